@@ -14,6 +14,7 @@ let package = Package(
         .library(name: "MortiseFactors", targets: ["MortiseFactors"]),
         .library(name: "MortiseFIDO2", targets: ["MortiseFIDO2"]),
         .library(name: "MortisePlugin", targets: ["MortisePlugin"]),
+        .library(name: "MortiseTPM", targets: ["MortiseTPM"]),
         .executable(name: "mortise", targets: ["MortiseCLI"]),
         .executable(name: "mortised", targets: ["MortiseAgent"]),
     ],
@@ -36,6 +37,7 @@ let package = Package(
             packageAccess: false),
 
         // Host
+        .target(name: "MortiseTPM", dependencies: ["MortiseCore", "CSodium", "CTSS"], path: "Sources/Host/TPM"),
         .target(name: "MortiseWire", dependencies: ["MortiseBase", "CLinux"], path: "Sources/Host/Wire"),
         .executableTarget(
             name: "MortiseCLI", dependencies: ["MortiseWire"], path: "Sources/Host/CLI",
@@ -43,13 +45,15 @@ let package = Package(
         .executableTarget(
             name: "MortiseAgent",
             dependencies: [
-                "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseWire", "CWipingAllocator",
+                "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire",
+                "CWipingAllocator",
             ],
             path: "Sources/Host/Agent"),
 
         // C
         .target(name: "CLinux", path: "Sources/CLibraries/CLinux"),
         .target(name: "CSpawn", path: "Sources/CLibraries/CSpawn"),
+        .target(name: "CTSS", path: "Sources/CLibraries/CTSS"),
         .target(name: "CWipingAllocator", path: "Sources/CLibraries/CWipingAllocator"),
         systemLibrary("CSodium", debian: "libsodium-dev"),
         systemLibrary("CSQLite", debian: "libsqlite3-dev"),
@@ -58,7 +62,7 @@ let package = Package(
 
         // Tests
         .testTarget(name: "FIDO2Tests", dependencies: ["MortiseFIDO2", "MortiseCore"]),
-        .testTarget(name: "CoreTests", dependencies: ["MortiseCore", "MortiseFactors"]),
+        .testTarget(name: "CoreTests", dependencies: ["MortiseCore", "MortiseFactors", "MortiseTPM"]),
         .testTarget(name: "PluginTests", dependencies: ["MortiseCore", "MortisePlugin"], packageAccess: false),
     ]
 )

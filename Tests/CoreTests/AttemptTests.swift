@@ -181,7 +181,7 @@ import Testing
         let first = Background { failure { try vault.unlock(asking: Person(password)) } }
         try gate.waitForArrival()
         // The second reads the header, with the first's charge in it, before the first can clear that.
-        bench.device.before(next: .headerKey, gate.open)
+        bench.device.before(next: .holds, gate.open)
         #expect(failure { try vault.unlock(asking: Person(password)) } == nil)
         #expect(try first.value() == nil)
     }

@@ -32,7 +32,7 @@ import Testing
     }
 
     private func expectNothingCreated(sourceLocation: SourceLocation = #_sourceLocation) throws {
-        #expect(target.folder.names + target.deviceFolder.names == [], sourceLocation: sourceLocation)
+        #expect(try target.traces == [], sourceLocation: sourceLocation)
         #expect(try target.state == .unenrolled, sourceLocation: sourceLocation)
     }
 

@@ -3,7 +3,7 @@ import Testing
 
 @testable import MortiseCore
 
-@Suite struct DeviceTests {
+@Suite(.withEachDeviceKey) struct DeviceTests {
     @Test(arguments: [nil, "password", "pin", "key"])
     func rule3_aCopyWithoutItsDeviceKeyFailsBeforeAnyPromptOrStretching(way: String?) throws {
         let (bench, thief) = (try Bench(.withPIN), try Bench(.empty))
@@ -47,11 +47,9 @@ import Testing
         #expect(try elsewhere.get("mail") == "hunter2")
     }
 
-    @Test(arguments: [DeviceProtection.software, .tpm])
-    func rule26_statusSaysWhatKeepsTheDeviceKey(protection: DeviceProtection) throws {
+    @Test func rule26_statusSaysWhatKeepsTheDeviceKey() throws {
         for bench in [try Bench(), try Bench(.empty)] {
-            bench.device.claimed.value = protection
-            #expect(try bench.vault.status().protection == protection)
+            #expect(try bench.vault.status().protection == (bench.chip == nil ? .software : .tpm))
         }
     }
 
@@ -68,20 +66,42 @@ import Testing
     @Test func rule26_aPolicyThatRequiresHardwareNeverGetsSoftware() throws {
         let policy = try Policy.cheap(#""requireHardwareKey": true"#)
         let (empty, bench, person) = (try Bench(.empty), try Bench(), Person(password))
-        expectFailure(.refused, "hardware") { try empty.vault.provision(policy: policy, asking: person) }
-        expectFailure(.refused, "hardware") { try bench.setPolicy(policy) }
-        #expect(person.prompts == [])
+        guard bench.chip != nil else {
+            expectFailure(.refused, "hardware") { try empty.vault.provision(policy: policy, asking: person) }
+            expectFailure(.refused, "hardware") { try bench.setPolicy(policy) }
+            return #expect(person.prompts == [])
+        }
+        try empty.provision(policy)
+        let elsewhere = try DeviceKinds.$isTPM.withValue(false) { try Bench(.empty) }
+        try elsewhere.putBack(empty.folder.contents())
+        elsewhere.recoveryKey = empty.recoveryKey
+        expectFailure(.refused, "hardware") { try elsewhere.recover() }
+    }
 
-        bench.device.claimed.value = .tpm
-        try bench.setPolicy(policy)
-        bench.device.claimed.value = .software
-        try bench.deviceFolder.replace(with: [:])
-        expectFailure(.refused, "hardware") { try bench.recover() }
+    @Test(arguments: ["password", "pin"])
+    func rule15_aGuessThatTheDeviceCouldNotCheckCostsNothing(kind: Kind) throws {
+        let bench = try Bench(.withPIN)
+        expectFailure(.wrongSecret) { try bench.unlock("\(kind)", typing: "000000") }
+        bench.device.failing.value = [.bind]
+        for _ in 1...3 { expectFailure(.unavailable, "busy") { try bench.unlock("\(kind)", typing: "000000") } }
+        #expect(try bench.misses(kind) == 1)
+    }
+
+    @Test func aDeviceThatIsBusyLeavesAnUnlockedVaultItsRecordsAndAsksNothing() throws {
+        let (bench, person) = (try Bench(), Person(password))
+        try bench.open()
+        bench.device.failing.value = [.holds, .open]
+        expectFailure(.unavailable, "busy") { try bench.vault.unlock(asking: person) }
+        let status = try bench.vault.status()
+        #expect(status.state == .unlocked && status.reason == WatchedDevice.busy.message && status.factors.count == 2)
+        #expect(try bench.get("mail") == "hunter2" && person.prompts == [])
+        try bench.vault.lock()
+        #expect(try bench.state == .unavailable)
     }
 
     @Test func rule26_aDeviceThatIsOnlyBusyIsNotReplaced() throws {
         let bench = try Bench(.withPIN)
-        bench.device.failing.value = [.headerKey]
+        bench.device.failing.value = [.open]
         expectFailure(.unavailable, "busy") { try bench.recover() }
         #expect(try bench.vault.status().reason == WatchedDevice.busy.message)
         bench.device.failing.value = []
@@ -91,8 +111,8 @@ import Testing
     @Test func filesAreTheirOwnersAlone() throws {
         let bench = try Bench(.empty)
         try bench.provision(.cheap())
-        for folder in [bench.folder, bench.deviceFolder] {
-            #expect(folder.names.count >= 2)
+        for folder in [bench.folder, bench.deviceFolder] + (bench.chip == nil ? [] : [bench.ledgerFolder]) {
+            #expect(folder.names != [])
             for path in [folder.path] + folder.names.map({ folder[$0].path }) {
                 #expect(try #require(try Files.status(of: path)).st_mode & 0o077 == 0, "\(path)")
             }
@@ -101,7 +121,7 @@ import Testing
 
     @Test func rule3_aDeviceKeyThatChangesUnderAnOpenVaultFailsBeforeAnyPrompt() throws {
         let bench = try Bench()
-        try bench.deviceFolder.write(.random(count: 32), to: "\(bench.header.binding.hex).key")
+        try bench.deviceFolder.write(.random(count: 32), to: bench.keyFile)
         let person = Person(password)
         expectFailure(.damaged) { try bench.vault.unlock(asking: person) }
         #expect(person.prompts == [])

@@ -2,9 +2,9 @@ import Testing
 
 @testable import MortiseCore
 
-@Suite struct ErasureTests {
+@Suite(.withEachDeviceKey) struct ErasureTests {
     private func expectErased(_ bench: Bench, sourceLocation: SourceLocation = #_sourceLocation) throws {
-        #expect(bench.folder.names + bench.deviceFolder.names == [], sourceLocation: sourceLocation)
+        #expect(try bench.traces == [], sourceLocation: sourceLocation)
         #expect(try bench.state == .unenrolled, sourceLocation: sourceLocation)
     }
 
@@ -16,7 +16,7 @@ import Testing
         #expect(bench.folder.names.contains("vault.db-wal"))
         try bench.vault.destroy()
         try expectErased(bench)
-        #expect(bench.key.forgotten.value == [1] && bench.device.count(.forget) == 2)
+        #expect(bench.key.forgotten.value == [1])
         expectFailure(.unenrolled) { try record.field("password") }
         expectFailure(.unenrolled) { try bench.vault.destroy() }
     }
@@ -44,9 +44,13 @@ import Testing
         let steps =
             bench.deviceFolder.names.reversed().map { (bench.deviceFolder, $0) }
             + ["vault.db-wal", "vault.db", "bindings"].map { (bench.folder, $0) }
-        try #require(steps.count == 5)
-        for (folder, name) in steps.prefix(stepsDone) { try folder.remove(name) }
-        #expect(Vault.isBeingErased(at: bench.folder.path))
+        try #require(steps.count == (bench.chip == nil ? 5 : 4))
+        // The chip is told before any of the vault's files goes.
+        if stepsDone > bench.deviceFolder.names.count, bench.chip != nil {
+            try bench.device.destroy(try #require(bench.folder.contents()["bindings"]))
+        }
+        for (folder, name) in steps.prefix(stepsDone) where folder.names.contains(name) { try folder.remove(name) }
+        #expect(Vault.hasUnfinishedWork(at: bench.folder.path))
         _ = try bench.vault
         try expectErased(bench)
     }

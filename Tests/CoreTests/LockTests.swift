@@ -112,14 +112,19 @@ import Testing
         #expect(bench.key.forgotten.value == [1])
     }
 
-    /// The device is asked for its protection after a change has taken its keys, and before it commits.
     @Test(arguments: [true, false])
     func rule6_lockBeatsACommitThatHasItsKeysAlready(rotating: Bool) throws {
         let bench = try Bench()
-        let (before, vault, device) = (try bench.header, try bench.vault, bench.device)
-        let lastStep = rotating ? bench.onceOpened : bench.key.whileDeriving
-        lastStep.value = { device.before(next: .protection, vault.lock) }
-        expectFailure(.cancelled, "locked") { if rotating { try bench.rotate() } else { try bench.add("key") } }
+        let (before, vault) = (try bench.header, try bench.vault)
+        expectFailure(.cancelled, "locked") {
+            try vault.operation { lease in
+                try vault.take(bench.proof, for: lease)
+                try vault.change(asking: Mediator(host: Person(), lease: lease)) { draft in
+                    draft.rotates = rotating
+                    vault.lock()
+                }
+            }
+        }
         #expect(try Loot(bench).header == before)
         try bench.open()
         #expect(try bench.get("mail") == "hunter2")
@@ -129,7 +134,7 @@ import Testing
         let (bench, person) = (try Bench(.empty), Person(password))
         person.onHandOver = try bench.vault.lock
         expectFailure(.cancelled, "locked") { try bench.vault.provision(policy: .cheap(), asking: person) }
-        #expect(bench.folder.names + bench.deviceFolder.names == [])
+        #expect(try bench.traces == [])
     }
 
     @Test func anIdleVaultLocksAndUseKeepsItOpen() throws {

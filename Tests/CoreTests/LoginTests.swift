@@ -129,7 +129,7 @@ import Testing
         bench.device.before(next: .bind, gate.hold)
         let first = Background { failure { try vault.follow(loginPassword: Secret(password)) } }
         try gate.waitForArrival()
-        bench.device.before(next: .headerKey, gate.open)
+        bench.device.before(next: .holds, gate.open)
         #expect(failure { try vault.follow(loginPassword: Secret(password)) } == nil)
         #expect(try first.value() == nil)
     }

@@ -2,7 +2,7 @@ import Testing
 
 @testable import MortiseCore
 
-@Suite struct OlderCopyTests {
+@Suite(.withEachDeviceKey) struct OlderCopyTests {
     private let bench: Bench
 
     init() throws {
@@ -128,6 +128,17 @@ import Testing
         #expect(try isFlagged, "Starting must have finished the anchor")
     }
 
+    @Test func rule20_anAnchorThatWasWrittenThoughItsWriteFailedIsNoAlarm() throws {
+        bench.device.failingLate.value = [.setAnchor]
+        try bench.rotate()
+        bench.device.failing.value = [.setAnchor]
+        try bench.rotate()
+        #expect(try !bench.vault.isAnchored())
+        try bench.putBack(bench.folder.contents())
+        (bench.device.failing.value, bench.device.failingLate.value) = ([], [])
+        #expect(try !isFlagged && bench.vault.isAnchored())
+    }
+
     @Test func rule20_recordsAndCountersRaiseNoAlarmAndLeaveTheAnchorAlone() throws {
         let writes = bench.device.count(.setAnchor)
         expectFailure(.wrongSecret) { try bench.unlock("pin", typing: "000000") }
@@ -140,7 +151,12 @@ import Testing
     @Test func rule20_aMissingAnchorCountsAsAnOlderCopyEveryTime() throws {
         for bench in [bench, try Bench()] {
             for _ in 1...2 {
-                try bench.deviceFolder.remove("\(bench.header.binding.hex).anchor")
+                if let chip = bench.chip {
+                    try bench.ledgerFolder.replace(with: [:])
+                    for index in try chip.handles("nv-index") { try chip.tool("nvundefine", index) }
+                } else {
+                    try bench.deviceFolder.remove("\(bench.header.binding.hex).anchor")
+                }
                 bench.stop()
                 #expect(try bench.vault.status().reason == Vault.olderCopyWarning)
                 bench.expectOpens(with: "recovery")
@@ -152,7 +168,7 @@ import Testing
 
     @Test func rule20_anAnchorThatCannotBeReadDropsNothing() throws {
         bench.stop()
-        bench.device.failing.value = [.anchor]
+        bench.device.failing.value = [.open]
         expectFailure(.unavailable, "busy") { try bench.unlock("key") }
         bench.device.failing.value = []
         #expect(try !isFlagged && bench.status(of: "pin").state == .ready)

@@ -3,9 +3,9 @@ import Testing
 
 @testable import MortiseCore
 
-@Suite struct ProvisioningTests {
+@Suite(.withEachDeviceKey) struct ProvisioningTests {
     private func expectNothingCreated(_ bench: Bench, sourceLocation: SourceLocation = #_sourceLocation) throws {
-        #expect(bench.folder.names + bench.deviceFolder.names == [], sourceLocation: sourceLocation)
+        #expect(try bench.traces == [], sourceLocation: sourceLocation)
         #expect(try bench.state == .unenrolled, sourceLocation: sourceLocation)
     }
 
@@ -68,7 +68,7 @@ import Testing
         #expect(bench.key.forgotten.value == [1])
     }
 
-    @Test(arguments: [WatchedDevice.Call.create, .enroll, .bind, .headerKey, .setAnchor])
+    @Test(arguments: [WatchedDevice.Call.create, .enroll, .bind, .open, .setAnchor])
     func rule10_aDeviceThatFailsAtAnyStepCreatesNothing(call: WatchedDevice.Call) throws {
         let (bench, person) = (try Bench(.empty), Person(password))
         bench.device.failing.value = [call]

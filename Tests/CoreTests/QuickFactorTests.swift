@@ -3,7 +3,7 @@ import Testing
 @testable import MortiseCore
 
 /// Quick factors are destroyed by misses. The baseline never is.
-@Suite struct QuickFactorTests {
+@Suite(.withEachDeviceKey) struct QuickFactorTests {
     @Test(arguments: ["", "12345", "12345a", "123 456", "\u{661}\u{662}\u{663}\u{664}\u{665}\u{666}"])
     func rule13_aPINHasSixDigitsOrMore(bad: String) throws {
         expectFailure(.refused, "6 digits") { try Bench().add("pin", typing: bad) }
@@ -13,17 +13,19 @@ import Testing
     func rule13_aQuickFactorNeedsHardwareUnlessThePolicyAllowsSoftware(kind: Kind) throws {
         let (bench, person) = (try Bench(), Person())
         try bench.setPolicy(.cheap())
+        guard bench.chip == nil else {
+            return #expect(try bench.add(kind, typing: kind == "pin" ? pin : passcode).triesLeft == 10)
+        }
         expectFailure(.refused, "allowSoftwarePIN") {
             try bench.vault.addFactor(kind, proof: Proof(asking: person), asking: person)
         }
         #expect(person.prompts == [])
-        bench.device.claimed.value = .tpm
-        #expect(try bench.add(kind, typing: kind == "pin" ? pin : passcode).triesLeft == 10)
     }
 
-    @Test func rule13_aPINStopsWorkingOnceThePolicyNoLongerAllowsIt() throws {
+    @Test func rule13_aSoftwarePINStopsWorkingOnceThePolicyNoLongerAllowsIt() throws {
         let bench = try Bench(.withPIN)
         try bench.setPolicy(.cheap())
+        guard bench.chip == nil else { return bench.expectOpens(with: "pin", typing: pin) }
         expectFailure(.refused, "allowSoftwarePIN") { try bench.unlock("pin", typing: pin) }
         #expect(try bench.status(of: "pin").state == .forbidden && bench.enrollment("pin").wrapper == [])
     }
@@ -42,7 +44,7 @@ import Testing
         let after = try Loot(bench).header
         #expect(after.enrollments.prefix(2) == before.enrollments.prefix(2))
         #expect(after.enrollments[2].wrapper + after.enrollments[2].salt == [])
-        #expect(bench.device.count(.forget) == 1)
+        #expect(bench.device.kept.value == 1)
         expectFailure(.unavailable, "10 times") { try bench.unlock("pin", typing: pin) }
         bench.expectOpens(with: "password", typing: password)
         #expect(try bench.keyID != before.generation.keyID)

@@ -2,7 +2,7 @@ import Testing
 
 @testable import MortiseCore
 
-@Suite struct RecoverTests {
+@Suite(.withEachDeviceKey) struct RecoverTests {
     private let bench: Bench
 
     init() throws {
@@ -17,7 +17,7 @@ import Testing
         let new = try bench.header
         #expect(new.enrollments.map(\.kind) == ["recovery", "password"], sourceLocation: sourceLocation)
         #expect(new.generation.keyID != old.generation.keyID && !new.isOlderCopy, sourceLocation: sourceLocation)
-        let files = ["anchor", "key"].map { "\(new.binding.hex).\($0)" }
+        let files = (bench.chip == nil ? ["anchor", "key"] : ["tpm"]).map { "\(new.binding.hex).\($0)" }
         #expect(new.binding != old.binding && bench.deviceFolder.names == files, sourceLocation: sourceLocation)
     }
 
@@ -42,7 +42,7 @@ import Testing
         bench.expectOpens(with: "password", typing: newPassword)
     }
 
-    @Test(arguments: ["header", "key_id", "vault_id", "binding"])
+    @Test(arguments: ["header", "key_id", "vault_id", "binding", "device"])
     func rule12_recoverMendsADamagedHeader(column: String) throws {
         let old = try bench.header
         try bench.damage(column, of: "vault")
@@ -53,7 +53,7 @@ import Testing
 
     @Test func rule12_recoverMendsADamagedDeviceKey() throws {
         let old = try bench.header
-        try bench.deviceFolder.write([1, 2, 3], to: "\(old.binding.hex).key")
+        try bench.deviceFolder.write([1, 2, 3], to: bench.keyFile)
         expectFailure(.damaged, "device key") { try bench.open() }
         try bench.recover()
         try expectRebound(from: old)

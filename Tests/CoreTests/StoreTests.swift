@@ -3,7 +3,7 @@ import Testing
 
 @testable import MortiseCore
 
-@Suite struct StoreTests {
+@Suite(.withEachDeviceKey) struct StoreTests {
     @Test func rule7_aChangeThatFailsHalfwayLeavesHeaderAndRecordsAsTheyWere() throws {
         let bench = try Bench()
         try bench.open()
@@ -62,9 +62,9 @@ import Testing
         let bench = try Bench()
         try bench.add("quiz", typing: "answer")
         let (folder, atRelease) = (bench.folder, Shared<Folder.Contents>([:]))
-        bench.device.before(next: .forget) { atRelease.value = try folder.contents() }
+        bench.device.before(next: .keep) { atRelease.value = try folder.contents() }
         try bench.remove("quiz")
-        #expect(bench.quiz.forgotten.value == [1])
+        #expect(bench.quiz.forgotten.value == [1] && bench.device.kept.value == 1)
         try bench.putBack(atRelease.value)
         #expect(try bench.kinds == ["password", "recovery"])
     }
@@ -72,9 +72,10 @@ import Testing
     @Test func rule7_aFailedReplacementReleasesTheNewAndKeepsTheOld() throws {
         let bench = try Bench()
         try bench.add("quiz", typing: "answer")
-        bench.quiz[2] = .crashing
+        let traces = try bench.traces
+        (bench.quiz[2], bench.device.kept.value) = (.crashing, nil)
         expectFailure(.unavailable) { try bench.add("quiz", typing: "another") }
-        #expect(bench.quiz.forgotten.value == [2] && bench.device.count(.forget) == 1)
+        #expect(try bench.quiz.forgotten.value == [2] && bench.device.kept.value == 2 && bench.traces == traces)
         bench.expectOpens(with: "quiz", typing: "answer")
     }
 

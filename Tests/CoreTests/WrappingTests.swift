@@ -101,8 +101,8 @@ import Testing
         #expect(try loot.shares(openedBy: pair).count == 1)
         #expect(enrollment.state + enrollment.deviceState == [])
 
-        let key = try HeaderKey(bench.device.headerKey(of: loot.header.binding))
-        let context = loot.header.generation.context(.header, object: loot.header.binding)
+        let key = try HeaderKey(bench.device.open(loot.header.binding).headerKey)
+        let context = loot.header.generation.headerContext(binding: loot.header.binding, protection: .software)
         let header = try #require(key.open(loot.header.sealed(under: key), in: context)).bytes
         #expect(header.holds(enrollment.salt))
         for giveaway in [Array(password.utf8), stretched.bytes, pair.publicKey, try bench.keys.account.secret.bytes] {

@@ -17,6 +17,8 @@ struct Attempts: Equatable, Sendable {
         uptimeMilliseconds = now.uptime.milliseconds
     }
 
+    mutating func raise(to count: Int) { misses = max(misses, count) }
+
     /// How much longer the next try must wait, if at all. The wall clock has no say in it.
     func wait(at now: ClockReading) -> Duration? {
         guard misses >= Self.firstDelayedMiss else { return nil }

@@ -24,6 +24,15 @@ extension Vault {
         policy: Policy? = nil, keyFrom keyHolder: any Conversation, asking conversation: any Conversation,
         reading read: (Int) throws -> [UInt8]
     ) throws -> UnlockedVault {
+        try restore(policy: policy, on: usualProtection, keyFrom: keyHolder, asking: conversation, reading: read)
+    }
+
+    @discardableResult
+    package func restore(
+        policy: Policy?, on protection: DeviceProtection, keyFrom keyHolder: any Conversation,
+        asking conversation: any Conversation,
+        reading read: (Int) throws -> [UInt8]
+    ) throws -> UnlockedVault {
         try provisioning { lease in
             try checkNoVault()
             return try withoutActuallyEscaping(read) { read in
@@ -33,7 +42,8 @@ extension Vault {
                 let key = try reader.key(under: account)
                 guard case .policy(let saved) = try reader.next(with: key) else { throw BackupFormat.damaged }
                 let asking = Mediator(host: conversation, lease: lease)
-                return try create(under: saved.replaced(by: policy), recovery: recovery, asking: asking) { records in
+                return try create(under: saved.replaced(by: policy), on: protection, recovery: recovery, asking: asking)
+                { records in
                     while true {
                         try lease.check()
                         switch try reader.next(with: key) {

@@ -39,7 +39,7 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
     /// What the person can do next, where a factor or the vault has words for it that suit any app.
     public var advice: String? {
         switch remedy {
-        case .advice(let text): text
+        case .advice(let text), .deviceTrouble(let text): text
         case .absent(let text), .absentInRecovery(let text): text
         default: nil
         }
@@ -56,6 +56,10 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
 
     /// `error` itself if it is one of these, and otherwise a general failure that describes it.
     package init(_ error: any Error) {
+        if case DeviceKeyError.lost(let reason) = error {
+            self.init(.unavailable, reason, remedy: .recover)
+            return
+        }
         let isDiskFull = (error as? SystemError)?.isDiskFull == true
         self = error as? MortiseError ?? MortiseError(.failed, "\(error)", remedy: isDiskFull ? .freeSpace : nil)
     }
@@ -88,6 +92,8 @@ package enum Remedy: Equatable, Sendable {
     case absent(String?)
     /// The same where a recovery needs a new one.
     case absentInRecovery(String?)
+    /// A device key's own advice, and then how to do without it.
+    case deviceTrouble(String)
     /// Words that need no host to complete them.
     case advice(String)
 }

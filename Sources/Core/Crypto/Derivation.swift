@@ -2,7 +2,7 @@ import CSodium
 
 extension Purpose {
     /// The one derivation: BLAKE2b-256 of this label and then `inputs`, each with its length.
-    func derive(_ inputs: Secret...) -> Secret { derive(inputs) }
+    package func derive(_ inputs: Secret...) -> Secret { derive(inputs) }
 
     /// The same, where the result is no secret.
     func digest(_ inputs: Secret...) -> [UInt8] { derive(inputs).withExposedBytes { Array($0) } }

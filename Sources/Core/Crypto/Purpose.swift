@@ -2,7 +2,7 @@
 let formatVersion = 1
 
 /// Every label that a ciphertext or a derivation is bound to. No two uses share one.
-enum Purpose: String {
+package enum Purpose: String {
     // Ciphertexts.
     case header
     case wrapper
@@ -17,6 +17,8 @@ enum Purpose: String {
     // Derivations.
     case headerKey = "header key"
     case deviceBinding = "device binding"
+    case gateSecret = "tpm gate secret"
+    case gateMessage = "tpm gate message"
     case wrappingSeed = "wrapping seed"
     case nameTag = "name tag"
     case nameKey = "name key"

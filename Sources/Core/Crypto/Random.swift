@@ -18,7 +18,7 @@ extension Secret {
 
 extension [UInt8] {
     /// Random bytes that are no secret: an identifier, a salt or a nonce.
-    static func random(count: Int) -> [UInt8] {
+    package static func random(count: Int) -> [UInt8] {
         startSodium()
         var bytes = [UInt8](repeating: 0, count: count)
         randombytes_buf(&bytes, count)

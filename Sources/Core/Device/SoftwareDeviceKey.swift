@@ -17,8 +17,12 @@ public struct SoftwareDeviceKey: DeviceKey {
         try Files.replace(path(of: binding, ending: "key"), with: .random(count: keyBytes))
     }
 
-    /// Derives the header's key.
-    public func headerKey(of binding: [UInt8]) throws -> Secret { Purpose.headerKey.derive(try key(of: binding)) }
+    /// Derives the header's key, and reads the anchor's file.
+    public func open(_ binding: [UInt8]) throws -> (headerKey: Secret, anchor: [UInt8]?) {
+        let headerKey = Purpose.headerKey.derive(try key(of: binding))
+        let anchor = try Files.read(path(of: binding, ending: "anchor"), upTo: keyBytes + 1)
+        return (headerKey, anchor?.withExposedBytes { Array($0) })
+    }
 
     /// Sets nothing aside: files cannot enforce a limit.
     public func enroll(_ stretched: Secret, tries: Int?, under binding: [UInt8]) -> [UInt8] { [] }
@@ -26,14 +30,6 @@ public struct SoftwareDeviceKey: DeviceKey {
     /// Mixes the key into a guess.
     public func bind(_ stretched: Secret, state: [UInt8], under binding: [UInt8]) throws -> Secret {
         Purpose.deviceBinding.derive(try key(of: binding), stretched)
-    }
-
-    /// Has nothing to release.
-    public func forget(state: [UInt8], under binding: [UInt8]) {}
-
-    /// Reads the anchor's file.
-    public func anchor(of binding: [UInt8]) throws -> [UInt8]? {
-        try Files.read(path(of: binding, ending: "anchor"), upTo: keyBytes + 1)?.withExposedBytes { Array($0) }
     }
 
     /// Replaces the anchor's file.
@@ -50,12 +46,10 @@ public struct SoftwareDeviceKey: DeviceKey {
 
     private func key(of binding: [UInt8]) throws -> Secret {
         guard let key = try Files.read(path(of: binding, ending: "key"), upTo: keyBytes + 1) else {
-            throw MortiseError(
-                .unavailable, "This device does not have the vault's device key: it was lost, or the vault is a copy.",
-                remedy: .recover)
+            throw DeviceKeyError.missingKey
         }
         guard key.count == keyBytes else {
-            throw MortiseError(.damaged, "The device key is damaged.", remedy: .recover)
+            throw MortiseError.damagedDeviceKey
         }
         return key
     }

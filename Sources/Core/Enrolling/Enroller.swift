@@ -6,7 +6,7 @@ final class Enroller {
     private let asking: Mediator
     private var recorders: [Recorder] = []
     private var calibrated: Stretching?
-    /// What factors and the device have set aside so far, tested or not.
+    /// What factors have set aside so far, tested or not.
     private var undo: [(_ stored: Header?) -> Void] = []
     private(set) var made: [NewEnrollment] = []
 
@@ -16,6 +16,13 @@ final class Enroller {
 
     /// Runs `body`, whose last step is the commit.
     func committing<Result>(_ body: () throws -> Result) throws -> Result {
+        vault.disk.withLock { $0.enrollmentsUnderWay += 1 }
+        defer {
+            vault.disk.withLock { disk in
+                disk.enrollmentsUnderWay -= 1
+                vault.releaseUnused(disk)
+            }
+        }
         do { return try body() } catch {
             // A commit can report a failure after it has taken effect. Then the vault needs what was made.
             let stored = try? vault.withStorage { $0.header }
@@ -32,7 +39,7 @@ final class Enroller {
     func check(_ kind: Kind, options given: [String: String] = [:]) throws -> [String: String] {
         let factor = try vault.registry.require(kind)
         let options = (header.policy.factorOptions[kind] ?? [:]).merging(given) { _, given in given }
-        if let ban = header.policy.ban(on: kind, factor.strength, options: options, on: vault.device.protection) {
+        if let ban = header.policy.ban(on: kind, factor.strength, options: options, on: header.protection) {
             throw ban
         }
         guard options.count <= Limits.factorOptions,
@@ -79,7 +86,7 @@ final class Enroller {
             options: options.merging(factor.options(of: state)) { _, real in real },
             stretching: factor.strength == .guessable ? try stretching() : nil,
             label: label ?? replaced?.label ?? unusedLabel(like: factor.title), state: state)
-        if let ban = header.ban(on: enrollment, device: vault.device.protection) { throw ban }
+        if let ban = header.ban(on: enrollment) { throw ban }
         let new = try bind(enrollment, to: secret)
 
         if asking.isInteractive, factor.strength == .strong, kind != header.policy.recovery {
@@ -88,10 +95,9 @@ final class Enroller {
         recorder.startReplay()
         let replay: any Conversation = factor.strength == .guessable ? OneGuess(at: factor, asking: recorder) : recorder
         let again = try calling(factor) { try factor.derive(state: state, asking: replay) }
-        guard
-            try inTurn({ try new.enrollment.keyPair(from: again, on: vault.device, binding: header.binding).publicKey })
-                == new.publicKey
-        else { throw faulty(factor, "it gave a different secret when it was tested") }
+        guard try inTurn({ try opens(new, with: again) }) else {
+            throw faulty(factor, "it gave a different secret when it was tested")
+        }
         made.append(new)
         recorders.append(recorder)
     }
@@ -113,14 +119,18 @@ final class Enroller {
         }
     }
 
-    /// Wraps the same secret again at the cost that the policy now asks for.
+    /// Wraps the same secret again, under the header's binding and with the cost and limit that its policy asks for.
     func restretch(_ old: Enrollment, secret: Secret) throws {
         guard var enrollment = header[id: old.id], enrollment.identity == old.identity, enrollment.isLive else {
             return
         }
         enrollment.salt = .random(count: identifierBytes)
         enrollment.stretching = enrollment.stretching?.raised(to: header.policy.stretching ?? .floor)
-        made.append(try bind(enrollment, to: secret))
+        let new = try bind(enrollment, to: secret)
+        guard try inTurn({ try opens(new, with: secret) }) else {
+            throw MortiseError(.unavailable, "The device key failed its test, so nothing was changed.")
+        }
+        made.append(new)
     }
 
     /// Writes out what the person must keep. It is the last step before the commit.
@@ -133,15 +143,23 @@ final class Enroller {
         guard let stretching = enrollment.stretching else {
             return NewEnrollment(enrollment: enrollment, publicKey: enrollment.keyPair(fromStrong: secret).publicKey)
         }
-        let (device, binding) = (vault.device, header.binding)
+        let (device, binding) = (try vault.device(of: header), header.binding)
         let stretched = try inTurn { try stretching.stretch(secret, salt: enrollment.salt) }
         let tries = header.isQuick(enrollment) ? header.policy.pinTries : nil
-        let deviceState = try device.enroll(stretched, tries: tries, under: binding)
-        undo.append { _ in device.forget(state: deviceState, under: binding) }
         var enrollment = enrollment
-        enrollment.deviceState = deviceState
+        enrollment.deviceState = try device.enroll(stretched, tries: tries, under: binding)
+        enrollment.deviceTries = header.protection == .software ? nil : tries
         let pair = try enrollment.keyPair(fromStretched: stretched, on: device, binding: binding)
         return NewEnrollment(enrollment: enrollment, publicKey: pair.publicKey)
+    }
+
+    private func opens(_ new: NewEnrollment, with secret: Secret) throws -> Bool {
+        do {
+            let pair = try new.enrollment.keyPair(from: secret, on: vault.device(of: header), binding: header.binding)
+            return pair.publicKey == new.publicKey
+        } catch DeviceKeyError.wrong {
+            return false
+        }
     }
 
     private func stretching() throws -> Stretching {

@@ -40,10 +40,10 @@ extension Vault {
             let named = header.enrollments(named: name)
             guard let enrollment = named.first else { throw MortiseError(notEnrolled: name) }
             guard named.count == 1 else { throw MortiseError(ambiguous: name, among: named) }
-            try header.checkRemoval(of: enrollment, on: device.protection)
+            try header.checkRemoval(of: enrollment)
             try take(proof, for: lease)
             try change(asking: Mediator(host: proof.conversation, lease: lease)) { draft in
-                try draft.header.checkRemoval(of: enrollment, on: device.protection)
+                try draft.header.checkRemoval(of: enrollment)
                 draft.remove(enrollment.id)
             }
             return status(of: enrollment, in: header)
@@ -68,7 +68,7 @@ extension Vault {
             }
             try take(proof, for: lease)
             try change(asking: Mediator(host: proof.conversation, lease: lease)) { draft in
-                try draft.replaceHeader(with: checkedForUse(applying(policy, to: draft.header)), on: device.protection)
+                try draft.replaceHeader(with: checkedForUse(applying(policy, to: draft.header)))
             }
         }
     }
@@ -87,7 +87,7 @@ extension Vault {
         let policy = try header.policy.replaced(by: policy)
         var header = header
         try policy.checkWays()
-        try policy.checkDevice(device.protection)
+        try policy.checkDevice(header.protection)
         header.mainWay = try policy.mainWay { kind in
             try header.enrollments.first { $0.kind == kind }?.strength ?? registry.require(kind).strength
         }
@@ -96,8 +96,8 @@ extension Vault {
         return header
     }
 
-    private func checkedForUse(_ header: Header) throws -> Header {
-        let usable = header.usable(on: device.protection).map(\.kind)
+    func checkedForUse(_ header: Header) throws -> Header {
+        let usable = header.usable.map(\.kind)
         for kind in header.mainWay.kinds + [header.policy.recovery] where !usable.contains(kind) {
             throw MortiseError(
                 .refused, "Under this policy the vault needs \"\(kind)\", and has no enrolment of it that is allowed.",
@@ -115,12 +115,12 @@ extension Header {
             remedy: .advice("Remove one first."))
     }
 
-    fileprivate func checkRemoval(of enrollment: Enrollment, on device: DeviceProtection) throws {
+    fileprivate func checkRemoval(of enrollment: Enrollment) throws {
         guard enrollment.kind != policy.recovery else {
             throw MortiseError(
                 .refused, "The recovery key can be replaced, but never removed.", remedy: .enroll(policy.recovery))
         }
-        let usable = usable(on: device).filter { $0.kind == enrollment.kind }.map(\.id)
+        let usable = usable.filter { $0.kind == enrollment.kind }.map(\.id)
         guard mainWay.holds(enrollment.kind), usable == [enrollment.id] else { return }
         let advice =
             enrollment.kind == policy.baseline

@@ -14,9 +14,10 @@ extension Vault {
         }
     }
 
-    /// Whether the folder holds an erasure that was cut short. Opening the vault finishes it.
-    package static func isBeingErased(at folder: String) -> Bool {
-        (try? Files.exists(VaultFolder(path: folder).tombstone)) == true
+    /// Whether the folder holds an erasure or a new binding that was cut short. Opening the vault sees to either.
+    package static func hasUnfinishedWork(at folder: String) -> Bool {
+        let folder = VaultFolder(path: folder)
+        return [folder.tombstone, folder.unsettledFile].contains { (try? Files.exists($0)) == true }
     }
 
     func finishErasing(_ disk: inout Disk) throws {
@@ -26,17 +27,15 @@ extension Vault {
         // The database may be another vault's, so it has a say only where the journal agrees or is lost.
         if let store = try? Store(path: disk.folder.database), let row = try? store.row(),
             bindings.isEmpty || bindings.contains(row.binding),
-            let header = try? Header.open(row, with: HeaderKey(device.headerKey(of: row.binding)))
+            let header = try? Header.open(
+                row, with: HeaderKey(device(keeping: row.protection).open(row.binding).headerKey))
         {
             bindings.append(row.binding)
             for enrollment in header.enrollments where enrollment.isLive {
                 registry[enrollment.kind]?.forget(state: enrollment.state)
-                if enrollment.strength == .guessable {
-                    device.forget(state: enrollment.deviceState, under: row.binding)
-                }
             }
         }
-        for binding in Set(bindings) { try device.destroy(binding) }
+        try destroy(bindings: bindings)
         try disk.folder.erase()
         report(.erased)
     }

@@ -5,20 +5,29 @@ extension Vault {
     /// commits. If any of that fails, it creates nothing. Throws `failed` if there is a vault already.
     @discardableResult
     public func provision(policy: Policy = Policy(), asking conversation: any Conversation) throws -> UnlockedVault {
+        try provision(policy: policy, on: usualProtection, asking: conversation)
+    }
+
+    @discardableResult
+    package func provision(policy: Policy, on protection: DeviceProtection, asking conversation: any Conversation)
+        throws -> UnlockedVault
+    {
         try provisioning { lease in
             try checkNoVault()
-            return try create(under: policy, recovery: nil, asking: Mediator(host: conversation, lease: lease)) { _ in }
+            return try create(
+                under: policy, on: protection, recovery: nil, asking: Mediator(host: conversation, lease: lease)
+            ) { _ in }
         }
     }
 
-    /// Runs one of the operations that give the vault a new baseline with no proof by the old one.
+    /// Runs one of the operations that may give the vault a new binding.
     func provisioning<Result>(_ body: (Lease) throws -> Result) throws -> Result {
         // One that was just cancelled may have a derivation to finish first, and is given the time for that.
         let deadline = Machine.uptime + .seconds(5)
         while disk.withLock({ exchange(&$0.isProvisioning, with: true) }) {
             guard Machine.uptime < deadline else {
                 throw MortiseError(
-                    .failed, "This vault is already being set up or recovered.",
+                    .failed, "This vault is already being set up, recovered or moved.",
                     remedy: .advice("Finish or cancel that first."))
             }
             Machine.pause(milliseconds: 10)
@@ -34,9 +43,10 @@ extension Vault {
 
     /// Makes a vault with the records that `fill` adds. It enrols a recovery key unless it is given one.
     func create(
-        under policy: Policy, recovery: NewEnrollment?, asking: Mediator, fill: (Records) throws -> Void
+        under policy: Policy, on protection: DeviceProtection, recovery: NewEnrollment?, asking: Mediator,
+        fill: (Records) throws -> Void
     ) throws -> UnlockedVault {
-        var draft = try draft(under: policy, generation: Generation(), recovery: recovery)
+        var draft = try draft(under: policy, on: protection, generation: Generation(), recovery: recovery)
         let header = draft.header
         let enroller = Enroller(vault: self, header: header, asking: asking)
         try enroller.check(policy.recovery)
@@ -46,22 +56,24 @@ extension Vault {
         }
         defer { try? folder.remove(database: folder.unfinishedDatabase) }
 
-        try binding(header.binding, for: enroller) {
-            if recovery == nil {
-                try enroller.enroll(allOf: header.mainWay.kinds)
-                try enroller.enroll(policy.recovery)
-            } else {
-                try enroller.enroll(mainWayOf: header)
-            }
-            try draft.add(madeBy: enroller)
-            asking.lease.hold(try VaultKeys(vaultID: header.generation.vaultID))
-            try build(draft, in: folder, keys: asking.lease.keys(), fill: fill)
-            try enroller.deliverHandOvers()
-            try withDisk { disk in
-                try asking.lease.check()
-                guard try !hasDatabase(&disk) else { throw MortiseError.changedMeanwhile }
-                unload(&disk)
-                try disk.folder.install()
+        try binding(header, isFirst: true) {
+            try enroller.committing {
+                if recovery == nil {
+                    try enroller.enroll(allOf: header.mainWay.kinds)
+                    try enroller.enroll(policy.recovery)
+                } else {
+                    try enroller.enroll(mainWayOf: header)
+                }
+                try draft.add(madeBy: enroller)
+                asking.lease.hold(try VaultKeys(vaultID: header.generation.vaultID))
+                try build(draft, in: folder, keys: asking.lease.keys(), fill: fill)
+                try enroller.deliverHandOvers()
+                try withDisk { disk in
+                    try asking.lease.check()
+                    guard try !hasDatabase(&disk) else { throw MortiseError.changedMeanwhile }
+                    unload(&disk)
+                    try disk.folder.install()
+                }
             }
         }
         report(.provisioned)
@@ -69,36 +81,21 @@ extension Vault {
     }
 
     /// The draft of a header with a new binding, and no enrolment but perhaps the recovery key.
-    func draft(under policy: Policy, generation: Generation, recovery: NewEnrollment?) throws -> Draft {
+    func draft(under policy: Policy, on protection: DeviceProtection, generation: Generation, recovery: NewEnrollment?)
+        throws -> Draft
+    {
         let blank = Header(
-            generation: generation, binding: .random(count: identifierBytes), policy: policy, mainWay: Way([]))
+            generation: generation, protection: protection, binding: .random(count: identifierBytes), policy: policy,
+            mainWay: Way([]))
         var draft = Draft(new: try applying(policy, to: blank))
         if let recovery { draft.add(recovery) }
         return draft
     }
 
-    /// Has the device make a binding for `body`, whose last step is the commit. Takes it back if that is not reached.
-    func binding(_ binding: [UInt8], for enroller: Enroller, _ body: () throws -> Void) throws {
-        try withDisk { try $0.folder.setBindings($0.folder.bindings() + [binding]) }
-        do {
-            try enroller.committing {
-                try device.create(binding)
-                try body()
-            }
-        } catch {
-            try? withDisk { disk in
-                // A commit can report a failure after it has taken effect. Then the vault needs this key.
-                guard (try? disk.storage?.store.row() ?? openStore(&disk).row())?.binding != binding else { return }
-                try device.destroy(binding)
-                try disk.folder.setBindings(disk.folder.bindings().filter { $0 != binding })
-            }
-            throw error
-        }
-    }
-
     private func build(_ draft: Draft, in folder: VaultFolder, keys: VaultKeys, fill: (Records) throws -> Void) throws {
-        let header = try draft.sealed(under: keys, on: device.protection)
-        let row = try HeaderRow(header, sealedUnder: HeaderKey(device.headerKey(of: header.binding)))
+        let header = try draft.sealed(under: keys)
+        let device = try device(of: header)
+        let row = try HeaderRow(header, sealedUnder: HeaderKey(device.open(header.binding).headerKey))
         try Store.build(at: folder.unfinishedDatabase, row: row) { try fill(Records($0, keys: keys)) }
         try device.setAnchor(header.anchor, of: header.binding)
     }

@@ -7,31 +7,50 @@ extension Vault {
     public func recover(
         policy: Policy? = nil, keyFrom keyHolder: any Conversation, asking conversation: any Conversation
     ) throws -> UnlockedVault {
+        try recover(policy: policy, on: usualProtection, insisting: false, keyFrom: keyHolder, asking: conversation)
+    }
+
+    /// A vault that needs a new device key gets one of the kind `protection`. With `insisting`, it also leaves a key
+    /// of another kind that works, or that may yet come back.
+    @discardableResult
+    package func recover(
+        policy: Policy?, on protection: DeviceProtection, insisting: Bool, keyFrom keyHolder: any Conversation,
+        asking conversation: any Conversation
+    ) throws -> UnlockedVault {
         try provisioning { lease in
             let asking = Mediator(host: conversation, lease: lease)
             let keyHolder = Recorder(keyHolder)
+            let found = Result(catching: verifiedHeader)
+            let former = disk.withLock { $0.storage?.header.protection ?? $0.protection }
+            let leaves = insisting && former ?? protection != protection
             do {
-                try renewBaseline(of: verifiedHeader(), policy: policy, keyFrom: keyHolder, asking: asking)
-            } catch let error as MortiseError where error.remedy == .recover {
+                let header = try found.get()
+                let proof = Proof(with: try Rescue(of: header, payload: []).recovery.id, asking: keyHolder)
+                if leaves {
+                    try move(header, to: protection, policy: policy, proof: proof, asking: asking)
+                } else {
+                    try renewBaseline(of: header, policy: policy, proof: proof, asking: asking)
+                }
+            } catch let error as MortiseError where error.remedy == .recover || leaves && (try? found.get()) == nil {
                 // A keyring shows its damage only once the key has been given, which is not asked for twice.
                 keyHolder.startReplay()
-                try rebind(policy: policy, keyFrom: Mediator(host: keyHolder, lease: lease), asking: asking)
+                try rescue(
+                    onto: protection, policy: policy, keyFrom: Mediator(host: keyHolder, lease: lease), asking: asking)
+                if former ?? protection != protection { report(.rebound(protection)) }
             }
             report(.recovered)
             return try admit(lease)
         }
     }
 
-    private func renewBaseline(of header: Header, policy: Policy?, keyFrom keyHolder: Recorder, asking: Mediator) throws
-    {
+    private func renewBaseline(of header: Header, policy: Policy?, proof: Proof, asking: Mediator) throws {
         let target = try applying(policy ?? header.policy, to: header)
-        let recovery = try Rescue(of: header, payload: []).recovery
-        try take(Proof(with: recovery.id, asking: keyHolder), for: asking.lease)
+        try take(proof, for: asking.lease)
         let current = try applying(target.policy, to: withStorage { $0.header })
         let enroller = Enroller(vault: self, header: current, asking: asking)
         try enroller.committing {
             for kind in current.mainWay.kinds where kind != current.policy.baseline {
-                let kept = current.usable(on: device.protection).filter { $0.kind == kind }
+                let kept = current.usable.filter { $0.kind == kind }
                 guard !kept.contains(where: isPresent) else { continue }
                 asking.say("The main way needs a \"\(kind)\", and no enrolled one is here. Enrolling a new one.")
                 do { try enroller.enroll(kind) } catch let error as MortiseError
@@ -44,7 +63,7 @@ extension Vault {
             try enroller.enroll(current.policy.baseline)
             try enroller.deliverHandOvers()
             try change(asking: asking) { draft in
-                try draft.replaceHeader(with: applying(current.policy, to: draft.header), on: device.protection)
+                try draft.replaceHeader(with: applying(current.policy, to: draft.header))
                 try draft.add(madeBy: enroller)
             }
         }
@@ -55,7 +74,9 @@ extension Vault {
         }
     }
 
-    private func rebind(policy: Policy?, keyFrom keyHolder: Mediator, asking: Mediator) throws {
+    private func rescue(
+        onto protection: DeviceProtection, policy: Policy?, keyFrom keyHolder: Mediator, asking: Mediator
+    ) throws {
         let rescue = try withDisk { disk in
             let row = try (disk.storage?.store ?? openStore(&disk)).row()
             guard let rescue = try? Rescue(row.rescue) else {
@@ -68,7 +89,7 @@ extension Vault {
             throw MortiseError(
                 .damaged, "The vault's policy is damaged; its records may not be.", remedy: .recoverWithPolicy)
         }
-        var draft = try draft(under: policy, generation: rescue.generation, recovery: recovery)
+        var draft = try draft(under: policy, on: protection, generation: rescue.generation, recovery: recovery)
         draft.rotates = true
         let header = draft.header
         let dropped = (keyring?.recipients ?? []).map(\.kind).filter(policy.canBeLost).map(\.description)
@@ -82,28 +103,25 @@ extension Vault {
 
         let enroller = Enroller(vault: self, header: header, asking: asking)
         var damaged: [Name]?
-        try binding(header.binding, for: enroller) {
-            try enroller.enroll(mainWayOf: header)
-            try draft.add(madeBy: enroller)
-            try enroller.deliverHandOvers()
-            try device.setAnchor(.random(count: keyBytes), of: header.binding)
-            damaged = try withDisk { disk in
-                let store = try disk.storage?.store ?? openStore(&disk)
-                // The old device key may have come back meanwhile, and the vault moved on under it.
-                guard try store.row().rescue == rescue.encoded else { throw MortiseError.changedMeanwhile }
-                var storage = try Storage(store, rebinding: header, device: device)
-                let damaged = try commit(draft, to: &storage, for: asking.lease)
-                adopt(storage, into: &disk, after: .provisioned)
-                return damaged
+        let device = try device(of: header)
+        try binding(header, isFirst: false) {
+            try enroller.committing {
+                try enroller.enroll(mainWayOf: header)
+                try draft.add(madeBy: enroller)
+                try enroller.deliverHandOvers()
+                try device.setAnchor(.random(count: keyBytes), of: header.binding)
+                damaged = try withDisk { disk in
+                    let store = try disk.storage?.store ?? openStore(&disk)
+                    // The old device key may have come back meanwhile, and the vault moved on under it.
+                    guard try store.row().rescue == rescue.encoded else { throw MortiseError.changedMeanwhile }
+                    var storage = try Storage(store, rebinding: header, device: device)
+                    let damaged = try commit(draft, to: &storage, for: asking.lease)
+                    adopt(storage, into: &disk, after: .provisioned)
+                    return damaged
+                }
             }
         }
         tell(asking, ofRotationFinding: damaged)
-        try? withDisk { disk in
-            for old in try disk.folder.bindings() where old != header.binding {
-                try device.destroy(old)
-            }
-            try disk.folder.setBindings([header.binding])
-        }
     }
 
     /// Takes the recovery key and leaves the vault's keys with the lease. The keyring is nil if it is damaged.

@@ -1,6 +1,8 @@
 /// The one row that holds the header.
 struct HeaderRow: Sendable {
     var generation: Generation
+    /// Which kind of device key to ask. Nil if that is damaged.
+    var protection: DeviceProtection?
     var binding: [UInt8]
     /// A ``Header``, sealed under the device key.
     var header: [UInt8]
@@ -18,7 +20,7 @@ final class Store: Sendable {
         PRAGMA user_version = \(formatVersion);
         CREATE TABLE vault (
             id INTEGER PRIMARY KEY CHECK (id = 1), vault_id BLOB NOT NULL, key_id BLOB NOT NULL,
-            binding BLOB NOT NULL, header BLOB NOT NULL, rescue BLOB NOT NULL);
+            binding BLOB NOT NULL, device BLOB NOT NULL, header BLOB NOT NULL, rescue BLOB NOT NULL);
         CREATE TABLE records (
             id INTEGER PRIMARY KEY, tag BLOB NOT NULL, name BLOB NOT NULL, key BLOB NOT NULL, retired BLOB);
         CREATE TABLE fields (
@@ -71,9 +73,11 @@ final class Store: Sendable {
     }
 
     func row() throws -> HeaderRow {
-        let rows = try database.query("SELECT vault_id, key_id, binding, header, rescue FROM vault") {
+        let rows = try database.query("SELECT vault_id, key_id, binding, header, rescue, device FROM vault") {
             HeaderRow(
-                generation: Generation(vaultID: $0.blob(0), keyID: $0.blob(1)), binding: $0.blob(2), header: $0.blob(3),
+                generation: Generation(vaultID: $0.blob(0), keyID: $0.blob(1)),
+                protection: DeviceProtection(rawValue: String(decoding: $0.blob(5), as: UTF8.self)),
+                binding: $0.blob(2), header: $0.blob(3),
                 rescue: $0.blob(4))
         }
         guard let row = rows.first else {
@@ -132,7 +136,8 @@ final class Store: Sendable {
 
     private static func write(_ row: HeaderRow, to database: Database) throws {
         try database.run(
-            "INSERT OR REPLACE INTO vault VALUES (1, ?, ?, ?, ?, ?)", .blob(row.generation.vaultID),
-            .blob(row.generation.keyID), .blob(row.binding), .blob(row.header), .blob(row.rescue))
+            "INSERT OR REPLACE INTO vault VALUES (1, ?, ?, ?, ?, ?, ?)", .blob(row.generation.vaultID),
+            .blob(row.generation.keyID), .blob(row.binding), .blob(Array((row.protection?.rawValue ?? "").utf8)),
+            .blob(row.header), .blob(row.rescue))
     }
 }

@@ -1,5 +1,12 @@
 /// The files of one vault, and the lock that keeps them to one process.
 struct VaultFolder: Sendable {
+    /// A binding that is being made, and is needed only if the database comes to name it.
+    struct Unsettled {
+        var binding: [UInt8]
+        /// Whether it is for a new vault, rather than in place of another binding.
+        var isFirst: Bool
+    }
+
     let path: String
     private var lock: Descriptor?
 
@@ -12,6 +19,8 @@ struct VaultFolder: Sendable {
     var tombstone: String { "\(path)/tombstone" }
     /// Names each binding before the device makes it, so that erasing finds it even if the database is lost.
     private var journal: String { "\(path)/bindings" }
+    /// Holds an ``Unsettled``, while there is one.
+    var unsettledFile: String { "\(path)/unsettled" }
 
     /// Where databases with bad pages are kept, once they have been rebuilt.
     var damagedDatabases: [String] { (1...9).map { "\(path)/damaged-\($0).db" } }
@@ -46,6 +55,22 @@ struct VaultFolder: Sendable {
         try Files.replace(journal, with: Secret(copying: bindings.flatMap { $0 }))
     }
 
+    func unsettled() throws -> Unsettled? {
+        try Files.read(unsettledFile, upTo: 2 * identifierBytes).flatMap { contents in
+            try? ByteReader.decode(contents) { Unsettled(binding: try $0.bytes(), isFirst: try $0.flag()) }
+        }
+    }
+
+    func setUnsettled(_ unsettled: Unsettled?) throws {
+        guard let unsettled else { return try Files.remove(unsettledFile) }
+        try Files.replace(
+            unsettledFile,
+            with: ByteWriter.secret { writer in
+                writer.bytes(unsettled.binding)
+                writer.flag(unsettled.isFirst)
+            })
+    }
+
     /// Makes the unfinished database the vault. This is provisioning's commit.
     func install() throws {
         // A log that outlived its database must not be played into the new one.
@@ -71,6 +96,8 @@ struct VaultFolder: Sendable {
     /// Removes every file, the tombstone last.
     func erase() throws {
         for file in [database, unfinishedDatabase] + damagedDatabases { try remove(database: file) }
-        for file in [journal + ".new", journal, tombstone] { try Files.remove(file) }
+        for file in [unsettledFile + ".new", unsettledFile, journal + ".new", journal, tombstone] {
+            try Files.remove(file)
+        }
     }
 }

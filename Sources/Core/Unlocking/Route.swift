@@ -33,7 +33,6 @@ struct Route {
 /// Decides which routes may be taken, and in which order. It asks no factor and changes nothing.
 struct RoutePlanner {
     let header: Header
-    let device: DeviceProtection
     let goal: Goal
 
     /// The route that `text` names by kinds, IDs or labels.
@@ -51,7 +50,7 @@ struct RoutePlanner {
 
     /// What a person is offered in turn: strong factors, quick factors, the main way. Never the recovery key.
     func offers() -> [Route] {
-        let routes = header.ways(on: device).filter { !$0.holds(header.policy.recovery) }.compactMap {
+        let routes = header.ways.filter { !$0.holds(header.policy.recovery) }.compactMap {
             try? route(for: $0)
         }
         func rank(_ route: Route) -> Int {
@@ -92,7 +91,7 @@ struct RoutePlanner {
     private func route(_ steps: [[Enrollment]]) throws -> Route {
         let route = Route(try steps.map(eligible))
         let (way, policy, main) = (route.way, header.policy, header.mainWay.description)
-        guard header.ways(on: device).contains(way) else {
+        guard header.ways.contains(way) else {
             throw MortiseError(
                 .refused, "The policy does not list \"\(way)\" as a way, in its \"unlockWith\".", remedy: .useWay(main))
         }
@@ -123,9 +122,9 @@ struct RoutePlanner {
     /// Those of one kind's enrolments that may be used. Throws the reason if there are none.
     private func eligible(among enrollments: [Enrollment]) throws -> [Enrollment] {
         let live = enrollments.filter(\.isLive)
-        let allowed = live.filter { header.ban(on: $0, device: device) == nil }
+        let allowed = live.filter { header.ban(on: $0) == nil }
         guard allowed.isEmpty else { return allowed }
-        if let ban = live.first.flatMap({ header.ban(on: $0, device: device) }) { throw ban }
+        if let ban = live.first.flatMap({ header.ban(on: $0) }) { throw ban }
         throw enrollments.first.map(MortiseError.init(lost:)) ?? MortiseError.changedMeanwhile
     }
 }

@@ -27,7 +27,7 @@ extension Vault {
     {
         try operation { lease in
             let header = try verifiedHeader()
-            let planner = RoutePlanner(header: header, device: device.protection, goal: .login(account))
+            let planner = RoutePlanner(header: header, goal: .login(account))
             let routes = ways.isEmpty ? planner.offers() : ways.compactMap { try? planner.route(named: $0) }
             let challenge = Challenge(vault: self, header: header, asking: Mediator(host: conversation, lease: lease))
             guard try offer(routes, by: challenge, for: planner.goal) else {
@@ -45,7 +45,7 @@ extension Vault {
             let header = try verifiedHeader()
             // Nobody would see the warning, and a proof would clear it.
             guard !header.isOlderCopy else { throw MortiseError(.refused, Self.olderCopyWarning, remedy: .unlock) }
-            let planner = RoutePlanner(header: header, device: device.protection, goal: .unlock)
+            let planner = RoutePlanner(header: header, goal: .unlock)
             let asking = Mediator(host: KnownPassword(password: password), lease: lease)
             let challenge = Challenge(vault: self, header: header, asking: asking, isFollowing: true)
             try follow(planner.route(for: Way([header.policy.accountPassword])), by: challenge, for: .unlock)

@@ -26,8 +26,8 @@ extension Vault {
     }
 
     /// Takes a proof, after which `lease` holds the keys.
-    func take(_ proof: Proof, for lease: Lease) throws {
-        try open(proof.way, for: .proof, asking: Mediator(host: proof.conversation, lease: lease))
+    func take(_ proof: Proof, for lease: Lease, keepBaseline: @escaping (Secret) -> Void = { _ in }) throws {
+        try open(proof.way, for: .proof, asking: Mediator(host: proof.conversation, lease: lease), keepBaseline)
     }
 
     func admit(_ operation: Lease) throws -> UnlockedVault {
@@ -41,11 +41,13 @@ extension Vault {
         }
     }
 
-    private func open(_ way: String?, for goal: Goal, asking: Mediator) throws {
+    private func open(
+        _ way: String?, for goal: Goal, asking: Mediator, _ keepBaseline: @escaping (Secret) -> Void = { _ in }
+    ) throws {
         let header = try verifiedHeader()
         if header.isOlderCopy { asking.say(Self.olderCopyWarning) }
-        let planner = RoutePlanner(header: header, device: device.protection, goal: goal)
-        let challenge = Challenge(vault: self, header: header, asking: asking)
+        let planner = RoutePlanner(header: header, goal: goal)
+        let challenge = Challenge(vault: self, header: header, asking: asking, keepBaseline: keepBaseline)
         if let way { return try follow(planner.route(named: way), by: challenge, for: goal) }
         if asking.isInteractive, try offer(planner.offers(), by: challenge, for: goal) { return }
         try follow(planner.mainRoute(), by: challenge, for: goal)
@@ -90,7 +92,7 @@ extension Vault {
         let lease = challenge.asking.lease
         try withStorage { storage in
             let keys = try Self.combine(answers, along: route.way, in: storage.header)
-            try RoutePlanner(header: storage.header, device: device.protection, goal: goal)
+            try RoutePlanner(header: storage.header, goal: goal)
                 .confirm(answers.map(\.enrollment.id))
             lease.hold(keys)
         }
@@ -117,7 +119,7 @@ extension Vault {
         return keys
     }
 
-    /// Does what had to wait for the keys: a rotation that is due, and harder stretching that the policy asks for.
+    /// Does what had to wait for the keys: a rotation that is due, and the stretching and limit that the policy asks for.
     private func tidy(after answers: [Answer], asking: Mediator) throws {
         let header = try withStorage { $0.header }
         guard header.isRotationDue || header.isOlderCopy || answers.contains(where: { $0.toRestretch != nil }) else {

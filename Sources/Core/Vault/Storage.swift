@@ -2,23 +2,20 @@
 struct Storage: Sendable {
     private(set) var store: Store
     private(set) var header: Header
-    private let device: any DeviceKey
-    private let headerKey: HeaderKey
-    /// What the device holds as the anchor. It lags the header's only when writing it failed.
-    private var anchored: [UInt8]
+    let device: any DeviceKey
+    let headerKey: HeaderKey
+    /// What the device may hold as the anchor. A write that failed may yet have taken effect, so there can be several.
+    private var anchored: [[UInt8]]
     /// The key ID in the database's row, which a commit expects to find there.
     private var storedKeyID: [UInt8]
 
     /// Reads and verifies the header. An older copy is only marked in memory, so the newest can still be put back.
-    init(_ store: Store, device: any DeviceKey) throws {
-        let row = try store.row()
-        let key = try HeaderKey(device.headerKey(of: row.binding))
-        let stored = try Header.open(row, with: key)
-        try self.init(store, header: stored, replacing: row, device: device, key: key)
-        if !anchored.isEmpty, anchored == header.previousAnchor {
+    init(_ store: Store, row: HeaderRow, device: any DeviceKey) throws {
+        try self.init(store, replacing: row, binding: row.binding, device: device) { try Header.open(row, with: $0) }
+        if anchored.contains(where: header.previousAnchors.contains) {
             // A crash came between the commit and the anchor.
             advanceAnchor()
-        } else if anchored != header.anchor {
+        } else if !isAnchored {
             header.distrustAsOlderCopy()
             return
         }
@@ -30,21 +27,24 @@ struct Storage: Sendable {
         }
     }
 
-    /// Takes over a database whose header is of no use, for a commit that gives it `header`'s binding.
+    /// Takes over a database, for a commit that gives it `header`'s binding.
     init(_ store: Store, rebinding header: Header, device: any DeviceKey) throws {
-        let key = try HeaderKey(device.headerKey(of: header.binding))
-        try self.init(store, header: header, replacing: store.row(), device: device, key: key)
+        try self.init(store, replacing: store.row(), binding: header.binding, device: device) { _ in header }
     }
 
-    private init(_ store: Store, header: Header, replacing row: HeaderRow, device: any DeviceKey, key: HeaderKey) throws
-    {
-        (self.store, self.header, self.device, headerKey) = (store, header, device, key)
-        anchored = try device.anchor(of: header.binding) ?? []
+    private init(
+        _ store: Store, replacing row: HeaderRow, binding: [UInt8], device: any DeviceKey,
+        header: (HeaderKey) throws -> Header
+    ) throws {
+        let (key, anchor) = try device.open(binding)
+        headerKey = try HeaderKey(key)
+        (self.store, self.header, self.device) = (store, try header(headerKey), device)
+        anchored = anchor.map { [$0] } ?? []
         storedKeyID = row.generation.keyID
     }
 
-    /// Whether the device still has the key that this was opened with.
-    var isStillBound: Bool { (try? device.headerKey(of: header.binding))?.matches(headerKey.secret) == true }
+    /// Whether the device is known to hold this header's anchor.
+    var isAnchored: Bool { anchored == [header.anchor] }
 
     mutating func rebuild() throws { store = try store.rebuilt() }
 
@@ -52,13 +52,12 @@ struct Storage: Sendable {
     mutating func commit(_ new: Header, with body: (RecordTable) throws -> Void = { _ in }) throws {
         var new = new
         // An older copy takes over the anchor only with a proof.
-        let isLasting = !new.isOlderCopy && new.anchor != anchored
-        if isLasting { new.previousAnchor = anchored }
+        let isLasting = !new.isOlderCopy && new.anchor != header.anchor
+        if isLasting { new.previousAnchors = anchored }
         try store.commit(expecting: storedKeyID, writing: HeaderRow(new, sealedUnder: headerKey), body)
         (header, storedKeyID) = (new, new.generation.keyID)
-        guard isLasting else { return }
-        advanceAnchor()
-        store.scrub()
+        if !new.isOlderCopy, !isAnchored { advanceAnchor() }
+        if isLasting { store.scrub() }
     }
 
     mutating func edit(_ change: (inout Header) throws -> Void) throws {
@@ -70,14 +69,15 @@ struct Storage: Sendable {
     /// The change is committed, so failing here must not fail it. The next commit or start tries again.
     private mutating func advanceAnchor() {
         let anchor = header.anchor
-        if (try? device.setAnchor(anchor, of: header.binding)) != nil { anchored = anchor }
+        if !anchored.contains(anchor) { anchored.append(anchor) }
+        if (try? device.setAnchor(anchor, of: header.binding)) != nil { anchored = [anchor] }
     }
 }
 
 extension HeaderRow {
     init(_ header: Header, sealedUnder key: HeaderKey) throws {
         self.init(
-            generation: header.generation, binding: header.binding, header: header.sealed(under: key),
-            rescue: try Rescue(of: header, payload: header.keyring).encoded)
+            generation: header.generation, protection: header.protection, binding: header.binding,
+            header: header.sealed(under: key), rescue: try Rescue(of: header, payload: header.keyring).encoded)
     }
 }

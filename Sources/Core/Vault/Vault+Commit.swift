@@ -29,7 +29,7 @@ extension Vault {
         let old = try lease.keys()
         let keys = draft.rotates ? try VaultKeys(vaultID: old.generation.vaultID) : old
         var damaged: [Name]?
-        let header = try draft.sealed(under: keys, on: device.protection)
+        let header = try draft.sealed(under: keys)
         func moveRecords(_ table: RecordTable) throws {
             if draft.rotates { damaged = try Records(table, keys: old).rotate(to: keys, check: lease.check) }
             try lease.check()
@@ -70,7 +70,9 @@ extension Vault {
             if after == nil { report(.removed(before.kind, id: before.id)) }
             if after?.isLive == false { report(.invalidated(before.kind, id: before.id)) }
             if !new.uses(before.state, of: before.kind) { registry[before.kind]?.forget(state: before.state) }
-            if before.strength == .guessable { device.forget(state: before.deviceState, under: old.binding) }
+        }
+        if old.isOlderCopy || old.enrollments.map(\.identity) != new.enrollments.map(\.identity) {
+            disk.withLock { releaseUnused($0) }
         }
         for after in new.enrollments where after.isLive && old[id: after.id]?.identity != after.identity {
             report(.enrolled(after.kind, id: after.id))

@@ -6,16 +6,17 @@ extension Vault {
     /// Says where the vault stands. It asks no factor, and does not count as use.
     public func status() -> VaultStatus {
         lockIfIdle()
-        let header: Header
-        do { header = try verifiedHeader() } catch {
-            let error = MortiseError(error)
-            var status = VaultStatus(state: session.withLock { $0.state }, protection: device.protection)
-            if status.state != .unenrolled { (status.reason, status.remedy) = (error.message, error.remedy) }
-            return status
+        var trouble: MortiseError?
+        do { _ = try verifiedHeader() } catch { trouble = MortiseError(error) }
+        let (found, header) = disk.withLock { disk in
+            let protection = disk.storage?.header.protection ?? disk.protection ?? usualProtection
+            return (VaultStatus(state: session.withLock { $0.state }, protection: protection), disk.storage?.header)
         }
-        let ways = header.ways(on: device.protection).filter { !header.isOlderCopy || header.policy.isProof($0) }
-        var status = VaultStatus(state: session.withLock { $0.state }, protection: device.protection)
-        status.reason = header.isOlderCopy ? Self.olderCopyWarning : nil
+        var status = found
+        if status.state != .unenrolled { (status.reason, status.remedy) = (trouble?.message, trouble?.remedy) }
+        guard let header else { return status }
+        let ways = header.ways.filter { !header.isOlderCopy || header.policy.isProof($0) }
+        if header.isOlderCopy { status.reason = Self.olderCopyWarning }
         status.factors = header.enrollments.map { self.status(of: $0, in: header) }
         status.ways = (ways.filter { $0 == header.mainWay } + ways.filter { $0 != header.mainWay }).map(\.description)
         status.idleLockSeconds = header.policy.idleLockSeconds
@@ -48,17 +49,20 @@ extension Vault {
         }
     }
 
+    /// Whether the device key has recorded the last change. If not, the copy before it would pass for the newest.
+    package func isAnchored() throws -> Bool { try withStorage { $0.isAnchored || $0.header.isOlderCopy } }
+
     package func recordCount() throws -> Int? { try withStorage { try $0.store.records.count() } }
 
     func status(of enrollment: Enrollment, in header: Header) -> FactorStatus {
         var status = FactorStatus(id: enrollment.id, kind: enrollment.kind, label: enrollment.label)
         status.vouchesForLogin = enrollment.tie != nil
         if header.isQuick(enrollment) {
-            status.triesLeft = enrollment.isLive ? max(0, header.policy.pinTries - enrollment.attempts.misses) : 0
+            status.triesLeft = enrollment.isLive ? max(0, header.tries(of: enrollment) - enrollment.attempts.misses) : 0
         }
         if let loss = enrollment.loss {
             (status.state, status.reason) = (.invalidated, loss)
-        } else if let ban = header.ban(on: enrollment, device: device.protection) {
+        } else if let ban = header.ban(on: enrollment) {
             (status.state, status.reason) = (.forbidden, ban.message)
         } else if let wait = enrollment.attempts.wait(at: clock.now()) {
             (status.state, status.retryAfter) = (.waiting, wait.secondsRoundedUp)

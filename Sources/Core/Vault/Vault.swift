@@ -11,10 +11,15 @@ public final class Vault: Sendable {
         var storage: Storage?
         /// Whether provisioning, restoring or recovering is under way. Only one can be.
         var isProvisioning = false
+        /// While there are any, the device holds things that no header names yet.
+        var enrollmentsUnderWay = 0
+        /// What keeps the device key, as the database last said.
+        var protection: DeviceProtection?
     }
 
     let registry: Registry
-    let device: any DeviceKey
+    /// Each of another kind, and never none.
+    let devices: [any DeviceKey]
     let clock: any Clock
     let report: @Sendable (VaultEvent) -> Void
 
@@ -29,22 +34,30 @@ public final class Vault: Sendable {
     ///
     /// Throws `unavailable` if another process has it. A vault that is damaged, or another device's, is opened all
     /// the same: ``status()`` says so, and ``recover(policy:keyFrom:asking:)`` can mend it.
+    /// `formerKey`, which is of another kind than `deviceKey`, opens a vault that was made under it until
+    /// ``rebind(proof:asking:)`` has moved that vault.
     public convenience init(
-        at folder: String, factors: Registry, deviceKey: any DeviceKey, clock: any Clock = SystemClock()
+        at folder: String, factors: Registry, deviceKey: any DeviceKey, formerKey: (any DeviceKey)? = nil,
+        clock: any Clock = SystemClock()
     ) throws {
-        try self.init(at: folder, factors: factors, deviceKey: deviceKey, clock: clock) { _ in }
+        try self.init(at: folder, factors: factors, deviceKey: deviceKey, formerKey: formerKey, clock: clock) { _ in }
     }
 
     package init(
-        at folder: String, factors: Registry, deviceKey: any DeviceKey, clock: any Clock,
+        at folder: String, factors: Registry, deviceKey: any DeviceKey, formerKey: (any DeviceKey)?, clock: any Clock,
         report: @escaping @Sendable (VaultEvent) -> Void
     ) throws {
-        (registry, device, self.clock, self.report) = (factors, deviceKey, clock, report)
+        guard deviceKey.protection != formerKey?.protection else {
+            throw MortiseError(.badInput, "A vault cannot tell two device keys of one kind apart.")
+        }
+        (registry, self.clock, self.report) = (factors, clock, report)
+        devices = [deviceKey, formerKey].compactMap { $0 }
         disk = Mutex(Disk(folder: VaultFolder(path: folder)))
         try withDisk { disk in
             try disk.folder.hold()
-            // Loading now finishes an erasure that a crash cut short. Any trouble is for `status` to tell.
-            _ = try? load(&disk)
+            // These finish what a crash cut short. Any trouble is for `status` to tell.
+            _ = try? hasDatabase(&disk)
+            try? settleBindings(&disk)
         }
     }
 
@@ -123,21 +136,18 @@ public final class Vault: Sendable {
         }
     }
 
-    /// The header, once the device has shown that it still has the key. Every prompt comes after this.
-    func verifiedHeader() throws -> Header {
-        try withDisk { disk in
-            if disk.storage?.isStillBound == false { unload(&disk) }
-            return try load(&disk).header
-        }
-    }
-
     /// The open database, opening it if need be. A failure is not remembered, since its cause may pass.
     func load(_ disk: inout Disk) throws -> Storage {
         if disk.storage?.store.hasMoved == true { unload(&disk) }
         if let storage = disk.storage { return storage }
         do {
-            let storage = try Storage(openStore(&disk), device: device)
+            disk.protection = nil
+            let store = try openStore(&disk)
+            let row = try store.row()
+            disk.protection = row.protection
+            let storage = try Storage(store, row: row, device: device(keeping: row.protection))
             adopt(storage, into: &disk, after: .headerVerified)
+            releaseUnused(disk)
             if storage.header.isOlderCopy { report(.olderCopyFound) }
             return storage
         } catch {
@@ -168,6 +178,7 @@ public final class Vault: Sendable {
 
     func unload(_ disk: inout Disk) {
         session.withLock { $0.apply(.lock) }
+        disk.protection = disk.storage?.header.protection ?? disk.protection
         disk.storage = nil
     }
 }

@@ -2,6 +2,8 @@
 package enum VaultEvent: Equatable, Sendable {
     case provisioned
     case recovered
+    /// It has a device key of another kind than before.
+    case rebound(DeviceProtection)
     /// A way was given, for an unlock, a proof or a login.
     case opened(way: String, purpose: String)
     case missed(Kind, id: String)

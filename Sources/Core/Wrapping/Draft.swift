@@ -52,11 +52,11 @@ struct Draft {
     }
 
     /// Takes a header with another policy. Old copies of a wrapper would still follow the old one, hence the rotation.
-    mutating func replaceHeader(with new: Header, on device: DeviceProtection) {
-        let (ways, usable) = (new.ways(on: device), new.usable(on: device).map(\.id))
+    mutating func replaceHeader(with new: Header) {
+        let (ways, usable) = (new.ways, new.usable.map(\.id))
         let keepsAll =
-            header.ways(on: device).allSatisfy(ways.contains)
-            && header.usable(on: device).map(\.id).allSatisfy(usable.contains)
+            header.ways.allSatisfy(ways.contains)
+            && header.usable.map(\.id).allSatisfy(usable.contains)
         rotates = rotates || !keepsAll
         header = new
     }
@@ -67,17 +67,17 @@ struct Draft {
     }
 
     /// The finished header: the account key split anew, and every share sealed to its enrolments.
-    func sealed(under keys: VaultKeys, on device: DeviceProtection) throws -> Header {
+    func sealed(under keys: VaultKeys) throws -> Header {
         var header = header
         header.generation = keys.generation
         (header.isRotationDue, header.isOlderCopy) = (false, false)
-        let wrappers = Wrapper.deal(keys.account, among: header.ways(on: device))
+        let wrappers = Wrapper.deal(keys.account, among: header.ways)
         var keyring = Keyring(policy: header.policy, recipients: [])
         for enrollment in header.enrollments where enrollment.isLive {
             let identity = enrollment.identity
             guard let recipient = recipients.first(where: { $0.identity == identity }) else { throw Keyring.damaged }
             keyring.recipients.append(recipient)
-            let wrapper = header.ban(on: enrollment, device: device) == nil ? wrappers[enrollment.kind] : nil
+            let wrapper = header.ban(on: enrollment) == nil ? wrappers[enrollment.kind] : nil
             let sealed = try wrapper?.sealed(to: recipient.publicKey, for: enrollment, in: keys.generation)
             header.update(enrollment.id) { $0.wrapper = sealed ?? [] }
         }

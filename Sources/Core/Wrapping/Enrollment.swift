@@ -23,6 +23,8 @@ struct Enrollment: Equatable, Sendable {
     var state: [UInt8] = []
     /// The device key's state for a guessable factor.
     var deviceState: [UInt8] = []
+    /// The misses in a row that the device was told to allow, if it counts them. It cannot be told again.
+    var deviceTries: Int?
     /// Empty while no allowed way holds this kind.
     var wrapper: [UInt8] = []
     /// Why the wrapper was destroyed, if it was.
@@ -40,7 +42,7 @@ struct Enrollment: Equatable, Sendable {
 
     /// Destroys the wrapper and all that led to it, and keeps only the reason.
     mutating func invalidate(because reason: String) {
-        (state, deviceState, wrapper, salt, tie) = ([], [], [], [], nil)
+        (state, deviceState, deviceTries, wrapper, salt, tie) = ([], [], nil, [], [], nil)
         loss = String(reason.unicodeScalars.prefix(200))
     }
 
@@ -73,6 +75,7 @@ extension Enrollment {
         state = try reader.bytes()
         deviceState = try reader.bytes()
         wrapper = try reader.bytes()
+        deviceTries = try reader.optional { try $0.u32() }
         loss = try reader.optional { try $0.text() }
         tie = try reader.optional { Account(name: try $0.text(), uid: UInt32(try $0.u32())) }
         attempts = try Attempts(from: &reader)
@@ -83,6 +86,7 @@ extension Enrollment {
         writeIdentity(to: &writer)
         writer.text(label)
         for part in [state, deviceState, wrapper] { writer.bytes(part) }
+        writer.optional(deviceTries) { $0.u32($1) }
         writer.optional(loss) { $0.text($1) }
         writer.optional(tie) { writer, account in
             writer.text(account.name)

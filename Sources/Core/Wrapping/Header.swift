@@ -1,6 +1,8 @@
 /// Everything that the vault must know while it is locked. It is stored sealed under the device key.
 struct Header: Equatable, Sendable {
     var generation: Generation
+    /// What keeps the device key.
+    var protection: DeviceProtection
     /// The device key's name for this vault.
     var binding: [UInt8]
     var policy: Policy
@@ -13,8 +15,11 @@ struct Header: Equatable, Sendable {
     /// This is an older copy that was put back, and no proof has been given since.
     var isOlderCopy = false
     var isFollowingPaused = false
-    /// The anchor that this header's own replaces.
-    var previousAnchor: [UInt8] = []
+    /// What the device may have held as the anchor when this header was committed.
+    var previousAnchors: [[UInt8]] = []
+
+    static let damaged = MortiseError(
+        .damaged, "The vault's header is damaged, or was tampered with.", remedy: .recover)
 
     subscript(id id: String) -> Enrollment? { enrollments.first { $0.id == id } }
 
@@ -29,17 +34,26 @@ struct Header: Equatable, Sendable {
 
     func isQuick(_ enrollment: Enrollment) -> Bool { policy.isQuick(enrollment.kind, enrollment.strength) }
 
-    func ban(on enrollment: Enrollment, device: DeviceProtection) -> MortiseError? {
-        policy.ban(on: enrollment.kind, enrollment.strength, options: enrollment.options, on: device)
+    /// The misses in a row that destroy a quick factor.
+    func tries(of enrollment: Enrollment) -> Int { min(policy.pinTries, enrollment.deviceTries ?? .max) }
+
+    /// Whether the policy asks for harder stretching than the enrolment has, or another limit than the device keeps.
+    func isOutdated(_ enrollment: Enrollment) -> Bool {
+        enrollment.stretching.map { $0.raised(to: policy.stretching ?? $0) != $0 } == true
+            || enrollment.deviceTries ?? policy.pinTries != policy.pinTries
+    }
+
+    func ban(on enrollment: Enrollment) -> MortiseError? {
+        policy.ban(on: enrollment.kind, enrollment.strength, options: enrollment.options, on: protection)
     }
 
     /// The enrolments that are neither invalidated nor banned.
-    func usable(on device: DeviceProtection) -> [Enrollment] {
-        enrollments.filter { $0.isLive && ban(on: $0, device: device) == nil }
+    var usable: [Enrollment] {
+        enrollments.filter { $0.isLive && ban(on: $0) == nil }
     }
 
     /// The ways that these enrolments make up.
-    func ways(on device: DeviceProtection) -> [Way] { policy.ways(among: usable(on: device).map(\.kind)) }
+    var ways: [Way] { policy.ways(among: usable.map(\.kind)) }
 
     mutating func invalidate(_ id: String, because reason: String) {
         update(id) { $0.invalidate(because: reason) }
@@ -48,7 +62,7 @@ struct Header: Equatable, Sendable {
 
     /// Destroys the wrapper of every quick factor that has used up its tries.
     mutating func invalidateExhausted() {
-        for spent in enrollments where spent.isLive && isQuick(spent) && spent.attempts.misses >= policy.pinTries {
+        for spent in enrollments where spent.isLive && isQuick(spent) && spent.attempts.misses >= tries(of: spent) {
             invalidate(spent.id, because: "It was entered wrongly \(spent.attempts.misses.counting("time")) in a row.")
         }
     }
@@ -72,7 +86,9 @@ struct Header: Equatable, Sendable {
         return Purpose.anchor.digest(Secret(copying: generation.keyID), lasting.encoded)
     }
 
-    func sealed(under key: HeaderKey) -> [UInt8] { key.seal(encoded, in: generation.context(.header, object: binding)) }
+    func sealed(under key: HeaderKey) -> [UInt8] {
+        key.seal(encoded, in: generation.headerContext(binding: binding, protection: protection))
+    }
 
     private var encoded: Secret {
         ByteWriter.secret { writer in
@@ -81,27 +97,28 @@ struct Header: Equatable, Sendable {
             writer.list(enrollments) { $1.write(to: &$0) }
             writer.bytes(keyring)
             for flag in [isRotationDue, isOlderCopy, isFollowingPaused] { writer.flag(flag) }
-            writer.bytes(previousAnchor)
+            writer.list(previousAnchors) { $0.bytes($1) }
         }
     }
 
     static func open(_ row: HeaderRow, with key: HeaderKey) throws -> Header {
-        guard let plaintext = key.open(row.header, in: row.generation.context(.header, object: row.binding)),
-            let header = try? decode(plaintext, of: row)
-        else {
-            throw MortiseError(.damaged, "The vault's header is damaged, or was tampered with.", remedy: .recover)
-        }
+        guard let protection = row.protection,
+            let plaintext = key.open(
+                row.header, in: row.generation.headerContext(binding: row.binding, protection: protection)),
+            let header = try? decode(plaintext, of: row, protection: protection)
+        else { throw damaged }
         return header
     }
 
-    private static func decode(_ plaintext: Secret, of row: HeaderRow) throws -> Header {
+    private static func decode(_ plaintext: Secret, of row: HeaderRow, protection: DeviceProtection) throws -> Header {
         try ByteReader.decode(plaintext) { reader in
             Header(
-                generation: row.generation, binding: row.binding, policy: try Policy(json: reader.bytes()),
+                generation: row.generation, protection: protection, binding: row.binding,
+                policy: try Policy(json: reader.bytes()),
                 mainWay: Way(Way.words(of: try reader.text()).map { Kind($0) }),
                 enrollments: try reader.list(Enrollment.init), keyring: try reader.bytes(),
                 isRotationDue: try reader.flag(), isOlderCopy: try reader.flag(),
-                isFollowingPaused: try reader.flag(), previousAnchor: try reader.bytes())
+                isFollowingPaused: try reader.flag(), previousAnchors: try reader.list { try $0.bytes() })
         }
     }
 }

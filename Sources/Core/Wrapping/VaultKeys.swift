@@ -6,6 +6,11 @@ struct Generation: Equatable, Sendable {
     func context(_ purpose: Purpose, object: [UInt8] = []) -> Context {
         Context(purpose: purpose, vaultID: vaultID, keyID: keyID, object: object)
     }
+
+    func headerContext(binding: [UInt8], protection: DeviceProtection) -> Context {
+        Context(
+            purpose: .header, vaultID: vaultID, keyID: keyID, object: binding, field: Array(protection.rawValue.utf8))
+    }
 }
 
 extension Generation {

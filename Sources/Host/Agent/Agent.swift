@@ -47,15 +47,16 @@ final class Agent: Sendable {
         timing.withLock { _ in idleTimer.set(to: everyTenant.compactMap { $0.openedVault?.lockIfIdle() }.min()) }
     }
 
-    /// Opens each vault whose erasure a crash cut short, which finishes it.
-    func finishErasures() {
+    /// Finishes each erasure, and clears up after each new device key, that a crash cut short.
+    func finishInterruptedWork() {
+        defer { settings.tpm.tidy() }
         guard let folder = opendir(settings.layout.vaults) else { return }
         defer { closedir(folder) }
         while let entry = readdir(folder) {
             let slot = withUnsafeBytes(of: &entry.pointee.d_name) { String(cString: $0.start) }
             let account = Account(slot: slot)
             guard settings.isSystem ? account != nil : slot == Self.personalSlot else { continue }
-            if Vault.isBeingErased(at: "\(settings.layout.vaults)/\(slot)") { _ = try? tenant(of: account).vault() }
+            if Vault.hasUnfinishedWork(at: "\(settings.layout.vaults)/\(slot)") { _ = try? tenant(of: account).vault() }
         }
     }
 

@@ -25,20 +25,17 @@ struct Doctor {
 
     private func examine(_ vault: Vault) throws -> [Finding] {
         let status = vault.status()
+        let device = examineDeviceKey(of: vault, status)
         guard status.state != .unenrolled else {
             try settings.checkNewDeviceKey()
-            return [Finding(.note, MortiseError.noVault)]
+            return device + [Finding(.note, MortiseError.noVault)]
         }
-        try vault.checkDatabase()
+        do { try vault.checkDatabase() } catch { return device + [Finding(.problem, error)] }
         var findings = [
             Finding(.ok, "The vault in \(tenant.folder) is \(status.state.rawValue), and its database is sound.")
         ]
         if let reason = status.reason { findings.append(Finding(.problem, reason, hint: Remedy.unlock.hint)) }
-        findings.append(
-            Finding(
-                .note,
-                "The device key is in software, in \(tenant.deviceFolder). A copy of both folders can be guessed at without limit.",
-                hint: "Keep that folder out of backups, and use a long password."))
+        findings += device
         findings += status.factors.map { examine($0, in: vault) }
         if status.isFollowingPaused {
             findings.append(

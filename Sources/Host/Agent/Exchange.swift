@@ -38,7 +38,7 @@ struct Exchange {
 
     private func dispatch() throws -> (any Report)? {
         switch request.operation {
-        case .status: return try vault.status()
+        case .status: return try status()
         case .factors: return try vault.factors()
         case .doctor: return Doctor(tenant: tenant, settings: settings).findings()
         case .log: try tenant.log.contents().forEach(output.write)
@@ -48,19 +48,23 @@ struct Exchange {
 
         case .provision:
             let standard = try settings.checkNewDeviceKey()
-            try vault.provision(policy: policy() ?? standard, asking: new)
+            try vault.provision(policy: policy() ?? standard, on: protection, asking: new)
             return try vault.status()
         case .unlock: try vault.unlock(with: request.text(.way), asking: existing)
         case .recover:
-            if try vault.status().state == .unavailable {
-                try settings.checkNewDeviceKey(acceptingSoftware: request.has(.softwareKey))
-            }
-            try vault.recover(policy: policy(), keyFrom: existing, asking: new)
+            try settings.checkRecovery(of: vault.status(), for: request)
+            try vault.recover(
+                policy: policy(), on: protection, insisting: request.has(.softwareKey), keyFrom: existing, asking: new)
             return try vault.status()
         case .restore:
-            try settings.checkNewDeviceKey(acceptingSoftware: request.has(.softwareKey))
+            try settings.checkNewDeviceKey()
             var upload = Upload(from: connection)
-            try vault.restore(policy: policy(), keyFrom: existing, asking: new) { try upload.read(upTo: $0) }
+            try vault.restore(policy: policy(), on: protection, keyFrom: existing, asking: new) {
+                try upload.read(upTo: $0)
+            }
+            return try vault.status()
+        case .rebind:
+            try vault.rebind(to: request.has(.softwareKey) ? .software : .tpm, proof: proof, asking: new)
             return try vault.status()
         case .backup: return try [vault.unlocked().backUp { try output.write(Secret(copying: $0)) }].compactMap { $0 }
         case .destroy: try destroy()
@@ -103,6 +107,8 @@ struct Exchange {
 
     private var vault: Vault { get throws { try tenant.vault() } }
 
+    private var protection: DeviceProtection { settings.protection(for: request) }
+
     private var record: Record { get throws { try vault.unlocked().record(request.required(.name)) } }
 
     private var existing: RemoteConversation {
@@ -120,6 +126,12 @@ struct Exchange {
             guard let account, request.has(.user) else { throw MortiseError(.badInput, "The request names no user.") }
             return account
         }
+    }
+
+    private func status() throws -> VaultStatus {
+        var status = try vault.status()
+        if status.state == .unenrolled { status.protection = protection }
+        return status
     }
 
     private func policy() throws -> Policy? { try request.bytes(.policy)?.withExposedBytes { try Policy(json: $0) } }

@@ -21,7 +21,7 @@ extension Request.Operation {
     var access: Access {
         switch self {
         case .status, .factors, .doctor, .log, .kinds, .lock, .showPolicy: .owner
-        case .provision, .unlock, .recover, .restore, .backup: .owner
+        case .provision, .unlock, .recover, .restore, .rebind, .backup: .owner
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy: .owner
         case .put, .get, .list, .remove: .owner
         case .destroy: .ownerOrRoot

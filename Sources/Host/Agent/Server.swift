@@ -28,7 +28,7 @@ struct Server {
         if isSystem { Self.raiseFileLimit() }
         try systemCall("leave the current folder") { chdir("/") }
         // That may run plugins, and nobody's login should wait for another user's.
-        try detachThread { agent.finishErasures() }
+        try detachThread { agent.finishInterruptedWork() }
     }
 
     func run() throws -> Never {

@@ -2,6 +2,7 @@ import Glibc
 import MortiseCore
 import MortiseFIDO2
 import MortiseFactors
+import MortiseTPM
 import MortiseWire
 
 /// What the agent is started with. No client can change any of it.
@@ -13,8 +14,9 @@ struct Settings: Sendable {
     let registry: Registry
     /// Where security keys are sought. Nil for all USB keys.
     let securityKeys: [String]?
+    let tpm: TPM
     /// What the administrator says of new vaults, or why none may be made. Existing ones open whatever that is.
-    private let newVaults: Result<(policy: Policy, tpm: String?), MortiseError>
+    private let newVaults: Result<Policy, MortiseError>
 
     init(isSystem: Bool) throws {
         guard !isSystem || geteuid() == 0 else {
@@ -26,18 +28,29 @@ struct Settings: Sendable {
         layout = try Layout.overridden() ?? (isSystem ? .system : .personal())
         securityKeys = environment("MORTISE_FIDO2_DEVICES")?.split(separator: ",").map(String.init)
         registry = try Registry([Password(), PIN(), Passcode(), RecoveryKey(), SecurityKey(devices: securityKeys)])
-        newVaults = Result(catching: Self.readFile).mapError { MortiseError($0) }
+        let members = Result(catching: Self.readFile)
+        newVaults = Result { try Self.policy(among: members.get()) }.mapError { MortiseError($0) }
+        let named = (try? members.get())?.first { $0.0 == "tpm" }.flatMap { try? Self.tcti(in: $0.1) }
+        let place: TPM.Place =
+            (environment("MORTISE_TPM") ?? named).map { $0 == "none" ? .nowhere : .tcti($0) } ?? .usual
+        tpm = TPM(at: place, folder: "\(layout.device)/tpm")
     }
 
-    private static func readFile() throws -> (policy: Policy, tpm: String?) {
-        var (policy, tpm) = (Policy(), environment("MORTISE_TPM"))
+    private static func readFile() throws -> [(String, SettingsValue)] {
         let contents = try Files.read(file, upTo: Limits.policyFileBytes + 1)
-        for (key, value) in try contents?.withExposedBytes({ try SettingsValue(file: $0, called: file) }).members()
-            ?? []
-        {
+        return try contents?.withExposedBytes { try SettingsValue(file: $0, called: file) }.members() ?? []
+    }
+
+    private static func tcti(in value: SettingsValue) throws -> String {
+        try value.parse("a TCTI string or \"none\"") { $0.isEmpty ? nil : $0 }
+    }
+
+    private static func policy(among members: [(String, SettingsValue)]) throws -> Policy {
+        var policy = Policy()
+        for (key, value) in members {
             switch key {
             case "policy": policy = try Policy(value)
-            case "tpm": tpm = try tpm ?? value.parse("a TCTI string or \"none\"") { $0 }
+            case "tpm": _ = try tcti(in: value)
             case "authority", "authorityKey":
                 throw MortiseError(
                     .refused,
@@ -46,19 +59,10 @@ struct Settings: Sendable {
             default: throw value.unknown(among: ["authority", "authorityKey", "policy", "tpm"])
             }
         }
-        return (policy, tpm)
+        return policy
     }
 
     /// Throws unless a vault may be given a new device key. Returns the policy for one that brings none.
     @discardableResult
-    func checkNewDeviceKey(acceptingSoftware: Bool = false) throws -> Policy {
-        let (policy, tpm) = try newVaults.get()
-        // Whoever asked for a TPM must not be given a software key instead.
-        guard let tpm, tpm != "none", !acceptingSoftware else { return policy }
-        throw MortiseError(
-            .unavailable,
-            "The agent is set to use the TPM \(tpm.quoted), and this Mortise has only software device keys.",
-            remedy: .advice("To accept one, restart the agent with MORTISE_TPM=none, or recover with `--software-key`.")
-        )
-    }
+    func checkNewDeviceKey() throws -> Policy { try newVaults.get() }
 }

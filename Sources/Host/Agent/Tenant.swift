@@ -1,4 +1,5 @@
 import MortiseCore
+import MortiseTPM
 import MortiseWire
 import Synchronization
 
@@ -8,6 +9,7 @@ final class Tenant: Sendable {
     let deviceFolder: String
     let log: EventLog
     let kinds: Kinds
+    private let tpm: TPM
     private let opening = Mutex(())
     private let opened = Mutex<Vault?>(nil)
     private let requests = Mutex<[(connection: Connection, operation: Request.Operation)]>([])
@@ -16,6 +18,7 @@ final class Tenant: Sendable {
         folder = "\(settings.layout.vaults)/\(slot)"
         // A folder each, so that a vault that is moved to another user finds no key there.
         deviceFolder = "\(settings.layout.device)/\(slot)"
+        tpm = settings.tpm
         log = EventLog(path: "\(settings.layout.logs)/\(slot).log")
         kinds = Kinds(settings: settings, account: account) { [log] in log.add(printed: $1, by: $0) }
     }
@@ -27,7 +30,8 @@ final class Tenant: Sendable {
         try opening.withLock { _ in
             if let vault = openedVault { return vault }
             let vault = try Vault(
-                at: folder, factors: kinds.registry, deviceKey: SoftwareDeviceKey(folder: deviceFolder),
+                at: folder, factors: kinds.registry, deviceKey: TPMDeviceKey(folder: deviceFolder, tpm: tpm),
+                formerKey: SoftwareDeviceKey(folder: deviceFolder),
                 clock: SystemClock()
             ) { [weak self] in self?.notice($0) }
             opened.withLock { $0 = vault }

@@ -17,6 +17,8 @@ let usage = """
 do {
     try hardenProcess()
     mortise_configure_heap()
+    // At its higher levels, the TPM software stack logs secrets.
+    setenv("TSS2_LOG", "all+none", 1)
     switch Array(CommandLine.arguments.dropFirst()) {
     case []:
         try Server(Agent(Settings(isSystem: false))).run()

@@ -38,6 +38,8 @@ extension Remedy {
         case .absentInRecovery(let advice):
             (advice.map { $0 + " " } ?? "")
                 + "Any one will do. To do without, add `--policy FILE`, where FILE holds {}."
+        case .deviceTrouble(let advice):
+            advice + " To do without the TPM, `mortise init`, `restore` and `recover` take `--software-key`."
         case .destroyFirst: "Run `mortise status` to see it. To start again, run `mortise destroy` first."
         case .upgrade: "Install the newer Mortise."
         case .freeSpace: "Free some disk space, then try again."

@@ -4,7 +4,7 @@ import MortiseBase
 package struct Request: Sendable {
     package enum Operation: String, Sendable, CaseIterable {
         case status, factors, doctor, log, kinds, lock, stop
-        case provision, unlock, recover, restore, backup, destroy
+        case provision, unlock, recover, restore, rebind, backup, destroy
         case addFactor = "add-factor"
         case removeFactor = "remove-factor"
         case changeBaseline = "change-baseline"
@@ -38,7 +38,7 @@ package struct Request: Sendable {
         case interactiveNew = "interactive-new"
         case ifAbsent = "if-absent"
         case confirmed
-        /// A software device key is agreed to, though the agent is set to use a TPM.
+        /// The vault is to have a software device key, whether or not there is a TPM.
         case softwareKey = "software-key"
         /// A login must leave the lock state as it is.
         case verifyOnly = "verify-only"
@@ -112,7 +112,7 @@ extension Request.Operation {
         switch self {
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
         case .put, .get, .list, .remove, .backup: .unlockedVault
-        case .provision, .unlock, .recover, .restore, .destroy, .login, .follow: .factors
+        case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow: .factors
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy, .checkPlugin: .factors
         }
     }

@@ -3,6 +3,7 @@ import MortiseFactors
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseTPM
 
 let password = "correct horse"
 let newPassword = "battery staple"
@@ -12,10 +13,10 @@ let allowPIN = #""allowSoftwarePIN": true"#
 let keyAndPassword = #""unlockWith": ["key+password"]"#
 let singleSignOn = #""signIn": "sso""#
 
-/// A vault in a temporary folder, with a fake behind each seam.
+/// A vault in a temporary folder, with a fake behind each seam but the device key's.
 final class Bench {
     /// Vaults that are provisioned once and then copied, since stretching is most of what a test costs.
-    enum Start {
+    enum Start: CaseIterable {
         /// No vault.
         case empty
         /// A password, a recovery key and the record "mail", under a policy that allows a PIN.
@@ -26,17 +27,21 @@ final class Bench {
         case sso
     }
 
-    private typealias Template = (vault: Folder.Contents, device: Folder.Contents, recoveryKey: String)
+    private typealias Template = (folders: [Folder.Contents], recoveryKey: String)
 
-    private static let standard = Result { try template(.empty) { try $0.provision(.cheap(allowPIN)) } }
-    private static let withPIN = Result { try template(.standard) { try $0.add("pin", typing: pin) } }
-    private static let sso = Result {
-        try template(.empty) { try $0.provision(.cheap(singleSignOn), typing: passcode) }
-    }
+    /// Each is made when it is first asked for, and with the kind of key that is then in force.
+    private static let templates = Dictionary(
+        uniqueKeysWithValues: Start.allCases.map { ($0, Shared<[Bool: Result<Template, any Error>]>([:])) })
+    private static let quietLibrary = setenv("TSS2_LOG", "all+none", 1)
 
     let root = Folder.temporary()
     let deviceFolder: Folder
     let device: WatchedDevice
+    /// Nil with a software device key.
+    let chip: Simulator?
+    let ledgerFolder: Folder
+    /// What the next start is given as the former key.
+    var formerKey: (any DeviceKey)?
     let clock = FakeClock()
     let key = FakeFactor("key", .strong)
     let quiz = FakeFactor("quiz", .guessable)
@@ -50,18 +55,19 @@ final class Bench {
 
     /// The vault starts locked. With a `neighbor`, the two share a device.
     init(_ start: Start = .standard, beside neighbor: Bench? = nil) throws {
+        _ = Self.quietLibrary
+        let template = try Self.template(start)
         deviceFolder = neighbor?.deviceFolder ?? root["device"]
-        device = WatchedDevice(folder: deviceFolder.path)
-        let template: Template? =
-            switch start {
-            case .empty: nil
-            case .standard: try Self.standard.get()
-            case .withPIN: try Self.withPIN.get()
-            case .sso: try Self.sso.get()
-            }
+        ledgerFolder = neighbor?.ledgerFolder ?? root["ledger"]
+        chip = try neighbor?.chip ?? (DeviceKinds.isTPM ? Simulator(template?.folders[3] ?? [:]) : nil)
+        let tpm = chip.map { [ledgerFolder] in TPM(at: .tcti($0.tcti), folder: ledgerFolder.path) }
+        device = WatchedDevice(
+            tpm.map { [deviceFolder] in TPMDeviceKey(folder: deviceFolder.path, tpm: $0) }
+                ?? SoftwareDeviceKey(folder: deviceFolder.path))
         guard let template else { return }
-        try folder.replace(with: template.vault)
-        try deviceFolder.replace(with: template.device)
+        for (folder, contents) in zip([folder, deviceFolder, ledgerFolder], template.folders) {
+            try folder.replace(with: contents)
+        }
         recoveryKey = template.recoveryKey
     }
 
@@ -70,11 +76,25 @@ final class Bench {
         root.discard()
     }
 
-    private static func template(_ start: Start, _ prepare: (Bench) throws -> Void) throws -> Template {
-        let bench = try Bench(start)
-        try prepare(bench)
+    private static func template(_ start: Start) throws -> Template? {
+        guard start != .empty else { return nil }
+        return try templates[start]?.update { made in
+            let template = made[DeviceKinds.isTPM] ?? Result { try makeTemplate(start) }
+            made[DeviceKinds.isTPM] = template
+            return template
+        }.get()
+    }
+
+    private static func makeTemplate(_ start: Start) throws -> Template {
+        let bench = try Bench(start == .withPIN ? .standard : .empty)
+        switch start {
+        case .empty, .standard: try bench.provision(.cheap(allowPIN))
+        case .withPIN: try bench.add("pin", typing: pin)
+        case .sso: try bench.provision(.cheap(singleSignOn), typing: passcode)
+        }
         bench.stop()
-        return (try bench.folder.contents(), try bench.deviceFolder.contents(), bench.recoveryKey)
+        let folders = [bench.folder, bench.deviceFolder, bench.ledgerFolder, bench.chip?.state]
+        return (try folders.map { try $0?.contents() ?? [:] }, bench.recoveryKey)
     }
 
     var folder: Folder { root["vault"] }
@@ -95,7 +115,7 @@ final class Bench {
         let factors: [any Factor] = [Password(), Passcode(), PIN(), RecoveryKey(), key, quiz]
         return try Vault(
             at: folder.path, factors: Registry(factors.filter { !uninstalled.contains($0.kind) }), deviceKey: device,
-            clock: clock
+            formerKey: formerKey, clock: clock
         ) { [events, onceOpened] event in
             events.update { $0.append(event) }
             if case .opened = event { #expect(throws: Never.self) { try onceOpened.update { $0.take() }?() } }
@@ -188,6 +208,14 @@ extension Bench {
 // What only a test can do.
 extension Bench {
     var header: Header { get throws { try vault.verifiedHeader() } }
+
+    /// Every file of the vault's and its device key's, and every handle in the chip but its storage key.
+    var traces: [String] {
+        get throws { try folder.names + deviceFolder.names + ledgerFolder.names + (chip?.holdings ?? []) }
+    }
+
+    /// The name of the device key's file.
+    var keyFile: String { get throws { try "\(header.binding.hex).\(chip == nil ? "key" : "tpm")" } }
 
     var keyID: [UInt8] { get throws { try header.generation.keyID } }
 

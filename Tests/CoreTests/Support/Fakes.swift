@@ -80,21 +80,24 @@ final class FakeClock: MortiseCore.Clock {
     func reboot(upFor seconds: Int) { reading.update { ($0.uptime, $0.bootID) = (.seconds(seconds), $0.bootID + "a") } }
 }
 
-/// The software device key, with its calls counted, and interrupted or failed at a test's word.
+/// A real device key, with its calls counted, and interrupted or failed at a test's word.
 final class WatchedDevice: DeviceKey {
-    enum Call: Sendable { case protection, create, headerKey, enroll, bind, forget, anchor, setAnchor, destroy }
+    enum Call: Sendable { case create, open, holds, enroll, bind, keep, setAnchor, destroy }
 
     static let busy = MortiseError(.unavailable, "The device is busy.")
 
-    let real: SoftwareDeviceKey
-    let claimed = Shared(DeviceProtection.software)
+    let real: any DeviceKey
+    /// Calls that take effect, and then fail all the same.
+    let failingLate = Shared<Set<Call>>([])
     let failing = Shared<Set<Call>>([])
     /// The retry limit that each guessable enrolment asked for.
     let limits = Shared<[Int?]>([])
+    /// How many states it was last told to keep.
+    let kept = Shared<Int?>(nil)
     private let calls = Shared<[Call]>([])
     private let interruptions = Shared<[Call: Interruption]>([:])
 
-    init(folder: String) { real = SoftwareDeviceKey(folder: folder) }
+    init(_ real: any DeviceKey) { self.real = real }
 
     /// `bind` follows every stretching, so its count is the number of guesses that were checked.
     func count(_ call: Call) -> Int { calls.value.count { $0 == call } }
@@ -109,25 +112,27 @@ final class WatchedDevice: DeviceKey {
         if failing.value.contains(call) { throw Self.busy }
     }
 
-    var protection: DeviceProtection {
-        try? note(.protection)
-        return claimed.value
-    }
+    var protection: DeviceProtection { real.protection }
 
     func create(_ binding: [UInt8]) throws {
         try note(.create)
         try real.create(binding)
     }
 
-    func headerKey(of binding: [UInt8]) throws -> Secret {
-        try note(.headerKey)
-        return try real.headerKey(of: binding)
+    func open(_ binding: [UInt8]) throws -> (headerKey: Secret, anchor: [UInt8]?) {
+        try note(.open)
+        return try real.open(binding)
+    }
+
+    func holds(_ headerKey: Secret, for binding: [UInt8]) throws -> Bool {
+        try note(.holds)
+        return try real.holds(headerKey, for: binding)
     }
 
     func enroll(_ stretched: Secret, tries: Int?, under binding: [UInt8]) throws -> [UInt8] {
         try note(.enroll)
         limits.update { $0.append(tries) }
-        return real.enroll(stretched, tries: tries, under: binding)
+        return try real.enroll(stretched, tries: tries, under: binding)
     }
 
     func bind(_ stretched: Secret, state: [UInt8], under binding: [UInt8]) throws -> Secret {
@@ -135,16 +140,18 @@ final class WatchedDevice: DeviceKey {
         return try real.bind(stretched, state: state, under: binding)
     }
 
-    func forget(state: [UInt8], under binding: [UInt8]) { try? note(.forget) }
-
-    func anchor(of binding: [UInt8]) throws -> [UInt8]? {
-        try note(.anchor)
-        return try real.anchor(of: binding)
+    func keep(only states: [[UInt8]], under binding: [UInt8]) {
+        guard (try? note(.keep)) != nil else { return }
+        kept.value = states.count
+        real.keep(only: states, under: binding)
     }
+
+    func poweredTime(for binding: [UInt8]) throws -> Duration? { try real.poweredTime(for: binding) }
 
     func setAnchor(_ digest: [UInt8], of binding: [UInt8]) throws {
         try note(.setAnchor)
         try real.setAnchor(digest, of: binding)
+        if failingLate.value.contains(.setAnchor) { throw Self.busy }
     }
 
     func destroy(_ binding: [UInt8]) throws {

@@ -30,7 +30,7 @@ extension Bench {
     func forgeHeader(_ change: (inout Header) throws -> Void) throws {
         var header = try header
         try change(&header)
-        let key = try HeaderKey(device.real.headerKey(of: header.binding))
+        let key = try HeaderKey(device.real.open(header.binding).headerKey)
         try write(header.sealed(under: key), to: "header", of: "vault")
         try device.real.setAnchor(header.anchor, of: header.binding)
     }
@@ -40,7 +40,7 @@ extension Bench {
 struct Loot {
     let header: Header
     let rows: [RecordTable.Row]
-    private let device: SoftwareDeviceKey
+    private let device: any DeviceKey
     private let firstValues: [Int64: [UInt8]]
 
     init(_ bench: Bench) throws {
@@ -49,7 +49,7 @@ struct Loot {
         let store = try Store(path: copy["vault.db"].path)
         let row = try store.row()
         device = bench.device.real
-        header = try Header.open(row, with: HeaderKey(device.headerKey(of: row.binding)))
+        header = try Header.open(row, with: HeaderKey(device.open(row.binding).headerKey))
         var rows: [RecordTable.Row] = []
         try store.records.forEachRow { rows.insert($0, at: 0) }
         self.rows = rows

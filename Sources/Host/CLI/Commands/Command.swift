@@ -20,7 +20,7 @@ struct Command: Sendable {
     static let groups: [(heading: String, commands: [Command])] = [
         ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .list, .remove]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
-        ("Keeping and recovering", [.backup, .restore, .recover, .export, .destroy]),
+        ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .export, .destroy]),
         ("The machine", [.doctor, .log, .pluginCheck, .loginEnable, .loginDisable, .agentStop]),
     ]
 
@@ -64,7 +64,7 @@ enum Option: String, Sendable {
         case .secretFile: "Answer prompts from FILE, one line each; - is standard input"
         case .newSecretFile: "Answer the prompts for a new secret from FILE, one line each"
         case .policy: "Use this policy; see `mortise help policy set`"
-        case .softwareKey: "Agree to a software device key"
+        case .softwareKey: "Keep the device key in a file, and not in a TPM"
         case .label: "A name of your own for the factor"
         case .option: "An option of the factor; may be repeated"
         case .ifAbsent: "Fail rather than replace a value"

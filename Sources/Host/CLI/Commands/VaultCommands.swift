@@ -3,11 +3,11 @@ import MortiseWire
 
 extension Command {
     static let initialize = Command(
-        name: "init", options: [.policy, .newSecretFile],
+        name: "init", options: [.policy, .newSecretFile, .softwareKey],
         summary: "Make a vault, and print its recovery key",
         details: """
             The recovery key goes alone to standard output, and is shown only this once. Keep it away from this
-            machine. The vault is left unlocked.
+            machine. The vault is bound to the TPM if there is one, and is left unlocked.
             """,
         examples: [
             "mortise init", "mortise init --policy policy.json --new-secret-file password.txt > recovery-key.txt",
@@ -55,7 +55,7 @@ extension Command {
         details: """
             If the vault's device key is here, the other factors are kept. If it is not, they are dropped and named.
             If the main way needs a security key, a new one is enrolled where yours is missing. Give --policy if you
-            have none.
+            have none. A vault leaves a TPM for a software device key only with --software-key.
             """,
         examples: ["mortise recover", "mortise recover --secret-file recovery-key.txt --new-secret-file password.txt"]
     ) { line in
@@ -63,6 +63,23 @@ extension Command {
         line.console.note(
             "The vault is recovered, and unlocked. It opens with: \(status.ways.joined(separator: ", ")).")
         line.console.note(StatusView.protection(of: status))
+    }
+
+    static let rebind = Command(
+        name: "rebind", options: Option.proof + [.newSecretFile, .softwareKey],
+        summary: "Move the vault onto the TPM, or off it",
+        details: """
+            It needs a proof, and replaces the vault's key. Records, the password, the recovery key and security keys
+            stay, and need not be at hand. A PIN must be enrolled again. With `--with recovery` it asks for a new password.
+            """,
+        examples: ["mortise rebind", "mortise rebind --software-key"]
+    ) { line in
+        let status = try VaultStatus(encoded: Client(line).call(Request(.rebind)))
+        line.console.note("The vault is moved. It opens with: \(status.ways.joined(separator: ", ")).")
+        line.console.note(StatusView.protection(of: status))
+        guard status.protection != .software else { return }
+        line.console.note(
+            "Copies of the disk from before can still be guessed at. If there are any, run `mortise passwd`.")
     }
 
     static let backup = Command(

@@ -1,0 +1,140 @@
+import MortiseCore
+
+/// A device key that cannot leave this machine's TPM 2.0.
+///
+/// Every guess at a password needs the chip, and the chip itself counts a PIN's misses. It depends on no PCR and
+/// never touches the chip's lockout. libtss2 is loaded at the first use; it logs to standard error unless the
+/// environment has `TSS2_LOG=all+none`.
+public struct TPMDeviceKey: DeviceKey {
+    /// What a binding's file holds.
+    private struct Stored {
+        let storageKey: StorageKey
+        let sealedSecret: Blob
+    }
+
+    private let tpm: TPM
+    private let folder: String
+
+    /// Keeps what goes with the chip in `folder`, which is made when it is first needed. Several vaults may share
+    /// one, and then share one of the chip's few NV indices.
+    public init(folder: String, tcti: String = "device:/dev/tpmrm0") {
+        self.init(folder: folder, tpm: TPM(at: .tcti(tcti), folder: "\(folder)/tpm"))
+    }
+
+    package init(folder: String, tpm: TPM) { (self.folder, self.tpm) = (folder, tpm) }
+
+    /// A TPM.
+    public var protection: DeviceProtection { .tpm }
+
+    /// Pins the storage key, and seals a random secret to it. It makes that key and the anchor's index if need be.
+    public func create(_ binding: [UInt8]) throws {
+        let journal = try Journal(in: tpm.folder)
+        if try tpm.converse({ try $0.findStorageKey() }) == nil { try tpm.converse { try $0.provideStorageKey() } }
+        try tpm.converse { chip in
+            guard let key = try chip.findStorageKey() else { throw Fault.noStorageKey }
+            try journal.edit(key) { $0.add(binding) }
+            _ = try Holdings(chip: chip, journal: journal, key: key).provideAnchor()
+            let sealed = try chip.seal(.random())
+            try file(of: binding).write { writer in
+                key.write(to: &writer)
+                sealed.write(to: &writer)
+            }
+        }
+    }
+
+    /// Has the chip unseal the binding's secret, and reads the anchor's index.
+    public func open(_ binding: [UInt8]) throws -> (headerKey: Secret, anchor: [UInt8]?) {
+        try withHoldings(of: binding) { holdings, stored in
+            (
+                Purpose.headerKey.derive(try holdings.chip.unseal(stored.sealedSecret)),
+                try holdings.readAnchor(endsSession: true)?.state?.anchors[binding]
+            )
+        }
+    }
+
+    /// Asks the chip for the name of its storage key, which takes one command.
+    public func holds(_ headerKey: Secret, for binding: [UInt8]) throws -> Bool {
+        let key = try stored(binding).storageKey
+        try tpm.converse { try $0.confirm(key) }
+        return true
+    }
+
+    /// Has the chip make a key for this secret alone, and with `tries` an index that counts its misses.
+    public func enroll(_ stretched: Secret, tries: Int?, under binding: [UInt8]) throws -> [UInt8] {
+        try withHoldings(of: binding) { holdings, _ in
+            guard let tries else { return try Gate(in: holdings.chip).state }
+            // What was given up earlier may be the room that this needs.
+            try? holdings.tidy()
+            return try Gate(for: stretched, tries: tries, under: binding, in: holdings).state
+        }
+    }
+
+    /// Has the chip make an HMAC of the guess.
+    public func bind(_ stretched: Secret, state: [UInt8], under binding: [UInt8]) throws -> Secret {
+        let (key, gate) = (try stored(binding).storageKey, try Gate(state: state))
+        return try tpm.converse { chip in
+            // The vault has just asked whether this is the chip. It may have changed while the prompt waited.
+            try gate.limit == nil ? chip.assume(key) : chip.confirm(key)
+            do { return try gate.pass(stretched, through: chip) } catch let code as ResponseCode where !code.isWarning {
+                try chip.confirm(key)
+                throw code
+            }
+        }
+    }
+
+    /// Removes the indices of other states, now or as soon as the chip allows.
+    public func keep(only states: [[UInt8]], under binding: [UInt8]) {
+        guard let key = try? stored(binding).storageKey, let journal = try? Journal(in: tpm.folder),
+            let kept = try? states.compactMap({ try Gate(state: $0).limit?.number })
+        else { return }
+        try? journal.edit(key) { $0.release(of: binding, keeping: kept) }
+        tpm.tidy(journal)
+    }
+
+    /// Extends the anchor's index, which is one write to the chip.
+    public func setAnchor(_ digest: [UInt8], of binding: [UInt8]) throws {
+        try withHoldings(of: binding) { holdings, _ in
+            try holdings.journal.edit(holdings.key) { $0.add(binding) }
+            try holdings.advanceAnchor(holdings.provideAnchor()) { $0[binding] = digest }
+        }
+    }
+
+    /// Removes the sealed secret, which needs no chip. Its indices go now, or as soon as the chip allows.
+    public func destroy(_ binding: [UInt8]) throws {
+        try file(of: binding).remove()
+        guard try Journal.exists(in: tpm.folder) else { return }
+        let journal = try Journal(in: tpm.folder)
+        let ledgers = journal.ledgers.filter { $0.bindings.contains(binding) }
+        for ledger in ledgers { try journal.edit(ledger.storageKey) { $0.remove(binding) } }
+        if !ledgers.isEmpty { tpm.tidy(journal) }
+    }
+
+    /// The chip's clock. It starts again when the chip is cleared, and a power cut can lose its last seconds.
+    public func poweredTime(for binding: [UInt8]) throws -> Duration? {
+        let key = try stored(binding).storageKey
+        return try tpm.converse { chip in
+            try chip.confirm(key)
+            return try chip.readClock()
+        }
+    }
+
+    private func withHoldings<Result>(of binding: [UInt8], _ body: (Holdings, Stored) throws -> Result) throws -> Result
+    {
+        let stored = try stored(binding)
+        return try tpm.withHoldings(under: stored.storageKey, in: Journal(in: tpm.folder)) { try body($0, stored) }
+    }
+
+    private func file(of binding: [UInt8]) -> CheckedFile { CheckedFile(path: "\(folder)/\(binding.hex).tpm") }
+
+    private func stored(_ binding: [UInt8]) throws -> Stored {
+        do {
+            let stored = try file(of: binding).read {
+                Stored(storageKey: try StorageKey(from: &$0), sealedSecret: try Blob(from: &$0))
+            }
+            guard let stored else { throw DeviceKeyError.missingKey }
+            return stored
+        } catch let error as MortiseError where error == ByteReader.malformed {
+            throw MortiseError.damagedDeviceKey
+        }
+    }
+}
