@@ -1,15 +1,19 @@
 #!/usr/bin/env bash
 # A tour of Mortise: the real programs, in a scratch folder that is removed afterwards. Run it with `make tour`.
 # With KEY=usb it uses a security key that is plugged in, and otherwise a software one.
+# It uses this machine's TPM if it may, and frees what it took there; otherwise, or with TPM=swtpm, a simulator.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 cd "$scratch"
-export PATH="$root/.build/release:$PATH" MORTISE_HOME="$scratch/laptop" MORTISE_TPM=none
+export PATH="$root/.build/release:$PATH" MORTISE_HOME="$scratch/laptop"
 started=()
 
 tidy() {
+    if [ -S "$scratch/laptop/agent.sock" ]; then
+        MORTISE_HOME="$scratch/laptop" mortise destroy --yes >/dev/null 2>&1 || true
+    fi
     MORTISE_HOME="$scratch/other" mortise agent stop 2>/dev/null || true
     for pid in "${started[@]}"; do kill "$pid" 2>/dev/null || true; done
     wait
@@ -44,6 +48,25 @@ await_socket() {
     exit 1
 }
 
+# Starts a simulated TPM, and has the next agent use it.
+simulate_tpm() {
+    mkdir "$1"
+    swtpm socket --tpm2 --tpmstate "dir=$1" --flags not-need-init,startup-clear \
+        --server "type=unixio,path=$scratch/$1/tpm" --ctrl "type=unixio,path=$scratch/$1/tpm.ctrl" 2>/dev/null &
+    started+=($!)
+    await_socket "$1/tpm"
+    await_socket "$1/tpm.ctrl"
+    export MORTISE_TPM="swtpm:path=$scratch/$1/tpm"
+}
+
+if [ -w /dev/tpmrm0 ] && [ "${TPM:-}" != swtpm ]; then
+    tpm="this machine's"
+    export MORTISE_TPM=device:/dev/tpmrm0
+else
+    tpm="a simulator, swtpm, in place of a real chip"
+    simulate_tpm chip
+fi
+
 case "${KEY:-software}" in
 software)
     key="a software one; \`make tour KEY=usb\` uses yours"
@@ -70,10 +93,11 @@ echo 'correct horse battery' >password
 echo 'a brand new password' >new-password
 echo 480617 >pin
 echo 000000 >wrong-pin
-echo '{"allowSoftwarePIN": true, "pinTries": 2}' >policy.json
-echo "This runs in $scratch and touches nothing else. Files answer the prompts; without them, Mortise asks you."
+echo '{"requireHardwareKey": true, "pinTries": 2}' >policy.json
+echo "This runs in $scratch, which is removed afterwards. Files answer the prompts; without them, Mortise asks you."
+echo "The TPM is $tpm."
 
-say "1. Make a vault. Its policy allows a PIN, with two tries."
+say "1. Make a vault that is bound to the TPM. Its policy gives a PIN two tries."
 run 'mortise init --policy policy.json --new-secret-file password >recovery-key'
 run 'cat recovery-key'
 
@@ -107,15 +131,18 @@ else
     echo "  To see it, run: sudo examples/tour.sh"
 fi
 
-say "7. Lose the PIN. Its last miss destroys its wrapper, and no other."
+say "7. Lose the PIN, whose misses the TPM counts. Its last miss destroys its wrapper, and no other."
 run 'mortise lock'
 expect 3 'mortise unlock --with pin --secret-file wrong-pin'
 expect 3 'mortise unlock --with pin --secret-file wrong-pin'
 expect 7 'mortise unlock --with pin --secret-file pin'
 run 'mortise unlock --secret-file password'
 
-say "8. Copy the vault to another machine. Without the device key, even the right password is no use."
-run 'mkdir -p other/vaults && cp -r laptop/vaults/* other/vaults/personal'
+say "8. Copy all of its files to a machine with another (simulated) TPM. Even the right password is no use there."
+slot=$(ls laptop/vaults)
+run "mkdir -p other/vaults other/device && cp -r laptop/vaults/$slot other/vaults/personal"
+run "cp -r laptop/device/$slot other/device/personal && cp -r laptop/device/tpm other/device"
+simulate_tpm other-chip
 export MORTISE_HOME="$scratch/other"
 expect 7 'mortise unlock --secret-file password'
 

@@ -3,7 +3,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Home, SoftKey
+from harness import PIN, Home, SoftKey
+from tpm_rig import Chip, Tap
 
 
 @pytest.fixture
@@ -61,3 +62,43 @@ def plug_key(home):
     yield plug
     for key in keys:
         key.close()
+
+
+@pytest.fixture
+def new_chip():
+    """Makes simulated TPMs, which end with the test."""
+    folder = Path(tempfile.mkdtemp(prefix="mortise-"))
+    chips = []
+
+    def make():
+        chips.append(Chip(folder / f"chip{len(chips)}"))
+        return chips[-1]
+
+    yield make
+    for chip in chips:
+        chip.stop()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def chip(new_chip):
+    return new_chip()
+
+
+@pytest.fixture
+def tap(home, chip):
+    """Gives `home` a TPM, which it reaches through this tap."""
+    tap = Tap(chip)
+    home.environment["MORTISE_TPM"] = tap.tcti
+    yield tap
+    tap.close()
+
+
+@pytest.fixture
+def bound(home, tap):
+    """`home` with a locked TPM vault that has a PIN of three tries, and the record "mail"."""
+    home.recovery_key = home.init(pinTries=3)
+    home.run("put", "mail", input=b"hunter2")
+    home.run("factor", "add", "pin", "--with", "recovery", secret=home.recovery_key, new=PIN)
+    home.run("lock")
+    return home

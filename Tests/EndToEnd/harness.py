@@ -70,6 +70,9 @@ def error_in(result, code):
 class Home:
     """One MORTISE_HOME, and the `mortise` command aimed at it."""
 
+    # Several users may share one scratch folder.
+    _numbers = itertools.count()
+
     def __init__(self, path, programs=RELEASE):
         self.path = Path(path)
         self.programs = Path(programs)
@@ -82,7 +85,6 @@ class Home:
             "MORTISE_TPM": "none",
             "MORTISE_FIDO2_DEVICES": ",".join(f"unix:{path}" for path in self.key_sockets),
         }
-        self._numbers = itertools.count()
 
     def file(self, contents):
         path = self.scratch / f"file{next(self._numbers)}"
