@@ -66,9 +66,11 @@ def test_a_kill_gives_no_false_rollback_no_lost_vault_and_no_leak(bound, chip, t
 
     def run(turn, fatal_command=None, pause=None):
         """Kills at that command: before the chip has it, or `pause` seconds after it has answered."""
-        ready, seen, timers = threading.Event(), [], []
+        ready, killing, seen, timers = threading.Event(), threading.Lock(), [], []
 
-        kill = bound.kill_agent if victim == "agent" else chip.stop
+        def kill():
+            with killing:
+                bound.kill_agent() if victim == "agent" else chip.stop()
 
         def meddle(command):
             ready.wait()
@@ -90,7 +92,8 @@ def test_a_kill_gives_no_false_rollback_no_lost_vault_and_no_leak(bound, chip, t
         result = finish(process)
         for timer in timers:
             timer.join()
-        tap.meddle = chip.exchange
+        with killing:
+            tap.meddle = chip.exchange
         return result, check, len(seen)
 
     result, check, commands = run(0)
