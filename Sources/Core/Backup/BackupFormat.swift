@@ -2,6 +2,8 @@
 enum BackupFormat {
     enum Frame {
         case policy(Policy)
+        /// Only in a vault that is on its way to another agent.
+        case factors([NewEnrollment])
         case record(PlainRecord)
         case end
     }
@@ -15,7 +17,7 @@ enum BackupFormat {
         remedy: .advice("Use another copy of it."))
 
     struct Writer {
-        private let key = BackupKey()
+        let key = BackupKey()
         private let generation: Generation
         private var frames: Int64 = 0
         /// What the backup starts with.
@@ -75,6 +77,18 @@ enum BackupFormat {
             return frame
         }
 
+        /// Reads all the rest, which must be records and then the end.
+        mutating func insertRecords(into records: Records, with key: BackupKey, for lease: Lease) throws {
+            while true {
+                try lease.check()
+                switch try next(with: key) {
+                case .record(let record): try records.insert(record)
+                case .policy, .factors: throw damaged
+                case .end: return
+                }
+            }
+        }
+
         private static func block(upTo limit: Int, from read: (Int) throws -> [UInt8]) throws -> [UInt8] {
             let count = try number(from: read)
             guard count <= limit else { throw damaged }
@@ -116,6 +130,12 @@ enum BackupFormat {
                     writer.text(field.name)
                     writer.secret(field.value)
                 }
+            case .factors(let factors):
+                writer.u8(3)
+                writer.list(factors) { writer, factor in
+                    factor.enrollment.write(to: &writer)
+                    writer.bytes(factor.publicKey)
+                }
             }
         }
     }
@@ -128,6 +148,9 @@ enum BackupFormat {
             let name = Name(stored: try reader.bytes())
             let fields = try reader.list { (Name(stored: try $0.bytes()), try $0.secret()) }
             return .record(PlainRecord(storedName: name, values: Dictionary(fields) { first, _ in first }))
+        case 3:
+            return .factors(
+                try reader.list { NewEnrollment(enrollment: try Enrollment(from: &$0), publicKey: try $0.bytes()) })
         default: throw damaged
         }
     }

@@ -41,17 +41,11 @@ extension Vault {
                     with: registry, asking: Mediator(host: keyHolder, lease: lease))
                 let key = try reader.key(under: account)
                 guard case .policy(let saved) = try reader.next(with: key) else { throw BackupFormat.damaged }
-                let asking = Mediator(host: conversation, lease: lease)
-                return try create(under: saved.replaced(by: policy), on: protection, recovery: recovery, asking: asking)
-                { records in
-                    while true {
-                        try lease.check()
-                        switch try reader.next(with: key) {
-                        case .record(let record): try records.insert(record)
-                        case .policy: throw BackupFormat.damaged
-                        case .end: return
-                        }
-                    }
+                let draft = try draft(under: saved.replaced(by: policy), on: protection, keeping: [recovery])
+                return try create(draft, asking: Mediator(host: conversation, lease: lease)) {
+                    try $0.enroll(mainWayOf: draft.header)
+                } fill: {
+                    try reader.insertRecords(into: $0, with: key, for: lease)
                 }
             }
         }

@@ -76,6 +76,7 @@ package enum Remedy: Equatable, Sendable {
     case restoreBackup
     case rebuild
     case forgotten
+    case agreeToSoftware
     case destroyFirst
     case upgrade
     case freeSpace

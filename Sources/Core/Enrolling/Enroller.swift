@@ -133,6 +133,14 @@ final class Enroller {
         made.append(new)
     }
 
+    /// Brings the baseline under the header's binding. If its secret is not at hand, the person chooses a new one.
+    func rewrapBaseline(secret: Secret?) throws {
+        guard let secret, let old = header.enrollments.first(where: { $0.kind == header.policy.baseline }) else {
+            return try enroll(header.policy.baseline)
+        }
+        try restretch(old, secret: secret)
+    }
+
     /// Writes out what the person must keep. It is the last step before the commit.
     func deliverHandOvers() throws {
         try asking.check()

@@ -5,11 +5,16 @@ extension Vault {
     /// The same after a proof, for a host whose caller could not simply delete the files.
     package func destroy(proof: Proof?) throws {
         if let proof { try operation { try take(proof, for: $0) } }
+        try destroy(sparing: [])
+    }
+
+    /// The factors are not told to forget the enrolments with these IDs, which live on elsewhere.
+    func destroy(sparing spared: [String]) throws {
         try withDisk { disk in
             guard try hasDatabase(&disk) else { throw MortiseError.noVault }
             lock()
             // This is the commit. After a crash, whoever next opens the folder finds it and finishes.
-            try Files.touch(disk.folder.tombstone)
+            try disk.folder.markForErasure(sparing: spared)
             try finishErasing(&disk)
         }
     }
@@ -31,7 +36,8 @@ extension Vault {
                 row, with: HeaderKey(device(keeping: row.protection).open(row.binding).headerKey))
         {
             bindings.append(row.binding)
-            for enrollment in header.enrollments where enrollment.isLive {
+            let spared = try disk.folder.spared()
+            for enrollment in header.enrollments where enrollment.isLive && !spared.contains(enrollment.id) {
                 registry[enrollment.kind]?.forget(state: enrollment.state)
             }
         }

@@ -14,9 +14,12 @@ extension Vault {
     {
         try provisioning { lease in
             try checkNoVault()
-            return try create(
-                under: policy, on: protection, recovery: nil, asking: Mediator(host: conversation, lease: lease)
-            ) { _ in }
+            let draft = try draft(under: policy, on: protection, keeping: [])
+            return try create(draft, asking: Mediator(host: conversation, lease: lease)) { enroller in
+                try enroller.enroll(allOf: draft.header.mainWay.kinds)
+                try enroller.enroll(policy.recovery)
+            } fill: { _ in
+            }
         }
     }
 
@@ -41,15 +44,14 @@ extension Vault {
         throw MortiseError(.failed, "There is a vault already, and it was left as it is.", remedy: .destroyFirst)
     }
 
-    /// Makes a vault with the records that `fill` adds. It enrols a recovery key unless it is given one.
-    func create(
-        under policy: Policy, on protection: DeviceProtection, recovery: NewEnrollment?, asking: Mediator,
-        fill: (Records) throws -> Void
-    ) throws -> UnlockedVault {
-        var draft = try draft(under: policy, on: protection, generation: Generation(), recovery: recovery)
+    /// Makes a vault with the enrolments that `enroll` adds to the draft's, and the records that `fill` adds.
+    func create(_ draft: Draft, asking: Mediator, enroll: (Enroller) throws -> Void, fill: (Records) throws -> Void)
+        throws -> UnlockedVault
+    {
+        var draft = draft
         let header = draft.header
         let enroller = Enroller(vault: self, header: header, asking: asking)
-        try enroller.check(policy.recovery)
+        try enroller.check(header.policy.recovery)
         let folder = try withDisk { disk in
             try disk.folder.create()
             return disk.folder
@@ -58,12 +60,7 @@ extension Vault {
 
         try binding(header, isFirst: true) {
             try enroller.committing {
-                if recovery == nil {
-                    try enroller.enroll(allOf: header.mainWay.kinds)
-                    try enroller.enroll(policy.recovery)
-                } else {
-                    try enroller.enroll(mainWayOf: header)
-                }
+                try enroll(enroller)
                 try draft.add(madeBy: enroller)
                 asking.lease.hold(try VaultKeys(vaultID: header.generation.vaultID))
                 try build(draft, in: folder, keys: asking.lease.keys(), fill: fill)
@@ -80,15 +77,17 @@ extension Vault {
         return try admit(asking.lease)
     }
 
-    /// The draft of a header with a new binding, and no enrolment but perhaps the recovery key.
-    func draft(under policy: Policy, on protection: DeviceProtection, generation: Generation, recovery: NewEnrollment?)
-        throws -> Draft
-    {
-        let blank = Header(
-            generation: generation, protection: protection, binding: .random(count: identifierBytes), policy: policy,
-            mainWay: Way([]))
-        var draft = Draft(new: try applying(policy, to: blank))
-        if let recovery { draft.add(recovery) }
+    /// The draft of a header with a new binding, and no enrolments but these.
+    func draft(
+        under policy: Policy, on protection: DeviceProtection, generation: Generation = Generation(),
+        keeping kept: [NewEnrollment]
+    ) throws -> Draft {
+        var draft = Draft(
+            new: Header(
+                generation: generation, protection: protection, binding: .random(count: identifierBytes),
+                policy: policy, mainWay: Way([])))
+        for enrollment in kept { draft.add(enrollment) }
+        draft.header = try applying(policy, to: draft.header)
         return draft
     }
 

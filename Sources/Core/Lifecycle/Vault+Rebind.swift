@@ -38,12 +38,7 @@ extension Vault {
             try take(proof, for: asking.lease) { secret = $0 }
             let enroller = Enroller(vault: self, header: try moved(withStorage { $0.header }), asking: asking)
             try enroller.committing {
-                let kind = enroller.header.policy.baseline
-                if let secret, let baseline = enroller.header.enrollments.first(where: { $0.kind == kind }) {
-                    try enroller.restretch(baseline, secret: secret)
-                } else {
-                    try enroller.enroll(kind)
-                }
+                try enroller.rewrapBaseline(secret: secret)
                 try enroller.deliverHandOvers()
                 let device = try device(keeping: protection)
                 try device.setAnchor(.random(count: keyBytes), of: newBinding)

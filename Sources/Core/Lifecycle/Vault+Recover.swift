@@ -89,7 +89,7 @@ extension Vault {
             throw MortiseError(
                 .damaged, "The vault's policy is damaged; its records may not be.", remedy: .recoverWithPolicy)
         }
-        var draft = try draft(under: policy, on: protection, generation: rescue.generation, recovery: recovery)
+        var draft = try draft(under: policy, on: protection, generation: rescue.generation, keeping: [recovery])
         draft.rotates = true
         let header = draft.header
         let dropped = (keyring?.recipients ?? []).map(\.kind).filter(policy.canBeLost).map(\.description)

@@ -15,7 +15,7 @@ struct VaultFolder: Sendable {
     var database: String { "\(path)/vault.db" }
     /// Where a new database is built, so that there is never half a vault.
     var unfinishedDatabase: String { "\(path)/unfinished.db" }
-    /// An empty file that says that the vault is being erased.
+    /// Says that the vault is being erased.
     var tombstone: String { "\(path)/tombstone" }
     /// Names each binding before the device makes it, so that erasing finds it even if the database is lost.
     private var journal: String { "\(path)/bindings" }
@@ -93,10 +93,21 @@ struct VaultFolder: Sendable {
         for ending in ["-wal", "-shm", "-journal", ""] { try Files.remove(database + ending) }
     }
 
+    /// Writes the tombstone. Unless it spares something it is empty, and so takes no room on a full disk.
+    func markForErasure(sparing ids: [String]) throws {
+        try ids.isEmpty
+            ? Files.touch(tombstone) : Files.replace(tombstone, with: Secret(copying: ids.joined(separator: "\n").utf8))
+    }
+
+    func spared() throws -> [String] {
+        let text = try Files.read(tombstone, upTo: 4096)?.withExposedBytes { String(decoding: $0, as: UTF8.self) }
+        return text?.split(separator: "\n").map(String.init) ?? []
+    }
+
     /// Removes every file, the tombstone last.
     func erase() throws {
         for file in [database, unfinishedDatabase] + damagedDatabases { try remove(database: file) }
-        for file in [unsettledFile + ".new", unsettledFile, journal + ".new", journal, tombstone] {
+        for file in [unsettledFile + ".new", unsettledFile, journal + ".new", journal, tombstone + ".new", tombstone] {
             try Files.remove(file)
         }
     }

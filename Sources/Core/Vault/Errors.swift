@@ -6,6 +6,11 @@ extension MortiseError {
 
     package static let overtakenByLock = MortiseError(.cancelled, "The vault was locked meanwhile.", remedy: .retry)
 
+    static let beingMoved = MortiseError(.unavailable, "The vault is being moved to another agent.", remedy: .retry)
+
+    package static let leavingHardware = MortiseError(
+        .unavailable, "The vault was bound to a TPM, and there is none here to bind it to.", remedy: .agreeToSoftware)
+
     static let changedMeanwhile = MortiseError(
         .failed, "The vault's keys or factors were changed meanwhile, so this change was not made.", remedy: .retry)
 

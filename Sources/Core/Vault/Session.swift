@@ -5,6 +5,8 @@ struct Session: Sendable {
     private(set) var unlocked: Lease?
     private var operations: [Lease] = []
     private var lastUse = Duration.zero
+    /// Whether the vault is on its way to another agent, so that no operation may begin.
+    private var isClosed = false
     var idleLock: Duration?
 
     /// Follows the state table, and drops the keys on any way out of `unlocked`.
@@ -16,7 +18,8 @@ struct Session: Sendable {
     }
 
     mutating func begin() -> Lease {
-        let lease = Lease(revocation: .overtakenByLock)
+        let lease = Lease(revocation: isClosed ? .beingMoved : .overtakenByLock)
+        if isClosed { lease.revoke() }
         operations.append(lease)
         return lease
     }
@@ -27,6 +30,15 @@ struct Session: Sendable {
     }
 
     mutating func revokeOperations() { for lease in operations { end(lease) } }
+
+    /// Locks, and ends every operation but one, until ``reopen()``.
+    mutating func close(sparing spared: Lease) {
+        apply(.lock)
+        for lease in operations where lease !== spared { end(lease) }
+        isClosed = true
+    }
+
+    mutating func reopen() { isClosed = false }
 
     /// Unlocks with the keys of an operation, unless a lock came first. Returns the unlocked vault's lease.
     mutating func admit(_ operation: Lease, at now: ClockReading) throws -> Lease {

@@ -12,9 +12,6 @@ extension Settings {
         guard status.state == .unavailable else { return }
         try checkNewDeviceKey()
         guard status.protection != .software, !tpm.isConfigured, !request.has(.softwareKey) else { return }
-        throw MortiseError(
-            .unavailable, "The vault was bound to a TPM, and there is none here to bind it to.",
-            remedy: .advice(
-                "If the TPM is only turned off, turn it on. To agree to a software device key, add `--software-key`."))
+        throw MortiseError.leavingHardware
     }
 }

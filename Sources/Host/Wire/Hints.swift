@@ -40,6 +40,8 @@ extension Remedy {
                 + "Any one will do. To do without, add `--policy FILE`, where FILE holds {}."
         case .deviceTrouble(let advice):
             advice + " To do without the TPM, `mortise init`, `restore` and `recover` take `--software-key`."
+        case .agreeToSoftware:
+            "If the TPM is only turned off, turn it on. To agree to a software device key, add `--software-key`."
         case .destroyFirst: "Run `mortise status` to see it. To start again, run `mortise destroy` first."
         case .upgrade: "Install the newer Mortise."
         case .freeSpace: "Free some disk space, then try again."

@@ -7,17 +7,25 @@ import MortiseWire
 struct AgentLink {
     private static let patience = Duration.seconds(10)
 
-    private let layout: Layout
+    let layout: Layout
     private let isSystem: Bool
 
     init() throws { (layout, isSystem) = try Layout.ofCaller() }
 
+    init(to layout: Layout, isSystem: Bool) { (self.layout, self.isSystem) = (layout, isSystem) }
+
     /// Sends a request, and returns the channel on which the agent will answer it.
     func send(_ request: Request) throws -> Channel {
-        let channel = try request.operation == .checkPlugin ? startChecker() : connect() ?? start()
-        let version = try greet(channel, with: request)
-        guard version == wireVersion else { throw MortiseError(otherWireVersion: version) }
-        return channel
+        for _ in 1...5 {
+            let channel = try request.operation == .checkPlugin ? startChecker() : connect() ?? start()
+            guard let version = try greet(channel, with: request) else {
+                Machine.pause(milliseconds: 20)
+                continue
+            }
+            guard version == wireVersion else { throw MortiseError(otherWireVersion: version) }
+            return channel
+        }
+        throw silence
     }
 
     /// Stops the agent and waits until it is gone. False if there was none.
@@ -41,11 +49,14 @@ struct AgentLink {
         return true
     }
 
-    private func greet(_ channel: Channel, with request: Request) throws -> Int {
+    /// The agent's version. Nil if it was on its way out, and so has not read the request.
+    private func greet(_ channel: Channel, with request: Request) throws -> Int? {
         // An agent that turns this away may have closed its end already, and has said why.
         do { try channel.send(.request(request), within: Self.patience) } catch is Channel.Failure {}
-        guard case .hello(let version)? = try? channel.receive(within: Self.patience) else { throw silence }
-        return version
+        do { if case .hello(let version) = try channel.receive(within: Self.patience) { return version } } catch {
+            if case Channel.Failure.closed = error { return nil }
+        }
+        throw silence
     }
 
     private var silence: MortiseError {

@@ -9,7 +9,16 @@ final class Client {
         case file(Descriptor)
         /// One hidden line at the terminal.
         case typed(Prompt)
+        /// Another agent's output.
+        case relayed(() throws -> Secret)
         case finished
+    }
+
+    /// What the agent sends next that is not for the person.
+    enum Event {
+        case data(Secret)
+        case pull
+        case done(Secret)
     }
 
     private let line: Invocation
@@ -27,31 +36,49 @@ final class Client {
 
     /// Makes a request, and returns its result.
     @discardableResult
-    func call(_ request: Request, input: Input = .finished, output: (Secret) throws -> Void = { _ in }) throws -> Secret
-    {
-        var (request, input) = (request, input)
-        if let way = line[.with] { request.add(.way, way) }
-        request.set(.softwareKey, if: line.has(.softwareKey))
+    func call(
+        _ request: Request, to agent: AgentLink? = nil, input: Input = .finished,
+        output: (Secret) throws -> Void = { _ in }
+    ) throws -> Secret {
+        var input = input
         defer { Interruption.restoreTerminal() }
-        if request.operation.need == .factors {
-            request.set(.interactive, if: secretFiles[.existing] == nil && terminal != nil)
-            request.set(.interactiveNew, if: secretFiles[.new] == nil && terminal != nil)
-        }
-        let channel = try AgentLink().send(request)
+        let channel = try begin(request, with: agent ?? AgentLink())
         while true {
-            guard let message = try? channel.receive() else { throw Self.brokenOff }
-            switch message {
+            switch try nextEvent(on: channel) {
             case .done(let result): return result
-            case .failure(let error): throw error
-            case .notice(let text): line.console.note(text)
             case .data(let bytes):
                 hasTransferred = true
                 // Whatever reads this may be about to use the terminal itself.
                 Interruption.restoreTerminal()
                 try output(bytes)
+            case .pull: reply(on: channel) { try pull(&input, watching: channel.socket) }
+            }
+        }
+    }
+
+    func begin(_ request: Request, with agent: AgentLink) throws -> Channel {
+        var request = request
+        if let way = line[.with] { request.add(.way, way) }
+        request.set(.softwareKey, if: line.has(.softwareKey))
+        if request.operation.need == .factors {
+            request.set(.interactive, if: secretFiles[.existing] == nil && terminal != nil)
+            request.set(.interactiveNew, if: secretFiles[.new] == nil && terminal != nil)
+        }
+        return try agent.send(request)
+    }
+
+    /// Shows notices and answers prompts until something else comes. Throws the request's failure.
+    func nextEvent(on channel: Channel) throws -> Event {
+        while true {
+            guard let message = try? channel.receive() else { throw Self.brokenOff }
+            switch message {
+            case .done(let result): return .done(result)
+            case .data(let bytes): return .data(bytes)
+            case .pull: return .pull
+            case .failure(let error): throw error
+            case .notice(let text): line.console.note(text)
             case .prompt(let prompt, let stage):
                 reply(on: channel) { try answer(prompt, at: stage, watching: channel.socket) }
-            case .pull: reply(on: channel) { try pull(&input, watching: channel.socket) }
             case .handOver(let secret, let name):
                 reply(on: channel) {
                     try line.console.handOver(secret, named: name)
@@ -93,7 +120,7 @@ final class Client {
         _ = try result.get()
     }
 
-    private static let brokenOff = MortiseError(
+    static let brokenOff = MortiseError(
         .unavailable, "The agent broke off: it was stopped, or the vault was locked.",
         remedy: .advice("Run `mortise status` to see where things stand, then try again."))
 
@@ -130,6 +157,8 @@ final class Client {
         case .typed(let prompt):
             input = .finished
             return try Terminal(on: .standardInput).askForValue(prompt, watching: agent)
+        case .relayed(let next):
+            return try next()
         case .finished:
             return Secret(copying: [])
         }

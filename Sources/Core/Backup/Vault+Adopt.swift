@@ -1,0 +1,129 @@
+// Moving a vault from one agent to another. It travels as a backup that also has its factors, and whose key comes with
+// it. The account key stays behind, and no factor need be at hand: the new one is sealed to the same public keys.
+extension Vault {
+    /// Writes the vault out for ``adopt(ticket:on:leavingHardware:asking:reading:)``, and erases it once `confirm` returns.
+    ///
+    /// Nothing else can use the vault meanwhile, so no write is left behind. A failure leaves it whole, and locked.
+    package func surrender(
+        proof: Proof, ticket: (Secret) throws -> Void, to write: ([UInt8]) throws -> Void, confirm: () throws -> Void
+    ) throws {
+        try provisioning { lease in
+            var baseline: Secret?
+            try take(proof, for: lease) { baseline = $0 }
+            session.withLock { $0.close(sparing: lease) }
+            defer { session.withLock { $0.reopen() } }
+
+            var (writer, header, kept) = try withKeys(of: lease) { storage, keys in
+                let header = storage.header
+                let keyring = try Keyring.open(header.keyring, with: keys.account, in: keys.generation).keyring
+                let kept = header.enrollments.filter { !header.isQuick($0) }.compactMap { enrollment in
+                    keyring.recipients.first { $0.identity == enrollment.identity }
+                        .map { NewEnrollment(enrollment: enrollment, publicKey: $0.publicKey) }
+                }
+                return (try BackupFormat.Writer(header: header, keys: keys), header, kept)
+            }
+            try ticket(Ticket(key: writer.key, protection: header.protection, baseline: baseline).encoded)
+            try write(writer.preamble + writer.seal(.policy(header.policy)) + writer.seal(.factors(kept)))
+            let damage = try UnlockedVault(vault: self, lease: lease).forEachRecord(outcome: "cannot be moved") {
+                try write(writer.seal(.record($0)))
+            }
+            if let damage { throw damage }
+            try write(writer.seal(.end))
+            try confirm()
+
+            try destroy(sparing: kept.map(\.enrollment.id))
+            for quick in header.enrollments where quick.isLive && header.isQuick(quick) {
+                proof.conversation.say("\(quick.label.quoted) could not come along. Enrol it again.")
+            }
+        }
+    }
+
+    /// Makes the vault that another has surrendered, and leaves it unlocked. No enrolment of it is tied to a login.
+    package func adopt(
+        ticket: Secret, on protection: DeviceProtection, leavingHardware: Bool, asking conversation: any Conversation,
+        reading read: (Int) throws -> [UInt8]
+    ) throws {
+        _ = try provisioning { lease in
+            try checkNoVault()
+            let ticket = try Ticket(ticket)
+            guard ticket.protection == .software || protection != .software || leavingHardware else {
+                throw MortiseError.leavingHardware
+            }
+            return try withoutActuallyEscaping(read) { read in
+                var reader = try BackupFormat.Reader(read: read)
+                guard case .policy(let policy) = try reader.next(with: ticket.key),
+                    case .factors(let factors) = try reader.next(with: ticket.key)
+                else { throw BackupFormat.damaged }
+                let generation = Generation(vaultID: reader.rescue.generation.vaultID)
+                let kept = try factors.map { try welcome($0, among: factors, under: policy) }
+                let draft = try draft(under: policy, on: protection, generation: generation, keeping: kept)
+                try checkFactorsAreHere(for: checkedForUse(draft.header), asking: conversation)
+
+                return try create(draft, asking: Mediator(host: conversation, lease: lease)) { enroller in
+                    try enroller.rewrapBaseline(secret: ticket.baseline)
+                } fill: {
+                    try reader.insertRecords(into: $0, with: ticket.key, for: lease)
+                }
+            }
+        }
+    }
+
+    /// The sender is a user's process, so an enrolment is held to all that a new one would be, and keeps no tie.
+    private func welcome(_ new: NewEnrollment, among all: [NewEnrollment], under policy: Policy) throws -> NewEnrollment
+    {
+        let (old, others) = (new.enrollment, all.map(\.enrollment))
+        let strength: Strength = old.kind == policy.baseline ? .guessable : .strong
+        guard others.count <= Limits.enrollments, others.count(where: { $0.id == old.id }) == 1,
+            policy.canBeLost(old.kind) || others.count(where: { $0.kind == old.kind }) == 1,
+            old.id.count == 6, old.id.allSatisfy(\.isHexDigit), old.kind.isWellFormed, old.strength == strength,
+            old.salt.count == identifierBytes, old.state.count <= Limits.factorStateBytes,
+            old.options.count <= Limits.factorOptions,
+            old.options.allSatisfy({ $0.utf8.count + $1.utf8.count <= Limits.factorOptionBytes })
+        else { throw BackupFormat.damaged }
+        guard registry[old.kind]?.strength ?? strength == strength else {
+            throw MortiseError(
+                .refused,
+                "The factor \"\(old.kind)\" is not \(strength.rawValue) here, as it was when it was enrolled.",
+                remedy: .advice("Remove its enrolments first."))
+        }
+        let enrollment = Enrollment(
+            id: old.id, kind: old.kind, options: old.options, salt: old.salt, stretching: old.stretching,
+            label: try Name(old.label, as: "label", limit: Limits.labelBytes).text, state: old.state)
+        return NewEnrollment(enrollment: enrollment, publicKey: new.publicKey)
+    }
+
+    private func checkFactorsAreHere(for header: Header, asking: any Conversation) throws {
+        for kind in header.mainWay.kinds { _ = try registry.require(kind) }
+        for missing in header.enrollments where registry[missing.kind] == nil {
+            asking.say(
+                "\(missing.label.quoted) is kept, and works once the plugin \"\(missing.kind)\" is installed here.")
+        }
+    }
+}
+
+/// The secrets that go with a surrendered vault.
+private struct Ticket {
+    let key: BackupKey
+    /// What kept its device key.
+    let protection: DeviceProtection
+    /// Nil if the proof was the recovery key.
+    let baseline: Secret?
+}
+
+extension Ticket {
+    init(_ encoded: Secret) throws {
+        self = try ByteReader.decode(encoded) {
+            Ticket(
+                key: try BackupKey($0.secret()), protection: try $0.choice(),
+                baseline: try $0.optional { try $0.secret() })
+        }
+    }
+
+    var encoded: Secret {
+        ByteWriter.secret { writer in
+            writer.secret(key.secret)
+            writer.text(protection.rawValue)
+            writer.optional(baseline) { $0.secret($1) }
+        }
+    }
+}
