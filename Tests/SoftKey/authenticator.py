@@ -12,9 +12,9 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from client_pin import GET_ASSERTION, MAKE_CREDENTIAL, ClientPin
 from ctap import Fields, Refusal, Reply, Status, decode, encode
 from pin_protocols import ES256, cose_key
-from sensor import Caller, Finger, Sensor
+from sensor import FINGERPRINT_TRIES, Caller, Finger, Sensor
 
-AAGUID = b"Mortise SoftKey."
+MODEL = "Mortise SoftKey."
 USER_PRESENT = 0x01
 USER_VERIFIED = 0x04
 HAS_CREDENTIAL = 0x40
@@ -35,14 +35,27 @@ class Lie(Enum):
 
     NONE = "none"
     EMPTY_SECRET = "empty-secret"
+    LONG_SECRET = "long-secret"
     WRONG_UV = "wrong-uv"
+    OTHER_SECRET = "other-secret"
+    NO_TOUCH = "no-touch"
     BAD_SIGNATURE = "bad-signature"
+    ANY_CREDENTIAL = "any-credential"
+
+
+class AlwaysUV(Enum):
+    OFF = "off"
+    ON = "on"
+    # CTAP 2.1 exempts a request that asks for no touch. Not every key does.
+    STRICT = "strict"
 
 
 @dataclass
 class Credential:
     relying_party: str
     has_hmac_secret: bool
+    # credProtect 3: the key denies having it unless the user is verified.
+    is_hidden: bool = False
     id: bytes = field(default_factory=lambda: os.urandom(64))
     key: ec.EllipticCurvePrivateKey = field(default_factory=lambda: ec.generate_private_key(ec.SECP256R1()))
     secret_with_uv: bytes = field(default_factory=lambda: os.urandom(32))
@@ -53,25 +66,31 @@ class Credential:
 
 
 class Authenticator:
-    def __init__(self, sensor: Sensor, pin: ClientPin, *, has_hmac_secret: bool) -> None:
+    def __init__(self, sensor: Sensor, pin: ClientPin, *, model: str, has_hmac_secret: bool, hides: bool) -> None:
         self.sensor = sensor
         self.pin = pin
         self.lie = Lie.NONE
-        self.always_uv = False
+        self.always_uv = AlwaysUV.OFF
+        self.counter_step = 1
+        self.requests = 0
+        self._aaguid = model.encode()[:16].ljust(16, b"\0")
+        self._hides = hides
         self._has_hmac_secret = has_hmac_secret
         # CTAP 2.1 demands protocol two, so a key without it presents itself as the older generation.
         self._is_ctap21 = 2 in pin.protocols
         self._credentials: dict[bytes, Credential] = {}
-        self._counter = 0
+        self._counter = 1 << 20
 
     def reset(self) -> None:
         self._credentials.clear()
         self.pin.set(None)
         self.sensor.finger = Finger.NONE
-        self.always_uv = False
+        self.sensor.fingerprint_retries = FINGERPRINT_TRIES
+        self.always_uv = AlwaysUV.OFF
 
     async def handle(self, message: bytes, caller: Caller) -> bytes:
         """Answers a command byte and its CBOR with a status byte and its CBOR."""
+        self.requests += 1
         try:
             reply = await self._run(message[0], decode(message[1:]), caller)
         except Refusal as refusal:
@@ -103,10 +122,11 @@ class Authenticator:
         if self.sensor.finger is not Finger.NONE:
             options["uv"] = True
         if self._is_ctap21:
-            options |= {"pinUvAuthToken": True, "makeCredUvNotRqd": not self.always_uv, "alwaysUv": self.always_uv}
+            always = self.always_uv is not AlwaysUV.OFF
+            options |= {"pinUvAuthToken": True, "makeCredUvNotRqd": not always, "alwaysUv": always}
         info: Reply = {
             1: ["FIDO_2_0", "FIDO_2_1"] if self._is_ctap21 else ["FIDO_2_0"],
-            3: AAGUID,
+            3: self._aaguid,
             4: options,
             5: 2048,
             6: list(self.pin.protocols),
@@ -128,16 +148,16 @@ class Authenticator:
 
         flags = await self._verify_user(request, MAKE_CREDENTIAL, challenge, relying_party, caller)
         is_protected = self.pin.is_set or self.sensor.finger is not Finger.NONE
-        if not flags & USER_VERIFIED and (self.always_uv or (is_protected and not self._is_ctap21)):
+        if not flags & USER_VERIFIED and (self.always_uv is not AlwaysUV.OFF or (is_protected and not self._is_ctap21)):
             raise Refusal(Status.PIN_REQUIRED)
         flags = await self._await_presence(flags, caller)
-        if self._find(request.maps(5), relying_party):
+        if self._find(request.maps(5), relying_party, flags):
             raise Refusal(Status.CREDENTIAL_EXCLUDED)
 
         wants_secret = self._has_hmac_secret and bool(request.map(6).optional("hmac-secret", bool))
-        credential = Credential(relying_party, wants_secret)
+        credential = Credential(relying_party, wants_secret, self._hides)
         self._credentials[credential.id] = credential
-        attested = AAGUID + len(credential.id).to_bytes(2, "big") + credential.id
+        attested = self._aaguid + len(credential.id).to_bytes(2, "big") + credential.id
         attested += encode(cose_key(credential.key, ES256))
         data = self._data(relying_party, flags | HAS_CREDENTIAL, attested, True if wants_secret else None)
         return {1: "packed", 2: data, 3: {"alg": ES256, "sig": credential.sign(data + challenge)}}
@@ -150,18 +170,23 @@ class Authenticator:
             raise Refusal(Status.UNSUPPORTED_OPTION)
 
         flags = await self._verify_user(request, GET_ASSERTION, challenge, relying_party, caller)
-        if self.always_uv and needs_presence and not flags & USER_VERIFIED:
+        must_verify = self.always_uv is AlwaysUV.STRICT or (self.always_uv is AlwaysUV.ON and needs_presence)
+        if must_verify and not flags & USER_VERIFIED:
             raise Refusal(Status.PIN_REQUIRED)
-        credential = self._find(request.maps(3), relying_party)
+        credential = self._find(request.maps(3), relying_party, flags)
+        if credential is None and self.lie is Lie.ANY_CREDENTIAL and request.maps(3):
+            credential = Credential(relying_party, True, id=request.maps(3)[0].required("id", bytes))
         if credential is None:
             raise Refusal(Status.NO_CREDENTIALS)
-        flags = await self._await_presence(flags, caller) if needs_presence else flags & ~USER_PRESENT
+        is_touched = needs_presence and self.lie is not Lie.NO_TOUCH
+        flags = await self._await_presence(flags, caller) if is_touched else flags & ~USER_PRESENT
 
         secret = None
         if wants_secret and credential.has_hmac_secret:
             if self.lie is Lie.WRONG_UV:
                 flags ^= USER_VERIFIED
-            key = credential.secret_with_uv if flags & USER_VERIFIED else credential.secret_without_uv
+            with_uv = bool(flags & USER_VERIFIED) != (self.lie is Lie.OTHER_SECRET)
+            key = credential.secret_with_uv if with_uv else credential.secret_without_uv
             secret = self._hmac_secret(request.map(4).map("hmac-secret"), key)
         data = self._data(relying_party, flags, b"", None if self.lie is Lie.EMPTY_SECRET else secret)
         signer = Credential(relying_party, False) if self.lie is Lie.BAD_SIGNATURE else credential
@@ -194,9 +219,12 @@ class Authenticator:
             self.pin.spend_token()
         return flags | USER_PRESENT
 
-    def _find(self, descriptors: list[Fields], relying_party: str) -> Credential | None:
-        listed = (self._credentials.get(descriptor.required("id", bytes)) for descriptor in descriptors)
-        return next((found for found in listed if found and found.relying_party == relying_party), None)
+    def _find(self, descriptors: list[Fields], relying_party: str, flags: int) -> Credential | None:
+        for descriptor in descriptors:
+            found = self._credentials.get(descriptor.required("id", bytes))
+            if found and found.relying_party == relying_party and (flags & USER_VERIFIED or not found.is_hidden):
+                return found
+        return None
 
     def _hmac_secret(self, extension: Fields, key: bytes) -> bytes:
         protocol = self.pin.protocol(extension.optional(4, int) or 1)
@@ -205,12 +233,14 @@ class Authenticator:
         salts = protocol.decrypt(shared, extension.required(2, bytes))
         if len(salts) not in (32, 64):
             raise Refusal(Status.INVALID_LENGTH)
+        if self.lie is Lie.LONG_SECRET:
+            salts = salts[:32] * 2
         outputs = (hmac.digest(key, salts[start : start + 32], "sha256") for start in range(0, len(salts), 32))
         return protocol.encrypt(shared, b"".join(outputs))
 
     def _data(self, relying_party: str, flags: int, attested: bytes, hmac_secret: bytes | bool | None) -> bytes:
         """The authenticator data, which is what gets signed."""
-        self._counter += 1
+        self._counter = (self._counter + self.counter_step) % (1 << 32)
         extensions = b"" if hmac_secret is None else encode({"hmac-secret": hmac_secret})
         flags |= HAS_EXTENSIONS if extensions else 0
         head = hashlib.sha256(relying_party.encode()).digest() + bytes([flags]) + self._counter.to_bytes(4, "big")

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -172,6 +172,22 @@ def check_secrets(key: Client) -> None:
         key.secret(credential)
 
 
+def check_hiding(key: Client) -> None:
+    """The two settings that defeat a silent probe. The key gives every credential credProtect 3."""
+    key.control(f"set-pin {PIN}")
+    credential = key.make(key.token())
+    allowed: list[Mapping[str, object]] = [{"type": "public-key", "id": credential.credential_id}]
+    with refused(ERR.NO_CREDENTIALS):
+        key.ctap.get_assertion(RELYING_PARTY, os.urandom(32), allowed, options={"up": False})
+    with refused(ERR.NO_CREDENTIALS):
+        key.secret(credential)
+    verified = key.secret(credential, key.token())
+    key.control("always-uv strict")
+    with refused(ERR.PUAT_REQUIRED):
+        key.ctap.get_assertion(RELYING_PARTY, os.urandom(32), allowed, options={"up": False})
+    expect(key.secret(credential, key.token()) == verified, "a verified user still gets the secret")
+
+
 def check_retries(key: Client) -> None:
     key.control(f"set-pin {PIN}")
     for miss in range(1, 9):
@@ -205,8 +221,9 @@ def check_transport(key: Client) -> None:
 def main() -> None:
     print(f"fido2 {version('fido2')}")
     for protocol, offered in ((PinProtocolV1(), "1"), (PinProtocolV1(), "1,2"), (PinProtocolV2(), "1,2")):
-        for check in (check_secrets, check_retries, check_transport):
-            with running_key(protocol, "--pin-protocols", offered, "--touch-timeout", "2") as key:
+        for check in (check_secrets, check_hiding, check_retries, check_transport):
+            hiding = ["--cred-protect"] if check is check_hiding else []
+            with running_key(protocol, "--pin-protocols", offered, "--touch-timeout", "2", *hiding) as key:
                 check(key)
             print(f"ok {check.__name__}, protocol {protocol.VERSION} of {offered}")
 

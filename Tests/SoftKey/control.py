@@ -3,10 +3,10 @@
 import asyncio
 import json
 
-from authenticator import Lie
-from ctap import Refusal
+from authenticator import AlwaysUV, Lie
+from ctap import Refusal, Status
 from ctaphid import Port
-from sensor import Finger
+from sensor import NO_TOUCH, Finger
 
 
 async def serve_control(port: Port, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -34,13 +34,25 @@ async def _obey(port: Port, line: str) -> str:
             key.pin.set(pin.encode())
         case ["finger", finger]:
             key.sensor.finger = Finger(finger)
-        case ["always-uv", "on" | "off" as position]:
-            key.always_uv = position == "on"
+        case ["block-finger"]:
+            key.sensor.fingerprint_retries = 0
+        case ["pin-tries", tries]:
+            key.pin.retries = int(tries)
+        case ["always-uv", position]:
+            key.always_uv = AlwaysUV(position)
+        case ["no-touch", status] if int(status, 16) in NO_TOUCH:
+            key.sensor.no_touch = Status(int(status, 16))
+        case ["counter", "forwards" | "backwards" as direction]:
+            key.counter_step = 1 if direction == "forwards" else -1
+        case ["hang"]:
+            port.is_hung = True
         case ["misbehave", lie]:
             key.lie = Lie(lie)
         case ["stats"]:
             return json.dumps(
                 {
+                    "requests": key.requests,
+                    "blinks": key.sensor.blinks,
                     "touches": key.sensor.touches,
                     "pinAttempts": key.pin.attempts,
                     "pinRetries": key.pin.retries,

@@ -53,6 +53,7 @@ class Port:
     def __init__(self, path: Path, key: Authenticator) -> None:
         self.key = key
         self.cancels = 0
+        self.is_hung = False
         self.channels = (number.to_bytes(4, "big") for number in itertools.count(1))
         self._path = path
         self._server: asyncio.AbstractServer | None = None
@@ -60,7 +61,7 @@ class Port:
 
     async def plug(self) -> None:
         if self._server is None:
-            self._server = await asyncio.start_unix_server(self._serve, self._path)
+            self._server = await asyncio.start_unix_server(self._serve, self._path, backlog=1024)
 
     def unplug(self) -> None:
         if self._server is None:
@@ -70,6 +71,7 @@ class Port:
         self._path.unlink(missing_ok=True)
         for connection in self._connections:
             connection.close()
+        self.is_hung = False
         self.key.pin.lose_power()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -130,7 +132,7 @@ class Connection:
                 self._send(channel, Command.INIT, payload + assigned + ABOUT)
             case Command.CANCEL:
                 if channel in self._requests:
-                    self._requests[channel][0].has_cancelled = True
+                    self._requests[channel][0].cancel()
                     self._port.cancels += 1
             case _ if channel in self._requests:
                 self._refuse(channel, Status.CHANNEL_BUSY)
@@ -160,5 +162,5 @@ class Connection:
         self._send(channel, Command.ERROR, bytes([status]))
 
     def _send(self, channel: bytes, command: Command, payload: bytes) -> None:
-        if not self._writer.is_closing():
+        if not self._writer.is_closing() and not self._port.is_hung:
             self._writer.write(b"".join(reports(channel, command, payload)))

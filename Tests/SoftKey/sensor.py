@@ -1,14 +1,17 @@
 """The part of the key that a finger meets."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from ctap import Refusal, Status
 
 KEEPALIVE_SECONDS = 0.05
 FINGERPRINT_TRIES = 3
+# Makers differ on how to say that nobody came.
+NO_TOUCH = (Status.OPERATION_DENIED, Status.USER_ACTION_TIMEOUT, Status.ACTION_TIMEOUT)
 
 
 @dataclass
@@ -17,6 +20,12 @@ class Caller:
 
     keep_alive: Callable[[], None]
     has_cancelled: bool = False
+    # Set by whatever may end the wait.
+    news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def cancel(self) -> None:
+        self.has_cancelled = True
+        self.news.set()
 
 
 class Finger(Enum):
@@ -30,32 +39,43 @@ class Sensor:
         self.finger = finger
         self.fingerprint_retries = FINGERPRINT_TRIES
         self.touches = 0
-        self.is_waiting = False
+        self.blinks = 0
+        self.no_touch = Status.USER_ACTION_TIMEOUT
+        self._waiter: Caller | None = None
         self._timeout = timeout
         self._is_held = True
         self._was_tapped = False
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._waiter is not None
 
     def hold(self, is_held: bool) -> None:
         self._is_held = is_held
         # Remembered apart, so that a quick "on" and "off" between two keepalives is still a touch.
         self._was_tapped |= is_held
+        if self._waiter:
+            self._waiter.news.set()
 
     async def touch(self, caller: Caller) -> None:
         """Returns once the key is touched."""
         clock = asyncio.get_running_loop().time
         deadline = clock() + self._timeout
         self._was_tapped = self._is_held
-        self.is_waiting = True
+        self._waiter = caller
+        self.blinks += 1
         try:
             while not self._was_tapped:
                 if clock() >= deadline:
-                    raise Refusal(Status.USER_ACTION_TIMEOUT)
+                    raise Refusal(self.no_touch)
                 caller.keep_alive()
-                await asyncio.sleep(KEEPALIVE_SECONDS)
+                with contextlib.suppress(asyncio.TimeoutError):
+                    await asyncio.wait_for(caller.news.wait(), KEEPALIVE_SECONDS)
+                caller.news.clear()
                 if caller.has_cancelled:
                     raise Refusal(Status.KEEPALIVE_CANCEL)
         finally:
-            self.is_waiting = False
+            self._waiter = None
         self.touches += 1
 
     async def read_fingerprint(self, caller: Caller) -> None:

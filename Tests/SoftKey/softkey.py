@@ -9,7 +9,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from authenticator import Authenticator
+from authenticator import MODEL, Authenticator
 from client_pin import ClientPin
 from control import serve_control
 from ctap import Refusal
@@ -58,7 +58,10 @@ def make_key(arguments: argparse.Namespace) -> Authenticator:
     sensor = Sensor(arguments.touch_timeout, Finger.MATCH if arguments.fingerprint else Finger.NONE)
     pin = ClientPin([int(version) for version in arguments.pin_protocols.split(",")], sensor)
     pin.set(None if arguments.pin is None else arguments.pin.encode())
-    return Authenticator(sensor, pin, has_hmac_secret=not arguments.no_hmac_secret)
+    has_hmac_secret = not arguments.no_hmac_secret
+    return Authenticator(
+        sensor, pin, model=arguments.model, has_hmac_secret=has_hmac_secret, hides=arguments.cred_protect
+    )
 
 
 def main() -> None:
@@ -70,6 +73,8 @@ def main() -> None:
     serving.add_argument("--pin-protocols", choices=["1", "2", "1,2", "2,1"], default="2,1", metavar="1,2")
     serving.add_argument("--fingerprint", action="store_true", help="verify the user on the key itself")
     serving.add_argument("--no-hmac-secret", action="store_true")
+    serving.add_argument("--cred-protect", action="store_true", help="give every credential credProtect 3")
+    serving.add_argument("--model", default=MODEL, help="up to 16 bytes, which are the AAGUID")
     serving.add_argument("--touch-timeout", type=float, default=30, metavar="SECONDS")
     controlling = actions.add_parser("control", help="do something to a running key")
     controlling.add_argument("socket", type=Path)
