@@ -59,7 +59,7 @@ import Testing
     @Test func anUnsuitableKeyIsRefusedWithoutATouch() throws {
         let (plain, old) = (try SoftKey(), try SoftKey(["--no-hmac-secret"]))
         expectFailure(.unsuitable, "no PIN or fingerprint") { try plain.enroll(uv: "required") }
-        expectFailure(.unsuitable, "hmac-secret") { try old.enroll() }
+        expectFailure(.broken, "hmac-secret") { try old.enroll() }
         #expect(try plain.stats.touches + old.stats.touches == 0)
     }
 
@@ -71,6 +71,13 @@ import Testing
         expectFailure(.unsuitable, "alwaysUv") { try key.enroll(uv: "off") }
         let (secret, state) = try key.enroll()
         #expect(try key.factor.derive(state: state, asking: Person(typing: SoftKey.pin)).bytes == secret)
+
+        try key.control("always-uv strict")
+        for factor in [key.factor, SecurityKey(devices: ["unix:/" + key.path])] {
+            expectFailure(.absent, "alwaysUv") { try factor.derive(state: tap.state, asking: Person()) }
+        }
+        try key.control("always-uv off")
+        #expect(try key.factor.derive(state: tap.state, asking: Person()).bytes == tap.secret)
     }
 
     @Test func aKeyIsNotEnrolledTwice() throws {

@@ -23,14 +23,31 @@ import Testing
         #expect(try key.factor.derive(state: state, asking: Person()).bytes == secret)
     }
 
-    @Test func aResetKeyIsAnotherKeyAndNeverInvalidated() throws {
+    @Test func aResetKeyMayBeAnotherOfItsModelAndIsNeverInvalidated() throws {
         let key = try SoftKey.withPIN()
         let state = try key.enroll().state
         try key.control("reset", "set-pin \(SoftKey.pin)")
         let person = Person(typing: SoftKey.pin)
-        expectFailure(.absent, "Another security key") { try key.factor.probe(state: state) }
-        expectFailure(.absent, "Another security key") { try key.factor.derive(state: state, asking: person) }
+        expectFailure(.absent, "was reset, or is another") { try key.factor.probe(state: state) }
+        expectFailure(.absent, "was reset, or is another") { try key.factor.derive(state: state, asking: person) }
+        try key.control("misbehave any-credential")
+        expectFailure(.broken, "reset") { try key.factor.derive(state: state, asking: person) }
         #expect(person.heard.isEmpty)
+        _ = try key.factor.enroll(.init(conversation: person, existingStates: [state]))
+    }
+
+    @Test func aKeyOfAnotherModelIsNotTakenForOneThatWasReset() throws {
+        let state = try SoftKey().enroll().state
+        let (other, old) = (try SoftKey(["--model", "other"]), try SoftKey(["--no-hmac-secret"]))
+        expectFailure(.absent, "Another security key") { try other.factor.probe(state: state) }
+        expectFailure(.absent, "lacks hmac-secret") { try old.factor.probe(state: state) }
+    }
+
+    @Test func theSignatureCounterMayGoBackwardsAndANewFingerprintChangesNothing() throws {
+        let key = try SoftKey.withPIN()
+        let (secret, state) = try key.enroll()
+        try key.control("counter backwards", "finger match")
+        for _ in 1...2 { #expect(try key.factor.derive(state: state, asking: Person()).bytes == secret) }
     }
 
     @Test func aPINGoesOnlyToTheKeyThatHoldsTheCredential() throws {
@@ -54,7 +71,11 @@ import Testing
     func aLyingKeyIsBroken(uv: String) throws {
         let key = try SoftKey.withPIN()
         let state = try key.enroll(uv: uv).state
-        for (lie, words) in [("empty-secret", "secret"), ("wrong-uv", "mode"), ("bad-signature", "signature")] {
+        let lies = [
+            "empty-secret": "secret", "long-secret": "secret", "wrong-uv": "mode", "no-touch": "touched",
+            "bad-signature": "signature",
+        ]
+        for (lie, words) in lies {
             try key.control("misbehave none")
             let person = Person(typing: SoftKey.pin)
             // It starts to lie only once it has passed the probe.
@@ -64,17 +85,31 @@ import Testing
         }
     }
 
+    @Test func anEnrolmentOfVersion1StillWorks() throws {
+        let key = try SoftKey.withPIN()
+        let (secret, state) = try key.enroll()
+        for setting in ["off", "strict"] {
+            try key.control("always-uv \(setting)")
+            #expect(
+                try key.factor.derive(state: [1] + state[1..<164], asking: Person(typing: SoftKey.pin)).bytes == secret)
+        }
+    }
+
     @Test func theStateHasItsDocumentedLayoutAndAnyOtherIsBroken() throws {
         let key = try SoftKey()
         let state = try key.enroll().state
-        try #require(state.count == 100 + 64)
-        #expect(state[0...1] == [1, 0] && state[98...99] == [0, 64])
+        #expect(state[0...1] == [2, 0] && state[98...99] == [0, 64])
+        let mark = Array(key.address.utf8)
+        #expect(Array(state[164...]) == [0] + Array("Mortise SoftKey.".utf8) + [UInt8(mark.count)] + mark)
 
         func changing(_ index: Int, to byte: UInt8) -> [UInt8] { state[..<index] + [byte] + state[(index + 1)...] }
         let (head, overlong) = (Array(state[..<98]), [UInt8](repeating: 1, count: 1024))
         var damaged = state.indices.map { Array(state[..<$0]) }
         damaged += [state + [0], head + [0, 0], head + [4, 0] + overlong]
-        damaged += [changing(0, to: 2), changing(1, to: 2), changing(40, to: ~state[40]), changing(98, to: 255)]
+        damaged += [
+            changing(0, to: 3), changing(0, to: 1), changing(164, to: 2), changing(1, to: 2),
+            changing(40, to: ~state[40]), changing(98, to: 255),
+        ]
         for bad in damaged {
             expectFailure(.broken, "enrolment") { try key.factor.derive(state: bad, asking: Person()) }
             expectFailure(.broken, "enrolment") { try key.factor.probe(state: bad) }

@@ -12,11 +12,15 @@ final class Person: Conversation {
     private(set) var heard: [String] = []
     var reaction: (String) throws -> Void = { _ in }
     var cancels: () -> Bool = { false }
-    private var answer: [UInt8]?
+    let isInteractive: Bool
+    private var answers: [[UInt8]]
 
-    /// Has one answer, so that a second prompt fails.
-    init(typing answer: String? = nil) { self.answer = answer.map { Array($0.utf8) } }
-    init(typingBytes answer: [UInt8]) { self.answer = answer }
+    /// Has just these answers, so that a further prompt fails.
+    init(typing answers: String?..., isInteractive: Bool = false) {
+        (self.answers, self.isInteractive) = (answers.compactMap { $0.map { Array($0.utf8) } }, isInteractive)
+    }
+
+    init(typingBytes answer: [UInt8]) { (answers, isInteractive) = ([answer], false) }
 
     var isCancelled: Bool { cancels() }
 
@@ -28,8 +32,8 @@ final class Person: Conversation {
     func ask(_ prompt: Prompt) throws -> Secret {
         #expect(prompt.isSecret)
         say(prompt.text)
-        guard let typed = answer.take() else { throw Self.nobodyToAsk }
-        return Secret(copying: typed)
+        guard !answers.isEmpty else { throw Self.nobodyToAsk }
+        return Secret(copying: answers.removeFirst())
     }
 
     func handOver(_ secret: Secret, named name: String) { Issue.record("A security key has nothing to hand over") }

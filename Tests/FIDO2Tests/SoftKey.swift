@@ -6,6 +6,8 @@ import Testing
 /// A running software key, which ends with this object.
 final class SoftKey: Sendable {
     struct Stats: Decodable {
+        let requests: Int
+        let blinks: Int
         let touches: Int
         let pinAttempts: Int
         let pinRetries: Int

@@ -102,11 +102,16 @@ import Testing
         for (number, device) in devices.enumerated() {
             let home = URL(filePath: "\(folder.path)/hidraw\(number)/device")
             try FileManager.default.createDirectory(at: home, withIntermediateDirectories: true)
-            let facts = "DRIVER=hid-generic\nHID_ID=\(device.bus):00001209:00000001\n"
+            let facts =
+                "DRIVER=hid-generic\nHID_ID=\(device.bus):00001209:00000001\nHID_UNIQ=\(number == 1 ? "A17" : "")\n"
             try Data(facts.utf8).write(to: home.appending(path: "uevent"))
             try Data(device.descriptor).write(to: home.appending(path: "report_descriptor"))
         }
         #expect(usbKeyPaths(describedIn: folder.path) == ["/dev/hidraw1"])
         #expect(usbKeyPaths(describedIn: folder.path + "/missing").isEmpty)
+        for (number, serial) in [(0, ""), (1, "A17")] {
+            #expect(
+                usbSerialNumber(at: "\(folder.path)/hidraw\(number)", describedIn: folder.path) == Array(serial.utf8))
+        }
     }
 }

@@ -6,7 +6,9 @@ import Testing
     @Test func aWrongPINCostsOneTryAndTheNextPromptSaysSo() throws {
         let key = try SoftKey.withPIN()
         let (secret, state) = try key.enroll()
-        expectFailure(.rejected, "wrong") { try key.factor.derive(state: state, asking: Person(typing: "000000")) }
+        expectFailure(.rejected, "7 PIN tries left") {
+            try key.factor.derive(state: state, asking: Person(typing: "000000"))
+        }
         #expect(try key.stats.pinRetries == 7)
         let person = Person(typing: SoftKey.pin)
         #expect(try key.factor.derive(state: state, asking: person).bytes == secret)
@@ -19,12 +21,12 @@ import Testing
         func attempt(_ pin: String?) throws { _ = try key.factor.derive(state: state, asking: Person(typing: pin)) }
         for _ in 1...2 {
             for _ in 1...2 { expectFailure(.rejected, "wrong") { try attempt("000000") } }
-            expectFailure(.blocked, "three wrong PINs") { try attempt("000000") }
+            expectFailure(.rejected, "replug") { try attempt("000000") }
             expectFailure(.blocked, "three wrong PINs") { try attempt(SoftKey.pin) }
             try key.control("unplug", "plug")
         }
-        expectFailure(.rejected, "wrong") { try attempt("000000") }
-        expectFailure(.blocked, "for good") { try attempt("000000") }
+        expectFailure(.rejected, "1 PIN try left") { try attempt("000000") }
+        expectFailure(.rejected, "for good") { try attempt("000000") }
         expectFailure(.blocked, "for good") { try attempt(nil) }
     }
 
@@ -34,7 +36,7 @@ import Testing
         let before = try key.stats.pinAttempts
         let texts = ["", "123", String(repeating: "1", count: 64), SoftKey.pin + "\0x"]
         for answer in texts.map({ Array($0.utf8) }) + [[0x31, 0x32, 0x33, 0xff]] {
-            expectFailure(.badInput, "4 to 63") {
+            expectFailure(.badInput, answer.isEmpty ? "No PIN" : "4 to 63") {
                 try key.factor.derive(state: state, asking: Person(typingBytes: answer))
             }
         }

@@ -3,11 +3,54 @@ import MortiseFIDO2
 import Testing
 
 @Suite struct WaitingTests {
-    @Test func anUntouchedKeyIsAbsent() throws {
+    @Test(arguments: ["27", "2f", "3a"])
+    func anUntouchedKeyIsAbsent(status: String) throws {
         let key = try SoftKey(["--touch-timeout", "0.2"])
         let state = try key.enroll().state
-        try key.control("touch off")
+        try key.control("touch off", "no-touch \(status)")
         expectFailure(.absent, "not touched") { try key.factor.derive(state: state, asking: Person()) }
+    }
+
+    @Test func aPersonWhoNeedsAKeyIsGivenTimeToPlugItIn() throws {
+        let (key, stranger) = (try SoftKey(), try SoftKey())
+        let (enrolling, deriving) = (Person(isInteractive: true), Person(isInteractive: true))
+        for person in [enrolling, deriving] { person.reaction = { _ in try key.control("plug") } }
+        try key.control("unplug")
+        let (secret, state) = try key.factor.enroll(.init(conversation: enrolling))
+        #expect(enrolling.heard.first == "No security key is plugged in. Plug in the new key now.")
+
+        try key.control("unplug")
+        let both = SecurityKey(devices: [stranger.address, key.address])
+        #expect(try both.derive(state: state, asking: deriving).bytes == secret.bytes)
+        #expect(deriving.heard.first?.hasSuffix("Plug in the enrolled key now.") == true && deriving.heard.count == 2)
+        // getInfo and one proof: a key that has answered is not asked again at each look.
+        #expect(try stranger.stats.requests == 2)
+    }
+
+    @Test func aKeyThatIsOnlyOfferedIsNotWaitedForAndAWaitCanBeCancelled() throws {
+        let (ring, person) = (try Ring(SoftKey()), Person(isInteractive: true))
+        try ring.keys[0].control("unplug")
+        expectFailure(.absent, "No security key") { try ring.unlock(person, isNeeded: false) }
+        #expect(person.heard.isEmpty)
+        person.cancels = { [unowned person] in !person.heard.isEmpty }
+        expectFailure(.cancelled, "cancelled") { try ring.unlock(person) }
+    }
+
+    @Test func aPINNeverReachesAKeyThatWasPluggedInDuringThePrompt() throws {
+        let (key, person) = (try SoftKey.withPIN(), Person(typing: SoftKey.pin))
+        let state = try key.enroll().state
+        let before = try key.stats.pinAttempts
+        person.reaction = { _ in try key.control("unplug", "reset", "set-pin other", "plug") }
+        expectFailure(.absent, "unplugged") { try key.factor.derive(state: state, asking: person) }
+        #expect(try key.stats.pinAttempts == before)
+    }
+
+    @Test func aHungKeySaysSoAndWorksAfterAReplug() throws {
+        let ring = try Ring(SoftKey())
+        try ring.keys[0].control("hang")
+        expectFailure(.absent, "does not answer") { try ring.unlock(Person(isInteractive: true)) }
+        try ring.keys[0].control("unplug", "plug")
+        try ring.unlock(Person())
     }
 
     @Test func aKeyThatIsPulledOutMeanwhileIsAbsent() throws {
@@ -69,10 +112,10 @@ import Testing
         #expect(try key.factor.derive(state: state, asking: person).bytes == secret)
     }
 
-    @Test func severalThreadsShareOneKey() throws {
+    @Test func aCrowdSharesOneKey() throws {
         let key = try SoftKey.withPIN()
         let (secret, state) = try key.enroll()
-        let unlocks = (1...6).map { _ in
+        let unlocks = (1...100).map { _ in
             Background { try key.factor.derive(state: state, asking: Person(typing: SoftKey.pin)) }
         }
         for unlock in unlocks { #expect(try unlock.value().bytes == secret) }

@@ -11,11 +11,23 @@ func explainingFaults<Result>(_ body: () throws -> Result) throws -> Result {
     }
 }
 
+/// Such as "7 PIN tries left".
+func triesLeft(_ count: Int, of what: String) -> String { "\(count) \(what) \(count == 1 ? "try" : "tries") left" }
+
 extension Fault {
+    /// The cause. A login shows no advice, so where one step mends the fault, this names it too.
+    var message: String { explanation.message }
+
     /// Nothing here is `invalidated`: a key that was reset looks just like another key of its model.
     fileprivate var explanation: (FactorError.Reason, message: String, advice: String) {
         let replug = "Unplug it, plug it in, and try again."
         let enrollAnew = "Unlock another way, remove this enrolment, and enrol the key again."
+        let ifReset = "Plug in the enrolled key. If this one was reset, unlock another way and enrol it again."
+        let afterBlock = "Unlock another way. A reset makes the key usable again, but erases every credential on it."
+        let alwaysUV = "Turn alwaysUv off with the key's own tool, or remove the enrolment and enrol with uv=required."
+        func count(_ tries: Int?, of what: String) -> String {
+            tries.map { " It has \(triesLeft($0, of: what))." } ?? ""
+        }
         return switch self {
         case .damagedState:
             (.broken, "The security key's enrolment is damaged.", enrollAnew)
@@ -45,27 +57,46 @@ extension Fault {
             (.absent, "The security key was unplugged.", "Plug it in and try again.")
         case .cancelled:
             (.cancelled, "The request to the security key was cancelled.", "Try again when you are ready.")
+        case .outOfResources:
+            (.broken, "There is no memory, thread or descriptor left for a security key.", "Try again later.")
 
-        case .anotherKey:
+        case .anotherModel:
+            (.absent, "Another security key is plugged in, not the enrolled one.", "Plug in the enrolled key.")
+        case .tooOldToBeEnrolled:
             (
-                .absent, "Another security key is plugged in, not the enrolled one.",
-                "Plug in the enrolled key. If it was reset, enrol it again."
+                .absent, "The security key that is plugged in lacks hmac-secret, so it is not the enrolled one.",
+                "Plug in the enrolled key."
             )
+        case .noCredential:
+            (
+                .absent,
+                "The security key does not know this vault: it was reset, or is another key of the same model.",
+                ifReset
+            )
+        case .falseClaim:
+            (.broken, "The security key's signature is not the enrolled one's, as can happen after a reset.", ifReset)
         case .refusesProbe:
             (
-                .absent, "The security key will not say whether it is the enrolled one, as happens with alwaysUv on.",
-                "Turn alwaysUv off with the key's own tool, or unlock another way."
+                .absent,
+                "The security key has always-verify (alwaysUv) on, so it will not say whether it is the enrolled one, "
+                    + "nor allow the bare tap that was enrolled.", alwaysUV
+            )
+        case .mustBeNamed:
+            (
+                .absent, "The security key will not say whether it is the enrolled one, so it is not offered unasked.",
+                "Ask for it by name."
             )
         case .strandedByAlwaysUV:
             (
-                .absent, "The security key was enrolled for a bare tap, which its alwaysUv setting now forbids.",
-                "Turn alwaysUv off with the key's own tool, or unlock another way and enrol it with uv=required."
+                .absent,
+                "The security key was enrolled for a bare tap, which it forbids until always-verify (alwaysUv) is "
+                    + "turned off again.", alwaysUV
             )
         case .alreadyEnrolled:
             (.absent, "Only security keys that are already enrolled are plugged in.", "Plug in the new key.")
         case .lacksHMACSecret:
             (
-                .unsuitable, "This security key lacks the hmac-secret extension, so it cannot unlock a vault.",
+                .broken, "This security key lacks the hmac-secret extension, so it cannot unlock a vault.",
                 "Use a FIDO2 key that has it."
             )
         case .cannotVerify:
@@ -80,31 +111,41 @@ extension Fault {
             )
         case .hidesCredentials:
             (
-                .unsuitable, "This security key cannot be recognised without its PIN, as with alwaysUv or credProtect.",
-                "Turn that setting off with the key's own tool, or use another key."
+                .unsuitable, "This security key hides its credentials (credProtect), so it does not allow a bare tap.",
+                "Give it a PIN and enrol it with uv=required."
             )
 
         case .untouched:
             (.absent, "The security key was not touched in time.", "Try again, and touch it when it blinks.")
+        case .noPIN:
+            (.badInput, "No PIN was given for the security key.", "Try again. The key has not counted this.")
         case .impossiblePIN:
             (.badInput, "A security key's PIN is text of 4 to 63 bytes.", "Try again. The key has not counted this.")
-        case .wrongPIN:
+        case .wrongPIN(triesLeft: 0):
             (
-                .rejected, "The security key's PIN is wrong.",
-                "Take care: eight wrong PINs in a row block the key for good."
+                .rejected, "The security key's PIN is wrong. That was its last try, so it is blocked for good.",
+                afterBlock
             )
-        case .wrongFingerprint:
+        case .wrongPIN(let tries):
             (
-                .rejected, "The security key did not know that fingerprint.",
-                "Try again. After a few misses it takes its PIN."
+                .rejected, "The security key's PIN is wrong.\(count(tries, of: "PIN"))",
+                "Take care: a key that runs out of tries is blocked for good."
+            )
+        case .thirdWrongPIN(let tries):
+            (
+                .rejected,
+                "The security key's PIN is wrong.\(count(tries, of: "PIN")) It takes the next only after a replug.",
+                replug
+            )
+        case .wrongFingerprint(let tries):
+            (
+                .rejected, "The security key did not know that fingerprint.\(count(tries, of: "fingerprint"))",
+                "Try again. Once those run out, it takes its PIN."
             )
         case .needsReplug:
-            (.blocked, "After three wrong PINs, the security key takes no more for now.", replug)
+            (.blocked, "After three wrong PINs, the security key takes no more until you replug it.", replug)
         case .pinBlocked:
-            (
-                .blocked, "The security key's PIN is blocked for good.",
-                "Unlock another way. A reset makes the key usable again, but erases every credential on it."
-            )
+            (.blocked, "The security key's PIN is blocked for good.", afterBlock)
         case .fingerprintBlocked:
             (
                 .blocked, "The security key's fingerprint reader is blocked.",

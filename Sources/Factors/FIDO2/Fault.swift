@@ -13,10 +13,15 @@ enum Fault: Error, Equatable {
     case silent
     case unplugged
     case cancelled
+    case outOfResources
 
     // Finding the right one.
-    case anotherKey
+    case anotherModel
+    case tooOldToBeEnrolled
+    case noCredential
+    case falseClaim
     case refusesProbe
+    case mustBeNamed
     case strandedByAlwaysUV
     case alreadyEnrolled
     case lacksHMACSecret
@@ -26,9 +31,11 @@ enum Fault: Error, Equatable {
 
     // Using it.
     case untouched
+    case noPIN
     case impossiblePIN
-    case wrongPIN
-    case wrongFingerprint
+    case wrongPIN(triesLeft: Int?)
+    case thirdWrongPIN(triesLeft: Int)
+    case wrongFingerprint(triesLeft: Int?)
     case needsReplug
     case pinBlocked
     case fingerprintBlocked
@@ -51,19 +58,19 @@ enum Fault: Error, Equatable {
     init(status: Int32) {
         self =
             switch status {
-            case FIDO_ERR_NO_CREDENTIALS: .anotherKey
+            case FIDO_ERR_NO_CREDENTIALS: .noCredential
             case FIDO_ERR_CREDENTIAL_EXCLUDED: .alreadyEnrolled
             case FIDO_ERR_CHANNEL_BUSY: .busy
             // Makers differ on how to say that nobody came.
             case FIDO_ERR_OPERATION_DENIED, FIDO_ERR_USER_ACTION_TIMEOUT, FIDO_ERR_ACTION_TIMEOUT: .untouched
             case FIDO_ERR_KEEPALIVE_CANCEL: .cancelled
-            case FIDO_ERR_PIN_INVALID: .wrongPIN
+            case FIDO_ERR_PIN_INVALID: .wrongPIN(triesLeft: nil)
             case FIDO_ERR_PIN_AUTH_BLOCKED: .needsReplug
             case FIDO_ERR_PIN_BLOCKED: .pinBlocked
             case FIDO_ERR_PIN_REQUIRED: .wantsPIN
             case FIDO_ERR_PIN_POLICY_VIOLATION: .wantsNewPIN
             case FIDO_ERR_PIN_NOT_SET: .lostVerification
-            case FIDO_ERR_UV_INVALID: .wrongFingerprint
+            case FIDO_ERR_UV_INVALID: .wrongFingerprint(triesLeft: nil)
             case FIDO_ERR_UV_BLOCKED: .fingerprintBlocked
             default: .unexpected(status: status)
             }
@@ -76,6 +83,6 @@ enum Fault: Error, Equatable {
 
     /// Throws if one of libfido2's constructors had no memory.
     static func check(_ object: OpaquePointer?) throws(Fault) {
-        guard object != nil else { throw .unexpected(status: FIDO_ERR_INTERNAL) }
+        guard object != nil else { throw .outOfResources }
     }
 }

@@ -32,27 +32,50 @@ public struct SecurityKey: Factor {
         let enrolled = request.existingStates.compactMap { try? Credential(state: $0) }
 
         return try explainingFaults {
-            let candidates = try keys(for: request.conversation).candidates(for: wanted, besides: enrolled)
-            let key = try chooseByTouch(among: candidates, telling: request.conversation)
-            var ceremony = Ceremony(with: key, asking: request.conversation)
-            let credential = try ceremony.makeCredential(wanted ?? key.features.defaultVerification, besides: enrolled)
-            return (try ceremony.secret(of: credential), credential.state)
+            let conversation = request.conversation
+            let key = try newKey(for: wanted, besides: enrolled, asking: conversation)
+            var ceremony = Ceremony(with: key, asking: conversation)
+            let (secret, credential) = try ceremony.enroll(
+                wanted ?? key.features.defaultVerification, besides: enrolled)
+            if credential.isHidden {
+                let limit = ", and it is used only where it is asked for by name, so never at a login"
+                conversation.say(
+                    "This key will not say silently whose it is. It takes one more touch each time"
+                        + "\(key.likeness.mark.isEmpty ? limit : "").")
+            }
+            return (secret, credential.state)
         }
     }
 
     /// Finds the key that holds the credential, and only then troubles the person for a PIN or a touch.
     public func derive(state: [UInt8], asking conversation: any Conversation) throws -> Secret {
         try explainingFaults {
-            let credential = try Credential(state: state)
-            let key = try keys(for: conversation).holder(of: credential)
-            var ceremony = Ceremony(with: key, asking: conversation)
-            return try ceremony.secret(of: credential)
+            try unlock(with: [(title, state)], need: .needed(conversation)).run(asking: conversation).secret
+        }
+    }
+
+    /// Finds every enrolled key that is plugged in, so that the person can use whichever they like.
+    public func prepare(_ request: UnlockRequest) throws -> PreparedUnlock? {
+        let conversation = request.conversation
+        return try explainingFaults {
+            do throws(Fault) {
+                let need: Need = request.isNeeded ? .needed(conversation) : .offered(conversation.cancellation)
+                let unlock = try unlock(with: request.enrollments, need: need)
+                return { try explainingFaults { try unlock.run(asking: conversation) } }
+            } catch {
+                // The person's own key is here, so it is not passed over in silence.
+                guard error == .strandedByAlwaysUV, !request.isNeeded else { throw error }
+                return {
+                    conversation.say("Your security key cannot be used as it is set now.")
+                    return try explainingFaults { throw error }
+                }
+            }
         }
     }
 
     /// Returns if the enrolled key is plugged in. No key blinks.
     public func probe(state: [UInt8]) throws {
-        try explainingFaults { _ = try keys(for: nil).holder(of: Credential(state: state)) }
+        try explainingFaults { _ = try unlock(with: [(title, state)], need: .offered(.never)) }
     }
 
     /// The enrolment's `uv`, whether it was asked for or was the default.
@@ -61,7 +84,45 @@ public struct SecurityKey: Factor {
         return [Verification.option: credential.verification.rawValue]
     }
 
-    private func keys(for conversation: (any Conversation)?) -> KeySearch {
-        KeySearch(addresses: devices ?? usbKeyPaths(), isCancelled: { conversation?.isCancelled ?? false })
+    private func addresses() -> [String] { devices ?? usbKeyPaths() }
+
+    private func unlock(with stored: [(label: String, state: [UInt8])], need: Need) throws(Fault) -> Unlock {
+        var (enrolments, damage): ([Enrolled], Fault?) = ([], nil)
+        for (index, (label, state)) in stored.enumerated() {
+            do {
+                enrolments.append(Enrolled(index: index, label: label, credential: try Credential(state: state)))
+            } catch {
+                damage = damage ?? error
+            }
+        }
+        // A damaged enrolment must not stand in the way of the others.
+        if enrolments.isEmpty, let damage { throw damage }
+        return try Unlock(with: enrolments, at: addresses, need: need)
+    }
+
+    /// A key that could be enrolled as `wanted`, and holds none of `enrolled`. Of several, the one that is touched.
+    private func newKey(
+        for wanted: Verification?, besides enrolled: [Credential], asking conversation: any Conversation
+    ) throws(Fault) -> Device {
+        let search = try KeySearch(among: addresses) { key throws(Fault) in
+            guard key.features.hasHMACSecret else { throw .lacksHMACSecret }
+            // A key that hides its credentials gets past this, and is caught by the exclude list.
+            for credential in enrolled where try key.refusal(toProve: credential) == nil { throw .alreadyEnrolled }
+            try key.features.checkSuitable(for: wanted ?? key.features.defaultVerification)
+            return key
+        }
+        let keys = try search.find("the new key", from: conversation)
+        if keys.count == 1, let only = keys.first { return only }
+
+        func entrant(_ key: Device) -> TouchRace<Device>.Entrant {
+            .init(key: key) { () throws(Fault) in
+                try key.awaitTouch()
+                return key
+            }
+        }
+        conversation.say("Several security keys are plugged in. The one that you touch will be enrolled.")
+        return try TouchRace(conversation: conversation).run(keys.map(entrant)) { () throws(Fault) in
+            try search.newcomers().map(entrant)
+        }
     }
 }

@@ -26,25 +26,26 @@ extension Device {
             throw .lied(.badCredential)
         }
         let salt = randomBytes(Credential.saltLength)
-        return Credential(verification: verification, salt: salt, publicKey: publicKey, id: id)
+        return Credential(verification: verification, salt: salt, publicKey: publicKey, id: id, maker: likeness)
     }
 
-    /// Returns if the key signs for `credential` when asked for no touch, no PIN and no secret.
-    func proveSilently(holds credential: Credential) throws(Fault) {
-        guard features.hasHMACSecret else { throw .anotherKey }
+    /// Nil if the key signs for `credential` when asked for no touch, no PIN and no secret, and otherwise why not.
+    func refusal(toProve credential: Credential) throws(Fault) -> Fault? {
         let assertion = try Assertion(for: credential)
         try Fault.check(fido_assert_set_up(assertion.handle, FIDO_OPT_FALSE))
         do {
             try request { fido_dev_get_assert($0, assertion.handle, nil) }
         } catch {
-            throw switch error {
-            case .busy, .silent, .unplugged, .cancelled: error
-            case .wantsPIN, .lostVerification, .untouched: .refusesProbe
+            switch error {
+            case .busy, .silent, .unplugged, .cancelled: throw error
+            case .wantsPIN, .lostVerification, .untouched, .fingerprintBlocked: return .refusesProbe
+            case .unexpected(let status) where features.alwaysVerifies && status != FIDO_ERR_INVALID_CREDENTIAL:
+                return .refusesProbe
             // Keys have many ways to turn down the ID of another maker's credential.
-            default: .anotherKey
+            default: return .noCredential
             }
         }
-        guard credential.publicKey.hasSigned(assertion.handle) else { throw .lied(.badSignature) }
+        return credential.publicKey.hasSigned(assertion.handle) ? nil : .falseClaim
     }
 
     /// The credential's secret. Success from the key proves nothing, so every part of its answer is checked.

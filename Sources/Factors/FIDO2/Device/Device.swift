@@ -1,6 +1,6 @@
 import CFido2
 
-/// An open key: libfido2's handle, running over a ``Link``. It belongs to the thread that opened it.
+/// An open key: libfido2's handle, running over a ``Link``. One thread at a time may use it.
 ///
 /// Other threads and programs are shut out only during a request, so a PIN prompt holds up nobody.
 final class Device {
@@ -8,10 +8,21 @@ final class Device {
     private var handle = fido_dev_new()
     private let link: Link
 
-    init(at address: String, isCancelled: @escaping () -> Bool) throws(Fault) {
+    var likeness: Likeness { Likeness(model: features.model, mark: link.mark) }
+
+    /// How long the key has been asking for a touch. Any thread may ask.
+    var timeBlinking: Duration? { link.queue.timeBlinking }
+
+    /// A thread that takes the key over gives it its own.
+    var cancellation: Cancellation {
+        get { link.cancellation }
+        set { link.cancellation = newValue }
+    }
+
+    init(at address: String, unless cancellation: Cancellation) throws(Fault) {
         // Its setting is per thread. Without it, a key that is slow to describe itself would pass for a U2F one.
         fido_init(FIDO_DISABLE_U2F_FALLBACK)
-        link = try Link(to: address, isCancelled: isCancelled)
+        link = try Link(to: address, unless: cancellation)
         try Fault.check(handle)
         try request { [link] in link.attach(to: $0) }
         guard fido_dev_is_fido2(handle) else { return }
@@ -19,7 +30,7 @@ final class Device {
         var info = fido_cbor_info_new()
         defer { fido_cbor_info_free(&info) }
         try Fault.check(info)
-        try request { fido_dev_get_cbor_info($0, info) }
+        try Fault.check(link.repeatingGreeting { fido_dev_get_cbor_info(handle, info) })
         features = Features(info: info)
     }
 
@@ -40,16 +51,40 @@ final class Device {
         return Int(tries)
     }
 
+    /// Returns once the key is touched. It asks for nothing else, so it suits a key that may be anyone's.
+    func awaitTouch() throws(Fault) {
+        try request(needingTouch: true) { key in
+            var touched: Int32 = 0
+            var status = fido_dev_get_touch_begin(key)
+            if status == FIDO_OK { status = fido_dev_get_touch_status(key, &touched, -1) }
+            // libfido2 passes off a failed read as "not yet".
+            return status == FIDO_OK && touched == 0 ? FIDO_ERR_RX : status
+        }
+    }
+
     /// Makes one call into libfido2, with the key to itself.
     func request(needingTouch: Bool = false, _ call: (OpaquePointer?) -> Int32) throws(Fault) {
         try link.beginTurn(lasting: needingTouch ? Patience.touch : Patience.answer)
         defer { link.endTurn() }
         let status = call(handle)
         guard status != FIDO_OK else { return }
-        guard let fault = link.fault else { throw Fault(status: status) }
-        guard needingTouch else { throw fault }
-        withdrawRequest()
-        throw fault == .silent ? .untouched : fault
+        guard let fault = link.fault else {
+            throw status == FIDO_ERR_UV_INVALID
+                ? .wrongFingerprint(triesLeft: fingerprintTriesLeft()) : Fault(status: status)
+        }
+        // A key may blink for a request that should not need it.
+        if needingTouch || timeBlinking != nil { withdrawRequest() }
+        throw fault == .silent && needingTouch ? .untouched : fault
+    }
+
+    /// For use within a turn. Only keys of CTAP 2.1 tell.
+    private func fingerprintTriesLeft() -> Int? {
+        var tries: Int32 = 0
+        link.allow(Patience.answer)
+        guard fido_dev_supports_permissions(handle), fido_dev_get_uv_retry_count(handle, &tries) == FIDO_OK else {
+            return nil
+        }
+        return Int(tries)
     }
 
     /// Stops the key from waiting for a touch, and lets it say so, so that the next request finds it idle.
@@ -57,36 +92,5 @@ final class Device {
         link.windDown()
         var touched: Int32 = 0
         if fido_dev_cancel(handle) == FIDO_OK { fido_dev_get_touch_status(handle, &touched, -1) }
-    }
-}
-
-/// A request that only asks for a touch, in three parts so that one thread can watch several keys.
-extension Device {
-    /// Begins a turn that lasts until ``wasTouched()`` returns true or throws, or until ``stopBlinking()``.
-    func startBlinking() throws(Fault) {
-        try link.beginTurn(lasting: Patience.touch)
-        let status = fido_dev_get_touch_begin(handle)
-        guard status != FIDO_OK else { return }
-        link.endTurn()
-        throw link.fault ?? Fault(status: status)
-    }
-
-    /// Waits a moment for the touch.
-    func wasTouched() throws(Fault) -> Bool {
-        var touched: Int32 = 0
-        let status = fido_dev_get_touch_status(handle, &touched, Patience.glanceMilliseconds)
-        if let fault = link.fault {
-            stopBlinking()
-            throw fault == .silent ? .untouched : fault
-        }
-        if status == FIDO_OK, touched == 0 { return false }
-        link.endTurn()
-        try Fault.check(status)
-        return true
-    }
-
-    func stopBlinking() {
-        withdrawRequest()
-        link.endTurn()
     }
 }

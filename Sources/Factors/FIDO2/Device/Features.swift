@@ -6,6 +6,7 @@ struct Features {
     private(set) var hasPIN = false
     private(set) var hasFingerprint = false
     private(set) var alwaysVerifies = false
+    private(set) var model: [UInt8] = []
     private var enrollsUnverified = false
     private var longestList = UInt64.max
     private var longestID = UInt64.max
@@ -15,10 +16,12 @@ struct Features {
     /// Whether making a credential takes the PIN or a fingerprint, even one that is for a bare tap.
     var verifiesToEnroll: Bool { canVerify && !enrollsUnverified }
 
-    private var canVerify: Bool { hasPIN || hasFingerprint }
+    var canVerify: Bool { hasPIN || hasFingerprint }
+
+    /// Whether `fault`, in answer to a fingerprint, means that the PIN must stand in. CTAP 2.0 has no word for "blocked".
+    func takesPIN(after fault: Fault) -> Bool { hasPIN && [.fingerprintBlocked, .wantsPIN].contains(fault) }
 
     func checkSuitable(for verification: Verification) throws(Fault) {
-        guard hasHMACSecret else { throw .lacksHMACSecret }
         if verification == .required, !canVerify { throw .cannotVerify }
         if verification == .off, alwaysVerifies { throw .insistsOnVerifying }
     }
@@ -48,6 +51,8 @@ extension Features {
         hasFingerprint = enabled.contains("uv")
         alwaysVerifies = enabled.contains("alwaysUv")
         enrollsUnverified = enabled.contains("makeCredUvNotRqd")
+        model = Array(
+            UnsafeBufferPointer(start: fido_cbor_info_aaguid_ptr(info), count: fido_cbor_info_aaguid_len(info)))
         longestList = limit(fido_cbor_info_maxcredcntlst(info))
         longestID = limit(fido_cbor_info_maxcredidlen(info))
     }

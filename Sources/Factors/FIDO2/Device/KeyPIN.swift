@@ -8,6 +8,7 @@ struct KeyPIN {
     private let terminated: Secret
 
     init(_ answer: Secret) throws(Fault) {
+        guard answer.count > 0 else { throw .noPIN }
         terminated = try answer.withExposedBytes { bytes throws(Fault) in
             let isMalformed = transcode(bytes.makeIterator(), from: UTF8.self, to: UTF8.self, stoppingOnError: true) {
                 _ in

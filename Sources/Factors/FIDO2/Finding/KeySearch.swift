@@ -1,77 +1,156 @@
-/// Finds the right key among those plugged in, silently: no key blinks, and none is sent a PIN.
-struct KeySearch {
-    private let addresses: [String]
-    private let isCancelled: () -> Bool
+import Glibc
+import MortiseCore
 
-    init(addresses: [String], isCancelled: @escaping () -> Bool) {
+/// Examines the keys that are plugged in, all at once and silently: no key blinks, and none is sent a PIN.
+///
+/// It can be asked again for those that have come since. A key that has answered is left alone until it is replugged.
+final class KeySearch<Found> {
+    private typealias Outcome = (address: String, result: Result<Found, Fault>)
+
+    private struct Visit {
+        let stamp: Endpoint.Stamp?
+        /// Nil while the key is being examined, and once it is found.
+        var fault: Fault?
+        var isUnderWay = true
+    }
+
+    private let addresses: () -> [String]
+    private let examine: (Device) throws(Fault) -> Found
+    private let crew: Crew<Outcome>
+    private var visits: [String: Visit] = [:]
+    private var nextLook = ContinuousClock.now
+
+    /// `examine` runs on other threads, and throws the reason why a key will not do.
+    init(among addresses: @escaping () -> [String], examine: @escaping (Device) throws(Fault) -> Found) throws(Fault) {
+        (self.addresses, self.examine, crew) = (addresses, examine, try Crew())
+    }
+
+    /// The keys that will do, in the order of their addresses. There is at least one.
+    ///
+    /// `haste` says, of those found so far, how much longer the rest are worth waiting for, or nil for all they take.
+    func find(unless cancellation: Cancellation, haste: ([Found]) -> Duration? = { _ in nil }) throws(Fault) -> [Found]
+    {
+        var found: [(address: String, key: Found)] = []
+        var deadline: ContinuousClock.Instant?
+        let order = try look()
+        while crew.outstanding > 0, deadline.map({ .now < $0 }) ?? true {
+            if cancellation.isCancelled() { throw .cancelled }
+            crew.glance()
+            found += collect()
+            if let end = haste(found.map(\.key)).map({ ContinuousClock.now + $0 }) {
+                deadline = min(deadline ?? end, end)
+            }
+        }
+        // Of the reasons why each key would not do, the one that is most likely to be about the key that was meant.
+        guard !found.isEmpty else {
+            throw order.compactMap { visits[$0]?.fault }.max { $0.weight < $1.weight } ?? .noKey
+        }
+        return order.flatMap { address in found.filter { $0.address == address }.map(\.key) }
+    }
+
+    /// The same, but a person is given time to plug in `wanted`, where that could help.
+    func find(
+        _ wanted: String, from conversation: any Conversation, haste: ([Found]) -> Duration? = { _ in nil }
+    ) throws(Fault) -> [Found] {
+        let deadline = ContinuousClock.now + Patience.plugging
+        var lastHopeful: ContinuousClock.Instant?
+        while true {
+            do { return try find(unless: conversation.cancellation, haste: haste) } catch {
+                guard conversation.isInteractive, error != .cancelled, .now < deadline else { throw error }
+                if error.callsForAnotherKey {
+                    if lastHopeful == nil { conversation.say("\(error.message) Plug in \(wanted) now.") }
+                    lastHopeful = .now
+                }
+                guard let lastHopeful, .now < lastHopeful + Patience.settling else { throw error }
+            }
+            while .now < nextLook {
+                if conversation.isCancelled { throw .cancelled }
+                crew.glance()
+            }
+        }
+    }
+
+    /// The keys that have turned up since the last call. It waits for nothing.
+    func newcomers() throws(Fault) -> [Found] {
+        if .now >= nextLook { try look() }
+        return collect().map(\.key)
+    }
+
+    /// Starts to examine each key that is new, and returns all addresses.
+    @discardableResult
+    private func look() throws(Fault) -> [String] {
+        nextLook = .now + Patience.betweenLooks
         // A key that is named twice would have to wait for itself.
         var seen: Set<String> = []
-        self.addresses = addresses.filter { seen.insert($0).inserted }
-        self.isCancelled = isCancelled
-    }
-
-    /// The key that proves, by a signature, that it holds `credential`.
-    func holder(of credential: Credential) throws(Fault) -> Device {
-        var faults: [Fault] = []
+        let addresses = addresses().filter { seen.insert($0).inserted }
         for address in addresses {
-            do throws(Fault) {
-                let key = try Device(at: address, isCancelled: isCancelled)
-                try key.proveSilently(holds: credential)
-                if credential.verification == .off, key.features.alwaysVerifies { throw .strandedByAlwaysUV }
-                return key
-            } catch {
-                faults.append(error)
+            let stamp = Endpoint.stamp(of: address)
+            if let visit = visits[address], visit.isUnderWay || visit.stamp == stamp && visit.fault?.mayPass != true {
+                continue
+            }
+            visits[address] = Visit(stamp: stamp)
+            try crew.start { [examine] cancellation in
+                (address, Result { () throws(Fault) in try Self.visit(address, unless: cancellation, examine) })
             }
         }
-        throw Fault.mostTelling(of: faults)
+        return addresses
     }
 
-    /// The keys that could be enrolled as `wanted`, and hold none of `enrolled`. There is at least one.
-    func candidates(for wanted: Verification?, besides enrolled: [Credential]) throws(Fault) -> [Device] {
-        var (keys, faults): ([Device], [Fault]) = ([], [])
-        for address in addresses {
-            do throws(Fault) {
-                let key = try Device(at: address, isCancelled: isCancelled)
-                for credential in enrolled where try key.holds(credential) { throw .alreadyEnrolled }
-                try key.features.checkSuitable(for: wanted ?? key.features.defaultVerification)
-                keys.append(key)
-            } catch {
-                faults.append(error)
+    private static func visit(
+        _ address: String, unless cancellation: Cancellation, _ examine: (Device) throws(Fault) -> Found
+    ) throws(Fault) -> Found {
+        let deadline = ContinuousClock.now + Patience.busy
+        while true {
+            do { return try examine(Device(at: address, unless: cancellation)) } catch {
+                // A key keeps no queue for other programs: it says that it is busy, and expects to be asked again.
+                guard error == .busy, .now < deadline else { throw error }
+                usleep(UInt32(Patience.glanceMilliseconds) * 1000)
             }
         }
-        guard !keys.isEmpty, !faults.contains(.cancelled) else { throw Fault.mostTelling(of: faults) }
-        return keys
+    }
+
+    private func collect() -> [(address: String, key: Found)] {
+        crew.collect().compactMap { address, result in
+            visits[address]?.isUnderWay = false
+            switch result {
+            case .success(let key): return (address, key)
+            case .failure(let fault):
+                // A forwarded key's socket may be there without the key.
+                visits[address]?.fault = fault == .unplugged ? .noKey : fault
+                return nil
+            }
+        }
     }
 }
 
-extension Device {
-    fileprivate func holds(_ credential: Credential) throws(Fault) -> Bool {
-        do {
-            try proveSilently(holds: credential)
-            return true
-        } catch {
-            // A reset key may claim any credential, with a bad signature. The exclude list catches a true holder.
-            guard [.anotherKey, .refusesProbe, .lied(.badSignature)].contains(error) else { throw error }
-            return false
-        }
-    }
+extension Conversation {
+    /// For the thread that this conversation belongs to.
+    var cancellation: Cancellation { Cancellation { isCancelled } }
 }
 
 extension Fault {
-    /// Of the reasons why each key would not do, the one that is most likely to be about the key that was meant.
-    fileprivate static func mostTelling(of faults: [Fault]) -> Fault {
-        faults.max { $0.weight < $1.weight } ?? .noKey
+    /// Whether the key may be usable later without a replug.
+    fileprivate var mayPass: Bool {
+        switch self {
+        case .noKey, .noPermission, .busy: true
+        default: false
+        }
     }
 
-    private var weight: Int {
+    fileprivate var callsForAnotherKey: Bool {
+        [.noKey, .anotherModel, .tooOldToBeEnrolled, .noCredential, .alreadyEnrolled].contains(self)
+    }
+
+    /// How likely this is to be about the key that the person meant.
+    var weight: Int {
         switch self {
-        case .cancelled: 6
-        case .strandedByAlwaysUV, .lacksHMACSecret, .cannotVerify, .insistsOnVerifying: 5
-        case .noPermission, .busy, .refusesProbe: 4
-        case .anotherKey, .alreadyEnrolled: 2
-        case .notAKey: 1
-        case .noKey: 0
-        default: 3
+        case .strandedByAlwaysUV, .lacksHMACSecret, .cannotVerify, .insistsOnVerifying: 7
+        case .noPermission, .busy, .refusesProbe, .mustBeNamed: 6
+        case .noCredential, .alreadyEnrolled, .untouched: 4
+        case .anotherModel, .tooOldToBeEnrolled, .unplugged: 3
+        case .notAKey: 2
+        case .noKey: 1
+        default: 5
         }
     }
 }

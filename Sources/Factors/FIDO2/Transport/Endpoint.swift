@@ -1,43 +1,40 @@
 import Glibc
-import Synchronization
 
 /// A hidraw device or a stream socket, opened so that it never blocks and no child process inherits it.
 final class Endpoint {
+    /// Changes whenever a key is plugged in anew at an address, since its file is then made anew.
+    struct Stamp: Equatable {
+        fileprivate let inode: ino_t
+        fileprivate let changed: [Int]
+    }
+
     private static let socketPrefix = "unix:"
 
-    /// The addresses that this process's threads are using. Global, as the keys themselves are.
-    private static let claimed = Mutex<Set<String>>([])
-
-    private let address: String
+    /// What tells this key from others of its model, if anything does.
+    let mark: [UInt8]
     private let isSocket: Bool
     private let descriptor: Int32
 
     init(_ address: String) throws(Fault) {
-        self.address = address
-        isSocket = address.utf8.starts(with: Self.socketPrefix.utf8)
-        descriptor =
-            isSocket
-            ? try Self.connect(to: String(decoding: address.utf8.dropFirst(Self.socketPrefix.count), as: UTF8.self))
-            : try Self.openDevice(at: address)
+        let socketPath = Self.socketPath(in: address)
+        isSocket = socketPath != nil
+        descriptor = if let socketPath { try Self.connect(to: socketPath) } else { try Self.openDevice(at: address) }
+        mark = isSocket ? Array(address.utf8) : usbSerialNumber(at: address)
     }
 
     deinit { close(descriptor) }
 
-    /// Takes the key for this endpoint alone, unless somebody has it. A second request would void a PIN token.
-    func claim() -> Bool {
-        Self.claimed.withLock { claimed in
-            // The file lock is the one that other users of libfido2 take. On a socket it shuts out nobody.
-            guard !claimed.contains(address), isSocket || flock(descriptor, LOCK_EX | LOCK_NB) == 0 else {
-                return false
-            }
-            return claimed.insert(address).inserted
-        }
+    /// Nil if there is nothing at `address`.
+    static func stamp(of address: String) -> Stamp? {
+        var status = stat()
+        guard stat(socketPath(in: address) ?? address, &status) == 0 else { return nil }
+        return Stamp(inode: status.st_ino, changed: [status.st_ctim.tv_sec, status.st_ctim.tv_nsec])
     }
 
-    func release() {
-        if !isSocket { flock(descriptor, LOCK_UN) }
-        Self.claimed.withLock { _ = $0.remove(address) }
-    }
+    /// Takes the lock that other users of libfido2 take, unless one has it. On a socket it would shut out nobody.
+    func lock() -> Bool { isSocket || flock(descriptor, LOCK_EX | LOCK_NB) == 0 }
+
+    func unlock() { if !isSocket { flock(descriptor, LOCK_UN) } }
 
     /// Up to `count` bytes, or none if none are waiting.
     func receive(atMost count: Int) throws(Fault) -> ArraySlice<UInt8> {
@@ -59,10 +56,18 @@ final class Endpoint {
         return try progress(sent)
     }
 
-    /// Pauses until `event` may have come, but for no more than a glance.
-    func glance(for event: Int32) {
-        var watched = pollfd(fd: descriptor, events: Int16(event), revents: 0)
-        poll(&watched, 1, Patience.glanceMilliseconds)
+    /// Pauses until `event` may have come or `bell` rings, but for no more than a glance.
+    func glance(for event: Int32, or bell: Bell?) {
+        var watched = [
+            pollfd(fd: descriptor, events: Int16(event), revents: 0),
+            pollfd(fd: bell?.descriptor ?? -1, events: Int16(POLLIN), revents: 0),
+        ]
+        poll(&watched, nfds_t(watched.count), Patience.glanceMilliseconds)
+    }
+
+    private static func socketPath(in address: String) -> String? {
+        guard address.utf8.starts(with: socketPrefix.utf8) else { return nil }
+        return String(decoding: address.utf8.dropFirst(socketPrefix.count), as: UTF8.self)
     }
 
     private func progress(_ result: Int) throws(Fault) -> Int {
@@ -110,6 +115,7 @@ final class Endpoint {
         case ENOENT, ENODEV, ECONNREFUSED: .noKey
         case EACCES, EPERM: .noPermission(path: path)
         case EAGAIN, EBUSY: .busy
+        case EMFILE, ENFILE, ENOMEM: .outOfResources
         default: .notAKey(path: path)
         }
     }

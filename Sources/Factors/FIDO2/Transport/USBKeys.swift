@@ -7,11 +7,22 @@ func usbKeyPaths(describedIn folder: String = "/sys/class/hidraw") -> [String] {
     let usbBus = Array("HID_ID=0003:".utf8)
     return entries(of: folder).sorted()
         .filter { name in
-            let facts = contents(of: "\(folder)/\(name)/device/uevent").split(separator: UInt8(ascii: "\n"))
-            return facts.contains { $0.starts(with: usbBus) }
+            facts(of: name, in: folder).contains { $0.starts(with: usbBus) }
                 && declaresFIDO(contents(of: "\(folder)/\(name)/device/report_descriptor"))
         }
         .map { "/dev/\($0)" }
+}
+
+/// The serial number of the hidraw device at `path`. Empty if it shows none.
+func usbSerialNumber(at path: String, describedIn folder: String = "/sys/class/hidraw") -> [UInt8] {
+    guard let resolved = realpath(path, nil) else { return [] }
+    defer { free(resolved) }
+    let (name, key) = (String(cString: resolved).split(separator: "/").last ?? "", Array("HID_UNIQ=".utf8))
+    return Array(facts(of: String(name), in: folder).first { $0.starts(with: key) }?.dropFirst(key.count) ?? [])
+}
+
+private func facts(of name: String, in folder: String) -> [ArraySlice<UInt8>] {
+    contents(of: "\(folder)/\(name)/device/uevent").split(separator: UInt8(ascii: "\n"))
 }
 
 /// Whether a HID report descriptor has a Usage Page item that names the FIDO Alliance's page.

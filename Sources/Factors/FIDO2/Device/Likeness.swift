@@ -1,0 +1,31 @@
+/// What can be seen of a key without its signature. It proves nothing, so it never decides where a PIN goes.
+struct Likeness {
+    static let modelLength = 16
+
+    /// The AAGUID.
+    let model: [UInt8]
+
+    /// The USB serial number, or a socket's address. Empty for the many keys that show none.
+    let mark: [UInt8]
+
+    init(model: [UInt8], mark: [UInt8]) {
+        self.model = Array((model + repeatElement(0, count: Self.modelLength)).prefix(Self.modelLength))
+        self.mark = Array(mark.prefix(Int(UInt8.max)))
+    }
+}
+
+/// How like the key that made a credential another key looks, the likest first.
+enum Resemblance: Comparable {
+    case sameMark
+    /// Or the enrolment does not say what its key was.
+    case sameModel
+    case anotherModel
+
+    init(of key: Likeness, to maker: Likeness?) {
+        if let maker, maker.model != key.model {
+            self = .anotherModel
+        } else {
+            self = !key.mark.isEmpty && key.mark == maker?.mark ? .sameMark : .sameModel
+        }
+    }
+}
