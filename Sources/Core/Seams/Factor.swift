@@ -28,6 +28,13 @@ public protocol Factor: Sendable {
     /// This picks among enrolments and ways. An enrolment that is asked for by name is tried whatever it says.
     func probe(state: [UInt8]) throws
 
+    /// Looks for the devices of several enrolments at once, so that the person can use whichever they like.
+    ///
+    /// A strong factor is asked this first. Unless it returns nil, it stands in for ``probe(state:)`` and
+    /// ``derive(state:asking:)``. It throws if no enrolment could be used now, and troubles the person only if one is
+    /// needed. What it returns is run at most once, on the same thread, and cannot report an enrolment invalidated.
+    func prepare(_ request: UnlockRequest) throws -> PreparedUnlock?
+
     /// The options that an enrolment really has, defaults included, for a policy that fixes them later.
     func options(of state: [UInt8]) -> [String: String]
 
@@ -41,6 +48,9 @@ extension Factor {
 
     /// By default an enrolment can always be used.
     public func probe(state: [UInt8]) throws {}
+
+    /// By default the vault probes the enrolments, and tries them one after another.
+    public func prepare(_ request: UnlockRequest) throws -> PreparedUnlock? { nil }
 
     /// By default an enrolment has just the options that it was made with.
     public func options(of state: [UInt8]) -> [String: String] { [:] }

@@ -16,8 +16,40 @@ struct Challenge {
     /// Is given the baseline's secret, if that is asked for and is right.
     var keepBaseline: (Secret) -> Void = { _ in }
 
+    /// Has the person use one of the step's enrolments. A factor's choice counts only if the secret fits it.
+    func answer(_ step: Step) throws -> Answer {
+        guard let prepared = step.prepared, let kind = step.enrollments.first?.kind else {
+            return try answer(fromAnyOf: step.enrollments)
+        }
+        let factor = try vault.registry.require(kind)
+        let index: Int
+        let secret: Secret
+        do {
+            (index, secret) = try prepared()
+            guard step.enrollments.indices ~= index else {
+                throw FactorError(.broken, "The \(factor.noun) answered for an enrolment that it was not asked about.")
+            }
+        } catch {
+            throw try failure(error, of: factor, among: step.enrollments)
+        }
+        guard let answer = try check(secret, against: step.enrollments[index]) else { throw mismatch(of: factor) }
+        return answer
+    }
+
+    /// What the caller is told of a factor's error that changes nothing in the vault.
+    func failure(_ error: any Error, of factor: any Factor, among enrollments: [Enrollment]) throws -> MortiseError {
+        try asking.lease.check()
+        if let error = error as? FactorError, error.reason == .absent {
+            return MortiseError(.unavailable, error.message, remedy: .absent(error.advice))
+        }
+        if (error as? FactorError)?.reason == .rejected {
+            vault.report(.missed(factor.kind, id: enrollments.map(\.id).joined(separator: " or ")))
+        }
+        return MortiseError(error, from: factor.kind)
+    }
+
     /// Tries each of one kind's enrolments until one answers. One that is absent or broken blocks no other.
-    func answer(fromAnyOf enrollments: [Enrollment]) throws -> Answer {
+    private func answer(fromAnyOf enrollments: [Enrollment]) throws -> Answer {
         var failure = MortiseError.changedMeanwhile
         for (index, enrollment) in enrollments.enumerated() {
             let factor = try vault.registry.require(enrollment.kind)
@@ -28,14 +60,24 @@ struct Challenge {
                 continue
             }
             if enrollment.strength == .guessable { return try guess(secret, at: enrollment, noun: factor.noun) }
-            let pair = enrollment.keyPair(fromStrong: secret)
-            if try Wrapper.open(enrollment, with: pair, in: header.generation) != nil {
-                return Answer(enrollment: enrollment, pair: pair)
-            }
-            vault.report(.missed(enrollment.kind, id: enrollment.id))
-            failure = MortiseError(.wrongSecret, "That is not this vault's \(factor.noun).")
+            if let answer = try check(secret, against: enrollment) { return answer }
+            failure = mismatch(of: factor)
         }
         throw failure
+    }
+
+    /// Nil if a strong factor's secret is not the enrolment's.
+    private func check(_ secret: Secret, against enrollment: Enrollment) throws -> Answer? {
+        let pair = enrollment.keyPair(fromStrong: secret)
+        guard try Wrapper.open(enrollment, with: pair, in: header.generation) != nil else {
+            vault.report(.missed(enrollment.kind, id: enrollment.id))
+            return nil
+        }
+        return Answer(enrollment: enrollment, pair: pair)
+    }
+
+    private func mismatch(of factor: any Factor) -> MortiseError {
+        MortiseError(.wrongSecret, "That is not this vault's \(factor.noun).")
     }
 
     private func derive(_ enrollment: Enrollment, with factor: any Factor) throws -> Secret {
@@ -48,11 +90,7 @@ struct Challenge {
             case let error? where error.reason == .rejected && enrollment.strength == .guessable:
                 // The factor did the checking itself, and it was a guess all the same.
                 throw try countRejection(of: enrollment, saying: error.message)
-            case let error? where error.reason == .absent:
-                throw MortiseError(.unavailable, error.message, remedy: .absent(error.advice))
-            case let other:
-                if other?.reason == .rejected { vault.report(.missed(enrollment.kind, id: enrollment.id)) }
-                throw MortiseError(error, from: enrollment.kind)
+            default: throw try failure(error, of: factor, among: [enrollment])
             }
         }
     }

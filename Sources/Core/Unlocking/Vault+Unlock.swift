@@ -56,14 +56,14 @@ extension Vault {
     /// Tries routes in turn, and throws the last one's failure. False if none could even be tried.
     func offer(_ routes: [Route], by challenge: Challenge, for goal: Goal) throws -> Bool {
         var failure: MortiseError?
-        for var route in routes {
+        for (place, route) in zip(1..., routes) {
             // The main way is tried whatever its probes say, so that the person learns what is missing.
             let isMain = route.way == challenge.header.mainWay && !goal.isLogin
-            if !isMain { route.steps = route.steps.map { $0.filter(isPresent) } }
-            guard !route.steps.contains(where: \.isEmpty) else { continue }
+            let steps = isMain ? nil : try challenge.presentSteps(of: route)
+            guard isMain || steps != nil else { continue }
             if let failure { challenge.asking.say("\(failure.message) Trying the vault's \(route.way) instead.") }
             do {
-                try follow(route, by: challenge, for: goal, isProbed: !isMain)
+                try follow(route, by: challenge, for: goal, taking: steps, isLast: place == routes.count)
                 return true
             } catch let error as MortiseError {
                 // Once the baseline has been asked for, another way would only ask for it again.
@@ -79,16 +79,17 @@ extension Vault {
     }
 
     /// Gets every answer of a route, and leaves the keys that they make up with the lease.
-    func follow(_ route: Route, by challenge: Challenge, for goal: Goal, isProbed: Bool = false) throws {
+    ///
+    /// `steps` are those that an offer has already found. Only the last resort waits for a device to be plugged in.
+    func follow(
+        _ route: Route, by challenge: Challenge, for goal: Goal, taking steps: [Step]? = nil, isLast: Bool = true
+    ) throws {
         // Nobody is asked to touch or type for a way that cannot succeed.
-        for enrollment in route.enrollments {
+        for enrollment in steps?.flatMap(\.enrollments) ?? route.enrollments {
             _ = try registry.require(enrollment.kind)
             try challenge.checkSettledDelay(of: enrollment)
         }
-        let answers = try route.steps.map { enrollments in
-            let present = isProbed || enrollments.count == 1 ? enrollments : enrollments.filter(isPresent)
-            return try challenge.answer(fromAnyOf: present.isEmpty ? enrollments : present)
-        }
+        let answers = try (steps ?? challenge.steps(of: route, isNeeded: isLast)).map(challenge.answer)
         let lease = challenge.asking.lease
         try withStorage { storage in
             let keys = try Self.combine(answers, along: route.way, in: storage.header)

@@ -1,0 +1,44 @@
+/// One kind's part in a route, once its devices have been looked for.
+struct Step {
+    let enrollments: [Enrollment]
+    /// Set if the factor chooses among the enrolments itself.
+    var prepared: PreparedUnlock?
+}
+
+extension Challenge {
+    /// The steps of a route that is only offered. Nil, with nothing said, if a kind has no enrolment that is here.
+    func presentSteps(of route: Route) throws -> [Step]? {
+        var steps: [Step] = []
+        for enrollments in route.steps {
+            let prepared: Step?
+            do { prepared = try preparedStep(among: enrollments, isNeeded: false) } catch {
+                try asking.check()
+                return nil
+            }
+            let step = prepared ?? Step(enrollments: enrollments.filter(vault.isPresent))
+            guard !step.enrollments.isEmpty else { return nil }
+            steps.append(step)
+        }
+        return steps
+    }
+
+    /// The steps of a route that is tried whatever is here, so that the person learns what is missing.
+    func steps(of route: Route, isNeeded: Bool) throws -> [Step] {
+        try route.steps.map { enrollments in
+            if let step = try preparedStep(among: enrollments, isNeeded: isNeeded) { return step }
+            let present = enrollments.count == 1 ? enrollments : enrollments.filter(vault.isPresent)
+            return Step(enrollments: present.isEmpty ? enrollments : present)
+        }
+    }
+
+    private func preparedStep(among enrollments: [Enrollment], isNeeded: Bool) throws -> Step? {
+        // A guess must be charged to an enrolment that is known before the factor is asked.
+        guard let first = enrollments.first, enrollments.allSatisfy({ $0.strength == .strong }) else { return nil }
+        let factor = try vault.registry.require(first.kind)
+        let request = UnlockRequest(
+            enrollments: enrollments.map { ($0.label, $0.state) }, isNeeded: isNeeded, conversation: asking)
+        do { return try factor.prepare(request).map { Step(enrollments: enrollments, prepared: $0) } } catch {
+            throw try failure(error, of: factor, among: enrollments)
+        }
+    }
+}
