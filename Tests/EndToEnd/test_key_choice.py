@@ -1,5 +1,7 @@
 """Several keys, late keys and faulty keys, through the `mortise` command."""
 
+import os
+
 import pytest
 from harness import PASSWORD, error_in, finish, wait_until
 from test_security_keys import KEY_PIN, enrol, opens
@@ -236,6 +238,26 @@ def test_a_request_straight_after_an_interrupted_one_finds_the_key_free(vault, p
     key.control("touch on")
     assert finish(second).returncode == 0
     finish(first)
+
+
+def test_the_agent_keeps_no_thread_or_descriptor_of_an_unlock(vault, plug_key):
+    keys = enrol_two(vault, plug_key)
+    stranger = plug_key()
+    vault.run("agent", "stop")
+    vault.run("unlock", secret=PASSWORD)
+    pid = vault.agent_pid()
+
+    def holdings():
+        return [len(os.listdir(f"/proc/{pid}/{what}")) for what in ["fd", "task"]]
+
+    before = holdings()
+    keys[0].control("touch off")
+    for way in ["fido2", "Spare"] * 5:
+        vault.run("unlock", "--with", way)
+    for key in [*keys, stranger]:
+        key.control("unplug")
+        vault.fails("unavailable", "unlock", "--with", "Daily")
+    wait_until(lambda: all(now <= then for now, then in zip(holdings(), before, strict=True)))
 
 
 def test_pulling_out_every_key_that_blinks_ends_the_wait(vault, plug_key):
