@@ -85,16 +85,6 @@ import Testing
         }
     }
 
-    @Test func anEnrolmentOfVersion1StillWorks() throws {
-        let key = try SoftKey.withPIN()
-        let (secret, state) = try key.enroll()
-        for setting in ["off", "strict"] {
-            try key.control("always-uv \(setting)")
-            #expect(
-                try key.factor.derive(state: [1] + state[1..<164], asking: Person(typing: SoftKey.pin)).bytes == secret)
-        }
-    }
-
     @Test func theStateHasItsDocumentedLayoutAndAnyOtherIsBroken() throws {
         let key = try SoftKey()
         let state = try key.enroll().state

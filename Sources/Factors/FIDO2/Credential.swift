@@ -7,24 +7,24 @@ struct Credential {
 
     static let saltLength = 32
     static let idLengths = 1...1023
-    private static let version: UInt8 = 2
+    private static let version: UInt8 = 1
 
     let verification: Verification
     let salt: [UInt8]
     let publicKey: PublicKey
     let id: [UInt8]
 
-    /// What the key looked like. An enrolment of version 1 does not say.
-    let maker: Likeness?
+    /// What the key looked like.
+    let maker: Likeness
     /// Whether its key would not sign for it silently even when it was new, as with credProtect 3.
     var isHidden = false
 
     /// Version, mode, salt, public key, the ID's length in two big-endian bytes and the ID; then what is known of the key.
     var state: [UInt8] {
-        let head: [UInt8] = [maker == nil ? 1 : Self.version, verification == .required ? 1 : 0]
+        let head: [UInt8] = [Self.version, verification == .required ? 1 : 0]
         let idLength = [UInt8(truncatingIfNeeded: id.count >> 8), UInt8(truncatingIfNeeded: id.count)]
-        let tail = maker.map { [[isHidden ? 1 : 0], $0.model, [UInt8(clamping: $0.mark.count)], $0.mark] }
-        return ([head, salt, publicKey.coordinates, idLength, id] + (tail ?? [])).flatMap { $0 }
+        let tail = [[isHidden ? 1 : 0], maker.model, [UInt8(clamping: maker.mark.count)], maker.mark]
+        return ([head, salt, publicKey.coordinates, idLength, id] + tail).flatMap { $0 }
     }
 }
 
@@ -44,15 +44,14 @@ extension Credential {
             return value == 1
         }
 
-        let version = try number(bytes: 1)
-        guard 1...Int(Self.version) ~= version else { throw .unknownStateVersion }
+        guard try number(bytes: 1) == Self.version else { throw .unknownStateVersion }
         verification = try flag() ? .required : .off
         salt = try take(Self.saltLength)
         guard let key = PublicKey(coordinates: try take(PublicKey.length)) else { throw .damagedState }
         publicKey = key
         id = try take(number(bytes: 2))
-        isHidden = version == 1 ? false : try flag()
-        maker = version == 1 ? nil : try Likeness(model: take(Likeness.modelLength), mark: take(number(bytes: 1)))
+        isHidden = try flag()
+        maker = try Likeness(model: take(Likeness.modelLength), mark: take(number(bytes: 1)))
         guard Self.idLengths ~= id.count, rest.isEmpty else { throw .damagedState }
     }
 }

@@ -21,11 +21,11 @@ enum Resemblance: Comparable {
     case sameModel
     case anotherModel
 
-    init(of key: Likeness, to maker: Likeness?) {
-        if let maker, maker.model != key.model {
+    init(of key: Likeness, to maker: Likeness) {
+        if maker.model != key.model {
             self = .anotherModel
         } else {
-            self = !key.mark.isEmpty && key.mark == maker?.mark ? .sameMark : .sameModel
+            self = !key.mark.isEmpty && key.mark == maker.mark ? .sameMark : .sameModel
         }
     }
 }
