@@ -45,6 +45,7 @@ import Testing
         while true {
             switch try reader.next(with: key) {
             case .policy: frames.append("policy")
+            case .factors: frames.append("factors")
             case .record(let record): frames.append(record.name)
             case .end: return frames
             }

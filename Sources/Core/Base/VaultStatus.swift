@@ -73,6 +73,7 @@ public struct FactorStatus: Equatable, Sendable {
 
     /// Whether root has tied it to the account, so that it can vouch for a login.
     package var vouchesForLogin = false
+    package var options: [String: String] = [:]
 
     package init(id: String, kind: Kind, label: String) {
         self.id = id

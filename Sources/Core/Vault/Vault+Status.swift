@@ -52,11 +52,16 @@ extension Vault {
     /// Whether the device key has recorded the last change. If not, the copy before it would pass for the newest.
     package func isAnchored() throws -> Bool { try withStorage { $0.isAnchored || $0.header.isOlderCopy } }
 
+    /// Whether the folder holds a vault, in whatever state. It opens nothing.
+    package static func exists(at folder: String) -> Bool {
+        (try? Files.exists(VaultFolder(path: folder).database)) == true
+    }
+
     package func recordCount() throws -> Int? { try withStorage { try $0.store.records.count() } }
 
     func status(of enrollment: Enrollment, in header: Header) -> FactorStatus {
         var status = FactorStatus(id: enrollment.id, kind: enrollment.kind, label: enrollment.label)
-        status.vouchesForLogin = enrollment.tie != nil
+        (status.vouchesForLogin, status.options) = (enrollment.tie != nil, enrollment.options)
         if header.isQuick(enrollment) {
             status.triesLeft = enrollment.isLive ? max(0, header.tries(of: enrollment) - enrollment.attempts.misses) : 0
         }

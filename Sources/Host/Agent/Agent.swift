@@ -50,10 +50,7 @@ final class Agent: Sendable {
     /// Finishes each erasure, and clears up after each new device key, that a crash cut short.
     func finishInterruptedWork() {
         defer { settings.tpm.tidy() }
-        guard let folder = opendir(settings.layout.vaults) else { return }
-        defer { closedir(folder) }
-        while let entry = readdir(folder) {
-            let slot = withUnsafeBytes(of: &entry.pointee.d_name) { String(cString: $0.start) }
+        for slot in Roster(layout: settings.layout).slots {
             let account = Account(slot: slot)
             guard settings.isSystem ? account != nil : slot == Self.personalSlot else { continue }
             if Vault.hasUnfinishedWork(at: "\(settings.layout.vaults)/\(slot)") { _ = try? tenant(of: account).vault() }

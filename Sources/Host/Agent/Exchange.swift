@@ -68,6 +68,11 @@ struct Exchange {
             return try vault.status()
         case .backup: return try [vault.unlocked().backUp { try output.write(Secret(copying: $0)) }].compactMap { $0 }
         case .destroy: try destroy()
+        case .surrender: try Move(vault: vault, connection: connection).surrender(proof: proof, to: output)
+        case .adopt:
+            try Move(vault: vault, connection: connection).adopt(request, under: settings, asking: new)
+            return try vault.status()
+        case .vaults: return try Roster(layout: settings.layout).entries()
 
         case .addFactor:
             return try vault.addFactor(

@@ -29,6 +29,9 @@ extension Request.Operation {
         case .tie, .untie: .root
         case .stop: .personalAgent
         case .checkPlugin: .nobody
+        case .surrender: .personalAgent
+        case .adopt: .owner
+        case .vaults: .root
         }
     }
 
@@ -64,10 +67,14 @@ extension Settings {
         case .owner: mayNameOthers = false
         case .ownerOrRoot, .login: mayNameOthers = uid == 0
         case .root:
-            guard uid == 0 else { throw refuse("Only root decides what may vouch for a login.", "Run it with sudo.") }
+            guard uid == 0 else {
+                throw refuse(
+                    "Only root sees other users' vaults, or decides what may vouch for a login.", "Run it with sudo.")
+            }
             mayNameOthers = true
         }
         guard let user else { return try Account(uid: uid) }
+        if uid == 0, request.operation == .destroy { return try Roster(layout: layout).owner(called: user) }
         let account = try Account(named: user)
         guard try mayNameOthers || account == Account(uid: uid) else {
             throw refuse("That is another user's vault.", "Only root can name another user.")

@@ -74,6 +74,31 @@ package struct InstalledKind: Report, Sendable {
     }
 }
 
+/// A vault that the system agent has.
+package struct RosterEntry: Report, Sendable {
+    /// The name of its folder.
+    package let slot: String
+    package let name: String
+    package let uid: Int
+    /// Whether an account still has both that name and that UID.
+    package let hasAccount: Bool
+
+    package init(slot: String, name: String, uid: Int, hasAccount: Bool) {
+        (self.slot, self.name, self.uid, self.hasAccount) = (slot, name, uid, hasAccount)
+    }
+
+    package init(from reader: inout ByteReader) throws {
+        self.init(
+            slot: try reader.text(), name: try reader.text(), uid: try reader.u32(), hasAccount: try reader.flag())
+    }
+
+    package func write(to writer: inout ByteWriter) {
+        for text in [slot, name] { writer.text(text) }
+        writer.u32(uid)
+        writer.flag(hasAccount)
+    }
+}
+
 extension FactorStatus: Report {
     package init(from reader: inout ByteReader) throws {
         self.init(id: try reader.text(), kind: Kind(try reader.text()), label: try reader.text())
@@ -82,6 +107,7 @@ extension FactorStatus: Report {
         triesLeft = try reader.optional { try $0.u32() }
         retryAfter = try reader.optional { try $0.u32() }
         vouchesForLogin = try reader.flag()
+        options = try reader.pairs()
     }
 
     package func write(to writer: inout ByteWriter) {
@@ -89,6 +115,8 @@ extension FactorStatus: Report {
         writer.optional(reason) { $0.text($1) }
         for number in [triesLeft, retryAfter] { writer.optional(number) { $0.u32($1) } }
         writer.flag(vouchesForLogin)
+        // The rest may be too large for a frame, and no client has a use for them.
+        writer.pairs(options.filter { $0.key == "uv" })
     }
 }
 

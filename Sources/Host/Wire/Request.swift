@@ -5,6 +5,7 @@ package struct Request: Sendable {
     package enum Operation: String, Sendable, CaseIterable {
         case status, factors, doctor, log, kinds, lock, stop
         case provision, unlock, recover, restore, rebind, backup, destroy
+        case surrender, adopt, vaults
         case addFactor = "add-factor"
         case removeFactor = "remove-factor"
         case changeBaseline = "change-baseline"
@@ -110,6 +111,8 @@ package enum Need {
 extension Request.Operation {
     package var need: Need {
         switch self {
+        case .vaults: .nothing
+        case .surrender, .adopt: .factors
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
         case .put, .get, .list, .remove, .backup: .unlockedVault
         case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow: .factors

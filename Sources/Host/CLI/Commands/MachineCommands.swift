@@ -38,32 +38,6 @@ extension Command {
         }
     }
 
-    static let loginEnable = Command(
-        name: "login enable", operands: ["USER"],
-        summary: "As root, let a user's present factors log them in",
-        details: """
-            Read the list that it prints: each of those can then pass for the user wherever PAM has the login line. A
-            factor that is enrolled or changed later needs this again. A password or recovery key never logs in.
-            """,
-        examples: ["sudo mortise login enable \"$USER\""]
-    ) { line in
-        let tied = try [FactorStatus](encoded: Client(line).call(Request(.tie, [.user: line[0]])))
-        line.console.note(
-            tied.isEmpty
-                ? "\(line[0]) has no factor that can log in. Have them run `mortise factor add`, then run this again."
-                : "These can now log in as \(line[0]):")
-        try line.console.show(
-            tied.isEmpty ? "" : StatusView.table(tied), json: ["factors": .array(tied.map(StatusView.json))])
-    }
-
-    static let loginDisable = Command(
-        name: "login disable", operands: ["USER"], summary: "As root, stop a user's factors from logging them in",
-        examples: ["sudo mortise login disable \"$USER\""]
-    ) { line in
-        try Client(line).call(Request(.untie, [.user: line[0]]))
-        line.console.note("No factor can log in as \(line[0]) now. They all still unlock the vault.")
-    }
-
     static let agentStop = Command(
         name: "agent stop", summary: "Stop the personal agent, which locks the vault",
         details: "It returns once the agent is gone. The next command starts another.", examples: ["mortise agent stop"]

@@ -1,0 +1,46 @@
+import MortiseBase
+import MortiseWire
+
+/// Carries a vault from the personal agent to the system agent. The first erases it only once the second has it.
+struct Adoption {
+    let client: Client
+
+    func run() throws -> VaultStatus {
+        let personal = AgentLink(to: try Layout.overridden() ?? .personal(), isSystem: false)
+        let system = AgentLink(to: .system, isSystem: true)
+        let folder = personal.layout.vaults
+        // Both are checked before anyone is asked for a proof, and before an agent is started for nothing.
+        guard try Files.exists("\(folder)/personal") else {
+            throw MortiseError(
+                .unenrolled, "There is no personal vault in \(folder).",
+                remedy: .advice("If it is elsewhere, set MORTISE_HOME or XDG_DATA_HOME as it was when you used it."))
+        }
+        guard try VaultStatus(encoded: client.call(Request(.status), to: system)).state == .unenrolled else {
+            throw MortiseError(
+                .failed,
+                "The system agent has a vault of yours already. It and the one in \(folder) were left as they are.",
+                remedy: .advice("If you do not need the system agent's, run `mortise destroy`, and then this again."))
+        }
+        defer { _ = try? personal.stop() }
+
+        let source = try client.begin(Request(.surrender), with: personal)
+        guard case .data(let ticket) = try client.nextEvent(on: source) else { throw Client.brokenOff }
+        var (request, hasEnded) = (Request(.adopt), false)
+        request.add(.password, ticket)
+        let input = Client.Input.relayed {
+            if !hasEnded, case .data(let part) = try client.nextEvent(on: source) { return part }
+            hasEnded = true
+            return Secret(copying: [])
+        }
+        let status = try VaultStatus(encoded: client.call(request, to: system, input: input))
+        do {
+            try source.send(.answer(Secret(copying: [1])))
+            _ = try client.nextEvent(on: source)
+        } catch {
+            throw MortiseError(
+                .failed, "The system agent has the vault, but the personal one in \(folder) was not erased.",
+                remedy: .advice("Check the new one with `mortise ls`, then remove that folder."))
+        }
+        return status
+    }
+}

@@ -1,0 +1,73 @@
+import MortiseBase
+import MortiseWire
+
+extension Command {
+    static let adopt = Command(
+        name: "adopt", options: Option.proof + [.newSecretFile, .softwareKey],
+        summary: "Move your personal agent's vault to the system agent",
+        details: """
+            It needs a proof. Records, the password, the recovery key and security keys come along, and need not be at
+            hand. A PIN must be enrolled again. With `--with recovery` it asks for a new password. The personal vault is
+            erased once the system agent has it all.
+            """,
+        examples: ["mortise adopt"]
+    ) { line in
+        let status = try Adoption(client: Client(line)).run()
+        line.console.note(
+            "The system agent has the vault now, unlocked. It opens with: \(status.ways.joined(separator: ", ")).")
+        line.console.note(StatusView.protection(of: status))
+        if environment("MORTISE_HOME") != nil { line.console.note("Unset MORTISE_HOME to use it.") }
+    }
+
+    static let vaults = Command(
+        name: "vaults", summary: "As root, list every user's vault, those of deleted accounts too",
+        details: "`mortise destroy --user` takes the name of a vault as well as that of a user.",
+        examples: ["sudo mortise vaults"]
+    ) { line in
+        let entries = try [RosterEntry](encoded: Client(line).call(Request(.vaults)))
+        let rows = entries.map { [$0.slot, $0.name, "\($0.uid)", $0.hasAccount ? "exists" : "deleted"] }
+        let items = entries.map {
+            JSON([
+                "vault": .string($0.slot), "user": .string($0.name), "uid": .number($0.uid),
+                "accountExists": .bool($0.hasAccount),
+            ])
+        }
+        try line.console.show(
+            Table.text([["VAULT", "USER", "UID", "ACCOUNT"]] + rows, indent: 0), json: ["vaults": .array(items)])
+        if let orphan = entries.first(where: { !$0.hasAccount }) {
+            line.console.note("To erase a deleted account's, run `mortise destroy --user \(orphan.slot)`.")
+        }
+    }
+
+    static let loginEnable = Command(
+        name: "login enable", operands: ["USER"],
+        summary: "As root, let a user's present factors log them in",
+        details: """
+            Read the list that it prints: each of those can then pass for the user wherever PAM has the login line. A
+            factor that is enrolled or changed later needs this again. A password or recovery key never logs in.
+            """,
+        examples: ["sudo mortise login enable \"$USER\""]
+    ) { line in
+        let tied = try [FactorStatus](encoded: Client(line).call(Request(.tie, [.user: line[0]])))
+        line.console.note(
+            tied.isEmpty
+                ? "\(line[0]) has no factor that can log in. Have them run `mortise factor add`, then run this again."
+                : "These can now log in as \(line[0]), and pass sudo and screen locks, wherever PAM has the login line:"
+        )
+        try line.console.show(
+            tied.isEmpty ? "" : StatusView.table(tied), json: ["factors": .array(tied.map(StatusView.json))])
+        for key in tied where key.kind == "fido2" && key.options["uv"] == "off" {
+            line.console.note(
+                "A bare tap of \(key.label.quoted) is enough, and unlocks the vault too: whoever has that key at this "
+                    + "machine needs no PIN or password. To ask for its PIN, enrol it with `--option uv=required`.")
+        }
+    }
+
+    static let loginDisable = Command(
+        name: "login disable", operands: ["USER"], summary: "As root, stop a user's factors from logging them in",
+        examples: ["sudo mortise login disable \"$USER\""]
+    ) { line in
+        try Client(line).call(Request(.untie, [.user: line[0]]))
+        line.console.note("No factor can log in as \(line[0]) now. They all still unlock the vault.")
+    }
+}
