@@ -31,8 +31,11 @@ import Testing
         let keys = try bench.deviceFolder.contents()
         try bench.deviceFolder.replace(with: [:])
         expectFailure(.unavailable, "device key") { try bench.vault.unlock(asking: person) }
+        // It may be the last chance to read them.
+        #expect(try bench.get("mail") == "hunter2" && person.prompts == [])
+        try bench.vault.lock()
+        #expect(try bench.state == .unavailable)
         expectFailure(.unavailable, "device key") { try bench.get("mail") }
-        #expect(person.prompts == [])
 
         try bench.deviceFolder.replace(with: keys)
         #expect(try bench.state == .locked)

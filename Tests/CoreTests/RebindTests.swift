@@ -36,7 +36,7 @@ import Testing
         let old = try bench.header
         bench.key[1] = .absent
         let person = try rebind()
-        #expect(person.prompts == [] && person.wasTold("\"PIN\" was bound to the old device key"))
+        #expect(person.prompts == [] && person.wasTold("\"PIN\" is bound to the present device key"))
         #expect(try bench.state == .locked && bench.vault.status().protection == .tpm)
         #expect(try bench.keyID != old.generation.keyID && bench.deviceFolder.names == [bench.keyFile])
         #expect(try bench.status(of: "pin").state == .invalidated && bench.status(of: "key").vouchesForLogin)

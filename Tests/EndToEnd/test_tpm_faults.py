@@ -2,10 +2,11 @@
 
 import os
 import signal
+import subprocess
 import time
 
 import pytest
-from harness import PASSWORD, PIN, RELEASE, need_root
+from harness import PASSWORD, PIN, RELEASE, finish, need_root, wait_until
 from tpm_rig import refusal
 
 NEW_PASSWORD = "a brand new password"
@@ -88,7 +89,7 @@ def test_an_unlocked_vault_serves_its_records_without_the_chip(bound, chip):
     expect_nothing_lost(bound)
 
 
-def test_a_chip_that_hangs_holds_up_no_read_and_no_lock(bound, chip):
+def test_an_unlock_at_a_chip_that_hangs_holds_up_no_read_and_no_lock(bound, chip):
     bound.run("unlock", secret=PASSWORD)
     chip.process.send_signal(signal.SIGSTOP)
     waiting = bound.start("unlock", "--with", "pin", secret=PIN)
@@ -185,9 +186,86 @@ def test_a_cleared_chip_is_survived_with_the_recovery_key(bound, chip):
     assert len(chip.indices) == 2
 
 
+def test_a_vault_that_is_unlocked_when_its_chip_is_cleared_can_still_be_read(bound, chip):
+    bound.run("unlock", secret=PASSWORD)
+    chip.tool("clear")
+    assert "cleared" in bound.json("status")["reason"] and bound.get("mail") == b"hunter2"
+    bound.run("recover", secret=bound.recovery_key, new=NEW_PASSWORD)
+    assert bound.json("status")["reason"] is None and bound.get("mail") == b"hunter2"
+
+
 def test_a_storage_key_that_was_evicted_is_made_again(bound, chip):
     chip.tool("evictcontrol", "-c", "0x81000001")
+    chip.tool("changeauth", "-c", "owner", "secret")
+    assert "owner password" in bound.fails("unavailable", "unlock")["message"]
+    chip.tool("changeauth", "-c", "owner", "-p", "secret")
     expect_nothing_lost(bound)
+
+
+def test_a_storage_key_that_another_program_replaced_moves_aside(bound, chip):
+    chip.tool("evictcontrol", "-c", "0x81000001")
+    chip.tool("createprimary", "-G", "ecc", "-c", "key")
+    chip.tool("evictcontrol", "-c", "key", "0x81000001")
+    chip.tool("flushcontext", "--transient-object")
+    bound.run("passwd", secret=PASSWORD, new=NEW_PASSWORD)
+    bound.run("agent", "stop")
+    expect_nothing_lost(bound)
+    bound.run("destroy", "--yes")
+    assert (chip.handles("persistent"), chip.indices, chip.lockout_counter) == (["0x81000001", "0x81004d52"], [], 0)
+
+
+def test_an_index_in_the_anchors_place_counts_towards_the_lockout_only_once(bound, chip):
+    for index in chip.indices:
+        chip.tool("nvundefine", index)
+        chip.tool("nvdefine", index, "--size=32", "-a", "authread|authwrite", "-p", "theirs")
+    for _ in range(3):
+        bound.run("agent", "stop")
+        assert "older copy" in bound.json("status")["reason"]
+    bound.run("unlock", secret=PASSWORD)
+    assert chip.lockout_counter <= 1
+
+
+def test_rule_15_a_pin_that_the_chip_was_sent_stays_charged_without_an_answer(bound, chip, tap):
+    tap.meddle = lambda command: chip.exchange(command)[: 0 if command[9] == 0x51 else None]
+    assert "may have been counted" in bound.fails("unavailable", "unlock", "--with", "pin", secret="000000")["message"]
+    assert bound.factor("pin")["triesLeft"] == 2
+
+
+def test_a_waiting_prompt_keeps_no_index_from_being_freed(bound, chip):
+    waiting = bound.start("passwd", "--new-secret-file", "-", secret=PASSWORD, stdin=subprocess.PIPE)
+    wait_until(lambda: b"proof by password" in bound.run("log").stdout)
+    bound.run("factor", "remove", "pin", secret=PASSWORD)
+    assert len(chip.indices) == 1 and waiting.poll() is None
+    finish(waiting)
+
+
+def test_rule_26_a_chip_that_cannot_count_misses_gets_no_pin(bound, chip, tap):
+    bound.run("factor", "remove", "pin", secret=PASSWORD)
+    tap.meddle = lambda command: refusal(0x2C2) if command[9] == 0x2A else chip.exchange(command)
+    assert "cannot count" in bound.fails("unavailable", "factor", "add", "pin", secret=PASSWORD, new=PIN)["message"]
+
+
+def test_doctor_leaves_an_unused_chip_as_it_was(home, chip, tap):
+    home.run("doctor")
+    assert chip.handles("persistent") + chip.indices + chip.loaded == [] and home.files("device") == {}
+    chip.fill()
+    assert "is full" in findings(home, "problem")
+
+
+def test_rule_26_the_kernels_resource_manager_is_used_unasked(home, chip, tap):
+    need_root("have a /dev of its own")
+    terminal = tap.as_character_device().removeprefix("device:")
+    del home.environment["MORTISE_TPM"]
+    script = f'''
+        mount -t tmpfs none /mnt && touch /mnt/null /mnt/urandom /mnt/tpmrm0
+        mount --bind /dev/null /mnt/null && mount --bind /dev/urandom /mnt/urandom
+        mount --bind {terminal} /mnt/tpmrm0 && mount --rbind /mnt /dev && exec "$@"'''
+    private = ["unshare", "--mount", "--propagation=private", "sh", "-ec", script, "sh"]
+    subprocess.run([*private, *home.command("status")], env=home.environment, check=True, capture_output=True)
+    home.init()
+    home.run("factor", "add", "pin", secret=PASSWORD, new=PIN)
+    home.run("unlock", "--with", "pin", secret=PIN)
+    assert '"/dev/tpmrm0"' in findings(home, "ok") and len(chip.indices) == 2
 
 
 @pytest.mark.parametrize(
@@ -223,6 +301,8 @@ def test_an_owner_password_stops_only_what_needs_a_new_index(bound, new_home, ch
     expect_nothing_lost(bound)
     bound.fails("wrongSecret", "unlock", "--with", "pin", secret="000000")
 
+    bound.run("policy", "set", bound.policy(pinTries=5), secret=NEW_PASSWORD)
+    assert b"keeps its old cost and limit" in bound.run("unlock", "--with", "pin", secret=PIN).stderr
     bound.run("factor", "remove", "pin", secret=NEW_PASSWORD)
     assert "1 index that nothing needs" in findings(bound, "note")
     chip.tool("changeauth", "-c", "owner", "-p", "secret")

@@ -19,6 +19,8 @@ extension Challenge {
                 throw try miss(enrollment, saying: "Wrong \(noun).", triesOnDevice: triesLeft)
             } catch DeviceKeyError.exhausted where header.isQuick(enrollment) {
                 throw try invalidate(enrollment, because: "The device key has no more tries for it.")
+            } catch DeviceKeyError.unanswered(let cause) {
+                throw MortiseError(cause.code, "\(cause.message) This try may have been counted.", remedy: cause.remedy)
             } catch {
                 refund(enrollment)
                 throw error

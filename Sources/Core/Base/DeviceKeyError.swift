@@ -6,6 +6,8 @@ public enum DeviceKeyError: Error, Equatable, Sendable {
     case wrong(triesLeft: Int?)
     /// The device will never check another guess for this state.
     case exhausted
+    /// The device may have counted the guess, but this came in place of its answer. So it costs a try.
+    case unanswered(MortiseError)
 
     package static let missingKey = lost(
         "This device does not have the vault's device key: it was lost, or the vault is a copy.")

@@ -56,12 +56,14 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
 
     /// `error` itself if it is one of these, and otherwise a general failure that describes it.
     package init(_ error: any Error) {
-        if case DeviceKeyError.lost(let reason) = error {
-            self.init(.unavailable, reason, remedy: .recover)
-            return
-        }
         let isDiskFull = (error as? SystemError)?.isDiskFull == true
-        self = error as? MortiseError ?? MortiseError(.failed, "\(error)", remedy: isDiskFull ? .freeSpace : nil)
+        self =
+            switch error {
+            case let error as MortiseError: error
+            case DeviceKeyError.unanswered(let cause): cause
+            case DeviceKeyError.lost(let reason): MortiseError(.unavailable, reason, remedy: .recover)
+            default: MortiseError(.failed, "\(error)", remedy: isDiskFull ? .freeSpace : nil)
+            }
     }
 
     /// The same as ``message``.
@@ -77,6 +79,8 @@ package enum Remedy: Equatable, Sendable {
     case rebuild
     case forgotten
     case agreeToSoftware
+    case bindToHardware
+    case doWithoutHardware
     case destroyFirst
     case upgrade
     case freeSpace
@@ -93,7 +97,7 @@ package enum Remedy: Equatable, Sendable {
     case absent(String?)
     /// The same where a recovery needs a new one.
     case absentInRecovery(String?)
-    /// A device key's own advice, and then how to do without it.
+    /// A device key's own advice. Where a vault needs a new one, a host may add how to do without it.
     case deviceTrouble(String)
     /// Words that need no host to complete them.
     case advice(String)

@@ -29,8 +29,8 @@ extension Vault {
                 guard disk.storage?.header.binding == binding else { return }
                 guard case .failure(let cause) = answer else { return unload(&disk) }
                 let error = MortiseError(cause)
-                // Records need no device, so trouble that may pass leaves an unlocked vault as it is.
-                if error.remedy == .recover || session.withLock({ $0.state }) != .unlocked {
+                // Records need no device, so an unlocked vault stays so. It may be the last chance to read them.
+                if session.withLock({ $0.state }) != .unlocked {
                     unload(&disk)
                     session.withLock { $0.apply(.headerUnusable) }
                 }
@@ -46,12 +46,32 @@ extension Vault {
         return try device(of: header).poweredTime(for: header.binding)
     }
 
+    /// Has the device make a state, which it keeps until ``abandon(states:)``, and after that if the header names it.
+    func makeDeviceState(_ make: () throws -> [UInt8]) throws -> [UInt8] {
+        disk.withLock { $0.statesInTheMaking += 1 }
+        let state = Result(catching: make)
+        disk.withLock { disk in
+            disk.statesInTheMaking -= 1
+            if case .success(let state) = state { disk.pendingStates.append(state) }
+        }
+        return try state.get()
+    }
+
+    func abandon(states: [[UInt8]]) {
+        disk.withLock { disk in
+            for state in states {
+                if let place = disk.pendingStates.firstIndex(of: state) { disk.pendingStates.remove(at: place) }
+            }
+            releaseUnused(disk)
+        }
+    }
+
     /// Has the device release what it holds for enrolments that are gone, or that a failure or a crash cut short.
     func releaseUnused(_ disk: Disk) {
         // What an older copy does not know of is the newest copy's, which can still be put back.
-        guard disk.enrollmentsUnderWay == 0, let storage = disk.storage, !storage.header.isOlderCopy else { return }
+        guard disk.statesInTheMaking == 0, let storage = disk.storage, !storage.header.isOlderCopy else { return }
         let used = storage.header.enrollments.filter { $0.isLive && $0.strength == .guessable }
-        storage.device.keep(only: used.map(\.deviceState), under: storage.header.binding)
+        storage.device.keep(only: used.map(\.deviceState) + disk.pendingStates, under: storage.header.binding)
     }
 
     /// Has the device make `header`'s binding for `body`, whose last step is the commit.

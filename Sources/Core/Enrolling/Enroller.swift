@@ -8,6 +8,7 @@ final class Enroller {
     private var calibrated: Stretching?
     /// What factors have set aside so far, tested or not.
     private var undo: [(_ stored: Header?) -> Void] = []
+    private var deviceStates: [[UInt8]] = []
     private(set) var made: [NewEnrollment] = []
 
     init(vault: Vault, header: Header, asking: Mediator) {
@@ -16,13 +17,7 @@ final class Enroller {
 
     /// Runs `body`, whose last step is the commit.
     func committing<Result>(_ body: () throws -> Result) throws -> Result {
-        vault.disk.withLock { $0.enrollmentsUnderWay += 1 }
-        defer {
-            vault.disk.withLock { disk in
-                disk.enrollmentsUnderWay -= 1
-                vault.releaseUnused(disk)
-            }
-        }
+        defer { vault.abandon(states: deviceStates) }
         do { return try body() } catch {
             // A commit can report a failure after it has taken effect. Then the vault needs what was made.
             let stored = try? vault.withStorage { $0.header }
@@ -155,7 +150,10 @@ final class Enroller {
         let stretched = try inTurn { try stretching.stretch(secret, salt: enrollment.salt) }
         let tries = header.isQuick(enrollment) ? header.policy.pinTries : nil
         var enrollment = enrollment
-        enrollment.deviceState = try device.enroll(stretched, tries: tries, under: binding)
+        enrollment.deviceState = try vault.makeDeviceState {
+            try device.enroll(stretched, tries: tries, under: binding)
+        }
+        deviceStates.append(enrollment.deviceState)
         enrollment.deviceTries = header.protection == .software ? nil : tries
         let pair = try enrollment.keyPair(fromStretched: stretched, on: device, binding: binding)
         return NewEnrollment(enrollment: enrollment, publicKey: pair.publicKey)

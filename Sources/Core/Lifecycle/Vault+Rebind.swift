@@ -12,7 +12,7 @@ extension Vault {
             let header = try verifiedHeader()
             guard header.protection != protection else {
                 throw MortiseError(
-                    .failed, "The vault's device key is of the kind \"\(protection.rawValue)\" already.",
+                    .failed, "The vault has such a device key already.",
                     remedy: .advice("There is nothing to do."))
             }
             try move(
@@ -34,6 +34,9 @@ extension Vault {
 
         var outcome: (old: Header, new: Header, damaged: [Name]?)?
         try binding(moved(header), isFirst: false) {
+            for quick in header.enrollments where quick.isLive && header.isQuick(quick) {
+                asking.say("\(quick.label.quoted) is bound to the present device key, and will be dropped.")
+            }
             var secret: Secret?
             try take(proof, for: asking.lease) { secret = $0 }
             let enroller = Enroller(vault: self, header: try moved(withStorage { $0.header }), asking: asking)
@@ -59,8 +62,5 @@ extension Vault {
         report(.rebound(protection))
         settle(from: old, to: new)
         tell(asking, ofRotationFinding: damaged)
-        for quick in old.enrollments where quick.isLive && old.isQuick(quick) {
-            asking.say("\(quick.label.quoted) was bound to the old device key, and is dropped. Enrol it again.")
-        }
     }
 }

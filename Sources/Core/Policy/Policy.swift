@@ -106,7 +106,7 @@ public struct Policy: Equatable, Sendable {
                 .refused,
                 "A quick factor such as \"\(kind)\" needs a hardware device key, or \"allowSoftwarePIN\": true in the "
                     + "policy: with a software key, whoever copies the disk can guess it without limit.",
-                remedy: .changePolicy)
+                remedy: .bindToHardware)
         }
         for (key, value) in (factorOptions[kind] ?? [:]).sorted(by: <) where options[key] != value {
             return MortiseError(.refused, "The policy requires \(key)=\(value) for \"\(kind)\".", remedy: .changePolicy)
@@ -151,7 +151,7 @@ public struct Policy: Equatable, Sendable {
     func checkDevice(_ device: DeviceProtection) throws {
         guard requireHardwareKey, device == .software else { return }
         throw MortiseError(
-            .refused, "The policy requires a hardware device key, and this device's key is in software.",
-            remedy: .advice("Use a policy without \"requireHardwareKey\"."))
+            .refused, "The policy's \"requireHardwareKey\" rules out a software device key.", remedy: .doWithoutHardware
+        )
     }
 }

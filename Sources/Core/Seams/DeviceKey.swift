@@ -28,7 +28,7 @@ public protocol DeviceKey: Sendable {
 
     /// Releases what was set aside for any state of the binding but these, whether it was replaced or never stored.
     ///
-    /// Best effort. It is never called while an enrolment is under way.
+    /// Best effort. It is never called during ``enroll(_:tries:under:)``.
     func keep(only states: [[UInt8]], under binding: [UInt8])
 
     /// Replaces the anchor, durably, somewhere that a copy of the vault's folder does not include.

@@ -130,8 +130,15 @@ extension Vault {
             let enroller = Enroller(vault: self, header: header, asking: asking)
             try enroller.committing {
                 for answer in answers {
-                    if let secret = answer.toRestretch { try enroller.restretch(answer.enrollment, secret: secret) }
+                    guard let secret = answer.toRestretch else { continue }
+                    do { try enroller.restretch(answer.enrollment, secret: secret) } catch {
+                        try asking.lease.check()
+                        asking.say(
+                            "\(answer.enrollment.label.quoted) keeps its old cost and limit for now. \(MortiseError(error).message)"
+                        )
+                    }
                 }
+                guard header.isRotationDue || header.isOlderCopy || !enroller.made.isEmpty else { return }
                 try change(asking: asking) { try $0.add(restretchedBy: enroller) }
             }
         } catch {

@@ -11,8 +11,10 @@ public final class Vault: Sendable {
         var storage: Storage?
         /// Whether provisioning, restoring or recovering is under way. Only one can be.
         var isProvisioning = false
-        /// While there are any, the device holds things that no header names yet.
-        var enrollmentsUnderWay = 0
+        /// The device states of enrolments that are under way, which no header names yet.
+        var pendingStates: [[UInt8]] = []
+        /// How many more the device is making just now.
+        var statesInTheMaking = 0
         /// What keeps the device key, as the database last said.
         var protection: DeviceProtection?
     }

@@ -16,7 +16,7 @@ extension Doctor {
                 Finding(
                     .note,
                     "The device key is in software, in \(tenant.deviceFolder). A copy of both folders can be guessed at without limit.",
-                    hint: settings.tpm.isConfigured
+                    hint: findings.first?.level == .ok
                         ? "Run `mortise rebind` to move the vault onto the TPM."
                         : "Keep that folder out of backups, and use a long password."))
         } else if let time = try? vault.poweredTime() {

@@ -33,7 +33,7 @@ struct Exchange {
         if operation.isLogged, failure != .unenrolled {
             tenant.log.add(operation, from: connection.uid, failure: failure)
         }
-        return try result.get()
+        return try result.mapError { MortiseError($0).offeringSoftware(to: request) }.get()
     }
 
     private func dispatch() throws -> (any Report)? {

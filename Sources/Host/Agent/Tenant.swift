@@ -29,9 +29,13 @@ final class Tenant: Sendable {
     func vault() throws -> Vault {
         try opening.withLock { _ in
             if let vault = openedVault { return vault }
+            // The first is what a vault is taken to have where its database cannot say.
+            var keys: [any DeviceKey] = [
+                SoftwareDeviceKey(folder: deviceFolder), TPMDeviceKey(folder: deviceFolder, tpm: tpm),
+            ]
+            if tpm.isConfigured { keys.reverse() }
             let vault = try Vault(
-                at: folder, factors: kinds.registry, deviceKey: TPMDeviceKey(folder: deviceFolder, tpm: tpm),
-                formerKey: SoftwareDeviceKey(folder: deviceFolder),
+                at: folder, factors: kinds.registry, deviceKey: keys[0], formerKey: keys[1],
                 clock: SystemClock()
             ) { [weak self] in self?.notice($0) }
             opened.withLock { $0 = vault }

@@ -15,6 +15,7 @@ enum Fault: Error, Equatable {
     case ownerPassword
     case full
     case noStorageKey
+    case noRetryLimit
     case cleared
     case unexpected(ResponseCode)
 
@@ -39,8 +40,9 @@ enum Fault: Error, Equatable {
         switch self {
         case .notConfigured:
             return error(
-                "This takes a TPM, and none is in use: there is no \(Address.usual), or MORTISE_TPM is \"none\".",
-                "Turn it on in the firmware's settings, or restart the agent without that setting.")
+                "This takes a TPM, and none is in use: there is no \(Address.usual), or the agent was started with MORTISE_TPM=none.",
+                "Turn it on in the firmware's settings. After changing MORTISE_TPM, restart the agent: `mortise agent stop`."
+            )
         case .noLibrary:
             return error(
                 "\(tpm) cannot be used, since the TPM software stack is not installed.",
@@ -48,7 +50,8 @@ enum Fault: Error, Equatable {
         case .badAddress:
             return error(
                 "\(address.quoted) does not name a TPM in a way that is understood here.",
-                "Give a TCTI string such as \"device:\(Address.usual)\" or \"swtpm:port=2321\", and restart the agent.")
+                "Give a TCTI string such as \"device:\(Address.usual)\" or \"swtpm:path=/full/path\", and restart the agent."
+            )
         case .absent:
             return error(
                 "\(tpm) is absent.",
@@ -78,8 +81,9 @@ enum Fault: Error, Equatable {
                 "Restart the machine, or enable it in the firmware's settings. Do not clear the TPM.")
         case .ownerPassword:
             return error(
-                "\(tpm) has an owner password, so no new vault or PIN can be given room in it.",
-                "Remove that with `tpm2_changeauth -c owner -p PASSWORD`, try again, and then set it anew.")
+                "\(tpm) has an owner password, so nothing new can be put in it: no vault, PIN or storage key.",
+                "Remove that with `tpm2_changeauth -c owner -p PASSWORD`, try again, and then set it anew with `tpm2_changeauth -c owner PASSWORD`."
+            )
         case .full:
             return error(
                 "\(tpm) is full: it has no room for another NV index, which a first vault and each PIN need.",
@@ -88,9 +92,14 @@ enum Fault: Error, Equatable {
             return error(
                 "\(tpm) has other keys at both places where its storage key could be.",
                 "Free \(StorageKey.places[1].spelled) with `tpm2_evictcontrol`, if nothing needs it.")
+        case .noRetryLimit:
+            return MortiseError(
+                .unavailable, "\(tpm) cannot count a PIN's misses, as some older chips cannot.",
+                remedy: .advice("Update its firmware, or use a security key instead."))
         case .cleared:
             return DeviceKeyError.lost(
-                "\(tpm) is not the one that the vault is bound to, or it has been cleared since.")
+                "\(tpm) is not the one that the vault is bound to, or it has been cleared since. "
+                    + "If the agent is only set to the wrong one, correct that instead of recovering.")
         case .unexpected(let code):
             return error(
                 "\(tpm) failed a command, with the code \(code.value.spelled).",

@@ -33,20 +33,32 @@ struct Gate {
         try chip.flush(signer)
         try chip.restrict(writing, toCommand: nvWriteCommand)
 
-        let (index, handle) = try holdings.define(
-            Self.attributes, size: Self.counterBytes, policy: chip.digest(of: writing),
-            secret: Purpose.gateSecret.derive(stretched), for: binding)
+        let secret = Purpose.gateSecret.derive(stretched)
+        let defined = try unless(.attributes) {
+            try holdings.define(
+                Self.attributes, size: Self.counterBytes, policy: chip.digest(of: writing), secret: secret, for: binding
+            )
+        }
+        guard let (index, handle) = defined else { throw Fault.noRetryLimit }
         try chip.write(ByteWriter.bytes { for number in [0, tries] { $0.u32(number) } }, to: handle, under: writing)
 
         let opening = try chip.startSession(.policy)
+        // A self-test, where there is a try to spare: a miss must be counted. The right secret then clears it.
+        if tries > 1 {
+            try chip.authorize(handle, with: .random())
+            guard try unless(.badAuth, { try chip.prove(secretOf: handle, in: opening) }) == nil,
+                try Self.triesLeft(of: handle, in: chip) == tries - 1
+            else { throw Fault.noRetryLimit }
+            try chip.authorize(handle, with: secret)
+        }
         try chip.prove(secretOf: handle, in: opening)
         key = try chip.createKey(.gatedHMAC, policy: chip.digest(of: opening))
         limit = Limit(number: index.number, name: try chip.name(of: handle))
         try holdings.keep(index)
     }
 
-    /// What only this chip can make of a guess.
-    func pass(_ stretched: Secret, through chip: Chip) throws -> Secret {
+    /// What only this chip can make of a guess. `isPending` is set while the chip may count it and has not answered.
+    func pass(_ stretched: Secret, through chip: Chip, isPending: inout Bool) throws -> Secret {
         let message = Purpose.gateMessage.derive(stretched)
         guard let limit else { return try chip.hmac(of: message, under: chip.loadKey(key)) }
 
@@ -55,13 +67,20 @@ struct Gate {
         }
         try chip.authorize(index, with: Purpose.gateSecret.derive(stretched))
         let policy = try chip.startSession(.policy)
+        try chip.hmacSession()
+        isPending = true
         do { try chip.prove(secretOf: index, in: policy) } catch let code as ResponseCode {
+            isPending = false
             switch code.reason {
             case .badAuth: throw DeviceKeyError.wrong(triesLeft: try? Self.triesLeft(of: index, in: chip))
             case .authUnavailable: throw DeviceKeyError.exhausted
             default: throw code
             }
+        } catch Fault.busy {
+            isPending = false
+            throw Fault.busy
         }
+        isPending = false
         return try chip.hmac(of: message, under: chip.loadKey(key, endsSession: true), policy: policy)
     }
 

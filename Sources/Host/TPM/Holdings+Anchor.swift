@@ -13,28 +13,33 @@ extension Holdings {
     private static let attributes: IndexAttributes = [.extendType, .authRead, .authWrite]
 
     /// Nil if the agent has no such index, or someone has removed it.
-    func readAnchor(endsSession: Bool = false) throws -> Anchor? {
+    ///
+    /// To read another's index that has since been given its number could count towards the chip's lockout. An unlock
+    /// has no command to spare for a look first, so there it can happen, but only once.
+    func readAnchor(forUnlock: Bool = false) throws -> Anchor? {
         guard let access = ledger.access else { return nil }
         let handle = try chip.handle(describedBy: access.description)
+        let name = try chip.name(of: handle)
+        func isThere() throws -> Bool { try chip.findIndex(access.index.number).map(chip.name) == name }
+
         try chip.authorize(handle, with: Secret(copying: access.secret))
-        do {
-            let value = try chip.read(handle, count: Algorithm.digestBytes, as: handle, endsSession: endsSession)
-            return Anchor(handle: handle, value: value, state: ledger.states.first { $0.value == value })
-        } catch let code as ResponseCode {
-            // To call it gone costs every vault its PIN, so a code alone is not believed.
-            let name = try chip.name(of: handle)
-            guard let found = try chip.findIndex(access.index.number), try chip.name(of: found) == name,
-                code.reason != .badAuth
-            else { return nil }
-            throw code
+        if try forUnlock || isThere() {
+            do {
+                let value = try chip.read(handle, count: Algorithm.digestBytes, as: handle, endsSession: forUnlock)
+                return Anchor(handle: handle, value: value, state: ledger.states.first { $0.value == value })
+            } catch let code as ResponseCode {
+                // To call it gone costs every vault its PIN, so a code alone is not believed.
+                guard try code.reason == .badAuth || !isThere() else { throw code }
+            }
         }
+        try journal.edit(key) { $0.releaseAnchor() }
+        return nil
     }
 
     /// The anchor's index, which is made if need be.
     func provideAnchor() throws -> Anchor {
         if let anchor = try readAnchor() { return anchor }
-        try journal.edit(key) { $0.releaseAnchor() }
-        try? tidy()
+        try? removeUnwanted()
         let secret = Secret.random()
         let (index, handle) = try define(
             Self.attributes, size: Algorithm.digestBytes, policy: .random(count: Algorithm.digestBytes), secret: secret)

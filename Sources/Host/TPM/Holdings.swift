@@ -38,16 +38,27 @@ struct Holdings {
         }
     }
 
-    /// Tells the anchor of vaults that were destroyed, and removes every index that is no longer wanted.
-    func tidy() throws {
-        if ledger.owesErasure {
-            if let found = try readAnchor(), let state = found.state,
-                state.anchors.keys.contains(where: { !ledger.bindings.contains($0) })
-            {
-                try advanceAnchor(found) { _ in }
-            }
-            try journal.edit(key) { $0.owesErasure = false }
+    /// Whether the chip has room for another index. It does not say, so this tries.
+    func hasRoom() throws -> Bool {
+        let trial = Index(policy: .random(count: Algorithm.digestBytes))
+        try journal.edit(key) { $0.entries.append(Ledger.Entry(index: trial, binding: [], isWanted: false)) }
+        let hasRoom = try unless(.nvSpace) { try chip.defineEmpty(trial) } != nil
+        try removeUnwanted()
+        return hasRoom
+    }
+
+    /// Tells the anchor of vaults that were destroyed.
+    func anchorErasures() throws {
+        if let found = try readAnchor(), let state = found.state,
+            state.anchors.keys.contains(where: { !ledger.bindings.contains($0) })
+        {
+            try advanceAnchor(found) { _ in }
         }
+        try journal.edit(key) { $0.owesErasure = false }
+    }
+
+    /// It needs no storage key, and on another chip finds nothing to remove.
+    func removeUnwanted() throws {
         for entry in ledger.entries where !entry.isWanted {
             try chip.undefine(entry.index)
             try forget(entry.index)

@@ -29,18 +29,31 @@ extension Chip {
     /// Works under the pinned key without asking whether the chip has it. If it has not, every session fails.
     func assume(_ key: StorageKey) throws { parent = (key, try handle(describedBy: key.description)) }
 
-    /// Works under the pinned key, once the chip has shown that it has it.
+    /// Works under the pinned key, once the chip has shown that it has it. Its place may have changed.
     func confirm(_ key: StorageKey) throws {
         try assume(key)
-        if let found = try readPublic(of: parentHandle) {
-            guard found.name == key.name else { throw Fault.cleared }
-            return
+        let occupant = try readPublic(of: parentHandle)?.name
+        if occupant == key.name { return }
+        // That proves nothing yet. The hierarchy may be disabled, or someone may have evicted or replaced just the key.
+        if try locate(key) { return }
+        guard let remade = try unless(.badAuth, makeStorageKey) else {
+            throw occupant == nil ? Fault.ownerPassword : Fault.cleared
         }
-        // An empty place proves nothing. The hierarchy may be disabled, or someone may have evicted just the key.
-        guard let remade = try unless(.badAuth, makeStorageKey), try name(of: remade) == key.name else {
-            throw Fault.cleared
+        guard try name(of: remade) == key.name else { throw Fault.cleared }
+        try persist(remade)
+        guard try locate(key) else { throw Fault.noStorageKey }
+    }
+
+    /// Works under the pinned key if it is at either place.
+    private func locate(_ key: StorageKey) throws -> Bool {
+        for place in StorageKey.places {
+            guard let handle = try find(place), try name(of: handle) == key.name else { continue }
+            // A description starts with the handle. All the rest is pinned, and is not taken from the chip.
+            let description = ByteWriter.bytes { $0.u32(Int(place)) } + key.description.dropFirst(4)
+            try assume(StorageKey(place: place, name: key.name, description: description))
+            return true
         }
-        try persist(remade, at: key.place)
+        return false
     }
 
     /// Works under the chip's storage key, whichever that is. Returns nil if it has none yet.
@@ -59,8 +72,7 @@ extension Chip {
         let key = try asOwner(makeStorageKey)
         // Another process may have done it while this one waited for its turn.
         guard try findStorageKey() == nil else { return }
-        guard let place = try StorageKey.places.first(where: { try find($0) == nil }) else { throw Fault.noStorageKey }
-        try persist(key, at: place)
+        try persist(key)
     }
 
     /// A key that counts towards the chip's lockout would have every power cut count against all its users.
@@ -84,7 +96,8 @@ extension Chip {
         }
     }
 
-    private func persist(_ key: Handle, at place: UInt32) throws {
+    private func persist(_ key: Handle) throws {
+        guard let place = try StorageKey.places.first(where: { try find($0) == nil }) else { throw Fault.noStorageKey }
         _ = try unless(.nvDefined) {
             try check(
                 tss.EvictControl(esys, .owner, key, .password, .nothing, .nothing, place, arena.hold(Handle.nothing)))

@@ -20,7 +20,7 @@ package final class TPM: Sendable {
     private let talking = Mutex(())
     /// A connection whose last command has had no answer. Until it has, nobody need wait for another.
     private let unanswered = Mutex<(link: Link, since: Duration)?>(nil)
-    /// How full the chip was when it last had room for another index.
+    /// How full the chip was when it last had room for another index. It is held throughout an examination.
     let lastRoom = Mutex<[UInt32?]>([])
 
     package init(at place: Place, folder: String) { (self.place, self.folder) = (place, folder) }
@@ -52,20 +52,18 @@ package final class TPM: Sendable {
     }
 
     func tidy(_ journal: Journal) {
-        for key in journal.ledgers.filter(\.needsTidying).map(\.storageKey) {
-            do { try withHoldings(under: key, in: journal) { try $0.tidy() } } catch DeviceKeyError.lost {
-                // Nothing can be removed from a chip that is gone.
-                try? journal.edit(key) { ($0.entries, $0.owesErasure) = ($0.entries.filter(\.isWanted), false) }
+        for key in journal.ledgers.filter(\.owesErasure).map(\.storageKey) {
+            do {
+                try converse { chip in
+                    try chip.confirm(key)
+                    try Holdings(chip: chip, journal: journal, key: key).anchorErasures()
+                }
+            } catch DeviceKeyError.lost {
+                try? journal.edit(key) { $0.owesErasure = false }
             } catch {}
         }
-    }
-
-    func withHoldings<Result>(under key: StorageKey, in journal: Journal, _ body: (Holdings) throws -> Result) throws
-        -> Result
-    {
-        try converse { chip in
-            try chip.confirm(key)
-            return try body(Holdings(chip: chip, journal: journal, key: key))
+        for ledger in journal.ledgers where ledger.entries.contains(where: { !$0.isWanted }) {
+            try? converse { try Holdings(chip: $0, journal: journal, key: ledger.storageKey).removeUnwanted() }
         }
     }
 

@@ -1,11 +1,12 @@
 import MortiseCore
+import Synchronization
 
 /// A device key that cannot leave this machine's TPM 2.0.
 ///
 /// Every guess at a password needs the chip, and the chip itself counts a PIN's misses. It depends on no PCR and
 /// never touches the chip's lockout. libtss2 is loaded at the first use; it logs to standard error unless the
 /// environment has `TSS2_LOG=all+none`.
-public struct TPMDeviceKey: DeviceKey {
+public final class TPMDeviceKey: DeviceKey {
     /// What a binding's file holds.
     private struct Stored {
         let storageKey: StorageKey
@@ -14,10 +15,12 @@ public struct TPMDeviceKey: DeviceKey {
 
     private let tpm: TPM
     private let folder: String
+    /// Lets one request at a time wait for the chip, so that no user's many requests delay another's one.
+    private let queue = Mutex(())
 
     /// Keeps what goes with the chip in `folder`, which is made when it is first needed. Several vaults may share
     /// one, and then share one of the chip's few NV indices.
-    public init(folder: String, tcti: String = "device:/dev/tpmrm0") {
+    public convenience init(folder: String, tcti: String = "device:/dev/tpmrm0") {
         self.init(folder: folder, tpm: TPM(at: .tcti(tcti), folder: "\(folder)/tpm"))
     }
 
@@ -34,11 +37,7 @@ public struct TPMDeviceKey: DeviceKey {
             guard let key = try chip.findStorageKey() else { throw Fault.noStorageKey }
             try journal.edit(key) { $0.add(binding) }
             _ = try Holdings(chip: chip, journal: journal, key: key).provideAnchor()
-            let sealed = try chip.seal(.random())
-            try file(of: binding).write { writer in
-                key.write(to: &writer)
-                sealed.write(to: &writer)
-            }
+            try store(Stored(storageKey: key, sealedSecret: chip.seal(.random())), as: binding)
         }
     }
 
@@ -47,15 +46,15 @@ public struct TPMDeviceKey: DeviceKey {
         try withHoldings(of: binding) { holdings, stored in
             (
                 Purpose.headerKey.derive(try holdings.chip.unseal(stored.sealedSecret)),
-                try holdings.readAnchor(endsSession: true)?.state?.anchors[binding]
+                try holdings.readAnchor(forUnlock: true)?.state?.anchors[binding]
             )
         }
     }
 
     /// Asks the chip for the name of its storage key, which takes one command.
     public func holds(_ headerKey: Secret, for binding: [UInt8]) throws -> Bool {
-        let key = try stored(binding).storageKey
-        try tpm.converse { try $0.confirm(key) }
+        let stored = try stored(binding)
+        try converse { try confirm(stored, of: binding, in: $0) }
         return true
     }
 
@@ -64,7 +63,7 @@ public struct TPMDeviceKey: DeviceKey {
         try withHoldings(of: binding) { holdings, _ in
             guard let tries else { return try Gate(in: holdings.chip).state }
             // What was given up earlier may be the room that this needs.
-            try? holdings.tidy()
+            try? holdings.removeUnwanted()
             return try Gate(for: stretched, tries: tries, under: binding, in: holdings).state
         }
     }
@@ -72,13 +71,20 @@ public struct TPMDeviceKey: DeviceKey {
     /// Has the chip make an HMAC of the guess.
     public func bind(_ stretched: Secret, state: [UInt8], under binding: [UInt8]) throws -> Secret {
         let (key, gate) = (try stored(binding).storageKey, try Gate(state: state))
-        return try tpm.converse { chip in
-            // The vault has just asked whether this is the chip. It may have changed while the prompt waited.
-            try gate.limit == nil ? chip.assume(key) : chip.confirm(key)
-            do { return try gate.pass(stretched, through: chip) } catch let code as ResponseCode where !code.isWarning {
-                try chip.confirm(key)
-                throw code
+        var isPending = false
+        do {
+            return try converse { chip in
+                // The vault has just asked whether this is the chip. It may have changed while the prompt waited.
+                try gate.limit == nil ? chip.assume(key) : chip.confirm(key)
+                do { return try gate.pass(stretched, through: chip, isPending: &isPending) } catch let code
+                    as ResponseCode where !code.isWarning
+                {
+                    try chip.confirm(key)
+                    throw code
+                }
             }
+        } catch  where isPending {
+            throw DeviceKeyError.unanswered(MortiseError(error))
         }
     }
 
@@ -111,17 +117,42 @@ public struct TPMDeviceKey: DeviceKey {
 
     /// The chip's clock. It starts again when the chip is cleared, and a power cut can lose its last seconds.
     public func poweredTime(for binding: [UInt8]) throws -> Duration? {
-        let key = try stored(binding).storageKey
-        return try tpm.converse { chip in
-            try chip.confirm(key)
+        let stored = try stored(binding)
+        return try converse { chip in
+            try confirm(stored, of: binding, in: chip)
             return try chip.readClock()
         }
     }
 
-    private func withHoldings<Result>(of binding: [UInt8], _ body: (Holdings, Stored) throws -> Result) throws -> Result
+    private func converse<Result: Sendable>(_ body: (Chip) throws -> Result) throws -> Result {
+        try queue.withLock { _ in try tpm.converse(body) }
+    }
+
+    private func withHoldings<Result: Sendable>(of binding: [UInt8], _ body: (Holdings, Stored) throws -> Result) throws
+        -> Result
     {
         let stored = try stored(binding)
-        return try tpm.withHoldings(under: stored.storageKey, in: Journal(in: tpm.folder)) { try body($0, stored) }
+        return try queue.withLock { _ in
+            let journal = try Journal(in: tpm.folder)
+            return try tpm.converse { chip in
+                try confirm(stored, of: binding, in: chip)
+                return try body(Holdings(chip: chip, journal: journal, key: stored.storageKey), stored)
+            }
+        }
+    }
+
+    /// Has the chip show that it has the storage key, and remembers where if that has changed.
+    private func confirm(_ stored: Stored, of binding: [UInt8], in chip: Chip) throws {
+        try chip.confirm(stored.storageKey)
+        guard let key = chip.parent?.key, key != stored.storageKey else { return }
+        try store(Stored(storageKey: key, sealedSecret: stored.sealedSecret), as: binding)
+    }
+
+    private func store(_ stored: Stored, as binding: [UInt8]) throws {
+        try file(of: binding).write { writer in
+            stored.storageKey.write(to: &writer)
+            stored.sealedSecret.write(to: &writer)
+        }
     }
 
     private func file(of binding: [UInt8]) -> CheckedFile { CheckedFile(path: "\(folder)/\(binding.hex).tpm") }

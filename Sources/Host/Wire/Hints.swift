@@ -38,10 +38,14 @@ extension Remedy {
         case .absentInRecovery(let advice):
             (advice.map { $0 + " " } ?? "")
                 + "Any one will do. To do without, add `--policy FILE`, where FILE holds {}."
-        case .deviceTrouble(let advice):
-            advice + " To do without the TPM, `mortise init`, `restore` and `recover` take `--software-key`."
         case .agreeToSoftware:
             "If the TPM is only turned off, turn it on. To agree to a software device key, add `--software-key`."
+        case .bindToHardware:
+            "If this machine has a TPM, `mortise rebind` moves the vault onto it. Otherwise: "
+                + Remedy.changePolicy.hint
+        case .doWithoutHardware:
+            "Use a TPM; `mortise rebind` moves a vault onto one. Or give a policy without that key, with "
+                + "`mortise policy set FILE`, or with `--policy FILE` for `init`, `restore` and `recover`."
         case .destroyFirst: "Run `mortise status` to see it. To start again, run `mortise destroy` first."
         case .upgrade: "Install the newer Mortise."
         case .freeSpace: "Free some disk space, then try again."
@@ -55,7 +59,7 @@ extension Remedy {
         case .mendPolicy: "Correct the file. `mortise help policy set` lists its keys."
         case .mendRecords:
             "Get it from a backup, or remove it with `mortise rm NAME`. `mortise rotate` names any record that has lost its name."
-        case .advice(let text): text
+        case .advice(let text), .deviceTrouble(let text): text
         }
     }
 }

@@ -9,14 +9,18 @@ struct Index: Equatable {
     var number = UInt32.random(in: numbers)
     /// No two have the same, so it tells this index from another that is later given its number.
     var policy: [UInt8]
+
+    func area(_ attributes: IndexAttributes, size: Int) -> TPMS_NV_PUBLIC {
+        TPMS_NV_PUBLIC(
+            nvIndex: number, nameAlg: Algorithm.sha256, attributes: attributes.union(.noDA).rawValue,
+            authPolicy: TPM2B_DIGEST(policy), dataSize: UInt16(size))
+    }
 }
 
 extension Chip {
     /// Nil if the number is taken.
     func define(_ index: Index, _ attributes: IndexAttributes, size: Int, secret: Secret) throws -> Handle? {
-        let area = TPMS_NV_PUBLIC(
-            nvIndex: index.number, nameAlg: Algorithm.sha256, attributes: attributes.union(.noDA).rawValue,
-            authPolicy: TPM2B_DIGEST(index.policy), dataSize: UInt16(size))
+        let area = index.area(attributes, size: size)
         var (info, handle) = (TPM2B_NV_PUBLIC(size: 0, nvPublic: area), Handle.nothing)
         return try unless(.nvDefined) {
             try asOwner {
@@ -29,6 +33,15 @@ extension Chip {
         }
     }
 
+    /// Defines an index that holds nothing and has no secret, which takes no session. False if the number is taken.
+    func defineEmpty(_ index: Index) throws -> Bool {
+        var info = TPM2B_NV_PUBLIC(size: 0, nvPublic: index.area([.authRead, .authWrite], size: 8))
+        return try unless(.nvDefined) {
+            try check(
+                tss.NV_DefineSpace(esys, .owner, .password, .nothing, .nothing, nil, &info, arena.hold(Handle.nothing)))
+        } != nil
+    }
+
     /// Removes an index, unless it is gone already or another has its number.
     func undefine(_ index: Index) throws {
         guard let handle = try findIndex(index.number) else { return }
@@ -38,10 +51,10 @@ extension Chip {
         try asOwner { try check(tss.NV_UndefineSpace(esys, .owner, handle, .password, .nothing, .nothing)) }
     }
 
-    /// Nil only if it is really gone. A disabled hierarchy hides an index too, but also the storage key.
+    /// Nil only if it is really gone. A disabled hierarchy hides an index too.
     func findIndex(_ number: UInt32) throws -> Handle? {
         if let handle = try find(number) { return handle }
-        guard try readPublic(of: parentHandle) != nil else { throw Fault.disabled }
+        try checkEnabled()
         return try find(number)
     }
 

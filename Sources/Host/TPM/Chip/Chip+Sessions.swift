@@ -31,7 +31,8 @@ extension Chip {
         if ends { noteGone(session) }
     }
 
-    private func hmacSession() throws -> Handle {
+    @discardableResult
+    func hmacSession() throws -> Handle {
         let session = try runningSession ?? startSession(.hmac)
         runningSession = session
         return session

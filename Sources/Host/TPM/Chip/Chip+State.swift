@@ -11,6 +11,11 @@ extension Chip {
         return Dictionary(pairs) { first, _ in first }
     }
 
+    func checkEnabled() throws {
+        let flags = try properties(Capability.startupFlags, through: Capability.startupFlags)[Capability.startupFlags]
+        guard (flags ?? 0) & Capability.storageEnabled != 0 else { throw Fault.disabled }
+    }
+
     /// How long it has had power since it was last cleared. It is read in the HMAC session, so nobody can alter it.
     func readClock() throws -> Duration {
         let time = arena.output(TPMS_TIME_INFO.self)

@@ -92,6 +92,7 @@ let nullHierarchy: UInt32 = 0x4000_0007
 /// What the chip, or libtss2, said of a command.
 struct ResponseCode: Error, Equatable {
     enum Reason: UInt32 {
+        case attributes = 0x082
         case hierarchy = 0x085
         case handle = 0x08b
         case badAuth = 0x0a2

@@ -47,9 +47,6 @@ struct Ledger: Equatable {
     /// Whether a binding was destroyed that the chip has yet to hear of.
     var owesErasure = false
 
-    /// Whether the chip holds something that it should not.
-    var needsTidying: Bool { owesErasure || entries.contains { !$0.isWanted } }
-
     var isEmpty: Bool { bindings.isEmpty && entries.isEmpty }
 
     mutating func add(_ binding: [UInt8]) { if !bindings.contains(binding) { bindings.append(binding) } }

@@ -20,6 +20,7 @@ struct Address: Sendable {
     /// Why a TCTI could not reach it. They report no cause, so a simulator's socket is looked at.
     var obstacle: Fault {
         let path = text.split { $0 == ":" || $0 == "," }.first { $0.hasPrefix("path=") }?.dropFirst("path=".count)
+        if path?.hasPrefix("/") == false { return .badAddress }
         return path.map { access(String($0), W_OK) != 0 && errno == EACCES } == true ? .notPermitted : .absent
     }
 }

@@ -2,17 +2,10 @@ import CTSS
 import Glibc
 import MortiseCore
 
-/// Makes any of libtss2's TCTIs look like a character device. They block without limit, so each gets a thread.
+/// Carries commands from a socket to a TPM, on a thread of its own: every way to a TPM can block without limit.
 final class Bridge {
     /// What it answers instead of a response, as one byte.
-    enum Failure: UInt8 {
-        case unknownAddress, unreachable
-
-        init?(_ answer: [UInt8]) {
-            guard answer.count == 1 else { return nil }
-            self.init(rawValue: answer[0])
-        }
-    }
+    static let failures: [Fault] = [.absent, .notPermitted, .busy, .badAddress]
 
     private let address: Address
     private let tss: TSS
@@ -45,6 +38,11 @@ final class Bridge {
         return near
     }
 
+    private func open() throws -> any Port {
+        guard let path = address.device else { return try LibraryPort(address, tss) }
+        return try DevicePort(path)
+    }
+
     private func run() {
         // A simulator that dies must not take the process with it.
         var signals = sigset_t()
@@ -52,22 +50,13 @@ final class Bridge {
         sigaddset(&signals, SIGPIPE)
         pthread_sigmask(SIG_BLOCK, &signals, nil)
 
-        var tcti: OpaquePointer?
-        let opening = ResponseCode(value: tss.pointee.TctiLdr_Initialize(address.text, &tcti))
-        defer { if opening.isSuccess { tss.pointee.TctiLdr_Finalize(&tcti) } }
+        let port = Result(catching: open)
         while let command = try? socket.readSome(upTo: Link.longestMessage), command.count > 0 {
-            let failure: Failure = opening.isSuccess || opening.isTransportError ? .unreachable : .unknownAddress
-            let response = opening.isSuccess ? tcti.flatMap { exchange(command, through: $0) } : nil
-            try? socket.write(Secret(copying: response ?? [failure.rawValue]))
+            let answer: [UInt8]
+            do { answer = try port.get().exchange(command) } catch {
+                answer = [UInt8(Self.failures.firstIndex { $0 == error as? Fault } ?? 0)]
+            }
+            try? socket.write(Secret(copying: answer))
         }
-    }
-
-    private func exchange(_ command: Secret, through tcti: OpaquePointer) -> [UInt8]? {
-        let calls = UnsafePointer<TSS2_TCTI_CONTEXT_COMMON_V1>(tcti).pointee
-        var (response, count) = ([UInt8](repeating: 0, count: Link.longestMessage), Link.longestMessage)
-        guard command.withExposedBytes({ calls.transmit(tcti, $0.count, $0.start) }) == 0,
-            calls.receive(tcti, &count, &response, TSS2_TCTI_TIMEOUT_BLOCK) == 0, count > 1
-        else { return nil }
-        return Array(response.prefix(count))
     }
 }
