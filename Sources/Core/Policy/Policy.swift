@@ -151,7 +151,9 @@ public struct Policy: Equatable, Sendable {
     func checkDevice(_ device: DeviceProtection) throws {
         guard requireHardwareKey, device == .software else { return }
         throw MortiseError(
-            .refused, "The policy's \"requireHardwareKey\" rules out a software device key.", remedy: .doWithoutHardware
+            .refused,
+            "The policy's \"requireHardwareKey\" asks for a hardware device key, so the vault cannot have a software one.",
+            remedy: .doWithoutHardware
         )
     }
 }
