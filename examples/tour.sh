@@ -8,6 +8,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 cd "$scratch"
 export PATH="$root/.build/release:$PATH" MORTISE_HOME="$scratch/laptop"
+export DBUS_SYSTEM_BUS_ADDRESS="unix:path=$scratch/bus"
 started=()
 
 tidy() {

@@ -1,3 +1,4 @@
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -5,6 +6,9 @@ from pathlib import Path
 import pytest
 from harness import PIN, Home, SoftKey
 from tpm_rig import Chip, Tap
+
+# For agents that are started with this process's environment. None may reach this machine's own bus.
+os.environ["DBUS_SYSTEM_BUS_ADDRESS"] = "unix:path=/nonexistent/bus"
 
 
 @pytest.fixture

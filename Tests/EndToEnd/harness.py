@@ -83,6 +83,8 @@ class Home:
             "PATH": os.defpath,
             "MORTISE_HOME": str(self.path),
             "MORTISE_TPM": "none",
+            # No test's agent may reach this machine's own bus.
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={self.scratch}/dbus/socket",
             "MORTISE_FIDO2_DEVICES": ",".join(f"unix:{path}" for path in self.key_sockets),
         }
 
