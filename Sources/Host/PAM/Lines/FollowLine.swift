@@ -7,6 +7,7 @@ struct FollowLine {
         let transaction = call.transaction
         transaction.forgetPassword()
         guard !transaction.isElevation else { return call.debug("this service never changes the lock state") }
+        if call.options.takesPassword { transaction.askForPassword() }
         guard let user = transaction.user, let password = transaction.password else {
             return call.debug("no module above this line has taken a password")
         }

@@ -5,6 +5,7 @@ struct Options {
     private static let longestTimeout = 86_400
 
     private(set) var isLogin = false
+    private(set) var takesPassword = false
     private(set) var allowsRemote = false
     private(set) var isDebugging = false
     private(set) var socket: CText = "/run/mortise/agent.sock"
@@ -19,6 +20,7 @@ struct Options {
     private mutating func take(_ word: CText) -> Bool {
         switch word {
         case "login": isLogin = true
+        case "take_password": takesPassword = true
         case "allow_remote": allowsRemote = true
         case "debug": isDebugging = true
         // It concerns managed vaults, and changes nothing for a personal one.

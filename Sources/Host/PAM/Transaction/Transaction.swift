@@ -23,6 +23,12 @@ struct Transaction {
         return pam_get_user(handle, &name, nil) == PAM_SUCCESS ? name.map { CText($0) } : nil
     }
 
+    /// Has libpam ask for the password as pam_unix would, unless it has one. The modules below then use that.
+    func askForPassword() {
+        var password: UnsafePointer<CChar>?
+        if askForUser() != nil { pam_get_authtok(handle, PAM_AUTHTOK, &password, nil) }
+    }
+
     /// Nil if it is unset or empty.
     private func item(_ type: Int32) -> CText? {
         var value: UnsafeRawPointer?
