@@ -16,9 +16,30 @@ package enum Limits {
     package static let policyFileBytes = 64 << 10
     package static let secretFileBytes = 64 << 10
     package static let frameBytes = 256 << 10
+    package static let requestArguments = 1024
     package static let requestsPerVault = 256
     package static let connectionsPerUser = 320
     /// Root's connections are those of everyone's logins.
     package static let connectionsOfRoot = 4096
     package static let logBytes = 256 << 10
+
+    // What the system agent gives one user, unless the administrator says otherwise.
+    package static let vaultMiB = 64 << 10
+    package static let recordsPerVault = 250_000
+    /// A twentieth of the disk is kept free, or this much if that is less.
+    package static let diskReserveMiB = 2 << 10
+    /// A vault up to this size may grow into that reserve.
+    package static let smallVaultBytes = 16 << 20
+    /// For values on their way in, and as much for those on their way out.
+    package static let transferBytesPerUser = 64 << 20
+    /// For requests that go through a whole vault.
+    package static let surveyBytesPerUser = 128 << 20
+
+    // What it gives all users' key derivations together.
+    /// Half of the machine's memory, within these bounds. The least has room for a calibrated one in each lane.
+    package static let kdfMemoryMiB = 2 * ordinaryKDF.memoryMiB...ordinaryKDFsMiB + largestKDFMiB
+    /// Calibration stays within this. Work is memory times passes, and this much takes two or three seconds.
+    package static let ordinaryKDF = (memoryMiB: 256, work: 256 * 16)
+    package static let ordinaryKDFsMiB = 1 << 10
+    package static let largestKDFMiB = 4 << 10
 }

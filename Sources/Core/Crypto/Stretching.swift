@@ -3,13 +3,15 @@ import CSodium
 /// The cost of Argon2id, which runs in one lane.
 struct Stretching: Equatable, Sendable {
     /// Below these a guess is too cheap; above them a stored header could exhaust the machine.
-    static let memoryBounds = 64...4096
+    static let memoryBounds = 64...Limits.largestKDFMiB
     static let passBounds = 3...64
     static let floor = Stretching(memoryMiB: memoryBounds.lowerBound, passes: passBounds.lowerBound)
 
     /// Calibration aims here. It spends memory first, but no more than a small machine can spare at login.
     private static let targetTime = Duration.milliseconds(500)
-    private static let calibratedMemoryMiB = 256
+    private static let calibratedMemoryMiB = Limits.ordinaryKDF.memoryMiB
+    /// The most that calibrating tries.
+    static let calibrating = Stretching(memoryMiB: calibratedMemoryMiB, passes: floor.passes)
 
     var memoryMiB: Int
     var passes: Int

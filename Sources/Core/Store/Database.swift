@@ -84,6 +84,9 @@ final class Database: @unchecked Sendable {
 
     func integer(_ sql: StaticString) throws -> Int64 { try query(sql) { $0.integer(0) }.first ?? 0 }
 
+    /// In bytes, with the open transaction, and with pages that are free for reuse.
+    func size() throws -> Int { try Int(integer("PRAGMA page_count") * integer("PRAGMA page_size")) }
+
     func transaction<Result>(_ body: () throws -> Result) throws -> Result {
         try run("BEGIN IMMEDIATE")
         do {

@@ -20,6 +20,9 @@ int mortise_forbid_inspection(void);
 /// A descriptor that becomes readable once the process has ended.
 int mortise_pidfd_open(pid_t pid);
 
+/// How many processors this process may run on.
+int mortise_processor_count(void);
+
 /// Opens a folder only to name it, which takes no permission to list it.
 int mortise_open_path(const char *folder);
 

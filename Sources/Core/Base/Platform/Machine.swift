@@ -11,6 +11,18 @@ package enum Machine {
     /// The time since boot, sleep included.
     package static var uptime: Duration { read(CLOCK_BOOTTIME) }
 
+    /// How much of the uptime was spent asleep.
+    package static var timeAsleep: Duration {
+        var asleep = Duration.zero
+        // A thread that is held up between the readings sees too little, which would pass for a sleep the next time.
+        for _ in 0..<8 {
+            let (before, whole, after) = (read(CLOCK_MONOTONIC), uptime, read(CLOCK_MONOTONIC))
+            asleep = whole - after
+            if after - before < .milliseconds(10) { break }
+        }
+        return asleep
+    }
+
     /// The time since 1970, as the machine believes it.
     package static var wallTime: Duration { read(CLOCK_REALTIME) }
 
