@@ -9,9 +9,22 @@ extension Challenge {
     }
 
     func guess(_ secret: Secret, at asked: Enrollment, noun: String) throws -> Answer {
-        try vault.guessing.withLock { _ in
+        var asked = asked
+        while true {
+            if let answer = try guessInTurn(secret, at: &asked, noun: noun) { return answer }
+        }
+    }
+
+    /// Nil if the stretching was raised meanwhile, and needs another turn than the one that was waited for.
+    private func guessInTurn(_ secret: Secret, at asked: inout Enrollment, noun: String) throws -> Answer? {
+        try vault.stretching(at: asked.stretching, asking: asking) {
             // Charged first, so that killing the process does not refund a guess.
             let (enrollment, header) = try charge(asked)
+            guard enrollment.stretching == asked.stretching else {
+                refund(enrollment)
+                asked = enrollment
+                return nil
+            }
             let pair: KeyPair
             do {
                 pair = try enrollment.keyPair(from: secret, on: vault.device(of: header), binding: header.binding)

@@ -78,11 +78,13 @@ enum BackupFormat {
         }
 
         /// Reads all the rest, which must be records and then the end.
-        mutating func insertRecords(into records: Records, with key: BackupKey, for lease: Lease) throws {
+        mutating func insertRecords(into records: Records, of vault: Vault, with key: BackupKey, for lease: Lease)
+            throws
+        {
             while true {
                 try lease.check()
                 switch try next(with: key) {
-                case .record(let record): try records.insert(record)
+                case .record(let record): try vault.growing(records.table) { try records.insert(record) }
                 case .policy, .factors: throw damaged
                 case .end: return
                 }

@@ -62,7 +62,7 @@ extension Vault {
                 return try create(draft, asking: Mediator(host: conversation, lease: lease)) { enroller in
                     try enroller.rewrapBaseline(secret: ticket.baseline)
                 } fill: {
-                    try reader.insertRecords(into: $0, with: ticket.key, for: lease)
+                    try reader.insertRecords(into: $0, of: self, with: ticket.key, for: lease)
                 }
             }
         }

@@ -45,7 +45,7 @@ extension Vault {
                 return try create(draft, asking: Mediator(host: conversation, lease: lease)) {
                     try $0.enroll(mainWayOf: draft.header)
                 } fill: {
-                    try reader.insertRecords(into: $0, with: key, for: lease)
+                    try reader.insertRecords(into: $0, of: self, with: key, for: lease)
                 }
             }
         }

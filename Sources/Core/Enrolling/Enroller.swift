@@ -90,7 +90,7 @@ final class Enroller {
         recorder.startReplay()
         let replay: any Conversation = factor.strength == .guessable ? OneGuess(at: factor, asking: recorder) : recorder
         let again = try calling(factor) { try factor.derive(state: state, asking: replay) }
-        guard try inTurn({ try opens(new, with: again) }) else {
+        guard try inTurn(at: enrollment.stretching, { try opens(new, with: again) }) else {
             throw faulty(factor, "it gave a different secret when it was tested")
         }
         made.append(new)
@@ -122,7 +122,7 @@ final class Enroller {
         enrollment.salt = .random(count: identifierBytes)
         enrollment.stretching = enrollment.stretching?.raised(to: header.policy.stretching ?? .floor)
         let new = try bind(enrollment, to: secret)
-        guard try inTurn({ try opens(new, with: secret) }) else {
+        guard try inTurn(at: enrollment.stretching, { try opens(new, with: secret) }) else {
             throw MortiseError(.unavailable, "The device key failed its test, so nothing was changed.")
         }
         made.append(new)
@@ -147,7 +147,7 @@ final class Enroller {
             return NewEnrollment(enrollment: enrollment, publicKey: enrollment.keyPair(fromStrong: secret).publicKey)
         }
         let (device, binding) = (try vault.device(of: header), header.binding)
-        let stretched = try inTurn { try stretching.stretch(secret, salt: enrollment.salt) }
+        let stretched = try inTurn(at: stretching) { try stretching.stretch(secret, salt: enrollment.salt) }
         let tries = header.isQuick(enrollment) ? header.policy.pinTries : nil
         var enrollment = enrollment
         enrollment.deviceState = try vault.makeDeviceState {
@@ -169,14 +169,14 @@ final class Enroller {
     }
 
     private func stretching() throws -> Stretching {
-        let cost = try header.policy.stretching ?? calibrated ?? inTurn { try .calibrated() }
+        let cost = try header.policy.stretching ?? calibrated ?? inTurn(at: .calibrating) { try .calibrated() }
         calibrated = cost
         return cost
     }
 
     /// A vault stretches one secret at a time, so that many requests at once cannot take all the memory.
-    private func inTurn<Result: Sendable>(_ stretch: () throws -> Result) throws -> Result {
-        try vault.guessing.withLock { _ in
+    private func inTurn<Result: Sendable>(at cost: Stretching?, _ stretch: () throws -> Result) throws -> Result {
+        try vault.stretching(at: cost, asking: asking) {
             try asking.check()
             return try stretch()
         }

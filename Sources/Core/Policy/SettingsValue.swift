@@ -80,7 +80,7 @@ package struct SettingsValue {
         return flag
     }
 
-    func number(_ bounds: ClosedRange<Int>) throws -> Int {
+    package func number(_ bounds: ClosedRange<Int>) throws -> Int {
         guard type == "integer", let number = Int(text), bounds ~= number else {
             throw fault("must be a whole number from \(bounds.lowerBound) to \(bounds.upperBound)")
         }

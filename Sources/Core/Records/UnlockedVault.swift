@@ -93,7 +93,9 @@ public struct Record: Sendable {
                 "The value is larger than \(Limits.fieldBytes >> 20) MiB, which is the most that a field holds.",
                 remedy: .advice("Nothing was stored. Split it over several fields."))
         }
-        try vault.writing { try $0.set(field, in: name, to: value, ifAbsent: ifAbsent) }
+        try vault.writing { records in
+            try vault.vault.growing(records.table) { try records.set(field, in: name, to: value, ifAbsent: ifAbsent) }
+        }
     }
 
     /// Removes the record with all its fields, even if it is damaged.

@@ -15,8 +15,12 @@ public struct ClockReading: Equatable, Sendable {
     /// A text that is new at every boot.
     public var bootID: String
 
+    /// How much of the uptime was spent asleep. A vault locks when this grows.
+    public var asleep: Duration
+
     /// Makes a reading.
-    public init(wallTime: Duration, uptime: Duration, bootID: String) {
+    public init(wallTime: Duration, uptime: Duration, bootID: String, asleep: Duration = .zero) {
+        self.asleep = asleep
         self.wallTime = wallTime
         self.uptime = uptime
         self.bootID = bootID
@@ -30,6 +34,7 @@ public struct SystemClock: Clock {
 
     /// Reads the clocks.
     public func now() -> ClockReading {
-        ClockReading(wallTime: Machine.wallTime, uptime: Machine.uptime, bootID: Machine.bootID)
+        ClockReading(
+            wallTime: Machine.wallTime, uptime: Machine.uptime, bootID: Machine.bootID, asleep: Machine.timeAsleep)
     }
 }

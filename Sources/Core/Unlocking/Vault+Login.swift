@@ -40,13 +40,16 @@ extension Vault {
     /// Unlocks with the password of a login that has succeeded.
     ///
     /// One miss pauses this. Otherwise, once the two passwords differ, every login would lengthen the delay.
-    package func follow(loginPassword password: Secret) throws {
+    /// `tell` hears of a wait for other vaults, which a login that is told nothing would give up on.
+    package func follow(loginPassword password: Secret, telling tell: @escaping @Sendable (String) -> Void = { _ in })
+        throws
+    {
         try operation { lease in
             let header = try verifiedHeader()
             // Nobody would see the warning, and a proof would clear it.
             guard !header.isOlderCopy else { throw MortiseError(.refused, Self.olderCopyWarning, remedy: .unlock) }
             let planner = RoutePlanner(header: header, goal: .unlock)
-            let asking = Mediator(host: KnownPassword(password: password), lease: lease)
+            let asking = Mediator(host: KnownPassword(password: password, tell: tell), lease: lease)
             let challenge = Challenge(vault: self, header: header, asking: asking, isFollowing: true)
             try follow(planner.route(for: Way([header.policy.accountPassword])), by: challenge, for: .unlock)
             _ = try admit(lease)
@@ -57,10 +60,11 @@ extension Vault {
 /// A conversation with nobody, whose one answer is already known.
 private struct KnownPassword: Conversation {
     let password: Secret
+    var tell: @Sendable (String) -> Void = { _ in }
 
     var isInteractive: Bool { false }
 
-    func say(_ text: String) {}
+    func say(_ text: String) { tell(text) }
 
     func ask(_ prompt: Prompt) -> Secret { password }
 

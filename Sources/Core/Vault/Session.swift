@@ -8,6 +8,8 @@ struct Session: Sendable {
     /// Whether the vault is on its way to another agent, so that no operation may begin.
     private var isClosed = false
     var idleLock: Duration?
+    /// How long the machine had slept in all, when that was last acted on.
+    var asleep: Duration?
 
     /// Follows the state table, and drops the keys on any way out of `unlocked`.
     mutating func apply(_ event: VaultState.Event) {
@@ -29,7 +31,12 @@ struct Session: Sendable {
         operations.removeAll { $0 === lease }
     }
 
-    mutating func revokeOperations() { for lease in operations { end(lease) } }
+    /// Returns how many there were.
+    @discardableResult
+    mutating func revokeOperations() -> Int {
+        defer { for lease in operations { end(lease) } }
+        return operations.count
+    }
 
     /// Locks, and ends every operation but one, until ``reopen()``.
     mutating func close(sparing spared: Lease) {

@@ -23,6 +23,7 @@ public final class Vault: Sendable {
     /// Each of another kind, and never none.
     let devices: [any DeviceKey]
     let clock: any Clock
+    let allowance: (any Allowance)?
     let report: @Sendable (VaultEvent) -> Void
 
     // Where a thread needs several of these, it takes them in this order.
@@ -47,12 +48,12 @@ public final class Vault: Sendable {
 
     package init(
         at folder: String, factors: Registry, deviceKey: any DeviceKey, formerKey: (any DeviceKey)?, clock: any Clock,
-        report: @escaping @Sendable (VaultEvent) -> Void
+        allowance: (any Allowance)? = nil, report: @escaping @Sendable (VaultEvent) -> Void
     ) throws {
         guard deviceKey.protection != formerKey?.protection else {
             throw MortiseError(.badInput, "A vault cannot tell two device keys of one kind apart.")
         }
-        (registry, self.clock, self.report) = (factors, clock, report)
+        (registry, self.clock, self.allowance, self.report) = (factors, clock, allowance, report)
         devices = [deviceKey, formerKey].compactMap { $0 }
         disk = Mutex(Disk(folder: VaultFolder(path: folder)))
         try withDisk { disk in
@@ -83,6 +84,7 @@ public final class Vault: Sendable {
     /// An idle vault gives nothing out whether or not this is called. Calling it gets the keys out of memory on time.
     @discardableResult
     public func lockIfIdle() -> Duration? {
+        lockIfSlept()
         let left = session.withLock { session in
             let left = session.idleTimeLeft(at: clock.now())
             if left == .zero { session.apply(.lock) }
@@ -107,12 +109,14 @@ public final class Vault: Sendable {
 
     /// Runs an operation that a lock can overtake. Whatever keys it earns are dropped when it ends.
     func operation<Result>(_ body: (Lease) throws -> Result) throws -> Result {
+        lockIfSlept()
         let lease = session.withLock { $0.begin() }
         defer { session.withLock { $0.end(lease) } }
         do { return try body(lease) } catch { throw MortiseError(error) }
     }
 
     func withDisk<Result: Sendable>(_ body: (inout Disk) throws -> Result) throws -> Result {
+        lockIfSlept()
         do { return try disk.withLock { try body(&$0) } } catch { throw MortiseError(error) }
     }
 

@@ -16,5 +16,6 @@ package enum VaultEvent: Equatable, Sendable {
     case olderCopyFound
     case locked
     case lockedWhenIdle
+    case lockedAfterSleep
     case erased
 }

@@ -25,6 +25,7 @@ final class EventLog: Sendable {
         case .olderCopyFound: append("an older copy of the vault was put back")
         case .locked: append("locked")
         case .lockedWhenIdle: append("locked when idle")
+        case .lockedAfterSleep: append("locked after sleep")
         case .erased:
             writing.withLock { _ in for file in [path + ".old", path] { try? Files.remove(file) } }
             append("vault destroyed")

@@ -97,6 +97,7 @@ package struct Request: Sendable {
         guard version == wireVersion else { throw MortiseError(otherWireVersion: version) }
         operation = try reader.choice()
         arguments = try reader.list { (try $0.choice(), try $0.secret()) }
+        guard arguments.count <= Limits.requestArguments else { throw ByteReader.malformed }
     }
 }
 
