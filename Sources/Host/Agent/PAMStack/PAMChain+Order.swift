@@ -1,0 +1,136 @@
+import MortiseCore
+import MortiseWire
+
+// What can be wrong with where Mortise's lines stand.
+extension PAMChain {
+    func orderFaults() -> [Finding] {
+        let own = indices { $0.role != nil }
+        guard !own.isEmpty else { return [] }
+        let unread = brokenInclusions.map {
+            $0.finding(
+                "The file that this line takes in is missing, or leads back to it.",
+                mend: "Check the name \($0.target.quoted).")
+        }
+        // Each of these changes the way through the whole chain, and what follows from that would only mislead.
+        for faults in [unread + inclusions.compactMap(\.lineEndingFault), lines.indices.compactMap(jumpFault)]
+        where !faults.isEmpty {
+            return faults
+        }
+        return own.compactMap { placeFault(at: $0) ?? landingNote(at: $0) }
+    }
+
+    private func jumpFault(at index: Int) -> Finding? {
+        let line = lines[index]
+        guard case .jump(let count)? = line.control?[.success], steps().reaches(index) else { return nil }
+        guard let landing = landing(from: index, over: count) else {
+            return line.finding(
+                "The jump over \(count.counting("line")) goes past the end of the stack, which PAM takes for a denial.",
+                mend: line.role == .login ? "Make the line `sufficient`." : "Count the lines below it again.")
+        }
+        // Those are the lines that a count which was once right may have left out.
+        let involved = (index + 1...landing).first { $0 < lines.count && lines[$0].role != nil }
+        guard let own = line.role == nil ? involved : index, let role = lines[own].role,
+            !admits(in: steps(afterSuccessAt: index)), line.module != "pam_succeed_if.so"
+        else { return nil }
+        let place = landing < lines.count ? "on \(lines[landing].mention)" : "at the end of the stack"
+        guard own != index else {
+            return line.finding(
+                "The \(role.rawValue) line's jump over \(count.counting("line")) lands \(place), so its success is a denial.",
+                mend: "Make it `sufficient`, or have it land on the pam_permit.so below pam_deny.so.")
+        }
+        return lines[own].finding(
+            "The jump of \(line.mention) counts this \(role.rawValue) line, and lands \(place), so its success is a denial.",
+            mend: role == .login
+                ? "Move the line above \(line.mention)."
+                : "Move the line below the pam_permit.so that the jump is meant to land on.")
+    }
+
+    /// A line between Debian's pam_deny.so and pam_permit.so works, but stands where the jumps above end.
+    private func landingNote(at index: Int) -> Finding? {
+        guard index > 0, lines[index - 1].module == "pam_deny.so", lines[index - 1].file == lines[index].file,
+            let source = (0..<index).first(where: {
+                guard case .jump(let count)? = lines[$0].control?[.success] else { return false }
+                return landing(from: $0, over: count) == index
+            })
+        else { return nil }
+        return lines[index].finding(
+            "The jump of \(lines[source].mention) lands on this line, and not on the one that it was counted for.",
+            mend: "Move the line below the pam_permit.so that follows it.", as: .note)
+    }
+
+    private func placeFault(at index: Int) -> Finding? {
+        let line = lines[index]
+        guard let role = line.role else { return nil }
+        guard steps().reaches(index) else {
+            guard let last = steps().map(\.index).filter({ $0 < index }).max().map({ lines[$0] }) else { return nil }
+            // A service may refuse everyone on purpose, and take in a shared file all the same.
+            guard admits(in: steps()) || last.file == line.file else { return nil }
+            return line.finding(
+                "The \(role.rawValue) line can never be reached: the stack ends, or jumps over it, at \(last.mention).",
+                mend: role == .login
+                    ? "Move it above \((lines[..<index].first(where: \.takesPassword) ?? last).mention)."
+                    : "Move it to where a login that has succeeded passes, and make no line above it `sufficient`.")
+        }
+        switch role {
+        case .login: return loginFault(at: index)
+        case .follow: return followFault(at: index)
+        case .session: return keyringFault(at: index)
+        case .password: return passwordFault(at: index)
+        case .account: return nil
+        }
+    }
+
+    private func loginFault(at index: Int) -> Finding? {
+        let line = lines[index]
+        if !steps(stoppingAt: \.takesPassword).reaches(index), let taker = lines.first(where: \.takesPassword) {
+            return line.finding(
+                "The login line is below \(taker.mention), so it is never reached until the password has been asked for.",
+                mend: "Move it above that module, or above the `@include` that brings it in.")
+        }
+        // A control that is wrong has a finding of its own.
+        guard ![.ok, .ignore, .bad, .die].contains(line.control?[.success] ?? .bad) else { return nil }
+        let after = steps(afterSuccessAt: index, stoppingAt: \.takesPassword)
+        if !admits(in: after), let taker = indices(where: \.takesPassword).first(where: after.reaches) {
+            return line.finding(
+                "After a tap, \(lines[taker].mention) still asks for the password.",
+                mend: "Make the line `sufficient`, outside any substack.")
+        }
+        guard let gate = indices(where: \.isGate).first(where: { $0 > index && !after.reaches($0) }) else { return nil }
+        return line.finding(
+            "The login line is above \(lines[gate].mention), so a tap gets past that check.",
+            mend: "Move it below the check.")
+    }
+
+    private func followFault(at index: Int) -> Finding? {
+        let (line, takers) = (lines[index], indices(where: \.takesPassword))
+        guard !line.takesPassword, let last = takers.last else { return nil }
+        guard let above = takers.last(where: { $0 < index }) else {
+            return line.finding(
+                "The follow line is above \(lines[last].mention), which takes the password, so it never sees one.",
+                mend: "Move it below that module, or below the `@include` that brings it in.")
+        }
+        guard !takers.contains(where: { steps(afterSuccessAt: $0).reaches(index) }) else { return nil }
+        return line.finding(
+            "A right password never reaches the follow line: \(lines[above].mention) ends the stack, or jumps over it.",
+            mend: "Move it to where a right password leads, or above that module with the option `take_password`.")
+    }
+
+    private func keyringFault(at index: Int) -> Finding? {
+        guard lines[index].options.contains("keyring"),
+            let keyring = lines[..<index].first(where: { $0.module == "pam_gnome_keyring.so" })
+        else { return nil }
+        return lines[index].finding(
+            "The session line is below \(keyring.mention), which therefore never gets the keyring's secret.",
+            mend: "Move it above that line.")
+    }
+
+    private func passwordFault(at index: Int) -> Finding? {
+        let setters = indices(where: \.takesPassword)
+        guard let last = setters.last, !setters.contains(where: { steps(afterSuccessAt: $0).reaches(index) }) else {
+            return nil
+        }
+        return lines[index].finding(
+            "The password line is not reached once \(lines[last].mention) has changed the password.",
+            mend: "Move it below `@include common-password`, and make no line above it `sufficient`.")
+    }
+}

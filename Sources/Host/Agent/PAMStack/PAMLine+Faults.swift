@@ -1,0 +1,124 @@
+import MortiseCore
+import MortiseWire
+
+// What can be wrong with one of Mortise's lines, wherever it stands.
+extension PAMLine {
+    private static let moduleFolders = [
+        "/lib/*/security", "/usr/lib/*/security", "/lib*/security", "/usr/lib*/security",
+    ]
+
+    /// The module's own list is in its `Options`, which the agent cannot import. One that ends in "=" takes a value.
+    private static let commonOptions = ["socket=", "timeout=", "debug"]
+    private static let ownOptions: [Role: [String]] = [
+        .login: ["login", "with=", "allow_remote", "sign_in"], .follow: ["take_password"], .session: ["keyring"],
+    ]
+
+    /// Whether it names Mortise's module, or was meant to.
+    var concernsMortise: Bool {
+        !isInclusion && (module.isNear(Self.ownModule) || controlWord.fileName == Self.ownModule)
+    }
+
+    func faults() -> [Finding] {
+        guard controlWord.fileName != Self.ownModule else {
+            return [
+                finding(
+                    "The line has no control.",
+                    mend: "Put `optional`, or for a login line `sufficient`, before the module.")
+            ]
+        }
+        guard group != nil else {
+            return [
+                finding(
+                    "PAM knows no type \(groupWord.quoted), so it refuses every login to this service.",
+                    mend: "Begin the line with auth, account, session or password.")
+            ]
+        }
+        guard let role else {
+            return [finding("There is no module \(module.quoted).", mend: "Write \(Self.ownModule).")]
+        }
+        return [lineEndingFault, moduleFault, controlFault(as: role)].compactMap { $0 }
+            + options.compactMap { fault(in: $0, as: role) }
+    }
+
+    var lineEndingFault: Finding? {
+        guard endsInCarriageReturn else { return nil }
+        return finding(
+            "The line ends in a carriage return, which PAM takes for part of its last word.",
+            mend: "Save the file with Unix line endings.")
+    }
+
+    private var moduleFault: Finding? {
+        let places =
+            target.hasPrefix("/") ? [target] : Self.moduleFolders.flatMap { paths(matching: "\($0)/\(target)") }
+        guard !places.contains(where: { (try? Files.exists($0)) == true }) else { return nil }
+        return finding(
+            "The module \(target) is not installed.", mend: "Run `sudo make install`, or take the line out.")
+    }
+
+    private func controlFault(as role: Role) -> Finding? {
+        let written = controlWord.contains("=") ? "`[\(controlWord)]`" : "`\(controlWord)`"
+        let mend = "Make it `\(role == .login ? "sufficient" : role == .account ? "required" : "optional")`."
+        func fault(_ effect: String) -> Finding {
+            finding("The \(role.rawValue) line is \(written), \(effect).", mend: mend)
+        }
+        guard let control else { return fault("which PAM cannot read, so it refuses every login to this service") }
+        let failures = [control[.failure], control[.ignore], control[.missingModule]]
+        switch role {
+        case .account:
+            return nil
+        case .login:
+            if failures.contains(where: { $0.fails || $0 == .ok || $0 == .done }) {
+                return fault("so a wrong PIN or a fault in Mortise keeps out someone who knows the password")
+            }
+            if case .jump = control[.success] { break }
+            if control[.success] != .done { return fault("so a tap logs nobody in") }
+        case .follow, .session, .password:
+            if control[.success] == .done { return fault("but it must never decide, nor skip the lines below it") }
+            if control[.success].fails || failures.contains(where: { $0.fails || $0 == .ok || $0 == .done }) {
+                return fault("so a fault in Mortise, or a missing module, would keep people out")
+            }
+        }
+        return failures.allSatisfy { $0 == .ignore }
+            ? nil : fault("so it skips other modules when it has proved nothing")
+    }
+
+    private func fault(in option: String, as role: Role) -> Finding? {
+        let name = option.contains("=") ? option.prefix { $0 != "=" } + "=" : option
+        let value = option.dropFirst(name.count)
+        func fault(_ cause: String, _ mend: String) -> Finding {
+            finding("The option \(option.quoted) \(cause).", mend: mend)
+        }
+        guard (Self.commonOptions + Self.ownOptions[role, default: []]).contains(name) else {
+            if let owner = Self.ownOptions.first(where: { $0.value.contains(name) })?.key {
+                let mend = owner == .login && role == .follow ? "Add the word `login`, or take it out." : "Take it out."
+                return fault("is the \(owner.rawValue) line's, and does nothing on the \(role.rawValue) line", mend)
+            }
+            let meant = (Self.commonOptions + Self.ownOptions.values.joined()).sorted().first(where: name.isNear)
+            return fault("is unknown, so the module skips it", meant.map { "Write `\($0)`." } ?? "Take it out.")
+        }
+        switch name {
+        case "socket=" where !value.hasPrefix("/"):
+            return fault("is no absolute path", "Write the whole path, or take it out.")
+        case "timeout=" where !(value.allSatisfy(\.isNumber) && 1...86_400 ~= Int(value) ?? 0):
+            return fault("is out of range, so the module skips it", "Give whole seconds, from 1 to 86400.")
+        case "with=" where value.isEmpty:
+            return fault("names no way, so nothing is offered", "Name some, as in `with=fido2,pin`, or take it out.")
+        default:
+            return nil
+        }
+    }
+}
+
+extension String {
+    /// Whether two slips of the finger, or fewer, turn it into `other`.
+    fileprivate func isNear(_ other: String) -> Bool {
+        func isWithin(_ slips: Int, _ one: ArraySlice<UInt8>, _ other: ArraySlice<UInt8>) -> Bool {
+            let same = zip(one, other).prefix { $0 == $1 }.count
+            let (one, other) = (one.dropFirst(same), other.dropFirst(same))
+            if one.isEmpty || other.isEmpty { return one.count + other.count <= slips }
+            return slips > 0
+                && [(1, 1), (1, 0), (0, 1)].contains { isWithin(slips - 1, one.dropFirst($0), other.dropFirst($1)) }
+        }
+        return isWithin(2, ArraySlice(lowercased().utf8), ArraySlice(other.utf8))
+    }
+}

@@ -1,0 +1,62 @@
+import MortiseCore
+import MortiseWire
+
+/// Reads the machine's PAM files, and finds what is wrong with Mortise's lines in them. It runs no module.
+enum PAMStack {
+    /// More would not be read, and might not fit the answer.
+    private static let mostFindings = 40
+    /// These never change the lock state.
+    private static let elevations = ["sudo", "sudo-i", "polkit-1"]
+
+    /// Nothing if no file names the module. A service that `folder` lacks is sought in `vendorFolder`.
+    static func findings(in folder: String, vendorFolder: String = "/usr/lib/pam.d") -> [Finding] {
+        let files = PAMFiles(folders: [folder, vendorFolder])
+        let own = files.everyLine.filter(\.concernsMortise)
+        guard !own.isEmpty else { return [] }
+
+        var findings = own.flatMap { $0.faults() }
+        for (name, path) in wholeServices(in: files) {
+            for group in PAMLine.Group.allCases { findings += PAMChain(group, at: path, in: files).orderFaults() }
+            findings += [missingSessionLine(of: name, at: path, in: files)].compactMap { $0 }
+        }
+        findings += [missingPasswordLine(in: files)].compactMap { $0 }
+
+        // A line in a shared file is met once for each service.
+        var seen: Set<String> = []
+        findings = findings.filter { seen.insert($0.message).inserted }
+        let (problems, notes) = (findings.filter { $0.level == .problem }, findings.filter { $0.level != .problem })
+        let sound = Finding(.ok, "Mortise's lines in \(folder) are in a right order.")
+        return Array(((problems.isEmpty ? [sound] : problems) + notes).prefix(mostFindings))
+    }
+
+    /// Leaves out files such as common-auth, which are only ever part of a service.
+    private static func wholeServices(in files: PAMFiles) -> [(key: String, value: String)] {
+        let included = Set(files.everyLine.compactMap(files.path(includedBy:)))
+        return files.services.sorted { $0.key < $1.key }.filter { name, path in
+            !included.contains(path)
+                || !name.hasPrefix("common-") && files.lines(at: path).contains(where: \.isInclusion)
+        }
+    }
+
+    private static func missingSessionLine(of service: String, at path: String, in files: PAMFiles) -> Finding? {
+        let session = PAMChain(.session, at: path, in: files)
+        // A screen locker opens no session, and one that is not interactive holds no vault open.
+        guard !session.lines.isEmpty, !session.lines.contains(where: \.concernsMortise), !elevations.contains(service),
+            !session.inclusions.contains(where: { $0.target.hasSuffix("-noninteractive") }),
+            let unlocking = PAMChain(.auth, at: path, in: files).lines.first(where: { $0.role != nil })
+        else { return nil }
+        return unlocking.finding(
+            "This line unlocks the vault for \(path), which has no session line, so logging out does not lock it.",
+            mend: "Add `session optional \(PAMLine.ownModule)` to that file.", as: .note)
+    }
+
+    private static func missingPasswordLine(in files: PAMFiles) -> Finding? {
+        guard let follow = files.everyLine.first(where: { $0.role == .follow }),
+            let path = files.services["passwd"] ?? files.services["other"],
+            !PAMChain(.password, at: path, in: files).lines.contains(where: \.concernsMortise)
+        else { return nil }
+        return follow.finding(
+            "The vault follows the login password, but \(path) has no password line, so `passwd` parts the two.",
+            mend: "Add `password optional \(PAMLine.ownModule)` at the end of that file.", as: .note)
+    }
+}
