@@ -17,7 +17,9 @@ struct Doctor {
                 .note, "Security keys are sought only at: \($0.joined(separator: ", ")).",
                 hint: "The agent takes that from MORTISE_FIDO2_DEVICES when it starts.")
         }
-        let kinds = [keys].compactMap { $0 } + tenant.kinds.list().compactMap(\.problem).map { Finding(.problem, $0) }
+        let kinds =
+            [keys].compactMap { $0 } + tenant.kinds.list().compactMap(\.problem).map { Finding(.problem, $0) }
+            + PAMStack.findings(in: "/etc/pam.d")
         do { return [agent] + kinds + (try examine(tenant.vault())) } catch {
             return [agent] + kinds + [Finding(.problem, error)]
         }
