@@ -62,7 +62,7 @@ final class Agent: Sendable {
         for tenant in everyTenant { tenant.openedVault?.flush() }
     }
 
-    private var everyTenant: [Tenant] { tenants.withLock { Array($0.values) } }
+    var everyTenant: [Tenant] { tenants.withLock { Array($0.values) } }
 
     @discardableResult
     private func count(connectionsOf uid: uid_t, by change: Int) -> Int {

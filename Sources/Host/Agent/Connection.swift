@@ -15,6 +15,7 @@ final class Connection: Sendable {
     private let channel: Channel
     private let wakeUp: Descriptor
     private let interruption = Mutex<MortiseError?>(nil)
+    private let keptOpen = Mutex<[Descriptor]>([])
 
     init(_ socket: Descriptor) throws {
         wakeUp = Descriptor(try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) }, name: "an event")
@@ -52,6 +53,15 @@ final class Connection: Sendable {
         interruption.withLock { $0 = $0 ?? error }
         eventfd_write(wakeUp.number, 1)
     }
+
+    /// Throws if the request has been interrupted, or its client has gone.
+    func checkWanted() throws {
+        if let error = interruption.withLock({ $0 }) { throw error }
+        if isHungUp { throw MortiseError(.cancelled, "The client went away.") }
+    }
+
+    /// Keeps a descriptor open until the request has ended.
+    func keepOpen(_ descriptor: Descriptor) { keptOpen.withLock { $0.append(descriptor) } }
 
     func send(_ message: Message) throws { try translating { try channel.send(message, within: Self.patience) } }
 
