@@ -15,6 +15,8 @@ struct Settings: Sendable {
     /// Where security keys are sought. Nil for all USB keys.
     let securityKeys: [String]?
     let tpm: TPM
+    /// Nil in a personal agent.
+    let rations: Rations?
     /// What the administrator says of new vaults, or why none may be made. Existing ones open whatever that is.
     private let newVaults: Result<Policy, MortiseError>
 
@@ -34,6 +36,8 @@ struct Settings: Sendable {
         let place: TPM.Place =
             (environment("MORTISE_TPM") ?? named).map { $0 == "none" ? .nowhere : .tcti($0) } ?? .usual
         tpm = TPM(at: place, folder: "\(layout.device)/tpm")
+        let quotas = (try? members.get())?.first { $0.0 == "quotas" }.flatMap { try? Quotas($0.1) }
+        rations = isSystem ? Rations(quotas ?? Quotas(), folder: layout.vaults) : nil
     }
 
     private static func readFile() throws -> [(String, SettingsValue)] {
@@ -50,13 +54,14 @@ struct Settings: Sendable {
         for (key, value) in members {
             switch key {
             case "policy": policy = try Policy(value)
+            case "quotas": _ = try Quotas(value)
             case "tpm": _ = try tcti(in: value)
             case "authority", "authorityKey":
                 throw MortiseError(
                     .refused,
                     "\(file) names an authority, so personal vaults are not allowed, and this Mortise has no others.",
                     remedy: .advice("Ask this machine's administrator."))
-            default: throw value.unknown(among: ["authority", "authorityKey", "policy", "tpm"])
+            default: throw value.unknown(among: ["authority", "authorityKey", "policy", "quotas", "tpm"])
             }
         }
         return policy

@@ -1,0 +1,37 @@
+import MortiseCore
+import MortiseWire
+
+/// Bounds the memory that one user's requests hold, however slowly their clients read or write. The rest wait.
+///
+/// Each sort has its own lane, so that in `mortise ls | …` and `mortise get … | mortise put …` neither side waits
+/// for the other to end.
+struct RequestLanes: Sendable {
+    private static let longestWait = Duration.seconds(60)
+
+    private let uploads = Lane(bytes: Limits.transferBytesPerUser)
+    private let downloads = Lane(bytes: Limits.transferBytesPerUser)
+    private let surveys = Lane(bytes: Limits.surveyBytesPerUser)
+
+    /// Runs a request in its turn. `folder` is its vault's.
+    func run<Result>(
+        _ operation: Request.Operation, in folder: String, for connection: Connection, _ body: () throws -> Result
+    ) throws -> Result {
+        let (lane, bytes): (Lane, Int)
+        switch operation {
+        case .put: (lane, bytes) = (uploads, 3 * Limits.fieldBytes)
+        case .get, .log: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
+        case .list, .backup, .export, .doctor:
+            // These hold every name, and one record in three forms. Two can always run side by side.
+            let stored = paths(matching: "\(folder)/vault.db*").compactMap { try? Files.size(of: $0) }.reduce(0, +)
+            (lane, bytes) = (surveys, min(Limits.fieldBytes + 3 * stored, surveys.capacity / 2))
+        // The others hold little, or a vault runs only one of them at a time.
+        default: return try body()
+        }
+        return try lane.run(
+            taking: bytes,
+            waiting: { waited in
+                try connection.checkWanted()
+                guard waited < Self.longestWait else { throw MortiseError.tooBusy }
+            }, body)
+    }
+}
