@@ -105,7 +105,8 @@ struct Exchange {
             try vault.logIn(
                 to: loginAccount, ways: request.texts(.way), unlocking: !request.has(.verifyOnly), asking: existing)
         case .checkPlugin: throw MortiseError(.refused, "The agent runs no plugin by its path.")
-        case .follow: try vault.follow(loginPassword: request.bytes(.password) ?? Secret(copying: []))
+        case .follow:
+            try vault.follow(loginPassword: request.bytes(.password) ?? Secret(copying: []), telling: existing.say)
         }
         return nil
     }

@@ -1,3 +1,4 @@
+import Glibc
 import MortiseCore
 import MortiseTPM
 import MortiseWire
@@ -5,16 +6,20 @@ import Synchronization
 
 /// One user's place in the agent: their vault, their log, and their requests that a lock must cut short.
 final class Tenant: Sendable {
+    let uid: uid_t
     let folder: String
     let deviceFolder: String
     let log: EventLog
     let kinds: Kinds
     private let tpm: TPM
+    private let share: Share?
     private let opening = Mutex(())
     private let opened = Mutex<Vault?>(nil)
     private let requests = Mutex<[(connection: Connection, operation: Request.Operation)]>([])
 
     init(slot: String, account: Account?, settings: Settings) {
+        uid = account?.uid ?? geteuid()
+        share = account.flatMap { settings.rations?.share(of: $0) }
         folder = "\(settings.layout.vaults)/\(slot)"
         // A folder each, so that a vault that is moved to another user finds no key there.
         deviceFolder = "\(settings.layout.device)/\(slot)"
@@ -36,7 +41,7 @@ final class Tenant: Sendable {
             if tpm.isConfigured { keys.reverse() }
             let vault = try Vault(
                 at: folder, factors: kinds.registry, deviceKey: keys[0], formerKey: keys[1],
-                clock: SystemClock()
+                clock: SystemClock(), allowance: share
             ) { [weak self] in self?.notice($0) }
             opened.withLock { $0 = vault }
             return vault
@@ -44,11 +49,13 @@ final class Tenant: Sendable {
     }
 
     /// Drops the keys, and ends every prompt and stream, so that no thread is left holding a secret.
-    func lock(sparing caller: Connection? = nil) {
+    /// Each request that it ends keeps `inhibitor` open until it has unwound.
+    func lock(sparing caller: Connection? = nil, keepingOpen inhibitor: Descriptor? = nil) {
         openedVault?.lock()
         kinds.stopPlugins()
         for (connection, operation) in requests.withLock({ $0 })
         where operation.need != .nothing && connection !== caller {
+            if let inhibitor { connection.keepOpen(inhibitor) }
             connection.interrupt(with: operation.need == .unlockedVault ? .locked : .overtakenByLock)
         }
     }
@@ -56,6 +63,8 @@ final class Tenant: Sendable {
     func serving<Result>(_ connection: Connection, for operation: Request.Operation, _ body: () throws -> Result) throws
         -> Result
     {
+        // Before it is listed, or the lock would end this request too.
+        openedVault?.lockIfSlept()
         try requests.withLock { requests in
             // However many are waiting for their clients, a lock still gets through.
             guard operation.need == .nothing || requests.count < Limits.requestsPerVault else {
@@ -64,10 +73,12 @@ final class Tenant: Sendable {
             requests.append((connection, operation))
         }
         defer { requests.withLock { $0.removeAll { $0.connection === connection } } }
-        return try body()
+        guard let share else { return try body() }
+        return try share.requests.run(operation, in: folder, for: connection, body)
     }
 
     private func notice(_ event: VaultEvent) {
+        if event == .lockedAfterSleep { lock() }
         if event == .lockedWhenIdle {
             for (connection, operation) in requests.withLock({ $0 })
             where operation.need == .unlockedVault || operation == .export {
