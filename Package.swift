@@ -46,11 +46,12 @@ let package = Package(
             name: "MortiseAgent",
             dependencies: [
                 "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire",
-                "CWipingAllocator",
+                "CBus", "CWipingAllocator",
             ],
             path: "Sources/Host/Agent"),
 
         // C
+        .target(name: "CBus", path: "Sources/CLibraries/CBus"),
         .target(name: "CLinux", path: "Sources/CLibraries/CLinux"),
         .target(name: "CSpawn", path: "Sources/CLibraries/CSpawn"),
         .target(name: "CTSS", path: "Sources/CLibraries/CTSS"),

@@ -32,19 +32,30 @@ struct Server {
     }
 
     func run() throws -> Never {
+        if agent.settings.isSystem { announceReadiness() }
+        let logind = LogindWatch(agent)
         let sources = [signals, agent.idleTimer.descriptor, socketChanges, listener]
         while true {
-            switch try waitForAny(sources.map { ($0, POLLIN) }) {
-            case 0:
-                stop()
-            case 1:
-                agent.lockIdleVaults()
-            case 2:
+            var entries =
+                sources.map { pollfd(fd: $0?.number ?? -1, events: Int16(POLLIN), revents: 0) } + [logind.source]
+            try systemCall("wait") {
+                let timeout = logind.deadline.map { Int32(clamping: max(0, ($0 - Machine.uptime).milliseconds + 1)) }
+                return poll(&entries, nfds_t(entries.count), timeout ?? -1)
+            }
+            // Each that is ready is served in every round, so that a flood on one starves no other.
+            let isReady = entries.map { $0.revents != 0 }
+            if isReady[0] { stop() }
+            if isReady[1] { agent.lockIdleVaults() }
+            if isReady[2] {
                 // With its socket gone nobody could lock this agent or start another, so it leaves.
                 _ = try socketChanges?.readSome(upTo: 4096)
                 if !ownsSocket { stop() }
-            default:
+            }
+            // Before a new request, which must find the vault locked if logind has said so.
+            logind.attend(isReady: isReady[4])
+            if isReady[3] {
                 accept()
+                logind.connectIfGivenUp()
             }
         }
     }
@@ -92,11 +103,10 @@ struct Server {
         return Descriptor(try systemCall("take signals") { signalfd(-1, &set, Int32(SFD_CLOEXEC)) }, name: "signals")
     }
 
-    /// Nil where the user has no inotify instance left. The agent works without one.
     private static func watch(_ path: String) -> Descriptor? {
-        guard let number = try? systemCall("watch", { inotify_init1(Int32(IN_CLOEXEC)) }) else { return nil }
-        inotify_add_watch(number, path, UInt32(IN_ATTRIB | IN_MOVE_SELF))
-        return Descriptor(number, name: path)
+        guard let watch = Descriptor.fileEvents(named: path) else { return nil }
+        inotify_add_watch(watch.number, path, UInt32(IN_ATTRIB | IN_MOVE_SELF))
+        return watch
     }
 
     /// One user's connections, all within their limit, must not use up the descriptors of the rest.
@@ -105,5 +115,12 @@ struct Server {
         guard getrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit) == 0 else { return }
         limit.rlim_cur = limit.rlim_max
         setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
+    }
+}
+
+extension Descriptor {
+    /// An inotify instance. Nil where the user has none left, which the agent can do without.
+    static func fileEvents(named name: String) -> Descriptor? {
+        (try? systemCall("watch") { inotify_init1(Int32(IN_CLOEXEC)) }).map { Descriptor($0, name: name) }
     }
 }
