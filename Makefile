@@ -5,6 +5,7 @@ PLUGINDIR = $(dir $(BINDIR))lib/mortise/factors
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 # PAM looks for modules only in the system's own folder, so that is where a system-wide install puts it.
 PAMDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr/lib/$(shell uname -m)-linux-gnu,$(PREFIX)/lib)/security
+PROFILEDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr,$(PREFIX))/share/pam-configs
 
 # Debian's own Python, since that is the one that sees Debian's packages.
 PYTHON := /usr/bin/python3
@@ -16,11 +17,13 @@ KEYFILE := examples/keyfile/mortise-factor-keyfile
 # Ubuntu has Chromium only as a snap, which is not installed unasked.
 ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
 
-BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev
+BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libsystemd-dev libtss2-dev
 PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
-TEST_PACKAGES := $(KEY_PACKAGES) python3-pytest python3-pexpect python3-nacl git \
-	age openssh-client softhsm2 opensc gcc libp11-kit-dev
+TPM_PACKAGES := swtpm tpm2-tools
+BUS_PACKAGES := dbus-daemon python3-dbusmock
+TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) python3-pytest python3-pexpect python3-nacl git \
+	age openssh-client softhsm2 opensc gcc libp11-kit-dev systemd
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 
@@ -52,7 +55,7 @@ $(RELEASE)/pam_mortise.so: $(PAM_SOURCES) $(PAM_EXPORTS) $(wildcard $(PAM_HEADER
 		-Xclang-linker -Wl,--gc-sections,--as-needed,-z,defs,-z,relro,-z,now,-z,noexecstack
 
 tour: build
-	@$(ENSURE) $(KEY_PACKAGES)
+	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES)
 	@KEY=$(KEY) examples/tour.sh
 
 test: build
@@ -88,7 +91,7 @@ $(TOOLS)/ready: packaging/python-tools.txt
 	touch $@
 
 bench: build
-	@$(ENSURE) $(KEY_PACKAGES) age cryptsetup-bin
+	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
 
@@ -98,15 +101,17 @@ install:
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(RELEASE)/mortise $(RELEASE)/mortised
 	install -D -m 755 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS:%=$(RELEASE)/%)
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
+	install -D -m 644 packaging/pam-profile "$(DESTDIR)$(PROFILEDIR)/mortise"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise" README.md LICENSE
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs/plugins" docs/plugins/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/keyfile" $(KEYFILE)
 	sed 's|@BINDIR@|$(BINDIR)|' packaging/mortised.service | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/mortised.service"
 
-# Vaults stay. Take the module's lines out of /etc/pam.d first.
+# Vaults stay.
 uninstall:
-	rm -f "$(DESTDIR)$(BINDIR)/mortise" "$(DESTDIR)$(BINDIR)/mortised" "$(DESTDIR)$(PAMDIR)/pam_mortise.so"
+	packaging/remove-module "$(DESTDIR)$(PAMDIR)/pam_mortise.so" "$(DESTDIR)$(PROFILEDIR)/mortise"
+	rm -f "$(DESTDIR)$(BINDIR)/mortise" "$(DESTDIR)$(BINDIR)/mortised"
 	rm -f "$(DESTDIR)$(UNITDIR)/mortised.service" $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
 	rm -rf "$(DESTDIR)$(PREFIX)/share/doc/mortise"
 

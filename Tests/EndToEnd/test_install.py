@@ -1,12 +1,17 @@
-"""`make install` into a staging folder."""
+"""`make install` into a staging folder, and the unit that it installs."""
 
+import re
+import socket
 import subprocess
 
-from harness import ROOT
+from harness import PASSWORD, PATIENCE, RELEASE, ROOT
+from login_machine import Machine
 
 
-def make(target, stage):
-    subprocess.run(["make", "-C", ROOT, target, f"DESTDIR={stage}", "PREFIX=/usr"], check=True, capture_output=True)
+def make(target, stage, prefix="/usr"):
+    subprocess.run(
+        ["make", "-C", ROOT, target, f"DESTDIR={stage}", f"PREFIX={prefix}"], check=True, capture_output=True
+    )
 
 
 def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
@@ -17,6 +22,7 @@ def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
     programs = {"mortise", "mortised", "mortised.service", "pam_mortise.so"}
     assert installed == programs | {f"mortise-factor-{kind}" for kind in plugins}
     assert "ExecStart=/usr/bin/mortised --system" in (stage / "usr/lib/systemd/system/mortised.service").read_text()
+    assert (stage / "usr/share/pam-configs/mortise").is_file()
 
     home.programs = stage / "usr/bin"
     kinds = home.json("factor", "kinds")["kinds"]
@@ -24,3 +30,43 @@ def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
 
     make("uninstall", stage)
     assert [path for path in stage.rglob("*") if path.is_file()] == []
+
+
+def test_the_agent_carries_no_regular_expression_engine():
+    # One call to the likes of `trimmingPrefix` links it all, and an idle agent then takes over a mebibyte more.
+    symbols = subprocess.check_output(["nm", RELEASE / "mortised"])
+    assert b"MortiseCore" in symbols and b"_RegexParser" not in symbols
+
+
+def test_systemd_finds_the_unit_sound_and_hardened(home):
+    make("install", "", prefix=home.scratch)
+    unit = home.scratch / "lib/systemd/system/mortised.service"
+    # It only warns of a setting that it does not know.
+    verdict = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert verdict.returncode == 0 and "mortised" not in verdict.stdout + verdict.stderr, verdict
+    # On its scale of 0 to 100, a unit with no hardening has 96.
+    subprocess.run(["systemd-analyze", "security", "--offline=yes", "--threshold=35", unit], check=True)
+
+
+def test_the_agent_says_when_it_is_ready_and_runs_plugins_with_the_units_capabilities(home):
+    machine = Machine(home)
+    unit = (ROOT / "packaging/mortised.service").read_text()
+    kept = "".join(f",+{name.lower()}" for name in re.findall(r"CAP_(\w+)", unit))
+    (home.path / "factors").mkdir(parents=True)
+    plugin = home.path / "factors/mortise-factor-keyfile"
+    plugin.write_bytes((ROOT / "examples/keyfile/mortise-factor-keyfile").read_bytes())
+    plugin.chmod(0o755)
+    key = machine.alice.file(bytes(range(64)))
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(home.scratch / "notify"))
+        manager.settimeout(PATIENCE)
+        command = ["setpriv", "--no-new-privs", f"--bounding-set=-all{kept}", RELEASE / "mortised", "--system"]
+        environment = home.environment | {"NOTIFY_SOCKET": manager.getsockname()}
+        machine.agent = subprocess.Popen(machine.inside(*command), env=environment)
+        try:
+            assert manager.recv(100) == b"READY=1" and home.agent_pid() == machine.agent.pid
+            machine.alice.init()
+            machine.alice.run("factor", "add", "keyfile", "--option", f"path={key}", secret=PASSWORD)
+            machine.alice.run("unlock", "--with", "keyfile")
+        finally:
+            machine.stop_agent()
