@@ -6,7 +6,6 @@ import ctypes.util
 import functools
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,28 +14,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from vaults import COMPILED_PLUGIN, MEMORY_MIB, PASSES, PASSWORD, Vault, process_status, record_name
+from figures import HEADING, Job, medians, report
+from vaults import COMPILED_PLUGIN, MEMORY_MIB, PASSES, PASSWORD, Vault, logind_for, process_status, record_name
 
 RECORDS = 100_000
 IDLE_SECONDS = 10
-
-Job = Callable[[], object]
-
-
-def medians(rounds: int, *jobs: Job) -> list[float]:
-    """Each job's median time in milliseconds. They take turns, so that a busy moment slows all of them alike."""
-    times: list[list[float]] = [[] for _ in jobs]
-    for _ in range(rounds + 1):
-        for job, samples in zip(jobs, times, strict=True):
-            start = time.perf_counter()
-            job()
-            samples.append((time.perf_counter() - start) * 1000)
-    # The first round only warms up.
-    return [statistics.median(samples[1:]) for samples in times]
-
-
-def report(work: str, measured: str, target: str, is_met: bool) -> None:
-    print(f"| {work} | {measured} | {target} | {'met' if is_met else 'MISSED'} |", flush=True)
 
 
 @functools.cache
@@ -158,14 +140,17 @@ def main() -> None:
         plain, crowded, bare, stocked, large, small = vaults
         for vault in vaults:
             stack.callback(vault.run, "agent", "stop")
-        print("This takes about five minutes.\n\n| Work | Measured | Target | |\n|---|---|---|---|", flush=True)
+        print(f"This takes about six minutes.\n\n{HEADING}", flush=True)
         measure_unlock(folder, plain, crowded)
         measure_plugins(bare, stocked)
+        # On a desktop the agent has a bus, and libsystemd in its memory.
+        stack.enter_context(logind_for(large))
         large.create_with_records(RECORDS)
         small.create_with_records(RECORDS // 10)
         measure_get(folder, large)
         measure_rotation(large, small)
         measure_idle(large)
+    subprocess.run([sys.executable, Path(__file__).with_name("login.py"), "--no-heading"], check=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ import struct
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -22,7 +24,9 @@ class Vault:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.key_socket = home / "key"
+        self.bus_address = f"unix:path={home}.bus"
         self.environment = {
+            "DBUS_SYSTEM_BUS_ADDRESS": self.bus_address,
             "MORTISE_HOME": str(home),
             "MORTISE_TPM": "none",
             "MORTISE_FIDO2_DEVICES": f"unix:{self.key_socket}",
@@ -92,6 +96,21 @@ class Vault:
         agent = socket.socket(socket.AF_UNIX)
         agent.connect(str(self.home / "agent.sock"))
         return agent
+
+
+@contextmanager
+def logind_for(vault: Vault) -> Iterator[None]:
+    """Runs a bus, with a stand-in for logind, where the vault's agent looks for the system's."""
+    with ExitStack() as stack:
+        for command in [
+            ["dbus-daemon", "--session", "--nofork", "--print-address", "--address", vault.bus_address],
+            [sys.executable, "-m", "dbusmock", "--system", "--template", "logind", "--logfile", "/dev/null"],
+        ]:
+            process = stack.enter_context(subprocess.Popen(command, env=vault.environment, stdout=subprocess.PIPE))
+            stack.callback(process.terminate)
+            if command[0] == "dbus-daemon":
+                assert process.stdout and process.stdout.readline()
+        yield
 
 
 def process_status(pid: int) -> dict[str, int]:
