@@ -47,6 +47,7 @@ let package = Package(
             dependencies: [
                 "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire",
                 "CWipingAllocator",
+                "CCrypt",
             ],
             path: "Sources/Host/Agent"),
 
@@ -55,6 +56,7 @@ let package = Package(
         .target(name: "CSpawn", path: "Sources/CLibraries/CSpawn"),
         .target(name: "CTSS", path: "Sources/CLibraries/CTSS"),
         .target(name: "CWipingAllocator", path: "Sources/CLibraries/CWipingAllocator"),
+        systemLibrary("CCrypt", debian: "libcrypt-dev"),
         systemLibrary("CSodium", debian: "libsodium-dev"),
         systemLibrary("CSQLite", debian: "libsqlite3-dev"),
         systemLibrary("CUTF8Proc", debian: "libutf8proc-dev"),

@@ -11,6 +11,8 @@ struct Attempts: Equatable, Sendable {
 
     init() {}
 
+    var allowsMissWithoutDelay: Bool { misses + 1 < Self.firstDelayedMiss }
+
     mutating func charge(at now: ClockReading) {
         misses += 1
         boot = Self.boot(of: now)

@@ -24,7 +24,7 @@ extension Purpose {
 
 extension Secret {
     /// Compares in constant time.
-    func matches(_ other: Secret) -> Bool {
+    package func matches(_ other: Secret) -> Bool {
         count == other.count
             && withExposedBytes { one in other.withExposedBytes { sodium_memcmp(one.start, $0.start, count) == 0 } }
     }
