@@ -124,6 +124,50 @@ import Testing
         #expect(try bench.state == .unlocked && !bench.vault.status().isFollowingPaused)
     }
 
+    @Test func aDriftIsToldOnceUntilThePasswordsAgreeAgain() throws {
+        #expect(try bench.vault.takeUntoldDrift() == nil)
+        for expected in [PasswordDrift.missed, nil] {
+            expectFailure(.wrongSecret) { try bench.vault.follow(loginPassword: Secret("another password")) }
+            #expect(try bench.vault.takeUntoldDrift() == expected)
+            bench.stop()
+            #expect(try bench.vault.takeUntoldDrift() == nil)
+            try bench.unlock("password", typing: password)
+        }
+        try bench.vault.follow(loginPassword: Secret(password))
+        expectFailure(.wrongSecret) { try bench.vault.follow(loginPassword: Secret("another password")) }
+        #expect(try bench.vault.takeUntoldDrift() == .missed)
+    }
+
+    @Test func aResetPausesNothingAndIsNoPartOfTheAnchor() throws {
+        let anchor = try bench.header.anchor
+        try bench.vault.notePasswordReset()
+        #expect(try bench.vault.takeUntoldDrift() == .reset && !bench.vault.status().isFollowingPaused)
+        #expect(try bench.header.anchor == anchor)
+    }
+
+    @Test func rule11_carryingAPasswordRotatesKeepsTheTiesAndUnlocksNothing() throws {
+        try tie(alice)
+        let generation = try bench.header.generation
+        try bench.vault.carryPassword(from: Secret(password), to: Secret("another password"))
+        #expect(try bench.state == .locked && bench.header.generation != generation)
+        #expect(try bench.enrollment("pin").tie == alice)
+        try bench.unlock("password", typing: "another password")
+    }
+
+    @Test func anAccountThatCatchesUpWithTheVaultLeavesNoMissBehind() throws {
+        try bench.vault.carryPassword(from: Secret("the account's own"), to: Secret(password))
+        #expect(try bench.misses("password") == 0 && bench.header.following == [])
+    }
+
+    @Test func rule20_anOlderCopyTakesNoNewPasswordWhereNobodyWouldBeWarned() throws {
+        let older = try bench.folder.contents()
+        try bench.rotate()
+        try bench.putBack(older)
+        expectFailure(.refused, "older copy") {
+            try bench.vault.carryPassword(from: Secret(password), to: Secret("another password"))
+        }
+    }
+
     @Test func aLoginWhosePasswordIsBeingCheckedPausesNoOther() throws {
         let (vault, gate) = (try bench.vault, Gate())
         bench.device.before(next: .bind, gate.hold)

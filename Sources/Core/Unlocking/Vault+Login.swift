@@ -50,12 +50,14 @@ extension Vault {
             let challenge = Challenge(vault: self, header: header, asking: asking, isFollowing: true)
             try follow(planner.route(for: Way([header.policy.accountPassword])), by: challenge, for: .unlock)
             _ = try admit(lease)
+            // The two passwords are the same, whatever was feared. Failing to note that must not fail the unlock.
+            _ = try? editHeader { $0.following.formIntersection(.paused) }
         }
     }
 }
 
 /// A conversation with nobody, whose one answer is already known.
-private struct KnownPassword: Conversation {
+struct KnownPassword: Conversation {
     let password: Secret
 
     var isInteractive: Bool { false }

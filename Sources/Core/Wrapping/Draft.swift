@@ -31,7 +31,7 @@ struct Draft {
         } else {
             header.enrollments.append(new.enrollment)
         }
-        if new.enrollment.kind == header.policy.accountPassword { header.isFollowingPaused = false }
+        if new.enrollment.kind == header.policy.accountPassword { header.following = [] }
         recipients.append(Keyring.Recipient(new.enrollment, publicKey: new.publicKey))
     }
 

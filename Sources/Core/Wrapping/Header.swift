@@ -14,7 +14,7 @@ struct Header: Equatable, Sendable {
     var isRotationDue = false
     /// This is an older copy that was put back, and no proof has been given since.
     var isOlderCopy = false
-    var isFollowingPaused = false
+    var following: Following = []
     /// What the device may have held as the anchor when this header was committed.
     var previousAnchors: [[UInt8]] = []
 
@@ -81,7 +81,7 @@ struct Header: Equatable, Sendable {
     /// A digest of all but the counters, chained to the one before, so that no earlier header ever has the same.
     var anchor: [UInt8] {
         var lasting = self
-        lasting.isFollowingPaused = false
+        lasting.following = []
         for index in enrollments.indices { lasting.enrollments[index].attempts = Attempts() }
         return Purpose.anchor.digest(Secret(copying: generation.keyID), lasting.encoded)
     }
@@ -96,7 +96,8 @@ struct Header: Equatable, Sendable {
             writer.text(mainWay.description)
             writer.list(enrollments) { $1.write(to: &$0) }
             writer.bytes(keyring)
-            for flag in [isRotationDue, isOlderCopy, isFollowingPaused] { writer.flag(flag) }
+            for flag in [isRotationDue, isOlderCopy] { writer.flag(flag) }
+            writer.u8(following.rawValue)
             writer.list(previousAnchors) { $0.bytes($1) }
         }
     }
@@ -118,7 +119,7 @@ struct Header: Equatable, Sendable {
                 mainWay: Way(Way.words(of: try reader.text()).map { Kind($0) }),
                 enrollments: try reader.list(Enrollment.init), keyring: try reader.bytes(),
                 isRotationDue: try reader.flag(), isOlderCopy: try reader.flag(),
-                isFollowingPaused: try reader.flag(), previousAnchors: try reader.list { try $0.bytes() })
+                following: Following(rawValue: try reader.u8()), previousAnchors: try reader.list { try $0.bytes() })
         }
     }
 }
