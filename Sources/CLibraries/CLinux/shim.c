@@ -7,6 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77
+#endif
+
 int mortise_accept(int listener) { return accept4(listener, NULL, NULL, SOCK_CLOEXEC); }
 
 int mortise_peer(int socket, uid_t *uid, pid_t *pid) {
@@ -24,6 +28,12 @@ int mortise_forbid_inspection(void) {
 }
 
 int mortise_pidfd_open(pid_t pid) { return (int)syscall(SYS_pidfd_open, pid, 0); }
+
+int mortise_peer_pidfd(int socket) {
+    int process;
+    socklen_t size = sizeof process;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERPIDFD, &process, &size) == 0 ? process : -1;
+}
 
 int mortise_open_path(const char *folder) { return open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC); }
 

@@ -9,23 +9,27 @@ final class Agent: Sendable {
 
     let settings: Settings
     let idleTimer: IdleTimer
+    let sessions: Sessions
     private let tenants = Mutex<[String: Tenant]>([:])
     private let connections = Mutex<[uid_t: Int]>([:])
     /// Held while the timer is set, so that a setting made from older readings cannot come last.
     private let timing = Mutex(())
 
-    init(_ settings: Settings) throws { (self.settings, idleTimer) = (settings, try IdleTimer()) }
+    init(_ settings: Settings) throws {
+        (self.settings, idleTimer, sessions) = (settings, try IdleTimer(), try Sessions(layout: settings.layout))
+    }
 
     /// Serves a connection on a thread of its own, so that no prompt or derivation holds up another.
     func welcome(_ connection: Connection) {
         let uid = connection.uid
         let limit = settings.isSystem && uid == 0 ? Limits.connectionsOfRoot : Limits.connectionsPerUser
         guard count(connectionsOf: uid, by: 1) <= limit,
-            (try? detachThread { [self] in
+            (try? detachThread(wipingIf: { [self] in
                 connection.serve { try Exchange(agent: self, connection: connection, request: $0).perform() }
                 count(connectionsOf: uid, by: -1)
                 lockIdleVaults()
-            }) != nil
+                return connection.mayHaveCarriedSecret
+            })) != nil
         else {
             count(connectionsOf: uid, by: -1)
             return connection.refuse(.tooBusy)
@@ -42,9 +46,12 @@ final class Agent: Sendable {
         }
     }
 
-    /// Locks what has lain idle, and sets the timer for whichever vault is next.
+    /// Locks what has lain idle, wipes tickets that have run out, and sets the timer for whichever is next.
     func lockIdleVaults() {
-        timing.withLock { _ in idleTimer.set(to: everyTenant.compactMap { $0.openedVault?.lockIfIdle() }.min()) }
+        timing.withLock { _ in
+            let waits = everyTenant.flatMap { [$0.openedVault?.lockIfIdle(), $0.tickets.expire()] }
+            idleTimer.set(to: waits.compactMap { $0 }.min())
+        }
     }
 
     /// Finishes each erasure, and clears up after each new device key, that a crash cut short.

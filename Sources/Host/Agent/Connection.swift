@@ -15,6 +15,7 @@ final class Connection: Sendable {
     private let channel: Channel
     private let wakeUp: Descriptor
     private let interruption = Mutex<MortiseError?>(nil)
+    private let isSecretless = Atomic(false)
 
     init(_ socket: Descriptor) throws {
         wakeUp = Descriptor(try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) }, name: "an event")
@@ -22,17 +23,25 @@ final class Connection: Sendable {
         uid = try channel.peer().uid
     }
 
+    /// True unless the request is known to have brought no secret and reached no vault.
+    var mayHaveCarriedSecret: Bool { !isSecretless.load(ordering: .relaxed) }
+
+    func noteSecretless() { isSecretless.store(true, ordering: .relaxed) }
+
     var isHungUp: Bool { channel.isHungUp }
+
+    func host() throws -> HostProcess { try HostProcess(behind: channel) }
 
     /// Reads the one request, and answers with what `perform` returns or throws.
     func serve(_ perform: (Request) throws -> Secret) {
         let outcome: Message
         do {
-            try send(.hello(version: wireVersion))
+            let greeting = Result { try send(.hello(version: wireVersion)) }
             guard case .request(let request) = try translating({ try channel.receive(within: Self.requestTimeout) })
             else {
                 throw Self.malformed
             }
+            if !request.operation.outlivesItsClient { try greeting.get() }
             outcome = .done(try perform(request))
         } catch {
             outcome = .failure(MortiseError(error))

@@ -4,22 +4,28 @@ import MortiseWire
 
 /// One request, from the check of its caller to its result.
 struct Exchange {
+    private let agent: Agent
     private let settings: Settings
     private let connection: Connection
     private let request: Request
     private let account: Account?
-    private let tenant: Tenant
     private let output: Download
 
     init(agent: Agent, connection: Connection, request: Request) throws {
-        (settings, self.connection, self.request) = (agent.settings, connection, request)
+        (self.agent, settings, self.connection, self.request) = (agent, agent.settings, connection, request)
         account = try agent.settings.authorize(request, from: connection.uid)
-        tenant = agent.tenant(of: account)
         output = Download(to: connection)
     }
 
     func perform() throws -> Secret {
         let operation = request.operation
+        if operation.access == .login, try !desk.mayHaveVault {
+            try desk.serveWithoutVault()
+            throw MortiseError.noVault
+        }
+        attendToSessions()
+        // The request may make the vault for which sessions are worth saving.
+        defer { if operation.need == .factors { attendToSessions() } }
         let result = Result {
             try tenant.serving(connection, for: operation) {
                 // What was written before a failure is sound, and is delivered: the rest of a listing, say.
@@ -101,13 +107,23 @@ struct Exchange {
 
         case .tie: return try vault.tieEnrollments(to: loginAccount)
         case .untie: return try vault.tieEnrollments(to: nil)
-        case .login:
-            try vault.logIn(
-                to: loginAccount, ways: request.texts(.way), unlocking: !request.has(.verifyOnly), asking: existing)
+        case .login: return try desk.logIn()
+        case .deposit: return try desk.deposit()
+        case .follow: return try desk.follow()
+        case .openSession: return try desk.openSession()
+        case .closeSession: try desk.closeSession()
+        case .carry: try desk.carry()
         case .checkPlugin: throw MortiseError(.refused, "The agent runs no plugin by its path.")
-        case .follow: try vault.follow(loginPassword: request.bytes(.password) ?? Secret(copying: []))
         }
         return nil
+    }
+
+    private func attendToSessions() { if let account { agent.sessions.attend(to: tenant, of: account) } }
+
+    private var tenant: Tenant { agent.tenant(of: account) }
+
+    private var desk: LoginDesk {
+        get throws { LoginDesk(agent: agent, connection: connection, request: request, account: try loginAccount) }
     }
 
     private var vault: Vault { get throws { try tenant.vault() } }

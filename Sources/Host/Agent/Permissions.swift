@@ -25,7 +25,7 @@ extension Request.Operation {
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy: .owner
         case .put, .get, .list, .remove: .owner
         case .destroy: .ownerOrRoot
-        case .login, .follow: .login
+        case .login, .follow, .deposit, .carry, .openSession, .closeSession: .login
         case .tie, .untie: .root
         case .stop: .personalAgent
         case .checkPlugin: .nobody

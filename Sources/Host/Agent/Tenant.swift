@@ -9,6 +9,9 @@ final class Tenant: Sendable {
     let deviceFolder: String
     let log: EventLog
     let kinds: Kinds
+    let tickets = Tickets()
+    /// Held while an answer is compared with the account's password.
+    let hashing = Mutex(())
     private let tpm: TPM
     private let opening = Mutex(())
     private let opened = Mutex<Vault?>(nil)

@@ -13,7 +13,9 @@ package struct Request: Sendable {
         case showPolicy = "show-policy"
         case setPolicy = "set-policy"
         case put, get, list, remove
-        case tie, untie, login, follow
+        case tie, untie, login, follow, deposit, carry
+        case openSession = "open-session"
+        case closeSession = "close-session"
         /// Served only by a `mortised` that the client has started for it alone.
         case checkPlugin = "check-plugin"
     }
@@ -31,6 +33,11 @@ package struct Request: Sendable {
         /// The contents of a policy file.
         case policy
         case password
+        case newPassword = "new-password"
+        /// What an earlier step of the same login was given. It may be repeated.
+        case ticket
+        /// The name of a session.
+        case session
 
         // These are flags, whose value is empty.
         /// A person answers prompts for existing factors.
@@ -43,6 +50,8 @@ package struct Request: Sendable {
         case softwareKey = "software-key"
         /// A login must leave the lock state as it is.
         case verifyOnly = "verify-only"
+        /// A session is to open the desktop's keyring.
+        case keyring
         /// The kit may give a plugin one wrong answer.
         case wrongSecret = "wrong-secret"
     }
@@ -65,9 +74,11 @@ package struct Request: Sendable {
 
     package func bytes(_ name: Argument) -> Secret? { arguments.first { $0.name == name }?.value }
 
+    package func values(_ name: Argument) -> [Secret] { arguments.filter { $0.name == name }.map(\.value) }
+
     package func texts(_ name: Argument) throws -> [String] {
-        try arguments.filter { $0.name == name }.map { argument in
-            guard let text = argument.value.withExposedBytes({ String(validating: $0, as: UTF8.self) }) else {
+        try values(name).map { value in
+            guard let text = value.withExposedBytes({ String(validating: $0, as: UTF8.self) }) else {
                 throw MortiseError(.badInput, "The request's \"\(name.rawValue)\" is not UTF-8 text.")
             }
             return text
@@ -114,8 +125,9 @@ extension Request.Operation {
         case .vaults: .nothing
         case .surrender, .adopt: .factors
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
+        case .deposit, .openSession, .closeSession: .nothing
         case .put, .get, .list, .remove, .backup: .unlockedVault
-        case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow: .factors
+        case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow, .carry: .factors
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy, .checkPlugin: .factors
         }
     }

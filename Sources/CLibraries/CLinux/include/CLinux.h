@@ -2,6 +2,7 @@
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/signalfd.h>
@@ -19,6 +20,9 @@ int mortise_forbid_inspection(void);
 
 /// A descriptor that becomes readable once the process has ended.
 int mortise_pidfd_open(pid_t pid);
+
+/// The same for the process that made the other end of a Unix socket. Fails with ENOPROTOOPT before Linux 6.5.
+int mortise_peer_pidfd(int socket);
 
 /// Opens a folder only to name it, which takes no permission to list it.
 int mortise_open_path(const char *folder);

@@ -1,0 +1,55 @@
+import CLinux
+import Glibc
+import MortiseCore
+import MortiseWire
+
+/// A process that has opened a session. Nothing that it does to its own descriptors affects the watch on it.
+struct HostProcess: Sendable {
+    /// Tells it from any other process of this boot, after a restart of the agent too.
+    struct Identity: Equatable {
+        let pid: pid_t
+        /// In clock ticks since boot.
+        let start: Int64
+    }
+
+    /// Readable once the process has ended.
+    let descriptor: Descriptor
+    private let pid: pid_t
+
+    /// The process at the other end of `channel`.
+    init(behind channel: Channel) throws {
+        let pid = try channel.peer().pid
+        self.pid = pid
+        if let process = try? Self.watch({ mortise_peer_pidfd(channel.socket.number) }) {
+            descriptor = process
+            return
+        }
+        descriptor = try Self.watch { mortise_pidfd_open(pid) }
+        // While it is connected it is there, and its number cannot have passed to another.
+        guard !channel.isHungUp else { throw MortiseError(.cancelled, "The client went away.") }
+    }
+
+    /// Nil if that process has ended.
+    init?(_ identity: Identity) {
+        guard let descriptor = try? Self.watch({ mortise_pidfd_open(identity.pid) }) else { return nil }
+        (self.descriptor, pid) = (descriptor, identity.pid)
+        guard self.identity == identity else { return nil }
+    }
+
+    /// Nil if it has ended, or /proc does not show it.
+    var identity: Identity? {
+        let start = (try? Files.read("/proc/\(pid)/stat", upTo: 4096))?.withExposedBytes { line -> Int64? in
+            // The second field is the program's name in brackets, which may hold any byte. The 22nd is the start.
+            guard let nameEnd = line.lastIndex(of: UInt8(ascii: ")")) else { return nil }
+            let field = line[(nameEnd + 1)...].split(separator: UInt8(ascii: " ")).dropFirst(19).first
+            return field.flatMap { Int64(String(decoding: $0, as: UTF8.self)) }
+        }
+        var entry = pollfd(fd: descriptor.number, events: Int16(POLLIN), revents: 0)
+        guard let start, poll(&entry, 1, 0) == 0 else { return nil }
+        return Identity(pid: pid, start: start)
+    }
+
+    private static func watch(_ call: () -> Int32) throws(SystemError) -> Descriptor {
+        Descriptor(try systemCall("watch the session's process", call), name: "a session's process")
+    }
+}

@@ -1,0 +1,43 @@
+import Glibc
+import MortiseCore
+
+/// One user's open sessions, written down for the next agent of this boot.
+struct SessionFile {
+    typealias Entry = (name: String, host: HostProcess.Identity)
+
+    private static let mostBytes = 256 << 10
+
+    let path: String
+
+    /// None if the file is missing, damaged or from another boot.
+    func read() -> [Entry] {
+        guard let contents = try? Files.read(path, upTo: Self.mostBytes) else { return [] }
+        let entries = try? ByteReader.decode(contents) { reader -> [Entry] in
+            let boot = try reader.text()
+            let entries = try reader.list { reader -> Entry in
+                (
+                    try reader.text(),
+                    HostProcess.Identity(pid: pid_t(clamping: try reader.u32()), start: try reader.i64())
+                )
+            }
+            return boot == Machine.bootID ? entries : []
+        }
+        return entries ?? []
+    }
+
+    /// Not synced, since a power cut ends every session anyway.
+    func write(_ entries: [Entry]) throws {
+        guard !entries.isEmpty else { return _ = unlink(path) }
+        let contents = ByteWriter.secret { writer in
+            writer.text(Machine.bootID)
+            writer.list(entries) { writer, entry in
+                writer.text(entry.name)
+                writer.u32(Int(entry.host.pid))
+                writer.i64(entry.host.start)
+            }
+        }
+        try Files.makeFolder(Files.parent(of: path))
+        try Descriptor(path: path + ".new", flags: O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW).write(contents)
+        try systemCall("replace \(path)") { rename(path + ".new", path) }
+    }
+}

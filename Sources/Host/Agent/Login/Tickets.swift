@@ -1,0 +1,43 @@
+import Glibc
+import MortiseCore
+import Synchronization
+
+/// What the agent holds for one user's logins between two steps. Each ticket serves once, and only whoever got it.
+final class Tickets: Sendable {
+    enum Claim {
+        /// A password that nobody has checked, from a login that the host has yet to confirm.
+        case password(Secret)
+        /// The login unlocked the vault.
+        case proof
+    }
+
+    private static let lifetime = Duration.seconds(60)
+    /// Failed logins may leave tickets behind, so the oldest make way.
+    private static let most = 32
+
+    private let held = Mutex<[(ticket: Secret, claim: Claim, holder: uid_t, expiry: Duration)]>([])
+
+    func issue(_ claim: Claim, to holder: uid_t) -> Secret {
+        let ticket = Secret.random(count: 24).base64
+        held.withLock { $0 = $0.suffix(Self.most - 1) + [(ticket, claim, holder, Machine.uptime + Self.lifetime)] }
+        return ticket
+    }
+
+    func redeem(_ ticket: Secret, for holder: uid_t) -> Claim? {
+        expire()
+        return held.withLock { held in
+            held.firstIndex { $0.ticket.matches(ticket) && $0.holder == holder }.map { held.remove(at: $0).claim }
+        }
+    }
+
+    /// Wipes what has run out. Returns when to call again, or nil if there is no need.
+    @discardableResult
+    func expire() -> Duration? {
+        held.withLock { held in
+            guard !held.isEmpty else { return nil }
+            let now = Machine.uptime
+            held.removeAll { $0.expiry <= now }
+            return held.first.map { $0.expiry - now }
+        }
+    }
+}
