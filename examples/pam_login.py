@@ -3,11 +3,13 @@
 
 FOLDER/SERVICE is the stack, in the format of /etc/pam.d. Each message, prompt and result is printed. Answers come
 from the terminal, or from standard input, one a line. The exit status is 0 if every step succeeded, and otherwise 1.
+A session ends with this program, so the step `wait` holds one open until the next line of input.
 """
 
 import argparse
 import ctypes
 import getpass
+import itertools
 import os
 import signal
 import sys
@@ -25,11 +27,12 @@ RESULTS = {
     10: "PAM_USER_UNKNOWN",
     17: "PAM_CRED_ERR",
     CONV_ERR: "PAM_CONV_ERR",
+    20: "PAM_AUTHTOK_ERR",
     25: "PAM_IGNORE",
     28: "PAM_MODULE_UNKNOWN",
 }
 PROMPT_ECHO_OFF, PROMPT_ECHO_ON = 1, 2
-USER, RHOST = 2, 4
+USER, TTY, RHOST = 2, 3, 4
 SILENT = 0x8000
 STEPS = {
     "authenticate": ("pam_authenticate", 0),
@@ -40,6 +43,7 @@ STEPS = {
     "refresh_cred": ("pam_setcred", 0x10),
     "open_session": ("pam_open_session", 0),
     "close_session": ("pam_close_session", 0),
+    "chauthtok": ("pam_chauthtok", 0),
 }
 
 
@@ -60,6 +64,7 @@ class Conversation(ctypes.Structure):
 
 libpam = ctypes.CDLL("libpam.so.0")
 libpam.pam_strerror.restype = c_char_p
+libpam.pam_getenvlist.restype = POINTER(c_char_p)
 libc = ctypes.CDLL("libc.so.6")
 libc.calloc.argtypes, libc.calloc.restype = [c_size_t, c_size_t], c_void_p
 libc.strdup.argtypes, libc.strdup.restype = [c_char_p], c_void_p
@@ -82,6 +87,14 @@ class Login:
 
     def set_item(self, item: int, value: str) -> None:
         libpam.pam_set_item(self._handle, item, os.fsencode(value))
+
+    def put_variable(self, assignment: str) -> None:
+        libpam.pam_putenv(self._handle, os.fsencode(assignment))
+
+    def variables(self) -> list[str]:
+        """The environment that a shell would get."""
+        entries = libpam.pam_getenvlist(self._handle)
+        return [os.fsdecode(entry) for entry in itertools.takewhile(bool, entries)]
 
     def step(self, name: str, flags: int = 0) -> bool:
         function, flag = STEPS[name]
@@ -140,7 +153,7 @@ def main() -> int:
     parser.add_argument(
         "--steps",
         default="authenticate,setcred",
-        help=f"what to call, up to the first failure (default: %(default)s), of: {', '.join(STEPS)}",
+        help=f"what to call, up to the first failure (default: %(default)s), of: {', '.join(STEPS)}, wait",
     )
     parser.add_argument("--tries", type=int, default=1, help="how often authenticate may be tried on the one handle")
     parser.add_argument("--rhost", help="the host that the login comes from")
@@ -148,7 +161,7 @@ def main() -> int:
     parser.add_argument("--log", action="store_true", help="copy what modules send to syslog to standard error")
     arguments = parser.parse_args()
     steps = arguments.steps.split(",")
-    if unknown := [step for step in steps if step not in STEPS]:
+    if unknown := [step for step in steps if step not in [*STEPS, "wait"]]:
         parser.error(f"there is no step {unknown[0]!r}")
 
     # Python ignores this signal, and a real host may not.
@@ -163,6 +176,10 @@ def main() -> int:
         if arguments.rhost is not None:
             login.set_item(RHOST, arguments.rhost)
         for step in steps:
+            if step == "wait":
+                print("Press Enter to go on.", flush=True)
+                sys.stdin.buffer.readline()
+                continue
             tries = arguments.tries if step == "authenticate" else 1
             if not any(login.step(step, SILENT if arguments.silent else 0) for _ in range(tries)):
                 return 1

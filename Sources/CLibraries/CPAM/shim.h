@@ -5,9 +5,13 @@
 #include <poll.h>
 #include <security/pam_ext.h>
 #include <security/pam_modules.h>
+#include <shadow.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/random.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <syslog.h>

@@ -9,7 +9,7 @@ public func authenticate(
 ) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
     if call.options.isLogin { return LoginLine(call: call).authenticate() }
-    FollowLine(call: call).keepPassword()
+    FollowLine(call: call).authenticate()
     return PAM_IGNORE
 }
 
@@ -19,11 +19,12 @@ public func setCredentials(
     _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
 ) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
+    call.transaction.collectTickets()
     if call.options.isLogin { return LoginLine(call: call).setCredentials() }
     if flags & Int32(PAM_DELETE_CRED) == 0 {
         FollowLine(call: call).loginConfirmed()
     } else {
-        call.transaction.forgetPassword()
+        call.transaction.forgetEvidence()
     }
     return PAM_IGNORE
 }
@@ -34,16 +35,28 @@ public func openSession(
     _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
 ) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
-    FollowLine(call: call).loginConfirmed()
-    return call.transaction.hasMetVault ? PAM_SUCCESS : PAM_IGNORE
+    call.transaction.collectTickets()
+    return SessionLine(call: call).open()
 }
 
-/// Gives the result that opening gave.
+/// Locks the vault if no other session holds it open.
 @c(pam_sm_close_session)
 public func closeSession(
     _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
 ) -> Int32 {
-    Call(handle, flags, count, words)?.transaction.hasMetVault == true ? PAM_SUCCESS : PAM_IGNORE
+    guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
+    return SessionLine(call: call).close()
+}
+
+/// Called twice: before the account's password changes, and as it does. It never fails the change.
+@c(pam_sm_chauthtok)
+public func changePassword(
+    _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
+) -> Int32 {
+    guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
+    if flags & PAM_UPDATE_AUTHTOK != 0 { return PasswordLine(call: call).carry() }
+    PasswordLine(call: call).prepare()
+    return PAM_IGNORE
 }
 
 /// A personal vault has no say in whether an account is valid. Without this, an `account` line would deny everyone.

@@ -9,7 +9,9 @@ enum Fault: Error {
     case endless
     case tooLong
     case conversationFailed
+    case interrupted
     case outOfMemory
+    case noRandomness
 
     var explanation: CText {
         switch self {
@@ -22,15 +24,17 @@ enum Fault: Error {
         case .endless: "the agent sent too many frames"
         case .tooLong: "a name or a secret is too long"
         case .conversationFailed: "the host gave no answer to a prompt"
+        case .interrupted: "the person pressed Ctrl-C"
         case .outOfMemory: "there is not enough memory"
+        case .noRandomness: "the kernel gave no random bytes"
         }
     }
 
     /// Whether the administrator should hear of it without having asked for `debug`.
     var needsAttention: Bool {
         switch self {
-        case .noAgent, .tooLong, .conversationFailed: false
-        case .agentIsNotRoot, .timedOut, .hungUp, .otherVersion, .malformed, .endless, .outOfMemory: true
+        case .noAgent, .tooLong, .conversationFailed, .interrupted: false
+        case .agentIsNotRoot, .timedOut, .hungUp, .otherVersion, .malformed, .endless, .outOfMemory, .noRandomness: true
         }
     }
 }

@@ -2,45 +2,69 @@
 struct FollowLine {
     let call: Call
 
-    /// The password may be wrong, and anyone may have typed it, so the agent hears nothing yet.
+    func authenticate() {
+        let transaction = call.transaction
+        transaction.forgetPassword()
+        guard transaction.isInteractive else { return call.debug("this service never changes the lock state") }
+        guard !transaction.has(.vaultless) else { return call.debug("the user has no vault") }
+        if call.options.takesPassword, transaction.askForUser() != nil { transaction.askForPassword() }
+        keepPassword()
+    }
+
+    /// The password may be wrong, and anyone may have typed it, so nothing is tried yet.
     func keepPassword() {
         let transaction = call.transaction
         transaction.forgetPassword()
-        guard !transaction.isElevation else { return call.debug("this service never changes the lock state") }
         guard let user = transaction.user, let password = transaction.password else {
             return call.debug("no module above this line has taken a password")
         }
-        do { try transaction.keep(password, of: user) } catch { call.report(error) }
+        do {
+            if isInChildProcess {
+                try deposit(password, of: user)
+            } else {
+                try transaction.write(password.bytes, as: .password)
+            }
+        } catch {
+            call.giveUp(error)
+        }
     }
 
     func loginConfirmed() {
         let transaction = call.transaction
+        // Above the module that checks it, the password may be a wrong one, after which an SSH key got in.
+        if call.options.takesPassword, transaction.isAdmittedWithoutPassword { return }
         // Hosts confirm a login up to three times, and the password gets one try.
         defer { transaction.forgetPassword() }
-        guard let user = transaction.user, let password = transaction.keptPassword else { return }
-        do { try unlock(user, with: password) } catch { call.report(error) }
+        guard transaction.isInteractive, let user = transaction.user,
+            transaction.keptPassword != nil || transaction.has(.passwordTicket)
+        else { return }
+        do { try unlock(user) } catch { call.giveUp(error) }
+        // The shell may be next, with no call in between.
+        transaction.collectTickets()
     }
 
-    private func unlock(_ user: CText, with password: CText) throws(Fault) {
-        var request = try OutgoingFrame.request("follow")
+    private func deposit(_ password: CText, of user: CText) throws(Fault) {
+        var request = try OutgoingFrame.request("deposit")
         try request.add("user", user.bytes)
         try request.add("password", password.bytes)
-        var agent = try AgentLink(call.options)
-        try agent.open(call.options.socket, with: request)
-        var isOver = false
-        while !isOver {
-            try agent.receive { frame throws(Fault) in
-                switch frame {
-                case .notice: return
-                case .done:
-                    call.debug("the login's password unlocked the vault")
-                    try call.transaction.noteFollowing()
-                case .failure(let refusal, _):
-                    call.debug("did not unlock: ", refusal.explanation)
-                    if refusal != .unenrolled, refusal != .badInput { try call.transaction.noteFollowing() }
-                case .hello, .prompt: throw .malformed
-                }
-                isOver = true
+        try call.send(request) { verdict throws(Fault) in
+            switch verdict {
+            case .done(let ticket): try call.transaction.keep(ticket: ticket, as: .passwordTicket)
+            case .failure(let refusal, _): call.debug("did not keep the password: ", refusal.explanation)
+            }
+        }
+    }
+
+    private func unlock(_ user: CText) throws(Fault) {
+        var request = try OutgoingFrame.request("follow")
+        try request.add("user", user.bytes)
+        try call.addPassword(to: &request)
+        try call.send(request) { verdict throws(Fault) in
+            switch verdict {
+            case .done(let ticket):
+                call.debug("the login's password unlocked the vault")
+                try call.transaction.keep(ticket: ticket, as: .proofTicket)
+            case .failure(let refusal, _): call.debug("did not unlock: ", refusal.explanation)
             }
         }
     }

@@ -18,7 +18,10 @@ struct LoginLine {
     func authenticate() -> Int32 {
         let transaction = call.transaction
         // The follow line may not be reached this time, and what it kept at an earlier try is likely a wrong password.
-        if transaction.keptPassword != transaction.password { transaction.forgetPassword() }
+        if transaction.read(.password) != transaction.password { transaction.forget(.password) }
+        // A screen locker may keep one handle for days, and each try starts afresh.
+        transaction.forget(.late)
+        transaction.forget(.vaultless)
         guard call.options.allowsRemote || !transaction.isRemote else {
             call.debug("skipped a remote login")
             return PAM_IGNORE
@@ -28,22 +31,21 @@ struct LoginLine {
         do {
             let result = try logIn(user, progress: &progress)
             guard result == PAM_SUCCESS else { return result }
-            // This login may owe nothing to a password that was typed along the way.
-            transaction.forgetPassword()
-            try transaction.noteVouching()
+            try transaction.note(.vouched)
             return PAM_SUCCESS
         } catch {
-            call.report(error)
+            // Once the person is involved, it may be they who are slow.
+            if progress == .unaware { call.giveUp(error) } else { call.report(error) }
             return error == .tooLong && progress == .answered ? PAM_AUTH_ERR : PAM_IGNORE
         }
     }
 
     /// libpam retraces the path that authentication took, so the line that ended it must succeed here too. Where there
     /// was no authentication, as with an SSH key, success would instead cut off the modules below a `sufficient` line.
-    func setCredentials() -> Int32 { call.transaction.hasVouched ? PAM_SUCCESS : PAM_IGNORE }
+    func setCredentials() -> Int32 { call.transaction.has(.vouched) ? PAM_SUCCESS : PAM_IGNORE }
 
     private func logIn(_ user: CText, progress: inout Progress) throws(Fault) -> Int32 {
-        var agent = try AgentLink(call.options)
+        var agent = try AgentLink(patience: call.patience)
         try agent.open(call.options.socket, with: request(for: user))
         while true {
             let step = try agent.receive { frame throws(Fault) in try respond(to: frame, progress: &progress) }
@@ -59,7 +61,7 @@ struct LoginLine {
         var request = try OutgoingFrame.request("login")
         try request.add("user", user.bytes)
         try request.add(flag: "interactive")
-        if call.transaction.isElevation { try request.add(flag: "verify-only") }
+        if !call.transaction.isInteractive { try request.add(flag: "verify-only") }
         guard let ways = call.options.ways?.bytes else { return request }
         // An empty way is sent too. It matches nothing, whereas a request with no way would allow them all.
         var start = 0
@@ -82,11 +84,15 @@ struct LoginLine {
                 progress = .answered
                 return .reply(try OutgoingFrame.answer(answer))
             }
-        case .done:
+        case .done(let ticket):
             call.debug("a tied factor vouched for the login")
+            // This login may owe nothing to a password that was typed along the way.
+            call.transaction.forgetEvidence()
+            try call.transaction.keep(ticket: ticket, as: .proofTicket)
             return .finish(PAM_SUCCESS)
         case .failure(let refusal, let message):
             call.debug("did not vouch: ", refusal.explanation)
+            if refusal == .unenrolled { try call.transaction.note(.vaultless) }
             // Before any answer, the bad input is the name of a user who does not exist.
             let isMiss = refusal == .wrongSecret || refusal == .badInput && progress == .answered
             // Whoever was offered nothing sees the login that they would see without Mortise.

@@ -11,7 +11,8 @@ struct Call {
     ) {
         guard let handle else { return nil }
         transaction = Transaction(handle: handle)
-        conversation = Conversation(handle: handle, isSilent: flags & Int32(PAM_SILENT) != 0)
+        // sudo always asks for silence, and would then seem to hang while a key waits for its touch.
+        conversation = Conversation(handle: handle, isSilent: flags & Int32(PAM_SILENT) != 0 && !transaction.isSudo)
         let complaint: CText = "skipped an unknown or bad option: "
         options = Options(UnsafeBufferPointer(start: words, count: words == nil ? 0 : max(Int(count), 0))) {
             mortise_log(handle, LOG_ERR, complaint.start, $0.start)

@@ -9,6 +9,8 @@ struct Conversation {
 
     func complain(_ text: UnsafeRawBufferPointer) { show(text, as: PAM_ERROR_MSG) }
 
+    func complain(_ text: CText) { complain(text.bytes) }
+
     /// The answer is wiped once `use` returns.
     func ask<Value: ~Copyable>(_ text: UnsafeRawBufferPointer, isHidden: Bool, then use: (CText) throws(Fault) -> Value)
         throws(Fault) -> Value

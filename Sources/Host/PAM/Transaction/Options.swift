@@ -6,6 +6,8 @@ struct Options {
 
     private(set) var isLogin = false
     private(set) var allowsRemote = false
+    private(set) var takesPassword = false
+    private(set) var opensKeyring = false
     private(set) var isDebugging = false
     private(set) var socket: CText = "/run/mortise/agent.sock"
     private(set) var timeoutSeconds: Int?
@@ -20,6 +22,8 @@ struct Options {
         switch word {
         case "login": isLogin = true
         case "allow_remote": allowsRemote = true
+        case "take_password": takesPassword = true
+        case "keyring": opensKeyring = true
         case "debug": isDebugging = true
         // It concerns managed vaults, and changes nothing for a personal one.
         case "sign_in": break

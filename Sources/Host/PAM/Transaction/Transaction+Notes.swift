@@ -1,56 +1,90 @@
 import CPAM
 
-// What the module remembers from one call to the next. libpam holds it, and has it wiped by `pam_end` at the latest.
-extension Transaction {
-    private enum Note {
-        case user, password, vouched, followed
+/// What the module remembers from one call to the next.
+enum Note {
+    /// A login's password, until the host confirms the login.
+    case password
+    /// The same where the agent holds the password.
+    case passwordTicket
+    /// The agent's word that this login unlocked the vault.
+    case proofTicket
+    /// The name under which the agent knows this handle's session.
+    case session
+    /// The account's hashed password from before a change.
+    case hash
+    /// Where pam_gnome_keyring's session line looks for the keyring's password.
+    case keyringSecret
+    /// A login line has succeeded.
+    case vouched
+    /// The agent has said that the user has a vault, or has none.
+    case vault, vaultless
+    /// The agent has let a time-out pass.
+    case late
 
-        var name: CText {
-            switch self {
-            case .user: "mortise_user"
-            case .password: "mortise_password"
-            case .vouched: "mortise_vouched"
-            case .followed: "mortise_followed"
-            }
+    fileprivate var name: CText {
+        switch self {
+        case .password: "mortise_password"
+        case .passwordTicket: "mortise_password_ticket"
+        case .proofTicket: "mortise_proof_ticket"
+        case .session: "mortise_session"
+        case .hash: "mortise_hash"
+        case .keyringSecret: "gkr_system_authtok"
+        case .vouched: "mortise_vouched"
+        case .vault: "mortise_vault"
+        case .vaultless: "mortise_vaultless"
+        case .late: "mortise_late"
         }
     }
 
+    /// Where the user is noted whom it concerns. The agent minds whose a ticket is.
+    fileprivate var ownerName: CText? {
+        switch self {
+        case .password: "mortise_password_user"
+        case .session: "mortise_session_user"
+        default: nil
+        }
+    }
+}
+
+// libpam holds the notes, and has them wiped by `pam_end` at the latest.
+extension Transaction {
     /// The kept password, unless the host has turned to another user since it was typed.
-    var keptPassword: CText? { read(.user) == user ? read(.password) : nil }
+    var keptPassword: CText? { owner(of: .password) == user ? read(.password) : nil }
 
-    /// Whether a login line has succeeded on this handle.
-    var hasVouched: Bool { read(.vouched) != nil }
+    func has(_ note: Note) -> Bool { read(note) != nil }
 
-    /// Whether either line has found that the user has a vault.
-    var hasMetVault: Bool { hasVouched || read(.followed) != nil }
+    func read(_ note: Note) -> CText? { read(note.name) }
 
-    func keep(_ password: CText, of user: CText) throws(Fault) {
-        try write(user, as: .user)
-        try write(password, as: .password)
+    func owner(of note: Note) -> CText? { note.ownerName.flatMap { read($0) } }
+
+    func note(_ note: Note) throws(Fault) { try write(UnsafeRawBufferPointer(start: nil, count: 0), as: note) }
+
+    func write(_ bytes: UnsafeRawBufferPointer, as note: Note) throws(Fault) {
+        if let name = note.ownerName { try write((user ?? "").bytes, named: name) }
+        try write(bytes, named: note.name)
     }
 
-    func forgetPassword() {
+    func forget(_ note: Note) {
         // Replacing a note runs its clean-up, and needs no memory.
-        if read(.password) != nil { pam_set_data(handle, Note.password.name.start, nil, nil) }
+        if has(note) { pam_set_data(handle, note.name.start, nil, nil) }
     }
 
-    func noteVouching() throws(Fault) { try write("", as: .vouched) }
-
-    func noteFollowing() throws(Fault) { try write("", as: .followed) }
-
-    private func read(_ note: Note) -> CText? {
+    private func read(_ name: CText) -> CText? {
         var value: UnsafeRawPointer?
-        guard pam_get_data(handle, note.name.start, &value) == PAM_SUCCESS, let value else { return nil }
+        guard pam_get_data(handle, name.start, &value) == PAM_SUCCESS, let value else { return nil }
         return CText(value.assumingMemoryBound(to: CChar.self))
     }
 
-    private func write(_ text: CText, as note: Note) throws(Fault) {
-        guard let copy = strdup(text.start) else { throw .outOfMemory }
-        let status = pam_set_data(handle, note.name.start, copy) { _, copy, _ in
+    private func write(_ bytes: UnsafeRawBufferPointer, named name: CText) throws(Fault) {
+        // Wiping would stop at a NUL.
+        guard !bytes.contains(0) else { throw .malformed }
+        guard let copy = calloc(bytes.count + 1, 1) else { throw .outOfMemory }
+        UnsafeMutableRawBufferPointer(start: copy, count: bytes.count).copyMemory(from: bytes)
+        let status = pam_set_data(handle, name.start, copy) { _, copy, _ in
             destroy(copy?.assumingMemoryBound(to: CChar.self))
         }
         guard status == PAM_SUCCESS else {
-            destroy(copy)
+            destroy(copy.assumingMemoryBound(to: CChar.self))
             throw .outOfMemory
         }
     }

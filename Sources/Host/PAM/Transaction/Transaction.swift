@@ -6,21 +6,44 @@ struct Transaction {
 
     var user: CText? { item(PAM_USER) }
 
-    /// What a module above this one was given. libpam clears it before and after each `pam_authenticate`.
+    /// What a module above this one was given. libpam clears it around each `pam_authenticate` and `pam_chauthtok`.
     var password: CText? { item(PAM_AUTHTOK) }
 
-    /// Whether the service only raises the rights of someone who is logged in already.
-    var isElevation: Bool {
-        let service = item(PAM_SERVICE)
-        return service == "sudo" || service == "sudo-i" || service == "polkit-1"
+    /// The password that is being replaced. Root is not asked for it.
+    var oldPassword: CText? { item(PAM_OLDAUTHTOK) }
+
+    /// Whether a person is coming to work here. All that is not known to be something else counts.
+    var isInteractive: Bool {
+        item(PAM_SERVICE).map(Self.isBackground(service:)) != true && item(PAM_TTY) != "cron"
+            && variable("XDG_SESSION_CLASS").map(Self.isBackground(sessionClass:)) != true
     }
 
-    var isRemote: Bool { item(PAM_RHOST).map { !Self.isThisMachine($0) } ?? false }
+    var isSudo: Bool { item(PAM_SERVICE) == "sudo" || item(PAM_SERVICE) == "sudo-i" }
+
+    /// SSH servers name their terminal "ssh". What reaches them from this machine may have come through a tunnel.
+    var isRemote: Bool { item(PAM_TTY) == "ssh" || item(PAM_RHOST).map(Self.isThisMachine) == false }
+
+    /// Whether sshd lists the methods that let this login in, and none of them takes a password. The list is empty
+    /// until the session opens.
+    var isAdmittedWithoutPassword: Bool {
+        guard let methods = variable("SSH_AUTH_INFO_0") else { return false }
+        func lists(_ method: CText) -> Bool { strstr(methods.start, method.start) != nil }
+        return !lists("password") && !lists("keyboard-interactive")
+    }
+
+    /// A variable of the session to come, as the host or a module has set it. The host's own are never read.
+    func variable(_ name: CText) -> CText? { pam_getenv(handle, name.start).map { CText($0) } }
 
     /// The user, whom libpam asks for a name if the host has none yet.
     func askForUser() -> CText? {
         var name: UnsafePointer<CChar>?
         return pam_get_user(handle, &name, nil) == PAM_SUCCESS ? name.map { CText($0) } : nil
+    }
+
+    /// Has libpam ask for the password, unless a module has one. Those below find it with `try_first_pass`.
+    func askForPassword() {
+        var password: UnsafePointer<CChar>?
+        pam_get_authtok(handle, PAM_AUTHTOK, &password, nil)
     }
 
     /// Nil if it is unset or empty.
@@ -29,6 +52,21 @@ struct Transaction {
         guard pam_get_item(handle, type, &value) == PAM_SUCCESS, let value else { return nil }
         let text = CText(value.assumingMemoryBound(to: CChar.self))
         return text.isEmpty ? nil : text
+    }
+
+    private static func isBackground(service: CText) -> Bool {
+        switch service {
+        // These act for someone who is logged in already.
+        case "sudo", "sudo-i", "polkit-1", "doas", "systemd-run0", "runuser", "runuser-l", "chfn", "chsh": true
+        case "cron", "crond", "anacron", "atd", "systemd-user": true
+        case "gdm-launch-environment", "lightdm-greeter", "sddm-greeter": true
+        case "cups", "dovecot", "ppp", "samba", "smtp", "vsftpd", "proftpd": true
+        default: false
+        }
+    }
+
+    private static func isBackground(sessionClass name: CText) -> Bool {
+        name == "greeter" || name == "lock-screen" || name.after("background") != nil || name.after("manager") != nil
     }
 
     /// No name is resolved: that could hang, and whoever answered would decide.

@@ -12,9 +12,9 @@ struct AgentLink: ~Copyable {
     private var framesLeft = mostFrames
     private var isAfterNotice = false
 
-    init(_ options: Options) throws(Fault) {
+    init(patience: Patience) throws(Fault) {
         socket = try AgentSocket()
-        patience = Patience(timeoutSeconds: options.timeoutSeconds)
+        self.patience = patience
     }
 
     /// Sends nothing unless the agent is root's, and returns once it has shown that it speaks this version.
@@ -36,7 +36,8 @@ struct AgentLink: ~Copyable {
         guard framesLeft > 0 else { throw .endless }
         framesLeft -= 1
         let body = try patience.wait(isAfterNotice: isAfterNotice) { deadline throws(Fault) in
-            try Self.readFrame(from: socket, by: deadline)
+            if isAfterNotice { try socket.awaitPerson(by: deadline) }
+            return try Self.readFrame(from: socket, by: deadline)
         }
         return try body.withBytes { bytes throws(Fault) in
             let frame = try IncomingFrame(UnsafeRawBufferPointer(bytes))

@@ -47,6 +47,22 @@ struct AgentSocket: ~Copyable {
         try transfer(bytes.count, when: POLLIN, by: deadline) { recv(number, start + $0, bytes.count - $0, 0) }
     }
 
+    /// Returns once there is something to read, unless the person presses Ctrl-C first.
+    func awaitPerson(by deadline: Deadline) throws(Fault) {
+        let watch = InterruptWatch()
+        var watched: InlineArray = [
+            pollfd(fd: number, events: Int16(POLLIN), revents: 0),
+            pollfd(fd: watch.descriptor, events: Int16(POLLIN), revents: 0),
+        ]
+        while watched[0].revents == 0 {
+            let milliseconds = try deadline.millisecondsLeft()
+            var entries = watched.mutableSpan
+            _ = entries.withUnsafeMutableBufferPointer { poll($0.baseAddress, 2, milliseconds) }
+            guard watched[1].revents == 0 else { throw .interrupted }
+        }
+        _ = consume watch
+    }
+
     private func transfer(_ count: Int, when event: Int32, by deadline: Deadline, fromOffset step: (Int) -> Int)
         throws(Fault)
     {

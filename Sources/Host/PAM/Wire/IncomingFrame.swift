@@ -3,7 +3,7 @@ enum IncomingFrame {
     case hello(version: UInt32)
     case notice(UnsafeRawBufferPointer)
     case prompt(UnsafeRawBufferPointer, isHidden: Bool)
-    case done
+    case done(UnsafeRawBufferPointer)
     case failure(Refusal, message: UnsafeRawBufferPointer)
 
     init(_ bytes: UnsafeRawBufferPointer) throws(Fault) {
@@ -17,8 +17,10 @@ enum IncomingFrame {
             guard stage == 0, isHidden <= 1 else { throw .malformed }
             self = .prompt(try reader.field(), isHidden: isHidden == 1)
         case 22:
-            _ = try reader.field()
-            self = .done
+            // The result is nothing, or one secret.
+            var result = Reader(rest: try reader.field())
+            self = .done(result.rest.isEmpty ? result.rest : try result.field())
+            guard result.rest.isEmpty else { throw .malformed }
         case 23:
             self = .failure(Refusal(exitCode: try reader.byte()), message: try reader.field())
             // The hint names commands, which someone who is not logged in cannot run.

@@ -6,15 +6,22 @@ struct Patience {
     /// All waits together get this many times the longest, so that a trickle of frames ends too.
     private static let waitsInAll: Int64 = 4
 
+    /// For an agent that has let this login wait in vain once. The request still reaches one that is merely busy.
+    static var spent: Patience { Patience(usual: 250, afterNotice: 250) }
+
     // In milliseconds.
     private let usual: Int64
     private let afterNotice: Int64
     private var left: Int64
 
     init(timeoutSeconds: Int?) {
-        usual = 1000 * Int64(timeoutSeconds ?? Self.usualSeconds)
-        afterNotice = 1000 * Int64(timeoutSeconds ?? Self.secondsAfterNotice)
-        left = afterNotice * Self.waitsInAll
+        self.init(
+            usual: 1000 * Int64(timeoutSeconds ?? Self.usualSeconds),
+            afterNotice: 1000 * Int64(timeoutSeconds ?? Self.secondsAfterNotice))
+    }
+
+    private init(usual: Int64, afterNotice: Int64) {
+        (self.usual, self.afterNotice, left) = (usual, afterNotice, afterNotice * Self.waitsInAll)
     }
 
     mutating func wait<Value: ~Copyable>(isAfterNotice: Bool = false, _ body: (Deadline) throws(Fault) -> Value)

@@ -1,0 +1,77 @@
+import CPAM
+
+/// Tells the agent when a session begins and ends. The agent also watches this process, in case it is killed.
+struct SessionLine {
+    private static let nameBytes = 32
+
+    let call: Call
+
+    func open() -> Int32 {
+        let transaction = call.transaction
+        defer { transaction.forgetPassword() }
+        guard transaction.isInteractive, let user = transaction.user else {
+            call.debug("this session does not hold the vault open")
+            return result
+        }
+        if transaction.isAdmittedWithoutPassword { transaction.forgetPassword() }
+        do { try begin(for: user) } catch { call.giveUp(error) }
+        return result
+    }
+
+    func close() -> Int32 {
+        let transaction = call.transaction
+        guard let name = transaction.read(.session), let user = transaction.owner(of: .session) else { return result }
+        defer { transaction.forget(.session) }
+        // Whatever ailed the agent at the login may be long past.
+        transaction.forget(.late)
+        do {
+            var request = try OutgoingFrame.request("close-session")
+            try request.add("user", user.bytes)
+            try request.add("session", name.bytes)
+            try call.send(request) { _ in }
+        } catch {
+            call.report(error)
+        }
+        return result
+    }
+
+    private var result: Int32 {
+        call.transaction.has(.vault) || call.transaction.has(.vouched) ? PAM_SUCCESS : PAM_IGNORE
+    }
+
+    private func begin(for user: CText) throws(Fault) {
+        let transaction = call.transaction
+        // Named first, so that the session is closed even if the agent does not answer now.
+        if !transaction.has(.session) || transaction.owner(of: .session) != user { try nameSession() }
+        var request = try OutgoingFrame.request("open-session")
+        try request.add("user", user.bytes)
+        if let name = transaction.read(.session) { try request.add("session", name.bytes) }
+        try call.addPassword(to: &request)
+        if let ticket = transaction.read(.proofTicket) { try request.add("ticket", ticket.bytes) }
+        transaction.forget(.proofTicket)
+        if call.options.opensKeyring { try request.add(flag: "keyring") }
+        try call.send(request) { verdict throws(Fault) in
+            switch verdict {
+            case .done(let result):
+                call.debug("the session holds the vault open")
+                // The line that opens the keyring may be a second one, further down.
+                guard call.options.opensKeyring else { return try transaction.keep(ticket: result, as: .proofTicket) }
+                guard !result.isEmpty else { return }
+                try transaction.write(result, as: .keyringSecret)
+                call.debug("handed the keyring's secret to the modules below")
+            case .failure(let refusal, _): call.debug("no vault is held open: ", refusal.explanation)
+            }
+        }
+    }
+
+    /// The name is random, since a process may hold several sessions and its child may close one.
+    private func nameSession() throws(Fault) {
+        try WipedBuffer(count: Self.nameBytes).withBytes { name throws(Fault) in
+            guard let start = name.baseAddress, getrandom(start, name.count, 0) == name.count else {
+                throw .noRandomness
+            }
+            for index in name.indices { name[index] = UInt8(ascii: "a") + name[index] & 0x0f }
+            try call.transaction.write(UnsafeRawBufferPointer(name), as: .session)
+        }
+    }
+}

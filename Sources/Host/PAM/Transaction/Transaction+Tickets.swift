@@ -1,0 +1,62 @@
+import CPAM
+
+// A host that authenticates in a child gets none of that child's notes back, only its PAM environment. So there the
+// agent holds the password, and the environment carries a ticket for it: random, for one user, one use and one minute.
+extension Note {
+    fileprivate var variable: CText? {
+        switch self {
+        case .passwordTicket: "MORTISE_PASSWORD_TICKET"
+        case .proofTicket: "MORTISE_PROOF_TICKET"
+        case .late: "MORTISE_LATE"
+        default: nil
+        }
+    }
+}
+
+extension Transaction {
+    private static let longestTicket = 64
+
+    /// Keeps a ticket from the agent, unless it is empty, where the process that opens the session will find it.
+    func keep(ticket: UnsafeRawBufferPointer, as note: Note) throws(Fault) {
+        guard !ticket.isEmpty else { return }
+        guard ticket.count <= Self.longestTicket else { throw .malformed }
+        try write(ticket, as: note)
+        guard isInChildProcess, !has(.session), let name = note.variable?.bytes else { return }
+        let assignment = try WipedBuffer(count: name.count + ticket.count + 2)
+        try assignment.withBytes { (line: UnsafeMutableRawBufferPointer) throws(Fault) -> Void in
+            line.copyMemory(from: name)
+            line[name.count] = UInt8(ascii: "=")
+            UnsafeMutableRawBufferPointer(rebasing: line[(name.count + 1)...]).copyMemory(from: ticket)
+            guard let start = line.baseAddress?.assumingMemoryBound(to: CChar.self),
+                pam_putenv(handle, start) == PAM_SUCCESS
+            else { throw .outOfMemory }
+        }
+    }
+
+    /// Moves a ticket from the environment, which the shell would inherit, to the notes.
+    func collect(_ note: Note) {
+        guard let name = note.variable, let ticket = variable(name) else { return }
+        if ticket.bytes.count <= Self.longestTicket { try? write(ticket.bytes, as: note) }
+        pam_putenv(handle, name.start)
+    }
+
+    func collectTickets() {
+        collect(.passwordTicket)
+        collect(.proofTicket)
+        collect(.late)
+    }
+
+    /// Drops the password, in whichever form it is kept.
+    func forgetPassword() {
+        collect(.passwordTicket)
+        forget(.passwordTicket)
+        forget(.password)
+    }
+
+    /// Drops all that could unlock the vault or open the keyring.
+    func forgetEvidence() {
+        forgetPassword()
+        collect(.proofTicket)
+        forget(.proofTicket)
+    }
+}

@@ -1,0 +1,26 @@
+import CPAM
+
+/// Notices Ctrl-C during a wait for a touch, which `sudo` would otherwise sit out.
+///
+/// It installs no handler. The signal is only held back, and reaches the host as ever once this is dropped.
+struct InterruptWatch: ~Copyable {
+    /// Readable while SIGINT is pending, or -1 if the host has no descriptor to spare.
+    let descriptor: Int32
+    private let hostsMask: sigset_t
+
+    init() {
+        var (interrupt, mask) = (sigset_t(), sigset_t())
+        sigemptyset(&interrupt)
+        sigaddset(&interrupt, SIGINT)
+        descriptor = signalfd(-1, &interrupt, Int32(SFD_CLOEXEC))
+        if descriptor < 0 { sigemptyset(&interrupt) }
+        pthread_sigmask(SIG_BLOCK, &interrupt, &mask)
+        hostsMask = mask
+    }
+
+    deinit {
+        if descriptor >= 0 { close(descriptor) }
+        var mask = hostsMask
+        pthread_sigmask(SIG_SETMASK, &mask, nil)
+    }
+}
