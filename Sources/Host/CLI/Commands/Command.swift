@@ -21,7 +21,8 @@ struct Command: Sendable {
         ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .list, .remove]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
         ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .export, .destroy]),
-        ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .loginEnable, .loginDisable, .agentStop]),
+        ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),
+        ("Logging in", [.loginEnable, .loginDisable, .keyringEnable, .keyringDisable]),
     ]
 
     static var all: [Command] { groups.flatMap(\.commands) }

@@ -1,0 +1,126 @@
+import Glibc
+import MortiseBase
+import MortiseWire
+
+// Either command may be cut short at any point and run again: the secret is stored before the keyring takes it, and
+// removed only after the keyring has let it go.
+extension Command {
+    static let keyringEnable = Command(
+        name: "keyring enable", options: [.secretFile],
+        summary: "Have each login that unlocks the vault open gnome-keyring too",
+        details: """
+            It puts your login keyring under a random secret, kept in the record \(KeyringRecord.name). It asks for
+            the keyring's present password, usually your login password, and does not store that. PAM needs the word
+            `keyring` on Mortise's session line.
+            """,
+        examples: ["mortise keyring enable"]
+    ) { line in
+        let (daemon, client) = (try KeyringDaemon(), Client(line))
+        let known = try client.keyringSecret()
+        let secret = try known ?? client.makeKeyringSecret()
+        // This succeeds if there is no login keyring yet, or it is under the secret already.
+        if try !daemon.changePassword(from: secret, to: secret) {
+            let password = try line.ask("Present password of the login keyring", orRead: .secretFile, for: daemon)
+            guard try daemon.changePassword(from: password, to: secret) else {
+                throw MortiseError(
+                    .wrongSecret, "That is not the login keyring's password. The keyring is as it was.",
+                    remedy: .advice("Try again. It may still have an earlier login password."))
+            }
+        } else if known == nil {
+            line.console.note("There was no login keyring, so one was made. Programs see it from your next login.")
+        }
+        try client.put(Secret(copying: "yes".utf8), in: KeyringRecord.enabledField)
+        line.console.note(
+            "The login keyring now opens with the vault, wherever PAM has `pam_mortise.so keyring`, and no longer "
+                + "with your login password.")
+        line.console.note("If it asks, give it `mortise get \(KeyringRecord.name)`. Make a new backup.")
+    }
+
+    static let keyringDisable = Command(
+        name: "keyring disable", options: [.newSecretFile],
+        summary: "Put gnome-keyring back under a password",
+        details: "Give it your login password, and password logins open it as they did before.",
+        examples: ["mortise keyring disable"]
+    ) { line in
+        let (daemon, client) = (try KeyringDaemon(), Client(line))
+        guard let secret = try client.keyringSecret() else {
+            return line.console.note("The vault holds no secret for the login keyring.")
+        }
+        let password = try line.ask("New password for the login keyring", orRead: .newSecretFile, for: daemon)
+        guard password.count > 0 else {
+            throw MortiseError(.badInput, "The password is empty.", remedy: .advice("Give your login password."))
+        }
+        if line[.newSecretFile] == nil {
+            let again = try line.ask("Repeat it", orRead: .newSecretFile, for: daemon)
+            guard password.withExposedBytes({ first in again.withExposedBytes(first.elementsEqual) }) else {
+                throw MortiseError(.badInput, "The two entries differ.", remedy: .advice("Type the same one twice."))
+            }
+        }
+        guard
+            try daemon.changePassword(from: secret, to: password) || daemon.changePassword(from: password, to: password)
+        else {
+            throw MortiseError(
+                .failed, "The login keyring is not under the vault's secret, so it was left as it is.",
+                remedy: .advice("To stop logins from trying that secret, run `mortise rm \(KeyringRecord.name)`."))
+        }
+        try client.call(Request(.remove, [.name: KeyringRecord.name]))
+        line.console.note("The login keyring is under that password now, and the vault no longer opens it.")
+    }
+}
+
+extension Client {
+    fileprivate func keyringSecret() throws -> Secret? {
+        var secret = ByteWriter()
+        do {
+            try callUnlocked(Request(.get, [.name: KeyringRecord.name, .field: KeyringRecord.secretField])) {
+                secret.append($0)
+            }
+        } catch let error as MortiseError where error.code == .notFound {
+            return nil
+        }
+        return secret.written
+    }
+
+    /// 256 bits as the letters a to p, since the keyring takes text, which someone may have to paste.
+    fileprivate func makeKeyringSecret() throws -> Secret {
+        let secret = try Secret(capacity: 64) { letters in
+            try systemCall("get random bytes") { getentropy(letters.start, letters.count) }
+            for index in letters.indices { letters[index] = UInt8(ascii: "a") + letters[index] & 0x0f }
+            return letters.count
+        }
+        try put(secret, in: KeyringRecord.secretField, ifAbsent: true)
+        return secret
+    }
+
+    /// For a value so short that a pipe holds all of it.
+    fileprivate func put(_ value: Secret, in field: String, ifAbsent: Bool = false) throws {
+        var request = Request(.put, [.name: KeyringRecord.name, .field: field])
+        request.set(.ifAbsent, if: ifAbsent)
+        var ends: [Int32] = [-1, -1]
+        try systemCall("make a pipe") { pipe(&ends) }
+        let output = Descriptor(ends[0], name: "a pipe")
+        try Descriptor(ends[1], name: "a pipe").write(value)
+        try call(request, input: .file(output))
+    }
+}
+
+extension Invocation {
+    /// Asks for a secret that is no business of the agent's.
+    fileprivate func ask(_ question: String, orRead option: Option, for daemon: KeyringDaemon) throws -> Secret {
+        let terminal = Terminal()
+        // It must still be open while its echo is restored.
+        defer { withExtendedLifetime(terminal) { Interruption.restoreTerminal() } }
+        let answer =
+            if let path = self[option] {
+                try SecretFile(path: path).nextLine(watching: daemon.presence)
+            } else {
+                try terminal?.ask(Prompt(question), watching: daemon.presence)
+            }
+        guard let answer else {
+            throw MortiseError(
+                .inputNeeded, "There is no answer for \(question.quoted).",
+                remedy: .advice("Run this at a terminal, or give the answer with `\(option.rawValue) FILE`."))
+        }
+        return answer
+    }
+}
