@@ -1,12 +1,15 @@
 """PAM hosts with odd habits, built on examples/pam_login.py. Arguments: the habit, the stack's folder."""
 
+import contextlib
 import ctypes
+import io
+import json
 import os
 import signal
 import sys
 from pathlib import Path
 
-from pam_login import USER, Login, libc
+from pam_login import SILENT, TTY, USER, Login, libc, libpam
 
 SIGNALS = ("SigBlk", "SigIgn", "SigCgt")
 
@@ -79,6 +82,64 @@ def waits_to_be_searched(folder):
             print("ended", flush=True)
         else:
             login.step(line.strip())
+
+
+class Orders:
+    """What `obeys` can be told. Its handles answer every prompt with one string, as many screen lockers do."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.logins = []
+
+    def start(self, service, user, answer, tty=None, variables=()):
+        class OneString(Login):
+            def ask(self, prompt, is_hidden):
+                print(prompt)
+                return libc.strdup(answer.encode())
+
+        login = OneString(self.folder, service, user)
+        if tty:
+            login.set_item(TTY, tty)
+        for variable in variables:
+            login.put_variable(variable)
+        self.logins.append(login)
+        return len(self.logins) - 1
+
+    def step(self, handle, name, silent=False):
+        """The prompts and messages, and then the result."""
+        with contextlib.redirect_stdout(io.StringIO()) as shown:
+            self.logins[handle].step(name, SILENT if silent else 0)
+        return shown.getvalue().splitlines()
+
+    def step_in_child(self, handle, name):
+        """The same in a child, from which only the PAM environment comes back, as in sshd."""
+        reader, writer = os.pipe()
+        if (child := os.fork()) == 0:
+            os.write(writer, json.dumps([self.step(handle, name), self.variables(handle)]).encode())
+            # A child that has the handle frees its copy, as those of login and su do.
+            libpam.pam_end(self.logins[handle]._handle, 0x40000000)
+            os._exit(0)
+        os.close(writer)
+        with open(reader) as pipe:
+            shown, variables = json.load(pipe)
+        os.waitpid(child, 0)
+        for variable in variables:
+            self.logins[handle].put_variable(variable)
+        return shown
+
+    def variables(self, handle):
+        return self.logins[handle].variables()
+
+    def close_descriptors(self):
+        os.closerange(3, 1024)
+
+
+def obeys(folder):
+    """Takes orders, and gives their results, as lines of JSON."""
+    orders = Orders(folder)
+    for line in sys.stdin:
+        name, arguments, options = json.loads(line)
+        print(json.dumps(getattr(orders, name)(*arguments, **options)), flush=True)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,10 @@ def failure(code, message="No."):
 DONE = frame(22, field(""))
 
 
+def grant(secret):
+    return frame(22, field(field(secret)))
+
+
 class Impostor:
     """Listens at `path` as `uid`. Each client is sent the parts of `script()`, and is then heard out.
 

@@ -1,6 +1,7 @@
 """A machine with accounts, PAM stacks and a system agent of its own, seen only from private mount namespaces."""
 
 import ctypes
+import json
 import os
 import shutil
 import subprocess
@@ -13,6 +14,8 @@ from harness import PASSWORD, PIN, RELEASE, ROOT, Home
 
 ACCOUNTS = {"root": 0, "alice": 61001, "bob": 61002}
 PASSCODE = "ten letters or more"
+# The group of Debian's unix_chkpwd, through which a host that is not root checks its user's password.
+SHADOW = os.stat("/etc/shadow").st_gid
 
 # In a stack, MORTISE stands for the module and its socket.
 # With this control, the result of authenticate is the module's own, even PAM_IGNORE.
@@ -71,6 +74,33 @@ class User(Home):
         self.run("factor", "add", kind, secret=PASSWORD, new=new)
 
 
+class Host:
+    """A PAM host that lives until it is closed, and does as it is told. login_hosts.py says what that can be."""
+
+    def __init__(self, machine, uid):
+        script = shutil.copy(Path(__file__).with_name("login_hosts.py"), machine.folder)
+        command = machine.inside("/usr/bin/python3", "-S", script, "obeys", machine.folder / "pam.d", uid=uid)
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env={})
+
+    def __getattr__(self, order):
+        def give(*arguments, **options):
+            print(json.dumps([order, arguments, options]), file=self.process.stdin, flush=True)
+            return json.loads(self.process.stdout.readline())
+
+        return give
+
+    def log_in(self, service="test", user="alice", answer=PASSWORD, **options):
+        """Returns the number of a new handle, whose session is open."""
+        handle = self.start(service, user, answer, **options)
+        for step in ["authenticate", "setcred", "open_session"]:
+            assert self.step(handle, step)[-1] == f"{step}: PAM_SUCCESS"
+        return handle
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
 class Machine:
     # Enrolling is slow by design, so each sort of vault is made once and then copied.
     _vaults = {}
@@ -83,6 +113,7 @@ class Machine:
         self.socket = home.path / "agent.sock"
         self.module = self.folder / "pam_mortise.so"
         self.agent = None
+        self.hosts = []
         for folder in [home.path.parent, self.folder, self.folder / "etc", self.folder / "run", self.folder / "pam.d"]:
             folder.mkdir(exist_ok=True)
             folder.chmod(0o755)
@@ -112,6 +143,16 @@ class Machine:
         while self.home.agent_pid() is None:
             assert self.agent.poll() is None and time.monotonic() < deadline
             time.sleep(0.01)
+
+    def host(self, uid=0):
+        self.hosts.append(Host(self, uid))
+        return self.hosts[-1]
+
+    def close(self):
+        for host in self.hosts:
+            if host.process.returncode is None:
+                host.kill()
+        self.stop_agent()
 
     def stop_agent(self):
         if self.agent:
@@ -160,4 +201,7 @@ class Machine:
     def _write(self, name, lines):
         path = self.folder / name
         path.write_text("".join(line + "\n" for line in lines))
-        path.chmod(0o600 if name == "etc/shadow" else 0o644)
+        path.chmod(0o644)
+        if name == "etc/shadow":
+            os.chown(path, 0, SHADOW)
+            path.chmod(0o640)

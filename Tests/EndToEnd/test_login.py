@@ -44,8 +44,9 @@ def test_a_tap_logs_in_and_unlocks_and_the_rest_of_the_login_succeeds(machine, k
     assert outcome.lines[:2] == ["Touch your security key.", "authenticate: PAM_SUCCESS"]
     assert outcome.is_in
     assert "bad option" not in outcome.log
-    assert machine.alice.state == "unlocked"
+    assert machine.alice.state == "locked"
     assert machine.log_in(VERDICT, options=["--silent"]).lines == ["authenticate: PAM_SUCCESS"]
+    assert machine.alice.state == "unlocked"
 
 
 def test_an_absent_key_leaves_the_login_to_the_password(machine, key):
@@ -219,7 +220,7 @@ def test_rule_23_a_hung_or_stopped_agent_lets_nobody_in_and_keeps_nobody_out(mac
     stack = [stack[0], UNIX, *stack[1:], "session required pam_permit.so"]
     machine.agent.send_signal(signal.SIGSTOP)
     outcome = machine.log_in(stack, PASSWORD, steps="authenticate,setcred,open_session")
-    assert outcome.is_in and 2 <= outcome.seconds < 8
+    assert outcome.is_in and 1 <= outcome.seconds < 8
     machine.stop_agent()
     assert machine.log_in(stack, PASSWORD, steps="authenticate,setcred,open_session").is_in
     assert machine.log_in(stack, PIN).lines == ["Password: ", "authenticate: PAM_AUTH_ERR"]

@@ -13,7 +13,14 @@ def machine(home):
     machine.start_agent()
     machine.give_alice_a_vault()
     yield machine
-    machine.stop_agent()
+    machine.close()
+
+
+def unlocks(machine, *answers, steps=WHOLE_LOGIN, stack=FOLLOWING, **options):
+    """Whether a login that gets in unlocks the vault, which the end of its session may have locked again."""
+    before = machine.alice.run("log").stdout.count(b"follow for uid 0: done")
+    assert machine.log_in(stack, *answers, steps=steps, **options).is_in
+    return machine.alice.run("log").stdout.count(b"follow for uid 0: done") > before
 
 
 def requests(machine):
@@ -25,9 +32,11 @@ def test_the_password_unlocks_only_once_the_host_confirms_the_login(machine):
     for steps in ["authenticate", "authenticate,close_session", "authenticate,delete_cred,setcred"]:
         assert machine.log_in(FOLLOWING, PASSWORD, steps=steps).is_in
     assert (machine.alice.state, requests(machine)) == ("locked", 0)
+    host = machine.host()
     for step in ["setcred", "open_session", "reinitialize_cred", "refresh_cred"]:
-        outcome = machine.log_in(FOLLOWING, PASSWORD, steps=f"authenticate,{step}")
-        assert outcome.lines == ["Password: ", "authenticate: PAM_SUCCESS", f"{step}: PAM_SUCCESS"]
+        handle = host.start("test", "alice", PASSWORD)
+        shown = host.step(handle, "authenticate") + host.step(handle, step)
+        assert shown == ["Password: ", "authenticate: PAM_SUCCESS", f"{step}: PAM_SUCCESS"]
         assert machine.alice.state == "unlocked"
         machine.alice.run("lock")
 
@@ -41,8 +50,7 @@ def test_a_login_that_is_confirmed_three_times_follows_once(machine):
 def test_rule_23_failed_logins_cost_nothing(machine):
     outcome = machine.log_in(FOLLOWING, *["a guess"] * 4, steps=WHOLE_LOGIN, options=["--tries=4"])
     assert not outcome.is_in and requests(machine) == 0
-    assert machine.log_in(FOLLOWING, "a typo", PASSWORD, steps=WHOLE_LOGIN, options=["--tries=2"]).is_in
-    assert (machine.alice.state, requests(machine)) == ("unlocked", 1)
+    assert unlocks(machine, "a typo", PASSWORD, options=["--tries=2"]) and requests(machine) == 1
 
 
 def test_a_mistyped_password_is_dropped_when_a_pin_gets_in_at_the_next_try(machine):
@@ -63,13 +71,11 @@ def test_one_miss_pauses_following_until_the_vaults_password_succeeds(machine):
     assert alice.factor("password")["state"] == "ready"
 
     machine.set_accounts(ACCOUNTS)
-    assert machine.log_in(FOLLOWING, PASSWORD, steps=WHOLE_LOGIN).is_in
-    assert alice.state == "locked"
+    assert not unlocks(machine, PASSWORD)
     alice.run("unlock", secret=PASSWORD)
     alice.run("lock")
     assert not alice.is_following_paused
-    assert machine.log_in(FOLLOWING, PASSWORD, steps=WHOLE_LOGIN).is_in
-    assert alice.state == "unlocked"
+    assert unlocks(machine, PASSWORD)
 
 
 def test_changing_the_vaults_password_resumes_following(machine):
@@ -78,8 +84,28 @@ def test_changing_the_vaults_password_resumes_following(machine):
     machine.log_in(FOLLOWING, "changed by root", steps=WHOLE_LOGIN)
     assert machine.alice.is_following_paused
     machine.alice.run("passwd", "--with", "recovery", secret=key, new="changed by root")
-    machine.log_in(FOLLOWING, "changed by root", steps=WHOLE_LOGIN)
-    assert machine.alice.state == "unlocked"
+    assert unlocks(machine, "changed by root")
+
+
+def test_the_advice_after_a_miss_waits_for_a_host_that_shows_it(machine):
+    machine.set_accounts(ACCOUNTS, password="changed by root")
+
+    def is_told(**options):
+        outcome = machine.log_in(FOLLOWING, "changed by root", steps=WHOLE_LOGIN, **options)
+        return any("mortise passwd" in line for line in outcome.lines)
+
+    told = [is_told(options=["--silent"]), is_told(uid=machine.alice.uid), is_told(), is_told()]
+    assert told == [False, False, True, False]
+
+
+def test_with_take_password_the_line_stands_above_the_module_that_checks_it(machine):
+    stack = [
+        FOLLOW + " take_password",
+        "auth sufficient pam_unix.so try_first_pass nodelay",
+        "auth required pam_deny.so",
+    ]
+    assert machine.log_in(stack, "a guess").lines == ["Password: ", "authenticate: PAM_AUTH_ERR"]
+    assert unlocks(machine, PASSWORD, stack=stack, steps="authenticate,setcred") and requests(machine) == 1
 
 
 def test_rule_23_the_follow_line_never_prompts_and_never_lets_anyone_in(machine):

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 from harness import PASSWORD, PIN, RELEASE
-from login_impostor import DONE, Impostor, failure, field, frame, hello, notice, prompt
-from login_machine import ACCOUNTS, FOLLOWING, VERDICT, Machine
+from login_impostor import DONE, Impostor, failure, field, frame, grant, hello, notice, prompt
+from login_machine import ACCOUNTS, FOLLOW, FOLLOWING, SESSION, VERDICT, Machine
 
 IGNORED = ["authenticate: PAM_IGNORE"]
 
@@ -52,19 +52,48 @@ def test_the_module_links_only_libc_and_libpam_and_exports_only_its_entry_points
     assert {line.split()[-1] for line in dynamic if "(NEEDED)" in line} == {"[libc.so.6]", "[libpam.so.0]"}
     assert not [line for line in dynamic if "PATH)" in line]
     exports = {line.split()[-1] for line in output("nm", "--dynamic", "--defined-only", module)}
-    calls = ["authenticate", "setcred", "open_session", "close_session", "acct_mgmt"]
+    calls = ["authenticate", "setcred", "open_session", "close_session", "acct_mgmt", "chauthtok"]
     assert exports == {f"pam_sm_{name}" for name in calls}
     imports = {line.split()[-1].split("@")[0] for line in output("nm", "--dynamic", "--undefined-only", module)}
     assert "pam_get_item" in imports
     # Embedded Swift allocates with posix_memalign, and traps if that fails.
-    assert not imports & {"getenv", "secure_getenv", "pam_getenv", "signal", "sigaction", "fork", "posix_memalign"}
+    assert not imports & {"getenv", "secure_getenv", "signal", "sigaction", "fork", "posix_memalign"}
 
 
 def test_repeated_logins_leave_no_handler_descriptor_or_mapping_in_the_host(machine):
     stack = ["auth required MORTISE login"]
-    with agent_that_sends(machine, hello(), prompt("PIN"), DONE):
+    with agent_that_sends(machine, hello(), notice("Touch."), prompt("PIN"), DONE):
         lines = output(*odd_host(machine, "repeats_itself", stack))
-    assert lines == ["authenticate: PAM_SUCCESS", "setcred: PAM_SUCCESS"] * 300
+    assert lines == ["Touch.", "authenticate: PAM_SUCCESS", "setcred: PAM_SUCCESS"] * 300
+
+
+VALGRIND = "valgrind -q --leak-check=full --errors-for-leak-kinds=definite,indirect --error-exitcode=9".split()
+# valgrind translates the module anew at each load, so a thousand take it minutes. A leak shows in the first few.
+CHECKED_CYCLES = int(os.environ.get("MORTISE_LOAD_CYCLES", "140"))
+
+
+@pytest.mark.parametrize(("checker", "cycles"), [([], 1000), (VALGRIND, CHECKED_CYCLES)], ids=["plain", "valgrind"])
+def test_load_cycles_with_conversations_that_fail_or_return_nothing_end_well(machine, checker, cycles):
+    host, tokens = machine.folder / "cycles", machine.folder / "tokens.so"
+    output("gcc", "-o", host, Path(__file__).with_name("login_cycles.c"), "-lpam")
+    output(
+        "gcc", "-shared", "-fPIC", "-Wl,-z,nodelete", "-o", tokens, Path(__file__).with_name("login_tokens.c"), "-lpam"
+    )
+    stack = ["auth required MORTISE login", f"auth optional {tokens}", FOLLOW, SESSION + " keyring"]
+    stack += [f"password required {tokens}", "password optional MORTISE"]
+
+    def reply(connection):
+        if b"login" in connection.recv(4096):
+            connection.sendall(notice("Touch.") + prompt("PIN"))
+        connection.sendall(notice("Hello.") + next(verdicts))
+
+    verdicts = itertools.cycle([grant("secret"), DONE, failure(3), grant("secret"), failure(6), b"\0\0\0\1?", DONE])
+    with Impostor(machine.socket, lambda: [hello(), reply]) as agent:
+        command = machine.inside(*checker, host, machine.stack(stack), str(cycles))
+        result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stderr
+    answered, *unanswered = map(int, result.stdout.split())
+    assert answered > 0 and unanswered == [0, 0, 0] and len(agent.heard) > 3 * cycles
 
 
 def test_nothing_is_sent_to_an_agent_that_is_not_roots(machine):
@@ -87,6 +116,9 @@ RUBBISH = {
     "half a done": [hello(), DONE[:-1]],
     "a done with no result": [hello(), frame(22)],
     "a done with a tail": [hello(), frame(22, field(""), b"x")],
+    "a result that is no secret": [hello(), frame(22, field("yes"))],
+    "an endless ticket": [hello(), grant("x" * 65)],
+    "a ticket with a NUL": [hello(), grant("a\0b")],
     "a text longer than its frame": [hello(), frame(17, b"\xff\xff\xff\xff"), DONE],
     "a prompt for a new factor": [hello(), frame(18, b"\1\1", field("New PIN")), DONE],
     "a pull": [hello(), frame(20), DONE],
@@ -104,7 +136,7 @@ def test_rule_23_an_agent_that_sends_rubbish_is_ignored(machine):
 
 
 def test_the_follow_line_answers_no_prompt_of_the_agents(machine):
-    with agent_that_sends(machine, hello(), notice("Hello."), prompt("PIN"), DONE):
+    with agent_that_sends(machine, hello(), prompt("PIN"), DONE):
         outcome = machine.log_in(FOLLOWING, PASSWORD, PIN, steps="authenticate,setcred")
     assert outcome.lines == ["Password: ", "authenticate: PAM_SUCCESS", "setcred: PAM_SUCCESS"]
 
@@ -212,7 +244,8 @@ def test_a_password_is_not_tried_for_a_user_who_did_not_type_it(machine):
         host = odd_host(machine, "turns_to_another_user", FOLLOWING)
         result = subprocess.run(host, input=PASSWORD + "\n", capture_output=True, text=True, timeout=60)
     assert result.stdout.splitlines()[1:] == ["authenticate: PAM_SUCCESS", "open_session: PAM_SUCCESS"]
-    assert agent.heard == []
+    [request] = agent.heard
+    assert b"bob" in request and PASSWORD.encode() not in request
 
 
 def test_a_password_is_dropped_when_a_later_try_gets_in_without_one(machine):
@@ -222,7 +255,7 @@ def test_a_password_is_dropped_when_a_later_try_gets_in_without_one(machine):
     stack = ["auth sufficient MORTISE login", reader, *FOLLOWING]
     with agent_that_sends(machine, hello(), failure(10)) as agent:
         assert machine.log_in(stack, "a typo", steps="authenticate,open_session", options=["--tries=2"]).is_in
-    assert [b"login" in request for request in agent.heard] == [True, True]
+    assert len(agent.heard) == 3 and not any(b"a typo" in request for request in agent.heard)
 
 
 def memory(pid):
