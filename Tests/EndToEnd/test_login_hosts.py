@@ -4,7 +4,6 @@ import os
 import random
 import re
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -187,18 +186,3 @@ def test_rule_23_with_a_broken_agent_the_password_logs_in_and_nothing_else_does(
     debian.socket.unlink()
     with Impostor(debian.socket, lambda: BROKEN_AGENTS[fault]):
         check()
-
-
-def test_rule_23_a_hung_agent_costs_a_login_one_time_out_and_not_one_for_each_line(debian):
-    timeout = 4
-    debian.configure(f"timeout={timeout}")
-    debian.ssh("publickey").shell()
-    debian.agent.send_signal(signal.SIGSTOP)
-    start = time.monotonic()
-    terminals = [debian.terminal("su - alice", "bob"), debian.ssh("keyboard-interactive")]
-    for terminal in reversed(terminals):
-        terminal.answer("assword: ", PASSWORD)
-    for terminal in terminals:
-        terminal.shell()
-    assert timeout <= time.monotonic() - start < 2 * timeout
-    assert "MORTISE" not in terminals[1].run("env")

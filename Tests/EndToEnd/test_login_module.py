@@ -1,5 +1,6 @@
 """The module as a guest in other programs: what it links and leaves behind, and how it bears a broken agent."""
 
+import contextlib
 import itertools
 import os
 import random
@@ -11,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import PASSWORD, PIN, RELEASE
+from harness import PASSWORD, PIN, RELEASE, wait_until
 from login_impostor import DONE, Impostor, failure, field, frame, grant, hello, notice, prompt
 from login_machine import ACCOUNTS, FOLLOW, FOLLOWING, SESSION, VERDICT, Machine
 
@@ -165,6 +166,22 @@ def test_the_timeout_bounds_a_frame_that_comes_byte_by_byte(machine):
     parts = [part for byte in DONE for part in [bytes([byte]), pause(0.3)]]
     with agent_that_sends(machine, hello(), *parts):
         assert machine.log_in(VERDICT + " timeout=1").lines == IGNORED
+
+
+@pytest.mark.parametrize("authenticate", ["step", "step_in_child"])
+def test_rule_23_a_hung_agent_costs_a_login_one_time_out_and_not_one_for_each_line(machine, authenticate):
+    machine.stack(
+        [line.replace("MORTISE", "MORTISE timeout=2") for line in ["auth optional MORTISE login", *FOLLOWING]]
+    )
+    # It never answers the first request, and the others well within the time-out.
+    scripts = itertools.chain([[hello()]], itertools.repeat([hello(), pause(1), notice("Waited for."), DONE]))
+    with Impostor(machine.socket, lambda: next(scripts)), contextlib.closing(machine):
+        host = machine.host()
+        handle = host.start("test", "alice", PASSWORD)
+        assert getattr(host, authenticate)(handle, "authenticate")[-1] == "authenticate: PAM_SUCCESS"
+        assert host.step(handle, "open_session") == ["open_session: PAM_SUCCESS"]
+        assert host.variables(handle) == []
+        wait_until(lambda: "Waited for." in host.step(host.start("test", "alice", ""), "open_session"))
 
 
 def test_the_timeout_bounds_connecting(machine):
