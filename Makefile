@@ -17,13 +17,15 @@ KEYFILE := examples/keyfile/mortise-factor-keyfile
 # Ubuntu has Chromium only as a snap, which is not installed unasked.
 ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
 
-BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libsystemd-dev libtss2-dev
+BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libcrypt-dev \
+	libsystemd-dev libtss2-dev
 PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
 BUS_PACKAGES := dbus-daemon python3-dbusmock
-TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) python3-pytest python3-pexpect python3-nacl git \
-	age openssh-client softhsm2 opensc gcc libp11-kit-dev systemd
+LOGIN_PACKAGES := openssh-server sudo login passwd iproute2 gnome-keyring libpam-gnome-keyring libsecret-tools valgrind
+TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) \
+	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc libp11-kit-dev systemd
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 
@@ -62,12 +64,13 @@ test: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	@$(if $(ON_UBUNTU),,$(ENSURE) chromium)
 	swift test
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest --numprocesses 3
 
-# Ten times the kills that `make test` makes.
+# Many times the kills that `make test` makes.
 test-crashes: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	MORTISE_KILLS=400 $(PYTHON) -m pytest Tests/EndToEnd/test_crashes.py
+	MORTISE_KILLS=200 $(PYTHON) -m pytest Tests/EndToEnd/test_tpm_crashes.py
 
 # Checks the software key against Yubico's client, so that it and the factor cannot share a mistake.
 check-softkey: $(TOOLS)/ready

@@ -11,6 +11,9 @@ final class Tenant: Sendable {
     let deviceFolder: String
     let log: EventLog
     let kinds: Kinds
+    let tickets = Tickets()
+    /// Held while an answer is compared with the account's password.
+    let hashing = Mutex(())
     private let tpm: TPM
     private let share: Share?
     private let opening = Mutex(())

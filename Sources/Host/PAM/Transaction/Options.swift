@@ -7,6 +7,7 @@ struct Options {
     private(set) var isLogin = false
     private(set) var takesPassword = false
     private(set) var allowsRemote = false
+    private(set) var opensKeyring = false
     private(set) var isDebugging = false
     private(set) var socket: CText = "/run/mortise/agent.sock"
     private(set) var timeoutSeconds: Int?
@@ -22,6 +23,7 @@ struct Options {
         case "login": isLogin = true
         case "take_password": takesPassword = true
         case "allow_remote": allowsRemote = true
+        case "keyring": opensKeyring = true
         case "debug": isDebugging = true
         // It concerns managed vaults, and changes nothing for a personal one.
         case "sign_in": break
