@@ -23,7 +23,7 @@ PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
 BUS_PACKAGES := dbus-daemon python3-dbusmock
-LOGIN_PACKAGES := openssh-server sudo login passwd iproute2 gnome-keyring libpam-gnome-keyring libsecret-tools valgrind
+LOGIN_PACKAGES := libwrap0 sudo login passwd procps iproute2 gnome-keyring libsecret-tools valgrind
 TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc libp11-kit-dev systemd
 
@@ -63,6 +63,7 @@ tour: build
 test: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	@$(if $(ON_UBUNTU),,$(ENSURE) chromium)
+	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring
 	swift test
 	$(PYTHON) -m pytest --numprocesses 3
 

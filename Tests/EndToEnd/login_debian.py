@@ -9,10 +9,12 @@ import subprocess
 from pathlib import Path
 
 import pexpect
-from harness import PASSWORD, PATIENCE, wait_until
+from harness import PASSWORD, PATIENCE, ROOT, wait_until
 from login_machine import ACCOUNTS, Machine
 
 PROMPT = "shell> "
+# Where `make test` leaves the packages that must not be installed on this machine.
+UNPACKED = ROOT / ".build/unpacked"
 # Debian's common files, with Mortise's lines where docs/login.md puts them. The services' own files are Debian's.
 COMMON = {
     "auth": [
@@ -105,8 +107,10 @@ class Debian(Machine):
             (self.folder / name).mkdir(mode=0o755)
         for name in SERVICES:
             # The pause after a failure and the message of the day only take time.
-            lines = Path("/etc/pam.d", name).read_text().splitlines()
+            lines = Path(UNPACKED if name == "sshd" else "/", "etc/pam.d", name).read_text().splitlines()
             self._write(f"etc/pam.d/{name}", [line for line in lines if not re.search("faildelay|pam_motd", line)])
+        self.sshd = shutil.copy(UNPACKED / "usr/sbin/sshd", self.folder)
+        self.keyring_module = shutil.copy(next(UNPACKED.rglob("pam_gnome_keyring.so")), self.folder)
         self.configure()
         self._write("etc/hosts", [f"127.0.0.1 localhost {os.uname().nodename}"])
         self._write("etc/nsswitch.conf", [f"{name}: files" for name in ["passwd", "group", "shadow", "hosts"]])
@@ -171,7 +175,7 @@ class Debian(Machine):
         if not self._sshd:
             for name in ["host_key", "user_key"]:
                 assert self.run("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", f"/etc/{name}").returncode == 0
-            self._sshd = subprocess.Popen(self.enter("/usr/sbin/sshd", "-D", "-f", "/etc/sshd_config"))
+            self._sshd = subprocess.Popen(self.enter(self.sshd, "-D", "-f", "/etc/sshd_config"))
             wait_until((self.folder / "run/sshd.pid").exists)
         trust = "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error"
         choice = f"-i /etc/user_key -o PreferredAuthentications={method}"

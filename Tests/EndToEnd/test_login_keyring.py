@@ -40,13 +40,13 @@ def configure(debian, word="keyring"):
     # pam_env stands in for pam_systemd, which would name the runtime folder.
     debian._write("etc/runtime", [f"XDG_RUNTIME_DIR={RUNTIME}"])
     debian.configure(
-        auth=[*COMMON["auth"], "auth optional pam_gnome_keyring.so"],
-        password=[*COMMON["password"], "password optional pam_gnome_keyring.so"],
+        auth=[*COMMON["auth"], f"auth optional {debian.keyring_module}"],
+        password=[*COMMON["password"], f"password optional {debian.keyring_module}"],
         session=[
             "session required pam_env.so envfile=/etc/runtime",
             "session optional MORTISE",
             f"session optional MORTISE {word}",
-            "session optional pam_gnome_keyring.so auto_start",
+            f"session optional {debian.keyring_module} auto_start",
         ],
     )
 
