@@ -1,10 +1,15 @@
-/// A backup: the recovery wrapper, then the policy and each record in a numbered, sealed frame, then an end frame.
+/// A backup: the recovery wrapper, then the policy, records and documents in numbered, sealed frames, then an end frame.
 enum BackupFormat {
     enum Frame {
         case policy(Policy)
         /// Only in a vault that is on its way to another agent.
         case factors([NewEnrollment])
         case record(PlainRecord)
+        /// Its parts follow, and then its end.
+        case document(Name)
+        case part(Secret)
+        /// A document that is not whole turned out to be damaged, and is to be left out.
+        case documentEnd(isWhole: Bool)
         case end
     }
 
@@ -77,20 +82,6 @@ enum BackupFormat {
             return frame
         }
 
-        /// Reads all the rest, which must be records and then the end.
-        mutating func insertRecords(into records: Records, of vault: Vault, with key: BackupKey, for lease: Lease)
-            throws
-        {
-            while true {
-                try lease.check()
-                switch try next(with: key) {
-                case .record(let record): try vault.growing(records.table) { try records.insert(record) }
-                case .policy, .factors: throw damaged
-                case .end: return
-                }
-            }
-        }
-
         private static func block(upTo limit: Int, from read: (Int) throws -> [UInt8]) throws -> [UInt8] {
             let count = try number(from: read)
             guard count <= limit else { throw damaged }
@@ -132,6 +123,15 @@ enum BackupFormat {
                     writer.text(field.name)
                     writer.secret(field.value)
                 }
+            case .document(let name):
+                writer.u8(4)
+                writer.bytes(name.bytes)
+            case .part(let bytes):
+                writer.u8(5)
+                writer.secret(bytes)
+            case .documentEnd(let isWhole):
+                writer.u8(6)
+                writer.flag(isWhole)
             case .factors(let factors):
                 writer.u8(3)
                 writer.list(factors) { writer, factor in
@@ -153,6 +153,9 @@ enum BackupFormat {
         case 3:
             return .factors(
                 try reader.list { NewEnrollment(enrollment: try Enrollment(from: &$0), publicKey: try $0.bytes()) })
+        case 4: return .document(try Name(reader.text(), as: "document's name"))
+        case 5: return .part(try reader.secret())
+        case 6: return .documentEnd(isWhole: try reader.flag())
         default: throw damaged
         }
     }

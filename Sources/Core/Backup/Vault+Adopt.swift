@@ -24,9 +24,8 @@ extension Vault {
             }
             try ticket(Ticket(key: writer.key, protection: header.protection, baseline: baseline).encoded)
             try write(writer.preamble + writer.seal(.policy(header.policy)) + writer.seal(.factors(kept)))
-            let damage = try UnlockedVault(vault: self, lease: lease).forEachRecord(outcome: "cannot be moved") {
-                try write(writer.seal(.record($0)))
-            }
+            let damage = try writer.writeContents(
+                of: UnlockedVault(vault: self, lease: lease), outcome: "cannot be moved", to: write)
             if let damage { throw damage }
             try write(writer.seal(.end))
             try confirm()
@@ -59,10 +58,13 @@ extension Vault {
                 let draft = try draft(under: policy, on: protection, generation: generation, keeping: kept)
                 try checkFactorsAreHere(for: checkedForUse(draft.header), asking: conversation)
 
-                return try create(draft, asking: Mediator(host: conversation, lease: lease)) { enroller in
-                    try enroller.rewrapBaseline(secret: ticket.baseline)
-                } fill: {
-                    try reader.insertRecords(into: $0, of: self, with: ticket.key, for: lease)
+                let restoration = Restoration(into: self, for: lease)
+                return try restoration.run {
+                    try create(draft, asking: Mediator(host: conversation, lease: lease)) { enroller in
+                        try enroller.rewrapBaseline(secret: ticket.baseline)
+                    } fill: {
+                        try restoration.fill($0, from: &reader, with: ticket.key)
+                    }
                 }
             }
         }

@@ -1,14 +1,14 @@
 extension UnlockedVault {
-    /// Writes a backup, piece by piece: the records, the policy and the recovery wrapper, and nothing else.
+    /// Writes a backup, piece by piece: the records and documents, the policy and the recovery wrapper, and nothing else.
     ///
-    /// Only the present recovery key opens it. If some records are damaged, it writes a whole backup of the rest,
+    /// Only the present recovery key opens it. If some are damaged, it writes a whole backup of the rest,
     /// and returns an error that names them.
     public func backUp(to write: ([UInt8]) throws -> Void) throws -> MortiseError? {
         var (writer, policy) = try vault.withKeys(of: lease) { storage, keys in
             (try BackupFormat.Writer(header: storage.header, keys: keys), storage.header.policy)
         }
         try write(writer.preamble + writer.seal(.policy(policy)))
-        let damage = try forEachRecord(outcome: "left out of the backup") { try write(writer.seal(.record($0))) }
+        let damage = try writer.writeContents(of: self, outcome: "left out of the backup", to: write)
         try write(writer.seal(.end))
         return damage
     }
@@ -42,10 +42,13 @@ extension Vault {
                 let key = try reader.key(under: account)
                 guard case .policy(let saved) = try reader.next(with: key) else { throw BackupFormat.damaged }
                 let draft = try draft(under: saved.replaced(by: policy), on: protection, keeping: [recovery])
-                return try create(draft, asking: Mediator(host: conversation, lease: lease)) {
-                    try $0.enroll(mainWayOf: draft.header)
-                } fill: {
-                    try reader.insertRecords(into: $0, of: self, with: key, for: lease)
+                let restoration = Restoration(into: self, for: lease)
+                return try restoration.run {
+                    try create(draft, asking: Mediator(host: conversation, lease: lease)) {
+                        try $0.enroll(mainWayOf: draft.header)
+                    } fill: {
+                        try restoration.fill($0, from: &reader, with: key)
+                    }
                 }
             }
         }

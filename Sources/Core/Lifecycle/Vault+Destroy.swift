@@ -43,6 +43,7 @@ extension Vault {
         }
         try destroy(bindings: bindings)
         try disk.folder.erase()
+        documents.recount()
         report(.erased)
     }
 }

@@ -1,7 +1,7 @@
 extension Store {
     /// Replaces a database that has bad pages with one made of every row that can be read, and opens that.
     ///
-    /// It moves only ciphertext. A record whose row is lost gets an empty one, which rotation then sets aside and
+    /// It moves only ciphertext. A record or document whose row is lost gets an empty one, which rotation then sets aside and
     /// reports. The old file is kept beside the new, so that nothing vanishes.
     func rebuilt() throws -> Store {
         let folder = VaultFolder(path: Files.parent(of: path))
@@ -9,6 +9,7 @@ extension Store {
         try Self.build(at: folder.unfinishedDatabase, row: row()) { copy in
             try records.forEachRow(copy.write)
             try records.copyReadableValues(to: copy)
+            try records.documents.copy(to: copy.documents)
         }
         // What is left in the log would be played into the new file.
         try emptyLog()

@@ -13,6 +13,8 @@ struct VaultFolder: Sendable {
     init(path: String) { self.path = path }
 
     var database: String { "\(path)/vault.db" }
+    /// Holds a file for each document.
+    var documents: String { "\(path)/documents" }
     /// Where a new database is built, so that there is never half a vault.
     var unfinishedDatabase: String { "\(path)/unfinished.db" }
     /// Says that the vault is being erased.
@@ -107,6 +109,7 @@ struct VaultFolder: Sendable {
     /// Removes every file, the tombstone last.
     func erase() throws {
         for file in [database, unfinishedDatabase] + damagedDatabases { try remove(database: file) }
+        try Files.removeFolder(documents)
         for file in [unsettledFile + ".new", unsettledFile, journal + ".new", journal, tombstone + ".new", tombstone] {
             try Files.remove(file)
         }

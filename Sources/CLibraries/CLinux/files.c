@@ -1,0 +1,74 @@
+#define _GNU_SOURCE
+#include "CLinuxFiles.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+static int sealed(const char *name, off_t size, int seals) {
+    int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0) return -1;
+    if (ftruncate(file, size) == 0 && fcntl(file, F_ADD_SEALS, seals | F_SEAL_SEAL) == 0) return file;
+    int cause = errno;
+    close(file);
+    errno = cause;
+    return -1;
+}
+
+// Sealed outright, since under vm.memfd_noexec a memfd takes seals even without MFD_ALLOW_SEALING.
+int mortise_memory_file(void) { return sealed("mortise-document", 0, 0); }
+
+int mortise_fixed_memory_file(off_t size) { return sealed("mortise-window", size, F_SEAL_SHRINK | F_SEAL_GROW); }
+
+bool mortise_is_in_memory(const char *path) {
+    struct statfs system;
+    return statfs(path, &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
+int mortise_write_back(int file, off_t offset, off_t count, bool waits) {
+    unsigned flags = SYNC_FILE_RANGE_WRITE | (waits ? SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER : 0);
+    // Any other failure must be passed on: the kernel reports a failed write once, and a later fsync would succeed.
+    return sync_file_range(file, offset, count, flags) == 0 || errno == ENOSYS ? 0 : -1;
+}
+
+struct envelope {
+    char byte;
+    struct iovec data;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message;
+};
+
+static void prepare(struct envelope *envelope) {
+    memset(envelope, 0, sizeof *envelope);
+    envelope->data = (struct iovec){&envelope->byte, 1};
+    envelope->message = (struct msghdr){
+        .msg_iov = &envelope->data,
+        .msg_iovlen = 1,
+        .msg_control = envelope->control,
+        .msg_controllen = CMSG_LEN(sizeof(int)),
+    };
+}
+
+ssize_t mortise_send_descriptor(int socket, int file) {
+    struct envelope envelope;
+    prepare(&envelope);
+    struct cmsghdr *header = CMSG_FIRSTHDR(&envelope.message);
+    *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), &file, sizeof file);
+    return sendmsg(socket, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+ssize_t mortise_receive_descriptor(int socket, int *file) {
+    struct envelope envelope;
+    prepare(&envelope);
+    ssize_t count = recvmsg(socket, &envelope.message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+    struct cmsghdr *header = count > 0 ? CMSG_FIRSTHDR(&envelope.message) : NULL;
+    if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
+        memcpy(file, CMSG_DATA(header), sizeof *file);
+    }
+    return count;
+}

@@ -1,0 +1,22 @@
+// Files in memory, large files, and descriptors that travel over a socket.
+#pragma once
+#include <stdbool.h>
+#include <sys/types.h>
+
+/// An empty memfd that nobody can seal.
+int mortise_memory_file(void);
+
+/// A memfd of `size` bytes, sealed against any change of that.
+int mortise_fixed_memory_file(off_t size);
+
+/// Whether `path` is on a tmpfs.
+bool mortise_is_in_memory(const char *path);
+
+/// Starts writing a range of a file to the disk and, with `waits`, sees it through.
+int mortise_write_back(int file, off_t offset, off_t count, bool waits);
+
+/// Sends one byte that carries `file`, without waiting.
+ssize_t mortise_send_descriptor(int socket, int file);
+
+/// Receives such a byte, without waiting. `file` is closed on exec, and is left alone if the byte carried none.
+ssize_t mortise_receive_descriptor(int socket, int *file);

@@ -1,0 +1,124 @@
+/// A named sequence of bytes of any length, encrypted in a file of its own. It need not exist yet.
+public struct Document: Sendable {
+    /// A line of ``UnlockedVault/documents(startingWith:)``.
+    public struct Entry: Equatable, Sendable {
+        /// The document's name.
+        public let name: String
+        /// Its length in bytes.
+        public let size: Int
+    }
+
+    let vault: UnlockedVault
+    let name: Name
+
+    /// Stores all that `body` appends, durably, in place of what the document held.
+    ///
+    /// Unless `body` returns and the whole reaches the disk, the old version stays. The vault is free meanwhile.
+    public func write(_ body: (DocumentWriter) throws -> Void) throws {
+        var made: DocumentWriter?
+        try vault.reading { made = try DocumentWriter(named: name, in: $0, of: vault.vault, under: vault.lease) }
+        guard let writer = made else { return }
+        try body(writer)
+        try writer.finish()
+
+        let folder = vault.vault.documents
+        let replaced = try vault.vault.withKeys(of: vault.lease) { storage, keys in
+            var replaced: DocumentID?
+            do {
+                try storage.store.commit(expecting: keys.generation.keyID, writing: nil) {
+                    replaced = try writer.enter(in: Records($0, keys: keys))
+                    // A commit that fails may yet have taken effect. The next start sees whether it did.
+                    writer.keepsDraft = true
+                }
+            } catch let error as MortiseError where error == Database.diskFull {
+                writer.keepsDraft = false
+                throw error
+            }
+            try Files.rename(folder.draft(writer.id), to: folder.file(writer.id))
+            return replaced
+        }
+        replaced.map(folder.delete)
+    }
+
+    /// Opens the present version. Throws `notFound` if there is none, and `damaged` if its file is not its own.
+    public func open() throws -> DocumentReader {
+        let opened = try vault.reading { try OpenedDocument(named: name, in: $0, from: vault.vault.documents) }
+        do { return try DocumentReader(opened, in: vault) } catch { throw MortiseError(error) }
+    }
+
+    /// Removes the document and its file, even if it is damaged.
+    public func remove() throws {
+        var removed: DocumentID?
+        try vault.writing(scrubbing: true) { records in
+            removed = try records.catalog.remove(name)
+            try vault.vault.documents.discard(removed, in: records.table.documents)
+        }
+        // Deleting a large file takes a while, so the database is not held for it.
+        removed.map(vault.vault.documents.delete)
+    }
+}
+
+extension UnlockedVault {
+    /// The document called `name`. Documents are named as records are, but apart from them.
+    public func document(_ name: String) throws -> Document {
+        Document(vault: self, name: try Name(name, as: "document's name"))
+    }
+
+    /// The documents whose names start with `prefix`, in the order of those. Throws `damaged` if any entry is.
+    public func documents(startingWith prefix: String = "") throws -> [Document.Entry] {
+        let (entries, damage) = try documentListing(startingWith: prefix)
+        if let damage { throw damage }
+        return entries
+    }
+
+    /// The same, with the entries that can be read even when others cannot.
+    package func documentListing(startingWith prefix: String) throws -> ([Document.Entry], damage: MortiseError?) {
+        let prefix = Name(normalizing: prefix).bytes
+        let (sound, damage) = try reading { try $0.catalog.entries() }
+        let entries = sound.filter { $0.name.bytes.starts(with: prefix) }
+        return (entries.map { Document.Entry(name: $0.name.text, size: $0.size) }, damage.error("cannot be listed"))
+    }
+
+    /// Reads every document through, and returns an error that names the damaged ones. `check` can abandon the work.
+    package func documentDamage(check: () throws -> Void) throws -> MortiseError? {
+        try forEachDocument(outcome: "cannot be read") { _, reader in try reader.forEachPart { _ in try check() } }
+    }
+
+    /// The paths of files among the documents that belong to none.
+    package func strayFiles() throws -> [String] {
+        try reading { try vault.documents.strays(from: $0.table.documents) }
+    }
+
+    /// Calls `action` the moment that this stops being unlocked, whatever the cause, while the result is kept.
+    package func onLock(_ action: @escaping @Sendable () -> Void) -> LockWatch { lease.watch(action) }
+
+    /// Visits every document in order, and returns an error that names those that turn out to be damaged.
+    func forEachDocument(outcome: String, _ visit: (Name, DocumentReader) throws -> Void) throws -> MortiseError? {
+        var (sound, damage) = try reading { try $0.catalog.entries() }
+        for (name, _) in sound {
+            do { try visit(name, Document(vault: self, name: name).open()) } catch let error as MortiseError {
+                // One that is not found was removed in the meantime.
+                guard error.remedy == .mendDocuments || error.remedy == .listDocuments else { throw error }
+                if error.code == .damaged { damage.documents.append(name) }
+            }
+        }
+        return damage.error(outcome)
+    }
+}
+
+extension Vault {
+    /// It needs no key.
+    package func documentCount() throws -> Int { try withStorage { try $0.store.records.documents.count() } }
+
+    /// Counts a step of a stream as use, so that only a stalled one lets the vault fall idle. It takes no database.
+    func noteUse(of lease: Lease) throws {
+        lockIfIdle()
+        try lease.check()
+        session.withLock { $0.noteUse(at: clock.now()) }
+    }
+}
+
+extension Records {
+    /// The documents of the same visit to the database.
+    var catalog: Catalog { Catalog(table: table.documents, keys: cipher.keys) }
+}

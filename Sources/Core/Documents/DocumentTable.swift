@@ -1,0 +1,118 @@
+/// Names one version of one document, and its file.
+struct DocumentID: Hashable, Sendable {
+    var bytes = [UInt8].random(count: identifierBytes)
+}
+
+/// The rows of documents, all ciphertext but for their IDs. A vault has no such tables until its first document.
+struct DocumentTable {
+    struct Row {
+        var number: Int64
+        var id: DocumentID
+        /// A keyed hash of the name. Empty if the row lay in a bad page.
+        var tag: [UInt8] = []
+        var name: [UInt8] = []
+        /// A ``DocumentHead``, sealed under the account key.
+        var key: [UInt8] = []
+        /// Empty, unless the row was set aside: then the account key that it was last sealed under.
+        var retired: [UInt8] = []
+    }
+
+    // The index repeats the ID, so that a bad page of rows does not part files from the vault.
+    private static let schema = """
+        CREATE TABLE documents (
+            number INTEGER PRIMARY KEY, id BLOB NOT NULL, tag BLOB NOT NULL, name BLOB NOT NULL, key BLOB NOT NULL,
+            retired BLOB);
+        CREATE INDEX documents_by_tag ON documents (tag, id);
+        CREATE TABLE discarded (id BLOB NOT NULL);
+        """
+
+    let database: Database
+
+    private var exists: Bool {
+        get throws { try database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'documents'") > 0 }
+    }
+
+    /// Nil also where the index is damaged, so a miss is no proof that there is no such row.
+    func row(tagged tag: [UInt8]) throws -> Row? {
+        try Database.unlessMalformed {
+            try database.query(
+                "SELECT * FROM documents WHERE tag = ? ORDER BY number DESC", [.blob(tag)], read: Self.row)
+        }?.first
+    }
+
+    /// Visits every row, the newest first, and one that lies in a bad page as an empty one. False if there is such a page.
+    @discardableResult
+    func forEachRow(_ visit: (Row) throws -> Void) throws -> Bool {
+        guard try exists else { return true }
+        var ids: [Int64: DocumentID] = [:]
+        func scan(_ sql: StaticString) throws -> Bool {
+            try Database.unlessMalformed {
+                try database.query(sql) { ids[$0.integer(0)] = DocumentID(bytes: $0.blob(1)) }
+            } != nil
+        }
+        var isWhole = try scan("SELECT number, id FROM documents INDEXED BY documents_by_tag ORDER BY tag")
+        if try !scan("SELECT number, id FROM documents NOT INDEXED") {
+            isWhole = false
+            _ = try scan("SELECT number, id FROM documents NOT INDEXED ORDER BY number DESC")
+        }
+        for (number, id) in ids.sorted(by: { $0.key > $1.key }) {
+            let row = try Database.unlessMalformed {
+                try database.query("SELECT * FROM documents WHERE number = ?", [.integer(number)], read: Self.row)
+            }?.first
+            isWhole = isWhole && row != nil
+            try visit(row ?? Row(number: number, id: id))
+        }
+        return isWhole
+    }
+
+    func count() throws -> Int { try exists ? Int(database.integer("SELECT count(*) FROM documents")) : 0 }
+
+    /// The same by the rows themselves, and not by their index.
+    func countRows() throws -> Int { try database.query("SELECT id FROM documents NOT INDEXED") { _ in }.count }
+
+    func nextNumber() throws -> Int64 {
+        let highest = try exists ? database.integer("SELECT max(number) FROM documents") : 0
+        guard highest < .max else { throw Database.malformed }
+        return highest + 1
+    }
+
+    func write(_ row: Row) throws {
+        if try !exists { try database.execute(Self.schema) }
+        try database.run(
+            "INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?)", .integer(row.number), .blob(row.id.bytes),
+            .blob(row.tag), .blob(row.name), .blob(row.key), row.retired.isEmpty ? .null : .blob(row.retired))
+    }
+
+    func delete(_ row: Row) throws { try database.run("DELETE FROM documents WHERE number = ?", .integer(row.number)) }
+
+    /// The versions that commits have replaced or removed, and whose files a crash may have left behind.
+    /// Nil if they lie in a bad page.
+    func discarded() throws -> [DocumentID]? {
+        guard try exists else { return [] }
+        return try Database.unlessMalformed {
+            try database.query("SELECT id FROM discarded") { DocumentID(bytes: $0.blob(0)) }
+        }
+    }
+
+    func setDiscarded(_ ids: [DocumentID]) throws {
+        try database.run("DELETE FROM discarded")
+        for id in ids { try database.run("INSERT INTO discarded VALUES (?)", .blob(id.bytes)) }
+    }
+
+    /// Copies all that can be read, for a rebuild.
+    func copy(to copy: DocumentTable) throws {
+        try forEachRow(copy.write)
+        if try copy.exists { try copy.setDiscarded(discarded() ?? []) }
+    }
+
+    private static func row(_ row: Database.Row) -> Row {
+        Row(
+            number: row.integer(0), id: DocumentID(bytes: row.blob(1)), tag: row.blob(2), name: row.blob(3),
+            key: row.blob(4), retired: row.blob(5))
+    }
+}
+
+extension RecordTable {
+    /// The documents of the same database, and of the same transaction.
+    var documents: DocumentTable { DocumentTable(database: database) }
+}

@@ -1,0 +1,111 @@
+/// Takes the contents of a new version of a document, piece by piece. See ``Document/write(_:)``.
+public final class DocumentWriter {
+    private static let batchBytes = 16 * Cobblestone.chunkBytes
+    /// The disk is set to work each time this much has gathered, and is allowed to fall behind by `backlogBytes`.
+    /// So it works while the rest is encrypted, and the last sync, for which other writers may wait, is short.
+    private static let writebackBytes = 4 << 20
+    private static let backlogBytes = 64 << 20
+
+    let id: DocumentID
+    private let vault: Vault
+    private let lease: Lease
+    private let secrets: Revocable<(head: DocumentHead, cipher: Cobblestone)>
+    private let file: Descriptor
+    private let databaseSize: Int
+    private var ciphertext = [UInt8](repeating: 0, count: batchBytes + batchBytes / 1024 + Cobblestone.tagBytes)
+    private var (size, stored, submitted, charged) = (0, 0, 0, 0)
+    /// False during a step, and so for good after one that failed: the cipher and the file are then out of step.
+    private var isOpen = true
+    /// Whether the draft outlives this, because the database may name it.
+    var keepsDraft = false
+
+    init(named name: Name, in records: Records, of vault: Vault, under lease: Lease) throws {
+        let head = DocumentHead(name: name)
+        let context = head.context(inVault: records.cipher.keys.generation.vaultID)
+        let cipher = try Cobblestone(encryptingUnder: head.key, context: context)
+        (id, self.vault, self.lease, secrets) = (head.id, vault, lease, Revocable((head, cipher), under: lease))
+        databaseSize = try records.table.database.size()
+        try Files.makeFolder(vault.documents.path)
+        file = try Descriptor(creating: vault.documents.draft(id))
+        try charge(DocumentFolder.overhead)
+        try cipher.header.withUnsafeBytes(store)
+    }
+
+    deinit {
+        guard !keepsDraft else { return }
+        try? Files.remove(file.name)
+        vault.documents.release(charged)
+    }
+
+    /// Adds bytes to the end. Throws `inputNeeded` once the vault is locked.
+    public func append(_ bytes: Secret) throws { try bytes.withExposedBytes(append) }
+
+    package func append(_ bytes: UnsafeRawBufferPointer) throws {
+        try step {
+            for start in stride(from: 0, to: bytes.count, by: Self.batchBytes) {
+                try vault.noteUse(of: lease)
+                let batch = UnsafeRawBufferPointer(rebasing: bytes[start...].prefix(Self.batchBytes))
+                let count = try ciphertext.withUnsafeMutableBytes { output in
+                    try secrets.use { try $0.cipher.encrypt(batch, into: output) }
+                }
+                try ciphertext[..<count].withUnsafeBytes(store)
+                size += batch.count
+            }
+        }
+    }
+
+    /// Ends the draft, and returns once it is on the disk.
+    func finish() throws {
+        try step {
+            try secrets.use { try $0.cipher.finish() }.withUnsafeBytes(store)
+            try file.sync()
+            try Files.syncFolder(holding: file.name)
+        }
+        isOpen = false
+    }
+
+    /// Enters the finished draft within a transaction, and returns the version that it replaces.
+    func enter(in records: Records) throws -> DocumentID? {
+        var head = try secrets.use { $0.head }
+        head.size = size
+        // An entry without its file would cost the old version too.
+        guard try Files.exists(file.name) else { throw MortiseError.changedMeanwhile }
+        let replaced = try records.catalog.set(head)
+        if replaced == nil { try vault.checkCount(of: records.table.documents) }
+        try vault.documents.discard(replaced, in: records.table.documents)
+        return replaced
+    }
+
+    private func step(_ body: () throws -> Void) throws {
+        guard exchange(&isOpen, with: false) else {
+            throw MortiseError(.failed, "This version of the document has ended, or could not be written.")
+        }
+        do { try body() } catch { throw MortiseError(error) }
+        isOpen = true
+    }
+
+    private func store(_ bytes: UnsafeRawBufferPointer) throws {
+        try charge(bytes.count)
+        try file.write(bytes, at: stored)
+        stored += bytes.count
+        guard stored - submitted >= Self.writebackBytes else { return }
+        // Whole pages only: one that is on its way to the disk may hold up the next write to it.
+        let end = stored - stored % Self.writebackBytes
+        try file.startSaving(submitted..<end, awaiting: 0..<max(0, end - Self.backlogBytes))
+        submitted = end
+    }
+
+    private func charge(_ growth: Int) throws {
+        guard let allowance = vault.allowance else { return }
+        let usage = try vault.documents.usage(adding: growth)
+        charged += growth
+        try allowance.checkGrowth(to: databaseSize + usage, by: growth)
+    }
+}
+
+extension Vault {
+    fileprivate func checkCount(of table: DocumentTable) throws {
+        guard let limit = allowance?.records, try table.count() > limit else { return }
+        throw MortiseError(overQuota: "The vault is at its quota of \(limit.counting("document")).", "records")
+    }
+}

@@ -1,0 +1,108 @@
+import Testing
+
+@testable import MortiseCore
+
+@Suite struct DocumentTests {
+    private let bench: Bench
+    private let document: Document
+
+    init() throws {
+        bench = try Bench()
+        try bench.open()
+        document = try bench.vault.unlocked().document("scan")
+        try document.write { try $0.append(Secret("old")) }
+    }
+
+    private var files: [String] { bench.folder["documents"].names }
+
+    @Test func piecesOfAnySizeReadBackAtAnyOffset() throws {
+        var random = SeededRandom(seed: 1)
+        let pieces = [0, 1, 16_383, 16_384, 5, 300_000, 0, 32_768].map { [UInt8].random(count: $0) }
+        try document.write { writer in for piece in pieces { try writer.append(Secret(copying: piece)) } }
+        let (whole, reader) = (pieces.flatMap { $0 }, try document.open())
+        #expect(try bench.vault.unlocked().documents() == [Document.Entry(name: "scan", size: whole.count)])
+        #expect(try reader.read(at: 0, upTo: .max).bytes == whole)
+        for _ in 1...40 {
+            let (offset, count) = (random.number(below: whole.count + 9000), random.number(below: 40_000))
+            #expect(try reader.read(at: offset, upTo: count).bytes == Array(whole.dropFirst(offset).prefix(count)))
+        }
+        expectFailure(.badInput) { try reader.read(at: -1, upTo: 1) }
+    }
+
+    @Test func rule7_aWriteThatThrowsLeavesTheOldVersion() throws {
+        let before = files
+        expectFailure(.cancelled) {
+            try document.write { writer in
+                try writer.append(Secret("half"))
+                throw MortiseError(.cancelled, "Cancelled.")
+            }
+        }
+        #expect(try document.open().read(at: 0, upTo: 9).text == "old")
+        #expect(files == before)
+    }
+
+    @Test func aWriterThatIsKeptCannotAddToACommittedVersion() throws {
+        var kept: DocumentWriter?
+        try document.write { kept = $0 }
+        expectFailure(.failed) { try kept?.append(Secret("late")) }
+        #expect(try document.open().size == 0)
+    }
+
+    @Test func rule6_aLockClosesReadersAndWritersForGood() throws {
+        let reader = try document.open()
+        expectFailure(.inputNeeded) {
+            try document.write { _ in
+                try bench.vault.lock()
+                try bench.open()
+            }
+        }
+        expectFailure(.inputNeeded) { try reader.read(at: 0, upTo: 1) }
+        #expect(try bench.vault.unlocked().document("scan").open().size == 3)
+    }
+
+    @Test func rule6_aLockDropsAStreamsKeyWithoutWaitingForItsNextStep() throws {
+        weak var key: AccountKey?
+        let held: Revocable<AccountKey>
+        do {
+            let made = try AccountKey()
+            (key, held) = (made, try Revocable(made, under: bench.vault.unlocked().lease))
+        }
+        #expect(key != nil)
+        try bench.vault.lock()
+        #expect(key == nil)
+        expectFailure(.inputNeeded) { try held.use { _ in } }
+    }
+
+    @Test func aStreamThatMovesKeepsTheVaultFromFallingIdle() throws {
+        try bench.setPolicy(.cheap(#""idleLock": "90s""#))
+        let reader = try document.open()
+        for _ in 1...3 {
+            bench.clock.pass(60)
+            #expect(try reader.read(at: 0, upTo: 1).text == "o")
+        }
+        bench.clock.pass(90)
+        expectFailure(.inputNeeded) { try reader.read(at: 0, upTo: 1) }
+    }
+
+    @Test func documentsGoWithAVaultToAnotherAgent() throws {
+        var (ticket, stream): (Secret?, ArraySlice<UInt8>) = (nil, [])
+        try bench.vault.surrender(proof: bench.proof, ticket: { ticket = $0 }, to: { stream += $0 }, confirm: {})
+        #expect(bench.folder.names.isEmpty)
+        try bench.vault.adopt(
+            ticket: #require(ticket), on: bench.vault.usualProtection, leavingHardware: false,
+            asking: Person(password, password)
+        ) { count in
+            defer { stream = stream.dropFirst(count) }
+            return Array(stream.prefix(count))
+        }
+        #expect(try bench.vault.unlocked().document("scan").open().read(at: 0, upTo: 9).text == "old")
+    }
+
+    @Test func aDamagedDocumentKeepsAVaultFromBeingMoved() throws {
+        try bench.folder["documents"].write([], to: #require(files.first))
+        expectFailure(.damaged, "cannot be moved") {
+            try bench.vault.surrender(proof: bench.proof, ticket: { _ in }, to: { _ in }, confirm: {})
+        }
+        #expect(try bench.state == .locked)
+    }
+}
