@@ -20,9 +20,9 @@ let package = Package(
     ],
     targets: [
         // Core
-        .target(name: "MortiseBase", path: "Sources/Core/Base"),
+        .target(name: "MortiseBase", dependencies: ["CLinux"], path: "Sources/Core/Base"),
         .target(
-            name: "MortiseCore", dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc"],
+            name: "MortiseCore", dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc", "CCrypto"],
             path: "Sources/Core", exclude: ["Base"]),
 
         // Factors. Without package access, they see no more of Core than a stranger's factor does.
@@ -58,6 +58,7 @@ let package = Package(
         .target(name: "CWipingAllocator", path: "Sources/CLibraries/CWipingAllocator"),
         systemLibrary("CCrypt", debian: "libcrypt-dev"),
         systemLibrary("CSodium", debian: "libsodium-dev"),
+        systemLibrary("CCrypto", debian: "libssl-dev"),
         systemLibrary("CSQLite", debian: "libsqlite3-dev"),
         systemLibrary("CUTF8Proc", debian: "libutf8proc-dev"),
         systemLibrary("CFido2", debian: "libfido2-dev"),

@@ -22,6 +22,8 @@ package enum Limits {
     /// Root's connections are those of everyone's logins.
     package static let connectionsOfRoot = 4096
     package static let logBytes = 256 << 10
+    /// Viewers' copies of documents take at most the machine's memory divided by these.
+    package static let (viewShareOfAll, viewShareOfUser) = (2, 4)
 
     // What the system agent gives one user, unless the administrator says otherwise.
     package static let vaultMiB = 64 << 10

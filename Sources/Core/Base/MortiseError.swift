@@ -22,7 +22,7 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
         case inputNeeded = 9
         /// The policy does not allow it.
         case refused = 10
-        /// There is no such record or field.
+        /// There is no such record, field or document.
         case notFound = 11
         /// The person backed out, or a lock came first.
         case cancelled = 130
@@ -93,6 +93,8 @@ package enum Remedy: Equatable, Sendable {
     case changePolicy
     case mendPolicy
     case mendRecords
+    case listDocuments
+    case mendDocuments
     /// A factor's own advice, and then what to do if it is lost for good.
     case absent(String?)
     /// The same where a recovery needs a new one.

@@ -11,6 +11,9 @@ package enum Purpose: String {
     case recordKey = "record key"
     case retiredKey = "retired key"
     case field
+    case document
+    case documentName = "document name"
+    case documentKey = "document key"
     case backupKey = "backup key"
     case backupFrame = "backup frame"
 
@@ -21,6 +24,7 @@ package enum Purpose: String {
     case gateMessage = "tpm gate message"
     case wrappingSeed = "wrapping seed"
     case nameTag = "name tag"
+    case documentTag = "document tag"
     case nameKey = "name key"
     case anchor
     case boot

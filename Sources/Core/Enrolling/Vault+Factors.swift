@@ -77,6 +77,10 @@ extension Vault {
     package func export(proof: Proof, _ visit: (PlainRecord) throws -> Void) throws {
         try operation { lease in
             try take(proof, for: lease)
+            if let count = try? documentCount(), count > 0 {
+                proof.conversation.say(
+                    "An export leaves documents out, and the vault has \(count). A backup holds them.")
+            }
             let records = UnlockedVault(vault: self, lease: lease)
             if let damage = try records.forEachRecord(outcome: "left out of the export", visit) { throw damage }
         }

@@ -32,7 +32,7 @@ extension Vault {
             return try checkedForUse(applying(policy ?? header.policy, to: moved))
         }
 
-        var outcome: (old: Header, new: Header, damaged: [Name]?)?
+        var outcome: (old: Header, new: Header, damaged: Damage?)?
         try binding(moved(header), isFirst: false) {
             for quick in header.enrollments where quick.isLive && header.isQuick(quick) {
                 asking.say("\(quick.label.quoted) is bound to the present device key, and will be dropped.")

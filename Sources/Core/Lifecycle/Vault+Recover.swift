@@ -102,7 +102,7 @@ extension Vault {
         }
 
         let enroller = Enroller(vault: self, header: header, asking: asking)
-        var damaged: [Name]?
+        var damaged: Damage?
         let device = try device(of: header)
         try binding(header, isFirst: false) {
             try enroller.committing {

@@ -10,7 +10,7 @@ extension Records {
         /// A record that lost its name, or its name to a newer record, gets one by which it can be found.
         func claim(_ name: Name?) -> Name {
             if let name, taken.insert(name).inserted { return name }
-            return Name(normalizing: "damaged/\([UInt8].random(count: 4).hex)")
+            return .forDamaged()
         }
 
         try table.rebuildingIndex {
@@ -32,15 +32,9 @@ extension Records {
 
     /// Keeps a head that does not open just as it is, with the key that it needs, so that it can still be repaired.
     private func setAside(_ row: RecordTable.Row, named name: Name, under next: RecordCipher) -> RecordTable.Row {
-        let keys = cipher.keys
-        let retired =
-            keys.account.open(row.retired, in: cipher.context(.retiredKey, row: row.id))
-            ?? ByteWriter.secret { writer in
-                writer.bytes(keys.generation.keyID)
-                writer.secret(keys.account.secret)
-            }
         var kept = next.row(row.id, named: name, key: row.key)
-        kept.retired = next.keys.account.seal(retired, in: next.context(.retiredKey, row: row.id))
+        kept.retired = cipher.keys.retire(
+            row.retired, of: cipher.context(.retiredKey, row: row.id).object, under: next.keys)
         return kept
     }
 }

@@ -1,9 +1,9 @@
 /// What a host that serves many users lets one vault take. A vault that has none may take all there is.
 package protocol Allowance: Sendable {
-    /// The most records. Listing and rotating hold every name in memory.
+    /// The most records, and the most documents. Listing and rotating hold every name in memory.
     var records: Int { get }
 
-    /// Throws unless new data may grow the database to `size` bytes. Nothing else is ever refused for its size.
+    /// Throws unless new data may grow the vault to `size` bytes. Nothing else is ever refused for its size.
     func checkGrowth(to size: Int, by growth: Int) throws
 
     /// Runs `body`, which stretches a secret at this cost, once there is room for that.
@@ -37,7 +37,7 @@ extension Vault {
         let (size, nextID) = (try table.database.size(), try table.nextID())
         try body()
         if case let grown = try table.database.size(), grown > size {
-            try allowance.checkGrowth(to: grown, by: grown - size)
+            try allowance.checkGrowth(to: grown + documents.usage(), by: grown - size)
         }
         // Counting is slow, and there are never more records than IDs.
         guard nextID > allowance.records, try table.nextID() > nextID, try table.count() ?? 0 > allowance.records else {
@@ -53,6 +53,6 @@ extension MortiseError {
         self.init(
             .failed, "\(cause) Nothing was stored.",
             remedy: .advice(
-                "Remove records that you no longer need, or ask the administrator to raise quotas.\(setting)."))
+                "Remove what you no longer need, or ask the administrator to raise quotas.\(setting)."))
     }
 }

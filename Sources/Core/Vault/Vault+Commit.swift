@@ -24,14 +24,19 @@ extension Vault {
         tell(asking, ofRotationFinding: damaged)
     }
 
-    /// Commits a draft, rotating if it must. Returns the damaged records that a rotation found, or nil without one.
-    func commit(_ draft: Draft, to storage: inout Storage, for lease: Lease) throws -> [Name]? {
+    /// Commits a draft, rotating if it must. Returns the damage that a rotation found, or nil without one.
+    func commit(_ draft: Draft, to storage: inout Storage, for lease: Lease) throws -> Damage? {
         let old = try lease.keys()
         let keys = draft.rotates ? try VaultKeys(vaultID: old.generation.vaultID) : old
-        var damaged: [Name]?
+        var damaged: Damage?
         let header = try draft.sealed(under: keys)
         func moveRecords(_ table: RecordTable) throws {
-            if draft.rotates { damaged = try Records(table, keys: old).rotate(to: keys, check: lease.check) }
+            if draft.rotates {
+                let records = Records(table, keys: old)
+                damaged = Damage(
+                    records: try records.rotate(to: keys, check: lease.check),
+                    documents: try records.catalog.rotate(to: keys, check: lease.check))
+            }
             try lease.check()
         }
         // A bad page must not keep anyone from removing a lost key, or from recovering.
@@ -49,7 +54,7 @@ extension Vault {
         return damaged
     }
 
-    func tell(_ asking: Mediator, ofRotationFinding damaged: [Name]?) {
+    func tell(_ asking: Mediator, ofRotationFinding damaged: Damage?) {
         guard let damaged else { return }
         for path in disk.withLock({ $0.folder.damagedDatabases }) where (try? Files.exists(path)) == true {
             switch try? withDisk({ _ in try Store.disarm(at: path) }) {
@@ -59,7 +64,7 @@ extension Vault {
             }
         }
         report(.rotated(damagedRecords: damaged.count))
-        if let damage = MortiseError(damagedRecords: damaged, "set aside, not deleted") { asking.say(damage.message) }
+        if let damage = damaged.error("set aside, not deleted") { asking.say(damage.message) }
     }
 
     /// Reports what a commit did to enrolments, and only now releases what the old ones held outside the vault.

@@ -24,6 +24,7 @@ public final class Vault: Sendable {
     let devices: [any DeviceKey]
     let clock: any Clock
     let allowance: (any Allowance)?
+    let documents: DocumentFolder
     let report: @Sendable (VaultEvent) -> Void
 
     // Where a thread needs several of these, it takes them in this order.
@@ -55,6 +56,7 @@ public final class Vault: Sendable {
         }
         (registry, self.clock, self.allowance, self.report) = (factors, clock, allowance, report)
         devices = [deviceKey, formerKey].compactMap { $0 }
+        documents = DocumentFolder(in: VaultFolder(path: folder))
         disk = Mutex(Disk(folder: VaultFolder(path: folder)))
         try withDisk { disk in
             try disk.folder.hold()
@@ -176,6 +178,8 @@ public final class Vault: Sendable {
 
     func adopt(_ storage: Storage, into disk: inout Disk, after event: VaultState.Event) {
         disk.storage = storage
+        // Trouble with documents' files must not stop an unlock.
+        try? documents.settle(with: storage)
         session.withLock { session in
             session.apply(event)
             session.idleLock = storage.header.policy.idleLock

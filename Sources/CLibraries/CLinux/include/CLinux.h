@@ -1,5 +1,6 @@
 // The Linux calls that Swift's Glibc module lacks. Each returns -1 and sets errno on failure.
 #pragma once
+#include "CLinuxFiles.h"
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>

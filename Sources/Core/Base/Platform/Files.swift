@@ -85,7 +85,7 @@ package enum Files {
         guard code == 0 else { throw SystemError(code: code, action: "make room in \(path)") }
     }
 
-    private static func syncFolder(holding path: String) throws(SystemError) {
+    package static func syncFolder(holding path: String) throws(SystemError) {
         try Descriptor(path: parent(of: path), flags: O_RDONLY | O_DIRECTORY).sync()
     }
 }

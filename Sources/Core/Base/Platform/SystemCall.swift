@@ -11,7 +11,9 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
         self.action = action
     }
 
-    package var description: String { "Could not \(action): \(String(cString: strerror(code)))." }
+    package var cause: String { String(cString: strerror(code)) }
+
+    package var description: String { "Could not \(action): \(cause)." }
 
     package var isMissing: Bool { code == ENOENT || code == ENOTDIR }
 
@@ -32,4 +34,4 @@ package func systemCall<Result: BinaryInteger & SignedInteger>(
 }
 
 /// Zeroes memory in a way that the compiler may not optimise out.
-func wipe(_ bytes: UnsafeMutableRawBufferPointer) { explicit_bzero(bytes.start, bytes.count) }
+package func wipe(_ bytes: UnsafeMutableRawBufferPointer) { explicit_bzero(bytes.start, bytes.count) }
