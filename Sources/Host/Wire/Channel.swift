@@ -58,6 +58,20 @@ package final class Channel: Sendable {
         }
     }
 
+    package func send(_ file: Descriptor, within timeout: Duration) throws {
+        try transfer(1, when: POLLOUT, by: Machine.uptime + timeout) { _ in
+            mortise_send_descriptor(socket.number, file.number)
+        }
+    }
+
+    /// Only a client calls this. A descriptor that is sent to the agent is never opened there.
+    package func receiveDescriptor() throws -> Descriptor {
+        var number: Int32 = -1
+        try transfer(1, when: POLLIN, by: nil) { _ in mortise_receive_descriptor(socket.number, &number) }
+        guard number >= 0 else { throw Failure.malformed }
+        return Descriptor(number, name: "the agent's file")
+    }
+
     private func read(_ count: Int, by deadline: Duration?) throws -> Secret {
         try Secret(capacity: count) { buffer in
             try transfer(count, when: POLLIN, by: deadline) { done in

@@ -14,6 +14,16 @@ package enum Stage: UInt8, Sendable {
     case new = 1
 }
 
+/// What comes with a descriptor that the agent lends: a ``Window``, or a viewer's file.
+package struct Shared: Sendable {
+    /// How many bytes the agent is about to give.
+    package let size: Int
+    /// Where a viewer's file is, if it has a name.
+    package let path: String?
+
+    package init(size: Int, path: String? = nil) { (self.size, self.path) = (size, path) }
+}
+
 /// One frame between a client and the agent. `docs/wire-protocol.md` has the layout.
 package enum Message: Sendable {
     // From the client.
@@ -33,6 +43,14 @@ package enum Message: Sendable {
     case data(Secret)
     case done(Secret)
     case failure(MortiseError)
+    /// One byte follows it, which carries a descriptor.
+    case shared(Shared)
+
+    // From either.
+    /// This many more bytes are in the shared file. None is the end.
+    case filled(Int)
+    /// The oldest slot of the window is free again.
+    case emptied
 
     /// The most that `data`, or the answer to a pull, carries.
     package static let chunkBytes = 128 << 10
@@ -74,6 +92,15 @@ package enum Message: Sendable {
         case .failure(let error):
             writer.u8(23)
             error.write(to: &writer)
+        case .shared(let shared):
+            writer.u8(24)
+            writer.i64(Int64(shared.size))
+            writer.optional(shared.path) { $0.text($1) }
+        case .filled(let count):
+            writer.u8(32)
+            writer.u32(count)
+        case .emptied:
+            writer.u8(33)
         }
     }
 
@@ -95,6 +122,9 @@ package enum Message: Sendable {
         case 21: self = .data(try reader.secret())
         case 22: self = .done(try reader.secret())
         case 23: self = .failure(try MortiseError(from: &reader))
+        case 24: self = .shared(Shared(size: Int(try reader.i64()), path: try reader.optional { try $0.text() }))
+        case 32: self = .filled(try reader.u32())
+        case 33: self = .emptied
         default: throw ByteReader.malformed
         }
     }

@@ -1,5 +1,7 @@
+import CLinux
 import Glibc
 import MortiseBase
+import MortiseWire
 
 /// The program named after `--`, which runs on this terminal as if the shell had started it.
 struct Child {
@@ -18,21 +20,31 @@ struct Child {
 
     /// Runs it to its end, and gives its status as a shell would: 128 plus the number of a signal that ended it,
     /// 127 if there is no such program, and 126 if it cannot be run.
-    func run(reportingTo console: Console) throws -> Int32 {
+    ///
+    /// `notice` is called once if `watched` becomes readable meanwhile.
+    func run(reportingTo console: Console, watching watched: Descriptor? = nil, notice: () -> Void = {}) throws -> Int32
+    {
         Interruption.restoreTerminal()
         var (awaited, usual) = (Self.set(of: Self.forwarded + [SIGCHLD]), sigset_t())
         // Were it ignored, the kernel would discard the status.
         signal(SIGCHLD, SIG_DFL)
         sigprocmask(SIG_BLOCK, &awaited, &usual)
         defer { sigprocmask(SIG_SETMASK, &usual, nil) }
+        let signals = Descriptor(
+            try systemCall("take signals") { signalfd(-1, &awaited, Int32(SFD_CLOEXEC)) }, name: "signals")
         let process: pid_t
         do { process = try spawn(blocking: usual) } catch {
             let advice = error.isMissing ? "Check its spelling, and PATH." : nil
             console.fail(MortiseError(.failed, "\(error)", remedy: advice.map(Remedy.advice)))
             return error.isMissing ? 127 : 126
         }
-        var status: Int32 = 0
+        var (status, watched): (Int32, Descriptor?) = (0, watched)
         while try systemCall("wait for \(words[0].quoted)", { waitpid(process, &status, WNOHANG) }) == 0 {
+            guard try waitForAny([(watched, POLLIN), (signals, POLLIN)]) == 1 else {
+                watched = nil
+                notice()
+                continue
+            }
             var details = siginfo_t()
             let number = try systemCall("wait for a signal") { sigwaitinfo(&awaited, &details) }
             // What the terminal sends has reached the child too, and a second Ctrl-C may mean more than the first.

@@ -19,12 +19,28 @@ final class Client {
         case data(Secret)
         case pull
         case done(Secret)
+        case lent(Loan)
+    }
+
+    /// A descriptor from the agent, and the channel on which the two agree on its use.
+    struct Loan {
+        let file: Descriptor
+        let shared: Shared
+        let channel: Channel
+
+        /// Throws the request's failure.
+        func receive() throws -> Message {
+            let message = try channel.receive()
+            if case .failure(let error) = message { throw error }
+            return message
+        }
     }
 
     private let line: Invocation
     private let secretFiles: [Stage: SecretFile]
     private lazy var terminal = Terminal()
     private var hasTransferred = false
+    private var useLoan: (Loan) throws -> Void = { _ in throw brokenOff }
 
     init(_ line: Invocation) {
         self.line = line
@@ -43,6 +59,9 @@ final class Client {
         var input = input
         defer { Interruption.restoreTerminal() }
         let channel = try begin(request, with: agent ?? AgentLink())
+        // A backup has documents in it, and so may be as long in the making.
+        let verb = [Request.Operation.backup: "Backing up", .restore: "Restoring"][request.operation]
+        let progress = Progress(verb ?? "", if: verb != nil)
         while true {
             switch try nextEvent(on: channel) {
             case .done(let result): return result
@@ -51,9 +70,26 @@ final class Client {
                 // Whatever reads this may be about to use the terminal itself.
                 Interruption.restoreTerminal()
                 try output(bytes)
-            case .pull: reply(on: channel) { try pull(&input, watching: channel.socket) }
+                progress.advance(by: bytes.count)
+            case .pull:
+                reply(on: channel) {
+                    let part = try pull(&input, watching: channel.socket)
+                    progress.advance(by: part.count)
+                    return part
+                }
+            case .lent(let loan):
+                hasTransferred = true
+                Interruption.restoreTerminal()
+                // If the agent has hung up, its last frame says why.
+                do { try useLoan(loan) } catch is Channel.Failure {}
             }
         }
+    }
+
+    /// Makes a request that needs the vault unlocked, and for which the agent lends a descriptor.
+    func borrow(_ request: Request, _ use: @escaping (Loan) throws -> Void) throws {
+        useLoan = use
+        try callUnlocked(request)
     }
 
     func begin(_ request: Request, with agent: AgentLink) throws -> Channel {
@@ -75,6 +111,11 @@ final class Client {
             case .done(let result): return .done(result)
             case .data(let bytes): return .data(bytes)
             case .pull: return .pull
+            case .shared(let shared):
+                guard let file = try? channel.receiveDescriptor() else { throw Self.brokenOff }
+                return .lent(Loan(file: file, shared: shared, channel: channel))
+            // These are left over from a transfer that was cut short.
+            case .filled, .emptied: continue
             case .failure(let error): throw error
             case .notice(let text): line.console.note(text)
             case .prompt(let prompt, let stage):
@@ -104,15 +145,20 @@ final class Client {
     }
 
     /// Prints the lines that a request yields, even if it then fails. In JSON they are a list under `key`.
-    func showLines(of request: Request, as key: String, _ item: (String) -> JSON) throws {
+    func showLines(
+        of request: Request, as key: String, _ item: (String) -> JSON, onTerminal layOut: (([String]) -> String)? = nil
+    ) throws {
         var text = ByteWriter()
         let result = Result { try callUnlocked(request) { text.append($0) } }
         if text.count > 0 || (try? result.get()) != nil {
+            let written = text.written
+            var lines: [String] {
+                written.withExposedBytes { $0.split(separator: 10).map { String(decoding: $0, as: UTF8.self) } }
+            }
             if line.console.isJSON {
-                let lines = text.written.withExposedBytes {
-                    $0.split(separator: 10).map { String(decoding: $0, as: UTF8.self) }
-                }
                 line.console.add([key: .array(lines.map(item))])
+            } else if let layOut, Descriptor.standardOutput.isTerminal {
+                try Descriptor.standardOutput.write(layOut(lines))
             } else {
                 try line.console.show(text.written)
             }

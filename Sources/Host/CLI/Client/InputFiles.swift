@@ -30,7 +30,7 @@ extension Request {
 }
 
 extension MortiseError {
-    fileprivate init(unreadable error: SystemError) {
+    init(unreadable error: SystemError) {
         self.init(.badInput, "\(error)", remedy: .advice("Check that it names a file that you may read."))
     }
 }

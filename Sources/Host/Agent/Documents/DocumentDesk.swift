@@ -1,0 +1,116 @@
+import Glibc
+import MortiseCore
+import MortiseWire
+
+/// Serves one request about documents. It holds the database only to look a name up and to commit.
+struct DocumentDesk {
+    let tenant: Tenant
+    let connection: Connection
+    let request: Request
+
+    func put() throws {
+        try untilLocked { document in
+            try document.write { writer in try transfer(of: 0) { try $0.consume(writer.append) } }
+        }
+    }
+
+    func get() throws {
+        try untilLocked { document in
+            let reader = try document.open()
+            var offset = min(try request.number(.offset) ?? 0, reader.size)
+            let end = offset + min(try request.number(.length) ?? .max, reader.size - offset)
+            try transfer(of: end - offset) { conveyor in
+                try conveyor.produce { slot in
+                    let count = try reader.read(at: offset, into: .init(rebasing: slot.prefix(end - offset)))
+                    offset += count
+                    return count
+                }
+            }
+        }
+    }
+
+    /// Lends the client a file with the document in it, until the client says that it is done, or goes, or a lock comes.
+    func view() throws {
+        try untilLocked { document in
+            let name = request.has(.named) ? try request.required(.name) : nil
+            // The reader, with its key, is gone before the wait begins.
+            let view = try fill(from: document.open(), namedLike: name)
+            defer { extendLifetime(view) }
+            try connection.send(.filled(0))
+            _ = try connection.receive()
+        }
+    }
+
+    func list(to output: Download) throws {
+        let vault = try tenant.vault().unlocked()
+        let (entries, damage) = try vault.documentListing(startingWith: request.text(.name) ?? "")
+        for entry in entries { try output.write("\(entry.name)\t\(entry.size)\n") }
+        if let damage { throw damage }
+    }
+
+    func remove() throws { try tenant.vault().unlocked().document(request.required(.name)).remove() }
+
+    /// For `doctor`. There are none where the vault is locked or out of order, which other findings say.
+    func findings() -> [Finding] {
+        guard let vault = try? tenant.vault(), let open = try? vault.unlocked() else { return [] }
+        do {
+            var findings: [Finding] = []
+            if let damage = try open.documentDamage(check: connection.checkWanted) {
+                findings.append(Finding(.problem, damage))
+            } else if try vault.documentCount() > 0 {
+                findings.append(Finding(.ok, "Every document decrypts."))
+            }
+            guard case let strays = try open.strayFiles(), !strays.isEmpty else { return findings }
+            let shown = strays.prefix(10).joined(separator: ", ") + (strays.count > 10 ? ", …" : "")
+            return findings + [
+                Finding(
+                    .note, "\(strays.count.counting("file belongs", plural: "files belong")) to no document: \(shown).",
+                    hint: "A newer copy of the database may need them. If there is none, delete them to free the space."
+                )
+            ]
+        } catch {
+            return [Finding(.problem, error)]
+        }
+    }
+
+    /// Core locks for reasons of its own too, so it is Core that ends the wait for the client.
+    private func untilLocked(_ body: (Document) throws -> Void) throws {
+        let vault = try tenant.vault().unlocked()
+        let watch = vault.onLock { [connection] in connection.interrupt(with: .locked) }
+        defer { extendLifetime(watch) }
+        try body(vault.document(request.required(.name)))
+    }
+
+    private func transfer(of size: Int, _ body: (Conveyor) throws -> Void) throws {
+        let window = try Window()
+        // A client that is still there may be in the middle of writing some of it out, and wipes it itself.
+        defer { if request.operation == .putDocument || connection.isHungUp { window.wipe() } }
+        try connection.share(window.file, as: Shared(size: size))
+        try body(Conveyor(window, send: connection.send, receive: connection.receive))
+    }
+
+    private func fill(from reader: DocumentReader, namedLike name: String?) throws -> View {
+        let view = try View(size: reader.size, namedLike: name, among: tenant.views)
+        if view.isOnDisk {
+            try connection.send(.notice("There is no tmpfs here, so the temporary file is on a disk."))
+        }
+        // Shared while it is still empty, so that the client can empty it again if this process is killed.
+        try connection.share(view.file, as: Shared(size: reader.size, path: view.path))
+        try reader.forEachPart { part in
+            try view.append(part)
+            if part.count > 0 { try connection.send(.filled(part.count)) }
+        }
+        return view
+    }
+}
+
+extension Request {
+    fileprivate func number(_ name: Argument) throws -> Int? {
+        try text(name).map { text in
+            guard let number = Int(text), number >= 0 else {
+                throw MortiseError(.badInput, "The request's \"\(name.rawValue)\" is not a number of bytes.")
+            }
+            return number
+        }
+    }
+}

@@ -1,0 +1,51 @@
+import CLinux
+import Glibc
+import MortiseCore
+
+/// A document in the clear, in a file that a viewer can open. It is emptied when its last reference goes.
+final class View {
+    let file: Descriptor
+    /// Nil for a memfd, which has no name.
+    let path: String?
+    let isOnDisk: Bool
+    private let place: Views.Place
+    private var length = 0
+
+    /// With a name, it is a temporary file that ends as that does.
+    init(size: Int, namedLike name: String?, among views: Views) throws {
+        place = try views.admit(size)
+        if let name {
+            let folder = try place.makeFolder()
+            // Only letters and digits reach the path, which may be put into a shell's command line.
+            let path = "\(folder.path)/\([UInt8].random(count: 8).hex)\(Self.ending(of: name))"
+            (file, self.path, isOnDisk) = (try Descriptor(creating: path), path, folder.isOnDisk)
+        } else {
+            // It takes no seals, so a viewer cannot keep it from being emptied.
+            let number = try systemCall("make a file in memory") { mortise_memory_file() }
+            (file, path, isOnDisk) = (Descriptor(number, name: "the viewer's file"), nil, false)
+        }
+        // Read-only, so that an editor says at once that its changes would go nowhere.
+        try systemCall("make \(file.name) private") { fchmod(file.number, 0o400) }
+        guard views.owner != geteuid() else { return }
+        try systemCall("give \(file.name) to its user") { fchown(file.number, views.owner, .max) }
+    }
+
+    deinit { try? file.empty() }
+
+    func append(_ part: Secret) throws {
+        // At an offset of its own, since the client shares the descriptor's.
+        try part.withExposedBytes { try file.write($0, at: length) }
+        length += part.count
+    }
+
+    /// ".pdf" or ".tar.gz", or nothing.
+    private static func ending(of name: String) -> String {
+        let last = name.split(separator: "/").last ?? ""
+        let parts = last.split(separator: ".", omittingEmptySubsequences: false).dropFirst()
+        let kept = parts.suffix(parts.dropLast().last == "tar" ? 2 : 1)
+        let isPlain = kept.allSatisfy { part in
+            1...16 ~= part.utf8.count && part.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber) }
+        }
+        return isPlain ? kept.map { ".\($0)" }.joined() : ""
+    }
+}

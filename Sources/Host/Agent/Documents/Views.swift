@@ -1,0 +1,128 @@
+import CLinux
+import Glibc
+import MortiseCore
+import MortiseWire
+import Synchronization
+
+/// One user's open ``View``s, and the journal of the folders that their temporary files are in.
+///
+/// The agent makes and removes those folders itself, and they stay its own. So where it is root, no user can put a
+/// link in its way, and it never acts on a path that a client gave.
+final class Views: Sendable {
+    /// A view's share of memory, and its folder if it has one. Both go with it.
+    final class Place {
+        private let views: Views
+        private let name = "mortise-\([UInt8].random(count: 16).hex)"
+        private var hasFolder = false
+
+        fileprivate init(among views: Views, size: Int) throws {
+            self.views = views
+            try views.enter(name, size: size)
+        }
+
+        deinit {
+            if hasFolder { try? views.removeFolder(name) }
+            views.leave(name)
+        }
+
+        func makeFolder() throws -> (path: String, isOnDisk: Bool) {
+            let inMemory = views.parents.first { mortise_is_in_memory($0) && access($0, W_OK) == 0 }
+            let path = "\(inMemory ?? "/tmp")/\(name)"
+            // The journal comes first, so that there is never a folder that no sweep would find.
+            let entry = "\(views.journal)/\(name)"
+            try Files.makeFolder(views.journal)
+            try systemCall("write \(entry)") { symlink(path, entry) }
+            hasFolder = true
+            try Files.syncFolder(holding: entry)
+            try systemCall("create the folder \(path)") { mkdir(path, 0o700) }
+            // Another user must pass through it to their file, but need not list it.
+            if views.owner != geteuid() { try systemCall("open up \(path)") { chmod(path, 0o711) } }
+            return (path, inMemory == nil)
+        }
+    }
+
+    /// What all users' views take together.
+    private static let total = Mutex(0)
+    private static let machineBytes = sysconf(Int32(_SC_PHYS_PAGES)) * sysconf(Int32(_SC_PAGESIZE))
+
+    let owner: uid_t
+    private let journal: String
+    /// Where a folder may go, the best first.
+    private let parents: [String]
+    private let limit: Int
+    private let sizes = Mutex<[String: Int]>([:])
+
+    init(slot: String, owner: uid_t, settings: Settings) {
+        (self.owner, journal) = (owner, Self.journal(of: slot, in: settings.layout))
+        let own = settings.isSystem ? nil : environment("XDG_RUNTIME_DIR").flatMap { $0.hasPrefix("/") ? $0 : nil }
+        parents = [own, "/dev/shm", "/tmp"].compactMap { $0 }
+        limit = Self.machineBytes / (settings.isSystem ? Limits.viewShareOfUser : Limits.viewShareOfAll)
+    }
+
+    static func hasLeftovers(of slot: String, in layout: Layout) -> Bool {
+        (try? Files.names(in: journal(of: slot, in: layout)))?.isEmpty == false
+    }
+
+    func admit(_ size: Int) throws -> Place { try Place(among: self, size: size) }
+
+    /// Empties and removes what an agent that was killed has left. It runs before the vault is first opened.
+    func sweep() {
+        // What fails stays in the journal for the next time, and must not keep anyone from their vault.
+        for name in (try? Files.names(in: journal)) ?? [] { try? removeFolder(name) }
+    }
+
+    /// Waits for those that a lock has just ended. Not for long: a viewer can hold up the emptying of its own file.
+    func awaitEmptying() {
+        let (ended, deadline) = (sizes.withLock { Array($0.keys) }, Machine.uptime + .seconds(5))
+        while sizes.withLock({ sizes in ended.contains { sizes[$0] != nil } }), Machine.uptime < deadline {
+            Machine.pause(milliseconds: 1)
+        }
+    }
+
+    private static func journal(of slot: String, in layout: Layout) -> String { "\(layout.state)/views/\(slot)" }
+
+    private func enter(_ name: String, size: Int) throws {
+        try sizes.withLock { sizes in
+            try Self.total.withLock { total in
+                let room = min(limit - sizes.values.reduce(0, +), Self.machineBytes / Limits.viewShareOfAll - total)
+                guard size <= room else {
+                    throw MortiseError(
+                        .failed, "A viewer's copy lies in memory, and there is room for only \(room >> 20) MiB.",
+                        remedy: .advice("Close other viewers, or send the document down a pipe with `mortise doc get`.")
+                    )
+                }
+                total += size
+            }
+            sizes[name] = size
+        }
+    }
+
+    private func leave(_ name: String) {
+        let size = sizes.withLock { $0.removeValue(forKey: name) } ?? 0
+        Self.total.withLock { $0 -= size }
+    }
+
+    private func removeFolder(_ name: String) throws {
+        let entry = "\(journal)/\(name)"
+        var target = [UInt8](repeating: 0, count: Int(PATH_MAX))
+        let length = try systemCall("read \(entry)") { readlink(entry, &target, target.count) }
+        let path = String(decoding: target[..<length], as: UTF8.self)
+        // After a reboot the name is free for anyone to take, so the folder must still be the agent's own.
+        var folder = stat()
+        if path.hasSuffix("/\(name)"), lstat(path, &folder) == 0, folder.st_mode & S_IFMT == S_IFDIR,
+            folder.st_uid == geteuid()
+        {
+            // Removing a file would leave its contents with whoever has it open.
+            for file in try Files.names(in: path) { Self.empty("\(path)/\(file)") }
+            try Files.removeFolder(path)
+        }
+        try Files.remove(entry)
+    }
+
+    private static func empty(_ path: String) {
+        var file = stat()
+        guard lstat(path, &file) == 0, file.st_mode & S_IFMT == S_IFREG else { return }
+        chmod(path, 0o600)
+        try? Descriptor(path: path, flags: O_WRONLY | O_NOFOLLOW).empty()
+    }
+}

@@ -1,0 +1,87 @@
+import Glibc
+import MortiseBase
+import MortiseWire
+
+/// The client's end of a document on its way to or from the agent.
+///
+/// Its own file may be anything, and may block for ever. It stops waiting as soon as the agent hangs up, as that does
+/// on a lock, and changes none of the file's flags, which other processes share.
+final class Transfer {
+    private static let tick = timeval(tv_sec: 0, tv_usec: 100_000)
+
+    private let channel: Channel
+    private let window: Window
+    private let conveyor: Conveyor
+    private let size: Int
+
+    init(_ loan: Client.Loan) throws {
+        (channel, window, size) = (loan.channel, try Window(mapping: loan.file), loan.shared.size)
+        conveyor = Conveyor(window, send: { try loan.channel.send($0) }, receive: loan.receive)
+        // A signal whose handler does nothing, and which cuts a blocked read or write short.
+        var action = sigaction()
+        action.__sigaction_handler.sa_handler = { _ in }
+        sigaction(SIGALRM, &action, nil)
+        Self.setTimer(to: Self.tick)
+    }
+
+    deinit {
+        Self.setTimer(to: timeval())
+        window.wipe()
+    }
+
+    func send(_ file: Descriptor) throws {
+        let status = try file.status()
+        let total = status.st_mode & S_IFMT == S_IFREG ? status.st_size - lseek(file.number, 0, SEEK_CUR) : 0
+        let progress = Progress("Storing", of: total > 0 ? total : nil, if: !file.isTerminal)
+        try conveyor.produce { slot in
+            let count: Int
+            do { count = try move(file, when: POLLIN, "read") { read(file.number, slot.start, slot.count) } } catch let
+                error as SystemError
+            {
+                throw MortiseError(unreadable: error)
+            }
+            progress.advance(by: count)
+            return count
+        }
+    }
+
+    /// Exactly into a pipe or a file, and to a terminal as whole lines that cannot steer it.
+    func receive(into file: Descriptor) throws {
+        var shown = file.isTerminal ? InertStream() : nil
+        let progress = Progress("Reading", of: size, if: shown == nil)
+        try conveyor.consume { bytes in
+            if let text = shown?.next(bytes) {
+                try text.withExposedBytes { try write($0, to: file) }
+            } else {
+                try write(bytes, to: file)
+            }
+            progress.advance(by: bytes.count)
+        }
+        if let shown { try file.write(shown.rest) }
+    }
+
+    private func write(_ bytes: UnsafeRawBufferPointer, to file: Descriptor) throws {
+        var done = 0
+        while done < bytes.count {
+            done += try move(file, when: POLLOUT, "write to") {
+                Glibc.write(file.number, bytes.start + done, bytes.count - done)
+            }
+        }
+    }
+
+    private func move(_ file: Descriptor, when event: Int32, _ verb: String, _ call: () -> Int) throws -> Int {
+        while true {
+            guard !channel.isHungUp else { throw Channel.Failure.closed }
+            let count = call()
+            if count >= 0 { return count }
+            let error = SystemError(code: errno, action: "\(verb) \(file.name)")
+            guard error.code == EINTR || error.code == EAGAIN else { throw error }
+            if error.code == EAGAIN { _ = try waitForAny([(channel.socket, 0), (file, event)]) }
+        }
+    }
+
+    private static func setTimer(to period: timeval) {
+        var timer = itimerval(it_interval: period, it_value: period)
+        setitimer(__itimer_which_t(ITIMER_REAL.rawValue), &timer, nil)
+    }
+}

@@ -1,0 +1,45 @@
+import Glibc
+import MortiseBase
+import MortiseWire
+
+/// Runs a viewer on the file that the agent has lent. Either of the two empties it if the other is killed.
+struct Viewing {
+    let loan: Client.Loan
+
+    /// Returns the viewer's status. `{}` among `words` stands for the file, which otherwise goes last.
+    func run(_ words: [String], console: Console) throws -> Int32 {
+        defer { takeAway() }
+        try awaitContents()
+        // The viewer's own descriptor is for reading only, and starts at the beginning.
+        let readable = loan.shared.path == nil ? try Descriptor(path: "/proc/self/fd/\(loan.file.number)") : nil
+        let path = readable.map { "/proc/self/fd/\($0.number)" } ?? loan.shared.path ?? ""
+        let arguments = words.dropFirst().map { $0.split(separator: "{}", omittingEmptySubsequences: false) }
+        let isNamed = arguments.contains { $0.count > 1 }
+        let command = [words[0]] + arguments.map { $0.joined(separator: path) } + (isNamed ? [] : [path])
+
+        var wasCutShort = false
+        let child = Child(words: command, inherited: readable)
+        let status = try child.run(reportingTo: console, watching: loan.channel.socket) {
+            takeAway()
+            wasCutShort = true
+        }
+        if wasCutShort { console.note("The vault was locked or its agent ended, so the viewer's file was emptied.") }
+        try? loan.channel.send(.answer(Secret(copying: [])))
+        return status
+    }
+
+    private func awaitContents() throws {
+        let progress = Progress("Opening", of: loan.shared.size)
+        while true {
+            guard case .filled(let count) = try loan.receive() else { throw Client.brokenOff }
+            if count == 0 { return }
+            progress.advance(by: count)
+        }
+    }
+
+    private func takeAway() {
+        try? loan.file.empty()
+        // The system agent's folder is not this user's to change. That agent removes the empty file itself.
+        if let path = loan.shared.path { unlink(path) }
+    }
+}

@@ -1,0 +1,93 @@
+import Glibc
+import MortiseBase
+import MortiseWire
+
+extension Command {
+    static let docPut = Command(
+        name: "doc put", operands: ["NAME", "[FILE]"],
+        summary: "Store a document of any size, from FILE or standard input",
+        details: "It replaces a document of that name, but only once the whole of the new one is on the disk.",
+        examples: ["mortise doc put passport.pdf ~/scan.pdf", "tar cz photos | mortise doc put photos.tar.gz"]
+    ) { line in
+        let file = try openInput(line[optional: 1] ?? "-")
+        try Client(line).borrow(Request(.putDocument, [.name: line[0]])) { loan in
+            if file.isTerminal { line.console.note("Type the document, and end it with Ctrl-D.") }
+            try Transfer(loan).send(file)
+        }
+        if Descriptor.standardError.isTerminal { line.console.note("Stored.") }
+    }
+
+    static let docGet = Command(
+        name: "doc get", operands: ["NAME"], options: [.offset, .length], streams: true,
+        summary: "Print a document, or a part of it",
+        details: """
+            A pipe gets the exact bytes; a terminal, control characters as \\xNN. Every byte is authenticated before it is
+            printed, but only the exit status says that the output is complete.
+            """,
+        examples: ["mortise doc get passport.pdf > scan.pdf", "mortise doc get disk.img --offset 4096 --length 512"]
+    ) { line in
+        let (offset, length) = (try line.byteCount(.offset), try line.byteCount(.length))
+        try Client(line).borrow(Request(.getDocument, [.name: line[0], .offset: offset, .length: length])) {
+            try Transfer($0).receive(into: .standardOutput)
+        }
+    }
+
+    static let docList = Command(
+        name: "doc ls", operands: ["[PREFIX]"], summary: "List documents and their sizes",
+        details: "A pipe gets a line for each: the name, a tab, and the size in bytes.",
+        examples: ["mortise doc ls", "mortise doc ls tax/ | cut -f1"]
+    ) { line in
+        func entry(_ text: String) -> (name: String, size: Int) {
+            let parts = text.utf8.split(separator: 9).map { String(decoding: $0, as: UTF8.self) }
+            return (parts.first ?? "", parts.last.flatMap { Int($0) } ?? 0)
+        }
+        let request = Request(.listDocuments, [.name: line[optional: 0]])
+        try Client(line).showLines(of: request, as: "documents") {
+            JSON(["name": .string(entry($0).name), "size": .number(entry($0).size)])
+        } onTerminal: { lines in
+            Table.text(lines.map(entry).map { [$0.name, $0.size.asSize] }, indent: 0)
+        }
+    }
+
+    static let docRemove = Command(
+        name: "doc rm", operands: ["NAME"], summary: "Remove a document", examples: ["mortise doc rm passport.pdf"]
+    ) { line in
+        try Client(line).callUnlocked(Request(.removeDocument, [.name: line[0]]))
+        if Descriptor.standardError.isTerminal { line.console.note("Removed.") }
+    }
+
+    static let docOpen = Command(
+        name: "doc open", operands: ["NAME"], options: [.named], streams: true, startsChild: true,
+        summary: "Show a document in a viewer, and leave no copy",
+        details: """
+            {} in CMD is a read-only file in memory; without one, the file goes last. It is emptied when the vault locks
+            and when CMD ends, so CMD must stay in the foreground. The exit status is CMD's.
+            """,
+        examples: ["mortise doc open notes.txt -- less -f {}", "mortise doc open passport.pdf --named -- evince {}"]
+    ) { line in
+        var request = Request(.viewDocument, [.name: line[0]])
+        request.set(.named, if: line.has(.named))
+        var status: Int32?
+        do {
+            try Client(line).borrow(request) {
+                status = try Viewing(loan: $0).run(line.childWords, console: line.console)
+            }
+        } catch _ where status != nil {
+            // The viewer has run, so its status is the answer, however the agent's side ended.
+        }
+        exit(status ?? EXIT_FAILURE)
+    }
+}
+
+extension Invocation {
+    /// The value of an option that counts bytes, checked before the person is asked to unlock.
+    fileprivate func byteCount(_ option: Option) throws -> String? {
+        guard let text = self[option] else { return nil }
+        guard text.utf8.allSatisfy({ 0x30...0x39 ~= $0 }), Int(text) != nil else {
+            throw MortiseError(
+                .badInput, "\(option.rawValue) takes a number of bytes, and \(text.quoted) is not one.",
+                remedy: .advice("Use digits alone, such as 4096."))
+        }
+        return text
+    }
+}

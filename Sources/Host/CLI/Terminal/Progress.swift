@@ -1,0 +1,54 @@
+import Glibc
+import MortiseBase
+
+/// One line on a terminal that says how far a long transfer has come. It is wiped away when the transfer ends.
+final class Progress {
+    private static let quietStart = Duration.milliseconds(500)
+    private static let interval = Duration.milliseconds(200)
+    /// Less than this is not slow for its size: it waits for a person, who may be using the terminal.
+    private static let leastBytes = 1 << 20
+
+    private let verb: String
+    private let total: Int?
+    private let isWanted: Bool
+    private var done = 0
+    private var start: Duration?
+    private var lastDrawn: Duration?
+
+    init(_ verb: String, of total: Int? = nil, if isWanted: Bool = true) {
+        (self.verb, self.total, self.isWanted) = (verb, total, isWanted && Descriptor.standardError.isTerminal)
+    }
+
+    deinit { clear() }
+
+    func advance(by count: Int) {
+        guard isWanted else { return }
+        let now = Machine.uptime
+        let start = start ?? now
+        (self.start, done) = (start, done + count)
+        guard done >= Self.leastBytes, now >= lastDrawn.map({ $0 + Self.interval }) ?? start + Self.quietStart else {
+            return
+        }
+        // A job in the background leaves the terminal to the one in front.
+        guard case let front = tcgetpgrp(STDERR_FILENO), front < 0 || front == getpgrp() else { return }
+        lastDrawn = now
+        let share = total.map { " of \($0.asSize) (\(min(100, done * 100 / max(1, $0)))%)" } ?? ""
+        let speed = done / Int(max(1, (now - start).milliseconds)) * 1000
+        try? Descriptor.standardError.write("\r\(verb) \(done.asSize)\(share), \(speed.asSize)/s\u{1b}[K")
+    }
+
+    func clear() {
+        if exchange(&lastDrawn, with: nil) != nil { try? Descriptor.standardError.write("\r\u{1b}[K") }
+    }
+}
+
+extension Int {
+    /// This many bytes for a person: "17 B", "1.5 MiB".
+    var asSize: String {
+        let units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]
+        let power = Swift.min(Swift.max(0, bitWidth - leadingZeroBitCount - 1) / 10, units.count - 1)
+        guard power > 0 else { return "\(self) B" }
+        let tenths = (self >> (10 * power - 10)) * 10 / 1024
+        return "\(tenths / 10).\(tenths % 10) \(units[power])"
+    }
+}
