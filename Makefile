@@ -18,7 +18,7 @@ KEYFILE := examples/keyfile/mortise-factor-keyfile
 ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
 
 BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libcrypt-dev \
-	libsystemd-dev libtss2-dev
+	libssl-dev libsystemd-dev libtss2-dev
 PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
@@ -60,7 +60,7 @@ tour: build
 	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES)
 	@KEY=$(KEY) examples/tour.sh
 
-test: build
+test: build $(TOOLS)/ready
 	@$(ENSURE) $(TEST_PACKAGES)
 	@$(if $(ON_UBUNTU),,$(ENSURE) chromium)
 	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring
@@ -95,7 +95,7 @@ $(TOOLS)/ready: packaging/python-tools.txt
 	touch $@
 
 bench: build
-	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin
+	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin time
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
 

@@ -32,17 +32,19 @@ class Vault:
             "MORTISE_FIDO2_DEVICES": f"unix:{self.key_socket}",
         }
 
-    def run(self, *arguments: str, stdin: bytes = b"") -> None:
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         command = [str(ROOT / ".build/release/mortise"), *arguments]
         result = subprocess.run(command, input=stdin, env=self.environment, capture_output=True)
         if result.returncode != 0:
             sys.exit(f"mortise {' '.join(arguments)}: {result.stderr.decode()}")
+        return result.stdout
 
-    def create(self) -> None:
+    def create(self) -> bytes:
+        """Returns the recovery key."""
         self.home.mkdir(mode=0o700)
         policy = self.home / "policy.json"
         policy.write_text(json.dumps({"kdf": {"memoryMiB": MEMORY_MIB, "passes": PASSES}}))
-        self.run("init", "--policy", str(policy), "--new-secret-file", "-", stdin=PASSWORD)
+        return self.run("init", "--policy", str(policy), "--new-secret-file", "-", stdin=PASSWORD)
 
     def with_password(self, *arguments: str) -> None:
         self.run(*arguments, "--secret-file", "-", stdin=PASSWORD)

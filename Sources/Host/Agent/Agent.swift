@@ -60,7 +60,11 @@ final class Agent: Sendable {
         for slot in Roster(layout: settings.layout).slots {
             let account = Account(slot: slot)
             guard settings.isSystem ? account != nil : slot == Self.personalSlot else { continue }
-            if Vault.hasUnfinishedWork(at: "\(settings.layout.vaults)/\(slot)") { _ = try? tenant(of: account).vault() }
+            if Vault.hasUnfinishedWork(at: "\(settings.layout.vaults)/\(slot)")
+                || Views.hasLeftovers(of: slot, in: settings.layout)
+            {
+                _ = try? tenant(of: account).vault()
+            }
         }
     }
 

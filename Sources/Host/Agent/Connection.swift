@@ -74,6 +74,15 @@ final class Connection: Sendable {
 
     func send(_ message: Message) throws { try translating { try channel.send(message, within: Self.patience) } }
 
+    /// Lends the client a descriptor.
+    func share(_ file: Descriptor, as shared: Shared) throws {
+        try send(.shared(shared))
+        try translating { try channel.send(file, within: Self.patience) }
+    }
+
+    /// The client's next message, however long its pipe or its viewer takes.
+    func receive() throws -> Message { try translating { try channel.receive() } }
+
     /// Sends a message that the client must answer.
     func ask(_ message: Message) throws -> Secret {
         try send(message)

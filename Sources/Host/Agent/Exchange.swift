@@ -46,7 +46,7 @@ struct Exchange {
         switch request.operation {
         case .status: return try status()
         case .factors: return try vault.factors()
-        case .doctor: return Doctor(tenant: tenant, settings: settings).findings()
+        case .doctor: return Doctor(tenant: tenant, settings: settings).findings() + documents.findings()
         case .log: try tenant.log.contents().forEach(output.write)
         case .kinds: return tenant.kinds.list()
         case .lock: tenant.lock()
@@ -105,6 +105,12 @@ struct Exchange {
             if let damage { throw damage }
         case .remove: try record.remove()
 
+        case .putDocument: try documents.put()
+        case .getDocument: try documents.get()
+        case .listDocuments: try documents.list(to: output)
+        case .removeDocument: try documents.remove()
+        case .viewDocument: try documents.view()
+
         case .tie: return try vault.tieEnrollments(to: loginAccount)
         case .untie: return try vault.tieEnrollments(to: nil)
         case .login: return try desk.logIn()
@@ -131,6 +137,8 @@ struct Exchange {
     private var protection: DeviceProtection { settings.protection(for: request) }
 
     private var record: Record { get throws { try vault.unlocked().record(request.required(.name)) } }
+
+    private var documents: DocumentDesk { DocumentDesk(tenant: tenant, connection: connection, request: request) }
 
     private var existing: RemoteConversation {
         RemoteConversation(connection: connection, stage: .existing, isInteractive: request.has(.interactive))
@@ -162,9 +170,10 @@ struct Exchange {
             let status = try vault.status()
             guard status.state != .unenrolled else { throw MortiseError.noVault }
             let records = (try? vault.recordCount())?.counting("record") ?? "all its records"
+            let documents = (try? vault.documentCount())?.counting("document") ?? "all its documents"
             throw MortiseError(
                 .badInput,
-                "This would erase the vault for good, with \(records) and every factor. Only a backup could bring them back.",
+                "This would erase the vault for good, with \(records), \(documents) and every factor. Only a backup could bring them back.",
                 remedy: .advice("Nothing was erased. To go ahead, add `--yes`."))
         }
         // A personal agent's user could delete its files anyway, and so could root.

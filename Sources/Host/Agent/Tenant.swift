@@ -11,6 +11,7 @@ final class Tenant: Sendable {
     let deviceFolder: String
     let log: EventLog
     let kinds: Kinds
+    let views: Views
     let tickets = Tickets()
     /// Held while an answer is compared with the account's password.
     let hashing = Mutex(())
@@ -27,6 +28,7 @@ final class Tenant: Sendable {
         // A folder each, so that a vault that is moved to another user finds no key there.
         deviceFolder = "\(settings.layout.device)/\(slot)"
         tpm = settings.tpm
+        views = Views(slot: slot, owner: uid, settings: settings)
         log = EventLog(path: "\(settings.layout.logs)/\(slot).log")
         kinds = Kinds(settings: settings, account: account) { [log] in log.add(printed: $1, by: $0) }
     }
@@ -37,6 +39,7 @@ final class Tenant: Sendable {
     func vault() throws -> Vault {
         try opening.withLock { _ in
             if let vault = openedVault { return vault }
+            views.sweep()
             // The first is what a vault is taken to have where its database cannot say.
             var keys: [any DeviceKey] = [
                 SoftwareDeviceKey(folder: deviceFolder), TPMDeviceKey(folder: deviceFolder, tpm: tpm),
@@ -61,6 +64,7 @@ final class Tenant: Sendable {
             if let inhibitor { connection.keepOpen(inhibitor) }
             connection.interrupt(with: operation.need == .unlockedVault ? .locked : .overtakenByLock)
         }
+        views.awaitEmptying()
     }
 
     func serving<Result>(_ connection: Connection, for operation: Request.Operation, _ body: () throws -> Result) throws

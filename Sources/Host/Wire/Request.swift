@@ -13,6 +13,11 @@ package struct Request: Sendable {
         case showPolicy = "show-policy"
         case setPolicy = "set-policy"
         case put, get, list, remove
+        case putDocument = "put-document"
+        case getDocument = "get-document"
+        case listDocuments = "list-documents"
+        case removeDocument = "remove-document"
+        case viewDocument = "view-document"
         case tie, untie, login, follow, deposit, carry
         case openSession = "open-session"
         case closeSession = "close-session"
@@ -28,6 +33,8 @@ package struct Request: Sendable {
         case name
         case field
         case label
+        /// In bytes, as decimal text.
+        case offset, length
         /// `KEY=VALUE`. It may be repeated, as may `way` for a login.
         case option
         /// The contents of a policy file.
@@ -46,6 +53,8 @@ package struct Request: Sendable {
         case interactiveNew = "interactive-new"
         case ifAbsent = "if-absent"
         case confirmed
+        /// A viewer's file is to have a path.
+        case named
         /// The vault is to have a software device key, whether or not there is a TPM.
         case softwareKey = "software-key"
         /// A login must leave the lock state as it is.
@@ -128,6 +137,7 @@ extension Request.Operation {
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
         case .deposit, .openSession, .closeSession: .nothing
         case .put, .get, .list, .remove, .backup: .unlockedVault
+        case .putDocument, .getDocument, .listDocuments, .removeDocument, .viewDocument: .unlockedVault
         case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow, .carry: .factors
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy, .checkPlugin: .factors
         }

@@ -10,6 +10,8 @@ struct RequestLanes: Sendable {
 
     private let uploads = Lane(bytes: Limits.transferBytesPerUser)
     private let downloads = Lane(bytes: Limits.transferBytesPerUser)
+    private let documentUploads = Lane(bytes: Limits.transferBytesPerUser)
+    private let documentDownloads = Lane(bytes: Limits.transferBytesPerUser)
     private let surveys = Lane(bytes: Limits.surveyBytesPerUser)
 
     /// Runs a request in its turn. `folder` is its vault's.
@@ -20,7 +22,9 @@ struct RequestLanes: Sendable {
         switch operation {
         case .put: (lane, bytes) = (uploads, 3 * Limits.fieldBytes)
         case .get, .log: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
-        case .list, .backup, .export, .doctor:
+        case .putDocument: (lane, bytes) = (documentUploads, 3 * Window.bytes / 2)
+        case .getDocument: (lane, bytes) = (documentDownloads, 3 * Window.bytes / 2)
+        case .list, .listDocuments, .backup, .export, .doctor:
             // These hold every name, and one record in three forms. Two can always run side by side.
             let stored = paths(matching: "\(folder)/vault.db*").compactMap { try? Files.size(of: $0) }.reduce(0, +)
             (lane, bytes) = (surveys, min(Limits.fieldBytes + 3 * stored, surveys.capacity / 2))

@@ -32,7 +32,9 @@ struct Share: Allowance {
         guard free - 2 * Double(growth) >= Double(reserve << 20) else {
             throw MortiseError(
                 .failed, "The disk is nearly full, and its last \(reserve) MiB are kept free. Nothing was stored.",
-                remedy: .advice("Remove records that you no longer need, or ask the administrator to free some space."))
+                remedy: .advice(
+                    "Remove records or documents that you no longer need, or ask the administrator to free some space.")
+            )
         }
     }
 

@@ -21,6 +21,7 @@ struct Command: Sendable {
     /// Every command, under the headings of `--help`.
     static let groups: [(heading: String, commands: [Command])] = [
         ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .list, .remove]),
+        ("Documents", [.docPut, .docGet, .docOpen, .docList, .docRemove]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
         ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .export, .destroy]),
         ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),
@@ -39,6 +40,9 @@ enum Option: String, Sendable {
     case label = "--label"
     case option = "--option"
     case ifAbsent = "--if-absent"
+    case offset = "--offset"
+    case length = "--length"
+    case named = "--named"
     case yes = "--yes"
     case wrongSecret = "--try-wrong-secret"
     case user = "--user"
@@ -57,6 +61,8 @@ enum Option: String, Sendable {
         case .label: "LABEL"
         case .option: "KEY=VALUE"
         case .user: "NAME"
+        case .offset, .length: "N"
+        case .named: nil
         case .softwareKey, .ifAbsent, .yes, .wrongSecret, .json, .help, .version: nil
         }
     }
@@ -72,6 +78,9 @@ enum Option: String, Sendable {
         case .option: "An option of the factor; may be repeated"
         case .ifAbsent: "Fail rather than replace a value"
         case .wrongSecret: "Also give one wrong answer, which costs a device a try"
+        case .offset: "Start after this many bytes"
+        case .length: "Print at most this many bytes"
+        case .named: "Give CMD a private temporary file with the document's extension"
         case .yes: "Really erase it"
         case .user: "As root, act on this user's vault"
         case .json: "Print one JSON document, on failure too"

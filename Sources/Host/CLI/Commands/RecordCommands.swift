@@ -59,7 +59,7 @@ extension Command {
     static let export = Command(
         name: "export", options: Option.proof, streams: true,
         summary: "Print every record, unencrypted, as JSON Lines",
-        details: "It needs a proof. For a copy to keep, `mortise backup` is safer.",
+        details: "It needs a proof, and leaves documents out. For a copy to keep, `mortise backup` is safer.",
         examples: ["mortise export | jq -r .name", "mortise export | age -p > records.age"]
     ) { line in
         try Client(line).call(Request(.export)) { try Descriptor.standardOutput.write($0) }

@@ -86,8 +86,8 @@ extension Command {
         name: "backup", operands: ["FILE"],
         summary: "Write an encrypted backup, which the recovery key opens",
         details: """
-            It holds the records, the policy and the recovery wrapper. FILE is replaced only if it is a backup of this
-            vault, and only once the new one is complete. - is standard output.
+            It holds the records, the documents, the policy and the recovery wrapper. FILE is replaced only if it is a
+            backup of this vault, and only once the new one is complete. - is standard output.
             """,
         examples: ["mortise backup /media/stick/vault.backup"]
     ) { line in
