@@ -35,6 +35,10 @@ int mortise_write_back(int file, off_t offset, off_t count, bool waits) {
     return sync_file_range(file, offset, count, flags) == 0 || errno == ENOSYS ? 0 : -1;
 }
 
+int mortise_widen_pipe(int pipe, int size) {
+    return fcntl(pipe, F_GETPIPE_SZ) >= size ? 0 : fcntl(pipe, F_SETPIPE_SZ, size);
+}
+
 struct envelope {
     char byte;
     struct iovec data;

@@ -15,6 +15,9 @@ bool mortise_is_in_memory(const char *path);
 /// Starts writing a range of a file to the disk and, with `waits`, sees it through.
 int mortise_write_back(int file, off_t offset, off_t count, bool waits);
 
+/// Lets a pipe hold at least `size` bytes. It fails for anything but a pipe.
+int mortise_widen_pipe(int pipe, int size);
+
 /// Sends one byte that carries `file`, without waiting.
 ssize_t mortise_send_descriptor(int socket, int file);
 

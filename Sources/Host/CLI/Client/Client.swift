@@ -60,7 +60,7 @@ final class Client {
         defer { Interruption.restoreTerminal() }
         let channel = try begin(request, with: agent ?? AgentLink())
         // A backup has documents in it, and so may be as long in the making.
-        let verb = [Request.Operation.backup: "Backing up", .restore: "Restoring"][request.operation]
+        let verb = [Request.Operation.backup: "Backing up", .restore: "Restoring", .adopt: "Moving"][request.operation]
         let progress = Progress(verb ?? "", if: verb != nil)
         while true {
             switch try nextEvent(on: channel) {

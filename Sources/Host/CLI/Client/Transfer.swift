@@ -1,3 +1,4 @@
+import CLinux
 import Glibc
 import MortiseBase
 import MortiseWire
@@ -8,11 +9,13 @@ import MortiseWire
 /// on a lock, and changes none of the file's flags, which other processes share.
 final class Transfer {
     private static let tick = timeval(tv_sec: 0, tv_usec: 100_000)
+    private static let longBytes = 16 << 20
 
     private let channel: Channel
     private let window: Window
     private let conveyor: Conveyor
     private let size: Int
+    private var moved = 0
 
     init(_ loan: Client.Loan) throws {
         (channel, window, size) = (loan.channel, try Window(mapping: loan.file), loan.shared.size)
@@ -73,7 +76,14 @@ final class Transfer {
         while true {
             guard !channel.isHungUp else { throw Channel.Failure.closed }
             let count = call()
-            if count >= 0 { return count }
+            if count >= 0 {
+                // Through a pipe of the usual width, a long transfer would spend its time in taking turns.
+                if moved < Self.longBytes, moved + count >= Self.longBytes {
+                    mortise_widen_pipe(file.number, Int32(Window.bytes))
+                }
+                moved += count
+                return count
+            }
             let error = SystemError(code: errno, action: "\(verb) \(file.name)")
             guard error.code == EINTR || error.code == EAGAIN else { throw error }
             if error.code == EAGAIN { _ = try waitForAny([(channel.socket, 0), (file, event)]) }

@@ -4,7 +4,7 @@ import MortiseWire
 extension Command {
     static let doctor = Command(
         name: "doctor", summary: "Check the agent, the vault and each factor, and say what to mend",
-        details: "It changes nothing, and fails only if it finds a problem. Unlock first to have every record checked.",
+        details: "It changes nothing, and fails only if it finds a problem. Unlock first to have all data checked.",
         examples: ["mortise doctor"]
     ) { line in
         try show(findings: Client(line).call(Request(.doctor)), on: line.console)
