@@ -46,6 +46,7 @@ import Testing
             switch try reader.next(with: key) {
             case .policy: frames.append("policy")
             case .factors: frames.append("factors")
+            case .document, .part, .documentEnd: frames.append("document")
             case .record(let record): frames.append(record.name)
             case .end: return frames
             }
