@@ -7,6 +7,8 @@ struct Command: Sendable {
     var options: [Option] = []
     /// Whether its standard output is data, which rules out `--json`.
     var streams = false
+    /// Whether it ends in `-- CMD…`, a program to run.
+    var startsChild = false
     let summary: String
     var details = ""
     let examples: [String]
@@ -14,11 +16,12 @@ struct Command: Sendable {
 
     var words: [String] { name.split(separator: " ").map(String.init) }
 
-    var synopsis: String { ([name] + operands).joined(separator: " ") }
+    var synopsis: String { ([name] + operands + (startsChild ? ["-- CMD…"] : [])).joined(separator: " ") }
 
     /// Every command, under the headings of `--help`.
     static let groups: [(heading: String, commands: [Command])] = [
         ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .list, .remove]),
+        ("Documents", [.docPut, .docGet, .docOpen, .docList, .docRemove]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
         ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .export, .destroy]),
         ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),
@@ -37,6 +40,9 @@ enum Option: String, Sendable {
     case label = "--label"
     case option = "--option"
     case ifAbsent = "--if-absent"
+    case offset = "--offset"
+    case length = "--length"
+    case named = "--named"
     case yes = "--yes"
     case wrongSecret = "--try-wrong-secret"
     case user = "--user"
@@ -55,6 +61,8 @@ enum Option: String, Sendable {
         case .label: "LABEL"
         case .option: "KEY=VALUE"
         case .user: "NAME"
+        case .offset, .length: "N"
+        case .named: nil
         case .softwareKey, .ifAbsent, .yes, .wrongSecret, .json, .help, .version: nil
         }
     }
@@ -70,6 +78,9 @@ enum Option: String, Sendable {
         case .option: "An option of the factor; may be repeated"
         case .ifAbsent: "Fail rather than replace a value"
         case .wrongSecret: "Also give one wrong answer, which costs a device a try"
+        case .offset: "Start after this many bytes"
+        case .length: "Print at most this many bytes"
+        case .named: "Give CMD a private temporary file with the document's extension"
         case .yes: "Really erase it"
         case .user: "As root, act on this user's vault"
         case .json: "Print one JSON document, on failure too"
