@@ -1,0 +1,51 @@
+/// What an import did, or would do. Each entry of the file counts as added, present or repeated.
+package struct ImportSummary: Sendable {
+    /// An entry that could not have the name that it asked for.
+    package struct Renaming: Sendable {
+        package let line: Int
+        package let name: String
+
+        package init(line: Int, name: String) { (self.line, self.name) = (line, name) }
+    }
+
+    /// This many of the longest names still fit in one frame.
+    package static let listedRenamings = 100
+
+    package var format = ""
+    /// Whatever the person should know about how the file was read.
+    package var notes: [String] = []
+    package var added = 0
+    /// Of those that were added.
+    package var renamed = 0
+    /// The vault had them already.
+    package var present = 0
+    /// They equal an earlier entry of the file.
+    package var repeated = 0
+    /// The first few.
+    package var renamings: [Renaming] = []
+
+    package init() {}
+}
+
+extension MortiseError {
+    /// Refuses a file. `cause` follows "Line 3 ", and quotes nothing: any part of a misread line may be a secret.
+    package init(line: Int, _ cause: String, _ advice: String) {
+        self.init(unimportable: "Line \(line) \(cause).", advice)
+    }
+
+    package init(unimportable cause: String, _ advice: String) {
+        self.init(.badInput, cause + " Nothing was imported.", remedy: .advice(advice))
+    }
+
+    package init(importLargerThan limit: Int) {
+        self.init(
+            unimportable: "The file is too large: one import takes up to \(limit >> 20) MiB.",
+            "Split it between records, and import each part.")
+    }
+
+    package init(tooManyFieldsAt line: Int) {
+        self.init(
+            line: line, "starts a record with more than \(Limits.fieldsPerRecord) fields",
+            "Split it into several records.")
+    }
+}

@@ -1,0 +1,53 @@
+extension UnlockedVault {
+    /// Adds the records that the vault lacks, in one transaction. A dry run only counts.
+    ///
+    /// A lock abandons the work, and so does `check` by throwing.
+    package func add(_ intake: borrowing Intake, isDryRun: Bool, check: () throws -> Void) throws -> ImportSummary {
+        let (pages, claims) = (intake.pages, intake.claims)
+
+        func run(on records: Records) throws -> ImportSummary {
+            var (summary, placement) = (ImportSummary(), try Placement(in: records, claims: claims))
+            for page in pages {
+                try Intake.forEachItem(in: page) { item in
+                    try lease.check()
+                    switch try placement.place(item.record) {
+                    case .present: summary.present += 1
+                    case .repeated: summary.repeated += 1
+                    case .new(let record):
+                        if !isDryRun { try records.insert(record) }
+                        summary.count(item, addedAs: record.storedName)
+                    }
+                }
+                try check()
+            }
+            return summary
+        }
+
+        if isDryRun { return try reading(run) }
+        var summary = ImportSummary()
+        // The log has held all of it, and would otherwise stay that large.
+        try writing(scrubbing: true) { records in
+            summary = try records.table.database.withLargeCache { try run(on: records) }
+        }
+        return summary
+    }
+}
+
+extension ImportSummary {
+    fileprivate mutating func count(_ item: Intake.Item, addedAs name: Name) {
+        added += 1
+        guard item.isAltered || name != item.record.storedName else { return }
+        renamed += 1
+        if renamings.count < Self.listedRenamings { renamings.append(Renaming(line: item.line, name: name.text)) }
+    }
+}
+
+extension Database {
+    /// Tags are random, so with the usual small cache each new record would write out a page of their index.
+    fileprivate func withLargeCache<Result>(_ body: () throws -> Result) throws -> Result {
+        let usual = try integer("PRAGMA cache_size")
+        try execute("PRAGMA cache_size = -\(32 << 10)")
+        defer { try? execute("PRAGMA cache_size = \(usual)") }
+        return try body()
+    }
+}

@@ -1,0 +1,37 @@
+import MortiseCore
+import MortiseImport
+import MortiseWire
+
+/// Takes a client's file into a vault. The database is visited only once the whole file has come and proved sound.
+struct Importer {
+    private let connection: Connection
+    /// The largest file, in bytes.
+    private let limit: Int
+
+    init(from connection: Connection, settings: Settings) {
+        self.connection = connection
+        limit = settings.isSystem ? Limits.importBytesPerUser : Limits.importBytes
+    }
+
+    func run(into vault: UnlockedVault, isDryRun: Bool) throws -> ImportSummary {
+        var intake = Intake(limit: 2 * limit)
+        var count = 0
+        let (format, notes) = try ExportFile.read(receive()) { entry in
+            if count.isMultiple(of: 1024) { try connection.checkWanted() }
+            count += 1
+            try intake.add(entry.name, fields: entry.fields, line: entry.line)
+        }
+        var summary = try vault.add(intake, isDryRun: isDryRun, check: connection.checkWanted)
+        (summary.format, summary.notes) = (format, notes)
+        return summary
+    }
+
+    private func receive() throws -> Secret {
+        try ByteWriter.secret { file in
+            while case let part = try connection.ask(.pull), part.count > 0 {
+                guard file.count + part.count <= limit else { throw MortiseError(importLargerThan: limit) }
+                file.append(part)
+            }
+        }
+    }
+}

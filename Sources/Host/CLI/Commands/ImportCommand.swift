@@ -1,0 +1,65 @@
+import Glibc
+import MortiseBase
+import MortiseWire
+
+extension Command {
+    static let importFile = Command(
+        name: "import", operands: ["FILE"], options: [.dryRun],
+        summary: "Add the records of another manager's export, or of Mortise's",
+        details: """
+            It reads what `mortise export` prints, Bitwarden's unencrypted JSON, the CSV of Bitwarden, KeePassXC, Chrome,
+            Firefox, 1Password and LastPass, and any CSV with headers such as title, username, password, url and notes.
+            FILE may be - for standard input. Records are named folder/title, and other columns are kept as fields.
+            It adds all or nothing, and replaces nothing: a name that is taken gets a number, as in "mail (2)", and a
+            record that the vault has already is skipped.
+            """,
+        examples: [
+            "mortise import passwords.csv --dry-run", "mortise import passwords.csv",
+            "age -d records.age | mortise import -",
+        ]
+    ) { line in
+        let file = try openInput(line[0])
+        guard !file.isTerminal else {
+            throw MortiseError(
+                .badInput, "An export is not typed at the terminal.", remedy: .advice("Name its file, or pipe it in."))
+        }
+        let status = try file.status()
+        let isStored = status.st_mode & S_IFMT == S_IFREG
+        if isStored, status.st_size > Limits.importBytes { throw MortiseError(importLargerThan: Limits.importBytes) }
+
+        let isDryRun = line.has(.dryRun)
+        var request = Request(.importFile)
+        request.set(.dryRun, if: isDryRun)
+        let summary = try ImportSummary(encoded: Client(line).callUnlocked(request, input: .file(file)))
+        guard !line.console.isJSON else { return line.console.add(summary.members(isDryRun: isDryRun)) }
+        for text in summary.lines(isDryRun: isDryRun) { line.console.note(text) }
+        if isStored, line[0] != "-", !isDryRun, summary.added > 0 {
+            line.console.note("\(line[0]) is not encrypted. Delete it once you have checked the records.")
+        }
+    }
+}
+
+extension ImportSummary {
+    private static let shownRenamings = 10
+
+    fileprivate func members(isDryRun: Bool) -> KeyValuePairs<String, JSON> {
+        [
+            "format": .string(format), "dryRun": .bool(isDryRun), "added": .number(added), "renamed": .number(renamed),
+            "alreadyPresent": .number(present), "repeated": .number(repeated),
+            "renamings": .array(renamings.map { JSON(["line": .number($0.line), "name": .string($0.name)]) }),
+            "notes": .array(notes.map(JSON.string)),
+        ]
+    }
+
+    fileprivate func lines(isDryRun: Bool) -> [String] {
+        var lines = ["\(isDryRun ? "Would import" : "Imported") \(added.counting("record")) (\(format))."]
+        if present > 0 { lines.append("Already in the vault: \(present).") }
+        if repeated > 0 { lines.append("The same as an earlier entry of the file: \(repeated).") }
+        if renamed > 0 {
+            lines.append("Given another name, since theirs was taken or not valid: \(renamed).")
+            lines += renamings.prefix(Self.shownRenamings).map { "  line \($0.line): \($0.name)" }
+            if renamed > Self.shownRenamings { lines.append("  and \(renamed - Self.shownRenamings) more") }
+        }
+        return lines + notes + (isDryRun ? ["This was a dry run. Nothing was changed."] : [])
+    }
+}

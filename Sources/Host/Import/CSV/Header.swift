@@ -1,0 +1,86 @@
+import MortiseBase
+
+/// The row that names the columns, and with it the delimiter.
+struct Header {
+    private static let delimiters = Array(",;\t|".utf8)
+    /// How far down it is looked for.
+    private static let searchedLines = 30
+    private static let searchedBytes = 256 << 10
+
+    let delimiter: UInt8
+    let offset: Int
+    let line: Int
+    let cells: [RowReader.Cell]
+    let keys: [Secret]
+    let roles: [Role: Int]
+
+    /// Finds it below any title. Each line is tried by itself, so a stray quote in a title does no harm.
+    static func find(in text: Bytes, notes: inout [String]) throws -> Header {
+        let text = Bytes(rebasing: text.prefix(searchedBytes))
+        var lines = starts(ofLinesIn: text)
+        var delimiters = delimiters
+        if let first = lines.first, let declared = declaredDelimiter(text.part(first.offset...)) {
+            delimiters = [declared]
+            lines.removeFirst()
+        }
+        var best: Header?
+        for (offset, line) in lines {
+            for delimiter in delimiters {
+                guard let header = Header(text, delimiter: delimiter, offset: offset, line: line), header.isPlausible
+                else { continue }
+                // A title can read like a header, and so can a row; but a row is no wider than its header.
+                if best.map({ header.roles.count > $0.roles.count && header.width > $0.width }) ?? true {
+                    best = header
+                }
+            }
+        }
+        guard let best else {
+            throw MortiseError(
+                line: lines.first?.line ?? 1, "is not a header that names the columns, and none follows",
+                "Start the file with a line such as title,username,password,url,notes. "
+                    + "`mortise help import` lists the formats.")
+        }
+        let above = lines.filter { $0.line < best.line }
+            .map { (line: $0.line, width: Header(text, delimiter: best.delimiter, offset: $0.offset, line: 0)?.width) }
+            .filter { $0.width != 0 }
+        if let row = above.first(where: { $0.width ?? 0 >= max(3, best.width) }) {
+            throw MortiseError(
+                line: row.line, "looks like a record, but is above the header in line \(best.line)",
+                "Move the header to the top, or remove that line.")
+        }
+        if !above.isEmpty {
+            notes.append(
+                "Skipped \(above.count.counting("line")) of text above the header, which is line \(best.line).")
+        }
+        return best
+    }
+
+    private init?(_ text: Bytes, delimiter: UInt8, offset: Int, line: Int) {
+        var reader = RowReader(text, delimiter: delimiter, from: offset, line: line)
+        guard (try? reader.advance()) == true else { return nil }
+        (self.delimiter, self.offset, self.line, cells) = (delimiter, offset, line, reader.cells)
+        keys = cells.map { Role.key(of: $0.raw) }
+        roles = Role.assign(to: keys)
+    }
+
+    private var width: Int { cells.count { !$0.isBlank } }
+
+    private var isPlausible: Bool { roles.count >= 2 && roles.keys.contains { $0 != .title && $0 != .folder } }
+
+    private static func starts(ofLinesIn text: Bytes) -> [(offset: Int, line: Int)] {
+        var (starts, offset, line): ([(offset: Int, line: Int)], Int, Int) = ([], 0, 1)
+        while offset < text.count, starts.count < searchedLines {
+            let end = text.indices[offset...].first(where: text.endsLine).map { $0 + 1 } ?? text.count
+            if !text[offset..<end].allSatisfy(\.isWhitespace) { starts.append((offset, line)) }
+            (offset, line) = (end, line + 1)
+        }
+        return starts
+    }
+
+    /// What Excel's `sep=;` names.
+    private static func declaredDelimiter(_ text: Bytes) -> UInt8? {
+        let line = text.drop { $0 == .quote }.prefix { !$0.isLineBreak }
+        guard line.prefix(4).lazy.map(\.lowercased).elementsEqual("sep=".utf8) else { return nil }
+        return line.dropFirst(4).first.flatMap { $0 < 0x80 && $0 != .quote ? $0 : nil }
+    }
+}
