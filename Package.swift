@@ -38,6 +38,7 @@ let package = Package(
 
         // Host
         .target(name: "MortiseTPM", dependencies: ["MortiseCore", "CSodium", "CTSS"], path: "Sources/Host/TPM"),
+        .target(name: "MortiseImport", dependencies: ["MortiseBase", "CSodium"], path: "Sources/Host/Import"),
         .target(name: "MortiseWire", dependencies: ["MortiseBase", "CLinux"], path: "Sources/Host/Wire"),
         .executableTarget(
             name: "MortiseCLI", dependencies: ["MortiseWire"], path: "Sources/Host/CLI",
@@ -46,7 +47,7 @@ let package = Package(
             name: "MortiseAgent",
             dependencies: [
                 "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire",
-                "CBus", "CCrypt", "CWipingAllocator",
+                "MortiseImport", "CBus", "CCrypt", "CWipingAllocator",
             ],
             path: "Sources/Host/Agent"),
 

@@ -7,6 +7,9 @@ package enum Limits {
     package static let fieldsPerRecord = 1000
     /// A record's values together. A write encrypts them all anew.
     package static let recordBytes = 32 << 20
+    /// A file to import. The system agent takes less, and one at a time from each user.
+    package static let importBytes = 256 << 20
+    package static let importBytesPerUser = 64 << 20
     package static let enrollments = 64
     package static let factorStateBytes = 128 << 10
     package static let factorOptions = 32

@@ -24,6 +24,7 @@ package enum Purpose: String {
     case nameKey = "name key"
     case anchor
     case boot
+    case importFingerprint = "import fingerprint"
 
     /// The bytes that every context and derivation of this purpose starts with.
     func write(algorithm: String, to writer: inout ByteWriter) {

@@ -23,7 +23,7 @@ extension Request.Operation {
         case .status, .factors, .doctor, .log, .kinds, .lock, .showPolicy: .owner
         case .provision, .unlock, .recover, .restore, .rebind, .backup: .owner
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy: .owner
-        case .put, .get, .list, .remove: .owner
+        case .put, .get, .list, .remove, .importFile: .owner
         case .destroy: .ownerOrRoot
         case .login, .follow, .deposit, .carry, .openSession, .closeSession: .login
         case .tie, .untie: .root

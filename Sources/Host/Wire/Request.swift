@@ -10,6 +10,7 @@ package struct Request: Sendable {
         case removeFactor = "remove-factor"
         case changeBaseline = "change-baseline"
         case rotate, export
+        case importFile = "import"
         case showPolicy = "show-policy"
         case setPolicy = "set-policy"
         case put, get, list, remove
@@ -46,6 +47,7 @@ package struct Request: Sendable {
         case interactiveNew = "interactive-new"
         case ifAbsent = "if-absent"
         case confirmed
+        case dryRun = "dry-run"
         /// The vault is to have a software device key, whether or not there is a TPM.
         case softwareKey = "software-key"
         /// A login must leave the lock state as it is.
@@ -127,7 +129,7 @@ extension Request.Operation {
         case .surrender, .adopt: .factors
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
         case .deposit, .openSession, .closeSession: .nothing
-        case .put, .get, .list, .remove, .backup: .unlockedVault
+        case .put, .get, .list, .remove, .backup, .importFile: .unlockedVault
         case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow, .carry: .factors
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy, .checkPlugin: .factors
         }

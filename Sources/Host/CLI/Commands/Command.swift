@@ -20,7 +20,7 @@ struct Command: Sendable {
     static let groups: [(heading: String, commands: [Command])] = [
         ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .list, .remove]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
-        ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .export, .destroy]),
+        ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .importFile, .export, .destroy]),
         ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),
         ("Logging in", [.loginEnable, .loginDisable, .keyringEnable, .keyringDisable]),
     ]
@@ -37,6 +37,7 @@ enum Option: String, Sendable {
     case label = "--label"
     case option = "--option"
     case ifAbsent = "--if-absent"
+    case dryRun = "--dry-run"
     case yes = "--yes"
     case wrongSecret = "--try-wrong-secret"
     case user = "--user"
@@ -55,7 +56,7 @@ enum Option: String, Sendable {
         case .label: "LABEL"
         case .option: "KEY=VALUE"
         case .user: "NAME"
-        case .softwareKey, .ifAbsent, .yes, .wrongSecret, .json, .help, .version: nil
+        case .softwareKey, .ifAbsent, .dryRun, .yes, .wrongSecret, .json, .help, .version: nil
         }
     }
 
@@ -70,6 +71,7 @@ enum Option: String, Sendable {
         case .option: "An option of the factor; may be repeated"
         case .ifAbsent: "Fail rather than replace a value"
         case .wrongSecret: "Also give one wrong answer, which costs a device a try"
+        case .dryRun: "Say what would be done, and change nothing"
         case .yes: "Really erase it"
         case .user: "As root, act on this user's vault"
         case .json: "Print one JSON document, on failure too"
