@@ -4,9 +4,11 @@
 /// values share an encoding. The bytes lie in wiped memory throughout.
 package struct ByteWriter: ~Copyable {
     private var memory = WipedMemory(capacity: 256)
+    /// The same memory, to be reached without counting references.
+    private var room: UnsafeMutableRawBufferPointer
     package private(set) var count = 0
 
-    package init() {}
+    package init() { room = memory.bytes }
 
     package static func secret<Failure>(_ body: (inout ByteWriter) throws(Failure) -> Void) throws(Failure) -> Secret {
         var writer = ByteWriter()
@@ -21,14 +23,18 @@ package struct ByteWriter: ~Copyable {
 
     package var written: Secret { Secret(memory, count: count) }
 
+    @inline(__always)
     package mutating func append(_ bytes: UnsafeRawBufferPointer) {
-        if count + bytes.count > memory.bytes.count {
-            let larger = WipedMemory(capacity: max(2 * memory.bytes.count, count + bytes.count))
-            larger.bytes.start.update(from: memory.bytes.start, count: count)
-            memory = larger
-        }
-        (memory.bytes.start + count).update(from: bytes.start, count: bytes.count)
+        if count + bytes.count > room.count { grow(by: bytes.count) }
+        (room.start + count).update(from: bytes.start, count: bytes.count)
         count += bytes.count
+    }
+
+    @inline(never)
+    private mutating func grow(by extra: Int) {
+        let larger = WipedMemory(capacity: max(2 * room.count, count + extra))
+        larger.bytes.start.update(from: room.start, count: count)
+        (memory, room) = (larger, larger.bytes)
     }
 
     package mutating func append(_ bytes: [UInt8]) { bytes.withUnsafeBytes { append($0) } }

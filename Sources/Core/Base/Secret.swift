@@ -25,6 +25,14 @@ public struct Secret: Sendable {
         }
     }
 
+    // Called from another module, the general form is not specialised, and takes several times as long as these two.
+    package init(copying bytes: UnsafeRawBufferPointer) {
+        self.init(WipedMemory(capacity: bytes.count), count: bytes.count)
+        memory.bytes.copyMemory(from: bytes)
+    }
+
+    package init(copying bytes: [UInt8]) { self = bytes.withUnsafeBytes { Secret(copying: $0) } }
+
     init(_ memory: WipedMemory, count: Int) {
         precondition(0...memory.bytes.count ~= count, "A secret cannot be longer than its memory")
         self.memory = memory

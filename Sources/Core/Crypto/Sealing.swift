@@ -4,24 +4,14 @@ private let algorithm = "XChaCha20-Poly1305"
 private let nonceBytes = 24
 private let tagBytes = 16
 /// Padding goes up to a multiple of this many.
-private let zeros = [UInt8](repeating: 0, count: 32)
+private let paddingBytes = 32
 
 extension SymmetricKey {
     /// Encrypts and authenticates. The result is a random nonce, the ciphertext and its tag.
     func seal(_ plaintext: Secret, in context: Context) -> [UInt8] {
-        startSodium()
-        var sealed = [UInt8](repeating: 0, count: nonceBytes + plaintext.count + tagBytes)
-        sealed.withUnsafeMutableBytes { sealed in
-            randombytes_buf(sealed.start, nonceBytes)
-            plaintext.withExposedBytes { plaintext in
-                withKey(and: context) { key, context in
-                    _ = crypto_aead_xchacha20poly1305_ietf_encrypt(
-                        sealed.start + nonceBytes, nil, plaintext.start, UInt64(plaintext.count),
-                        context.start, UInt64(context.count), nil, sealed.start, key)
-                }
-            }
+        seal(count: plaintext.count, in: context, from: nil) { place in
+            plaintext.withExposedBytes { place.copyMemory(from: $0) }
         }
-        return sealed
     }
 
     /// The plaintext, or nil unless this key sealed just these bytes in just this context.
@@ -43,17 +33,39 @@ extension SymmetricKey {
     }
 
     /// Seals with padding, so that the length of a password or a name shows only to the nearest 32 bytes.
-    func sealPadded(_ plaintext: Secret, in context: Context) -> [UInt8] {
-        let padded = ByteWriter.secret { writer in
-            writer.secret(plaintext)
-            zeros[..<(-writer.count & (zeros.count - 1))].withUnsafeBytes { writer.append($0) }
+    func sealPadded(_ plaintext: Secret, in context: Context, from pool: RandomPool? = nil) -> [UInt8] {
+        let count = (4 + plaintext.count + paddingBytes - 1) / paddingBytes * paddingBytes
+        return seal(count: count, in: context, from: pool) { place in
+            place.storeBytes(of: UInt32(clamping: plaintext.count).bigEndian, as: UInt32.self)
+            plaintext.withExposedBytes { (place.start + 4).update(from: $0.start, count: $0.count) }
         }
-        return seal(padded, in: context)
     }
 
     func openPadded(_ sealed: [UInt8], in context: Context) -> Secret? {
         guard var reader = open(sealed, in: context).map(ByteReader.init) else { return nil }
         return try? reader.secret()
+    }
+
+    /// `write` puts the plaintext into zeroed memory, where the ciphertext then overwrites it.
+    private func seal(
+        count: Int, in context: Context, from pool: RandomPool?, _ write: (UnsafeMutableRawBufferPointer) -> Void
+    ) -> [UInt8] {
+        startSodium()
+        var sealed = [UInt8](repeating: 0, count: nonceBytes + count + tagBytes)
+        sealed.withUnsafeMutableBytes { sealed in
+            let (nonce, text) = (sealed.start, sealed.start + nonceBytes)
+            if let pool {
+                pool.fill(.init(start: nonce, count: nonceBytes))
+            } else {
+                randombytes_buf(nonce, nonceBytes)
+            }
+            write(UnsafeMutableRawBufferPointer(start: text, count: count))
+            withKey(and: context) { key, context in
+                _ = crypto_aead_xchacha20poly1305_ietf_encrypt(
+                    text, nil, text, UInt64(count), context.start, UInt64(context.count), nil, nonce, key)
+            }
+        }
+        return sealed
     }
 
     private func withKey(and context: Context, _ body: (UnsafePointer<UInt8>, UnsafeRawBufferPointer) -> Void) {

@@ -10,12 +10,20 @@ struct RecordHead {
 /// Encrypts and decrypts the parts of records under one generation of keys.
 struct RecordCipher {
     let keys: VaultKeys
+    let random = RandomPool()
+
+    /// A head with a new key.
+    func newHead(name: Name, fields: [Name]) throws -> RecordHead {
+        RecordHead(
+            key: try RecordKey(random.secret(count: keyBytes)), keyID: random.bytes(count: identifierBytes), name: name,
+            fields: fields)
+    }
 
     func tag(of name: Name) -> [UInt8] { Purpose.nameTag.digest(keys.index.secret, Secret(copying: name.bytes)) }
 
     /// A row with its place in the name index, and `key` as it is given.
     func row(_ id: Int64, named name: Name, key: [UInt8]) -> RecordTable.Row {
-        let sealed = keys.names.sealPadded(Secret(copying: name.bytes), in: context(.recordName, row: id))
+        let sealed = keys.names.sealPadded(Secret(copying: name.bytes), in: context(.recordName, row: id), from: random)
         return RecordTable.Row(id: id, tag: tag(of: name), name: sealed, key: key)
     }
 
@@ -26,7 +34,8 @@ struct RecordCipher {
             writer.bytes(head.name.bytes)
             writer.list(head.fields) { $0.bytes($1.bytes) }
         }
-        return row(id, named: head.name, key: keys.account.sealPadded(plaintext, in: context(.recordKey, row: id)))
+        let key = keys.account.sealPadded(plaintext, in: context(.recordKey, row: id), from: random)
+        return row(id, named: head.name, key: key)
     }
 
     /// The row's name from the index or, if that copy is damaged, from its head.
@@ -45,7 +54,7 @@ struct RecordCipher {
     }
 
     func seal(_ value: Secret, as field: Name, of head: RecordHead, row id: Int64) -> [UInt8] {
-        head.key.sealPadded(value, in: context(field, of: head, row: id))
+        head.key.sealPadded(value, in: context(field, of: head, row: id), from: random)
     }
 
     func open(_ sealed: [UInt8], as field: Name, of head: RecordHead, row id: Int64) -> Secret? {

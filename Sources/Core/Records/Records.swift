@@ -27,6 +27,9 @@ struct Records {
         return (names.sorted(), unreadable)
     }
 
+    /// Inserts a record under an ID that no row has, for a caller that adds many and counts them itself.
+    func insert(_ record: PlainRecord, row id: Int64) throws { try write(record, row: id) }
+
     func fieldNames(of name: Name) throws -> [Name] { try head(in: find(name), named: name).fields }
 
     func value(of field: Name, in name: Name) throws -> Secret {
@@ -81,7 +84,7 @@ struct Records {
         }
         // A new key at every write: whoever once had the old one learns nothing that is written from now on.
         let values = record.values.sorted { $0.key < $1.key }
-        let head = RecordHead(name: record.storedName, fields: values.map(\.key))
+        let head = try cipher.newHead(name: record.storedName, fields: values.map(\.key))
         try table.write(cipher.row(id, holding: head))
         try table.replaceValues(of: id, with: values.map { cipher.seal($1, as: $0, of: head, row: id) })
     }

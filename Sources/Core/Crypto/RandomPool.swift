@@ -1,0 +1,31 @@
+/// The system's random bytes, fetched ahead, since a system call for each nonce costs more than the encryption.
+///
+/// It serves one thread for one visit to the database, so no later `fork` can copy it. No byte is given out twice.
+final class RandomPool {
+    private static let largest = 4096
+
+    private var pool: Secret?
+    private var used = 0
+
+    func fill(_ buffer: UnsafeMutableRawBufferPointer) {
+        if used + buffer.count > pool?.count ?? 0 {
+            (pool, used) = (.random(count: max(buffer.count, min(2 * (pool?.count ?? 128), Self.largest))), 0)
+        }
+        pool?.withExposedBytes { buffer.start.update(from: $0.start + used, count: buffer.count) }
+        used += buffer.count
+    }
+
+    func secret(count: Int) -> Secret {
+        Secret(capacity: count) { secret in
+            fill(secret)
+            return count
+        }
+    }
+
+    /// Bytes that are no secret.
+    func bytes(count: Int) -> [UInt8] {
+        var bytes = [UInt8](repeating: 0, count: count)
+        bytes.withUnsafeMutableBytes(fill)
+        return bytes
+    }
+}
