@@ -2,7 +2,7 @@ import CSQLite
 
 /// A thin, safe layer over one SQLite connection.
 ///
-/// Unchecked because a connection is only ever reached under its vault's mutex.
+/// Unchecked because a connection is only ever reached under its vault's mutex, or by a backlog that its holder awaits.
 final class Database: @unchecked Sendable {
     enum Value {
         case integer(Int64)
@@ -34,6 +34,7 @@ final class Database: @unchecked Sendable {
     private var connection: OpaquePointer?
     /// By the address of their text, which is constant, and far quicker to hash than the text itself.
     private var statements: [UnsafePointer<UInt8>: OpaquePointer] = [:]
+    private var backlog: Backlog?
 
     /// Opens a file that already exists.
     convenience init(path: String) throws {
@@ -54,10 +55,31 @@ final class Database: @unchecked Sendable {
     }
 
     /// Runs statements that take no values.
-    func execute(_ script: String) throws { try check(sqlite3_exec(connection, script, nil, nil, nil)) }
+    func execute(_ script: String) throws {
+        try backlog?.drain()
+        try check(sqlite3_exec(connection, script, nil, nil, nil))
+    }
 
     /// Runs one statement, and returns what `read` makes of each row.
     func query<Result>(_ sql: StaticString, _ values: [Value] = [], read: (Row) throws -> Result) throws -> [Result] {
+        try backlog?.drain()
+        return try step(sql, values, read: read)
+    }
+
+    /// Runs `body`, within a transaction, with its writes on another thread. A read waits for the writes before it.
+    func writingBehind<Result>(_ body: () throws -> Result) throws -> Result {
+        let backlog = Backlog { _ = try self.step($0.sql, $0.values) { _ in } }
+        self.backlog = backlog
+        defer {
+            backlog.abandon()
+            self.backlog = nil
+        }
+        let result = try body()
+        try backlog.drain()
+        return result
+    }
+
+    private func step<Result>(_ sql: StaticString, _ values: [Value], read: (Row) throws -> Result) throws -> [Result] {
         let statement = try prepared(sql)
         defer { sqlite3_reset(statement) }
         let copied = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
@@ -80,7 +102,10 @@ final class Database: @unchecked Sendable {
         do { return try read() } catch let error as MortiseError where error == malformed { return nil }
     }
 
-    func run(_ sql: StaticString, _ values: Value...) throws { _ = try query(sql, values) { _ in } }
+    func run(_ sql: StaticString, _ values: Value...) throws {
+        guard let backlog else { return _ = try step(sql, values) { _ in } }
+        try backlog.add(Backlog.Write(sql: sql, values: values))
+    }
 
     func integer(_ sql: StaticString) throws -> Int64 { try query(sql) { $0.integer(0) }.first ?? 0 }
 
