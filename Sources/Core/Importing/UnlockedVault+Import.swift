@@ -7,6 +7,7 @@ extension UnlockedVault {
 
         func run(on records: Records) throws -> ImportSummary {
             var (summary, placement) = (ImportSummary(), try Placement(in: records, claims: claims))
+            var id = try records.table.nextID()
             for page in pages {
                 try Intake.forEachItem(in: page) { item in
                     try lease.check()
@@ -14,7 +15,9 @@ extension UnlockedVault {
                     case .present: summary.present += 1
                     case .repeated: summary.repeated += 1
                     case .new(let record):
-                        if !isDryRun { try records.insert(record) }
+                        guard id < .max - 1 else { throw Database.malformed }
+                        if !isDryRun { try records.insert(record, row: id) }
+                        id += 1
                         summary.count(item, addedAs: record.storedName)
                     }
                 }
@@ -27,7 +30,8 @@ extension UnlockedVault {
         var summary = ImportSummary()
         // The log has held all of it, and would otherwise stay that large.
         try writing(scrubbing: true) { records in
-            summary = try records.table.database.withLargeCache { try run(on: records) }
+            let database = records.table.database
+            summary = try database.withLargeCache { try database.writingBehind { try run(on: records) } }
         }
         return summary
     }

@@ -8,6 +8,7 @@ struct Sheet {
     private let folderColumn: Int?
     private let urlColumn: Int?
     private let customColumn: Int?
+    private let loginColumns: [Int]
     /// Whether the titles are under "Site", which people fill with names or with addresses.
     private let titleMayBeAddress: Bool
     /// The other columns. Their order here is not the file's, which therefore makes no difference to a record.
@@ -22,6 +23,7 @@ struct Sheet {
         _ = try reader.advance()
         var (isFirst, repeatedHeaders) = (true, 0)
         var firstUnified: Int?
+        var strays = (count: 0, first: 0)
         while try reader.advance() {
             let (cells, line) = (reader.cells, reader.line)
             if cells.allSatisfy(\.isBlank) { continue }
@@ -36,7 +38,13 @@ struct Sheet {
             {
                 firstUnified = line
             }
+            if !sheet.hasLogin(cells) { strays = (strays.count + 1, strays.count == 0 ? line : strays.first) }
             try visit(sheet.entry(of: cells, line: line))
+        }
+        if strays.count > 0 {
+            notes.append(
+                "Kept \(strays.count.counting("row")) with no username, password, notes or one-time code, first in "
+                    + "line \(strays.first). Check that this is no heading or total.")
         }
         if repeatedHeaders > 0 { notes.append("Skipped \(repeatedHeaders.counting("repeat")) of the header.") }
         if let firstUnified {
@@ -50,6 +58,7 @@ struct Sheet {
         var roles = header.roles
         if dialect == .lastPass, roles[.notes] == nil { roles[.notes] = header.keys.column("extra") }
         (titleColumn, folderColumn, urlColumn) = (roles[.title], roles[.folder], roles[.url])
+        loginColumns = [Role.username, .password, .notes, .totp].compactMap { roles[$0] }
         customColumn = dialect == .bitwarden ? header.keys.column("fields") : nil
         titleMayBeAddress = urlColumn == nil && titleColumn != nil && titleColumn == header.keys.column("site")
 
@@ -81,14 +90,18 @@ struct Sheet {
     /// In `a, b, c` a space may be for looks or be part of a password, and a wrong guess would go unseen.
     private func checkPadding(of cells: [RowReader.Cell], line: Int) throws {
         func isPadded(_ cells: [RowReader.Cell]) -> Bool {
-            let filled = cells.dropFirst().filter { !$0.isBlank }
-            return !filled.isEmpty && filled.allSatisfy { !$0.isQuoted && $0.raw.first == .space }
+            let filled = cells.dropFirst().filter { !$0.isBlank && !$0.isQuoted }
+            return !filled.isEmpty && filled.allSatisfy { $0.raw.first == .space }
         }
         guard isPadded(header.cells), isPadded(cells) else { return }
         throw MortiseError(
             line: line,
             "has a space after each delimiter, as the header does, which may or may not belong to the values",
             "Remove the spaces that do not belong. If they all do, remove only those in the header.")
+    }
+
+    private func hasLogin(_ cells: [RowReader.Cell]) -> Bool {
+        loginColumns.contains { $0 < cells.count && !cells[$0].isBlank }
     }
 
     private func entry(of cells: [RowReader.Cell], line: Int) throws -> Entry {
