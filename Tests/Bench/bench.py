@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from figures import HEADING, Job, medians, report
+from importing import measure_import
 from tpm import measure_tpm
 from vaults import COMPILED_PLUGIN, MEMORY_MIB, PASSES, PASSWORD, Vault, logind_for, process_status, record_name
 
@@ -150,6 +151,7 @@ def main() -> None:
         small.create_with_records(RECORDS // 10)
         measure_get(folder, large)
         measure_rotation(large, small)
+        measure_import(folder)
         measure_idle(large)
     measure_tpm()
     subprocess.run([sys.executable, Path(__file__).with_name("login.py"), "--no-heading"], check=True)

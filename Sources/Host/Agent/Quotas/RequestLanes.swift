@@ -11,6 +11,7 @@ struct RequestLanes: Sendable {
     private let uploads = Lane(bytes: Limits.transferBytesPerUser)
     private let downloads = Lane(bytes: Limits.transferBytesPerUser)
     private let surveys = Lane(bytes: Limits.surveyBytesPerUser)
+    private let imports = Lane(bytes: Limits.importBytesPerUser)
 
     /// Runs a request in its turn. `folder` is its vault's.
     func run<Result>(
@@ -19,6 +20,8 @@ struct RequestLanes: Sendable {
         let (lane, bytes): (Lane, Int)
         switch operation {
         case .put: (lane, bytes) = (uploads, 3 * Limits.fieldBytes)
+        // Its size is not known beforehand, so one takes the whole lane.
+        case .importFile: (lane, bytes) = (imports, imports.capacity)
         case .get, .log: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
         case .list, .backup, .export, .doctor:
             // These hold every name, and one record in three forms. Two can always run side by side.
