@@ -1,13 +1,18 @@
 """An import adds all or nothing, replaces nothing, and adds nothing twice."""
 
+import contextlib
 import random
+import resource
+import sqlite3
 import subprocess
 import unicodedata
 
 import pytest
 from harness import PATIENCE, error_in, finish, need_root, wait_until
 from import_samples import counts, records, table, take
+from login_machine import Machine
 from test_leaks import SIZES, found, memory
+from test_quotas import start
 
 MEBIBYTE = 1 << 20
 
@@ -177,14 +182,54 @@ def test_a_slow_upload_holds_nobody_up_and_a_lock_ends_it(vault):
 def test_rule_7_an_import_that_is_cut_short_while_it_writes_adds_nothing(vault, ending):
     vault.run("put", "mail", input=b"mine")
     log = vault.database.with_name("vault.db-wal")
-    with vault.start("import", vault.file(many(250_000))) as command:
+    with vault.start("import", vault.file(many(120_000))) as command:
         wait_until(lambda: log.stat().st_size > MEBIBYTE)
-        {"lock": lambda: vault.run("lock"), "kill the command": command.kill, "kill the agent": vault.kill_agent}[
-            ending
-        ]()
+        if ending == "lock":
+            vault.run("lock")
+        elif ending == "kill the command":
+            command.kill()
+        else:
+            vault.kill_agent()
         assert command.wait(PATIENCE) != 0
     unlock(vault)
     assert passwords(vault) == {"mail": "mine"}
+
+
+def test_rule_7_an_import_that_fills_the_disk_adds_nothing(vault):
+    vault.run("put", "mail", input=b"mine")
+    resource.prlimit(vault.agent_pid(), resource.RLIMIT_FSIZE, (MEBIBYTE, MEBIBYTE))
+    # The first fails as it commits, and the second, which is more than SQLite caches, on the way there.
+    for rows in (5, 50):
+        file = logins(*((number, "x" * MEBIBYTE) for number in range(rows)))
+        assert "disk is full" in vault.fails("failed", "import", vault.file(file))["message"]
+    assert passwords(vault) == {"mail": "mine"}
+
+
+def test_an_import_is_no_way_round_the_system_agents_quotas(home):
+    machine = Machine(home)
+    try:
+        start(machine, vaultMiB=1, records=10)
+        alice = machine.alice
+        alice.init()
+        for code, file, words in [
+            ("failed", many(11).encode(), "10 records"),
+            ("failed", logins(("large", "x" * MEBIBYTE)).encode(), "1 MiB"),
+            ("badInput", bytes(64 * MEBIBYTE + 1), "64 MiB"),
+        ]:
+            assert words in alice.fails(code, "import", "-", input=file)["message"]
+        assert alice.run("ls").stdout == b""
+        assert alice.json("import", "-", input=many(10).encode())["added"] == 10
+    finally:
+        machine.stop_agent()
+
+
+def test_no_two_imported_ciphertexts_share_a_nonce(vault):
+    take(vault, many(1000))
+    vault.run("agent", "stop")
+    with contextlib.closing(sqlite3.connect(vault.database)) as database:
+        query = "SELECT name FROM records UNION ALL SELECT key FROM records UNION ALL SELECT value FROM fields"
+        nonces = [sealed[:24] for (sealed,) in database.execute(query)]
+    assert len({nonce[start : start + 8] for nonce in nonces for start in (0, 8, 16)}) == 3 * 3000
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -1,4 +1,6 @@
 extension UnlockedVault {
+    private static let pagesPerQuotaCheck = 8
+
     /// Adds the records that the vault lacks, in one transaction. A dry run only counts.
     ///
     /// A lock abandons the work, and so does `check` by throwing.
@@ -8,20 +10,26 @@ extension UnlockedVault {
         func run(on records: Records) throws -> ImportSummary {
             var (summary, placement) = (ImportSummary(), try Placement(in: records, claims: claims))
             var id = try records.table.nextID()
-            for page in pages {
-                try Intake.forEachItem(in: page) { item in
-                    try lease.check()
-                    switch try placement.place(item.record) {
-                    case .present: summary.present += 1
-                    case .repeated: summary.repeated += 1
-                    case .new(let record):
-                        guard id < .max - 1 else { throw Database.malformed }
-                        if !isDryRun { try records.insert(record, row: id) }
-                        id += 1
-                        summary.count(item, addedAs: record.storedName)
+            func take(_ item: Intake.Item) throws {
+                try lease.check()
+                switch try placement.place(item.record) {
+                case .present: summary.present += 1
+                case .repeated: summary.repeated += 1
+                case .new(let record):
+                    guard id < .max - 1 else { throw Database.malformed }
+                    if !isDryRun { try records.insert(record, row: id) }
+                    id += 1
+                    summary.count(item, addedAs: record.storedName)
+                }
+            }
+            // The quota is checked on the way too, or the log could grow far past it before the refusal.
+            for start in stride(from: 0, to: pages.count, by: Self.pagesPerQuotaCheck) {
+                try vault.growing(records.table) {
+                    for page in pages[start...].prefix(Self.pagesPerQuotaCheck) {
+                        try Intake.forEachItem(in: page, take)
+                        try check()
                     }
                 }
-                try check()
             }
             return summary
         }
@@ -31,7 +39,9 @@ extension UnlockedVault {
         // The log has held all of it, and would otherwise stay that large.
         try writing(scrubbing: true) { records in
             let database = records.table.database
-            summary = try database.withLargeCache { try database.writingBehind { try run(on: records) } }
+            try vault.growing(records.table) {
+                summary = try database.withLargeCache { try database.writingBehind { try run(on: records) } }
+            }
         }
         return summary
     }
