@@ -40,7 +40,8 @@ extension Vault {
             try allowance.checkGrowth(to: grown, by: grown - size)
         }
         // Counting is slow, and there are never more records than IDs.
-        guard nextID > allowance.records, try table.nextID() > nextID, try table.count() ?? 0 > allowance.records else {
+        let highestID = try table.nextID() - 1
+        guard highestID >= nextID, highestID > allowance.records, try table.count() ?? 0 > allowance.records else {
             return
         }
         throw MortiseError(
