@@ -13,6 +13,7 @@ struct RequestLanes: Sendable {
     private let documentUploads = Lane(bytes: Limits.transferBytesPerUser)
     private let documentDownloads = Lane(bytes: Limits.transferBytesPerUser)
     private let surveys = Lane(bytes: Limits.surveyBytesPerUser)
+    private let imports = Lane(bytes: Limits.importBytesPerUser)
 
     /// Runs a request in its turn. `folder` is its vault's.
     func run<Result>(
@@ -21,6 +22,8 @@ struct RequestLanes: Sendable {
         let (lane, bytes): (Lane, Int)
         switch operation {
         case .put: (lane, bytes) = (uploads, 3 * Limits.fieldBytes)
+        // Its size is not known beforehand, so one takes the whole lane.
+        case .importFile: (lane, bytes) = (imports, imports.capacity)
         case .get, .log: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
         case .putDocument: (lane, bytes) = (documentUploads, 3 * Window.bytes / 2)
         case .getDocument: (lane, bytes) = (documentDownloads, 3 * Window.bytes / 2)

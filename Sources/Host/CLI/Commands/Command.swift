@@ -23,7 +23,7 @@ struct Command: Sendable {
         ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .list, .remove]),
         ("Documents", [.docPut, .docGet, .docOpen, .docList, .docRemove]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
-        ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .export, .destroy]),
+        ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .importFile, .export, .destroy]),
         ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),
         ("Logging in", [.loginEnable, .loginDisable, .keyringEnable, .keyringDisable]),
     ]
@@ -43,6 +43,7 @@ enum Option: String, Sendable {
     case offset = "--offset"
     case length = "--length"
     case named = "--named"
+    case dryRun = "--dry-run"
     case yes = "--yes"
     case wrongSecret = "--try-wrong-secret"
     case user = "--user"
@@ -62,8 +63,7 @@ enum Option: String, Sendable {
         case .option: "KEY=VALUE"
         case .user: "NAME"
         case .offset, .length: "N"
-        case .named: nil
-        case .softwareKey, .ifAbsent, .yes, .wrongSecret, .json, .help, .version: nil
+        case .softwareKey, .ifAbsent, .dryRun, .named, .yes, .wrongSecret, .json, .help, .version: nil
         }
     }
 
@@ -81,6 +81,7 @@ enum Option: String, Sendable {
         case .offset: "Start after this many bytes"
         case .length: "Print at most this many bytes"
         case .named: "Give CMD a private temporary file with the document's extension"
+        case .dryRun: "Say what would be done, and change nothing"
         case .yes: "Really erase it"
         case .user: "As root, act on this user's vault"
         case .json: "Print one JSON document, on failure too"

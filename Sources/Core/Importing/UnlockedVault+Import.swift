@@ -1,0 +1,67 @@
+extension UnlockedVault {
+    private static let pagesPerQuotaCheck = 8
+
+    /// Adds the records that the vault lacks, in one transaction. A dry run only counts.
+    ///
+    /// A lock abandons the work, and so does `check` by throwing.
+    package func add(_ intake: borrowing Intake, isDryRun: Bool, check: () throws -> Void) throws -> ImportSummary {
+        let (pages, claims) = (intake.pages, intake.claims)
+
+        func run(on records: Records) throws -> ImportSummary {
+            var (summary, placement) = (ImportSummary(), try Placement(in: records, claims: claims))
+            var id = try records.table.nextID()
+            func take(_ item: Intake.Item) throws {
+                try lease.check()
+                switch try placement.place(item.record) {
+                case .present: summary.present += 1
+                case .repeated: summary.repeated += 1
+                case .new(let record):
+                    guard id < .max - 1 else { throw Database.malformed }
+                    if !isDryRun { try records.insert(record, row: id) }
+                    id += 1
+                    summary.count(item, addedAs: record.storedName)
+                }
+            }
+            // The quota is checked on the way too, or the log could grow far past it before the refusal.
+            for start in stride(from: 0, to: pages.count, by: Self.pagesPerQuotaCheck) {
+                try vault.growing(records.table) {
+                    for page in pages[start...].prefix(Self.pagesPerQuotaCheck) {
+                        try Intake.forEachItem(in: page, take)
+                        try check()
+                    }
+                }
+            }
+            return summary
+        }
+
+        if isDryRun { return try reading(run) }
+        var summary = ImportSummary()
+        // The log has held all of it, and would otherwise stay that large.
+        try writing(scrubbing: true) { records in
+            let database = records.table.database
+            try vault.growing(records.table) {
+                summary = try database.withLargeCache { try database.writingBehind { try run(on: records) } }
+            }
+        }
+        return summary
+    }
+}
+
+extension ImportSummary {
+    fileprivate mutating func count(_ item: Intake.Item, addedAs name: Name) {
+        added += 1
+        guard item.isAltered || name != item.record.storedName else { return }
+        renamed += 1
+        if renamings.count < Self.listedRenamings { renamings.append(Renaming(line: item.line, name: name.text)) }
+    }
+}
+
+extension Database {
+    /// Tags are random, so with the usual small cache each new record would write out a page of their index.
+    fileprivate func withLargeCache<Result>(_ body: () throws -> Result) throws -> Result {
+        let usual = try integer("PRAGMA cache_size")
+        try execute("PRAGMA cache_size = -\(32 << 10)")
+        defer { try? execute("PRAGMA cache_size = \(usual)") }
+        return try body()
+    }
+}
