@@ -6,6 +6,7 @@ import MortiseWire
 let console = Console(isJSON: CommandLine.arguments.dropFirst().prefix { $0 != "--" }.contains("--json"))
 
 do {
+    Child.usualMask = umask(0o077)
     try hardenProcess()
     Interruption.install(json: console.isJSON)
     let words = try (1..<max(1, Int(CommandLine.argc))).map { index in

@@ -7,6 +7,8 @@ struct Command: Sendable {
     var options: [Option] = []
     /// Whether its standard output is data, which rules out `--json`.
     var streams = false
+    /// Whether it ends in `-- CMD…`, a program to run.
+    var startsChild = false
     let summary: String
     var details = ""
     let examples: [String]
@@ -14,7 +16,7 @@ struct Command: Sendable {
 
     var words: [String] { name.split(separator: " ").map(String.init) }
 
-    var synopsis: String { ([name] + operands).joined(separator: " ") }
+    var synopsis: String { ([name] + operands + (startsChild ? ["-- CMD…"] : [])).joined(separator: " ") }
 
     /// Every command, under the headings of `--help`.
     static let groups: [(heading: String, commands: [Command])] = [

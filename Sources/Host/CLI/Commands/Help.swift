@@ -33,8 +33,10 @@ enum Help {
         let options = (command.options + (command.streams ? [] : [.json])).map { option in
             [[option.rawValue, option.value].compactMap { $0 }.joined(separator: " "), option.summary]
         }
+        var usage = [command.name] + command.operands + (options.isEmpty ? [] : ["[OPTIONS]"])
+        if command.startsChild { usage.append("-- CMD…") }
         let sections = [
-            "Usage: mortise \(command.synopsis)\(options.isEmpty ? "" : " [OPTIONS]")\n",
+            "Usage: mortise \(usage.joined(separator: " "))\n",
             "\(command.summary).\n",
             command.details.isEmpty ? nil : "\(command.details)\n",
             options.isEmpty ? nil : "Options:\n" + Table.text(options),

@@ -6,6 +6,10 @@ struct Invocation {
     let console: Console
     private var operands: [String] = []
     private var options: [(option: Option, value: String)] = []
+    /// How many words followed the first `--`.
+    private var trailingCount = 0
+    /// The program and arguments after `--`. Never empty for a command that starts a child.
+    private(set) var childWords: [String] = []
 
     static func run(_ words: [String], console: Console) throws {
         var invocation = try Invocation(words, console: console)
@@ -24,6 +28,7 @@ struct Invocation {
         }
         guard let command else { throw Help.unknownCommand(invocation.operands) }
         invocation.operands.removeFirst(command.words.count)
+        if command.startsChild { try invocation.splitOffChild(of: command) }
         try invocation.check(against: command)
         try command.run(invocation)
     }
@@ -34,6 +39,7 @@ struct Invocation {
         while let word = words.popFirst() {
             if word == "--" {
                 operands += words
+                trailingCount = words.count
                 return
             }
             guard word.utf8.first == UInt8(ascii: "-"), word != "-" else {
@@ -52,6 +58,19 @@ struct Invocation {
             }
             options.append((option, value ?? ""))
         }
+    }
+
+    private mutating func splitOffChild(of command: Command) throws {
+        let leading = max(0, operands.count - trailingCount)
+        let wanted = command.operands.count
+        // A name that starts with a dash stands between two: `doc open -- -name -- CMD`.
+        let isBetween = leading < wanted && operands.dropFirst(wanted).first == "--"
+        childWords = Array(operands.dropFirst(isBetween ? wanted + 1 : leading))
+        operands = Array(operands.prefix(isBetween ? wanted : leading))
+        guard childWords.isEmpty else { return }
+        throw MortiseError(
+            .badInput, "The program to run goes after `--`. Usage: mortise \(command.synopsis)",
+            remedy: .advice("Run `mortise help \(command.name)`."))
     }
 
     private func check(against command: Command) throws {

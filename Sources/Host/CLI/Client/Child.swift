@@ -1,0 +1,106 @@
+import Glibc
+import MortiseBase
+
+/// The program named after `--`, which runs on this terminal as if the shell had started it.
+struct Child {
+    /// The file mode mask that this command was started with. Its own, stricter one is not handed down.
+    /// Unchecked because the command has one thread.
+    nonisolated(unsafe) static var usualMask: mode_t = 0o077
+
+    /// The program, looked for in `PATH`, and its arguments.
+    let words: [String]
+    /// Variables to set or replace, for it alone. No value may hold a zero byte.
+    var variables: [(name: String, value: Secret)] = []
+    /// A descriptor that it inherits, under the same number.
+    var inherited: Descriptor?
+
+    private static let forwarded = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2]
+
+    /// Runs it to its end, and gives its status as a shell would: 128 plus the number of a signal that ended it,
+    /// 127 if there is no such program, and 126 if it cannot be run.
+    func run(reportingTo console: Console) throws -> Int32 {
+        Interruption.restoreTerminal()
+        var (awaited, usual) = (Self.set(of: Self.forwarded + [SIGCHLD]), sigset_t())
+        // Were it ignored, the kernel would discard the status.
+        signal(SIGCHLD, SIG_DFL)
+        sigprocmask(SIG_BLOCK, &awaited, &usual)
+        defer { sigprocmask(SIG_SETMASK, &usual, nil) }
+        let process: pid_t
+        do { process = try spawn(blocking: usual) } catch {
+            let advice = error.isMissing ? "Check its spelling, and PATH." : nil
+            console.fail(MortiseError(.failed, "\(error)", remedy: advice.map(Remedy.advice)))
+            return error.isMissing ? 127 : 126
+        }
+        var status: Int32 = 0
+        while try systemCall("wait for \(words[0].quoted)", { waitpid(process, &status, WNOHANG) }) == 0 {
+            var details = siginfo_t()
+            let number = try systemCall("wait for a signal") { sigwaitinfo(&awaited, &details) }
+            // What the terminal sends has reached the child too, and a second Ctrl-C may mean more than the first.
+            let isFromKeyboard = details.si_code > 0 && number != SIGHUP
+            if number != SIGCHLD, !isFromKeyboard { kill(process, number) }
+        }
+        return status & 0x7f == 0 ? status >> 8 & 0xff : 128 + status & 0x7f
+    }
+
+    private func spawn(blocking blocked: sigset_t) throws(SystemError) -> pid_t {
+        var (attributes, actions) = (posix_spawnattr_t(), posix_spawn_file_actions_t())
+        posix_spawnattr_init(&attributes)
+        posix_spawn_file_actions_init(&actions)
+        defer {
+            posix_spawnattr_destroy(&attributes)
+            posix_spawn_file_actions_destroy(&actions)
+        }
+        var (blocked, ignoredHere) = (blocked, Self.set(of: [SIGXFSZ]))
+        posix_spawnattr_setsigmask(&attributes, &blocked)
+        posix_spawnattr_setsigdefault(&attributes, &ignoredHere)
+        posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF))
+        // Copying a descriptor onto itself keeps it open across the exec.
+        if let inherited { posix_spawn_file_actions_adddup2(&actions, inherited.number, inherited.number) }
+        let ownMask = umask(Self.usualMask)
+        defer { umask(ownMask) }
+
+        var process: pid_t = 0
+        let code = Self.withList(of: words.map { Secret(copying: $0.utf8) }) { arguments in
+            Self.withList(of: environment) { posix_spawnp(&process, words[0], &actions, &attributes, arguments, $0) }
+        }
+        guard code == 0 else { throw SystemError(code: code, action: "run \(words[0].quoted)") }
+        return process
+    }
+
+    private var environment: [Secret] {
+        let own = sequence(first: environ) { $0 + 1 }.prefix { $0.pointee != nil }.compactMap(\.pointee)
+        let kept = own.map { UnsafeRawBufferPointer(start: $0, count: strlen($0)) }.filter { entry in
+            !variables.contains { entry.starts(with: "\($0.name)=".utf8) }
+        }
+        return kept.map { Secret(copying: $0) }
+            + variables.map { name, value in
+                ByteWriter.secret {
+                    $0.append("\(name)=")
+                    $0.append(value)
+                }
+            }
+    }
+
+    /// Lends `texts` as C's null-ended list of strings, in memory that is wiped afterwards.
+    private static func withList(of texts: [Secret], _ body: ([UnsafeMutablePointer<CChar>?]) -> Int32) -> Int32 {
+        var joined = ByteWriter()
+        let offsets = texts.map { text in
+            defer {
+                joined.append(text)
+                joined.u8(0)
+            }
+            return joined.count
+        }
+        return joined.written.withExposedBytes { bytes in
+            let start = UnsafeMutableRawPointer(mutating: bytes.start).assumingMemoryBound(to: CChar.self)
+            return body(offsets.map { start + $0 } + [nil])
+        }
+    }
+
+    private static func set(of signals: [Int32]) -> sigset_t {
+        var set = sigset_t()
+        sigemptyset(&set)
+        for number in signals { sigaddset(&set, number) }
+        return set
+    }
+}
