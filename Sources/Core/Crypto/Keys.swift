@@ -17,6 +17,8 @@ typealias AccountKey = LockedKey<Role.Account>
 typealias IndexKey = LockedKey<Role.Index>
 /// Encrypts record names.
 typealias NameKey = LockedKey<Role.Name>
+/// Encrypts autofill's copy of each login, and nothing else.
+typealias ProviderKey = LockedKey<Role.Provider>
 /// The device key's part in sealing the header.
 typealias HeaderKey = LockedKey<Role.Header>
 /// Encrypts one version of one record.
@@ -28,6 +30,7 @@ enum Role {
     enum Account {}
     enum Index {}
     enum Name {}
+    enum Provider {}
     enum Header {}
     enum Record {}
     enum Backup {}

@@ -16,6 +16,8 @@ struct Records {
 
     init(_ table: RecordTable, keys: VaultKeys) { (self.table, cipher) = (table, RecordCipher(keys: keys)) }
 
+    var logins: Logins { Logins(table: table.logins, keys: cipher.keys.provider) }
+
     /// Every name that can be read, in order, and how many cannot.
     func names() throws -> (names: [Name], unreadable: Int) {
         var (names, unreadable): ([Name], Int) = ([], 0)
@@ -41,6 +43,8 @@ struct Records {
         return PlainRecord(storedName: name, values: try values(of: head(in: row, named: name), row: row.id))
     }
 
+    func readIfPresent(_ name: Name) throws -> PlainRecord? { try search(name).map { _ in try read(name) } }
+
     func set(_ field: Name, in name: Name, to value: Secret, ifAbsent: Bool) throws {
         // Only a promise to replace nothing is worth a pass over every name.
         guard let row = try ifAbsent ? search(name) : table.row(tagged: cipher.tag(of: name)) else {
@@ -54,21 +58,41 @@ struct Records {
         }
         var values = try values(of: head, row: row.id, except: field)
         values[field] = value
-        try write(PlainRecord(storedName: name, values: values), row: row.id)
+        try overwrite(row.id, with: PlainRecord(storedName: name, values: values))
     }
 
     func insert(_ record: PlainRecord) throws { try write(record, row: table.nextID()) }
 
+    /// Inserts a record, or puts it in the place of the one with its name.
+    func replace(_ record: PlainRecord) throws {
+        guard let row = try search(record.storedName) else { return try insert(record) }
+        try overwrite(row.id, with: record)
+    }
+
     func remove(_ name: Name) throws { try table.delete(find(name).id) }
 
-    func hasSoundFields(_ head: RecordHead, row id: Int64) -> Bool {
-        head.fields.indices.allSatisfy { (try? value(at: $0, of: head, row: id)) != nil }
+    /// Opens every field. The login is nil also if a field that it is made from is damaged.
+    func examine(_ head: RecordHead, row id: Int64) -> (isSound: Bool, login: Login?) {
+        var (isSound, hasWholeLogin) = (true, true)
+        var values: [Name: Secret] = [:]
+        for (position, field) in head.fields.enumerated() {
+            let value = try? value(at: position, of: head, row: id)
+            if value == nil { isSound = false }
+            guard Login.uses(field) else { continue }
+            if let value { values[field] = value } else { hasWholeLogin = false }
+        }
+        return (isSound, hasWholeLogin ? Login(of: head.name, values: values) : nil)
     }
 
     private func values(of head: RecordHead, row id: Int64, except skipped: Name? = nil) throws -> [Name: Secret] {
         try head.fields.enumerated().reduce(into: [:]) { values, field in
             if field.element != skipped { values[field.element] = try value(at: field.offset, of: head, row: id) }
         }
+    }
+
+    private func overwrite(_ id: Int64, with record: PlainRecord) throws {
+        try table.logins.delete(id)
+        try write(record, row: id)
     }
 
     private func write(_ record: PlainRecord, row id: Int64) throws {
@@ -84,6 +108,7 @@ struct Records {
         let head = RecordHead(name: record.storedName, fields: values.map(\.key))
         try table.write(cipher.row(id, holding: head))
         try table.replaceValues(of: id, with: values.map { cipher.seal($1, as: $0, of: head, row: id) })
+        try logins.add(Login(of: record.storedName, values: record.values), row: id)
     }
 
     private func find(_ name: Name) throws -> RecordTable.Row {

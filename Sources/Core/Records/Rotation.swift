@@ -1,9 +1,11 @@
 extension Records {
     /// Moves every record under `newKeys`, and returns the names of those that are damaged.
     ///
-    /// Only a record's head and name are encrypted anew. `check` is called for each, and can abandon the work.
+    /// Only a record's head and name are encrypted anew, and its login is filed afresh from its fields, which needs no
+    /// old provider key. `check` is called for each, and can abandon the work.
     func rotate(to newKeys: VaultKeys, check: () throws -> Void) throws -> [Name] {
         let next = RecordCipher(keys: newKeys)
+        let logins = Logins(table: table.logins, keys: newKeys.provider)
         var taken = Set<Name>(minimumCapacity: try table.count() ?? 0)
         var damaged: [Name] = []
 
@@ -14,6 +16,7 @@ extension Records {
         }
 
         try table.rebuildingIndex {
+            try table.logins.startAfresh()
             try table.forEachRow { row in
                 try check()
                 guard var head = cipher.head(in: row) else {
@@ -21,10 +24,12 @@ extension Records {
                     damaged.append(name)
                     return try table.write(setAside(row, named: name, under: next))
                 }
-                let name = claim(head.name)
-                if name != head.name || !hasSoundFields(head, row: row.id) { damaged.append(name) }
-                head.name = name
+                let formerName = head.name
+                head.name = claim(formerName)
+                let (isSound, login) = examine(head, row: row.id)
+                if head.name != formerName || !isSound { damaged.append(head.name) }
                 try table.write(next.row(row.id, holding: head))
+                try logins.add(login, row: row.id)
             }
         }
         return damaged.sorted()

@@ -15,6 +15,8 @@ struct RecordTable {
 
     let database: Database
 
+    var logins: LoginTable { LoginTable(database: database) }
+
     /// Nil also where the index is damaged, so a miss is no proof that there is no such row.
     func row(tagged tag: [UInt8]) throws -> Row? {
         try Database.unlessMalformed {
@@ -111,14 +113,15 @@ struct RecordTable {
 
     func delete(_ id: Int64) throws {
         try replaceValues(of: id, with: [])
+        try logins.delete(id)
         try database.run("DELETE FROM records WHERE id = ?", .integer(id))
     }
 
     /// Runs `body`, which changes every tag. Sorting them once afterwards is far quicker than as they change.
     func rebuildingIndex(_ body: () throws -> Void) throws {
-        try database.execute("DROP INDEX IF EXISTS records_by_tag")
+        try database.execute("DROP INDEX IF EXISTS records_by_tag; DROP INDEX IF EXISTS logins_by_tag")
         try body()
-        try database.execute(Self.createIndex)
+        try database.execute("\(Self.createIndex); \(LoginTable.createIndex)")
     }
 
     private func rows(below limit: Int64) throws -> [Row]? {

@@ -38,6 +38,7 @@ struct Keyring: Sendable {
                 writer.bytes(recipient.identity)
                 writer.bytes(recipient.publicKey)
             }
+            writer.secret(keys.provider.key.secret)
         }
         return keys.account.seal(plaintext, in: keys.generation.context(.keyring))
     }
@@ -47,10 +48,10 @@ struct Keyring: Sendable {
     ) {
         guard let plaintext = account.open(sealed, in: generation.context(.keyring)) else { throw damaged }
         return try ByteReader.decode(plaintext) { reader in
-            let keys = try VaultKeys(generation, account: account, index: IndexKey(reader.secret()))
-            return (
-                Keyring(policy: try Policy(json: reader.bytes()), recipients: try reader.list(Recipient.init)), keys
-            )
+            let index = try IndexKey(reader.secret())
+            let keyring = Keyring(policy: try Policy(json: reader.bytes()), recipients: try reader.list(Recipient.init))
+            let provider = try reader.remaining > 0 ? ProviderKey(reader.secret()) : nil
+            return (keyring, try VaultKeys(generation, account: account, index: index, provider: provider))
         }
     }
 }

@@ -22,22 +22,33 @@ extension Generation {
     }
 }
 
+/// The part of a vault's keys that autofill is given.
+struct ProviderKeys: Sendable {
+    let generation: Generation
+    let key: ProviderKey
+}
+
 /// The long-lived keys that an unlock releases.
 struct VaultKeys: Sendable {
     let generation: Generation
     let account: AccountKey
     let index: IndexKey
     let names: NameKey
+    let provider: ProviderKeys
+    /// Whether the provider key only stands in for one that the keyring lacks, until a rotation files every login.
+    let lacksProvider: Bool
 
-    init(_ generation: Generation, account: AccountKey, index: IndexKey) throws {
+    init(_ generation: Generation, account: AccountKey, index: IndexKey, provider: ProviderKey? = nil) throws {
         self.generation = generation
         self.account = account
         self.index = index
         names = try NameKey(Purpose.nameKey.derive(index.secret))
+        self.provider = ProviderKeys(generation: generation, key: try provider ?? ProviderKey())
+        lacksProvider = provider == nil
     }
 
     /// New random keys for the vault `vaultID`.
     init(vaultID: [UInt8]) throws {
-        try self.init(Generation(vaultID: vaultID), account: AccountKey(), index: IndexKey())
+        try self.init(Generation(vaultID: vaultID), account: AccountKey(), index: IndexKey(), provider: ProviderKey())
     }
 }

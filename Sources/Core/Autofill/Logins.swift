@@ -1,0 +1,61 @@
+/// The copy of each login that is kept under the provider key. It lives for one visit to the database.
+///
+/// This is all the code that a fill runs on, and it is given no other key and no other table.
+struct Logins {
+    let table: LoginTable
+    let keys: ProviderKeys
+
+    /// Files the login of a record. Nothing is written unless it has a web address.
+    func add(_ login: Login?, row id: Int64) throws {
+        guard let login, let origin = Origin(saved: login.url) else { return }
+        try table.write(row(id, holding: login, under: origin.site()))
+    }
+
+    /// The logins that suit `page`, the closest first, and how many entries that might have are damaged.
+    func find(for page: Origin) throws -> (logins: [Login], damaged: Int) {
+        var (found, damaged): ([(closeness: Closeness, login: Login)], Int) = ([], 0)
+        for site in page.possibleSites {
+            let isWhole = try table.forEachRow(tagged: tag(of: site)) { row in
+                guard let login = login(in: row) else { return damaged += 1 }
+                // A tag only narrows the search. The address itself decides, under today's list.
+                if let closeness = Origin(saved: login.url)?.closeness(to: page) { found.append((closeness, login)) }
+            }
+            if !isWhole { damaged += 1 }
+        }
+        found.sort { ($0.closeness, $0.login.storedName) < ($1.closeness, $1.login.storedName) }
+        return (found.map(\.login), damaged)
+    }
+
+    func row(_ id: Int64, holding login: Login, under site: [UInt8]) -> LoginTable.Row {
+        let plaintext = ByteWriter.secret { writer in
+            writer.bytes(login.storedName.bytes)
+            writer.optional(login.username) { $0.secret($1) }
+            writer.optional(login.password) { $0.secret($1) }
+            writer.secret(login.url)
+        }
+        let tag = tag(of: site)
+        return LoginTable.Row(id: id, tag: tag, entry: keys.key.sealPadded(plaintext, in: context(row: id, tag: tag)))
+    }
+
+    func login(in row: LoginTable.Row) -> Login? {
+        guard let plaintext = keys.key.openPadded(row.entry, in: context(row: row.id, tag: row.tag)) else { return nil }
+        return try? ByteReader.decode(plaintext) { reader in
+            Login(
+                storedName: Name(stored: try reader.bytes()), username: try reader.optional { try $0.secret() },
+                password: try reader.optional { try $0.secret() }, url: try reader.secret())
+        }
+    }
+
+    func context(row id: Int64, tag: Int64) -> Context {
+        var context = keys.generation.context(.login, object: withUnsafeBytes(of: id.bigEndian) { Array($0) })
+        context.field = withUnsafeBytes(of: tag.bigEndian) { Array($0) }
+        return context
+    }
+
+    /// It is short, to keep the index small. Two sites that shared one would only cost a decryption.
+    private func tag(of site: [UInt8]) -> Int64 {
+        Purpose.siteTag.derive(keys.key.secret, Secret(copying: site)).withExposedBytes {
+            Int64(bigEndian: $0.loadUnaligned(as: Int64.self))
+        }
+    }
+}

@@ -1,0 +1,108 @@
+import CPSL
+
+/// The scheme, host and port of a web address, in the one form in which they are compared.
+///
+/// An address that browsers and other programs would read differently has none, so a trick can only lose a match.
+package struct Origin: Equatable, Sendable {
+    /// Far more than a host and any `user:password@` before it take.
+    private static let authorityBytes = 4096
+    private static let hostBytes = 253
+
+    let isSecure: Bool
+    /// ASCII in lower case, with no final dot. An IPv6 address keeps its brackets.
+    let host: [UInt8]
+    let isIPAddress: Bool
+    let port: Int
+
+    /// Reads the address of a page, which must say whether it is HTTP or HTTPS.
+    package init?(page address: Secret) { self.init(address, needingScheme: true) }
+
+    /// Reads the `url` of a record. Without a scheme it means HTTPS.
+    package init?(saved address: Secret) { self.init(address.savedText, needingScheme: false) }
+
+    private init?(_ address: Secret, needingScheme: Bool) {
+        guard let origin = address.withExposedBytes({ Origin(parsing: $0, needingScheme: needingScheme) }) else {
+            return nil
+        }
+        self = origin
+    }
+
+    private init?(parsing address: UnsafeRawBufferPointer, needingScheme: Bool) {
+        var rest = address.drop { $0 <= " " }
+        while let last = rest.last, last <= " " { rest = rest.dropLast() }
+        let stated = [("https://", true), ("http://", false)].first { scheme, _ in
+            rest.starts(with: scheme.utf8) { $0.lowercased == $1 }
+        }
+        if let stated {
+            rest = rest.dropFirst(stated.0.utf8.count)
+        } else {
+            guard !needingScheme else { return nil }
+            if rest.starts(with: "//".utf8) { rest = rest.dropFirst(2) }
+        }
+        isSecure = stated?.1 ?? true
+
+        let authority = rest.prefix { $0 != "/" && $0 != "?" && $0 != "#" }
+        // To a browser a backslash ends the host, and tabs and line breaks are not there. To others they are text.
+        guard authority.count <= Self.authorityBytes, !authority.contains(where: { $0 == "\\" || $0 < " " }) else {
+            return nil
+        }
+        var name = authority
+        if let at = authority.lastIndex(where: { $0 == "@" }) {
+            // In `mailto:me@example.org` the first word is a scheme, and no user's name.
+            guard stated != nil || !authority[..<at].contains(where: { $0 == ":" }) else { return nil }
+            name = authority[(at + 1)...]
+        }
+        var port: Int?
+        if let colon = name.lastIndex(where: { $0 == ":" || $0 == "]" }), name[colon] == ":" {
+            let digits = name[(colon + 1)...]
+            port = digits.allSatisfy(\.isDigit) ? UInt16(String(decoding: digits, as: UTF8.self)).map(Int.init) : nil
+            // `https://example.org:/` has the usual port, but `ftp://example.org` is no host "ftp".
+            guard port != nil || digits.isEmpty && stated != nil else { return nil }
+            name = name[..<colon]
+        }
+        self.port = port ?? (isSecure ? 443 : 80)
+        guard let (host, isIPAddress) = Self.canonical(Array(name)) else { return nil }
+        (self.host, self.isIPAddress) = (host, isIPAddress)
+    }
+
+    private static func canonical(_ name: [UInt8]) -> (host: [UInt8], isIPAddress: Bool)? {
+        if name.starts(with: "[".utf8), name.last == UInt8(ascii: "]") {
+            return ipAddress(name.dropFirst().dropLast(), AF_INET6).map { ("[".utf8 + $0 + "]".utf8, true) }
+        }
+        guard var host = name.allSatisfy({ $0 < 0x80 }) ? name.map(\.lowercased) : PublicSuffixList.ascii(name)
+        else { return nil }
+        if host.last == UInt8(ascii: ".") { host.removeLast() }
+        let labels = host.split(omittingEmptySubsequences: false) { $0 == "." }
+        // Checked after the conversion, which turns some characters into slashes and at signs.
+        guard host.count <= hostBytes, let last = labels.last, !labels.contains(where: \.isEmpty),
+            host.allSatisfy({ $0.isLowercase || $0.isDigit || $0 == "-" || $0 == "_" || $0 == "." })
+        else { return nil }
+        guard last.allSatisfy(\.isDigit) || last.starts(with: "0x".utf8) else { return (host, false) }
+        // Only four decimal numbers will do: programs differ over `010.1` and `0x7f000001`.
+        return ipAddress(host[...], AF_INET).map { ($0, true) }
+    }
+
+    private static func ipAddress(_ text: ArraySlice<UInt8>, _ family: Int32) -> [UInt8]? {
+        var (binary, canonical) = (in6_addr(), [CChar](repeating: 0, count: Int(INET6_ADDRSTRLEN)))
+        guard inet_pton(family, String(decoding: text, as: UTF8.self), &binary) == 1,
+            inet_ntop(family, &binary, &canonical, socklen_t(INET6_ADDRSTRLEN)) != nil
+        else { return nil }
+        return canonical.prefix { $0 != 0 }.map(UInt8.init(bitPattern:))
+    }
+}
+
+extension UInt8 {
+    fileprivate var isDigit: Bool { UInt8(ascii: "0")...UInt8(ascii: "9") ~= self }
+
+    fileprivate var isLowercase: Bool { UInt8(ascii: "a")...UInt8(ascii: "z") ~= self }
+
+    fileprivate var lowercased: UInt8 { UInt8(ascii: "A")...UInt8(ascii: "Z") ~= self ? self | 0x20 : self }
+
+    fileprivate static func == (byte: UInt8, letter: Unicode.Scalar) -> Bool { UInt32(byte) == letter.value }
+
+    fileprivate static func != (byte: UInt8, letter: Unicode.Scalar) -> Bool { UInt32(byte) != letter.value }
+
+    fileprivate static func < (byte: UInt8, letter: Unicode.Scalar) -> Bool { UInt32(byte) < letter.value }
+
+    fileprivate static func <= (byte: UInt8, letter: Unicode.Scalar) -> Bool { UInt32(byte) <= letter.value }
+}

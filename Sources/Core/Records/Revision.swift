@@ -1,0 +1,75 @@
+/// One change to a whole record.
+package enum Revision {
+    /// Makes the record, or replaces all its fields.
+    case write(String, fields: [String: Secret])
+    case remove(String)
+}
+
+extension UnlockedVault {
+    /// The sound records whose names start with `prefix`, in order.
+    package func records(startingWith prefix: String) throws -> [PlainRecord] {
+        try reading { try $0.survey(Name(normalizing: prefix)).sound }
+    }
+
+    /// Makes the changes that `plan` picks, having seen those records, in one transaction with the reading.
+    ///
+    /// `plan` can also ask whether a name with that prefix is taken, which a damaged record's is.
+    package func revise(
+        startingWith prefix: String, _ plan: ([PlainRecord], _ isTaken: (String) -> Bool) throws -> [Revision]
+    ) throws {
+        var hasRemoved = false
+        try writing { records in
+            let (sound, names) = try records.survey(Name(normalizing: prefix))
+            for revision in try plan(sound, { names.contains(Name(normalizing: $0)) }) {
+                switch revision {
+                case .write(let name, let fields):
+                    let values = try fields.reduce(into: [:]) { $0[try Name($1.key, as: "field's name")] = $1.value }
+                    try records.replace(PlainRecord(storedName: Name(name, as: "record's name"), values: values))
+                case .remove(let name):
+                    try records.remove(Name(normalizing: name))
+                    hasRemoved = true
+                }
+            }
+        }
+        if hasRemoved { vault.flush() }
+    }
+
+    /// Throws once the vault has been locked. It waits for no disk, and does not count as a use.
+    package func checkStillUnlocked() throws {
+        vault.lockIfIdle()
+        try lease.check()
+    }
+}
+
+extension Record {
+    /// Stores a value, and moves any that the field had to a new field, whose name it returns.
+    package func supersede(_ field: String, with value: Secret) throws -> String? {
+        let field = try Name(field, as: "field's name")
+        var kept: Name?
+        try vault.writing { records in
+            var values = try records.readIfPresent(name)?.values ?? [:]
+            if let old = values.updateValue(value, forKey: field) {
+                let stem = "previous-\(field.text)"
+                kept = try (1...values.count + 1).lazy
+                    .map { $0 == 1 ? stem : "\(stem)-\($0)" }.first { values[Name(normalizing: $0)] == nil }
+                    .map { try Name($0, as: "field's name") }
+                if let kept { values[kept] = old }
+            }
+            try records.replace(PlainRecord(storedName: name, values: values))
+        }
+        return kept?.text
+    }
+}
+
+extension Records {
+    fileprivate func survey(_ prefix: Name) throws -> (sound: [PlainRecord], names: Set<Name>) {
+        var names: Set<Name> = []
+        try table.forEachRow { row in
+            if let name = cipher.name(in: row), name.bytes.starts(with: prefix.bytes) { names.insert(name) }
+        }
+        let sound = try names.sorted().compactMap { name -> PlainRecord? in
+            do { return try read(name) } catch let error as MortiseError where error.code == .damaged { return nil }
+        }
+        return (sound, names)
+    }
+}

@@ -1,0 +1,191 @@
+import Testing
+
+@testable import MortiseCore
+
+@Suite struct ProviderTests {
+    private let bench: Bench
+
+    /// "bank" is the second record and "shop" the third.
+    init() throws {
+        bench = try Bench()
+        try bench.open()
+        for (field, value) in ["url": "bank.example", "username": "alice", "password": "s3cret", "notes": "a note"] {
+            try bench.put("bank", value, field: field)
+        }
+        try bench.put("shop", "https://www.bank.example", field: "url")
+    }
+
+    private func fill(_ address: String = "https://bank.example", in other: Bench? = nil) throws -> (
+        names: [String], isDamaged: Bool
+    ) {
+        let page = try #require(Origin(page: Secret(address)))
+        let (logins, damage) = try Provider(of: (other ?? bench).vault.unlocked()).logins(for: page)
+        return (logins.map(\.name), damage != nil)
+    }
+
+    private func rows() throws -> [LoginTable.Row] {
+        try bench.vault.withStorage { storage in try (1...3).compactMap(storage.store.records.logins.row) }
+    }
+
+    @Test func rule25_theProviderKeyOpensLoginsAndNoOtherCiphertext() throws {
+        let (keys, loot, entries) = (try bench.keys, try Loot(bench), try rows())
+        let (stolen, generation) = (keys.provider.key.secret, keys.generation)
+        let cipher = RecordCipher(keys: keys)
+        let logins = try bench.vault.withStorage { Logins(table: $0.store.records.logins, keys: keys.provider) }
+
+        // All that it opens, to the last byte.
+        let plaintext = try #require(
+            keys.provider.key.openPadded(entries[0].entry, in: logins.context(row: 2, tag: entries[0].tag)))
+        #expect(plaintext.text == "\0\0\0\u{4}bank\u{1}\0\0\0\u{5}alice\u{1}\0\0\0\u{6}s3cret\0\0\0\u{c}bank.example")
+
+        // Each other ciphertext, in its true context, opens with its own key and not with this one in that key's place.
+        let row = loot.rows[1]
+        let head = try #require(cipher.head(in: row))
+        let note = try #require(try bench.vault.withStorage { try $0.store.records.value(of: row.id, at: 0) })
+        var forged = head
+        forged.key = try RecordKey(stolen)
+        #expect(cipher.open(note, as: head.fields[0], of: head, row: row.id)?.text == "a note")
+        #expect(cipher.open(note, as: head.fields[0], of: forged, row: row.id) == nil)
+        let impostor = try VaultKeys(generation, account: AccountKey(stolen), index: IndexKey(stolen))
+        let sealed: [(bytes: [UInt8], context: Context, key: any SymmetricKey)] = [
+            (row.key, cipher.context(.recordKey, row: row.id), keys.account),
+            (row.name, cipher.context(.recordName, row: row.id), keys.names),
+            (loot.header.keyring, generation.context(.keyring), keys.account),
+            (
+                try bench.vault.withStorage { try $0.store.row().header },
+                generation.headerContext(binding: loot.header.binding, protection: loot.header.protection),
+                try HeaderKey(bench.device.real.open(loot.header.binding).headerKey)
+            ),
+        ]
+        for (bytes, context, key) in sealed {
+            #expect(key.open(bytes, in: context) != nil)
+            #expect(keys.provider.key.open(bytes, in: context) == nil && impostor.names.open(bytes, in: context) == nil)
+        }
+    }
+
+    @Test func rule8_rotationReplacesTheProviderKey() throws {
+        let (old, before) = (try bench.keys.provider.key, try rows())
+        try bench.rotate()
+        let (new, after) = (try bench.keys.provider, try rows())
+        #expect(new.key.secret.bytes != old.secret.bytes && before[0].tag != after[0].tag)
+        let table = try bench.vault.withStorage { $0.store.records.logins }
+        #expect(
+            Logins(table: table, keys: ProviderKeys(generation: new.generation, key: old)).login(in: after[0]) == nil)
+        #expect(try !before.map(\.entry).contains(where: bench.folder.holds))
+        #expect(try fill() == (["bank", "shop"], false))
+    }
+
+    @Test func rule6_aProviderGivesNothingAfterALock() throws {
+        let (provider, page) = (
+            try Provider(of: bench.vault.unlocked()), try #require(Origin(saved: Secret("bank.example")))
+        )
+        try bench.vault.lock()
+        try bench.open()
+        expectFailure(.inputNeeded) { try provider.logins(for: page) }
+    }
+
+    @Test func aLoginFollowsItsRecord() throws {
+        try bench.put("shop", "shop.example", field: "url")
+        #expect(try fill().names == ["bank"] && fill("https://shop.example").names == ["shop"])
+        try bench.put("shop", "no address", field: "url")
+        let entry = try rows()[0].entry
+        try bench.vault.unlocked().record("bank").remove()
+        #expect(try rows().isEmpty && !bench.folder.holds(entry))
+    }
+
+    @Test func rule7_aLoginIsWrittenOnlyWithItsRecord() throws {
+        expectFailure(.cancelled) {
+            try bench.vault.unlocked().writing { records in
+                try records.set(
+                    Name(normalizing: "url"), in: Name(normalizing: "new"), to: Secret("bank.example"), ifAbsent: false)
+                throw MortiseError.overtakenByLock
+            }
+        }
+        #expect(try fill().names == ["bank", "shop"])
+    }
+
+    @Test(arguments: [
+        "UPDATE logins SET entry = x'00' WHERE id = 2",
+        "UPDATE logins SET entry = (SELECT entry FROM logins WHERE id = 3) WHERE id = 2",
+    ])
+    func rule2_aDamagedOrMovedLoginBlocksNothingAndRotationMendsIt(tampering: String) throws {
+        try bench.withDatabase { try $0.execute(tampering) }
+        try bench.open()
+        #expect(try fill() == (["shop"], true) && bench.get("bank") == "s3cret")
+        try bench.rotate()
+        #expect(try fill() == (["bank", "shop"], false))
+    }
+
+    @Test func rule8_rotationKeepsALoginUnlessOneOfItsOwnFieldsIsDamaged() throws {
+        for (position, left) in [(0, ["bank", "shop"]), (1, ["shop"])] {
+            try bench.damage("value", of: "fields", where: "record = 2 AND position = \(position)")
+            try bench.open()
+            try bench.rotate()
+            #expect(try fill().names == left)
+        }
+    }
+
+    @Test func rule25_aTagFromAnotherListOffersNoWrongSiteAndLosesNoExactHost() throws {
+        try bench.put("shop", "victim.github.io", field: "url")
+        try bench.vault.unlocked().writing { records in
+            // One list lacked github.io. In the other, the bank's own domain was a public suffix.
+            for (id, name, url, site) in [
+                (3, "shop", "victim.github.io", "github.io"), (2, "bank", "www.bank.example", "www.bank.example"),
+            ] {
+                let login = Login(storedName: Name(normalizing: name), username: nil, password: nil, url: Secret(url))
+                try records.table.logins.write(records.logins.row(Int64(id), holding: login, under: Array(site.utf8)))
+            }
+        }
+        #expect(
+            try fill("https://attacker.github.io").names == [] && fill("https://victim.github.io").names == ["shop"])
+        #expect(try fill("https://www.bank.example").names == ["bank"])
+    }
+
+    @Test func loginsComeBackFromABackup() throws {
+        let other = try Bench(.empty)
+        var backup = try bench.backUp()[...]
+        try other.vault.restore(keyFrom: Person(bench.recoveryKey), asking: Person(newPassword)) { count in
+            defer { backup = backup.dropFirst(count) }
+            return Array(backup.prefix(count))
+        }
+        #expect(try fill(in: other) == (["bank", "shop"], false))
+    }
+
+    @Test func loginsComeAlongToAnotherAgent() throws {
+        let other = try Bench(.empty)
+        var (ticket, stream): (Secret?, ArraySlice<UInt8>) = (nil, [])
+        try bench.vault.surrender(
+            proof: Proof(with: "password", asking: Person(password)), ticket: { ticket = $0 }, to: { stream += $0 },
+            confirm: {})
+        try other.vault.adopt(ticket: #require(ticket), on: .software, leavingHardware: true, asking: Person()) {
+            count in
+            defer { stream = stream.dropFirst(count) }
+            return Array(stream.prefix(count))
+        }
+        #expect(try fill(in: other) == (["bank", "shop"], false))
+    }
+
+    @Test func loginsOutliveTheKeyringThatHeldTheirKey() throws {
+        try bench.damage("header", of: "vault")
+        try bench.damage("rescue", of: "vault")
+        try bench.recover(policy: .cheap())
+        #expect(try fill() == (["bank", "shop"], false))
+    }
+
+    @Test func loginsAreCarriedIntoARebuiltDatabase() throws {
+        try bench.vault.withStorage { try $0.rebuild() }
+        #expect(try fill() == (["bank", "shop"], false))
+    }
+
+    @Test func aVaultWithoutAProviderKeyGetsOneAtItsNextUnlock() throws {
+        let keys = try bench.keys
+        try bench.forgeHeader { header in
+            let context = keys.generation.context(.keyring)
+            let keyring = try #require(keys.account.open(header.keyring, in: context)).bytes
+            header.keyring = keys.account.seal(Secret(copying: keyring.dropLast(4 + keyBytes)), in: context)
+        }
+        try bench.withDatabase { try $0.execute("DROP TABLE logins") }
+        try bench.open()
+        #expect(try fill() == (["bank", "shop"], false) && !bench.keys.lacksProvider)
+    }
+}
