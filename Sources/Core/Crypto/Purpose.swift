@@ -11,6 +11,7 @@ package enum Purpose: String {
     case recordKey = "record key"
     case retiredKey = "retired key"
     case field
+    case login
     case backupKey = "backup key"
     case backupFrame = "backup frame"
 
@@ -22,6 +23,7 @@ package enum Purpose: String {
     case wrappingSeed = "wrapping seed"
     case nameTag = "name tag"
     case nameKey = "name key"
+    case siteTag = "site tag"
     case anchor
     case boot
 

@@ -7,7 +7,10 @@ extension Store {
         let folder = VaultFolder(path: Files.parent(of: path))
         defer { try? folder.remove(database: folder.unfinishedDatabase) }
         try Self.build(at: folder.unfinishedDatabase, row: row()) { copy in
-            try records.forEachRow(copy.write)
+            try records.forEachRow { row in
+                try copy.write(row)
+                try records.logins.row(row.id).map(copy.logins.write)
+            }
             try records.copyReadableValues(to: copy)
         }
         // What is left in the log would be played into the new file.

@@ -26,6 +26,8 @@ final class Store: Sendable {
         CREATE TABLE fields (
             record INTEGER NOT NULL, position INTEGER NOT NULL, value BLOB NOT NULL, PRIMARY KEY (record, position));
         \(RecordTable.createIndex);
+        \(LoginTable.createTable);
+        \(LoginTable.createIndex);
         """
 
     let path: String

@@ -123,9 +123,8 @@ extension Vault {
     /// Does what had to wait for the keys: a rotation that is due, and the stretching and limit that the policy asks for.
     private func tidy(after answers: [Answer], asking: Mediator) throws {
         let header = try withStorage { $0.header }
-        guard header.isRotationDue || header.isOlderCopy || answers.contains(where: { $0.toRestretch != nil }) else {
-            return
-        }
+        let isRotationDue = try header.isRotationDue || header.isOlderCopy || asking.lease.keys().lacksProvider
+        guard isRotationDue || answers.contains(where: { $0.toRestretch != nil }) else { return }
         do {
             let enroller = Enroller(vault: self, header: header, asking: asking)
             try enroller.committing {
