@@ -1,0 +1,123 @@
+import CCrypto
+
+/// A source of time-based one-time codes, as in RFC 6238.
+package struct OneTimeCode {
+    private var key = Secret(copying: [])
+    private var digest = EVP_sha1()
+    private var digits = 6
+    private var period: Int64 = 30
+
+    /// Reads an `otpauth://totp/` address, or a bare key in base32. A message never repeats any of it.
+    package init(_ text: Secret) throws {
+        try text.savedText.withExposedBytes { bytes in
+            let text = bytes.drop { $0 <= 0x20 }
+            guard text.contains(UInt8(ascii: ":")) else { return key = try Self.base32(text) }
+            guard text.starts(with: "otpauth://totp".utf8, by: { $0 | 0x20 == $1 }) else {
+                throw Self.refusal("it is an address, but not of the kind otpauth://totp")
+            }
+            let query = text.drop { $0 != UInt8(ascii: "?") }.dropFirst().prefix { $0 != UInt8(ascii: "#") }
+            for parameter in query.split(separator: UInt8(ascii: "&")) {
+                let name = parameter.prefix { $0 != UInt8(ascii: "=") }
+                try take(Self.unescaped(parameter.dropFirst(name.count + 1)), as: Self.word(name))
+            }
+        }
+        guard key.count > 0 else { throw Self.refusal("it has no key") }
+    }
+
+    /// The code at `time` since 1970.
+    package func code(at time: Duration) throws -> Secret {
+        let counter = ByteWriter.bytes { $0.i64(max(0, time.components.seconds) / period) }
+        let mac = Secret(capacity: Int(EVP_MAX_MD_SIZE)) { mac in
+            var length: UInt32 = 0
+            let result = key.withExposedBytes {
+                HMAC(digest, $0.start, Int32(key.count), counter, counter.count, mac.start, &length)
+            }
+            return result == nil ? 0 : Int(length)
+        }
+        return try mac.withExposedBytes { mac in
+            guard let last = mac.last else { throw MortiseError(.failed, "libcrypto could not compute the code.") }
+            let word = mac.loadUnaligned(fromByteOffset: Int(last & 0x0f), as: UInt32.self)
+            var number = UInt32(bigEndian: word) & 0x7fff_ffff
+            return Secret(capacity: digits) { code in
+                for index in code.indices.reversed() {
+                    code[index] = UInt8(ascii: "0") + UInt8(number % 10)
+                    number /= 10
+                }
+                return digits
+            }
+        }
+    }
+
+    private mutating func take(_ value: Secret, as name: String) throws {
+        var word: String { value.withExposedBytes(Self.word) }
+        switch name {
+        case "secret":
+            key = try value.withExposedBytes(Self.base32)
+        case "algorithm":
+            let digests = ["sha1": EVP_sha1, "sha256": EVP_sha256, "sha512": EVP_sha512]
+            guard let named = digests[word.filter { $0 != "-" }] else {
+                throw Self.refusal("its algorithm is not SHA1, SHA256 or SHA512")
+            }
+            digest = named()
+        case "digits":
+            guard let count = Int(word), 6...10 ~= count else { throw Self.refusal("its digits are not 6 to 10") }
+            digits = count
+        case "period":
+            guard let seconds = Int64(word), seconds > 0 else {
+                throw Self.refusal("its period is no number of seconds")
+            }
+            period = seconds
+        case "encoder":
+            // Steam's codes are letters. Digits in their place would look right, and never work.
+            guard word.isEmpty else { throw Self.refusal("it asks for codes of a kind that is not standard") }
+        default: break
+        }
+    }
+
+    /// Ignores case, padding, and the spaces and dashes with which sites group a key.
+    private static func base32(_ text: some Collection<UInt8>) throws -> Secret {
+        try ByteWriter.secret { key in
+            var (pending, bits): (UInt32, Int) = (0, 0)
+            for byte in text {
+                let value: UInt8
+                switch Unicode.Scalar(byte) {
+                case "A"..."Z", "a"..."z": value = byte & 0x1f - 1
+                case "2"..."7": value = byte - UInt8(ascii: "2") + 26
+                // The last two are the bytes of a space that does not break, as copied from a web page.
+                case " ", "\t", "\r", "\n", "-", "=", "\u{c2}", "\u{a0}": continue
+                default: throw refusal("its key is not base32, which has the letters and the digits 2 to 7")
+                }
+                (pending, bits) = (pending << 5 | UInt32(value), bits + 5)
+                guard bits >= 8 else { continue }
+                bits -= 8
+                key.u8(UInt8(truncatingIfNeeded: pending >> bits))
+            }
+        }
+    }
+
+    private static func unescaped(_ text: Slice<UnsafeRawBufferPointer>) -> Secret {
+        ByteWriter.secret { writer in
+            var rest = text
+            while let byte = rest.popFirst() {
+                let digits = rest.prefix(2).compactMap { Character(Unicode.Scalar($0)).hexDigitValue }
+                guard byte == UInt8(ascii: "%"), digits.count == 2 else {
+                    writer.u8(byte == UInt8(ascii: "+") ? UInt8(ascii: " ") : byte)
+                    continue
+                }
+                writer.u8(UInt8(digits[0] << 4 | digits[1]))
+                rest = rest.dropFirst(2)
+            }
+        }
+    }
+
+    /// A name or a setting, which is no secret, in lower case.
+    private static func word(_ bytes: some Collection<UInt8>) -> String {
+        String(decoding: bytes.filter { $0 > 0x20 }, as: UTF8.self).lowercased()
+    }
+
+    private static func refusal(_ cause: String) -> MortiseError {
+        MortiseError(
+            .badInput, "The field gives no one-time code: \(cause).",
+            remedy: .advice("Store the site's otpauth:// address, or its key, with `mortise put NAME totp`."))
+    }
+}

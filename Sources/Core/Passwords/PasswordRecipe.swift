@@ -1,0 +1,70 @@
+import CSodium
+
+/// How to make a random password.
+package struct PasswordRecipe {
+    static let lengths = 4...1024
+    /// Punctuation that sites take, and that needs no escaping within quotes.
+    static let usualAlphabet = "A-Za-z0-9_.@#%+=-"
+    /// In a shorter password, insisting on every class would cost too much of its strength.
+    private static let shortestWithEveryClass = 8
+
+    package let length: Int
+    /// Each character once, so that none is likelier for having been named twice.
+    let alphabet: [UInt8]
+
+    /// `alphabet` lists printable ASCII characters and ranges such as `a-z`.
+    package init(length: String?, alphabet: String?) throws {
+        guard let length = Int(length ?? "24"), Self.lengths ~= length else {
+            throw MortiseError(
+                .badInput,
+                "A password's length is a number from \(Self.lengths.lowerBound) to \(Self.lengths.upperBound).",
+                remedy: .advice("Leave `--length` out for 24."))
+        }
+        guard let characters = Self.characters(in: alphabet ?? Self.usualAlphabet), characters.count >= 2 else {
+            throw MortiseError(
+                .badInput, "An alphabet is two or more printable ASCII characters, or ranges of them.",
+                remedy: .advice("Write it like `--alphabet 'a-z0-9!?'`, with any dash of its own last."))
+        }
+        (self.length, self.alphabet) = (length, characters.sorted())
+    }
+
+    /// A password that has each of the alphabet's classes, as sites demand. All such are equally likely.
+    package func generate() -> Secret {
+        startSodium()
+        let wanted = length < Self.shortestWithEveryClass ? 0 : Self.classes(in: alphabet)
+        return Secret(capacity: length) { password in
+            // Drawing it all again is what keeps it uniform; putting a missing class in would not.
+            repeat {
+                for index in password.indices {
+                    password[index] = alphabet[Int(randombytes_uniform(UInt32(alphabet.count)))]
+                }
+            } while Self.classes(in: password) & wanted != wanted
+            return length
+        }
+    }
+
+    /// A bit each for lower case, upper case, digits and the rest.
+    private static func classes(in characters: some Sequence<UInt8>) -> Int {
+        characters.reduce(0) { found, character in
+            switch Unicode.Scalar(character) {
+            case "a"..."z": found | 1
+            case "A"..."Z": found | 2
+            case "0"..."9": found | 4
+            default: found | 8
+            }
+        }
+    }
+
+    private static func characters(in alphabet: String) -> Set<UInt8>? {
+        var (rest, characters) = (Array(alphabet.utf8)[...], Set<UInt8>())
+        while let first = rest.popFirst() {
+            var last = first
+            if rest.first == UInt8(ascii: "-"), let end = rest.dropFirst().first {
+                (last, rest) = (end, rest.dropFirst(2))
+            }
+            guard 0x20 <= first, first <= last, last < 0x7f else { return nil }
+            characters.formUnion(first...last)
+        }
+        return characters
+    }
+}
