@@ -1,0 +1,46 @@
+import MortiseBase
+import MortiseWire
+
+/// Hands a secret to a process that holds it on the clipboard, and that outlives this command.
+struct ClipboardCopy {
+    private static let patience = Duration.seconds(15)
+
+    private let line: Invocation
+
+    /// Nil without `--clip`. It fails before anything is asked or stored if there is no display.
+    init?(for line: Invocation) throws {
+        guard line.has(.clip) else { return nil }
+        guard environment("WAYLAND_DISPLAY") ?? environment("DISPLAY") != nil else {
+            throw MortiseError(
+                .unavailable, "There is no clipboard here: neither WAYLAND_DISPLAY nor DISPLAY is set.",
+                remedy: .advice("Run this in your graphical session, or leave `--clip` out."))
+        }
+        self.line = line
+    }
+
+    func copy(_ secret: Secret) throws {
+        let (client, agent) = (Client(line), try AgentLink())
+        // The agent refuses this if the vault has been locked since the secret was read.
+        let timer = try client.begin(Request(.timeClipboard), with: agent)
+        guard case .data = try client.nextEvent(on: timer) else { throw Client.brokenOff }
+        let holder = try agent.startHelper("--hold-clipboard", sharing: timer.socket)
+        let outcome: Message
+        do {
+            try secret.withExposedBytes { bytes in
+                for start in stride(from: 0, to: bytes.count, by: Message.chunkBytes) {
+                    let part = Secret(copying: bytes[start...].prefix(Message.chunkBytes))
+                    try holder.send(.data(part), within: Self.patience)
+                }
+            }
+            try holder.send(.done(Secret(copying: [])), within: Self.patience)
+            outcome = try holder.receive(within: Self.patience)
+        } catch is Channel.Failure {
+            throw MortiseError(
+                .unavailable, "Nothing was copied: the display does not answer.",
+                remedy: .advice("Run this in your graphical session."))
+        }
+        if case .failure(let error) = outcome { throw error }
+        line.console.note(
+            "Copied. It leaves the clipboard in \(Limits.clipboardSeconds.asTimeSpan), or when the vault locks.")
+    }
+}

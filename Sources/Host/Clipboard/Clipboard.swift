@@ -1,0 +1,65 @@
+import Glibc
+import MortiseBase
+import MortiseWire
+
+/// A display's clipboard while this process owns it. The secret leaves only when a program asks to paste it.
+protocol Selection {
+    /// Becomes readable when the display has something to say.
+    var display: Descriptor { get }
+
+    /// Answers what has been asked. False once something else has been copied, or the display is gone.
+    func serve() -> Bool
+
+    /// Does what the display needs, beyond this process's end, to leave nothing to paste. It spares a newer copy.
+    func clear()
+}
+
+/// The type by which clipboard managers know to keep a copy out of their history, and its contents.
+let passwordHint = (type: "x-kde-passwordManagerHint", value: Secret(copying: "secret".utf8))
+
+/// The process that holds a secret on the clipboard, in the user's session, for as long as the agent lets it.
+///
+/// It owns the selection itself, since wl-copy would put the secret in a file and xclip cannot mark it.
+package enum Clipboard {
+    /// Takes the secret from `command`, tells it how copying went, and returns when there is no more to serve.
+    package static func hold(for command: Channel, until agent: Descriptor) throws {
+        // The agent's word is what counts. This is for an agent that hangs.
+        let deadline = Machine.uptime + .seconds(Limits.clipboardSeconds + 1)
+        let selection: any Selection
+        do { selection = try copy(receive(from: command)) } catch {
+            return try command.send(.failure(MortiseError(error)))
+        }
+        defer { selection.clear() }
+        try command.send(.done(Secret(copying: [])))
+        // The agent comes first, so that nothing is pasted once it has spoken or gone.
+        while selection.serve(), try waitForAny([(agent, POLLIN), (selection.display, POLLIN)], until: deadline) == 1,
+            Machine.uptime < deadline
+        {}
+    }
+
+    private static func receive(from command: Channel) throws -> Secret {
+        try ByteWriter.secret { secret in
+            while true {
+                switch try command.receive() {
+                case .data(let part): secret.append(part)
+                case .done: return
+                default: throw Channel.Failure.malformed
+                }
+            }
+        }
+    }
+
+    private static func copy(_ secret: Secret) throws -> any Selection {
+        if let name = environment("WAYLAND_DISPLAY") {
+            // GNOME lets no windowless program copy, but shares its clipboard with Xwayland.
+            do { return try WaylandSelection(secret, on: name) } catch  where environment("DISPLAY") != nil {}
+        }
+        return try X11Selection(secret)
+    }
+}
+
+extension MortiseError {
+    init(noClipboard cause: String, advice: String = "Run this in your graphical session.") {
+        self.init(.unavailable, "Nothing was copied: \(cause).", remedy: .advice(advice))
+    }
+}
