@@ -8,8 +8,7 @@ import MortiseWire
 struct Server {
     private let agent: Agent
     private let lock: Descriptor
-    private let listener: Descriptor
-    private let socketFile: stat?
+    private let listeners: [Listener]
     private let signals: Descriptor
     private let socketChanges: Descriptor?
 
@@ -22,9 +21,11 @@ struct Server {
         try Files.makeFolder(Files.parent(of: layout.socket), mode: isSystem ? 0o755 : 0o700)
         try Files.makeFolder(layout.state)
         lock = try Self.claim(layout)
-        listener = try UnixSocket.listen(at: layout.socket, mode: isSystem ? 0o666 : 0o600)
-        socketFile = try Files.status(of: layout.socket)
-        socketChanges = Self.watch(layout.socket)
+        // The main socket is made last, since whoever waits for the agent looks for that.
+        let mode: mode_t = isSystem ? 0o666 : 0o600
+        let fill = try Listener(.fill, at: layout.fillSocket, mode: mode)
+        listeners = [try Listener(.main, at: layout.socket, mode: mode), fill]
+        socketChanges = Self.watch(listeners.map(\.path))
         if isSystem { Self.raiseFileLimit() }
         try systemCall("leave the current folder") { chdir("/") }
         // That may run plugins, and nobody's login should wait for another user's.
@@ -34,7 +35,7 @@ struct Server {
     func run() throws -> Never {
         if agent.settings.isSystem { announceReadiness() }
         let logind = LogindWatch(agent)
-        let sources = [signals, agent.idleTimer.descriptor, socketChanges, listener]
+        let sources = [signals, agent.idleTimer.descriptor, socketChanges] + listeners.map(\.socket)
         while true {
             var entries =
                 sources.map { pollfd(fd: $0?.number ?? -1, events: Int16(POLLIN), revents: 0) } + [logind.source]
@@ -47,36 +48,21 @@ struct Server {
             if isReady[0] { stop() }
             if isReady[1] { agent.lockIdleVaults() }
             if isReady[2] {
-                // With its socket gone nobody could lock this agent or start another, so it leaves.
+                // With a socket gone nobody could lock this agent or start another, so it leaves.
                 _ = try socketChanges?.readSome(upTo: 4096)
-                if !ownsSocket { stop() }
+                if !listeners.allSatisfy(\.isReachable) { stop() }
             }
             // Before a new request, which must find the vault locked if logind has said so.
-            logind.attend(isReady: isReady[4])
-            if isReady[3] {
-                accept()
+            logind.attend(isReady: isReady[sources.count])
+            for (listener, isCalled) in zip(listeners, isReady[3...]) where isCalled {
+                listener.accept(for: agent)
                 logind.connectIfGivenUp()
             }
         }
     }
 
-    private var ownsSocket: Bool {
-        let now = try? Files.status(of: agent.settings.layout.socket)
-        return now?.st_ino == socketFile?.st_ino && now?.st_dev == socketFile?.st_dev
-    }
-
-    private func accept() {
-        guard let number = try? systemCall("accept", { mortise_accept(listener.number) }) else {
-            // Out of descriptors. The connection stays queued, and trying again at once would spin.
-            Machine.pause(milliseconds: 50)
-            return
-        }
-        guard let connection = try? Connection(Descriptor(number, name: "the client")) else { return }
-        agent.welcome(connection)
-    }
-
     private func stop() -> Never {
-        if ownsSocket { unlink(agent.settings.layout.socket) }
+        for listener in listeners.reversed() where listener.isReachable { unlink(listener.path) }
         agent.shutDown()
         // Other threads may be in the middle of anything, so exit handlers must not run.
         _exit(0)
@@ -103,9 +89,9 @@ struct Server {
         return Descriptor(try systemCall("take signals") { signalfd(-1, &set, Int32(SFD_CLOEXEC)) }, name: "signals")
     }
 
-    private static func watch(_ path: String) -> Descriptor? {
-        guard let watch = Descriptor.fileEvents(named: path) else { return nil }
-        inotify_add_watch(watch.number, path, UInt32(IN_ATTRIB | IN_MOVE_SELF))
+    private static func watch(_ paths: [String]) -> Descriptor? {
+        guard let watch = Descriptor.fileEvents(named: "the sockets") else { return nil }
+        for path in paths { inotify_add_watch(watch.number, path, UInt32(IN_ATTRIB | IN_MOVE_SELF)) }
         return watch
     }
 

@@ -13,6 +13,8 @@ package struct Layout: Sendable {
     /// Where plugins of one's own go.
     private let factors: String
 
+    /// Serves only a fill, so that it can be handed to a sandbox.
+    package var fillSocket: String { "\(Files.parent(of: socket))/fill.sock" }
     package var device: String { "\(state)/device" }
     package var logs: String { "\(state)/log" }
     package var agentLock: String { "\(state)/agent.lock" }

@@ -16,8 +16,11 @@ struct AgentLink {
 
     /// Sends a request, and returns the channel on which the agent will answer it.
     func send(_ request: Request) throws -> Channel {
+        let socket = request.operation == .fill ? layout.fillSocket : layout.socket
         for _ in 1...5 {
-            let channel = try request.operation == .checkPlugin ? startChecker() : connect() ?? start()
+            let channel =
+                try request.operation == .checkPlugin
+                ? startHelper("--check-plugin") : connect(to: socket) ?? start(reaching: socket)
             guard let version = try greet(channel, with: request) else {
                 Machine.pause(milliseconds: 20)
                 continue
@@ -30,7 +33,7 @@ struct AgentLink {
 
     /// Stops the agent and waits until it is gone. False if there was none.
     func stop() throws -> Bool {
-        guard let channel = try connect() else { return false }
+        guard let channel = try connect(to: layout.socket) else { return false }
         let pid = try channel.peer().pid
         // Opened first, so that it cannot come to mean another process that is given the same number.
         let process = (try? systemCall("watch") { mortise_pidfd_open(pid) }).map { Descriptor($0, name: "the agent") }
@@ -70,9 +73,9 @@ struct AgentLink {
     }
 
     /// Nil if nothing listens there.
-    private func connect() throws -> Channel? {
+    private func connect(to socket: String) throws -> Channel? {
         let channel: Channel
-        do { channel = Channel(try UnixSocket.connect(to: layout.socket)) } catch {
+        do { channel = Channel(try UnixSocket.connect(to: socket)) } catch {
             if error.isMissing || error.code == ECONNREFUSED { return nil }
             if error.code == EAGAIN { throw silence }
             throw MortiseError(
@@ -81,13 +84,13 @@ struct AgentLink {
         // Secrets go only to root, or to a process that is this user's anyway.
         guard case let owner = try channel.peer().uid, owner == 0 || owner == geteuid() && !isSystem else {
             throw MortiseError(
-                .unavailable, "The agent at \(layout.socket) is another user's.",
+                .unavailable, "The agent at \(socket) is another user's.",
                 remedy: .advice("Use a MORTISE_HOME of your own."))
         }
         return channel
     }
 
-    private func start() throws -> Channel {
+    private func start(reaching socket: String) throws -> Channel {
         guard !isSystem else { throw silence }
         do {
             // Commands that start together take turns here, and all but the first then find the agent running.
@@ -95,10 +98,10 @@ struct AgentLink {
             let turn = try Descriptor(path: layout.state)
             defer { extendLifetime(turn) }
             try systemCall("lock \(layout.state)") { flock(turn.number, LOCK_EX) }
-            if let channel = try connect() { return channel }
+            if let channel = try connect(to: socket) { return channel }
             guard try turn.status().st_uid == geteuid() else { throw silence }
             let complaint = try startAgent()
-            if let channel = try connect() { return channel }
+            if let channel = try connect(to: socket) { return channel }
             throw complaint.isEmpty
                 ? silence : MortiseError(.unavailable, "The agent could not start.", remedy: .advice(complaint))
         } catch let error as SystemError {
@@ -118,18 +121,20 @@ struct AgentLink {
         return try complaints.read(upTo: 4096).withExposedBytes { String(decoding: $0.dropLast(), as: UTF8.self) }
     }
 
-    /// Starts a `mortised` that serves one check of a plugin, on a socket that is this command's alone.
-    private func startChecker() throws -> Channel {
+    /// Starts a `mortised` for one job, on a socket that is this command's alone. `shared` is its descriptor 3.
+    func startHelper(_ mode: String, sharing shared: Descriptor? = nil) throws -> Channel {
         var ends: [Int32] = [-1, -1]
         try systemCall("make a socket") {
             socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends)
         }
-        try spawn("--check-plugin", giving: Descriptor(ends[1], name: "a socket"), as: STDIN_FILENO)
-        return Channel(Descriptor(ends[0], name: "the checker"))
+        try spawn(mode, giving: Descriptor(ends[1], name: "a socket"), as: STDIN_FILENO, sharing: shared)
+        return Channel(Descriptor(ends[0], name: "the helper"))
     }
 
     /// Starts `mortised` with `stream` as one of its standard streams, and nothing on the others.
-    private func spawn(_ mode: String, giving stream: consuming Descriptor, as number: Int32) throws {
+    private func spawn(
+        _ mode: String, giving stream: consuming Descriptor, as number: Int32, sharing shared: Descriptor? = nil
+    ) throws {
         var actions = posix_spawn_file_actions_t()
         posix_spawn_file_actions_init(&actions)
         defer { posix_spawn_file_actions_destroy(&actions) }
@@ -137,10 +142,13 @@ struct AgentLink {
             posix_spawn_file_actions_addopen(&actions, other, "/dev/null", O_RDWR, 0)
         }
         posix_spawn_file_actions_adddup2(&actions, stream.number, number)
+        if let shared { posix_spawn_file_actions_adddup2(&actions, shared.number, 3) }
         let program = programFolder() + "/mortised"
         let arguments = [strdup(program), strdup(mode), nil]
         defer { for argument in arguments { free(argument) } }
-        let status = withExtendedLifetime(stream) { posix_spawn(nil, program, &actions, nil, arguments, environ) }
+        let status = withExtendedLifetime((stream, shared)) {
+            posix_spawn(nil, program, &actions, nil, arguments, environ)
+        }
         guard status == 0 else { throw SystemError(code: status, action: "run \(program)") }
     }
 }

@@ -2,21 +2,30 @@ import MortiseBase
 import MortiseWire
 
 extension Command {
-    private static let defaultField = "password"
+    static let defaultField = "password"
 
     static let put = Command(
-        name: "put", operands: ["NAME", "[FIELD]"], options: [.ifAbsent],
-        summary: "Store a value from standard input",
+        name: "put", operands: ["NAME", "[FIELD]"], options: [.ifAbsent, .generate, .length, .alphabet, .clip],
+        summary: "Store a value from standard input, or a new password",
         details: """
             FIELD is password unless you name another: username, url, notes, totp or your own. A terminal asks for one
             hidden line. From a pipe or a file every byte is stored, a final line ending too, up to 1 MiB.
+
+            --generate draws 24 characters from A-Za-z0-9_.@#%+=- and keeps any old value as the field previous-FIELD.
             """,
         examples: [
             "mortise put mail", "printf %s me@example.org | mortise put mail username",
-            "mortise put ssh key < id_ed25519",
+            "mortise put ssh key < id_ed25519", "mortise put shop --generate --clip",
+            "mortise put bank --generate --length 8 --alphabet 0-9",
         ]
     ) { line in
         let field = line[optional: 1] ?? defaultField
+        if line.has(.generate) { return try generate(field, for: line) }
+        if let stray = [Option.length, .alphabet, .clip].first(where: line.has) {
+            throw MortiseError(
+                .badInput, "`put` takes \(stray.rawValue) only with --generate.",
+                remedy: .advice("Run `mortise help put`."))
+        }
         var request = Request(.put, [.name: line[0], .field: field])
         request.set(.ifAbsent, if: line.has(.ifAbsent))
         let isTyped = Descriptor.standardInput.isTerminal
@@ -28,18 +37,37 @@ extension Command {
         if isTyped { line.console.note("Stored.") }
     }
 
+    private static func generate(_ field: String, for line: Invocation) throws {
+        let (clipboard, client) = (try ClipboardCopy(for: line), Client(line))
+        var request = Request(
+            .generate, [.name: line[0], .field: field, .passwordLength: line[.length], .alphabet: line[.alphabet]])
+        request.set(.ifAbsent, if: line.has(.ifAbsent))
+        try client.callUnlocked(request)
+        if clipboard != nil || Descriptor.standardError.isTerminal { line.console.note("Stored a new password.") }
+        try clipboard?.copy(client.collect(Request(.get, [.name: line[0], .field: field])))
+    }
+
     static let get = Command(
-        name: "get", operands: ["NAME", "[FIELD]"], streams: true,
-        summary: "Print a value",
-        details:
-            "FIELD is password unless you name another. A pipe gets the exact bytes; a terminal, control characters as \\xNN.",
-        examples: ["mortise get mail", "mortise get mail username", "mortise get ssh key | ssh-add -"]
+        name: "get", operands: ["NAME", "[FIELD]"], options: [.code, .clip], streams: true,
+        summary: "Print or copy a value",
+        details: """
+            FIELD is password unless you name another, and with --code it is totp. A pipe gets the exact bytes; a terminal,
+            control characters as \\xNN.
+            """,
+        examples: [
+            "mortise get mail --clip", "mortise get mail username", "mortise get mail totp --code",
+            "mortise get ssh key | ssh-add -",
+        ]
     ) { line in
-        var value = ByteWriter()
-        try Client(line).callUnlocked(Request(.get, [.name: line[0], .field: line[optional: 1] ?? defaultField])) {
-            value.append($0)
-        }
-        try line.console.show(value.written)
+        let (clipboard, isCode) = (try ClipboardCopy(for: line), line.has(.code))
+        let field = line[optional: 1] ?? (isCode ? "totp" : defaultField)
+        let value = try Client(line).collect(Request(isCode ? .code : .get, [.name: line[0], .field: field]))
+        if let clipboard { return try clipboard.copy(value) }
+        try line.console.show(
+            ByteWriter.secret { text in
+                text.append(value)
+                if isCode { text.append("\n") }
+            })
     }
 
     static let list = Command(

@@ -1,0 +1,34 @@
+import CLinux
+import Glibc
+import MortiseCore
+import MortiseWire
+
+/// One of the agent's sockets.
+struct Listener {
+    let path: String
+    let socket: Descriptor
+    private let entrance: Agent.Entrance
+    private let file: stat?
+
+    init(_ entrance: Agent.Entrance, at path: String, mode: mode_t) throws {
+        (self.entrance, self.path) = (entrance, path)
+        socket = try UnixSocket.listen(at: path, mode: mode)
+        file = try Files.status(of: path)
+    }
+
+    /// Whether its path still leads to it.
+    var isReachable: Bool {
+        let now = try? Files.status(of: path)
+        return now?.st_ino == file?.st_ino && now?.st_dev == file?.st_dev
+    }
+
+    func accept(for agent: Agent) {
+        guard let number = try? systemCall("accept", { mortise_accept(socket.number) }) else {
+            // Out of descriptors. The connection stays queued, and trying again at once would spin.
+            Machine.pause(milliseconds: 50)
+            return
+        }
+        guard let connection = try? Connection(Descriptor(number, name: "the client")) else { return }
+        agent.welcome(connection, at: entrance)
+    }
+}

@@ -1,0 +1,72 @@
+import MortiseCore
+
+/// What git tells a credential helper: lines of `key=value`, as git-credential(1) describes them.
+struct GitCredential {
+    private let scheme: String
+    private let host: String
+    private let path: String?
+    let username: Secret?
+    let password: Secret?
+
+    /// Nil unless it says which service it is for. An attribute that is not known here is ignored.
+    init?(_ description: Secret) {
+        var attributes: [String: Secret] = [:]
+        description.withExposedBytes { bytes in
+            for line in bytes.split(separator: UInt8(ascii: "\n")) {
+                guard let equals = line.firstIndex(of: UInt8(ascii: "=")) else { continue }
+                attributes[String(decoding: line[..<equals], as: UTF8.self)] = Secret(copying: line[(equals + 1)...])
+            }
+        }
+        // Backslashes are escaped first, so that no two values come out alike.
+        func text(_ key: String) -> String? {
+            attributes[key]?.withExposedBytes { bytes in
+                let escaped = bytes.flatMap { $0 == UInt8(ascii: "\\") ? [$0, $0] : [$0] }
+                return Secret(copying: escaped).inert().withExposedBytes { String(decoding: $0, as: UTF8.self) }
+            }
+        }
+        guard let scheme = text("protocol"), !scheme.isEmpty, let host = text("host") else { return nil }
+        (self.scheme, self.host, path) = (scheme, host.lowercased(), text("path"))
+        (username, password) = (attributes["username"], attributes["password"])
+    }
+
+    /// Says exactly what it is for. A record that the helper made carries this.
+    var service: Secret {
+        Secret(copying: "protocol=\(scheme)\nhost=\(host)\n\(path.map { "path=\($0)\n" } ?? "")".utf8)
+    }
+
+    /// What the name of every record for its host starts with.
+    var folder: String { "git/\(String(host.unicodeScalars.prefix(100)))/" }
+
+    /// A name for its record. It is only a label, so it may be cut short.
+    var name: String {
+        let user = username?.inert().withExposedBytes { String(decoding: $0, as: UTF8.self) }
+        return folder + String([path, user].compactMap { $0 }.joined(separator: "/").unicodeScalars.prefix(120))
+    }
+
+    /// Nil unless it is for HTTP or HTTPS, at a host that is nothing but a host and a port.
+    var origin: Origin? {
+        guard ["http", "https"].contains(scheme), !host.utf8.contains(where: "@/?# ".utf8.contains) else { return nil }
+        return Origin(page: Secret(copying: "\(scheme)://\(host)".utf8))
+    }
+
+    /// Whether a saved address names this very repository.
+    func isNamed(by address: Secret) -> Bool {
+        path.map { path in address.withExposedBytes { $0.reversed().starts(with: "/\(path)".utf8.reversed()) } }
+            ?? false
+    }
+
+    /// Whether git would read it back as it is, and not as the start of another attribute.
+    static func canCarry(_ value: Secret?) -> Bool {
+        value?.withExposedBytes { !$0.contains(where: "\n\r\0".utf8.contains) } ?? true
+    }
+
+    static func answer(username: Secret?, password: Secret) -> Secret {
+        ByteWriter.secret { writer in
+            for case (let key, let value?) in [("username", username), ("password", password)] {
+                writer.append("\(key)=")
+                writer.append(value)
+                writer.append("\n")
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+import Glibc
+import MortiseBase
+import MortiseWire
+
+extension Command {
+    static let fill = Command(
+        name: "fill", operands: ["URL"], summary: "Find the logins for a web page",
+        details: """
+            A record suits a page if its url field is of the same site. Exact hosts come first. Passwords are printed only
+            with --json. Making sure that it is this page which asks is the caller's job.
+            """,
+        examples: ["mortise fill https://example.org/login", "mortise fill --json https://example.org/login"]
+    ) { line in
+        var request = Request(.fill, [.url: line[0]])
+        request.set(.summary, if: !line.console.isJSON)
+        let matches = try Client(line).collect(request)
+        if line.console.isJSON { return try line.console.showDocument(matches) }
+        guard Descriptor.standardOutput.isTerminal else { return try line.console.show(matches) }
+        let rows = matches.withExposedBytes { lines in
+            lines.split(separator: UInt8(ascii: "\n")).map { row in
+                row.split(separator: UInt8(ascii: "\t"), omittingEmptySubsequences: false)
+                    .map { String(decoding: $0, as: UTF8.self) }
+            }
+        }
+        guard !rows.isEmpty else { return line.console.note("No login suits that page.") }
+        try Descriptor.standardOutput.write(Table.text([["NAME", "USERNAME", "URL"]] + rows, indent: 0))
+    }
+
+    static let runProgram = Command(
+        name: "run", options: [.env], streams: true, startsChild: true,
+        summary: "Run a program with secrets in its environment",
+        details: """
+            FIELD is password unless you name another. Nothing is started unless every secret is found. The exit status is
+            the program's.
+            """,
+        examples: ["mortise run --env PGUSER:username=db --env PGPASSWORD=db -- psql"]
+    ) { line in
+        let wanted = try Variable.all(in: line)
+        let client = Client(line)
+        let variables = try wanted.map { variable in
+            let value = try client.collect(Request(.get, [.name: variable.record, .field: variable.field]))
+            try variable.check(value)
+            return (variable.name, value)
+        }
+        exit(try Child(words: line.childWords, variables: variables).run(reportingTo: line.console))
+    }
+
+    static let gitCredential = Command(
+        name: "git-credential", operands: ["get|store|erase"], streams: true,
+        summary: "Keep git's passwords, as its credential helper",
+        details: "It changes only records that it made, which are under git/.",
+        examples: ["git config --global credential.helper '!mortise git-credential'"]
+    ) { line in
+        let operations: [String: Request.Operation] = ["get": .gitGet, "store": .gitStore, "erase": .gitErase]
+        // Git asks its helpers to pass over any operation that they do not know.
+        guard let operation = operations[line[0]] else { return }
+        var request = Request(operation)
+        request.add(.credential, try readCredential())
+        let mayAsk = !["0", "false", "no", "off"].contains(environment("GIT_TERMINAL_PROMPT")?.lowercased())
+        try line.console.show(Client(line).collect(request, offeringUnlock: mayAsk))
+    }
+
+    /// Git's lines, up to an empty one or the end.
+    private static func readCredential() throws -> Secret {
+        var text = ByteWriter()
+        var previous = UInt8(ascii: "\n")
+        while case let part = try Descriptor.standardInput.readSome(upTo: 4096), part.count > 0 {
+            let isOver = part.withExposedBytes { bytes in
+                for byte in bytes {
+                    if byte == UInt8(ascii: "\n"), previous == byte { return true }
+                    text.u8(byte)
+                    previous = byte
+                }
+                return false
+            }
+            guard text.count <= Limits.gitCredentialBytes else {
+                throw MortiseError(.badInput, "Git's credential is larger than \(Limits.gitCredentialBytes >> 10) KiB.")
+            }
+            if isOver { break }
+        }
+        return text.written
+    }
+}
+
+/// One `--env VAR[:FIELD]=NAME`.
+private struct Variable {
+    let name: String
+    let field: String
+    let record: String
+
+    static func all(in line: Invocation) throws -> [Variable] {
+        let variables = try line.values(of: .env).map(Variable.init)
+        guard !variables.isEmpty else { throw refusal("No secret is named.") }
+        guard Set(variables.map(\.name)).count == variables.count else { throw refusal("A variable is set twice.") }
+        return variables
+    }
+
+    /// It may be a secret that was put here by mistake, so it is not repeated.
+    private init(_ text: String) throws {
+        let sides = text.utf8.split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false)
+        let target = sides[0].split(separator: UInt8(ascii: ":"), maxSplits: 1, omittingEmptySubsequences: false)
+            .map { String(decoding: $0, as: UTF8.self) }
+        guard sides.count == 2, target[0].first?.isNumber == false,
+            target[0].allSatisfy({ $0.isASCII && ($0.isLetter || $0.isNumber || $0 == "_") })
+        else { throw Self.refusal("--env takes VAR[:FIELD]=NAME, where VAR is letters, digits and underscores.") }
+        (name, field) = (target[0], target.count == 2 ? target[1] : Command.defaultField)
+        record = String(decoding: sides[1], as: UTF8.self)
+    }
+
+    func check(_ value: Secret) throws {
+        let hasZero = value.withExposedBytes { $0.contains(0) }
+        guard hasZero || name.utf8.count + value.count + "=\0".utf8.count > Limits.variableBytes else { return }
+        throw MortiseError(
+            .badInput,
+            "The field \(field.quoted) of \(record.quoted) \(hasZero ? "has a zero byte" : "is too large"), "
+                + "so no variable can hold it. Nothing was started.",
+            remedy: .advice("Pass it through a pipe, with `mortise get`."))
+    }
+
+    private static func refusal(_ message: String) -> MortiseError {
+        MortiseError(
+            .badInput, message, remedy: .advice("Name each like `--env TOKEN=github --env USER:username=mail`."))
+    }
+}
+
+extension Client {
+    /// All the output of a request that needs the vault unlocked. Nothing is returned unless it succeeds.
+    func collect(_ request: Request, offeringUnlock: Bool = true) throws -> Secret {
+        var output = ByteWriter()
+        if offeringUnlock {
+            try callUnlocked(request) { output.append($0) }
+        } else {
+            try call(request) { output.append($0) }
+        }
+        return output.written
+    }
+}

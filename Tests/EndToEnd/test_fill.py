@@ -1,0 +1,130 @@
+"""Autofill, and the socket that serves nothing else."""
+
+import base64
+import contextlib
+import json
+import re
+import socket
+import struct
+
+from harness import PASSWORD, PATIENCE, ROOT
+from test_agent import DONE, FAILURE, outcome, request
+from test_terminal import terminal  # noqa: F401
+
+DATA, REFUSED = 21, 10
+
+
+def save(vault, name, **fields):
+    for field, value in fields.items():
+        vault.run("put", name, field, input=value if isinstance(value, bytes) else value.encode())
+
+
+def offered(vault, url):
+    return [match["name"] for match in vault.json("fill", url)["matches"]]
+
+
+def connect(home):
+    client = socket.socket(socket.AF_UNIX)
+    client.settimeout(PATIENCE)
+    client.connect(str(home.path / "fill.sock"))
+    return client
+
+
+def ask(home, data):
+    """The frames with which the fill socket answers, after its greeting."""
+    with connect(home) as client, client.makefile("rb") as stream:
+        client.sendall(data)
+        frames = []
+        while not frames or frames[-1][0] not in (DONE, FAILURE):
+            frames.append(stream.read(struct.unpack(">I", stream.read(4))[0]))
+    return frames[1:]
+
+
+def test_rule_25_a_fill_gives_name_username_password_and_url_and_no_more(vault):
+    save(vault, "mail", url="example.org\n", username="alice", password=" 007 ", notes="private", totp="GEZDGNBV")
+    save(vault, "other", url="example.org", password=b"\xff")
+    assert vault.json("fill", "https://example.org/login") == {
+        "matches": [
+            {"name": "mail", "username": "alice", "password": " 007 ", "url": "example.org\n"},
+            {
+                "name": "other",
+                "username": None,
+                "password": {"base64": base64.b64encode(b"\xff").decode()},
+                "url": "example.org",
+            },
+        ]
+    }
+
+
+def test_rule_25_a_login_for_one_github_page_is_not_offered_on_another(vault):
+    save(vault, "victim", url="https://victim.github.io", password="secret")
+    assert offered(vault, "https://victim.github.io/") == ["victim"]
+    for page in [
+        "https://attacker.github.io",
+        "https://victim.github.io@attacker.github.io",
+        "http://victim.github.io",
+    ]:
+        assert vault.json("fill", page) == {"matches": []}
+
+
+def test_exact_hosts_come_first(vault):
+    for name, url in {"a": "example.org", "b": "www.example.org", "c": "www.example.org:8443", "d": "x.org"}.items():
+        save(vault, name, url=url)
+    assert offered(vault, "https://www.example.org:8443") == ["c", "b", "a"]
+
+
+def test_a_page_without_a_scheme_is_refused_and_one_of_another_scheme_gets_nothing(vault):
+    save(vault, "mail", url="example.org")
+    vault.fails("badInput", "fill", "example.org")
+    assert offered(vault, "ftp://example.org") == []
+
+
+def test_a_fill_starts_the_agent_and_needs_the_vault_unlocked(vault, new_home):
+    vault.run("agent", "stop")
+    assert not (vault.path / "fill.sock").exists()
+    vault.fails("inputNeeded", "fill", "https://example.org")
+    new_home().fails("unenrolled", "fill", "https://example.org")
+
+
+def test_rule_25_the_fill_socket_refuses_every_other_operation(vault):
+    save(vault, "mail", url="example.org", password="secret", notes="private")
+    source = (ROOT / "Sources/Host/Wire/Request.swift").read_text()
+    cases = re.findall(r"^ +case (.+)", source[source.index("enum Operation") : source.index("enum Argument")], re.M)
+    operations = {case.split(" = ")[-1].strip('"') for line in cases for case in line.split(", ")}
+    assert {"fill", "get", "lock", "stop", "git-get", "destroy"} <= operations
+    arguments = [(b"name", b"mail"), (b"field", b"notes"), (b"confirmed", b""), (b"url", b"https://example.org")]
+    for operation in operations - {"fill"}:
+        [frame] = ask(vault, request(operation.encode(), arguments=arguments))
+        assert frame[:2] == bytes([FAILURE, REFUSED]) and b"only a fill" in frame, operation
+    data, done = ask(vault, request(b"fill", arguments=arguments))
+    assert (data[0], done[0]) == (DATA, DONE) and b"private" not in data
+    assert json.loads(data[5:])["matches"][0]["password"] == "secret"
+    assert outcome(vault, request(b"fill", arguments=arguments))[:2] == bytes([FAILURE, REFUSED])
+
+
+def test_rule_6_a_crowd_at_the_fill_socket_keeps_no_lock_out(vault):
+    with contextlib.ExitStack() as stack:
+        for _ in range(400):
+            assert stack.enter_context(connect(vault)).recv(1)
+        vault.run("lock")
+    assert vault.state() == "locked"
+
+
+def test_a_listing_shows_no_password_and_its_text_is_inert(vault, terminal):  # noqa: F811
+    save(vault, "mail\u202e", url="example.org/\x1b[2J", username="a\nb\t\x1b]0;x\x07", password="\x1b[1msecret")
+    line = ["mail\\xe2\\x80\\xae", "a\\x0ab\\x09\\x1b]0;x\\x07", "example.org/\\x1b[2J"]
+    assert vault.run("fill", "https://example.org").stdout.decode() == "\t".join(line) + "\n"
+    vault.run("lock")
+    shown = terminal("fill", "https://example.org").answer("Password", PASSWORD).ends()
+    assert shown.split()[-3:] == line
+    shown = terminal("fill", "--json", "https://example.org").ends()
+    assert "secret" in shown and "\x1b" not in shown and "\u202e" not in shown
+
+
+def test_the_fill_socket_is_all_that_a_sandbox_needs(vault, new_home):
+    save(vault, "mail", url="\ufeffexample.org\r\n")
+    sandbox = new_home()
+    sandbox.path.mkdir()
+    (sandbox.path / "fill.sock").symlink_to(vault.path / "fill.sock")
+    assert offered(sandbox, "https://example.org") == ["mail"]
+    assert [path.name for path in sandbox.path.iterdir()] == ["fill.sock"]
