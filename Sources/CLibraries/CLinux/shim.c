@@ -23,10 +23,9 @@ int mortise_peer(int socket, uid_t *uid, pid_t *pid) {
     return 0;
 }
 
-int mortise_forbid_inspection(void) {
-    if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) != 0) return -1;
-    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-}
+int mortise_forbid_inspection(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }
+
+int mortise_forbid_cores_for_good(void) { return setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); }
 
 int mortise_pidfd_open(pid_t pid) { return (int)syscall(SYS_pidfd_open, pid, 0); }
 

@@ -1,6 +1,7 @@
 import CLinux
 import CWipingAllocator
 import Glibc
+import MortiseClipboard
 import MortiseCore
 import MortiseWire
 
@@ -16,6 +17,8 @@ let usage = """
 
 do {
     try hardenProcess()
+    // Plugins hold secrets too.
+    try systemCall("forbid core dumps") { mortise_forbid_cores_for_good() }
     mortise_configure_heap()
     // At its higher levels, the TPM software stack logs secrets.
     setenv("TSS2_LOG", "all+none", 1)
@@ -37,6 +40,13 @@ do {
         signal(SIGPIPE, SIG_IGN)
         let connection = try Connection(.standardInput)
         connection.serve { try PluginCheck(connection: connection, request: $0).findings().encoded }
+    case ["--hold-clipboard"]:
+        // Started by `mortise get --clip`, which it outlives. It is no agent, and opens no vault.
+        setsid()
+        signal(SIGPIPE, SIG_IGN)
+        mortise_close_from(4)
+        try systemCall("leave the current folder") { chdir("/") }
+        try Clipboard.hold(for: Channel(.standardInput), until: Descriptor(3, name: "the agent"))
     case ["--help"], ["-h"]:
         try Descriptor.standardOutput.write(usage)
     case ["--version"]:

@@ -15,8 +15,12 @@ int mortise_accept(int listener);
 /// Who the kernel says is at the other end of a Unix socket.
 int mortise_peer(int socket, uid_t *uid, pid_t *pid);
 
-/// Forbids core dumps, and tracing or reading this process's memory by anyone but root.
+/// Forbids core dumps, and tracing or reading this process's memory by anyone but root. A program that it
+/// starts is not affected.
 int mortise_forbid_inspection(void);
+
+/// Forbids core dumps of every program that this process starts, too.
+int mortise_forbid_cores_for_good(void);
 
 /// A descriptor that becomes readable once the process has ended.
 int mortise_pidfd_open(pid_t pid);
