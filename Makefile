@@ -37,7 +37,7 @@ PAM_HEADERS := Sources/CLibraries/CPAM
 SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
-.PHONY: build tour test test-crashes check-softkey lint bench install uninstall clean
+.PHONY: build tour test test-crashes test-clipboard check-softkey lint bench install uninstall clean
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -72,6 +72,11 @@ test-crashes: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	MORTISE_KILLS=400 $(PYTHON) -m pytest Tests/EndToEnd/test_crashes.py
 	MORTISE_KILLS=200 $(PYTHON) -m pytest Tests/EndToEnd/test_tpm_crashes.py
+
+# Waits out the 45 seconds for which a secret stays on the clipboard.
+test-clipboard: build
+	@$(ENSURE) $(TEST_PACKAGES)
+	$(PYTHON) -m pytest Tests/EndToEnd/slow_clipboard.py
 
 # Checks the software key against Yubico's client, so that it and the factor cannot share a mistake.
 check-softkey: $(TOOLS)/ready

@@ -22,7 +22,7 @@ let package = Package(
         // Core
         .target(name: "MortiseBase", path: "Sources/Core/Base"),
         .target(
-            name: "MortiseCore", dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc"],
+            name: "MortiseCore", dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc", "CCrypto", "CPSL"],
             path: "Sources/Core", exclude: ["Base"]),
 
         // Factors. Without package access, they see no more of Core than a stranger's factor does.
@@ -39,6 +39,7 @@ let package = Package(
         // Host
         .target(name: "MortiseTPM", dependencies: ["MortiseCore", "CSodium", "CTSS"], path: "Sources/Host/TPM"),
         .target(name: "MortiseWire", dependencies: ["MortiseBase", "CLinux"], path: "Sources/Host/Wire"),
+        .target(name: "MortiseClipboard", dependencies: ["MortiseWire", "CXCB"], path: "Sources/Host/Clipboard"),
         .executableTarget(
             name: "MortiseCLI", dependencies: ["MortiseWire"], path: "Sources/Host/CLI",
             linkerSettings: staticCommand),
@@ -46,18 +47,21 @@ let package = Package(
             name: "MortiseAgent",
             dependencies: [
                 "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire",
-                "CBus", "CCrypt", "CWipingAllocator",
+                "MortiseClipboard", "CBus", "CCrypt", "CWipingAllocator",
             ],
             path: "Sources/Host/Agent"),
 
         // C
         .target(name: "CBus", path: "Sources/CLibraries/CBus"),
         .target(name: "CLinux", path: "Sources/CLibraries/CLinux"),
+        .target(name: "CPSL", path: "Sources/CLibraries/CPSL"),
+        .target(name: "CXCB", path: "Sources/CLibraries/CXCB"),
         .target(name: "CSpawn", path: "Sources/CLibraries/CSpawn"),
         .target(name: "CTSS", path: "Sources/CLibraries/CTSS"),
         .target(name: "CWipingAllocator", path: "Sources/CLibraries/CWipingAllocator"),
         systemLibrary("CCrypt", debian: "libcrypt-dev"),
         systemLibrary("CSodium", debian: "libsodium-dev"),
+        systemLibrary("CCrypto", debian: "libssl-dev"),
         systemLibrary("CSQLite", debian: "libsqlite3-dev"),
         systemLibrary("CUTF8Proc", debian: "libutf8proc-dev"),
         systemLibrary("CFido2", debian: "libfido2-dev"),

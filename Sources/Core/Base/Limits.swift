@@ -15,10 +15,16 @@ package enum Limits {
     package static let kindsPerWay = 4
     package static let policyFileBytes = 64 << 10
     package static let secretFileBytes = 64 << 10
+    package static let gitCredentialBytes = 192 << 10
+    /// The kernel's limit on one variable, with its name.
+    package static let variableBytes = 128 << 10
+    package static let clipboardSeconds = 45
     package static let frameBytes = 256 << 10
     package static let requestArguments = 1024
     package static let requestsPerVault = 256
     package static let connectionsPerUser = 320
+    /// Counted apart, so that whoever has only the fill socket cannot keep a `lock` out.
+    package static let fillConnectionsPerUser = 64
     /// Root's connections are those of everyone's logins.
     package static let connectionsOfRoot = 4096
     package static let logBytes = 256 << 10

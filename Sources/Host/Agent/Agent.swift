@@ -5,13 +5,24 @@ import Synchronization
 
 /// The vaults that this agent serves, and the connections to it.
 final class Agent: Sendable {
+    /// Which of the agent's sockets a connection came by.
+    enum Entrance {
+        case main
+        case fill
+    }
+
+    private struct Caller: Hashable {
+        let uid: uid_t
+        let entrance: Entrance
+    }
+
     private static let personalSlot = "personal"
 
     let settings: Settings
     let idleTimer: IdleTimer
     let sessions: Sessions
     private let tenants = Mutex<[String: Tenant]>([:])
-    private let connections = Mutex<[uid_t: Int]>([:])
+    private let connections = Mutex<[Caller: Int]>([:])
     /// Held while the timer is set, so that a setting made from older readings cannot come last.
     private let timing = Mutex(())
 
@@ -20,18 +31,24 @@ final class Agent: Sendable {
     }
 
     /// Serves a connection on a thread of its own, so that no prompt or derivation holds up another.
-    func welcome(_ connection: Connection) {
-        let uid = connection.uid
-        let limit = settings.isSystem && uid == 0 ? Limits.connectionsOfRoot : Limits.connectionsPerUser
-        guard count(connectionsOf: uid, by: 1) <= limit,
+    func welcome(_ connection: Connection, at entrance: Entrance) {
+        let caller = Caller(uid: connection.uid, entrance: entrance)
+        let usual = settings.isSystem && caller.uid == 0 ? Limits.connectionsOfRoot : Limits.connectionsPerUser
+        let limit = entrance == .fill ? Limits.fillConnectionsPerUser : usual
+        guard count(connectionsOf: caller, by: 1) <= limit,
             (try? detachThread(wipingIf: { [self] in
-                connection.serve { try Exchange(agent: self, connection: connection, request: $0).perform() }
-                count(connectionsOf: uid, by: -1)
+                connection.serve { request in
+                    switch entrance {
+                    case .main: try Exchange(agent: self, connection: connection, request: request).perform()
+                    case .fill: try FillExchange(agent: self, connection: connection, request: request).perform()
+                    }
+                }
+                count(connectionsOf: caller, by: -1)
                 lockIdleVaults()
                 return connection.mayHaveCarriedSecret
             })) != nil
         else {
-            count(connectionsOf: uid, by: -1)
+            count(connectionsOf: caller, by: -1)
             return connection.refuse(.tooBusy)
         }
     }
@@ -72,10 +89,10 @@ final class Agent: Sendable {
     var everyTenant: [Tenant] { tenants.withLock { Array($0.values) } }
 
     @discardableResult
-    private func count(connectionsOf uid: uid_t, by change: Int) -> Int {
+    private func count(connectionsOf caller: Caller, by change: Int) -> Int {
         connections.withLock { counts in
-            let count = counts[uid, default: 0] + change
-            counts[uid] = count == 0 ? nil : count
+            let count = counts[caller, default: 0] + change
+            counts[caller] = count == 0 ? nil : count
             return count
         }
     }

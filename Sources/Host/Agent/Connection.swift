@@ -86,6 +86,14 @@ final class Connection: Sendable {
         }
     }
 
+    /// Lets time pass, and throws as soon as the request is interrupted, or its client speaks or goes.
+    func wait(for time: Duration) throws {
+        try translating {
+            do { _ = try channel.receive(within: time) } catch Channel.Failure.timedOut { return }
+            throw Self.malformed
+        }
+    }
+
     private static let malformed = MortiseError(
         .badInput, "The client sent something that is not the agent's protocol.")
 

@@ -105,6 +105,14 @@ struct Exchange {
             if let damage { throw damage }
         case .remove: try record.remove()
 
+        case .fill: throw MortiseError(.refused, "A fill is served only at the fill socket.")
+        case .code: try tools.code()
+        case .generate: try tools.generate()
+        case .timeClipboard: try tools.timeClipboard()
+        case .gitGet: try tools.getForGit()
+        case .gitStore: try tools.git?.store()
+        case .gitErase: try tools.git?.erase()
+
         case .tie: return try vault.tieEnrollments(to: loginAccount)
         case .untie: return try vault.tieEnrollments(to: nil)
         case .login: return try desk.logIn()
@@ -131,6 +139,10 @@ struct Exchange {
     private var protection: DeviceProtection { settings.protection(for: request) }
 
     private var record: Record { get throws { try vault.unlocked().record(request.required(.name)) } }
+
+    private var tools: ToolDesk {
+        get throws { ToolDesk(vault: try vault.unlocked(), request: request, connection: connection, output: output) }
+    }
 
     private var existing: RemoteConversation {
         RemoteConversation(connection: connection, stage: .existing, isInteractive: request.has(.interactive))

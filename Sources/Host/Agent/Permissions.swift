@@ -24,6 +24,7 @@ extension Request.Operation {
         case .provision, .unlock, .recover, .restore, .rebind, .backup: .owner
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy: .owner
         case .put, .get, .list, .remove: .owner
+        case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .owner
         case .destroy: .ownerOrRoot
         case .login, .follow, .deposit, .carry, .openSession, .closeSession: .login
         case .tie, .untie: .root

@@ -13,6 +13,13 @@ package struct Request: Sendable {
         case showPolicy = "show-policy"
         case setPolicy = "set-policy"
         case put, get, list, remove
+        /// Served only at the fill socket.
+        case fill
+        case code, generate
+        case timeClipboard = "time-clipboard"
+        case gitGet = "git-get"
+        case gitStore = "git-store"
+        case gitErase = "git-erase"
         case tie, untie, login, follow, deposit, carry
         case openSession = "open-session"
         case closeSession = "close-session"
@@ -33,6 +40,11 @@ package struct Request: Sendable {
         /// The contents of a policy file.
         case policy
         case password
+        case url
+        case passwordLength = "password-length"
+        case alphabet
+        /// What git wrote to its helper.
+        case credential
         case newPassword = "new-password"
         /// What an earlier step of the same login was given. It may be repeated.
         case ticket
@@ -46,6 +58,8 @@ package struct Request: Sendable {
         case interactiveNew = "interactive-new"
         case ifAbsent = "if-absent"
         case confirmed
+        /// A fill is to give lines without passwords, in place of JSON.
+        case summary
         /// The vault is to have a software device key, whether or not there is a TPM.
         case softwareKey = "software-key"
         /// A login must leave the lock state as it is.
@@ -128,6 +142,7 @@ extension Request.Operation {
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
         case .deposit, .openSession, .closeSession: .nothing
         case .put, .get, .list, .remove, .backup: .unlockedVault
+        case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .unlockedVault
         case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow, .carry: .factors
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy, .checkPlugin: .factors
         }

@@ -11,6 +11,8 @@ struct RequestLanes: Sendable {
     private let uploads = Lane(bytes: Limits.transferBytesPerUser)
     private let downloads = Lane(bytes: Limits.transferBytesPerUser)
     private let surveys = Lane(bytes: Limits.surveyBytesPerUser)
+    /// Apart, so that whoever has only the fill socket can hold up nothing else.
+    private let fills = Lane(bytes: Limits.surveyBytesPerUser)
 
     /// Runs a request in its turn. `folder` is its vault's.
     func run<Result>(
@@ -19,11 +21,12 @@ struct RequestLanes: Sendable {
         let (lane, bytes): (Lane, Int)
         switch operation {
         case .put: (lane, bytes) = (uploads, 3 * Limits.fieldBytes)
-        case .get, .log: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
-        case .list, .backup, .export, .doctor:
+        case .get, .log, .code: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
+        case .list, .backup, .export, .doctor, .fill, .gitGet, .gitStore, .gitErase:
             // These hold every name, and one record in three forms. Two can always run side by side.
             let stored = paths(matching: "\(folder)/vault.db*").compactMap { try? Files.size(of: $0) }.reduce(0, +)
-            (lane, bytes) = (surveys, min(Limits.fieldBytes + 3 * stored, surveys.capacity / 2))
+            lane = operation == .fill ? fills : surveys
+            bytes = min(Limits.fieldBytes + 3 * stored, lane.capacity / 2)
         // The others hold little, or a vault runs only one of them at a time.
         default: return try body()
         }

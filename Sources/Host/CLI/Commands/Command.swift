@@ -21,6 +21,7 @@ struct Command: Sendable {
     /// Every command, under the headings of `--help`.
     static let groups: [(heading: String, commands: [Command])] = [
         ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .list, .remove]),
+        ("For other programs", [.runProgram, .fill, .gitCredential]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
         ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .export, .destroy]),
         ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),
@@ -39,6 +40,12 @@ enum Option: String, Sendable {
     case label = "--label"
     case option = "--option"
     case ifAbsent = "--if-absent"
+    case generate = "--generate"
+    case length = "--length"
+    case alphabet = "--alphabet"
+    case code = "--code"
+    case clip = "--clip"
+    case env = "--env"
     case yes = "--yes"
     case wrongSecret = "--try-wrong-secret"
     case user = "--user"
@@ -57,6 +64,10 @@ enum Option: String, Sendable {
         case .label: "LABEL"
         case .option: "KEY=VALUE"
         case .user: "NAME"
+        case .length: "N"
+        case .alphabet: "CHARACTERS"
+        case .env: "VAR[:FIELD]=NAME"
+        case .generate, .code, .clip: nil
         case .softwareKey, .ifAbsent, .yes, .wrongSecret, .json, .help, .version: nil
         }
     }
@@ -71,6 +82,12 @@ enum Option: String, Sendable {
         case .label: "A name of your own for the factor"
         case .option: "An option of the factor; may be repeated"
         case .ifAbsent: "Fail rather than replace a value"
+        case .generate: "Store a new random password, and read nothing"
+        case .length: "How many bytes"
+        case .alphabet: "The characters to draw from, such as a-z0-9"
+        case .code: "Give the current one-time code, and not the key"
+        case .clip: "Copy it to the clipboard for 45 seconds, and print nothing"
+        case .env: "Set VAR to a field of the record NAME; may be repeated"
         case .wrongSecret: "Also give one wrong answer, which costs a device a try"
         case .yes: "Really erase it"
         case .user: "As root, act on this user's vault"

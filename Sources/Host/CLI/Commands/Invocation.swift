@@ -83,7 +83,7 @@ struct Invocation {
                     "`\(command.name)` does not take \(option.rawValue).", option == .json ? "Its output is data. " : ""
                 )
             }
-            guard option == .option || option.value == nil || values(of: option).count == 1 else {
+            guard option == .option || option == .env || option.value == nil || values(of: option).count == 1 else {
                 throw refuse("\(option.rawValue) is given twice.")
             }
         }
