@@ -24,7 +24,8 @@ extension UnlockedVault {
                 switch revision {
                 case .write(let name, let fields):
                     let values = try fields.reduce(into: [:]) { $0[try Name($1.key, as: "field's name")] = $1.value }
-                    try records.replace(PlainRecord(storedName: Name(name, as: "record's name"), values: values))
+                    let record = PlainRecord(storedName: try Name(name, as: "record's name"), values: values)
+                    try vault.growing(records.table) { try records.replace(record) }
                 case .remove(let name):
                     try records.remove(Name(normalizing: name))
                     hasRemoved = true
@@ -55,7 +56,8 @@ extension Record {
                     .map { try Name($0, as: "field's name") }
                 if let kept { values[kept] = old }
             }
-            try records.replace(PlainRecord(storedName: name, values: values))
+            let record = PlainRecord(storedName: name, values: values)
+            try vault.vault.growing(records.table) { try records.replace(record) }
         }
         return kept?.text
     }
