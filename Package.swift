@@ -22,7 +22,7 @@ let package = Package(
         // Core
         .target(name: "MortiseBase", dependencies: ["CLinux"], path: "Sources/Core/Base"),
         .target(
-            name: "MortiseCore", dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc", "CCrypto"],
+            name: "MortiseCore", dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc", "CCrypto", "CPSL"],
             path: "Sources/Core", exclude: ["Base"]),
 
         // Factors. Without package access, they see no more of Core than a stranger's factor does.
@@ -40,6 +40,7 @@ let package = Package(
         .target(name: "MortiseTPM", dependencies: ["MortiseCore", "CSodium", "CTSS"], path: "Sources/Host/TPM"),
         .target(name: "MortiseImport", dependencies: ["MortiseBase", "CSodium"], path: "Sources/Host/Import"),
         .target(name: "MortiseWire", dependencies: ["MortiseBase", "CLinux"], path: "Sources/Host/Wire"),
+        .target(name: "MortiseClipboard", dependencies: ["MortiseWire", "CXCB"], path: "Sources/Host/Clipboard"),
         .executableTarget(
             name: "MortiseCLI", dependencies: ["MortiseWire"], path: "Sources/Host/CLI",
             linkerSettings: staticCommand),
@@ -47,13 +48,15 @@ let package = Package(
             name: "MortiseAgent",
             dependencies: [
                 "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire",
-                "MortiseImport", "CBus", "CCrypt", "CWipingAllocator",
+                "MortiseClipboard", "MortiseImport", "CBus", "CCrypt", "CWipingAllocator",
             ],
             path: "Sources/Host/Agent"),
 
         // C
         .target(name: "CBus", path: "Sources/CLibraries/CBus"),
         .target(name: "CLinux", path: "Sources/CLibraries/CLinux"),
+        .target(name: "CPSL", path: "Sources/CLibraries/CPSL"),
+        .target(name: "CXCB", path: "Sources/CLibraries/CXCB"),
         .target(name: "CSpawn", path: "Sources/CLibraries/CSpawn"),
         .target(name: "CTSS", path: "Sources/CLibraries/CTSS"),
         .target(name: "CWipingAllocator", path: "Sources/CLibraries/CWipingAllocator"),

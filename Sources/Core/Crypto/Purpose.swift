@@ -11,6 +11,7 @@ package enum Purpose: String {
     case recordKey = "record key"
     case retiredKey = "retired key"
     case field
+    case login
     case document
     case documentName = "document name"
     case documentKey = "document key"
@@ -26,6 +27,7 @@ package enum Purpose: String {
     case nameTag = "name tag"
     case documentTag = "document tag"
     case nameKey = "name key"
+    case siteTag = "site tag"
     case anchor
     case boot
     case importFingerprint = "import fingerprint"

@@ -113,6 +113,13 @@ struct Exchange {
         case .listDocuments: try documents.list(to: output)
         case .removeDocument: try documents.remove()
         case .viewDocument: try documents.view()
+        case .fill: throw MortiseError(.refused, "A fill is served only at the fill socket.")
+        case .code: try tools.code()
+        case .generate: try tools.generate()
+        case .timeClipboard: try tools.timeClipboard()
+        case .gitGet: try tools.getForGit()
+        case .gitStore: try tools.git?.store()
+        case .gitErase: try tools.git?.erase()
 
         case .tie: return try vault.tieEnrollments(to: loginAccount)
         case .untie: return try vault.tieEnrollments(to: nil)
@@ -142,6 +149,10 @@ struct Exchange {
     private var record: Record { get throws { try vault.unlocked().record(request.required(.name)) } }
 
     private var documents: DocumentDesk { DocumentDesk(tenant: tenant, connection: connection, request: request) }
+
+    private var tools: ToolDesk {
+        get throws { ToolDesk(vault: try vault.unlocked(), request: request, connection: connection, output: output) }
+    }
 
     private var existing: RemoteConversation {
         RemoteConversation(connection: connection, stage: .existing, isInteractive: request.has(.interactive))

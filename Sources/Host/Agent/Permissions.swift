@@ -25,6 +25,7 @@ extension Request.Operation {
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy: .owner
         case .put, .get, .list, .remove, .importFile: .owner
         case .putDocument, .getDocument, .listDocuments, .removeDocument, .viewDocument: .owner
+        case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .owner
         case .destroy: .ownerOrRoot
         case .login, .follow, .deposit, .carry, .openSession, .closeSession: .login
         case .tie, .untie: .root

@@ -14,6 +14,8 @@ struct RequestLanes: Sendable {
     private let documentDownloads = Lane(bytes: Limits.transferBytesPerUser)
     private let surveys = Lane(bytes: Limits.surveyBytesPerUser)
     private let imports = Lane(bytes: Limits.importBytesPerUser)
+    /// Apart, so that whoever has only the fill socket can hold up nothing else.
+    private let fills = Lane(bytes: Limits.surveyBytesPerUser)
 
     /// Runs a request in its turn. `folder` is its vault's.
     func run<Result>(
@@ -24,13 +26,14 @@ struct RequestLanes: Sendable {
         case .put: (lane, bytes) = (uploads, 3 * Limits.fieldBytes)
         // Its size is not known beforehand, so one takes the whole lane.
         case .importFile: (lane, bytes) = (imports, imports.capacity)
-        case .get, .log: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
+        case .get, .log, .code: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
         case .putDocument: (lane, bytes) = (documentUploads, 3 * Window.bytes / 2)
         case .getDocument: (lane, bytes) = (documentDownloads, 3 * Window.bytes / 2)
-        case .list, .listDocuments, .backup, .export, .doctor:
+        case .list, .listDocuments, .backup, .export, .doctor, .fill, .gitGet, .gitStore, .gitErase:
             // These hold every name, and one record in three forms. Two can always run side by side.
             let stored = paths(matching: "\(folder)/vault.db*").compactMap { try? Files.size(of: $0) }.reduce(0, +)
-            (lane, bytes) = (surveys, min(Limits.fieldBytes + 3 * stored, surveys.capacity / 2))
+            lane = operation == .fill ? fills : surveys
+            bytes = min(Limits.fieldBytes + 3 * stored, lane.capacity / 2)
         // The others hold little, or a vault runs only one of them at a time.
         default: return try body()
         }

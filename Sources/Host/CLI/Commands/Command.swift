@@ -22,6 +22,7 @@ struct Command: Sendable {
     static let groups: [(heading: String, commands: [Command])] = [
         ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .list, .remove]),
         ("Documents", [.docPut, .docGet, .docOpen, .docList, .docRemove]),
+        ("For other programs", [.runProgram, .fill, .gitCredential]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
         ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .importFile, .export, .destroy]),
         ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),
@@ -44,6 +45,11 @@ enum Option: String, Sendable {
     case length = "--length"
     case named = "--named"
     case dryRun = "--dry-run"
+    case generate = "--generate"
+    case alphabet = "--alphabet"
+    case code = "--code"
+    case clip = "--clip"
+    case env = "--env"
     case yes = "--yes"
     case wrongSecret = "--try-wrong-secret"
     case user = "--user"
@@ -64,6 +70,9 @@ enum Option: String, Sendable {
         case .user: "NAME"
         case .offset, .length: "N"
         case .softwareKey, .ifAbsent, .dryRun, .named, .yes, .wrongSecret, .json, .help, .version: nil
+        case .alphabet: "CHARACTERS"
+        case .env: "VAR[:FIELD]=NAME"
+        case .generate, .code, .clip: nil
         }
     }
 
@@ -77,9 +86,14 @@ enum Option: String, Sendable {
         case .label: "A name of your own for the factor"
         case .option: "An option of the factor; may be repeated"
         case .ifAbsent: "Fail rather than replace a value"
+        case .generate: "Store a new random password, and read nothing"
+        case .length: "How many bytes"
+        case .alphabet: "The characters to draw from, such as a-z0-9"
+        case .code: "Give the current one-time code, and not the key"
+        case .clip: "Copy it to the clipboard for 45 seconds, and print nothing"
+        case .env: "Set VAR to a field of the record NAME; may be repeated"
         case .wrongSecret: "Also give one wrong answer, which costs a device a try"
         case .offset: "Start after this many bytes"
-        case .length: "Print at most this many bytes"
         case .named: "Give CMD a private temporary file with the document's extension"
         case .dryRun: "Say what would be done, and change nothing"
         case .yes: "Really erase it"
