@@ -18,14 +18,15 @@ KEYFILE := examples/keyfile/mortise-factor-keyfile
 ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
 
 BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libcrypt-dev \
-	libssl-dev libsystemd-dev libtss2-dev
+	libssl-dev libsystemd-dev libtss2-dev libpsl-dev libidn2-dev libxcb1-dev publicsuffix
 PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
 BUS_PACKAGES := dbus-daemon python3-dbusmock
 LOGIN_PACKAGES := libwrap0 sudo login passwd procps iproute2 gnome-keyring libsecret-tools valgrind
 TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) \
-	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc libp11-kit-dev systemd
+	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
+	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 
@@ -100,7 +101,7 @@ $(TOOLS)/ready: packaging/python-tools.txt
 	touch $@
 
 bench: build
-	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin time
+	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin time sqlite3
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
 

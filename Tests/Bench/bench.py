@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from figures import HEADING, Job, medians, report
+from fill import measure_fill
 from importing import measure_import
 from tpm import measure_tpm
 from vaults import COMPILED_PLUGIN, MEMORY_MIB, PASSES, PASSWORD, Vault, logind_for, process_status, record_name
@@ -153,6 +154,7 @@ def main() -> None:
         measure_rotation(large, small)
         measure_import(folder)
         measure_idle(large)
+    measure_fill()
     measure_tpm()
     subprocess.run([sys.executable, Path(__file__).with_name("login.py"), "--no-heading"], check=True)
     subprocess.run([sys.executable, Path(__file__).with_name("documents.py"), "--no-heading"], check=True)

@@ -47,9 +47,18 @@ import Testing
         #expect(cipher.open(note, as: head.fields[0], of: head, row: row.id)?.text == "a note")
         #expect(cipher.open(note, as: head.fields[0], of: forged, row: row.id) == nil)
         let impostor = try VaultKeys(generation, account: AccountKey(stolen), index: IndexKey(stolen))
+        try bench.vault.unlocked().document("scan").write { try $0.append(Secret("contents")) }
+        let documents = try bench.vault.withStorage { storage in
+            var rows: [DocumentTable.Row] = []
+            try storage.store.records.documents.forEachRow { rows.append($0) }
+            return rows
+        }
+        let document = try #require(documents.first)
         let sealed: [(bytes: [UInt8], context: Context, key: any SymmetricKey)] = [
             (row.key, cipher.context(.recordKey, row: row.id), keys.account),
             (row.name, cipher.context(.recordName, row: row.id), keys.names),
+            (document.key, generation.context(.documentKey, object: document.id.bytes), keys.account),
+            (document.name, generation.context(.documentName, object: document.id.bytes), keys.names),
             (loot.header.keyring, generation.context(.keyring), keys.account),
             (
                 try bench.vault.withStorage { try $0.store.row().header },
@@ -175,17 +184,5 @@ import Testing
     @Test func loginsAreCarriedIntoARebuiltDatabase() throws {
         try bench.vault.withStorage { try $0.rebuild() }
         #expect(try fill() == (["bank", "shop"], false))
-    }
-
-    @Test func aVaultWithoutAProviderKeyGetsOneAtItsNextUnlock() throws {
-        let keys = try bench.keys
-        try bench.forgeHeader { header in
-            let context = keys.generation.context(.keyring)
-            let keyring = try #require(keys.account.open(header.keyring, in: context)).bytes
-            header.keyring = keys.account.seal(Secret(copying: keyring.dropLast(4 + keyBytes)), in: context)
-        }
-        try bench.withDatabase { try $0.execute("DROP TABLE logins") }
-        try bench.open()
-        #expect(try fill() == (["bank", "shop"], false) && !bench.keys.lacksProvider)
     }
 }

@@ -197,6 +197,16 @@ def test_one_command_moves_a_software_vault_onto_the_tpm(vault, chip, plug_key):
     assert vault.get("mail") == b"hunter2" and vault.json("status")["deviceKey"] == "tpm"
 
 
+def test_rule_26_a_backup_of_a_tpm_vault_becomes_a_software_vault_only_when_told_to(bound, new_home):
+    backup, other = bound.scratch / "backup", new_home()
+    bound.run("unlock", secret=PASSWORD)
+    bound.run("backup", backup)
+    error = other.fails("unavailable", "restore", backup, secret=bound.recovery_key, new=PASSWORD)
+    assert "--software-key" in error["hint"] and other.state() == "unenrolled"
+    other.run("restore", backup, "--software-key", secret=bound.recovery_key, new=PASSWORD)
+    assert other.get("mail") == b"hunter2"
+
+
 def test_rule_9_removing_a_pin_and_destroying_free_what_they_held(bound, chip):
     assert len(chip.indices) == 2
     bound.run("factor", "add", "pin", secret=PASSWORD, new="112233")

@@ -1,7 +1,8 @@
 /// A backup: the recovery wrapper, then the policy, records and documents in numbered, sealed frames, then an end frame.
 enum BackupFormat {
     enum Frame {
-        case policy(Policy)
+        /// With what kept the device key, so that a vault does not leave a TPM unasked.
+        case policy(Policy, DeviceProtection)
         /// Only in a vault that is on its way to another agent.
         case factors([NewEnrollment])
         case record(PlainRecord)
@@ -113,9 +114,10 @@ enum BackupFormat {
             switch frame {
             case .end:
                 writer.u8(0)
-            case .policy(let policy):
+            case .policy(let policy, let protection):
                 writer.u8(1)
                 writer.text(policy.json)
+                writer.text(protection.rawValue)
             case .record(let record):
                 writer.u8(2)
                 writer.text(record.name)
@@ -145,7 +147,7 @@ enum BackupFormat {
     private static func decode(from reader: inout ByteReader) throws -> Frame {
         switch try reader.u8() {
         case 0: return .end
-        case 1: return .policy(try Policy(json: reader.bytes()))
+        case 1: return .policy(try Policy(json: reader.bytes()), try reader.choice())
         case 2:
             let name = Name(stored: try reader.bytes())
             let fields = try reader.list { (Name(stored: try $0.bytes()), try $0.secret()) }

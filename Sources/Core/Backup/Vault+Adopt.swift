@@ -22,8 +22,9 @@ extension Vault {
                 }
                 return (try BackupFormat.Writer(header: header, keys: keys), header, kept)
             }
-            try ticket(Ticket(key: writer.key, protection: header.protection, baseline: baseline).encoded)
-            try write(writer.preamble + writer.seal(.policy(header.policy)) + writer.seal(.factors(kept)))
+            try ticket(Ticket(key: writer.key, baseline: baseline).encoded)
+            try write(
+                writer.preamble + writer.seal(.policy(header.policy, header.protection)) + writer.seal(.factors(kept)))
             let damage = try writer.writeContents(
                 of: UnlockedVault(vault: self, lease: lease), outcome: "cannot be moved", to: write)
             if let damage { throw damage }
@@ -45,14 +46,12 @@ extension Vault {
         _ = try provisioning { lease in
             try checkNoVault()
             let ticket = try Ticket(ticket)
-            guard ticket.protection == .software || protection != .software || leavingHardware else {
-                throw MortiseError.leavingHardware
-            }
             return try withoutActuallyEscaping(read) { read in
                 var reader = try BackupFormat.Reader(read: read)
-                guard case .policy(let policy) = try reader.next(with: ticket.key),
+                guard case .policy(let policy, let former) = try reader.next(with: ticket.key),
                     case .factors(let factors) = try reader.next(with: ticket.key)
                 else { throw BackupFormat.damaged }
+                try former.checkMove(to: protection, isAgreed: leavingHardware)
                 let generation = Generation(vaultID: reader.rescue.generation.vaultID)
                 let kept = try factors.map { try welcome($0, among: factors, under: policy) }
                 let draft = try draft(under: policy, on: protection, generation: generation, keeping: kept)
@@ -106,8 +105,6 @@ extension Vault {
 /// The secrets that go with a surrendered vault.
 private struct Ticket {
     let key: BackupKey
-    /// What kept its device key.
-    let protection: DeviceProtection
     /// Nil if the proof was the recovery key.
     let baseline: Secret?
 }
@@ -116,7 +113,7 @@ extension Ticket {
     init(_ encoded: Secret) throws {
         self = try ByteReader.decode(encoded) {
             Ticket(
-                key: try BackupKey($0.secret()), protection: try $0.choice(),
+                key: try BackupKey($0.secret()),
                 baseline: try $0.optional { try $0.secret() })
         }
     }
@@ -124,7 +121,6 @@ extension Ticket {
     var encoded: Secret {
         ByteWriter.secret { writer in
             writer.secret(key.secret)
-            writer.text(protection.rawValue)
             writer.optional(baseline) { $0.secret($1) }
         }
     }

@@ -4,10 +4,10 @@ extension UnlockedVault {
     /// Only the present recovery key opens it. If some are damaged, it writes a whole backup of the rest,
     /// and returns an error that names them.
     public func backUp(to write: ([UInt8]) throws -> Void) throws -> MortiseError? {
-        var (writer, policy) = try vault.withKeys(of: lease) { storage, keys in
-            (try BackupFormat.Writer(header: storage.header, keys: keys), storage.header.policy)
+        var (writer, header) = try vault.withKeys(of: lease) { storage, keys in
+            (try BackupFormat.Writer(header: storage.header, keys: keys), storage.header)
         }
-        try write(writer.preamble + writer.seal(.policy(policy)))
+        try write(writer.preamble + writer.seal(.policy(header.policy, header.protection)))
         let damage = try writer.writeContents(of: self, outcome: "left out of the backup", to: write)
         try write(writer.seal(.end))
         return damage
@@ -24,12 +24,14 @@ extension Vault {
         policy: Policy? = nil, keyFrom keyHolder: any Conversation, asking conversation: any Conversation,
         reading read: (Int) throws -> [UInt8]
     ) throws -> UnlockedVault {
-        try restore(policy: policy, on: usualProtection, keyFrom: keyHolder, asking: conversation, reading: read)
+        try restore(
+            policy: policy, on: usualProtection, leavingHardware: true, keyFrom: keyHolder, asking: conversation,
+            reading: read)
     }
 
     @discardableResult
     package func restore(
-        policy: Policy?, on protection: DeviceProtection, keyFrom keyHolder: any Conversation,
+        policy: Policy?, on protection: DeviceProtection, leavingHardware: Bool, keyFrom keyHolder: any Conversation,
         asking conversation: any Conversation,
         reading read: (Int) throws -> [UInt8]
     ) throws -> UnlockedVault {
@@ -40,7 +42,10 @@ extension Vault {
                 let (account, recovery) = try reader.rescue.open(
                     with: registry, asking: Mediator(host: keyHolder, lease: lease))
                 let key = try reader.key(under: account)
-                guard case .policy(let saved) = try reader.next(with: key) else { throw BackupFormat.damaged }
+                guard case .policy(let saved, let former) = try reader.next(with: key) else {
+                    throw BackupFormat.damaged
+                }
+                try former.checkMove(to: protection, isAgreed: leavingHardware)
                 let draft = try draft(under: saved.replaced(by: policy), on: protection, keeping: [recovery])
                 let restoration = Restoration(into: self, for: lease)
                 return try restoration.run {
@@ -52,5 +57,11 @@ extension Vault {
                 }
             }
         }
+    }
+}
+
+extension DeviceProtection {
+    func checkMove(to new: DeviceProtection, isAgreed: Bool) throws {
+        guard self == .software || new != .software || isAgreed else { throw MortiseError.leavingHardware }
     }
 }

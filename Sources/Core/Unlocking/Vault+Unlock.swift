@@ -123,7 +123,7 @@ extension Vault {
     /// Does what had to wait for the keys: a rotation that is due, and the stretching and limit that the policy asks for.
     private func tidy(after answers: [Answer], asking: Mediator) throws {
         let header = try withStorage { $0.header }
-        let isRotationDue = try header.isRotationDue || header.isOlderCopy || asking.lease.keys().lacksProvider
+        let isRotationDue = header.isRotationDue || header.isOlderCopy
         guard isRotationDue || answers.contains(where: { $0.toRestretch != nil }) else { return }
         do {
             let enroller = Enroller(vault: self, header: header, asking: asking)
@@ -137,7 +137,7 @@ extension Vault {
                         )
                     }
                 }
-                guard header.isRotationDue || header.isOlderCopy || !enroller.made.isEmpty else { return }
+                guard isRotationDue || !enroller.made.isEmpty else { return }
                 try change(asking: asking) { try $0.add(restretchedBy: enroller) }
             }
         } catch {

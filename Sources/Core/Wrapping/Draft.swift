@@ -20,7 +20,7 @@ struct Draft {
         try keyring.check(header)
         self.header = header
         recipients = keyring.recipients
-        rotates = header.isRotationDue || header.isOlderCopy || keys.lacksProvider
+        rotates = header.isRotationDue || header.isOlderCopy
     }
 
     /// Adds an enrolment, in place of any that has its ID.

@@ -50,7 +50,7 @@ struct Keyring: Sendable {
         return try ByteReader.decode(plaintext) { reader in
             let index = try IndexKey(reader.secret())
             let keyring = Keyring(policy: try Policy(json: reader.bytes()), recipients: try reader.list(Recipient.init))
-            let provider = try reader.remaining > 0 ? ProviderKey(reader.secret()) : nil
+            let provider = try ProviderKey(reader.secret())
             return (keyring, try VaultKeys(generation, account: account, index: index, provider: provider))
         }
     }

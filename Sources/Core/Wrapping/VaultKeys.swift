@@ -35,16 +35,14 @@ struct VaultKeys: Sendable {
     let index: IndexKey
     let names: NameKey
     let provider: ProviderKeys
-    /// Whether the provider key only stands in for one that the keyring lacks, until a rotation files every login.
-    let lacksProvider: Bool
 
+    /// Without `provider`, it makes a new one.
     init(_ generation: Generation, account: AccountKey, index: IndexKey, provider: ProviderKey? = nil) throws {
         self.generation = generation
         self.account = account
         self.index = index
         names = try NameKey(Purpose.nameKey.derive(index.secret))
         self.provider = ProviderKeys(generation: generation, key: try provider ?? ProviderKey())
-        lacksProvider = provider == nil
     }
 
     /// New random keys for the vault `vaultID`.

@@ -65,7 +65,10 @@ struct Exchange {
         case .restore:
             try settings.checkNewDeviceKey()
             var upload = Upload(from: connection)
-            try vault.restore(policy: policy(), on: protection, keyFrom: existing, asking: new) {
+            try vault.restore(
+                policy: policy(), on: protection, leavingHardware: request.has(.softwareKey), keyFrom: existing,
+                asking: new
+            ) {
                 try upload.read(upTo: $0)
             }
             return try vault.status()
