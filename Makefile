@@ -66,7 +66,7 @@ test: build $(TOOLS)/ready
 	@$(if $(ON_UBUNTU),,$(ENSURE) chromium)
 	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring
 	swift test
-	$(PYTHON) -m pytest --numprocesses 3
+	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile
 
 # Many times the kills that `make test` makes.
 test-crashes: build
@@ -124,6 +124,7 @@ uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/mortise" "$(DESTDIR)$(BINDIR)/mortised"
 	rm -f "$(DESTDIR)$(UNITDIR)/mortised.service" $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
 	rm -rf "$(DESTDIR)$(PREFIX)/share/doc/mortise"
+	rmdir "$(DESTDIR)$(PLUGINDIR)" "$(dir $(DESTDIR)$(PLUGINDIR))" 2>/dev/null || true
 
 clean:
 	rm -rf .build examples/Notes/.build

@@ -73,7 +73,8 @@ def test_adopt_moves_the_records_and_the_strong_factors_and_erases_the_rest(mach
         backup = alice.folder / "backup"
         alice.run("backup", backup)
         alice.install_system_agent()
-        assert alice.state == "unenrolled"
+        assert "mortise adopt" in alice.fails("unenrolled", "get", "mail")["hint"]
+        assert b"mortise adopt" in alice.run("status").stderr
 
         before = key.stats()
         result = alice.run("adopt", secret=PASSWORD)
@@ -90,7 +91,7 @@ def test_adopt_moves_the_records_and_the_strong_factors_and_erases_the_rest(mach
         # It is the same vault, so its backup may be replaced.
         alice.run("backup", backup)
 
-        assert not machine.log_in(VERDICT).is_in
+        assert not machine.log_in(VERDICT).is_in and b"login enable" in alice.run("doctor").stdout
         assert b"A bare tap" in machine.root.run("login", "enable", "alice").stderr
         assert machine.log_in(VERDICT).is_in
     finally:
@@ -153,6 +154,7 @@ def test_rule_22_a_deleted_accounts_vault_serves_nobody_and_root_can_destroy_it(
         assert not machine.log_in(VERDICT, PIN, user=name).is_in
     assert listed(machine) == [("61001-alice", False), ("61002-bob", True)]
     machine.bob.run("destroy", "--yes", "--user", "61001-alice", status=2)
+    machine.root.run("login", "disable", "alice")
     machine.root.fails("badInput", "destroy", "--user", "alice")
     machine.root.run("destroy", "--yes", "--user", "alice")
     assert listed(machine) == [("61002-bob", True)] and machine.home.files("device/61001-alice") == {}

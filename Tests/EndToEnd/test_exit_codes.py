@@ -156,8 +156,15 @@ def test_an_agent_that_does_not_answer_is_unavailable(home):
         listener.listen()
         listener.settimeout(PATIENCE)
         command = home.start("status", "--json")
-        listener.accept()[0].close()
-    error_in(finish(command), "unavailable")
+        for _ in range(5):
+            listener.accept()[0].close()
+        error_in(finish(command), "unavailable")
+
+        # One that was only on its way out is replaced.
+        command = home.start("status", "--json")
+        connection, _ = listener.accept()
+    connection.close()
+    assert finish(command).returncode == 0
 
 
 def test_damage_is_reported_before_anything_about_a_factor(vault):

@@ -127,7 +127,7 @@ def test_ctrl_c_ends_sudos_wait_for_a_touch(debian, key):
     key.control("touch off")
     terminal = debian.terminal("sudo id -un", "alice")
     terminal.expect_exact(TOUCH)
-    wait_until(lambda: is_watching_for_ctrl_c(debian.program_at(terminal)))
+    wait_until(lambda: key.stats()["waiting"] and is_watching_for_ctrl_c(debian.program_at(terminal)))
     terminal.sendintr()
     # The key's own time-out would be no cancellation.
     wait_until(lambda: key.stats()["cancels"] > 0)

@@ -39,6 +39,14 @@ struct Doctor {
         if let reason = status.reason { findings.append(Finding(.problem, reason, hint: Remedy.unlock.hint)) }
         findings += device
         findings += status.factors.map { examine($0, in: vault) }
+        let untied = status.factors.filter { $0.kind == "fido2" && $0.state == .ready && !$0.vouchesForLogin }
+        if settings.isSystem, !untied.isEmpty {
+            findings.append(
+                Finding(
+                    .note,
+                    "These unlock the vault, but log nobody in: \(untied.map(\.label.quoted).joined(separator: ", ")).",
+                    hint: "If they should, run `sudo mortise login enable \"$USER\"`."))
+        }
         if status.isFollowingPaused {
             findings.append(
                 Finding(

@@ -76,7 +76,9 @@ extension Settings {
             mayNameOthers = true
         }
         guard let user else { return try Account(uid: uid) }
-        if uid == 0, request.operation == .destroy { return try Roster(layout: layout).owner(called: user) }
+        if uid == 0, [.destroy, .untie].contains(request.operation) {
+            return try Roster(layout: layout).owner(called: user)
+        }
         let account = try Account(named: user)
         guard try mayNameOthers || account == Account(uid: uid) else {
             throw refuse("That is another user's vault.", "Only root can name another user.")

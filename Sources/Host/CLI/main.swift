@@ -19,7 +19,10 @@ do {
     try Invocation.run(words, console: console)
     try console.finish()
 } catch {
-    let error = MortiseError(error)
+    var error = MortiseError(error)
+    if error.code == .unenrolled, let advice = Adoption.advice {
+        error = MortiseError(.unenrolled, error.message, remedy: .advice(advice))
+    }
     console.fail(error)
     exit(Int32(error.code.rawValue))
 }

@@ -18,16 +18,23 @@ extension Holdings {
     /// has no command to spare for a look first, so there it can happen, but only once.
     func readAnchor(forUnlock: Bool = false) throws -> Anchor? {
         guard let access = ledger.access else { return nil }
-        let handle = try chip.handle(describedBy: access.description)
-        let name = try chip.name(of: handle)
-        func isThere() throws -> Bool { try chip.findIndex(access.index.number).map(chip.name) == name }
+        func isThere() throws -> Bool {
+            guard let found = try chip.findIndex(access.index.number) else { return false }
+            let name = try chip.name(of: found)
+            chip.close(found)
+            let expected = try chip.handle(describedBy: access.description)
+            defer { chip.close(expected) }
+            return try chip.name(of: expected) == name
+        }
 
-        try chip.authorize(handle, with: Secret(copying: access.secret))
         if try forUnlock || isThere() {
+            let handle = try chip.handle(describedBy: access.description)
+            try chip.authorize(handle, with: Secret(copying: access.secret))
             do {
                 let value = try chip.read(handle, count: Algorithm.digestBytes, as: handle, endsSession: forUnlock)
                 return Anchor(handle: handle, value: value, state: ledger.states.first { $0.value == value })
             } catch let code as ResponseCode {
+                chip.close(handle)
                 // To call it gone costs every vault its PIN, so a code alone is not believed.
                 guard try code.reason == .badAuth || !isThere() else { throw code }
             }

@@ -27,7 +27,10 @@ extension StorageKey {
 
 extension Chip {
     /// Works under the pinned key without asking whether the chip has it. If it has not, every session fails.
-    func assume(_ key: StorageKey) throws { parent = (key, try handle(describedBy: key.description)) }
+    func assume(_ key: StorageKey) throws {
+        leaveParent()
+        parent = (key, try handle(describedBy: key.description))
+    }
 
     /// Works under the pinned key, once the chip has shown that it has it. Its place may have changed.
     func confirm(_ key: StorageKey) throws {
@@ -35,6 +38,7 @@ extension Chip {
         let occupant = try readPublic(of: parentHandle)?.name
         if occupant == key.name { return }
         // That proves nothing yet. The hierarchy may be disabled, or someone may have evicted or replaced just the key.
+        leaveParent()
         if try locate(key) { return }
         guard let remade = try unless(.badAuth, makeStorageKey) else {
             throw occupant == nil ? Fault.ownerPassword : Fault.cleared
@@ -43,6 +47,8 @@ extension Chip {
         try persist(remade)
         guard try locate(key) else { throw Fault.noStorageKey }
     }
+
+    private func leaveParent() { if let handle = parent.take()?.handle { close(handle) } }
 
     /// Works under the pinned key if it is at either place.
     private func locate(_ key: StorageKey) throws -> Bool {

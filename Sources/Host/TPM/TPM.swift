@@ -102,7 +102,7 @@ package final class TPM: Sendable {
             var (turn, isMarked): (Turn?, Bool) = (nil, false)
             let chip = try Chip(over: link, with: tss) { [marker] chip in
                 guard !address.isManaged else { return }
-                turn = try Turn(at: chip.parent?.key.name ?? [])
+                turn = try Turn(at: chip.pinnedName)
                 if try flushingFirst || Files.exists(marker) { try chip.flushLeftovers() }
                 // It is not synced: a power cut empties the chip too.
                 isMarked = (try? Descriptor(path: marker, flags: O_WRONLY | O_CREAT | O_NOFOLLOW)) != nil

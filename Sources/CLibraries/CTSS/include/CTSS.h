@@ -6,7 +6,7 @@
 
 // clang-format off
 #define MORTISE_TSS_FUNCTIONS(X) \
-    X(Esys_, Initialize) X(Esys_, Finalize) X(Esys_, Free) \
+    X(Esys_, Initialize) X(Esys_, Finalize) X(Esys_, Free) X(Esys_, TR_Close) \
     X(Esys_, TR_FromTPMPublic) X(Esys_, TR_Serialize) X(Esys_, TR_Deserialize) X(Esys_, TR_GetName) X(Esys_, TR_SetAuth) \
     X(Esys_, StartAuthSession) X(Esys_, TRSess_SetAttributes) X(Esys_, TRSess_GetNonceTPM) X(Esys_, FlushContext) \
     X(Esys_, ReadPublic) X(Esys_, CreatePrimary) X(Esys_, EvictControl) X(Esys_, Create) X(Esys_, Load) \

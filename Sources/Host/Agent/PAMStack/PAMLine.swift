@@ -49,7 +49,7 @@ struct PAMLine {
     var module: String { isInclusion ? "" : target.fileName }
 
     /// "pam_unix.so (/etc/pam.d/common-auth:17)"
-    var mention: String { "\(target.fileName) (\(place))" }
+    var mention: String { "\(role == .follow ? "the follow line" : target.fileName) (\(place))" }
 
     /// Nil for another module's line.
     var role: Role? {

@@ -5,12 +5,21 @@ import MortiseWire
 struct Adoption {
     let client: Client
 
+    /// What to do, if the caller has a personal vault that a system agent has come to hide.
+    static var advice: String? {
+        guard (try? Layout.ofCaller().isSystem) == true, let personal = try? Layout.personal(),
+            (try? Files.exists("\(personal.vaults)/personal/vault.db")) == true
+        else { return nil }
+        return
+            "Your vault from before the system agent is in \(personal.vaults). Run `mortise adopt` to bring it along."
+    }
+
     func run() throws -> VaultStatus {
         let personal = AgentLink(to: try Layout.overridden() ?? .personal(), isSystem: false)
         let system = AgentLink(to: .system, isSystem: true)
         let folder = personal.layout.vaults
         // Both are checked before anyone is asked for a proof, and before an agent is started for nothing.
-        guard try Files.exists("\(folder)/personal") else {
+        guard try Files.exists("\(folder)/personal/vault.db") else {
             throw MortiseError(
                 .unenrolled, "There is no personal vault in \(folder).",
                 remedy: .advice("If it is elsewhere, set MORTISE_HOME or XDG_DATA_HOME as it was when you used it."))

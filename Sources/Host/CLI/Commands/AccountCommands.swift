@@ -16,6 +16,7 @@ extension Command {
         line.console.note(
             "The system agent has the vault now, unlocked. It opens with: \(status.ways.joined(separator: ", ")).")
         line.console.note(StatusView.protection(of: status))
+        line.console.note("For a login to unlock it, its password must be the login's. `mortise passwd` changes it.")
         if environment("MORTISE_HOME") != nil { line.console.note("Unset MORTISE_HOME to use it.") }
     }
 
@@ -35,7 +36,9 @@ extension Command {
         try line.console.show(
             Table.text([["VAULT", "USER", "UID", "ACCOUNT"]] + rows, indent: 0), json: ["vaults": .array(items)])
         if let orphan = entries.first(where: { !$0.hasAccount }) {
-            line.console.note("To erase a deleted account's, run `mortise destroy --user \(orphan.slot)`.")
+            line.console.note(
+                "A new account with the same name and UID would get a deleted one's vault, and its keys would log in. "
+                    + "To erase it, run `mortise destroy --user \(orphan.slot)`.")
         }
     }
 

@@ -13,6 +13,7 @@ extension Command {
             "mortise init", "mortise init --policy policy.json --new-secret-file password.txt > recovery-key.txt",
         ]
     ) { line in
+        if let advice = Adoption.advice { line.console.note(advice) }
         let status = try VaultStatus(encoded: Client(line).call(Request(.provision).with(policyAt: line[.policy])))
         line.console.note("The vault is made, and unlocked. Store something with `mortise put NAME`.")
         line.console.note("It is a personal vault: the only copy of its data, with no remote revocation.")
@@ -47,6 +48,7 @@ extension Command {
     ) { line in
         let status = try VaultStatus(encoded: Client(line).call(Request(.status)))
         try line.console.show(StatusView.text(status), json: StatusView.json(status))
+        if let advice = Adoption.advice, status.state == .unenrolled { line.console.note(advice) }
     }
 
     static let recover = Command(

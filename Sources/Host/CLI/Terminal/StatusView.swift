@@ -15,7 +15,8 @@ enum StatusView {
         rows.append(["Idle lock", status.idleLockSeconds.map { "after \($0.asTimeSpan)" } ?? "never"])
         if status.isFollowingPaused {
             rows.append([
-                "Following", "paused: a login password missed. Unlock with the password, or run `mortise passwd`",
+                "Following",
+                "paused: a login password missed. To make the two passwords the same, run `mortise passwd`",
             ])
         }
         return Table.text(rows, indent: 0) + "\n" + table(status.factors)

@@ -17,7 +17,9 @@ final class Chip {
     private var hasLoaded = false
 
     /// What sessions are salted to and keys are made under, once it has been chosen.
-    var parent: (key: StorageKey, handle: Handle)?
+    var parent: (key: StorageKey, handle: Handle)? { didSet { pinnedName = parent?.key.name ?? pinnedName } }
+    /// The name of the key that was last expected, by which processes know that they mean the same chip.
+    private(set) var pinnedName: [UInt8] = []
     /// The HMAC session, which is started when it is first needed.
     var runningSession: Handle?
 
@@ -59,6 +61,19 @@ final class Chip {
         noteGone(handle)
     }
 
+    /// Has ESAPI forget something that stays in the chip. It would refuse to find anything else at the same number.
+    func close(_ handle: Handle) {
+        var closing = handle
+        wipeSecret(of: handle)
+        _ = tss.TR_Close(esys, &closing)
+        noteGone(handle)
+    }
+
+    /// ESAPI frees its copy without wiping it.
+    private func wipeSecret(of handle: Handle) {
+        _ = tss.TR_SetAuth(esys, handle, arena.buffer([UInt8](repeating: 0, count: Algorithm.digestBytes)))
+    }
+
     func noteGone(_ handle: Handle) {
         loaded.removeAll { $0 == handle }
         authorized.removeAll { $0 == handle }
@@ -67,10 +82,7 @@ final class Chip {
 
     /// Flushes what is left. False if something may still be in the chip.
     func end() -> Bool {
-        // ESAPI frees its copies without wiping them.
-        for handle in authorized {
-            _ = tss.TR_SetAuth(esys, handle, arena.buffer([UInt8](repeating: 0, count: Algorithm.digestBytes)))
-        }
+        authorized.forEach(wipeSecret)
         for handle in loaded { try? flush(handle) }
         return loaded.isEmpty && relay.failure == nil
     }
