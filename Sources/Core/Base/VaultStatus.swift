@@ -73,6 +73,9 @@ public struct FactorStatus: Equatable, Sendable {
 
     /// Whether root has tied it to the account, so that it can vouch for a login.
     package var vouchesForLogin = false
+
+    /// Whether the policy lets it open the vault with no other factor.
+    package var isEnoughAlone = false
     package var options: [String: String] = [:]
 
     package init(id: String, kind: Kind, label: String) {

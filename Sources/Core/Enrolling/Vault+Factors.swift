@@ -67,9 +67,12 @@ extension Vault {
                 proof.conversation.say("The policy names \"\(kind)\", and no such factor is installed.")
             }
             try take(proof, for: lease)
-            try change(asking: Mediator(host: proof.conversation, lease: lease)) { draft in
-                try draft.replaceHeader(with: checkedForUse(applying(policy, to: draft.header)))
+            let asking = Mediator(host: proof.conversation, lease: lease)
+            var untied: [Enrollment] = []
+            try change(asking: asking) { draft in
+                untied = try draft.replaceHeader(with: checkedForUse(applying(policy, to: draft.header)))
             }
+            tell(asking, ofUntied: untied)
         }
     }
 

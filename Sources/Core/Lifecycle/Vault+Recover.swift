@@ -62,10 +62,12 @@ extension Vault {
             }
             try enroller.enroll(current.policy.baseline)
             try enroller.deliverHandOvers()
+            var untied: [Enrollment] = []
             try change(asking: asking) { draft in
-                try draft.replaceHeader(with: applying(current.policy, to: draft.header))
+                untied = try draft.replaceHeader(with: applying(current.policy, to: draft.header))
                 try draft.add(madeBy: enroller)
             }
+            tell(asking, ofUntied: untied)
         }
         for new in enroller.made.map(\.enrollment) where new.kind != current.policy.baseline {
             asking.say(

@@ -19,6 +19,14 @@ extension Vault {
         return header.enrollments.filter { $0.tie != nil }.map { status(of: $0, in: header) }
     }
 
+    func tell(_ asking: Mediator, ofUntied enrollments: [Enrollment]) {
+        guard !enrollments.isEmpty else { return }
+        let labels = enrollments.map(\.label.quoted).joined(separator: ", ")
+        asking.say(
+            "The policy allows a way to log in that root has not seen, so these no longer log you in: \(labels). "
+                + "Root can tie them again with `mortise login enable`.")
+    }
+
     /// Returns only if enrolments that are tied to `account` have unwrapped the vault's key.
     ///
     /// `ways` limits and orders what is offered. Throws `refused`, having asked nothing, if there is nothing to offer.
@@ -33,6 +41,7 @@ extension Vault {
             guard try offer(routes, by: challenge, for: planner.goal) else {
                 throw MortiseError(.refused, "No factor that is tied to this account is present.")
             }
+            try challenge.asking.check()
             if unlocking { _ = try admit(lease) }
         }
     }
@@ -41,17 +50,20 @@ extension Vault {
     ///
     /// One miss pauses this. Otherwise, once the two passwords differ, every login would lengthen the delay.
     /// `tell` hears of a wait for other vaults, which a login that is told nothing would give up on.
-    package func follow(loginPassword password: Secret, telling tell: @escaping @Sendable (String) -> Void = { _ in })
-        throws
-    {
+    /// A login that `isGone` will open no session, so its password unlocks nothing, though a right one is no miss.
+    package func follow(
+        loginPassword password: Secret, unless isGone: @escaping @Sendable () -> Bool = { false },
+        telling tell: @escaping @Sendable (String) -> Void = { _ in }
+    ) throws {
         try operation { lease in
             let header = try verifiedHeader()
             // Nobody would see the warning, and a proof would clear it.
             guard !header.isOlderCopy else { throw MortiseError(.refused, Self.olderCopyWarning, remedy: .unlock) }
             let planner = RoutePlanner(header: header, goal: .unlock)
-            let asking = Mediator(host: KnownPassword(password: password, tell: tell), lease: lease)
+            let asking = Mediator(host: KnownPassword(password: password, tell: tell, isGone: isGone), lease: lease)
             let challenge = Challenge(vault: self, header: header, asking: asking, isFollowing: true)
             try follow(planner.route(for: Way([header.policy.accountPassword])), by: challenge, for: .unlock)
+            try asking.check()
             _ = try admit(lease)
             // The two passwords are the same, whatever was feared. Failing to note that must not fail the unlock.
             _ = try? editHeader { $0.following.formIntersection(.paused) }
@@ -63,8 +75,11 @@ extension Vault {
 struct KnownPassword: Conversation {
     let password: Secret
     var tell: @Sendable (String) -> Void = { _ in }
+    var isGone: @Sendable () -> Bool = { false }
 
     var isInteractive: Bool { false }
+
+    var isCancelled: Bool { isGone() }
 
     func say(_ text: String) { tell(text) }
 

@@ -62,6 +62,7 @@ extension Vault {
     func status(of enrollment: Enrollment, in header: Header) -> FactorStatus {
         var status = FactorStatus(id: enrollment.id, kind: enrollment.kind, label: enrollment.label)
         (status.vouchesForLogin, status.options) = (enrollment.tie != nil, enrollment.options)
+        status.isEnoughAlone = header.ban(on: enrollment) == nil && header.ways.contains(Way([enrollment.kind]))
         if header.isQuick(enrollment) {
             status.triesLeft = enrollment.isLive ? max(0, header.tries(of: enrollment) - enrollment.attempts.misses) : 0
         }

@@ -52,13 +52,24 @@ struct Draft {
     }
 
     /// Takes a header with another policy. Old copies of a wrapper would still follow the old one, hence the rotation.
-    mutating func replaceHeader(with new: Header) {
+    ///
+    /// Root tied each enrolment for the ways that it then had. Returns those that gain one, and so lose their ties.
+    mutating func replaceHeader(with new: Header) -> [Enrollment] {
         let (ways, usable) = (new.ways, new.usable.map(\.id))
         let keepsAll =
             header.ways.allSatisfy(ways.contains)
             && header.usable.map(\.id).allSatisfy(usable.contains)
         rotates = rotates || !keepsAll
+        let (oldWays, oldUsable) = (header.ways, header.usable.map(\.id))
+        let logins = ways.filter { $0.kinds.allSatisfy(new.policy.canVouch) }
+        let untied = new.usable.filter { enrollment in
+            let isUnbanned = !oldUsable.contains(enrollment.id)
+            return enrollment.tie != nil
+                && logins.contains { $0.holds(enrollment.kind) && (isUnbanned || !oldWays.contains($0)) }
+        }
         header = new
+        for enrollment in untied { header.update(enrollment.id) { $0.tie = nil } }
+        return untied
     }
 
     mutating func remove(_ id: String) {

@@ -53,8 +53,10 @@ final class Tenant: Sendable {
 
     /// Drops the keys, and ends every prompt and stream, so that no thread is left holding a secret.
     /// Each request that it ends keeps `inhibitor` open until it has unwound.
-    func lock(sparing caller: Connection? = nil, keepingOpen inhibitor: Descriptor? = nil) {
+    func lock(sparing caller: Connection? = nil, keepingOpen inhibitor: Descriptor? = nil, keepingTickets: Bool = false)
+    {
         openedVault?.lock()
+        if !keepingTickets { tickets.wipePasswords() }
         kinds.stopPlugins()
         for (connection, operation) in requests.withLock({ $0 })
         where operation.need != .nothing && connection !== caller {
@@ -70,7 +72,9 @@ final class Tenant: Sendable {
         openedVault?.lockIfSlept()
         try requests.withLock { requests in
             // However many are waiting for their clients, a lock still gets through.
-            guard operation.need == .nothing || requests.count < Limits.requestsPerVault else {
+            let crowd = Crowd(operation, from: connection)
+            let rivals = requests.count { Crowd($0.operation, from: $0.connection) == crowd }
+            guard operation.need == .nothing || rivals < Limits.requestsPerVault else {
                 throw MortiseError.tooBusy
             }
             requests.append((connection, operation))

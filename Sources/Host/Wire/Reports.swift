@@ -107,6 +107,7 @@ extension FactorStatus: Report {
         triesLeft = try reader.optional { try $0.u32() }
         retryAfter = try reader.optional { try $0.u32() }
         vouchesForLogin = try reader.flag()
+        isEnoughAlone = try reader.flag()
         options = try reader.pairs()
     }
 
@@ -115,6 +116,7 @@ extension FactorStatus: Report {
         writer.optional(reason) { $0.text($1) }
         for number in [triesLeft, retryAfter] { writer.optional(number) { $0.u32($1) } }
         writer.flag(vouchesForLogin)
+        writer.flag(isEnoughAlone)
         // The rest may be too large for a frame, and no client has a use for them.
         writer.pairs(options.filter { $0.key == "uv" })
     }

@@ -27,7 +27,12 @@ extension LoginDesk {
     }
 
     private func noteReset() throws {
-        guard isRoots else { throw MortiseError(.refused, "Only root sets a password without the old one.") }
+        guard isRoots else {
+            throw MortiseError(
+                .refused,
+                "Only root sets a password without the old one, so the Mortise vault keeps its old password. "
+                    + "Run `mortise passwd` to change it.")
+        }
         try tenant.vault().notePasswordReset()
         throw MortiseError(
             .refused,

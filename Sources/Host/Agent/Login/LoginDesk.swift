@@ -29,7 +29,8 @@ struct LoginDesk {
             : LockerConversation(
                 host: host, account: account, tenant: tenant,
                 takesAnyText: try !ways.isEmpty || tenant.vault().isForSingleSignOn())
-        try tenant.vault().logIn(to: account, ways: ways, unlocking: isUnlocking, asking: person)
+        func ask() throws { try tenant.vault().logIn(to: account, ways: ways, unlocking: isUnlocking, asking: person) }
+        if isRoots { try Crowd.admitStranger(ask) } else { try ask() }
         return isUnlocking ? proofTicket() : nil
     }
 
@@ -96,7 +97,9 @@ struct LoginDesk {
         // A request that waited out a hung agent may be older than the logout.
         guard !connection.isHungUp else { throw MortiseError(.cancelled, "The client went away.") }
         defer { tellOfDrift() }
-        try tenant.vault().follow(loginPassword: password) { [connection] in try? connection.send(.notice($0)) }
+        try tenant.vault().follow(
+            loginPassword: password, unless: { [connection] in connection.isHungUp },
+            telling: { [connection] in try? connection.send(.notice($0)) })
     }
 
     /// What the request has to unlock with, and whether an earlier step of its login has unlocked.

@@ -107,7 +107,8 @@ final class Sessions: Sendable {
         }
         seat.sessions.removeAll(where: isOver)
         seat.isSaved = false
-        if seat.sessions.isEmpty { seat.tenant?.lock() }
+        // A ticket belongs to the next login, which may have begun before this session ended.
+        if seat.sessions.isEmpty { seat.tenant?.lock(keepingTickets: true) }
         state.seats[account] = seat.sessions.isEmpty && seat.tenant == nil ? nil : seat
         save(account, in: &state)
     }

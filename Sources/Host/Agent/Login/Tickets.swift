@@ -30,6 +30,10 @@ final class Tickets: Sendable {
         }
     }
 
+    func wipePasswords() {
+        held.withLock { $0.removeAll { if case .password = $0.claim { true } else { false } } }
+    }
+
     /// Wipes what has run out. Returns when to call again, or nil if there is no need.
     @discardableResult
     func expire() -> Duration? {

@@ -56,7 +56,7 @@ extension Command {
         )
         try line.console.show(
             tied.isEmpty ? "" : StatusView.table(tied), json: ["factors": .array(tied.map(StatusView.json))])
-        for key in tied where key.kind == "fido2" && key.options["uv"] == "off" {
+        for key in tied where key.kind == "fido2" && key.options["uv"] == "off" && key.isEnoughAlone {
             line.console.note(
                 "A bare tap of \(key.label.quoted) is enough, and unlocks the vault too: whoever has that key at this "
                     + "machine needs no PIN or password. To ask for its PIN, enrol it with `--option uv=required`.")

@@ -63,6 +63,7 @@ struct FollowLine {
             switch verdict {
             case .done(let ticket):
                 call.debug("the login's password unlocked the vault")
+                try call.transaction.note(.unlocked)
                 try call.transaction.keep(ticket: ticket, as: .proofTicket)
             case .failure(let refusal, _): call.debug("did not unlock: ", refusal.explanation)
             }

@@ -88,6 +88,7 @@ struct LoginLine {
             call.debug("a tied factor vouched for the login")
             // This login may owe nothing to a password that was typed along the way.
             call.transaction.forgetEvidence()
+            if call.transaction.isInteractive { try call.transaction.note(.unlocked) }
             try call.transaction.keep(ticket: ticket, as: .proofTicket)
             return .finish(PAM_SUCCESS)
         case .failure(let refusal, let message):

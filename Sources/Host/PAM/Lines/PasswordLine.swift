@@ -44,6 +44,8 @@ struct PasswordLine {
         "Mortise could not reach its agent, so a vault keeps its old password. If there is one, run `mortise passwd`."
     }
 
+    private static var kept: CText { "The Mortise vault keeps its old password. Run `mortise passwd` to change it." }
+
     private static var unconfirmed: CText {
         "Mortise could not confirm that the vault has the new password. If it kept the old one, run `mortise passwd`."
     }
@@ -61,7 +63,10 @@ struct PasswordLine {
                 isChanged = true
             case .failure(let refusal, let message):
                 call.debug("did not change the vault's password: ", refusal.explanation)
-                if refusal != .unenrolled, refusal != .badInput { call.conversation.complain(message) }
+                guard refusal != .unenrolled, refusal != .badInput else { return }
+                call.conversation.complain(message)
+                // A refusal says so itself. Other failures, such as a busy agent's, know nothing of passwords.
+                if refusal != .refused { call.conversation.complain(Self.kept) }
             }
         }
         return isChanged

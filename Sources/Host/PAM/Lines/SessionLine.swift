@@ -9,11 +9,12 @@ struct SessionLine {
     func open() -> Int32 {
         let transaction = call.transaction
         defer { transaction.forgetPassword() }
-        guard transaction.isInteractive, let user = transaction.user else {
+        // pam_systemd gives a session its class only now, which may be after the unlock.
+        guard transaction.isInteractive || transaction.hasUnlocked, let user = transaction.user else {
             call.debug("this session does not hold the vault open")
             return result
         }
-        if transaction.isAdmittedWithoutPassword { transaction.forgetPassword() }
+        if transaction.isAdmittedWithoutPassword || !transaction.isInteractive { transaction.forgetPassword() }
         do { try begin(for: user) } catch { call.giveUp(error) }
         return result
     }
@@ -22,6 +23,7 @@ struct SessionLine {
         let transaction = call.transaction
         guard let name = transaction.read(.session), let user = transaction.owner(of: .session) else { return result }
         defer { transaction.forget(.session) }
+        transaction.forget(.unlocked)
         // Whatever ailed the agent at the login may be long past.
         transaction.forget(.late)
         do {

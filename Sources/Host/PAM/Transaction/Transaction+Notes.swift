@@ -16,6 +16,8 @@ enum Note {
     case keyringSecret
     /// A login line has succeeded.
     case vouched
+    /// This handle has unlocked the vault, so its session must lock it again.
+    case unlocked
     /// The agent has said that the user has a vault, or has none.
     case vault, vaultless
     /// The agent has let a time-out pass.
@@ -30,6 +32,7 @@ enum Note {
         case .hash: "mortise_hash"
         case .keyringSecret: "gkr_system_authtok"
         case .vouched: "mortise_vouched"
+        case .unlocked: "mortise_unlocked"
         case .vault: "mortise_vault"
         case .vaultless: "mortise_vaultless"
         case .late: "mortise_late"
@@ -41,6 +44,7 @@ enum Note {
         switch self {
         case .password: "mortise_password_user"
         case .session: "mortise_session_user"
+        case .unlocked: "mortise_unlocked_user"
         default: nil
         }
     }
@@ -50,6 +54,9 @@ enum Note {
 extension Transaction {
     /// The kept password, unless the host has turned to another user since it was typed.
     var keptPassword: CText? { owner(of: .password) == user ? read(.password) : nil }
+
+    /// Whether this login has unlocked its user's vault. From a child that did, only the ticket comes back.
+    var hasUnlocked: Bool { has(.unlocked) ? owner(of: .unlocked) == user : has(.proofTicket) }
 
     func has(_ note: Note) -> Bool { read(note) != nil }
 

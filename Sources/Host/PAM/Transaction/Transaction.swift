@@ -21,7 +21,10 @@ struct Transaction {
     var isSudo: Bool { item(PAM_SERVICE) == "sudo" || item(PAM_SERVICE) == "sudo-i" }
 
     /// SSH servers name their terminal "ssh". What reaches them from this machine may have come through a tunnel.
-    var isRemote: Bool { item(PAM_TTY) == "ssh" || item(PAM_RHOST).map(Self.isThisMachine) == false }
+    var isRemote: Bool {
+        item(PAM_TTY) == "ssh" || item(PAM_RHOST).map(Self.isThisMachine) == false
+            || item(PAM_SERVICE).map(Self.isNetwork(service:)) == true
+    }
 
     /// Whether sshd lists the methods that let this login in, and none of them takes a password. The list is empty
     /// until the session opens.
@@ -61,6 +64,19 @@ struct Transaction {
         case "cron", "crond", "anacron", "atd", "systemd-user": true
         case "gdm-launch-environment", "lightdm-greeter", "sddm-greeter": true
         case "cups", "dovecot", "ppp", "samba", "smtp", "vsftpd", "proftpd": true
+        default: false
+        }
+    }
+
+    /// These may name no remote host, or that of a proxy on this machine. An unknown service may be a screen locker.
+    private static func isNetwork(service: CText) -> Bool {
+        switch service {
+        case "smtp", "smtpd", "submission", "postfix", "exim", "exim4", "sendmail", "saslauthd": true
+        case "dovecot", "imap", "imaps", "pop", "pop3", "pop3s", "sieve": true
+        case "ftp", "ftpd", "vsftpd", "proftpd", "pure-ftpd", "cups", "samba", "netatalk": true
+        case "xrdp-sesman", "vnc", "tigervnc", "vncserver", "cockpit", "webmin": true
+        case "ppp", "openvpn", "ocserv", "radiusd", "postgresql", "mysql", "mariadb": true
+        case "apache", "apache2", "httpd", "nginx", "squid", "xmpp", "ejabberd": true
         default: false
         }
     }
