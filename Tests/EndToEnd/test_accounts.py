@@ -73,7 +73,7 @@ def test_adopt_moves_the_records_and_the_strong_factors_and_erases_the_rest(mach
         backup = alice.folder / "backup"
         alice.run("backup", backup)
         alice.install_system_agent()
-        assert "mortise adopt" in alice.fails("unenrolled", "get", "mail")["hint"]
+        assert b"mortise adopt" in alice.run("get", "mail", status=6).stderr
         assert b"mortise adopt" in alice.run("status").stderr
 
         before = key.stats()
