@@ -65,6 +65,13 @@ REFUSED = {
     "padding": ("title, username, password\na, me, hunter2\n", 2, "space after each delimiter"),
     "padding beside quotes": ('title, username, password\na,"me", hunter2\n', 2, "space after each delimiter"),
     "no header": ("\nmail,me,hunter2\n", 2, "header"),
+    "a wider export after another": ("name,url,password\na,b,hunter2\nGroup,Title,Username,Password\n", 3, "header"),
+    "another order after the first": (
+        "title,username,password\na,me,pw\nname,password,username\n",
+        3,
+        "another header",
+    ),
+    "a row with another delimiter": ("title,username,password\na,me,pw\nb;me;hunter2\n", 3, "another delimiter"),
     "a record above the header": ("a,me,hunter2\n" + START, 1, "above the header"),
     "two encodings": (f"{START}é,me,pw\n".encode() + b"a,me,hunter2\xe9\n", 5, "not UTF-8"),
     "an unknown encoding": (START.encode() + b"a,me,hunter2\x81\n", 4, "Windows-1252"),
@@ -111,6 +118,12 @@ def test_each_guess_about_a_file_is_told(vault):
         assert words in note
     [note] = take(vault, CLEAN + "Total,3\n")["notes"]
     assert "1 row" in note and "line 8" in note
+
+
+def test_a_header_inside_a_note_is_only_text(vault):
+    note = "template:\ntitle,username,password,url\nend"
+    take(vault, f'title,password,notes\na,1,"{note}"\nb,2,x\n')
+    assert records(vault) == {"a": {"password": "1", "notes": note}, "b": {"password": "2", "notes": "x"}}
 
 
 def test_line_breaks_in_values_are_exact_where_no_conversion_can_have_changed_them(vault):

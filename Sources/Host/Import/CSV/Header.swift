@@ -29,9 +29,18 @@ struct Header {
                 guard let header = Header(text, delimiter: delimiter, offset: offset, line: line), header.isPlausible
                 else { continue }
                 // A title can read like a header, and so can a row; but a row is no wider than its header.
-                if best.map({ header.roles.count > $0.roles.count && header.width > $0.width }) ?? true {
+                guard let earlier = best else {
                     best = header
+                    continue
                 }
+                guard header.roles.count > earlier.roles.count, header.width > earlier.width else { continue }
+                // One that has rows below it is no title, whatever follows.
+                let hasRows = lines.contains {
+                    earlier.line < $0.line && $0.line < line
+                        && Header(text, delimiter: earlier.delimiter, offset: $0.offset, line: 0)?.width ?? 0
+                            >= earlier.width
+                }
+                if !hasRows { best = header }
             }
         }
         guard let best else {
@@ -53,6 +62,24 @@ struct Header {
                 "Skipped \(above.count.counting("line")) of text above the header, which is line \(best.line).")
         }
         return best
+    }
+
+    /// Throws for a row that would be read without complaint, though not as it was meant.
+    func checkFit(of row: [RowReader.Cell], line: Int) throws {
+        if row.count == 1, width > 2, !row[0].isQuoted,
+            Self.delimiters.contains(where: { other in row[0].raw.count { $0 == other } == cells.count - 1 })
+        {
+            throw MortiseError(line: line, "has another delimiter than the header", "Use the same one throughout.")
+        }
+        guard row.contains(where: { $0.raw.suffix(8).lazy.map(\.lowercased).elementsEqual("password".utf8) }) else {
+            return
+        }
+        let named = Role.assign(to: row.map { Role.key(of: $0.raw) })
+        guard named.count >= 3, named[.password] != roles[.password] || named[.username] != roles[.username] else {
+            return
+        }
+        throw MortiseError(
+            line: line, "is another header, with its columns in another order", "Import each part by itself.")
     }
 
     private init?(_ text: Bytes, delimiter: UInt8, offset: Int, line: Int) {

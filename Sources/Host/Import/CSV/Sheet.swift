@@ -31,6 +31,7 @@ struct Sheet {
                 repeatedHeaders += 1
                 continue
             }
+            try header.checkFit(of: cells, line: line)
             if isFirst { try sheet.checkPadding(of: cells, line: line) }
             isFirst = false
             if sheet.unifiesLineBreaks, firstUnified == nil,
