@@ -156,3 +156,10 @@ def test_export_writes_json_lines_with_base64_only_where_a_value_is_not_utf8(vau
         {"name": "mail", "fields": {"password": "value"}},
     ]
     assert vault.state() == "locked"
+
+
+def test_a_closed_standard_input_is_no_empty_value(vault):
+    vault.run("put", "mail", input=b"hunter2")
+    command = ["sh", "-c", '"$@" <&-', "sh", *vault.command("put", "mail")]
+    assert subprocess.run(command, env=vault.environment, capture_output=True).returncode != 0
+    assert vault.get("mail") == b"hunter2"

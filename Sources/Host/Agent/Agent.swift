@@ -88,6 +88,7 @@ final class Agent: Sendable {
     func shutDown() {
         for tenant in everyTenant { tenant.lock() }
         for tenant in everyTenant { tenant.openedVault?.flush() }
+        for tenant in everyTenant { tenant.views.awaitEmptying() }
     }
 
     var everyTenant: [Tenant] { tenants.withLock { Array($0.values) } }

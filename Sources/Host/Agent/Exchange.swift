@@ -49,7 +49,9 @@ struct Exchange {
         case .doctor: return Doctor(tenant: tenant, settings: settings).findings() + documents.findings()
         case .log: try tenant.log.contents().forEach(output.write)
         case .kinds: return tenant.kinds.list()
-        case .lock: tenant.lock()
+        case .lock:
+            tenant.lock()
+            tenant.views.awaitEmptying()
         case .stop: kill(getpid(), SIGTERM)
 
         case .provision:
@@ -196,6 +198,7 @@ struct Exchange {
         // A personal agent's user could delete its files anyway, and so could root.
         try vault.destroy(proof: settings.isSystem && connection.uid != 0 ? proof : nil)
         tenant.lock(sparing: connection)
+        tenant.views.awaitEmptying()
     }
 }
 

@@ -66,7 +66,6 @@ final class Tenant: Sendable {
             if let inhibitor { connection.keepOpen(inhibitor) }
             connection.interrupt(with: operation.need == .unlockedVault ? .locked : .overtakenByLock)
         }
-        views.awaitEmptying()
     }
 
     func serving<Result>(_ connection: Connection, for operation: Request.Operation, _ body: () throws -> Result) throws

@@ -5,7 +5,10 @@ import MortiseBase
 /// Readies a process to hold secrets. It is the first thing that the agent and the CLI do.
 package func hardenProcess() throws {
     // With a standard descriptor closed, the next file opened would take its number, and be sent the output.
-    for number: Int32 in 0...2 where fcntl(number, F_GETFD) == -1 { _ = open("/dev/null", O_RDONLY) }
+    // Each is opened the wrong way, so that using it fails: closed input must not pass for an empty value.
+    for number: Int32 in 0...2 where fcntl(number, F_GETFD) == -1 {
+        _ = open("/dev/null", number == 0 ? O_WRONLY : O_RDONLY)
+    }
     try systemCall("forbid core dumps") { mortise_forbid_inspection() }
     // The Swift runtime's crash handlers would print registers and memory.
     for fatal in [SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV] { signal(fatal, SIG_DFL) }

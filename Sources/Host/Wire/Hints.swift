@@ -7,7 +7,7 @@ extension MortiseError {
         return switch code {
         case .failed, .unavailable, .damaged: "Run `mortise doctor` to learn more."
         case .badInput: "Run `mortise --help` to see what is expected."
-        case .wrongSecret: "Try again, or use another way with `--with`; `mortise status` lists them."
+        case .wrongSecret: "Run the command again, or use another way with `--with`; `mortise status` lists them."
         case .wait: "Try again later; `mortise status` says when."
         case .reconnect: "Connect to the network, then try again."
         case .unenrolled: "Run `mortise init` to make one, or `mortise restore FILE` if you have a backup."
@@ -31,7 +31,8 @@ extension Remedy {
                 + "root and with `--user NAME`), then `mortise restore FILE`."
         case .rebuild:
             "Run `mortise rotate`, which rebuilds it from what can be read. If that fails: " + Remedy.restoreBackup.hint
-        case .forgotten: "Try again. If it is forgotten, `mortise recover` sets a new one with your recovery key."
+        case .forgotten:
+            "Run the command again. If it is forgotten, `mortise recover` sets a new one with your recovery key."
         case .absent(let advice):
             (advice.map { $0 + " " } ?? "")
                 + "If it is lost, name another way with `--with`, such as `--with recovery`."
@@ -46,7 +47,8 @@ extension Remedy {
         case .doWithoutHardware:
             "Use a TPM; `mortise rebind` moves a vault onto one. Or give a policy without that key, with "
                 + "`mortise policy set FILE`, or with `--policy FILE` for `init`, `restore` and `recover`."
-        case .destroyFirst: "Run `mortise status` to see it. To start again, run `mortise destroy` first."
+        case .destroyFirst:
+            "Run `mortise status` to see it. For a second vault, set MORTISE_HOME to a new folder. `mortise destroy` erases this one."
         case .upgrade: "Install the newer Mortise."
         case .freeSpace: "Free some disk space, then try again."
         case .retry: "Run the command again."

@@ -72,6 +72,7 @@ final class Views: Sendable {
     }
 
     /// Waits for those that a lock has just ended. Not for long: a viewer can hold up the emptying of its own file.
+    /// So only a request for this same user may wait here.
     func awaitEmptying() {
         let (ended, deadline) = (sizes.withLock { Array($0.keys) }, Machine.uptime + .seconds(5))
         while sizes.withLock({ sizes in ended.contains { sizes[$0] != nil } }), Machine.uptime < deadline {
@@ -123,6 +124,6 @@ final class Views: Sendable {
         var file = stat()
         guard lstat(path, &file) == 0, file.st_mode & S_IFMT == S_IFREG else { return }
         chmod(path, 0o600)
-        try? Descriptor(path: path, flags: O_WRONLY | O_NOFOLLOW).empty()
+        try? Descriptor(path: path, flags: O_WRONLY | O_NOFOLLOW | O_NONBLOCK).empty()
     }
 }

@@ -87,7 +87,7 @@ enum Option: String, Sendable {
         case .option: "An option of the factor; may be repeated"
         case .ifAbsent: "Fail rather than replace a value"
         case .generate: "Store a new random password, and read nothing"
-        case .length: "How many bytes"
+        case .length: "How many characters to generate, or bytes to print"
         case .alphabet: "The characters to draw from, such as a-z0-9"
         case .code: "Give the current one-time code, and not the key"
         case .clip: "Copy it to the clipboard for 45 seconds, and print nothing"

@@ -43,7 +43,9 @@ extension Command {
             .generate, [.name: line[0], .field: field, .passwordLength: line[.length], .alphabet: line[.alphabet]])
         request.set(.ifAbsent, if: line.has(.ifAbsent))
         try client.callUnlocked(request)
-        if clipboard != nil || Descriptor.standardError.isTerminal { line.console.note("Stored a new password.") }
+        if clipboard != nil || Descriptor.standardError.isTerminal {
+            line.console.note("Stored a new password as the field \(field.quoted) of \(line[0].quoted).")
+        }
         try clipboard?.copy(client.collect(Request(.get, [.name: line[0], .field: field])))
     }
 
