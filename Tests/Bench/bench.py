@@ -143,7 +143,7 @@ def main() -> None:
         plain, crowded, bare, stocked, large, small = vaults
         for vault in vaults:
             stack.callback(vault.run, "agent", "stop")
-        print(f"This takes about six minutes.\n\n{HEADING}", flush=True)
+        print(f"This takes about fifteen minutes.\n\n{HEADING}", flush=True)
         measure_unlock(folder, plain, crowded)
         measure_plugins(bare, stocked)
         # On a desktop the agent has a bus, and libsystemd in its memory.
