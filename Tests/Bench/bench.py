@@ -156,7 +156,7 @@ def main() -> None:
         measure_idle(large)
     measure_fill()
     measure_tpm()
-    subprocess.run([sys.executable, Path(__file__).with_name("login.py"), "--no-heading"], check=True)
+    subprocess.run([sys.executable, Path(__file__).with_name("logins.py"), "--no-heading"], check=True)
     subprocess.run([sys.executable, Path(__file__).with_name("documents.py"), "--no-heading"], check=True)
 
 
