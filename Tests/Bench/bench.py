@@ -87,7 +87,7 @@ def measure_plugins(bare: Vault, stocked: Vault) -> None:
     measured = f"{whole - own:+.1f} ms ({whole:.1f} ms to {own:.1f})"
     report("Unlock through a compiled plugin, beyond its own work", measured, "at most 10 ms", whole - own <= 10)
 
-    jobs: list[tuple[str, int, Callable[[Vault], None]]] = [
+    jobs: list[tuple[str, int, Callable[[Vault], object]]] = [
         ("`get`", 501, lambda vault: vault.run("get", "mail")),
         ("`status`", 501, lambda vault: vault.run("status")),
         ("A password unlock", 51, lambda vault: vault.with_password("unlock")),

@@ -31,7 +31,7 @@ def measure_tpm() -> None:
         vault.run("put", "mail", stdin=bytes(24))
         vault.run("factor", "add", "pin", "--secret-file", "-", "--new-secret-file", "-", stdin=PASSWORD + b"\n" + PIN)
 
-        def count(job: Callable[[], None]) -> int:
+        def count(job: Callable[[], object]) -> int:
             before = log.read_text().count("SWTPM_IO_Read")
             job()
             return log.read_text().count("SWTPM_IO_Read") - before
