@@ -121,7 +121,7 @@ FAULTY = {
     ),
     "follow miscounts a jump": ([UNIX, FOLLOW, DENY, PERMIT], 2, "lands on pam_deny.so (/etc/pam.d/trial:3)", "below"),
     "login miscounts a jump": ([UNIX, LOGIN, DENY, PERMIT], 2, "counts this login line", "above pam_unix.so"),
-    "a jump lands on the last line": ([UNIX, DENY, FOLLOW], 3, "lands on pam_mortise.so", "pam_permit.so"),
+    "a jump lands on the last line": ([UNIX, DENY, FOLLOW], 3, "lands on the follow line", "pam_permit.so"),
     "session required": (["session required pam_mortise.so"], 1, "`required`", "`optional`"),
     "keyring too late": ([KEYRING, SESSION + " keyring"], 2, "pam_gnome_keyring.so", "above"),
     "password too early": ([CARRY, "@include common-password"], 1, "pam_unix.so", "below"),
