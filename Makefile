@@ -72,7 +72,7 @@ test: build $(TOOLS)/ready
 test-crashes: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	MORTISE_KILLS=400 $(PYTHON) -m pytest Tests/EndToEnd/test_crashes.py
-	MORTISE_KILLS=200 $(PYTHON) -m pytest Tests/EndToEnd/test_tpm_crashes.py
+	MORTISE_KILLS=272 $(PYTHON) -m pytest Tests/EndToEnd/test_tpm_crashes.py
 
 # Waits out the 45 seconds for which a secret stays on the clipboard.
 test-clipboard: build

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import tempfile
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import PIN, Home, SoftKey
+from login_machine import Machine
 from tpm_rig import Chip, Tap
 
 # For agents that are started with this process's environment. None may reach this machine's own bus.
@@ -66,6 +68,15 @@ def plug_key(home):
     yield plug
     for key in keys:
         key.close()
+
+
+@pytest.fixture
+def machine(home):
+    """A machine whose system agent has a locked vault of Alice's."""
+    with contextlib.closing(Machine(home)) as machine:
+        machine.start_agent()
+        machine.give_alice_a_vault()
+        yield machine
 
 
 @pytest.fixture

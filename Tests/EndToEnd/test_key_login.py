@@ -6,22 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import PASSWORD, RELEASE, wait_until
-from login_machine import UNIX, VERDICT, Machine
+from login_machine import UNIX, VERDICT
 
 KEY_PIN = "9182"
 TOUCH = "Touch your security key."
 SUCCESS = "authenticate: PAM_SUCCESS"
 KEY_OR_PASSWORD = ["auth sufficient MORTISE login", UNIX]
 ONLY_THE_PASSWORD = ["Password: ", SUCCESS]
-
-
-@pytest.fixture
-def machine(home):
-    machine = Machine(home)
-    machine.start_agent()
-    machine.give_alice_a_vault()
-    yield machine
-    machine.stop_agent()
 
 
 @pytest.fixture

@@ -1,19 +1,9 @@
 """The follow line, through libpam, pam_unix and the system agent."""
 
-import pytest
 from harness import PASSWORD, PIN
-from login_machine import ACCOUNTS, FOLLOW, FOLLOWING, SESSION, UNIX, Machine
+from login_machine import ACCOUNTS, FOLLOW, FOLLOWING, SESSION, UNIX
 
 WHOLE_LOGIN = "authenticate,setcred,open_session,reinitialize_cred,close_session"
-
-
-@pytest.fixture
-def machine(home):
-    machine = Machine(home)
-    machine.start_agent()
-    machine.give_alice_a_vault()
-    yield machine
-    machine.close()
 
 
 def unlocks(machine, *answers, steps=WHOLE_LOGIN, stack=FOLLOWING, **options):

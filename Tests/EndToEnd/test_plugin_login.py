@@ -5,20 +5,11 @@ import shutil
 
 import pytest
 from harness import PASSWORD, PIN, RELEASE
-from login_machine import ACCOUNTS, UNIX, VERDICT, Machine
+from login_machine import ACCOUNTS, UNIX, VERDICT
 from plugin_rig import TOKEN, VARIABLES, Puppet, encoded, install
 
 ALICE, BOB, PLUGDEV = ACCOUNTS["alice"], ACCOUNTS["bob"], 61100
 WITH_FALLBACK = ["auth sufficient MORTISE login", UNIX]
-
-
-@pytest.fixture
-def machine(home):
-    machine = Machine(home)
-    machine.start_agent()
-    machine.give_alice_a_vault()
-    yield machine
-    machine.stop_agent()
 
 
 @pytest.fixture

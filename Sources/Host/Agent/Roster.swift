@@ -1,4 +1,3 @@
-import Glibc
 import MortiseCore
 import MortiseWire
 
@@ -7,12 +6,7 @@ struct Roster {
     let layout: Layout
 
     /// The names of the vaults' folders.
-    var slots: [String] {
-        guard let folder = opendir(layout.vaults) else { return [] }
-        defer { closedir(folder) }
-        return sequence(state: folder, next: { readdir($0) })
-            .map { withUnsafeBytes(of: &$0.pointee.d_name) { String(cString: $0.start) } }
-    }
+    var slots: [String] { (try? Files.names(in: layout.vaults)) ?? [] }
 
     private var owners: [Account] {
         slots.compactMap(Account.init(slot:)).filter { Vault.exists(at: "\(layout.vaults)/\($0.slot)") }

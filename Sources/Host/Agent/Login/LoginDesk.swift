@@ -86,7 +86,7 @@ struct LoginDesk {
     var isRoots: Bool { connection.uid == 0 }
 
     private func requireVault() throws {
-        guard try tenant.vault().status().state != .unenrolled else { throw MortiseError.noVault }
+        guard Vault.exists(at: tenant.folder) else { throw MortiseError.noVault }
     }
 
     private func countSession() throws {
