@@ -38,6 +38,14 @@ def test_run_starts_nothing_while_the_vault_is_locked(vault):
     assert vault.run("run", "--env", "A=a", "--", "echo", "started", status=9).stdout == b""
 
 
+def without_glibc_signals(report):
+    """glibc's posix_spawn leaves signals 32 and 33 ignored, in `run` and in whatever started the tests.
+
+    They are its own, and no program can use them.
+    """
+    return re.sub(rb"(?<=SigIgn:\t)\w+", lambda mask: b"%x" % (int(mask[0], 16) & ~(0b11 << 31)), report)
+
+
 def test_the_child_is_as_if_the_shell_had_started_it(vault):
     save(vault, "a", password="secret")
     report = "grep -E '^(Umask|SigIgn|SigBlk)' /proc/self/status; grep core /proc/self/limits; ls /proc/self/fd"
@@ -47,8 +55,7 @@ def test_the_child_is_as_if_the_shell_had_started_it(vault):
     options = {"umask": 0o027, "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_CORE, (hard, hard))}
     direct = subprocess.check_output(command, env=vault.environment, **options)
     shown = vault.run("run", "--env", "A=a", "--", *command, **options).stdout
-    # Every posix_spawn of glibc's leaves signals 32 and 33 ignored. They are its own, and no program can use them.
-    assert shown.replace(b"SigIgn:\t000000018", b"SigIgn:\t000000000") == direct
+    assert without_glibc_signals(shown) == without_glibc_signals(direct)
 
 
 @pytest.mark.parametrize(
