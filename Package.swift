@@ -40,6 +40,7 @@ let package = Package(
         .target(name: "MortiseTPM", dependencies: ["MortiseCore", "CSodium", "CTSS"], path: "Sources/Host/TPM"),
         .target(name: "MortiseImport", dependencies: ["MortiseBase", "CSodium"], path: "Sources/Host/Import"),
         .target(name: "MortiseWire", dependencies: ["MortiseBase", "CLinux"], path: "Sources/Host/Wire"),
+        .target(name: "MortiseHTTP", dependencies: ["MortiseBase", "CCurl"], path: "Sources/Host/HTTP"),
         .target(name: "MortiseClipboard", dependencies: ["MortiseWire", "CXCB"], path: "Sources/Host/Clipboard"),
         .executableTarget(
             name: "MortiseCLI", dependencies: ["MortiseWire"], path: "Sources/Host/CLI",
@@ -48,12 +49,13 @@ let package = Package(
             name: "MortiseAgent",
             dependencies: [
                 "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire",
-                "MortiseClipboard", "MortiseImport", "CBus", "CCrypt", "CWipingAllocator",
+                "MortiseClipboard", "MortiseImport", "MortiseHTTP", "CBus", "CCrypt", "CWipingAllocator",
             ],
             path: "Sources/Host/Agent"),
 
         // C
         .target(name: "CBus", path: "Sources/CLibraries/CBus"),
+        .target(name: "CCurl", path: "Sources/CLibraries/CCurl"),
         .target(name: "CLinux", path: "Sources/CLibraries/CLinux"),
         .target(name: "CPSL", path: "Sources/CLibraries/CPSL"),
         .target(name: "CXCB", path: "Sources/CLibraries/CXCB"),

@@ -34,6 +34,15 @@ package enum Limits {
     /// Viewers' copies of documents take at most the machine's memory divided by these.
     package static let (viewShareOfAll, viewShareOfUser) = (2, 4)
 
+    // Between a device and its authority.
+    package static let smallPetitionBytes = 16 << 10
+    /// A page of a sync, but for its last record; and a part of a document.
+    package static let syncPageBytes = 1 << 20
+    /// The changes of one write. The largest record fits, with all its names.
+    package static let writeBytes = 40 << 20
+    /// How many of its own writes a device remembers between syncs.
+    package static let receipts = 256
+
     // What the system agent gives one user, unless the administrator says otherwise.
     package static let vaultMiB = 64 << 10
     package static let recordsPerVault = 250_000

@@ -92,6 +92,11 @@ package enum Remedy: Equatable, Sendable {
     case useWay(String)
     case changePolicy
     case mendPolicy
+    case askAdministrator
+    case checkIn
+    case signIn
+    case resetCache
+    case sync
     case mendRecords
     case listDocuments
     case mendDocuments

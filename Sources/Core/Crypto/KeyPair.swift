@@ -1,14 +1,14 @@
 import CSodium
 
 /// The X25519 key pair that an enrolment's secret yields. Its shares are sealed to the public half.
-struct KeyPair {
+package struct KeyPair: Sendable {
     static let algorithm = "X25519-XSalsa20-Poly1305"
     private static let overhead = 48
 
-    let publicKey: [UInt8]
+    package let publicKey: [UInt8]
     private let privateKey: Secret
 
-    init(seed: Secret) {
+    package init(seed: Secret) {
         precondition(seed.count == keyBytes, "A seed comes from the derivation")
         var publicKey = [UInt8](repeating: 0, count: keyBytes)
         privateKey = Secret(capacity: keyBytes) { privateKey in

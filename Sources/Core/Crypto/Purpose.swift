@@ -17,6 +17,9 @@ package enum Purpose: String {
     case documentKey = "document key"
     case backupKey = "backup key"
     case backupFrame = "backup frame"
+    case dataRequest = "data request"
+    case dataAnswer = "data answer"
+    case spooledPage = "spooled page"
 
     // Derivations.
     case headerKey = "header key"
@@ -31,6 +34,11 @@ package enum Purpose: String {
     case anchor
     case boot
     case importFingerprint = "import fingerprint"
+    case answerBody = "answer body"
+
+    // Signatures.
+    case petition
+    case ruling
 
     /// The bytes that every context and derivation of this purpose starts with.
     func write(algorithm: String, to writer: inout ByteWriter) {

@@ -1,7 +1,7 @@
 /// The record that picks a vault's factors and sets their limits.
 public struct Policy: Equatable, Sendable {
     /// How the person signs in, which fixes the baseline: the secret that is never destroyed.
-    enum SignIn: String, CaseIterable {
+    package enum SignIn: String, CaseIterable, Sendable {
         case password
         case sso
 
@@ -21,15 +21,24 @@ public struct Policy: Equatable, Sendable {
         var way: Way? { if case .way(let way) = self { way } else { nil } }
     }
 
+    /// What only an authority's policy has.
+    package struct Managed: Equatable, Sendable {
+        package var maxOfflineSeconds = 14 * 86400
+        var signInEverySeconds: Int?
+        var baselineTries = 10
+    }
+
+    /// Nil in a personal vault.
+    package var managed: Managed?
     /// Nil where the file does not say. A vault's method is fixed, so there it means "as before".
-    var statedSignIn: SignIn?
+    package var statedSignIn: SignIn?
     var unlockWith = [Entry.anyKind]
     var factorOptions: [Kind: [String: String]] = [:]
     var idleLockSeconds: Int?
     var pinTries = 10
     var allowSoftwarePIN = false
     var requireHardwareKey = false
-    var minPasswordLength = 8
+    package var minPasswordLength = 8
     var minPasscodeLength = 10
     /// Nil to calibrate at each enrolment.
     var stretching: Stretching?
@@ -69,13 +78,25 @@ public struct Policy: Equatable, Sendable {
     /// Whether a wrapper of `kind` may be destroyed with no successor. The baseline's and the recovery key's never are.
     func canBeLost(_ kind: Kind) -> Bool { kind != baseline && kind != recovery }
 
-    /// The allowed ways that can be made of `kinds`, in the policy's order. The recovery key is always one.
-    func ways(among kinds: [Kind]) -> [Way] {
-        let listed = unlockWith.flatMap { entry in entry.way.map { [$0] } ?? kinds.map { Way([$0]) } }
-        return (listed + [Way([recovery])]).reduce(into: []) { ways, way in
+    /// The kinds that a vault must have besides its main way: the recovery key, unless an authority does without.
+    var fallbacks: [Kind] { managed == nil || unlockWith.contains(.way(Way([recovery]))) ? [recovery] : [] }
+
+    /// Whether `*` stands for this kind too. An authority must name quick factors and the recovery key.
+    private func isAnyKind(_ kind: Kind, _ strength: Strength) -> Bool {
+        managed == nil || !(isQuick(kind, strength) || kind == recovery)
+    }
+
+    /// The allowed ways that can be made of these kinds, in the policy's order.
+    func ways(among factors: [(kind: Kind, strength: Strength)]) -> [Way] {
+        let (kinds, alone) = (factors.map(\.kind), factors.filter(isAnyKind).map { Way([$0.kind]) })
+        let listed = unlockWith.flatMap { entry in entry.way.map { [$0] } ?? alone }
+        return (listed + fallbacks.map { Way([$0]) }).reduce(into: []) { ways, way in
             if way.kinds.allSatisfy(kinds.contains), !ways.contains(way) { ways.append(way) }
         }
     }
+
+    /// Throws unless there is a main way.
+    package func checkMainWay(strengthOf strength: (Kind) -> Strength) throws { _ = try mainWay(strengthOf: strength) }
 
     /// The first way that holds the baseline and no quick factor.
     func mainWay(strengthOf strength: (Kind) throws -> Strength) throws -> Way {
@@ -97,22 +118,24 @@ public struct Policy: Equatable, Sendable {
                 .refused, "A vault for single sign-on cannot have a password.",
                 remedy: .advice("Its passcode takes the password's place."))
         }
-        let isListed = unlockWith.contains { $0.way?.holds(kind) ?? true }
-        guard isListed || kind == recovery else {
-            return MortiseError(.refused, "The policy lists no way that holds \"\(kind)\".", remedy: .changePolicy)
+        let isListed = unlockWith.contains { $0.way?.holds(kind) ?? isAnyKind(kind, strength) }
+        guard isListed || fallbacks.contains(kind) else {
+            return MortiseError(.refused, "The policy lists no way that holds \"\(kind)\".", remedy: change)
         }
         if isQuick(kind, strength), device == .software, !allowSoftwarePIN {
             return MortiseError(
                 .refused,
                 "A quick factor such as \"\(kind)\" needs a hardware device key, or \"allowSoftwarePIN\": true in the "
                     + "policy: with a software key, whoever copies the disk can guess it without limit.",
-                remedy: .bindToHardware)
+                remedy: managed == nil ? .bindToHardware : change)
         }
         for (key, value) in (factorOptions[kind] ?? [:]).sorted(by: <) where options[key] != value {
-            return MortiseError(.refused, "The policy requires \(key)=\(value) for \"\(kind)\".", remedy: .changePolicy)
+            return MortiseError(.refused, "The policy requires \(key)=\(value) for \"\(kind)\".", remedy: change)
         }
         return nil
     }
+
+    private var change: Remedy { managed == nil ? .changePolicy : .askAdministrator }
 
     /// The policy that follows this one in the same vault, whose sign-in method can never change.
     func replaced(by other: Policy?) throws -> Policy {
@@ -127,7 +150,7 @@ public struct Policy: Equatable, Sendable {
     }
 
     /// Throws unless the ways suit the sign-in method.
-    func checkWays() throws {
+    package func checkWays() throws {
         // A recovery key that lacked them would be banned, and so be left without a wrapper.
         guard factorOptions[recovery]?.isEmpty != false else {
             throw MortiseError(
@@ -153,7 +176,7 @@ public struct Policy: Equatable, Sendable {
         throw MortiseError(
             .refused,
             "The policy's \"requireHardwareKey\" asks for a hardware device key, so the vault cannot have a software one.",
-            remedy: .doWithoutHardware
+            remedy: managed == nil ? .doWithoutHardware : change
         )
     }
 }

@@ -4,22 +4,36 @@ extension Policy {
         try self.init(SettingsValue(file: json, called: "The policy"))
     }
 
-    package init(_ file: SettingsValue) throws {
+    /// Reads an authority's policy file.
+    package init(managedJSON json: some Collection<UInt8>) throws {
+        try self.init(SettingsValue(file: json, called: "The policy"), isManaged: true)
+    }
+
+    /// Reads back what ``json`` gave.
+    init(stored json: [UInt8]) throws {
+        let file = try SettingsValue(file: json, called: "The policy")
+        try self.init(file, isManaged: file.members().contains { $0.key == "maxOfflineAge" })
+    }
+
+    package init(_ file: SettingsValue, isManaged: Bool = false) throws {
         self.init()
+        managed = isManaged ? Managed() : nil
         for (key, value) in try file.members() {
             switch key {
             case "signIn": statedSignIn = try value.parse("\"password\" or \"sso\"", SignIn.init)
             case "unlockWith": unlockWith = try value.items(1...Limits.ways).map(Self.entry)
             case "factorOptions": factorOptions = try Self.factorOptions(value)
-            case "idleLock": idleLockSeconds = value.isText("never") ? nil : try Self.seconds(value)
+            case "idleLock": idleLockSeconds = try Self.secondsOrNever(value)
             case "pinTries": pinTries = try value.number(1...10)
             case "allowSoftwarePIN": allowSoftwarePIN = try value.flag()
             case "requireHardwareKey": requireHardwareKey = try value.flag()
             case "minPasswordLength": minPasswordLength = try value.number(1...256)
             case "minPasscodeLength": minPasscodeLength = try value.number(6...256)
             case "kdf": stretching = value.isText("calibrated") ? nil : try Self.stretching(value)
-            case "maxOfflineAge", "signInEvery", "baselineTries": throw value.fault("is for managed vaults only")
-            default: throw value.unknown(among: Policy().members.map(\.0))
+            case "maxOfflineAge", "signInEvery", "baselineTries":
+                guard isManaged else { throw value.fault("is for managed vaults only") }
+                try managed?.set(key, to: value)
+            default: throw value.unknown(among: members.map(\.0))
             }
         }
         // A vault stores it with every key, and reads that back through here.
@@ -48,7 +62,7 @@ extension Policy {
             ("minPasswordLength", .number(minPasswordLength)),
             ("minPasscodeLength", .number(minPasscodeLength)),
             ("kdf", kdf ?? .string("calibrated")),
-        ]
+        ] + (managed?.members ?? [])
     }
 
     private static func entry(_ value: SettingsValue) throws -> Entry {
@@ -82,8 +96,12 @@ extension Policy {
 
     private static let units: [(letter: Character, seconds: Int)] = [("d", 86400), ("h", 3600), ("m", 60), ("s", 1)]
 
-    private static func seconds(_ value: SettingsValue) throws -> Int {
-        try value.parse("\"never\" or a time like \"90s\", \"15m\", \"12h\" or \"14d\", up to 3650d") { text in
+    fileprivate static func secondsOrNever(_ value: SettingsValue) throws -> Int? {
+        value.isText("never") ? nil : try seconds(value, or: "\"never\" or ")
+    }
+
+    fileprivate static func seconds(_ value: SettingsValue, or alternative: String = "") throws -> Int {
+        try value.parse("\(alternative)a time like \"90s\", \"15m\", \"12h\" or \"14d\", up to 3650d") { text in
             guard let unit = units.first(where: { $0.letter == text.last }), let count = Int(text.dropLast()),
                 1...3650 * 86400 / unit.seconds ~= count
             else { return nil }
@@ -91,7 +109,25 @@ extension Policy {
         }
     }
 
-    private static func duration(_ seconds: Int) -> String {
+    fileprivate static func duration(_ seconds: Int) -> String {
         units.first { seconds.isMultiple(of: $0.seconds) }.map { "\(seconds / $0.seconds)\($0.letter)" } ?? ""
+    }
+}
+
+extension Policy.Managed {
+    fileprivate mutating func set(_ key: String, to value: SettingsValue) throws {
+        switch key {
+        case "maxOfflineAge": maxOfflineSeconds = try Policy.seconds(value)
+        case "signInEvery": signInEverySeconds = try Policy.secondsOrNever(value)
+        default: baselineTries = try value.number(1...1000)
+        }
+    }
+
+    fileprivate var members: [(String, JSON)] {
+        [
+            ("maxOfflineAge", .string(Policy.duration(maxOfflineSeconds))),
+            ("signInEvery", .string(signInEverySeconds.map(Policy.duration) ?? "never")),
+            ("baselineTries", .number(baselineTries)),
+        ]
     }
 }

@@ -1,14 +1,14 @@
 /// The name of a record or field, or a label: NFC text without control characters.
 ///
 /// Names compare by their bytes, where `String` would follow the standard library's own idea of Unicode.
-struct Name: Hashable, Comparable, Sendable {
-    let bytes: [UInt8]
+package struct Name: Hashable, Comparable, Sendable {
+    package let bytes: [UInt8]
 
     /// Takes a name as it was stored.
     init(stored bytes: [UInt8]) { self.bytes = bytes }
 
     /// Checks and normalises a name from outside. `role` is what a message calls it.
-    init(_ text: String, as role: String, limit: Int = Limits.nameBytes) throws {
+    package init(_ text: String, as role: String, limit: Int = Limits.nameBytes) throws {
         func refuse(_ cause: String) -> MortiseError {
             MortiseError(
                 .badInput, "The \(role) \(cause).",
@@ -28,9 +28,9 @@ struct Name: Hashable, Comparable, Sendable {
     }
 
     // An array would feed the hasher one byte at a time.
-    func hash(into hasher: inout Hasher) { bytes.withUnsafeBytes { hasher.combine(bytes: $0) } }
+    package func hash(into hasher: inout Hasher) { bytes.withUnsafeBytes { hasher.combine(bytes: $0) } }
 
-    var text: String { String(decoding: bytes, as: UTF8.self) }
+    package var text: String { String(decoding: bytes, as: UTF8.self) }
 
-    static func < (one: Name, other: Name) -> Bool { one.bytes.lexicographicallyPrecedes(other.bytes) }
+    package static func < (one: Name, other: Name) -> Bool { one.bytes.lexicographicallyPrecedes(other.bytes) }
 }

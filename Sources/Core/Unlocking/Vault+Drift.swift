@@ -74,6 +74,6 @@ extension Header {
     }
 
     fileprivate var opensWithPasswordAlone: Bool {
-        policy.ways(among: [policy.accountPassword]).contains(Way([policy.accountPassword]))
+        policy.ways(among: [(policy.accountPassword, .guessable)]).contains(Way([policy.accountPassword]))
     }
 }

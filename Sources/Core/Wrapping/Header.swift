@@ -53,7 +53,7 @@ struct Header: Equatable, Sendable {
     }
 
     /// The ways that these enrolments make up.
-    var ways: [Way] { policy.ways(among: usable.map(\.kind)) }
+    var ways: [Way] { policy.ways(among: usable.map { ($0.kind, $0.strength) }) }
 
     mutating func invalidate(_ id: String, because reason: String) {
         update(id) { $0.invalidate(because: reason) }
@@ -115,7 +115,7 @@ struct Header: Equatable, Sendable {
         try ByteReader.decode(plaintext) { reader in
             Header(
                 generation: row.generation, protection: protection, binding: row.binding,
-                policy: try Policy(json: reader.bytes()),
+                policy: try Policy(stored: reader.bytes()),
                 mainWay: Way(Way.words(of: try reader.text()).map { Kind($0) }),
                 enrollments: try reader.list(Enrollment.init), keyring: try reader.bytes(),
                 isRotationDue: try reader.flag(), isOlderCopy: try reader.flag(),

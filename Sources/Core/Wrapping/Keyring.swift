@@ -49,7 +49,8 @@ struct Keyring: Sendable {
         guard let plaintext = account.open(sealed, in: generation.context(.keyring)) else { throw damaged }
         return try ByteReader.decode(plaintext) { reader in
             let index = try IndexKey(reader.secret())
-            let keyring = Keyring(policy: try Policy(json: reader.bytes()), recipients: try reader.list(Recipient.init))
+            let keyring = Keyring(
+                policy: try Policy(stored: reader.bytes()), recipients: try reader.list(Recipient.init))
             let provider = try ProviderKey(reader.secret())
             return (keyring, try VaultKeys(generation, account: account, index: index, provider: provider))
         }

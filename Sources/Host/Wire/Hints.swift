@@ -58,6 +58,12 @@ extension Remedy {
         case .enroll(let kind): "Run `mortise factor add \(kind)` to enrol a new one."
         case .useWay(let way): "Use `--with \(way)`."
         case .changePolicy: "To allow it, change the policy. `mortise help policy set` shows how."
+        case .askAdministrator: "The policy is the authority's; `mortise policy show` prints it. Ask its administrator."
+        case .checkIn: "Connect to the network, and run `mortise check-in`."
+        case .signIn: "Connect to the network, and run `mortise sign-in`."
+        case .resetCache:
+            "Connect to the network, and run `mortise sign-in --reset`. It makes the vault anew from the authority's data."
+        case .sync: "Run `mortise sync`."
         case .mendPolicy: "Correct the file. `mortise help policy set` lists its keys."
         case .mendRecords:
             "Get it from a backup, or remove it with `mortise rm NAME`. `mortise rotate` names any record that has lost its name."

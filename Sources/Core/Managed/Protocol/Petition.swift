@@ -1,0 +1,86 @@
+/// The version of the messages between a device and its authority.
+package let authorityProtocolVersion = 1
+
+/// What a device can ask of its authority. Each is a POST to its ``path``.
+package enum Endpoint: String, CaseIterable, Sendable {
+    /// No body. The answer's is a ``Greeting``.
+    case hello
+    /// A sealed ``SignInRequest`` without a credential. The answer's body is an ``Invitation``.
+    case invite
+    /// A sealed ``SignInRequest``. The answer is a grant, or `pending` until an invitation is taken up.
+    case signIn = "sign-in"
+    /// No body. The answer is a grant.
+    case checkIn = "check-in"
+    /// No body. The device is revoked at its own wish.
+    case leave
+    // The bodies of these and of their answers are sealed under the data key, and each answer is a grant too.
+    /// A ``SyncPosition``. The answer's body is a ``SyncPage``.
+    case sync
+    /// An ``UploadPart``. The answer has no body.
+    case upload
+    /// A ``WriteRequest``. The answer's body is a ``Receipt``.
+    case write
+
+    package var path: String { "/v\(authorityProtocolVersion)/\(rawValue)" }
+
+    package var largestRequest: Int {
+        switch self {
+        case .hello, .invite, .signIn, .checkIn, .leave, .sync: Limits.smallPetitionBytes
+        case .upload: Limits.syncPageBytes + Limits.smallPetitionBytes
+        case .write: Limits.writeBytes + Limits.smallPetitionBytes
+        }
+    }
+
+    package var largestAnswer: Int {
+        2 * Limits.policyFileBytes + (self == .sync ? Limits.syncPageBytes + Limits.writeBytes : 0)
+    }
+}
+
+/// A request to an authority. It is signed by the device, whether or not the authority knows that device yet.
+package struct Petition: Sendable {
+    package let endpoint: Endpoint
+    package let authority: AuthorityKey
+    package let device: DeviceIdentity
+    /// New for each request, and repeated in the signed answer, so that no answer serves twice.
+    package let nonce: [UInt8]
+    package var body: [UInt8] = []
+
+    package init(_ endpoint: Endpoint, to authority: AuthorityKey, from key: SigningKey) {
+        (self.endpoint, self.authority) = (endpoint, authority)
+        (device, nonce) = (DeviceIdentity(key.publicKey), .random(count: keyBytes))
+    }
+
+    package func signed(by key: SigningKey) -> [UInt8] {
+        let message = ByteWriter.bytes { writer in
+            writer.u32(authorityProtocolVersion)
+            writer.text(endpoint.rawValue)
+            for part in [authority.bytes, device.bytes, nonce, body] { writer.bytes(part) }
+        }
+        return message + key.sign(message, as: .petition)
+    }
+
+    /// Nil unless it is well formed, is for this endpoint, and was signed by the device that it names.
+    ///
+    /// The caller checks ``authority``: a hello for another key is still answered, so that the device can say so.
+    package init?(verifying bytes: [UInt8], at endpoint: Endpoint) {
+        let (message, signature) = (
+            Array(bytes.dropLast(SigningKey.signatureBytes)), bytes.suffix(SigningKey.signatureBytes)
+        )
+        let parts = try? ByteReader.decode(Secret(copying: message)) { reader in
+            guard try reader.u32() == authorityProtocolVersion, try reader.choice() == endpoint else {
+                throw ByteReader.malformed
+            }
+            return (try reader.bytes(), try reader.bytes(), try reader.bytes(), try reader.bytes())
+        }
+        guard let (authority, device, nonce, body) = parts, nonce.count == keyBytes,
+            SigningKey.verify(Array(signature), of: message, as: .petition, by: device)
+        else { return nil }
+        (self.endpoint, self.authority, self.device) = (
+            endpoint, AuthorityKey(stored: authority), DeviceIdentity(device)
+        )
+        (self.nonce, self.body) = (nonce, body)
+    }
+
+    /// What the sealed body of this request, or of its answer, is bound to.
+    package var place: [[UInt8]] { [Array(endpoint.rawValue.utf8), authority.bytes, device.bytes, nonce] }
+}

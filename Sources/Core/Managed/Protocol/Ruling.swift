@@ -1,0 +1,146 @@
+/// Leave for one device to unlock offline for a while. Times are the authority's, since 1970.
+package struct Grant: Equatable, Sendable {
+    package var account: String
+    package var time: Duration
+    package var signedInAt: Duration
+    package var window: Duration
+    /// It only ever grows.
+    package var policyVersion: Int64
+    /// The policy file, still unparsed.
+    package var policy: [UInt8]
+    /// The account's newest revision, so that a device can tell whether there is anything to fetch.
+    package var revision: Int64
+
+    package init(
+        account: String, time: Duration, signedInAt: Duration, window: Duration, policyVersion: Int64, policy: [UInt8],
+        revision: Int64
+    ) {
+        (self.account, self.time, self.signedInAt, self.window) = (account, time, signedInAt, window)
+        (self.policyVersion, self.policy, self.revision) = (policyVersion, policy, revision)
+    }
+
+    fileprivate init(from reader: inout ByteReader) throws {
+        self.init(
+            account: try reader.text(), time: try reader.span(), signedInAt: try reader.span(),
+            window: try reader.span(), policyVersion: try reader.i64(), policy: try reader.bytes(),
+            revision: try reader.i64())
+    }
+
+    fileprivate func write(to writer: inout ByteWriter) {
+        writer.text(account)
+        for span in [time, signedInAt, window] { writer.span(span) }
+        writer.i64(policyVersion)
+        writer.bytes(policy)
+        writer.i64(revision)
+    }
+}
+
+/// What an authority says to a request.
+package enum Ruling: Equatable, Sendable {
+    /// The device must erase its vault.
+    case revoked
+    case granted(Grant)
+    /// The request was not done. Nothing is renewed or revoked.
+    case refused(MortiseError)
+    /// Only the body matters.
+    case informed
+    /// The person has not finished with their identity provider. Ask again, this many seconds more slowly.
+    case pending(slowerBy: Int)
+
+    /// The whole answer: the signed statement, and then the body, whose digest is in the statement.
+    package func signed(by key: SigningKey, answering petition: Petition, body: [UInt8] = []) -> [UInt8] {
+        let message = ByteWriter.bytes { writer in
+            writer.u32(authorityProtocolVersion)
+            writer.text(petition.endpoint.rawValue)
+            for part in [petition.device.bytes, petition.nonce, Statement.digest(of: body)] { writer.bytes(part) }
+            write(to: &writer)
+        }
+        return ByteWriter.bytes { $0.bytes(message + key.sign(message, as: .ruling)) } + body
+    }
+
+    private func write(to writer: inout ByteWriter) {
+        switch self {
+        case .revoked: writer.text("revoked")
+        case .informed: writer.text("informed")
+        case .granted(let grant):
+            writer.text("granted")
+            grant.write(to: &writer)
+        case .pending(let seconds):
+            writer.text("pending")
+            writer.u32(seconds)
+        case .refused(let error):
+            writer.text("refused")
+            writer.u8(error.code.rawValue)
+            writer.text(error.message)
+            writer.optional(error.advice) { $0.text($1) }
+        }
+    }
+
+    fileprivate init(from reader: inout ByteReader) throws {
+        switch try reader.text() {
+        case "revoked": self = .revoked
+        case "informed": self = .informed
+        case "granted": self = .granted(try Grant(from: &reader))
+        case "pending": self = .pending(slowerBy: try reader.u32())
+        case "refused":
+            let (code, message) = (MortiseError.Code(rawValue: try reader.u8()) ?? .failed, try reader.text().inert)
+            self = .refused(MortiseError(code, message, remedy: try reader.optional { .advice(try $0.text().inert) }))
+        default: throw ByteReader.malformed
+        }
+    }
+}
+
+/// A ruling that the pinned key has signed. There is no other way to come by one.
+package struct Statement: Equatable, Sendable {
+    /// With its signature, as it is stored.
+    let signed: [UInt8]
+    let endpoint: Endpoint
+    let device: DeviceIdentity
+    let nonce: [UInt8]
+    package let ruling: Ruling
+    private let bodyDigest: [UInt8]
+
+    /// The statement and the body of `answer`. Nil unless the pinned key signed both, in answer to just this request.
+    package static func verify(_ answer: [UInt8], to petition: Petition) -> (statement: Statement, body: [UInt8])? {
+        let length = answer.prefix(4).reduce(0) { $0 << 8 | Int($1) }
+        guard answer.count >= 4 + length,
+            let statement = Statement(Array(answer[4..<4 + length]), signedBy: petition.authority),
+            (statement.endpoint, statement.device, statement.nonce) == (
+                petition.endpoint, petition.device, petition.nonce
+            ),
+            case let body = Array(answer[(4 + length)...]), statement.bodyDigest == digest(of: body)
+        else { return nil }
+        return (statement, body)
+    }
+
+    init?(_ signed: [UInt8], signedBy key: AuthorityKey) {
+        let (message, signature) = (
+            Array(signed.dropLast(SigningKey.signatureBytes)), signed.suffix(SigningKey.signatureBytes)
+        )
+        guard SigningKey.verify(Array(signature), of: message, as: .ruling, by: key.bytes) else { return nil }
+        var reader = ByteReader(Secret(copying: message))
+        do {
+            guard try reader.u32() == authorityProtocolVersion else { return nil }
+            (endpoint, device) = (try reader.choice(), DeviceIdentity(try reader.bytes()))
+            (nonce, bodyDigest, ruling) = (try reader.bytes(), try reader.bytes(), try Ruling(from: &reader))
+        } catch { return nil }
+        // What follows is for a later version to define, and must not keep this one from hearing of a revocation.
+        self.signed = signed
+    }
+
+    fileprivate static func digest(of body: [UInt8]) -> [UInt8] { Purpose.answerBody.digest(Secret(copying: body)) }
+}
+
+extension ByteWriter {
+    /// Writes a time in milliseconds.
+    package mutating func span(_ value: Duration) { i64(value.milliseconds) }
+}
+
+extension ByteReader {
+    /// Reads a time, small enough that sums of a few cannot overflow.
+    package mutating func span() throws -> Duration {
+        let milliseconds = try i64()
+        guard milliseconds.magnitude < 1 << 56 else { throw Self.malformed }
+        return .milliseconds(milliseconds)
+    }
+}

@@ -1,0 +1,118 @@
+/// What a device learns before it asks the person for anything.
+package struct Greeting: Sendable {
+    package let method: Policy.SignIn
+    /// The X25519 key to which sign-ins are sealed, so that a proxy which ends TLS sees no password.
+    package let sealingKey: [UInt8]
+
+    package init(method: Policy.SignIn, sealingKey: [UInt8]) { (self.method, self.sealingKey) = (method, sealingKey) }
+
+    package init(_ body: [UInt8]) throws {
+        self = try ByteReader.decode(Secret(copying: body)) {
+            Greeting(method: try $0.choice(), sealingKey: try $0.bytes())
+        }
+    }
+
+    package var encoded: [UInt8] {
+        ByteWriter.bytes { writer in
+            writer.text(method.rawValue)
+            writer.bytes(sealingKey)
+        }
+    }
+}
+
+/// Where the person is to go to sign in with their identity provider. Its tokens never reach the device.
+package struct Invitation: Sendable {
+    package let address: String
+    package let code: String
+    /// The address with the code filled in, where the provider has one.
+    package let shortcut: String?
+    package let intervalSeconds: Int
+    package let lifeSeconds: Int
+    /// The authority's own note of this sign-in, which only it can read.
+    package let ticket: [UInt8]
+
+    package init(
+        address: String, code: String, shortcut: String?, intervalSeconds: Int, lifeSeconds: Int, ticket: [UInt8]
+    ) {
+        (self.address, self.code, self.shortcut) = (address, code, shortcut)
+        (self.intervalSeconds, self.lifeSeconds, self.ticket) = (intervalSeconds, lifeSeconds, ticket)
+    }
+
+    package init(_ body: [UInt8]) throws {
+        self = try ByteReader.decode(Secret(copying: body)) { reader in
+            Invitation(
+                address: try reader.text(), code: try reader.text(), shortcut: try reader.optional { try $0.text() },
+                intervalSeconds: try reader.u32(), lifeSeconds: try reader.u32(), ticket: try reader.bytes())
+        }
+    }
+
+    package var encoded: [UInt8] {
+        ByteWriter.bytes { writer in
+            for text in [address, code] { writer.text(text) }
+            writer.optional(shortcut) { $0.text($1) }
+            for seconds in [intervalSeconds, lifeSeconds] { writer.u32(seconds) }
+            writer.bytes(ticket)
+        }
+    }
+}
+
+/// A person's claim to an account.
+package struct SignInRequest: Sendable {
+    package enum Credential: Sendable {
+        /// When asking for an invitation.
+        case none
+        /// The password in NFC, and the digits of the one-time code.
+        case password(Secret, code: Secret)
+        /// From an ``Invitation``.
+        case ticket([UInt8])
+    }
+
+    package let account: Name
+    package let credential: Credential
+    /// What a device that is enrolling will seal its data requests under. Nil from one that is only signing in again.
+    package let dataKey: SharedKey?
+    /// The machine's host name, for the administrator's eyes. It proves nothing.
+    package let host: String
+
+    package init(account: Name, credential: Credential, dataKey: SharedKey?, host: String) {
+        (self.account, self.credential, self.dataKey, self.host) = (account, credential, dataKey, host)
+    }
+
+    /// The body of `petition`. A sealed box has no associated data, so the request's place travels inside it.
+    package func sealed(to sealingKey: [UInt8], in petition: Petition) throws -> [UInt8] {
+        let plaintext = ByteWriter.secret { writer in
+            writer.list(petition.place) { $0.bytes($1) }
+            writer.bytes(account.bytes)
+            switch credential {
+            case .none: writer.text("none")
+            case .password(let password, let code):
+                writer.text("password")
+                for secret in [password, code] { writer.secret(secret) }
+            case .ticket(let ticket):
+                writer.text("ticket")
+                writer.bytes(ticket)
+            }
+            writer.optional(dataKey) { $0.secret($1.secret) }
+            writer.text(host)
+        }
+        return try KeyPair.seal(plaintext, to: sealingKey)
+    }
+
+    package init(opening petition: Petition, with pair: KeyPair) throws {
+        guard let plaintext = pair.open(petition.body) else { throw ByteReader.malformed }
+        self = try ByteReader.decode(plaintext) { reader in
+            guard try reader.list({ try $0.bytes() }) == petition.place else { throw ByteReader.malformed }
+            let account = try Name(received: reader.bytes())
+            let credential: Credential =
+                switch try reader.text() {
+                case "none": .none
+                case "password": .password(try reader.secret(), code: try reader.secret())
+                case "ticket": .ticket(try reader.bytes())
+                default: throw ByteReader.malformed
+                }
+            return SignInRequest(
+                account: account, credential: credential, dataKey: try reader.optional { try SharedKey($0.secret()) },
+                host: try reader.text())
+        }
+    }
+}

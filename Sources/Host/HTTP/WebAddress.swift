@@ -1,0 +1,43 @@
+import Glibc
+import MortiseBase
+
+/// A URL that is safe to send secrets to: HTTPS, or plain HTTP to this machine itself.
+package struct WebAddress: Equatable, Sendable {
+    package let text: String
+    let isPlain: Bool
+
+    /// Throws `badInput` for any other. `role` is what a message calls it.
+    package init(_ text: String, as role: String) throws {
+        func refuse(_ cause: String) -> MortiseError {
+            MortiseError(
+                .badInput, "The \(role), \(text.inert.quoted), \(cause).",
+                remedy: .advice("Give one like https://vault.example.com."))
+        }
+        (self.text, isPlain) = (text, text.lowercased().hasPrefix("http://"))
+        guard isPlain || text.lowercased().hasPrefix("https://") else { throw refuse("does not start with https://") }
+        let rest = text.utf8.dropFirst(isPlain ? 7 : 8)
+        let place = String(decoding: rest.prefix { !"/?#".utf8.contains($0) }, as: UTF8.self)
+        guard !place.isEmpty, !place.utf8.contains(UInt8(ascii: "@")), text.utf8.count <= Limits.nameBytes,
+            text.utf8.allSatisfy({ 0x21..<0x7f ~= $0 && $0 != UInt8(ascii: "\\") })
+        else { throw refuse("is not the address of a server") }
+        let host = place.hasPrefix("[") ? place.dropFirst().prefix { $0 != "]" } : place.prefix { $0 != ":" }
+        guard !isPlain || Self.isLoopback(String(host)) else {
+            throw refuse("is plain HTTP, which is allowed only on loopback")
+        }
+    }
+
+    /// The address of `path`, which starts with a slash, beneath this one.
+    package func appending(_ path: String) -> WebAddress {
+        WebAddress(text: String(text.reversed().drop { $0 == "/" }.reversed()) + path, isPlain: isPlain)
+    }
+
+    private init(text: String, isPlain: Bool) { (self.text, self.isPlain) = (text, isPlain) }
+
+    /// Whether a host, written without brackets, is this machine whatever any name server says.
+    package static func isLoopback(_ host: String) -> Bool {
+        var (four, six, loopback) = (in_addr(), in6_addr(), in6addr_loopback)
+        if inet_pton(AF_INET, host, &four) == 1 { return UInt32(bigEndian: four.s_addr) >> 24 == 127 }
+        if inet_pton(AF_INET6, host, &six) == 1 { return memcmp(&six, &loopback, MemoryLayout<in6_addr>.size) == 0 }
+        return host.lowercased() == "localhost"
+    }
+}

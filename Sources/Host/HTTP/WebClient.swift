@@ -1,0 +1,75 @@
+import CCurl
+import Glibc
+import MortiseBase
+
+/// Makes HTTP requests, one at a time, over a connection that it keeps open between them.
+///
+/// Certificates are checked against the system's store, and `SSL_CERT_FILE` or `CURL_CA_BUNDLE` if either is set.
+/// Proxies are those of `https_proxy`, `all_proxy` and `no_proxy`. No redirect is followed.
+package final class WebClient {
+    package struct Response {
+        package let status: Int
+        package let body: Secret
+    }
+
+    /// Why there is no response, in libcurl's words.
+    package struct Failure: Error {
+        package let cause: String
+    }
+
+    private struct Transfer: ~Copyable {
+        var body = ByteWriter()
+        var isTooLarge = false
+        let limit: Int
+        let isCancelled: () -> Bool
+    }
+
+    private let handle: UnsafeMutableRawPointer
+
+    package init() throws {
+        guard let handle = mortise_http_open() else {
+            throw MortiseError(.unavailable, "libcurl is not installed.", remedy: .advice("Install libcurl4."))
+        }
+        self.handle = handle
+    }
+
+    deinit { mortise_http_close(handle) }
+
+    /// A POST of `body`, or without one a GET. The response may have any status, and up to `limit` bytes.
+    ///
+    /// It gives up once nothing has moved for `patience`, and in any case at `deadline`.
+    package func send(
+        _ body: (type: String, bytes: Secret)?, to address: WebAddress, limit: Int, patience: Duration,
+        deadline: Duration, isCancelled: @escaping () -> Bool = { false }
+    ) throws(Failure) -> Response {
+        let (url, type) = (strdup(address.text), body.flatMap { strdup("Content-Type: \($0.type)") })
+        defer { for text in [url, type] { free(text) } }
+        var request = mortise_http()
+        (request.url, request.content_type, request.is_plain) = (.init(url), .init(type), address.isPlain)
+        request.trusted_file = UnsafePointer(getenv("CURL_CA_BUNDLE") ?? getenv("SSL_CERT_FILE"))
+        (request.connect_ms, request.stall_seconds) = (Int(patience.milliseconds), patience.secondsRoundedUp)
+        request.total_ms = max(1, Int(deadline.milliseconds))
+        request.proceed = { $0?.assumingMemoryBound(to: Transfer.self).pointee.isCancelled() == false }
+        request.receive = { context, bytes, count in
+            guard let transfer = context?.assumingMemoryBound(to: Transfer.self) else { return false }
+            transfer.pointee.isTooLarge = transfer.pointee.body.count + count > transfer.pointee.limit
+            if transfer.pointee.isTooLarge { return false }
+            transfer.pointee.body.append(UnsafeRawBufferPointer(start: bytes, count: count))
+            return true
+        }
+        var transfer = Transfer(limit: limit, isCancelled: isCancelled)
+        let status = withUnsafeMutablePointer(to: &transfer) { transfer in
+            (body?.bytes ?? Secret(copying: [])).withExposedBytes { bytes in
+                (request.body, request.body_size) = (UnsafeRawPointer(bytes.start), bytes.count)
+                request.context = UnsafeMutableRawPointer(transfer)
+                return mortise_http_perform(handle, &request)
+            }
+        }
+        guard !transfer.isTooLarge else { throw Failure(cause: "the answer is larger than \(limit >> 10) KiB") }
+        guard status != 0 else {
+            let cause = withUnsafeBytes(of: request.error) { String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self) }
+            throw Failure(cause: cause.inert)
+        }
+        return Response(status: status, body: transfer.body.written)
+    }
+}
