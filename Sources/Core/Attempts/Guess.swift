@@ -2,9 +2,10 @@
 extension Challenge {
     /// Throws if the enrolment must wait. A guess that is charged but not yet checked is heard out first.
     func checkSettledDelay(of enrollment: Enrollment) throws {
-        guard enrollment.attempts.wait(at: vault.clock.now()) != nil else { return }
+        guard (try? checkDelay(of: enrollment, under: header)) == nil else { return }
         try vault.guessing.withLock { _ in
-            try checkDelay(of: vault.withStorage { $0.header[id: enrollment.id] } ?? enrollment)
+            let settled = try vault.withStorage { $0.header }
+            try checkDelay(of: settled[id: enrollment.id] ?? enrollment, under: settled)
         }
     }
 
@@ -67,7 +68,8 @@ extension Challenge {
         return MortiseError(lost: lost)
     }
 
-    private func checkDelay(of enrollment: Enrollment) throws {
+    private func checkDelay(of enrollment: Enrollment, under inForce: Header) throws {
+        if let threshold = inForce.threshold(of: enrollment) { throw threshold }
         guard let wait = enrollment.attempts.wait(at: vault.clock.now())?.secondsRoundedUp else { return }
         throw MortiseError(
             .wait,
@@ -77,6 +79,7 @@ extension Challenge {
 
     /// Durably counts a try. Returns the header after the wait at the prompt, and the enrolment before the charge.
     private func charge(_ asked: Enrollment) throws -> (enrollment: Enrollment, header: Header) {
+        vault.judgeFreshness()
         try asking.lease.check()
         try vault.editHeader { $0.invalidateExhausted() }
         var uncharged = asked
@@ -84,7 +87,7 @@ extension Challenge {
             guard let current = header[id: asked.id] else { throw MortiseError.changedMeanwhile }
             guard current.isLive else { throw MortiseError(lost: current) }
             guard current.state == asked.state, !current.wrapper.isEmpty else { throw MortiseError.changedMeanwhile }
-            try checkDelay(of: current)
+            try checkDelay(of: current, under: header)
             if isFollowing {
                 guard !header.isFollowingPaused else { throw MortiseError.followingPaused }
                 header.isFollowingPaused = true
@@ -127,7 +130,10 @@ extension Challenge {
         }
         let tries = status.triesLeft.map { " \($0.counting("try", plural: "tries")) left." } ?? ""
         let delay = status.retryAfter.map { " The next try must wait \($0.asTimeSpan)." } ?? ""
-        return MortiseError(
-            .wrongSecret, verdict + tries + delay, remedy: header.isQuick(enrollment) ? nil : .forgotten)
+        if let threshold = header.threshold(of: header[id: enrollment.id] ?? enrollment) {
+            return MortiseError(.wrongSecret, "\(verdict) \(threshold.message)", remedy: threshold.remedy)
+        }
+        let forgotten: Remedy = header.membership == nil ? .forgotten : .forgottenWhenManaged
+        return MortiseError(.wrongSecret, verdict + tries + delay, remedy: header.isQuick(enrollment) ? nil : forgotten)
     }
 }

@@ -8,6 +8,8 @@ extension Vault {
         proof: Proof, ticket: (Secret) throws -> Void, to write: ([UInt8]) throws -> Void, confirm: () throws -> Void
     ) throws {
         try provisioning { lease in
+            try freshHeader().checkPersonal(
+                because: "is not moved", .advice("Run `mortise init` for the system agent, and sign in there."))
             var baseline: Secret?
             try take(proof, for: lease) { baseline = $0 }
             session.withLock { $0.close(sparing: lease) }

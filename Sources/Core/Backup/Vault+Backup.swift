@@ -5,7 +5,10 @@ extension UnlockedVault {
     /// and returns an error that names them.
     public func backUp(to write: ([UInt8]) throws -> Void) throws -> MortiseError? {
         var (writer, header) = try vault.withKeys(of: lease) { storage, keys in
-            (try BackupFormat.Writer(header: storage.header, keys: keys), storage.header)
+            try storage.header.checkPersonal(
+                because: "has no backup", .advice("Its authority holds the data, and `mortise sign-in` brings it back.")
+            )
+            return (try BackupFormat.Writer(header: storage.header, keys: keys), storage.header)
         }
         try write(writer.preamble + writer.seal(.policy(header.policy, header.protection)))
         let damage = try writer.writeContents(of: self, outcome: "left out of the backup", to: write)

@@ -33,6 +33,13 @@ package struct ByteReader {
 
     package mutating func i64() throws -> Int64 { try take(8) { Int64(bigEndian: $0.loadUnaligned(as: Int64.self)) } }
 
+    /// Reads a time, small enough that sums of a few cannot overflow.
+    package mutating func span() throws -> Duration {
+        let milliseconds = try i64()
+        guard milliseconds.magnitude < 1 << 56 else { throw Self.malformed }
+        return .milliseconds(milliseconds)
+    }
+
     package mutating func flag() throws -> Bool {
         let value = try u8()
         guard value <= 1 else { throw Self.malformed }

@@ -52,6 +52,9 @@ package struct ByteWriter: ~Copyable {
 
     package mutating func i64(_ value: Int64) { withUnsafeBytes(of: value.bigEndian) { append($0) } }
 
+    /// Writes a time in milliseconds.
+    package mutating func span(_ value: Duration) { i64(value.milliseconds) }
+
     package mutating func flag(_ value: Bool) { u8(value ? 1 : 0) }
 
     package mutating func bytes(_ value: [UInt8]) {

@@ -78,6 +78,7 @@ package enum Remedy: Equatable, Sendable {
     case restoreBackup
     case rebuild
     case forgotten
+    case forgottenWhenManaged
     case agreeToSoftware
     case bindToHardware
     case doWithoutHardware
@@ -95,7 +96,10 @@ package enum Remedy: Equatable, Sendable {
     case askAdministrator
     case checkIn
     case signIn
+    case signInOrReset
+    case signInAfterRevocation
     case resetCache
+    case setClock
     case sync
     case mendRecords
     case listDocuments

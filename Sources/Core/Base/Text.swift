@@ -83,6 +83,7 @@ extension Int {
     /// This many seconds in words, rounded up: "40 seconds", "5 minutes".
     package var asTimeSpan: String {
         if self < 120 { return counting("second") }
-        return self < 7200 ? ((self + 59) / 60).counting("minute") : ((self + 3599) / 3600).counting("hour")
+        if self < 7200 { return ((self + 59) / 60).counting("minute") }
+        return self <= 72 * 3600 ? ((self + 3599) / 3600).counting("hour") : ((self + 86399) / 86400).counting("day")
     }
 }

@@ -3,7 +3,7 @@ public struct VaultStatus: Equatable, Sendable {
     /// Where the vault stands.
     public package(set) var state: VaultState
 
-    /// Why it is unavailable, or what the person should know before unlocking it.
+    /// Why it is unavailable or stale, or what the person should know before unlocking it.
     public package(set) var reason: String?
 
     /// What really keeps the device key.
@@ -16,6 +16,8 @@ public struct VaultStatus: Equatable, Sendable {
     public package(set) var ways: [String] = []
 
     package var remedy: Remedy?
+    /// Nil for a personal vault.
+    package var managed: ManagedStatus?
     package var idleLockSeconds: Int?
     /// Whether a login password missed, so that none is tried until the vault's own succeeds or changes.
     package var isFollowingPaused = false
@@ -42,7 +44,7 @@ public struct FactorStatus: Equatable, Sendable {
     public enum State: String, Sendable {
         /// It can.
         case ready
-        /// Not until ``FactorStatus/retryAfter`` has passed.
+        /// Not until ``FactorStatus/retryAfter`` has passed or, without that, until a sign-in.
         case waiting
         /// Never again: its wrapper is destroyed.
         case invalidated
@@ -62,10 +64,10 @@ public struct FactorStatus: Equatable, Sendable {
     /// Whether it can be used.
     public package(set) var state = State.ready
 
-    /// Why it is invalidated or forbidden.
+    /// Why it is invalidated or forbidden, or waits for a sign-in.
     public package(set) var reason: String?
 
-    /// How many more misses in a row destroy it. Nil if none do.
+    /// How many more misses in a row destroy it, or call for a sign-in. Nil if none do.
     public package(set) var triesLeft: Int?
 
     /// Seconds until the next try is allowed. Nil if one is allowed now.

@@ -51,6 +51,9 @@ struct Catalog {
         return head
     }
 
+    /// Throws unless there is an entry of that name, sound or not.
+    func require(_ name: Name) throws { _ = try find(name) }
+
     /// Enters a version, and returns the one that it replaces.
     func set(_ head: DocumentHead) throws -> DocumentID? {
         let old = try table.row(tagged: tag(of: head.name)).flatMap { name(in: $0) == head.name ? $0 : nil }

@@ -18,9 +18,15 @@ public struct Document: Sendable {
         var made: DocumentWriter?
         try vault.reading { made = try DocumentWriter(named: name, in: $0, of: vault.vault, under: vault.lease) }
         guard let writer = made else { return }
+        let upload = vault.isManaged ? try DocumentUpload(of: name, in: vault) : nil
+        writer.copy = upload?.append
         try body(writer)
         try writer.finish()
+        guard let upload else { return try enter(writer) }
+        try upload.commit { try enter(writer) }
+    }
 
+    private func enter(_ writer: DocumentWriter) throws {
         let folder = vault.vault.documents
         let replaced = try vault.vault.withKeys(of: vault.lease) { storage, keys in
             var replaced: DocumentID?
@@ -48,6 +54,12 @@ public struct Document: Sendable {
 
     /// Removes the document and its file, even if it is damaged.
     public func remove() throws {
+        guard !vault.isManaged else {
+            return try vault.onErrand { errand in
+                try vault.reading { try $0.catalog.require(name) }
+                try errand.writeAndApply(ByteWriter.secret(Change.documentRemoved(name).write))
+            }
+        }
         var removed: DocumentID?
         try vault.writing(scrubbing: true) { records in
             removed = try records.catalog.remove(name)
@@ -114,7 +126,7 @@ extension Vault {
     func noteUse(of lease: Lease) throws {
         lockIfIdle()
         try lease.check()
-        session.withLock { $0.noteUse(at: clock.now()) }
+        session.withLock { $0.noteUse(at: clock.now(), by: lease) }
     }
 }
 

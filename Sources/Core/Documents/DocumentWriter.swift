@@ -18,6 +18,8 @@ public final class DocumentWriter {
     private var isOpen = true
     /// Whether the draft outlives this, because the database may name it.
     var keepsDraft = false
+    /// Is given all that is appended.
+    var copy: ((UnsafeRawBufferPointer) throws -> Void)?
 
     init(named name: Name, in records: Records, of vault: Vault, under lease: Lease) throws {
         let head = DocumentHead(name: name)
@@ -42,6 +44,7 @@ public final class DocumentWriter {
 
     package func append(_ bytes: UnsafeRawBufferPointer) throws {
         try step {
+            try copy?(bytes)
             for start in stride(from: 0, to: bytes.count, by: Self.batchBytes) {
                 try vault.noteUse(of: lease)
                 let batch = UnsafeRawBufferPointer(rebasing: bytes[start...].prefix(Self.batchBytes))

@@ -59,15 +59,19 @@ final class Enroller {
     }
 
     /// Enrols a factor and test-unlocks it. It takes the ID and label of any enrolment that it replaces.
-    func enroll(_ kind: Kind, label: String? = nil, options given: [String: String] = [:]) throws {
+    ///
+    /// `known` is the answer to its prompt where an authority has already accepted that, and so has judged its length.
+    func enroll(_ kind: Kind, label: String? = nil, options given: [String: String] = [:], known: Secret? = nil) throws
+    {
         let options = try check(kind, options: given)
         let factor = try vault.registry.require(kind)
         let replaced = header.replaced(byNew: factor, label: label)
         let others = header.enrollments.filter { $0.kind == kind && $0.isLive && $0.id != replaced?.id }
-        let recorder = Recorder(asking)
+        let recorder = Recorder(known.map { KnownPassword(password: $0) } ?? asking)
         let request = EnrollmentRequest(
             conversation: recorder, options: options, existingStates: others.map(\.state),
-            minimumLength: header.policy.minimumLength(of: kind), vaultID: header.generation.vaultID.hex)
+            minimumLength: known == nil ? header.policy.minimumLength(of: kind) : 1,
+            vaultID: header.generation.vaultID.hex)
 
         let (secret, state) = try calling(factor) { try factor.enroll(request) }
         undo.append { if $0?.uses(state, of: kind) != true { factor.forget(state: state) } }
@@ -98,10 +102,12 @@ final class Enroller {
     }
 
     /// Enrols every kind of a way, strong factors first as in an unlock.
-    func enroll(allOf kinds: [Kind]) throws {
+    func enroll(allOf kinds: [Kind], accountPassword: Secret? = nil) throws {
         for kind in kinds { try check(kind) }
         let strong = kinds.filter { vault.registry[$0]?.strength == .strong }
-        for kind in strong + kinds.filter({ !strong.contains($0) }) { try enroll(kind) }
+        for kind in strong + kinds.filter({ !strong.contains($0) }) {
+            try enroll(kind, known: kind == header.policy.accountPassword ? accountPassword : nil)
+        }
     }
 
     /// The same for a vault that is being brought back, whose owner may no longer have such a factor.

@@ -10,7 +10,8 @@ extension Vault {
     ) throws -> FactorStatus {
         try operation { lease in
             let asking = Mediator(host: conversation, lease: lease)
-            let header = try verifiedHeader()
+            let header = try freshHeader()
+            if kind == header.policy.baseline { try header.checkNewBaseline() }
             let label = try label.map { try Name($0, as: "label", limit: Limits.labelBytes).text }
             try Enroller(vault: self, header: header, asking: asking).check(kind, options: options)
             try header.checkRoom(for: registry.require(kind), label: label)
@@ -36,7 +37,7 @@ extension Vault {
     @discardableResult
     public func removeFactor(_ name: String, proof: Proof) throws -> FactorStatus {
         try operation { lease in
-            let header = try verifiedHeader()
+            let header = try freshHeader()
             let named = header.enrollments(named: name)
             guard let enrollment = named.first else { throw MortiseError(notEnrolled: name) }
             guard named.count == 1 else { throw MortiseError(ambiguous: name, among: named) }
@@ -61,7 +62,9 @@ extension Vault {
     /// Replaces the policy. If that takes a way or an enrolment out of use, it rotates.
     public func setPolicy(_ policy: Policy, proof: Proof) throws {
         try operation { lease in
-            _ = try checkedForUse(applying(policy, to: verifiedHeader()))
+            let header = try freshHeader()
+            try header.checkPersonal(because: "has its authority's policy", .askAdministrator)
+            _ = try checkedForUse(applying(policy, to: header))
             // It may be a plugin that is yet to be installed, but is more likely a slip.
             for kind in policy.namedKinds where registry[kind] == nil {
                 proof.conversation.say("The policy names \"\(kind)\", and no such factor is installed.")
@@ -93,6 +96,9 @@ extension Vault {
     func applying(_ policy: Policy, to header: Header) throws -> Header {
         let policy = try header.policy.replaced(by: policy)
         var header = header
+        guard (policy.managed == nil) == (header.policy.managed == nil) else {
+            throw MortiseError(.badInput, "That policy is a managed vault's.")
+        }
         try policy.checkWays()
         try policy.checkDevice(header.protection)
         header.mainWay = try policy.mainWay { kind in
@@ -105,7 +111,7 @@ extension Vault {
 
     func checkedForUse(_ header: Header) throws -> Header {
         let usable = header.usable.map(\.kind)
-        for kind in header.mainWay.kinds + [header.policy.recovery] where !usable.contains(kind) {
+        for kind in header.mainWay.kinds + header.policy.fallbacks where !usable.contains(kind) {
             throw MortiseError(
                 .refused, "Under this policy the vault needs \"\(kind)\", and has no enrolment of it that is allowed.",
                 remedy: .enroll(kind))
@@ -115,6 +121,13 @@ extension Vault {
 }
 
 extension Header {
+    /// Throws unless the person may choose a new baseline secret by themselves.
+    func checkNewBaseline() throws {
+        guard membership != nil else { return }
+        throw MortiseError(
+            .reconnect, "A managed vault gets a new \(policy.baseline) only at a sign-in.", remedy: .resetCache)
+    }
+
     fileprivate func checkRoom(for factor: any Factor, label: String?) throws {
         guard enrollments.count >= Limits.enrollments, replaced(byNew: factor, label: label) == nil else { return }
         throw MortiseError(
@@ -123,7 +136,7 @@ extension Header {
     }
 
     fileprivate func checkRemoval(of enrollment: Enrollment) throws {
-        guard enrollment.kind != policy.recovery else {
+        guard enrollment.kind != policy.recovery || membership != nil else {
             throw MortiseError(
                 .refused, "The recovery key can be replaced, but never removed.", remedy: .enroll(policy.recovery))
         }

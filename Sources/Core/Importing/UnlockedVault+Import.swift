@@ -58,7 +58,7 @@ extension ImportSummary {
 
 extension Database {
     /// Tags are random, so with the usual small cache each new record would write out a page of their index.
-    fileprivate func withLargeCache<Result>(_ body: () throws -> Result) throws -> Result {
+    func withLargeCache<Result>(_ body: () throws -> Result) throws -> Result {
         let usual = try integer("PRAGMA cache_size")
         try execute("PRAGMA cache_size = -\(32 << 10)")
         defer { try? execute("PRAGMA cache_size = \(usual)") }

@@ -22,7 +22,7 @@ extension Vault {
     /// Whether the folder holds an erasure or a new binding that was cut short. Opening the vault sees to either.
     package static func hasUnfinishedWork(at folder: String) -> Bool {
         let folder = VaultFolder(path: folder)
-        return [folder.tombstone, folder.unsettledFile].contains { (try? Files.exists($0)) == true }
+        return (try? folder.isMarkedForErasure() || Files.exists(folder.unsettledFile)) == true
     }
 
     func finishErasing(_ disk: inout Disk) throws {
@@ -42,8 +42,9 @@ extension Vault {
             }
         }
         try destroy(bindings: bindings)
-        try disk.folder.erase()
+        let wasRevoked = try disk.folder.erase()
         documents.recount()
         report(.erased)
+        if wasRevoked { report(.revoked) }
     }
 }

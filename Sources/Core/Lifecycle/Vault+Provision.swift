@@ -14,6 +14,7 @@ extension Vault {
     {
         try provisioning { lease in
             try checkNoVault()
+            guard policy.managed == nil else { throw MortiseError(.badInput, "That policy is a managed vault's.") }
             let draft = try draft(under: policy, on: protection, keeping: [])
             return try create(draft, asking: Mediator(host: conversation, lease: lease)) { enroller in
                 try enroller.enroll(allOf: draft.header.mainWay.kinds)
@@ -24,7 +25,7 @@ extension Vault {
     }
 
     /// Runs one of the operations that may give the vault a new binding.
-    func provisioning<Result>(_ body: (Lease) throws -> Result) throws -> Result {
+    func provisioning<Result>(outlivingWindow: Bool = false, _ body: (Lease) throws -> Result) throws -> Result {
         // One that was just cancelled may have a derivation to finish first, and is given the time for that.
         let deadline = Machine.uptime + .seconds(5)
         while disk.withLock({ exchange(&$0.isProvisioning, with: true) }) {
@@ -36,7 +37,7 @@ extension Vault {
             Machine.pause(milliseconds: 10)
         }
         defer { disk.withLock { $0.isProvisioning = false } }
-        return try operation(body)
+        return try operation(outlivingWindow: outlivingWindow, body)
     }
 
     func checkNoVault() throws {
@@ -45,31 +46,44 @@ extension Vault {
     }
 
     /// Makes a vault with the enrolments that `enroll` adds to the draft's, and the records that `fill` adds.
-    func create(_ draft: Draft, asking: Mediator, enroll: (Enroller) throws -> Void, fill: (Records) throws -> Void)
-        throws -> UnlockedVault
-    {
+    ///
+    /// `finish` completes the header, once the device has its key.
+    func create(
+        _ draft: Draft, replacing: Bool = false, asking: Mediator, enroll: (Enroller) throws -> Void,
+        finish: (inout Header) throws -> Void = { _ in }, fill: (Records) throws -> Void
+    ) throws -> UnlockedVault {
         var draft = draft
         let header = draft.header
         let enroller = Enroller(vault: self, header: header, asking: asking)
-        try enroller.check(header.policy.recovery)
+        for kind in header.policy.fallbacks { try enroller.check(kind) }
         let folder = try withDisk { disk in
             try disk.folder.create()
             return disk.folder
         }
         defer { try? folder.remove(database: folder.unfinishedDatabase) }
 
-        try binding(header, isFirst: true) {
+        try binding(header, isFirst: !replacing) {
             try enroller.committing {
                 try enroll(enroller)
                 try draft.add(madeBy: enroller)
+                try finish(&draft.header)
                 asking.lease.hold(try VaultKeys(vaultID: header.generation.vaultID))
                 try build(draft, in: folder, keys: asking.lease.keys(), fill: fill)
                 try enroller.deliverHandOvers()
                 try withDisk { disk in
                     try asking.lease.check()
-                    guard try !hasDatabase(&disk) else { throw MortiseError.changedMeanwhile }
+                    guard try hasDatabase(&disk) == replacing else { throw MortiseError.changedMeanwhile }
+                    let former = disk.storage?.header
+                    disk.storage?.store.scrub()
                     unload(&disk)
+                    try disk.folder.setAddress(draft.header.membership?.address)
                     try disk.folder.install()
+                    guard replacing else { return }
+                    try? disk.folder.removeContents()
+                    for old in former?.enrollments ?? [] where old.isLive && !draft.header.uses(old.state, of: old.kind)
+                    {
+                        registry[old.kind]?.forget(state: old.state)
+                    }
                 }
             }
         }

@@ -9,7 +9,8 @@ extension Vault {
 
     package func rebind(to protection: DeviceProtection, proof: Proof, asking conversation: any Conversation) throws {
         try provisioning { lease in
-            let header = try verifiedHeader()
+            let header = try freshHeader()
+            try header.checkPersonal(because: "gets another device key by being made anew", .resetCache)
             guard header.protection != protection else {
                 throw MortiseError(
                     .failed, "The vault has such a device key already.",

@@ -18,6 +18,10 @@ extension Vault {
         asking conversation: any Conversation
     ) throws -> UnlockedVault {
         try provisioning { lease in
+            if try authorityAddress() != nil {
+                _ = try freshHeader()
+                throw MortiseError(.refused, "A managed vault is recovered by signing in.", remedy: .resetCache)
+            }
             let asking = Mediator(host: conversation, lease: lease)
             let keyHolder = Recorder(keyHolder)
             let found = Result(catching: verifiedHeader)
@@ -118,7 +122,7 @@ extension Vault {
                     guard try store.row().rescue == rescue.encoded else { throw MortiseError.changedMeanwhile }
                     var storage = try Storage(store, rebinding: header, device: device)
                     let damaged = try commit(draft, to: &storage, for: asking.lease)
-                    adopt(storage, into: &disk, after: .provisioned)
+                    try adopt(storage, into: &disk, after: .provisioned)
                     return damaged
                 }
             }

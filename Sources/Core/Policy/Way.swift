@@ -5,6 +5,9 @@ struct Way: Equatable, Sendable, CustomStringConvertible {
 
     init(_ kinds: [Kind]) { self.kinds = kinds }
 
+    /// Reads back a ``description``.
+    init(stored text: String) { kinds = Self.words(of: text).map { Kind($0) } }
+
     /// The words of `text` between plus signs, without the spaces around them.
     static func words(of text: String) -> [String] {
         text.split(separator: "+", omittingEmptySubsequences: false).map { word in

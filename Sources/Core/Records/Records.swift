@@ -13,6 +13,8 @@ package struct PlainRecord: Sendable {
 struct Records {
     let table: RecordTable
     let cipher: RecordCipher
+    /// Set while a managed vault only tries a write out.
+    var rehearsal: Rehearsal?
 
     init(_ table: RecordTable, keys: VaultKeys) { (self.table, cipher) = (table, RecordCipher(keys: keys)) }
 
@@ -72,7 +74,19 @@ struct Records {
         try overwrite(row.id, with: record)
     }
 
-    func remove(_ name: Name) throws { try table.delete(find(name).id) }
+    func remove(_ name: Name) throws {
+        try table.delete(find(name).id)
+        try rehearsal?.note(.recordRemoved(name))
+    }
+
+    // These two trust the index, since a sync cannot afford a pass over every name for each that is not there.
+    func replaceIfIndexed(_ record: PlainRecord) throws -> Bool {
+        try table.row(tagged: cipher.tag(of: record.storedName)).map { try overwrite($0.id, with: record) } != nil
+    }
+
+    func removeIfIndexed(_ name: Name) throws -> Bool {
+        try table.row(tagged: cipher.tag(of: name)).map { try table.delete($0.id) } != nil
+    }
 
     /// Opens every field. The login is nil also if a field that it is made from is damaged.
     func examine(_ head: RecordHead, row id: Int64) -> (isSound: Bool, login: Login?) {
@@ -106,6 +120,7 @@ struct Records {
                 .badInput, "A record holds up to \(Limits.fieldsPerRecord) fields and \(Limits.recordBytes >> 20) MiB.",
                 remedy: .advice("Store this value in another record."))
         }
+        try rehearsal?.note(.record(record.storedName, fields: record.values))
         // A new key at every write: whoever once had the old one learns nothing that is written from now on.
         let values = record.values.sorted { $0.key < $1.key }
         let head = try cipher.newHead(name: record.storedName, fields: values.map(\.key))

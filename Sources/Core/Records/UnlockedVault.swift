@@ -58,6 +58,7 @@ public struct UnlockedVault: Sendable {
     }
 
     func writing(scrubbing: Bool = false, _ body: (Records) throws -> Void) throws {
+        guard !isManaged else { return try submit(body) }
         try vault.withKeys(of: lease) { storage, keys in
             try storage.store.commit(expecting: keys.generation.keyID, writing: nil) {
                 try body(Records($0, keys: keys))

@@ -1,17 +1,33 @@
-/// The server behind a managed vault, which signs people in, sets the policy and can revoke a device.
+/// The way to the server behind a managed vault, which signs people in, sets the policy and can revoke a device.
 ///
 /// It is a carrier and no more: requests and answers are opaque to it, and it is Core that checks every answer
-/// against ``signingKey``. So an error, whatever its cause, can neither renew nor revoke anything. A personal
-/// vault has no authority.
+/// against the pinned key. So an error, whatever its cause, can neither renew nor revoke anything.
 package protocol Authority: Sendable {
-    /// The public key that the device pins.
-    var signingKey: [UInt8] { get }
+    /// Delivers one request, and returns whatever came back. `status` is only for messages.
+    typealias Line = (_ endpoint: Endpoint, _ request: [UInt8]) throws -> (status: Int, body: [UInt8])
 
-    /// Signs the person in and enrols the device that `request` describes.
-    ///
-    /// Returns the signed answer, and for a password sign-in the password, which becomes the baseline.
-    func signIn(_ request: [UInt8], asking: any Conversation) throws -> (answer: [UInt8], password: Secret?)
+    /// A line for one thread's requests. Each gives up once nothing has moved for `patience`, or when it is cancelled.
+    func line(to address: AuthorityAddress, patience: Duration, isCancelled: @escaping () -> Bool) throws -> Line
+}
 
-    /// Delivers a request that the device signed, and returns the signed answer: time, policy and revocation.
-    func checkIn(_ request: [UInt8]) throws -> [UInt8]
+/// An account at an authority. None of it is secret.
+package struct AuthorityAddress: Equatable, Sendable {
+    package var url: String
+    package var key: AuthorityKey
+    package var account: Name
+
+    package init(url: String, key: AuthorityKey, account: Name) {
+        (self.url, self.key, self.account) = (url, key, account)
+    }
+
+    init(from reader: inout ByteReader) throws {
+        self.init(
+            url: try reader.text(), key: AuthorityKey(stored: try reader.bytes()),
+            account: try Name(received: reader.bytes()))
+    }
+
+    func write(to writer: inout ByteWriter) {
+        writer.text(url)
+        for part in [key.bytes, account.bytes] { writer.bytes(part) }
+    }
 }

@@ -7,6 +7,8 @@ struct VaultFolder: Sendable {
         var isFirst: Bool
     }
 
+    private static let logEndings = ["-wal", "-shm", "-journal"]
+
     let path: String
     private var lock: Descriptor?
 
@@ -19,6 +21,13 @@ struct VaultFolder: Sendable {
     var unfinishedDatabase: String { "\(path)/unfinished.db" }
     /// Says that the vault is being erased.
     var tombstone: String { "\(path)/tombstone" }
+    /// Names a managed vault's account, for when its header cannot be read.
+    var addressFile: String { "\(path)/authority" }
+    /// The same file once its device is revoked: first while the vault is being erased, and then for good.
+    private var revoking: String { "\(path)/revoking" }
+    var revocation: String { "\(path)/revoked" }
+    /// Holds the pages of a sync that is not finished.
+    var spool: String { "\(path)/sync" }
     /// Names each binding before the device makes it, so that erasing finds it even if the database is lost.
     private var journal: String { "\(path)/bindings" }
     /// Holds an ``Unsettled``, while there is one.
@@ -76,7 +85,7 @@ struct VaultFolder: Sendable {
     /// Makes the unfinished database the vault. This is provisioning's commit.
     func install() throws {
         // A log that outlived its database must not be played into the new one.
-        try remove(database: database)
+        for ending in Self.logEndings { try Files.remove(database + ending) }
         try Files.rename(unfinishedDatabase, to: database)
     }
 
@@ -92,7 +101,7 @@ struct VaultFolder: Sendable {
     }
 
     func remove(database: String) throws {
-        for ending in ["-wal", "-shm", "-journal", ""] { try Files.remove(database + ending) }
+        for ending in Self.logEndings + [""] { try Files.remove(database + ending) }
     }
 
     /// Writes the tombstone. Unless it spares something it is empty, and so takes no room on a full disk.
@@ -101,17 +110,52 @@ struct VaultFolder: Sendable {
             ? Files.touch(tombstone) : Files.replace(tombstone, with: Secret(copying: ids.joined(separator: "\n").utf8))
     }
 
+    /// Renaming takes no room on a full disk either.
+    func markRevoked() throws {
+        try Files.exists(addressFile) ? Files.rename(addressFile, to: revoking) : Files.touch(revoking)
+    }
+
+    func isMarkedForErasure() throws -> Bool { try Files.exists(tombstone) || Files.exists(revoking) }
+
+    var isRevoked: Bool { [revoking, revocation].contains { (try? Files.exists($0)) == true } }
+
+    func address() throws -> AuthorityAddress? { try address(in: addressFile) }
+
+    func revokedAddress() throws -> AuthorityAddress? { try address(in: revocation) }
+
+    private func address(in file: String) throws -> AuthorityAddress? {
+        try Files.read(file, upTo: 4 * Limits.nameBytes).flatMap {
+            try? ByteReader.decode($0, AuthorityAddress.init(from:))
+        }
+    }
+
+    func setAddress(_ new: AuthorityAddress?) throws {
+        guard let new else { return try Files.remove(addressFile) }
+        if try address() != new { try Files.replace(addressFile, with: ByteWriter.secret(new.write)) }
+    }
+
     func spared() throws -> [String] {
         let text = try Files.read(tombstone, upTo: 4096)?.withExposedBytes { String(decoding: $0, as: UTF8.self) }
         return text?.split(separator: "\n").map(String.init) ?? []
     }
 
-    /// Removes every file, the tombstone last.
-    func erase() throws {
-        for file in [database, unfinishedDatabase] + damagedDatabases { try remove(database: file) }
+    /// Removes what lies beside the database and is under its keys.
+    func removeContents() throws {
+        for file in damagedDatabases { try remove(database: file) }
         try Files.removeFolder(documents)
+        try Files.remove(spool)
+    }
+
+    /// Removes every file, the tombstone last. Returns whether it was a revocation's, which stays.
+    func erase() throws -> Bool {
+        for file in [database, unfinishedDatabase] { try remove(database: file) }
+        try removeContents()
+        for file in [addressFile + ".new", addressFile] { try Files.remove(file) }
         for file in [unsettledFile + ".new", unsettledFile, journal + ".new", journal, tombstone + ".new", tombstone] {
             try Files.remove(file)
         }
+        guard try Files.exists(revoking) else { return false }
+        try Files.rename(revoking, to: revocation)
+        return true
     }
 }

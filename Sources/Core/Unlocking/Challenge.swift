@@ -18,6 +18,8 @@ struct Challenge {
 
     /// Has the person use one of the step's enrolments. A factor's choice counts only if the secret fits it.
     func answer(_ step: Step) throws -> Answer {
+        vault.judgeFreshness()
+        try asking.lease.check()
         guard let prepared = step.prepared, let kind = step.enrollments.first?.kind else {
             return try answer(fromAnyOf: step.enrollments)
         }

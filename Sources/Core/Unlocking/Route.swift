@@ -91,6 +91,10 @@ struct RoutePlanner {
     private func route(_ steps: [[Enrollment]]) throws -> Route {
         let route = Route(try steps.map(eligible))
         let (way, policy, main) = (route.way, header.policy, header.mainWay.description)
+        // Enrolling for the new main way takes the old one.
+        guard !header.awaitsMainWay else {
+            throw MortiseError(.refused, "The authority has changed the vault's main way.", remedy: .unlock)
+        }
         guard header.ways.contains(way) else {
             throw MortiseError(
                 .refused, "The policy does not list \"\(way)\" as a way, in its \"unlockWith\".", remedy: .useWay(main))
@@ -122,9 +126,14 @@ struct RoutePlanner {
     /// Those of one kind's enrolments that may be used. Throws the reason if there are none.
     private func eligible(among enrollments: [Enrollment]) throws -> [Enrollment] {
         let live = enrollments.filter(\.isLive)
-        let allowed = live.filter { header.ban(on: $0) == nil }
+        let allowed = live.filter { header.ban(on: $0) == nil && header.asDealt.ban(on: $0) == nil }
         guard allowed.isEmpty else { return allowed }
         if let ban = live.first.flatMap({ header.ban(on: $0) }) { throw ban }
+        guard live.isEmpty else {
+            throw MortiseError(
+                .refused, "The policy allows that again, once the vault has been unlocked another way.",
+                remedy: .useWay(header.mainWay.description))
+        }
         throw enrollments.first.map(MortiseError.init(lost:)) ?? MortiseError.changedMeanwhile
     }
 }

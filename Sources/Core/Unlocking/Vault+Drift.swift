@@ -6,6 +6,7 @@ extension Vault {
     package func carryPassword(from old: Secret, to new: Secret) throws {
         let header = try settledHeader()
         try requirePassword(in: header)
+        try header.checkNewBaseline()
         guard !header.isOlderCopy else { throw MortiseError(.refused, "An older copy of the vault was put back.") }
         guard header.opensWithPasswordAlone else {
             throw MortiseError(.refused, "Its main way, \"\(header.mainWay)\", needs more than the password.")

@@ -12,6 +12,7 @@ extension Vault {
             throw MortiseError(.refused, Self.olderCopyWarning, remedy: .advice("Have its owner unlock it first."))
         }
         let header = try editHeader { header in
+            header.membership?.tie = account
             for enrollment in header.enrollments where enrollment.isLive && header.policy.canVouch(enrollment.kind) {
                 header.update(enrollment.id) { $0.tie = account }
             }
@@ -34,7 +35,7 @@ extension Vault {
         throws
     {
         try operation { lease in
-            let header = try verifiedHeader()
+            let header = try freshHeader()
             let planner = RoutePlanner(header: header, goal: .login(account))
             let routes = ways.isEmpty ? planner.offers() : ways.compactMap { try? planner.route(named: $0) }
             let challenge = Challenge(vault: self, header: header, asking: Mediator(host: conversation, lease: lease))
@@ -44,6 +45,18 @@ extension Vault {
             try challenge.asking.check()
             if unlocking { _ = try admit(lease) }
         }
+    }
+
+    /// Whether root has tied a managed vault's account to this login.
+    package func signInVouches(for account: Account) throws -> Bool { try membership().tie == account }
+
+    /// Unlocks for someone who has just signed in, without asking again for a password that they gave for that.
+    package func unlock(afterSigningInWith password: Secret?, asking conversation: any Conversation) throws {
+        let header = try freshHeader()
+        guard let password, header.mainWay.kinds.count == 1, !header.awaitsMainWay else {
+            return _ = try unlock(asking: conversation)
+        }
+        try unlock(asking: KnownPassword(password: password))
     }
 
     /// Unlocks with the password of a login that has succeeded.
@@ -56,7 +69,7 @@ extension Vault {
         telling tell: @escaping @Sendable (String) -> Void = { _ in }
     ) throws {
         try operation { lease in
-            let header = try verifiedHeader()
+            let header = try freshHeader()
             // Nobody would see the warning, and a proof would clear it.
             guard !header.isOlderCopy else { throw MortiseError(.refused, Self.olderCopyWarning, remedy: .unlock) }
             let planner = RoutePlanner(header: header, goal: .unlock)

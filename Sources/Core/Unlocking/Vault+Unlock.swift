@@ -31,7 +31,7 @@ extension Vault {
     }
 
     func admit(_ operation: Lease) throws -> UnlockedVault {
-        try withStorage { storage in
+        let unlocked = try withStorage { storage in
             // Another caller may have rotated since these keys were unwrapped. If so, its keys are the right ones.
             if try operation.keys().generation != storage.header.generation {
                 guard let current = session.withLock({ $0.unlocked }) else { throw MortiseError.changedMeanwhile }
@@ -39,13 +39,18 @@ extension Vault {
             }
             return UnlockedVault(vault: self, lease: try session.withLock { try $0.admit(operation, at: clock.now()) })
         }
+        saveElapsed()
+        return unlocked
     }
 
     private func open(
         _ way: String?, for goal: Goal, asking: Mediator, _ keepBaseline: @escaping (Secret) -> Void = { _ in }
     ) throws {
-        let header = try verifiedHeader()
+        let header = try freshHeader()
         if header.isOlderCopy { asking.say(Self.olderCopyWarning) }
+        guard !header.awaitsMainWay else {
+            return try crossToNewMainWay(of: header, named: way, for: goal, asking: asking)
+        }
         let planner = RoutePlanner(header: header, goal: goal)
         let challenge = Challenge(vault: self, header: header, asking: asking, keepBaseline: keepBaseline)
         if let way { return try follow(planner.route(named: way), by: challenge, for: goal) }
@@ -84,22 +89,34 @@ extension Vault {
     func follow(
         _ route: Route, by challenge: Challenge, for goal: Goal, taking steps: [Step]? = nil, isLast: Bool = true
     ) throws {
+        let answers = try answer(route, by: challenge, taking: steps, isLast: isLast) { header, ids in
+            try RoutePlanner(header: header, goal: goal).confirm(ids)
+        }
+        report(.opened(way: route.way.description, purpose: goal.word))
+        try tidy(after: answers, asking: challenge.asking)
+        if let warning = session.withLock({ $0.window?.warning }) { challenge.asking.say(warning) }
+    }
+
+    /// `confirm` throws unless the enrolments that answered may still be used, under the header as it then is.
+    func answer(
+        _ route: Route, by challenge: Challenge, taking steps: [Step]? = nil, isLast: Bool = true,
+        confirm: (Header, _ ids: [String]) throws -> Void
+    ) throws -> [Answer] {
         // Nobody is asked to touch or type for a way that cannot succeed.
         for enrollment in steps?.flatMap(\.enrollments) ?? route.enrollments {
             _ = try registry.require(enrollment.kind)
             try challenge.checkSettledDelay(of: enrollment)
         }
         let answers = try (steps ?? challenge.steps(of: route, isNeeded: isLast)).map(challenge.answer)
-        let lease = challenge.asking.lease
         try withStorage { storage in
+            // The window may have ended during a prompt, and no key is unwrapped after that.
+            try challenge.asking.lease.check()
             let keys = try Self.combine(answers, along: route.way, in: storage.header)
-            try RoutePlanner(header: storage.header, goal: goal)
-                .confirm(answers.map(\.enrollment.id))
-            lease.hold(keys)
+            try confirm(storage.header, answers.map(\.enrollment.id))
+            challenge.asking.lease.hold(keys)
         }
         try challenge.asking.check()
-        report(.opened(way: route.way.description, purpose: goal.word))
-        try tidy(after: answers, asking: challenge.asking)
+        return answers
     }
 
     func isPresent(_ enrollment: Enrollment) -> Bool {
@@ -120,11 +137,11 @@ extension Vault {
         return keys
     }
 
-    /// Does what had to wait for the keys: a rotation that is due, and the stretching and limit that the policy asks for.
+    /// Does what had to wait for the keys: a rotation that is due, and the ways, stretching and limit that the policy asks for.
     private func tidy(after answers: [Answer], asking: Mediator) throws {
         let header = try withStorage { $0.header }
-        let isRotationDue = header.isRotationDue || header.isOlderCopy
-        guard isRotationDue || answers.contains(where: { $0.toRestretch != nil }) else { return }
+        let isChangeDue = header.isRotationDue || header.isOlderCopy || header.membership?.dealt != nil
+        guard isChangeDue || answers.contains(where: { $0.toRestretch != nil }) else { return }
         do {
             let enroller = Enroller(vault: self, header: header, asking: asking)
             try enroller.committing {
@@ -137,7 +154,7 @@ extension Vault {
                         )
                     }
                 }
-                guard isRotationDue || !enroller.made.isEmpty else { return }
+                guard isChangeDue || !enroller.made.isEmpty else { return }
                 try change(asking: asking) { try $0.add(restretchedBy: enroller) }
             }
         } catch {

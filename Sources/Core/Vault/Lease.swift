@@ -5,14 +5,23 @@ final class Lease: Sendable {
     private struct Holding {
         var keys: VaultKeys?
         var isRevoked = false
+        var revocation: MortiseError
         var watchers: [ObjectIdentifier: @Sendable () -> Void] = [:]
     }
 
-    private let holding = Mutex(Holding())
-    let revocation: MortiseError
+    private let holding: Mutex<Holding>
+    /// Whether it is for a sign-in, which the end of the offline window must not cut short.
+    let outlivesWindow: Bool
+    /// Whether its work keeps the vault from falling idle.
+    let countsAsUse: Bool
 
-    /// `revocation` is what its holder is told once it is revoked.
-    init(revocation: MortiseError) { self.revocation = revocation }
+    init(revocation: MortiseError, outlivesWindow: Bool = false, countsAsUse: Bool = true) {
+        holding = Mutex(Holding(revocation: revocation))
+        (self.outlivesWindow, self.countsAsUse) = (outlivesWindow, countsAsUse)
+    }
+
+    /// What its holder is told once it is revoked.
+    var revocation: MortiseError { holding.withLock { $0.revocation } }
 
     var isRevoked: Bool { holding.withLock { $0.isRevoked } }
 
@@ -27,8 +36,11 @@ final class Lease: Sendable {
     /// Takes the keys, unless it is revoked.
     func hold(_ keys: VaultKeys) { holding.withLock { if !$0.isRevoked { $0.keys = keys } } }
 
-    func revoke() {
-        let watchers = holding.withLock { exchange(&$0, with: Holding(isRevoked: true)).watchers }
+    func revoke(because cause: MortiseError? = nil) {
+        let watchers = holding.withLock { holding in
+            let revocation = holding.isRevoked ? holding.revocation : cause ?? holding.revocation
+            return exchange(&holding, with: Holding(isRevoked: true, revocation: revocation)).watchers
+        }
         for action in watchers.values { action() }
     }
 

@@ -22,7 +22,7 @@ struct Storage: Sendable {
         // A crash came between the last charge and its check; or the rescue copy is damaged.
         var settled = header
         settled.invalidateExhausted()
-        if try settled != header || row.rescue != Rescue(of: header, payload: header.keyring).encoded {
+        if try settled != header || row.rescue != header.rescue() {
             try? commit(settled)
         }
     }
@@ -78,6 +78,6 @@ extension HeaderRow {
     init(_ header: Header, sealedUnder key: HeaderKey) throws {
         self.init(
             generation: header.generation, protection: header.protection, binding: header.binding,
-            header: header.sealed(under: key), rescue: try Rescue(of: header, payload: header.keyring).encoded)
+            header: header.sealed(under: key), rescue: try header.rescue())
     }
 }

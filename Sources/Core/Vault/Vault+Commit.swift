@@ -13,15 +13,16 @@ extension Vault {
 
     /// Changes factors or policy with the keys that the lease holds, and splits the account key anew.
     func change(asking: Mediator, _ edit: (inout Draft) throws -> Void) throws {
-        let (old, new, damaged) = try withKeys(of: asking.lease) { storage, keys in
+        let (old, new, damaged, untied) = try withKeys(of: asking.lease) { storage, keys in
             let old = storage.header
             var draft = try Draft(old, keys: keys)
             try edit(&draft)
             let damaged = try commit(draft, to: &storage, for: asking.lease)
-            return (old, storage.header, damaged)
+            return (old, storage.header, damaged, draft.untied)
         }
         settle(from: old, to: new)
         tell(asking, ofRotationFinding: damaged)
+        tell(asking, ofUntied: untied)
     }
 
     /// Commits a draft, rotating if it must. Returns the damage that a rotation found, or nil without one.

@@ -13,10 +13,23 @@ extension Vault {
             return (VaultStatus(state: session.withLock { $0.state }, protection: protection), disk.storage?.header)
         }
         var status = found
-        if status.state != .unenrolled { (status.reason, status.remedy) = (trouble?.message, trouble?.remedy) }
+        if status.state != .unenrolled || trouble == .revoked {
+            (status.reason, status.remedy) = (trouble?.message, trouble?.remedy)
+        }
         guard let header else { return status }
-        let ways = header.ways.filter { !header.isOlderCopy || header.policy.isProof($0) }
+        var ways = header.ways.filter { !header.isOlderCopy || header.policy.isProof($0) }
         if header.isOlderCopy { status.reason = Self.olderCopyWarning }
+        if header.awaitsMainWay {
+            ways = [header.asDealt.mainWay]
+            status.reason =
+                "The authority has changed the main way to \"\(header.mainWay)\". The next unlock sets it up."
+        }
+        if let membership = header.membership, let window = session.withLock({ $0.window }) {
+            status.managed = ManagedStatus(membership, in: window)
+            status.reason = window.staleness?.message ?? status.reason ?? window.warning
+            status.remedy = window.staleness?.remedy ?? status.remedy
+            if window.staleness != nil { saveElapsed() }
+        }
         status.factors = header.enrollments.map { self.status(of: $0, in: header) }
         status.ways = (ways.filter { $0 == header.mainWay } + ways.filter { $0 != header.mainWay }).map(\.description)
         status.idleLockSeconds = header.policy.idleLockSeconds
@@ -66,13 +79,29 @@ extension Vault {
         if header.isQuick(enrollment) {
             status.triesLeft = enrollment.isLive ? max(0, header.tries(of: enrollment) - enrollment.attempts.misses) : 0
         }
+        if enrollment.kind == header.policy.baseline, let tries = header.policy.managed?.baselineTries {
+            status.triesLeft = max(0, tries - enrollment.attempts.misses)
+        }
         if let loss = enrollment.loss {
             (status.state, status.reason) = (.invalidated, loss)
         } else if let ban = header.ban(on: enrollment) {
             (status.state, status.reason) = (.forbidden, ban.message)
+        } else if let threshold = header.threshold(of: enrollment) {
+            (status.state, status.reason) = (.waiting, threshold.message)
         } else if let wait = enrollment.attempts.wait(at: clock.now()) {
             (status.state, status.retryAfter) = (.waiting, wait.secondsRoundedUp)
         }
         return status
+    }
+}
+
+extension ManagedStatus {
+    fileprivate init(_ membership: Membership, in window: OfflineWindow) {
+        self.init(
+            authority: membership.address.url, account: membership.address.account.text, device: membership.device.id,
+            lastChecked: membership.grant.time, lastSynchronized: membership.lastSynchronized,
+            expiresAt: membership.grant.time + window.limit,
+            secondsLeft: window.staleness == nil ? window.left.secondsRoundedUp : 0,
+            vouchesForLogin: membership.tie != nil)
     }
 }

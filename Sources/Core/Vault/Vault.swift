@@ -24,10 +24,13 @@ public final class Vault: Sendable {
     let devices: [any DeviceKey]
     let clock: any Clock
     let allowance: (any Allowance)?
+    let authority: (any Authority)?
     let documents: DocumentFolder
     let report: @Sendable (VaultEvent) -> Void
 
     // Where a thread needs several of these, it takes them in this order.
+    /// Held through a sync, or a write to the authority.
+    let errands = Mutex(())
     /// Held from a guess's charge until its verdict, so that right guesses at one moment earn no delay; and
     /// for all other stretching.
     let guessing = Mutex(())
@@ -49,12 +52,14 @@ public final class Vault: Sendable {
 
     package init(
         at folder: String, factors: Registry, deviceKey: any DeviceKey, formerKey: (any DeviceKey)?, clock: any Clock,
-        allowance: (any Allowance)? = nil, report: @escaping @Sendable (VaultEvent) -> Void
+        allowance: (any Allowance)? = nil, authority: (any Authority)? = nil,
+        report: @escaping @Sendable (VaultEvent) -> Void
     ) throws {
         guard deviceKey.protection != formerKey?.protection else {
             throw MortiseError(.badInput, "A vault cannot tell two device keys of one kind apart.")
         }
         (registry, self.clock, self.allowance, self.report) = (factors, clock, allowance, report)
+        self.authority = authority
         devices = [deviceKey, formerKey].compactMap { $0 }
         documents = DocumentFolder(in: VaultFolder(path: folder))
         disk = Mutex(Disk(folder: VaultFolder(path: folder)))
@@ -87,14 +92,14 @@ public final class Vault: Sendable {
     @discardableResult
     public func lockIfIdle() -> Duration? {
         lockIfSlept()
-        let left = session.withLock { session in
+        judgeFreshness()
+        let (idle, fresh) = session.withLock { session in
             let left = session.idleTimeLeft(at: clock.now())
             if left == .zero { session.apply(.lock) }
-            return left
+            return (left, session.state == .stale ? nil : session.window?.left)
         }
-        guard left == .zero else { return left }
-        report(.lockedWhenIdle)
-        return nil
+        if idle == .zero { report(.lockedWhenIdle) }
+        return [idle == .zero ? nil : idle, fresh].compactMap { $0 }.min()
     }
 
     /// The records, if the vault is unlocked. Throws `inputNeeded` if it is locked.
@@ -102,23 +107,28 @@ public final class Vault: Sendable {
         lockIfIdle()
         // The vault's own state comes first: one that is missing or damaged is not merely locked.
         try withStorage { _ in }
+        try checkFresh()
         guard let lease = session.withLock({ $0.unlocked }) else { throw MortiseError.locked }
         return UnlockedVault(vault: self, lease: lease)
     }
 
     /// Moves all that is committed into the database's main file, as a host does before it exits.
-    package func flush() { disk.withLock { $0.storage?.store.scrub() } }
+    package func flush() {
+        saveElapsed()
+        disk.withLock { $0.storage?.store.scrub() }
+    }
 
     /// Runs an operation that a lock can overtake. Whatever keys it earns are dropped when it ends.
-    func operation<Result>(_ body: (Lease) throws -> Result) throws -> Result {
+    func operation<Result>(outlivingWindow: Bool = false, _ body: (Lease) throws -> Result) throws -> Result {
         lockIfSlept()
-        let lease = session.withLock { $0.begin() }
+        let lease = session.withLock { $0.begin(outlivingWindow: outlivingWindow) }
         defer { session.withLock { $0.end(lease) } }
         do { return try body(lease) } catch { throw MortiseError(error) }
     }
 
     func withDisk<Result: Sendable>(_ body: (inout Disk) throws -> Result) throws -> Result {
         lockIfSlept()
+        judgeFreshness()
         do { return try disk.withLock { try body(&$0) } } catch { throw MortiseError(error) }
     }
 
@@ -139,7 +149,7 @@ public final class Vault: Sendable {
         return try withStorage { storage in
             let keys = try lease.keys()
             guard keys.generation == storage.header.generation else { throw MortiseError.changedMeanwhile }
-            session.withLock { $0.noteUse(at: clock.now()) }
+            session.withLock { $0.noteUse(at: clock.now(), by: lease) }
             return try body(&storage, keys)
         }
     }
@@ -154,36 +164,43 @@ public final class Vault: Sendable {
             let row = try store.row()
             disk.protection = row.protection
             let storage = try Storage(store, row: row, device: device(keeping: row.protection))
-            adopt(storage, into: &disk, after: .headerVerified)
+            try adopt(storage, into: &disk, after: .headerVerified)
             releaseUnused(disk)
             if storage.header.isOlderCopy { report(.olderCopyFound) }
             return storage
         } catch {
             let error = MortiseError(error)
             session.withLock { $0.apply(error.code == .unenrolled ? .erased : .headerUnusable) }
-            throw error
+            let isMendable = [.recover, .restoreBackup].contains(error.remedy) && (try? disk.folder.address()) != nil
+            throw isMendable ? MortiseError(error.code, error.message, remedy: .resetCache) : error
         }
     }
 
     func openStore(_ disk: inout Disk) throws -> Store {
-        guard try hasDatabase(&disk) else { throw MortiseError.noVault }
+        guard try hasDatabase(&disk) else { throw disk.folder.isRevoked ? MortiseError.revoked : .noVault }
         return try Store(path: disk.folder.database)
     }
 
     func hasDatabase(_ disk: inout Disk) throws -> Bool {
         try disk.folder.hold()
-        if try Files.exists(disk.folder.tombstone) { try finishErasing(&disk) }
+        if try disk.folder.isMarkedForErasure() { try finishErasing(&disk) }
         return try Files.exists(disk.folder.database)
     }
 
-    func adopt(_ storage: Storage, into disk: inout Disk, after event: VaultState.Event) {
+    func adopt(_ storage: Storage, into disk: inout Disk, after event: VaultState.Event) throws {
+        let window = try currentWindow(of: storage)
         disk.storage = storage
+        try? disk.folder.setAddress(storage.header.membership?.address)
         // Trouble with documents' files must not stop an unlock.
         try? documents.settle(with: storage)
         session.withLock { session in
             session.apply(event)
             session.idleLock = storage.header.policy.idleLock
+            if session.device != storage.header.membership?.device { session.window = nil }
+            session.device = storage.header.membership?.device
+            session.reopenWindow(window, at: clock.now())
         }
+        judgeFreshness()
     }
 
     func unload(_ disk: inout Disk) {

@@ -18,4 +18,11 @@ package enum VaultEvent: Equatable, Sendable {
     case lockedWhenIdle
     case lockedAfterSleep
     case erased
+    /// Or was revoked, which the error then says.
+    case wentStale(MortiseError)
+    case checkedIn(hasNewPolicy: Bool)
+    case signedIn
+    case synchronized(SyncSummary)
+    /// It follows `erased`.
+    case revoked
 }

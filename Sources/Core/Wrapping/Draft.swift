@@ -9,6 +9,10 @@ struct Draft {
     var header: Header
     /// Whether the commit must replace the account key, because something that could unwrap it no longer may.
     var rotates = false
+    var allegiance: Allegiance?
+    /// The enrolments that lose their ties to the policy that an authority has sent since the last commit.
+    private(set) var untied: [Enrollment] = []
+    private var isFollowingAuthority = false
     private var recipients: [Keyring.Recipient] = []
 
     /// Starts from nothing.
@@ -18,9 +22,14 @@ struct Draft {
     init(_ header: Header, keys: VaultKeys) throws {
         let keyring = try Keyring.open(header.keyring, with: keys.account, in: keys.generation).keyring
         try keyring.check(header)
-        self.header = header
-        recipients = keyring.recipients
+        (self.header, recipients, allegiance) = (header.asDealt, keyring.recipients, keyring.allegiance)
         rotates = header.isRotationDue || header.isOlderCopy
+        guard let membership = header.membership else { return }
+        allegiance?.policyVersion = membership.grant.policyVersion
+        isFollowingAuthority = membership.dealt != nil
+        var following = header
+        following.membership?.dealt = nil
+        if isFollowingAuthority { untied = replaceHeader(with: following) }
     }
 
     /// Adds an enrolment, in place of any that has its ID.
@@ -79,11 +88,13 @@ struct Draft {
 
     /// The finished header: the account key split anew, and every share sealed to its enrolments.
     func sealed(under keys: VaultKeys) throws -> Header {
+        // A policy that came during this change must not leave the vault with no main way.
+        guard !isFollowingAuthority || header.ways.contains(header.mainWay) else { throw MortiseError.changedMeanwhile }
         var header = header
         header.generation = keys.generation
         (header.isRotationDue, header.isOlderCopy) = (false, false)
         let wrappers = Wrapper.deal(keys.account, among: header.ways)
-        var keyring = Keyring(policy: header.policy, recipients: [])
+        var keyring = Keyring(policy: header.policy, recipients: [], allegiance: allegiance)
         for enrollment in header.enrollments where enrollment.isLive {
             let identity = enrollment.identity
             guard let recipient = recipients.first(where: { $0.identity == identity }) else { throw Keyring.damaged }

@@ -7,6 +7,13 @@ package struct Account: Hashable, Sendable {
         self.name = name
         self.uid = uid
     }
+
+    init(from reader: inout ByteReader) throws { self.init(name: try reader.text(), uid: UInt32(try reader.u32())) }
+
+    func write(to writer: inout ByteWriter) {
+        writer.text(name)
+        writer.u32(Int(uid))
+    }
 }
 
 /// One factor's hold on the vault: what it takes to make its key pair again, and the shares sealed to that pair.
@@ -77,7 +84,7 @@ extension Enrollment {
         wrapper = try reader.bytes()
         deviceTries = try reader.optional { try $0.u32() }
         loss = try reader.optional { try $0.text() }
-        tie = try reader.optional { Account(name: try $0.text(), uid: UInt32(try $0.u32())) }
+        tie = try reader.optional(Account.init(from:))
         attempts = try Attempts(from: &reader)
         guard stretching?.isWithinBounds != false else { throw ByteReader.malformed }
     }
@@ -88,10 +95,7 @@ extension Enrollment {
         for part in [state, deviceState, wrapper] { writer.bytes(part) }
         writer.optional(deviceTries) { $0.u32($1) }
         writer.optional(loss) { $0.text($1) }
-        writer.optional(tie) { writer, account in
-            writer.text(account.name)
-            writer.u32(Int(account.uid))
-        }
+        writer.optional(tie) { $1.write(to: &$0) }
         attempts.write(to: &writer)
     }
 

@@ -17,6 +17,8 @@ struct Header: Equatable, Sendable {
     var following: Following = []
     /// What the device may have held as the anchor when this header was committed.
     var previousAnchors: [[UInt8]] = []
+    /// Nil in a personal vault.
+    var membership: Membership?
 
     static let damaged = MortiseError(
         .damaged, "The vault's header is damaged, or was tampered with.", remedy: .recover)
@@ -49,11 +51,15 @@ struct Header: Equatable, Sendable {
 
     /// The enrolments that are neither invalidated nor banned.
     var usable: [Enrollment] {
-        enrollments.filter { $0.isLive && ban(on: $0) == nil }
+        let dealt = asDealt
+        return enrollments.filter { $0.isLive && ban(on: $0) == nil && dealt.ban(on: $0) == nil }
     }
 
-    /// The ways that these enrolments make up.
-    var ways: [Way] { policy.ways(among: usable.map { ($0.kind, $0.strength) }) }
+    /// The ways that these enrolments make up. One that a newer policy adds has no shares until the next unlock.
+    var ways: [Way] {
+        let ways = policy.ways(among: usable.map { ($0.kind, $0.strength) })
+        return membership?.dealt == nil ? ways : ways.filter(asDealt.ways.contains)
+    }
 
     mutating func invalidate(_ id: String, because reason: String) {
         update(id) { $0.invalidate(because: reason) }
@@ -70,6 +76,8 @@ struct Header: Equatable, Sendable {
     /// An older copy has older counters, and may have enrolments and ties that were since taken away.
     mutating func distrustAsOlderCopy() {
         isOlderCopy = true
+        membership?.freshness.lapse = .olderCopy
+        membership?.tie = nil
         for enrollment in enrollments {
             update(enrollment.id) { $0.tie = nil }
             if enrollment.isLive, isQuick(enrollment) {
@@ -81,7 +89,7 @@ struct Header: Equatable, Sendable {
     /// A digest of all but the counters, chained to the one before, so that no earlier header ever has the same.
     var anchor: [UInt8] {
         var lasting = self
-        lasting.following = []
+        (lasting.following, lasting.membership) = ([], membership?.lasting)
         for index in enrollments.indices { lasting.enrollments[index].attempts = Attempts() }
         return Purpose.anchor.digest(Secret(copying: generation.keyID), lasting.encoded)
     }
@@ -99,6 +107,7 @@ struct Header: Equatable, Sendable {
             for flag in [isRotationDue, isOlderCopy] { writer.flag(flag) }
             writer.u8(following.rawValue)
             writer.list(previousAnchors) { $0.bytes($1) }
+            writer.optional(membership) { $1.write(to: &$0) }
         }
     }
 
@@ -106,7 +115,8 @@ struct Header: Equatable, Sendable {
         guard let protection = row.protection,
             let plaintext = key.open(
                 row.header, in: row.generation.headerContext(binding: row.binding, protection: protection)),
-            let header = try? decode(plaintext, of: row, protection: protection)
+            let header = try? decode(plaintext, of: row, protection: protection),
+            (header.membership == nil) == (header.policy.managed == nil)
         else { throw damaged }
         return header
     }
@@ -116,10 +126,11 @@ struct Header: Equatable, Sendable {
             Header(
                 generation: row.generation, protection: protection, binding: row.binding,
                 policy: try Policy(stored: reader.bytes()),
-                mainWay: Way(Way.words(of: try reader.text()).map { Kind($0) }),
+                mainWay: Way(stored: try reader.text()),
                 enrollments: try reader.list(Enrollment.init), keyring: try reader.bytes(),
                 isRotationDue: try reader.flag(), isOlderCopy: try reader.flag(),
-                following: Following(rawValue: try reader.u8()), previousAnchors: try reader.list { try $0.bytes() })
+                following: Following(rawValue: try reader.u8()), previousAnchors: try reader.list { try $0.bytes() },
+                membership: try reader.optional(Membership.init(from:)))
         }
     }
 }

@@ -19,13 +19,16 @@ struct Keyring: Sendable {
 
     var policy: Policy
     var recipients: [Recipient]
+    /// Nil in a personal vault.
+    var allegiance: Allegiance?
 
     static let damaged = MortiseError(.damaged, "The vault's keyring is damaged.", remedy: .recover)
 
     /// Throws unless it vouches for the header's policy, and for every enrolment that is live there.
     func check(_ header: Header) throws {
         let identities = Set(recipients.map(\.identity))
-        guard policy == header.policy, header.enrollments.allSatisfy({ !$0.isLive || identities.contains($0.identity) })
+        guard policy == header.asDealt.policy, allegiance?.vouches(for: header) ?? (header.membership == nil),
+            header.enrollments.allSatisfy({ !$0.isLive || identities.contains($0.identity) })
         else { throw Self.damaged }
     }
 
@@ -39,6 +42,7 @@ struct Keyring: Sendable {
                 writer.bytes(recipient.publicKey)
             }
             writer.secret(keys.provider.key.secret)
+            writer.optional(allegiance) { $1.write(to: &$0) }
         }
         return keys.account.seal(plaintext, in: keys.generation.context(.keyring))
     }
@@ -49,9 +53,10 @@ struct Keyring: Sendable {
         guard let plaintext = account.open(sealed, in: generation.context(.keyring)) else { throw damaged }
         return try ByteReader.decode(plaintext) { reader in
             let index = try IndexKey(reader.secret())
-            let keyring = Keyring(
+            var keyring = Keyring(
                 policy: try Policy(stored: reader.bytes()), recipients: try reader.list(Recipient.init))
             let provider = try ProviderKey(reader.secret())
+            keyring.allegiance = try reader.optional(Allegiance.init(from:))
             return (keyring, try VaultKeys(generation, account: account, index: index, provider: provider))
         }
     }

@@ -51,3 +51,8 @@ struct Rescue: Sendable {
         return (try AccountKey(share), NewEnrollment(enrollment: kept, publicKey: pair.publicKey))
     }
 }
+
+extension Header {
+    /// The database's copy. A managed vault has none, since its recovery key never stands in for the device.
+    func rescue() throws -> [UInt8] { membership == nil ? try Rescue(of: self, payload: keyring).encoded : [] }
+}

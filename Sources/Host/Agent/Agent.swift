@@ -44,7 +44,7 @@ final class Agent: Sendable {
                     }
                 }
                 count(connectionsOf: caller, by: -1)
-                lockIdleVaults()
+                attendToTimers()
                 return connection.mayHaveCarriedSecret
             })) != nil
         else {
@@ -63,20 +63,33 @@ final class Agent: Sendable {
         }
     }
 
-    /// Locks what has lain idle, wipes tickets that have run out, and sets the timer for whichever is next.
-    func lockIdleVaults() {
+    /// Locks what has lain idle, wipes tickets that have run out, starts check-ins, and sets the timer for whichever is next.
+    func attendToTimers() {
         timing.withLock { _ in
-            let waits = everyTenant.flatMap { [$0.openedVault?.lockIfIdle(), $0.tickets.expire()] }
+            let waits = everyTenant.flatMap { tenant in
+                [
+                    tenant.openedVault?.lockIfIdle(), tenant.tickets.expire(),
+                    tenant.openedVault.flatMap {
+                        tenant.minder.attend(to: $0, log: tenant.log) { self.attendToTimers() }
+                    },
+                ]
+            }
             idleTimer.set(to: waits.compactMap { $0 }.min())
         }
     }
 
     /// Finishes each erasure, and clears up after each new device key, that a crash cut short.
+    ///
+    /// It also opens every managed vault, which must check in whether or not its user comes by.
     func finishInterruptedWork() {
         defer { settings.tpm.tidy() }
         for slot in Roster(layout: settings.layout).slots {
             let account = Account(slot: slot)
             guard settings.isSystem ? account != nil : slot == Self.personalSlot else { continue }
+            if Vault.isManaged(at: "\(settings.layout.vaults)/\(slot)"), (try? tenant(of: account).vault()) != nil {
+                tenant(of: account).minder.expectVault()
+                attendToTimers()
+            }
             if Vault.hasUnfinishedWork(at: "\(settings.layout.vaults)/\(slot)")
                 || Views.hasLeftovers(of: slot, in: settings.layout)
             {

@@ -29,14 +29,17 @@ struct Doctor {
         let status = vault.status()
         let device = examineDeviceKey(of: vault, status)
         guard status.state != .unenrolled else {
-            try settings.checkNewDeviceKey()
-            return device + [Finding(.note, MortiseError.noVault)]
+            _ = try settings.namedAuthority.get()
+            return device + [Finding(.note, status.reason == nil ? MortiseError.noVault : .revoked)]
         }
         do { try vault.checkDatabase() } catch { return device + [Finding(.problem, error)] }
         var findings = [
             Finding(.ok, "The vault in \(tenant.folder) is \(status.state.rawValue), and its database is sound.")
         ]
-        if let reason = status.reason { findings.append(Finding(.problem, reason, hint: Remedy.unlock.hint)) }
+        if let reason = status.reason {
+            let remedy = status.remedy ?? (status.managed == nil ? .unlock : nil)
+            findings.append(Finding(remedy == nil ? .note : .problem, reason, hint: remedy?.hint))
+        }
         findings += device
         findings += status.factors.map { examine($0, in: vault) }
         let untied = status.factors.filter { $0.kind == "fido2" && $0.state == .ready && !$0.vouchesForLogin }
@@ -65,6 +68,7 @@ struct Doctor {
         case .forbidden:
             return Finding(.note, "\(name) is forbidden. \(factor.reason ?? "")", hint: Remedy.changePolicy.hint)
         case .waiting:
+            if let reason = factor.reason { return Finding(.note, reason, hint: Remedy.signInOrReset.hint) }
             return Finding(.note, "\(name) must wait \((factor.retryAfter ?? 0).asTimeSpan), after wrong tries.")
         case .ready:
             do { try vault.probe(factor.id) } catch {
@@ -78,7 +82,7 @@ struct Doctor {
     private func examineRecords(of vault: Vault) -> Finding {
         do {
             return try vault.unlocked().damage().map { Finding(.problem, $0) } ?? Finding(.ok, "Every record decrypts.")
-        } catch let error as MortiseError where error == .locked {
+        } catch let error as MortiseError where error == .locked || error.code == .reconnect {
             return Finding(
                 .note, "The records were not checked, since the vault is locked.",
                 hint: "Unlock it, and run this again.")

@@ -3,7 +3,7 @@ import MortiseCore
 import MortiseWire
 import Synchronization
 
-/// What happened to one vault. Its only free text is what plugins print, so no label or record name can get in.
+/// What happened to one vault. Its only free text is what plugins print and why a check-in failed, so no label or record name can get in.
 final class EventLog: Sendable {
     private let path: String
     private let writing = Mutex(())
@@ -26,6 +26,11 @@ final class EventLog: Sendable {
         case .locked: append("locked")
         case .lockedWhenIdle: append("locked when idle")
         case .lockedAfterSleep: append("locked after sleep")
+        case .wentStale(let cause): if cause != .revoked { append("stale: \(cause.message)") }
+        case .checkedIn(let hasNewPolicy): append("checked in" + (hasNewPolicy ? ", with a new policy" : ""))
+        case .signedIn: append("signed in")
+        case .synchronized(let summary): append("synchronized: \(summary)")
+        case .revoked: append("this device was revoked by its authority")
         case .erased:
             writing.withLock { _ in for file in [path + ".old", path] { try? Files.remove(file) } }
             append("vault destroyed")
@@ -36,6 +41,8 @@ final class EventLog: Sendable {
     func add(_ operation: Request.Operation, from uid: uid_t, failure: MortiseError.Code?) {
         append("\(operation.rawValue) for uid \(uid): \(failure.map { "\($0)" } ?? "done")")
     }
+
+    func add(failedCheckIn error: MortiseError) { append("check-ins are failing: \(error.message)") }
 
     /// Notes a plugin's standard error, which its host has bounded, a line at a time.
     func add(printed text: String, by kind: Kind) {
@@ -51,11 +58,7 @@ final class EventLog: Sendable {
 
     /// Best effort: a log that cannot be written must not stop an unlock.
     private func append(_ text: String) {
-        var (now, parts) = (time(nil), tm())
-        gmtime_r(&now, &parts)
-        var stamp = [CChar](repeating: 0, count: 32)
-        let length = strftime(&stamp, stamp.count, "%Y-%m-%dT%H:%M:%SZ", &parts)
-        let line = "\(String(decoding: stamp[..<length].map { UInt8($0) }, as: UTF8.self)) \(text.inert)\n"
+        let line = "\(Machine.wallTime.timestamp) \(text.inert)\n"
         try? writing.withLock { _ in
             try Files.makeFolder(Files.parent(of: path))
             if try Files.size(of: path) ?? 0 >= Limits.logBytes { try Files.rename(path, to: path + ".old") }

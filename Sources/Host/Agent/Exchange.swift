@@ -52,12 +52,24 @@ struct Exchange {
         case .lock:
             tenant.lock()
             tenant.views.awaitEmptying()
+            tenant.openedVault.map(tenant.minder.save)
         case .stop: kill(getpid(), SIGTERM)
 
         case .provision:
-            let standard = try settings.checkNewDeviceKey()
-            try vault.provision(policy: policy() ?? standard, on: protection, asking: new)
+            if let address = try authority.address() {
+                try authority.provision(at: address)
+            } else {
+                let standard = try settings.checkNewDeviceKey()
+                try vault.provision(policy: policy() ?? standard, on: protection, asking: new)
+            }
             return try vault.status()
+        case .signIn:
+            try authority.signIn()
+            return try vault.status()
+        case .checkIn:
+            try vault.checkIn { [connection] in connection.isHungUp }
+            return try vault.status()
+        case .sync: return try authority.sync(vault.unlocked())
         case .unlock: try vault.unlock(with: request.text(.way), asking: existing)
         case .recover:
             try settings.checkRecovery(of: vault.status(), for: request)
@@ -78,7 +90,7 @@ struct Exchange {
             try vault.rebind(to: request.has(.softwareKey) ? .software : .tpm, proof: proof, asking: new)
             return try vault.status()
         case .backup: return try [vault.unlocked().backUp { try output.write(Secret(copying: $0)) }].compactMap { $0 }
-        case .destroy: try destroy()
+        case .destroy: return try destroy()
         case .surrender: try Move(vault: vault, connection: connection).surrender(proof: proof, to: output)
         case .adopt:
             try Move(vault: vault, connection: connection).adopt(request, under: settings, asking: new)
@@ -126,7 +138,7 @@ struct Exchange {
         case .gitStore: try tools.git?.store()
         case .gitErase: try tools.git?.erase()
 
-        case .tie: return try vault.tieEnrollments(to: loginAccount)
+        case .tie: return try Ties(factors: vault.tieEnrollments(to: loginAccount), signIn: vault.status().managed)
         case .untie: return try vault.tieEnrollments(to: nil)
         case .login: return try desk.logIn()
         case .deposit: return try desk.deposit()
@@ -134,6 +146,7 @@ struct Exchange {
         case .openSession: return try desk.openSession()
         case .closeSession: try desk.closeSession()
         case .carry: try desk.carry()
+        case .admit: try desk.admit()
         case .checkPlugin: throw MortiseError(.refused, "The agent runs no plugin by its path.")
         }
         return nil
@@ -145,6 +158,14 @@ struct Exchange {
 
     private var desk: LoginDesk {
         get throws { LoginDesk(agent: agent, connection: connection, request: request, account: try loginAccount) }
+    }
+
+    private var authority: AuthorityDesk {
+        get throws {
+            AuthorityDesk(
+                settings: settings, vault: try vault, connection: connection, request: request, signer: existing,
+                new: new)
+        }
     }
 
     private var vault: Vault { get throws { try tenant.vault() } }
@@ -184,21 +205,9 @@ struct Exchange {
 
     private func policy() throws -> Policy? { try request.bytes(.policy)?.withExposedBytes { try Policy(json: $0) } }
 
-    private func destroy() throws {
-        guard request.has(.confirmed) else {
-            let status = try vault.status()
-            guard status.state != .unenrolled else { throw MortiseError.noVault }
-            let records = (try? vault.recordCount())?.counting("record") ?? "all its records"
-            let documents = (try? vault.documentCount())?.counting("document") ?? "all its documents"
-            throw MortiseError(
-                .badInput,
-                "This would erase the vault for good, with \(records), \(documents) and every factor. Only a backup could bring them back.",
-                remedy: .advice("Nothing was erased. To go ahead, add `--yes`."))
-        }
-        // A personal agent's user could delete its files anyway, and so could root.
-        try vault.destroy(proof: settings.isSystem && connection.uid != 0 ? proof : nil)
-        tenant.lock(sparing: connection)
-        tenant.views.awaitEmptying()
+    private func destroy() throws -> Finding {
+        try Destruction(tenant: tenant, connection: connection, isPrivileged: !settings.isSystem || connection.uid == 0)
+            .run(isConfirmed: request.has(.confirmed), proof: proof)
     }
 }
 

@@ -26,8 +26,9 @@ extension Request.Operation {
         case .put, .get, .list, .remove, .importFile: .owner
         case .putDocument, .getDocument, .listDocuments, .removeDocument, .viewDocument: .owner
         case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .owner
+        case .signIn, .checkIn, .sync: .owner
         case .destroy: .ownerOrRoot
-        case .login, .follow, .deposit, .carry, .openSession, .closeSession: .login
+        case .login, .follow, .deposit, .carry, .openSession, .closeSession, .admit: .login
         case .tie, .untie: .root
         case .stop: .personalAgent
         case .checkPlugin: .nobody

@@ -46,7 +46,7 @@ struct Server {
             // Each that is ready is served in every round, so that a flood on one starves no other.
             let isReady = entries.map { $0.revents != 0 }
             if isReady[0] { stop() }
-            if isReady[1] { agent.lockIdleVaults() }
+            if isReady[1] { agent.attendToTimers() }
             if isReady[2] {
                 // With a socket gone nobody could lock this agent or start another, so it leaves.
                 _ = try socketChanges?.readSome(upTo: 4096)
@@ -54,6 +54,7 @@ struct Server {
             }
             // Before a new request, which must find the vault locked if logind has said so.
             logind.attend(isReady: isReady[sources.count])
+            if isReady[sources.count] { agent.attendToTimers() }
             for (listener, isCalled) in zip(listeners, isReady[3...]) where isCalled {
                 listener.accept(for: agent)
                 logind.connectIfGivenUp()

@@ -19,6 +19,8 @@ struct Settings: Sendable {
     let rations: Rations?
     /// What the administrator says of new vaults, or why none may be made. Existing ones open whatever that is.
     private let newVaults: Result<Policy, MortiseError>
+    /// A file that cannot be read may name one, so then no vault is made at all.
+    let namedAuthority: Result<NamedAuthority?, MortiseError>
 
     init(isSystem: Bool) throws {
         guard !isSystem || geteuid() == 0 else {
@@ -32,6 +34,10 @@ struct Settings: Sendable {
         registry = try Registry([Password(), PIN(), Passcode(), RecoveryKey(), SecurityKey(devices: securityKeys)])
         let members = Result(catching: Self.readFile)
         newVaults = Result { try Self.policy(among: members.get()) }.mapError { MortiseError($0) }
+        namedAuthority = Result { [newVaults] in
+            _ = try newVaults.get()
+            return try NamedAuthority(among: members.get(), of: Self.file)
+        }.mapError { MortiseError($0) }
         let named = (try? members.get())?.first { $0.0 == "tpm" }.flatMap { try? Self.tcti(in: $0.1) }
         let place: TPM.Place =
             (environment("MORTISE_TPM") ?? named).map { $0 == "none" ? .nowhere : .tcti($0) } ?? .usual
@@ -56,18 +62,21 @@ struct Settings: Sendable {
             case "policy": policy = try Policy(value)
             case "quotas": _ = try Quotas(value)
             case "tpm": _ = try tcti(in: value)
-            case "authority", "authorityKey":
-                throw MortiseError(
-                    .refused,
-                    "\(file) names an authority, so personal vaults are not allowed, and this Mortise has no others.",
-                    remedy: .advice("Ask this machine's administrator."))
+            case "authority", "authorityKey": break
             default: throw value.unknown(among: ["authority", "authorityKey", "policy", "quotas", "tpm"])
             }
         }
         return policy
     }
 
-    /// Throws unless a vault may be given a new device key. Returns the policy for one that brings none.
+    /// Throws unless a personal vault may be given a new device key. Returns the policy for one that brings none.
     @discardableResult
-    func checkNewDeviceKey() throws -> Policy { try newVaults.get() }
+    func checkNewDeviceKey() throws -> Policy {
+        guard try namedAuthority.get() == nil else {
+            throw MortiseError(
+                .refused, "\(Self.file) names an authority, so personal vaults are not allowed.",
+                remedy: .advice("Run `mortise init` for a managed one."))
+        }
+        return try newVaults.get()
+    }
 }

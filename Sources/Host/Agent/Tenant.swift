@@ -13,9 +13,11 @@ final class Tenant: Sendable {
     let kinds: Kinds
     let views: Views
     let tickets = Tickets()
+    let minder = Minder()
     /// Held while an answer is compared with the account's password.
     let hashing = Mutex(())
     private let tpm: TPM
+    private let authority: WebAuthority
     private let share: Share?
     private let opening = Mutex(())
     private let opened = Mutex<Vault?>(nil)
@@ -28,6 +30,7 @@ final class Tenant: Sendable {
         // A folder each, so that a vault that is moved to another user finds no key there.
         deviceFolder = "\(settings.layout.device)/\(slot)"
         tpm = settings.tpm
+        authority = WebAuthority(named: try? settings.namedAuthority.get())
         views = Views(slot: slot, owner: uid, settings: settings)
         log = EventLog(path: "\(settings.layout.logs)/\(slot).log")
         kinds = Kinds(settings: settings, account: account) { [log] in log.add(printed: $1, by: $0) }
@@ -47,7 +50,7 @@ final class Tenant: Sendable {
             if tpm.isConfigured { keys.reverse() }
             let vault = try Vault(
                 at: folder, factors: kinds.registry, deviceKey: keys[0], formerKey: keys[1],
-                clock: SystemClock(), allowance: share
+                clock: SystemClock(), allowance: share, authority: authority
             ) { [weak self] in self?.notice($0) }
             opened.withLock { $0 = vault }
             return vault
@@ -95,6 +98,14 @@ final class Tenant: Sendable {
                 connection.interrupt(with: .locked)
             }
         }
+        if case .wentStale(let cause) = event {
+            // A sign-in is what mends that. A login's prompt is its host's, and fails once it is answered.
+            for (connection, operation) in requests.withLock({ $0 })
+            where operation.need != .nothing && ![.provision, .signIn, .login, .destroy].contains(operation) {
+                connection.interrupt(with: cause)
+            }
+        }
+        minder.notice(event, in: openedVault)
         log.add(event)
     }
 }

@@ -59,10 +59,11 @@ public func changePassword(
     return PAM_IGNORE
 }
 
-/// A personal vault has no say in whether an account is valid. Without this, an `account` line would deny everyone.
+/// Only a managed vault has a say in whether an account is valid.
 @c(pam_sm_acct_mgmt)
 public func checkAccount(
     _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
 ) -> Int32 {
-    PAM_IGNORE
+    guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
+    return AccountLine(call: call).check()
 }

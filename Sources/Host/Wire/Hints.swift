@@ -33,6 +33,8 @@ extension Remedy {
             "Run `mortise rotate`, which rebuilds it from what can be read. If that fails: " + Remedy.restoreBackup.hint
         case .forgotten:
             "Run the command again. If it is forgotten, `mortise recover` sets a new one with your recovery key."
+        case .forgottenWhenManaged:
+            "Run the command again. If it is forgotten or was changed, `mortise sign-in --reset` mends that and loses no data."
         case .absent(let advice):
             (advice.map { $0 + " " } ?? "")
                 + "If it is lost, name another way with `--with`, such as `--with recovery`."
@@ -61,6 +63,10 @@ extension Remedy {
         case .askAdministrator: "The policy is the authority's; `mortise policy show` prints it. Ask its administrator."
         case .checkIn: "Connect to the network, and run `mortise check-in`."
         case .signIn: "Connect to the network, and run `mortise sign-in`."
+        case .signInOrReset:
+            Remedy.signIn.hint + " If it is forgotten, or was changed, add `--reset`, which loses no data."
+        case .signInAfterRevocation: "If you may still use this device, run `mortise sign-in`."
+        case .setClock: "Set the clock right. " + Remedy.checkIn.hint
         case .resetCache:
             "Connect to the network, and run `mortise sign-in --reset`. It makes the vault anew from the authority's data."
         case .sync: "Run `mortise sync`."

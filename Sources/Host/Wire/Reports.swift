@@ -131,6 +131,7 @@ extension VaultStatus: Report {
         ways = try reader.list { try $0.text() }
         idleLockSeconds = try reader.optional { try $0.u32() }
         isFollowingPaused = try reader.flag()
+        managed = try reader.optional(ManagedStatus.init(from:))
     }
 
     package func write(to writer: inout ByteWriter) {
@@ -140,6 +141,54 @@ extension VaultStatus: Report {
         writer.list(ways) { $0.text($1) }
         writer.optional(idleLockSeconds) { $0.u32($1) }
         writer.flag(isFollowingPaused)
+        writer.optional(managed) { $1.write(to: &$0) }
+    }
+}
+
+extension ManagedStatus: Report {
+    package init(from reader: inout ByteReader) throws {
+        self.init(
+            authority: try reader.text(), account: try reader.text(), device: try reader.text(),
+            lastChecked: try reader.span(), lastSynchronized: try reader.optional { try $0.span() },
+            expiresAt: try reader.span(), secondsLeft: try reader.u32(), vouchesForLogin: try reader.flag())
+    }
+
+    package func write(to writer: inout ByteWriter) {
+        for text in [authority, account, device] { writer.text(text) }
+        writer.span(lastChecked)
+        writer.optional(lastSynchronized) { $0.span($1) }
+        writer.span(expiresAt)
+        writer.u32(secondsLeft)
+        writer.flag(vouchesForLogin)
+    }
+}
+
+extension SyncSummary: Report {
+    package init(from reader: inout ByteReader) throws {
+        self.init()
+        (records, documents, removed) = (try reader.u32(), try reader.u32(), try reader.u32())
+    }
+
+    package func write(to writer: inout ByteWriter) {
+        for count in [records, documents, removed] { writer.u32(count) }
+    }
+}
+
+/// What root's tie covers.
+package struct Ties: Report, Sendable {
+    package let factors: [FactorStatus]
+    /// A managed vault's account, and its authority.
+    package let signIn: ManagedStatus?
+
+    package init(factors: [FactorStatus], signIn: ManagedStatus?) { (self.factors, self.signIn) = (factors, signIn) }
+
+    package init(from reader: inout ByteReader) throws {
+        self.init(factors: try Array(from: &reader), signIn: try reader.optional(ManagedStatus.init(from:)))
+    }
+
+    package func write(to writer: inout ByteWriter) {
+        factors.write(to: &writer)
+        writer.optional(signIn) { $1.write(to: &$0) }
     }
 }
 

@@ -6,6 +6,9 @@ package struct Request: Sendable {
         case status, factors, doctor, log, kinds, lock, stop
         case provision, unlock, recover, restore, rebind, backup, destroy
         case surrender, adopt, vaults
+        case signIn = "sign-in"
+        case checkIn = "check-in"
+        case sync
         case addFactor = "add-factor"
         case removeFactor = "remove-factor"
         case changeBaseline = "change-baseline"
@@ -26,7 +29,7 @@ package struct Request: Sendable {
         case gitGet = "git-get"
         case gitStore = "git-store"
         case gitErase = "git-erase"
-        case tie, untie, login, follow, deposit, carry
+        case tie, untie, login, follow, deposit, carry, admit
         case openSession = "open-session"
         case closeSession = "close-session"
         /// Served only by a `mortised` that the client has started for it alone.
@@ -58,6 +61,10 @@ package struct Request: Sendable {
         case ticket
         /// The name of a session.
         case session
+        /// Its URL.
+        case authority
+        case authorityKey = "authority-key"
+        case account
 
         // These are flags, whose value is empty.
         /// A person answers prompts for existing factors.
@@ -66,6 +73,10 @@ package struct Request: Sendable {
         case interactiveNew = "interactive-new"
         case ifAbsent = "if-absent"
         case confirmed
+        /// A sign-in is to make the vault anew.
+        case reset
+        /// A login may be a sign-in.
+        case signIn = "sign-in"
         /// A viewer's file is to have a path.
         case named
         case dryRun = "dry-run"
@@ -148,8 +159,9 @@ package enum Need {
 extension Request.Operation {
     package var need: Need {
         switch self {
-        case .vaults: .nothing
-        case .surrender, .adopt: .factors
+        case .vaults, .checkIn, .admit: .nothing
+        case .sync: .unlockedVault
+        case .surrender, .adopt, .signIn: .factors
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
         case .deposit, .openSession, .closeSession: .nothing
         case .put, .get, .list, .remove, .backup, .importFile: .unlockedVault

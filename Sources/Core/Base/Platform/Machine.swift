@@ -1,12 +1,18 @@
 import Glibc
 
-/// The kernel's clocks.
+/// The kernel's clocks, and the machine's names.
 package enum Machine {
     /// A random text that is new at every boot.
     package static let bootID: String = {
         let contents = try? Files.read("/proc/sys/kernel/random/boot_id", upTo: 36)
         return contents?.withExposedBytes { String(decoding: $0, as: UTF8.self) } ?? ""
     }()
+
+    package static var hostName: String {
+        var name = [CChar](repeating: 0, count: 65)
+        gethostname(&name, name.count - 1)
+        return String(decoding: name.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
+    }
 
     /// The time since boot, sleep included.
     package static var uptime: Duration { read(CLOCK_BOOTTIME) }
@@ -40,6 +46,14 @@ package enum Machine {
 
 extension Duration {
     package var milliseconds: Int64 { components.seconds * 1000 + components.attoseconds / 1_000_000_000_000_000 }
+
+    /// This time since 1970 in UTC, as RFC 3339 writes it.
+    package var timestamp: String {
+        var (seconds, parts, text) = (time_t(components.seconds), tm(), [CChar](repeating: 0, count: 40))
+        gmtime_r(&seconds, &parts)
+        let length = strftime(&text, text.count, "%Y-%m-%dT%H:%M:%SZ", &parts)
+        return String(decoding: text[..<length].map(UInt8.init(bitPattern:)), as: UTF8.self)
+    }
 
     package var secondsRoundedUp: Int { Int(components.seconds) + (components.attoseconds > 0 ? 1 : 0) }
 }

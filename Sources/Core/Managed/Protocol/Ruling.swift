@@ -130,17 +130,3 @@ package struct Statement: Equatable, Sendable {
 
     fileprivate static func digest(of body: [UInt8]) -> [UInt8] { Purpose.answerBody.digest(Secret(copying: body)) }
 }
-
-extension ByteWriter {
-    /// Writes a time in milliseconds.
-    package mutating func span(_ value: Duration) { i64(value.milliseconds) }
-}
-
-extension ByteReader {
-    /// Reads a time, small enough that sums of a few cannot overflow.
-    package mutating func span() throws -> Duration {
-        let milliseconds = try i64()
-        guard milliseconds.magnitude < 1 << 56 else { throw Self.malformed }
-        return .milliseconds(milliseconds)
-    }
-}

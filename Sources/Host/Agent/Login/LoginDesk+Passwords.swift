@@ -21,7 +21,7 @@ extension LoginDesk {
                 throw MortiseError(
                     .refused,
                     "Mortise could not change the vault's password, which stays as it was. \(error.message) "
-                        + "Run `mortise passwd` to change it.")
+                        + (Vault.isManaged(at: tenant.folder) ? error.hint : "Run `mortise passwd` to change it."))
             }
         }
     }

@@ -19,7 +19,7 @@ struct LoginDesk {
     }
 
     /// The result is a ticket, if the login may go on to open the keyring.
-    func logIn() throws -> Grant? {
+    func logIn() throws -> Handout? {
         let (ways, isUnlocking) = (try request.texts(.way), !request.has(.verifyOnly))
         let host = RemoteConversation(
             connection: connection, stage: .existing, isInteractive: request.has(.interactive))
@@ -29,21 +29,28 @@ struct LoginDesk {
             : LockerConversation(
                 host: host, account: account, tenant: tenant,
                 takesAnyText: try !ways.isEmpty || tenant.vault().isForSingleSignOn())
-        func ask() throws { try tenant.vault().logIn(to: account, ways: ways, unlocking: isUnlocking, asking: person) }
+        func offer() throws {
+            try tenant.vault().logIn(to: account, ways: ways, unlocking: isUnlocking, asking: person)
+        }
+        func ask() throws {
+            let isManaged = Vault.isManaged(at: tenant.folder) || !Vault.exists(at: tenant.folder)
+            guard request.has(.signIn), isManaged else { return try offer() }
+            try logInOrSignIn(asking: host, unlocking: isUnlocking, logIn: offer)
+        }
         if isRoots { try Crowd.admitStranger(ask) } else { try ask() }
         return isUnlocking ? proofTicket() : nil
     }
 
     /// Holds a password for a login that is not yet confirmed, without looking at it. The result is its ticket.
-    func deposit() throws -> Grant {
+    func deposit() throws -> Handout {
         guard let password = request.bytes(.password), password.count <= Limits.typedSecretBytes else {
             throw MortiseError(.badInput, "The request has no password that a vault could have.")
         }
-        return Grant(tenant.tickets.issue(.password(password), to: connection.uid))
+        return Handout(tenant.tickets.issue(.password(password), to: connection.uid))
     }
 
     /// The result is as for `logIn`.
-    func follow() throws -> Grant? {
+    func follow() throws -> Handout? {
         guard let password = redeem().password else { throw MortiseError(.refused, "The ticket is used or too old.") }
         try follow(password)
         return proofTicket()
@@ -52,7 +59,7 @@ struct LoginDesk {
     /// Counts the session, and follows its password if no earlier step has.
     ///
     /// For a login that has unlocked, the result is the keyring's secret if that is asked for, and else a new ticket.
-    func openSession() throws -> Grant? {
+    func openSession() throws -> Handout? {
         let name = try request.required(.session)
         let isCounted = (try? countSession()) != nil
         let (password, hasProof) = redeem()
@@ -73,7 +80,7 @@ struct LoginDesk {
         guard let record = try? tenant.vault().unlocked().record(KeyringRecord.name),
             (try? record.field(KeyringRecord.enabledField)) != nil
         else { return nil }
-        return try Grant(record.field(KeyringRecord.secretField))
+        return try Handout(record.field(KeyringRecord.secretField))
     }
 
     func closeSession() throws {
@@ -115,7 +122,7 @@ struct LoginDesk {
         return (password, isProved)
     }
 
-    private func proofTicket() -> Grant? { isRoots ? Grant(tenant.tickets.issue(.proof, to: connection.uid)) : nil }
+    private func proofTicket() -> Handout? { isRoots ? Handout(tenant.tickets.issue(.proof, to: connection.uid)) : nil }
 
     /// It is said once, so not to a screen locker, which may drop it, nor to a host that wants silence.
     private func tellOfDrift() {
@@ -127,7 +134,7 @@ struct LoginDesk {
 }
 
 /// A ticket, or the keyring's secret.
-struct Grant: Report {
+struct Handout: Report {
     private let secret: Secret
 
     init(_ secret: Secret) { self.secret = secret }

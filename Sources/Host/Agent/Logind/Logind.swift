@@ -90,7 +90,7 @@ final class Logind {
                 inhibitor = nil
             } else {
                 // That also locks whatever was unlocked between the notice and the sleep.
-                agent.lockIdleVaults()
+                agent.attendToTimers()
                 try inhibit()
             }
         } else if let path = signal.path, signal.isSignal("Lock", of: Self.session) || Self.setsLockedHint(signal) {

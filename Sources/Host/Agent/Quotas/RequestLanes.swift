@@ -25,7 +25,7 @@ struct RequestLanes: Sendable {
         switch operation {
         case .put: (lane, bytes) = (uploads, 3 * Limits.fieldBytes)
         // Its size is not known beforehand, so one takes the whole lane.
-        case .importFile: (lane, bytes) = (imports, imports.capacity)
+        case .importFile, .sync: (lane, bytes) = (imports, imports.capacity)
         case .get, .log, .code: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
         case .putDocument: (lane, bytes) = (documentUploads, 3 * Window.bytes / 2)
         case .getDocument: (lane, bytes) = (documentDownloads, 3 * Window.bytes / 2)

@@ -51,7 +51,13 @@ extension Command {
             """,
         examples: ["sudo mortise login enable \"$USER\""]
     ) { line in
-        let tied = try [FactorStatus](encoded: Client(line).call(Request(.tie, [.user: line[0]])))
+        let ties = try Ties(encoded: Client(line).call(Request(.tie, [.user: line[0]])))
+        let tied = ties.factors
+        if let signIn = ties.signIn {
+            line.console.note(
+                "Where the login line has sign_in, the account \(signIn.account.quoted) at \(signIn.authority) "
+                    + "can now log in as \(line[0]).")
+        }
         line.console.note(
             tied.isEmpty
                 ? "\(line[0]) has no factor that can log in. Have them run `mortise factor add`, then run this again."

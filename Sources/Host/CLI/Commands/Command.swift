@@ -25,6 +25,7 @@ struct Command: Sendable {
         ("For other programs", [.runProgram, .fill, .gitCredential]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
         ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .importFile, .export, .destroy]),
+        ("Managed vaults", [.signIn, .checkIn, .sync]),
         ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),
         ("Logging in", [.loginEnable, .loginDisable, .keyringEnable, .keyringDisable]),
     ]
@@ -38,6 +39,10 @@ enum Option: String, Sendable {
     case newSecretFile = "--new-secret-file"
     case policy = "--policy"
     case softwareKey = "--software-key"
+    case authority = "--authority"
+    case authorityKey = "--authority-key"
+    case account = "--account"
+    case reset = "--reset"
     case label = "--label"
     case option = "--option"
     case ifAbsent = "--if-absent"
@@ -60,6 +65,9 @@ enum Option: String, Sendable {
     /// What a command that needs a proof takes.
     static let proof: [Option] = [.with, .secretFile]
 
+    /// What names an account at an authority.
+    static let managed: [Option] = [.authority, .authorityKey, .account]
+
     /// What help calls its value. Nil if it takes none.
     var value: String? {
         switch self {
@@ -67,12 +75,14 @@ enum Option: String, Sendable {
         case .secretFile, .newSecretFile, .policy: "FILE"
         case .label: "LABEL"
         case .option: "KEY=VALUE"
-        case .user: "NAME"
+        case .user, .account: "NAME"
+        case .authority: "URL"
+        case .authorityKey: "KEY"
         case .offset, .length: "N"
         case .softwareKey, .ifAbsent, .dryRun, .named, .yes, .wrongSecret, .json, .help, .version: nil
         case .alphabet: "CHARACTERS"
         case .env: "VAR[:FIELD]=NAME"
-        case .generate, .code, .clip: nil
+        case .generate, .code, .clip, .reset: nil
         }
     }
 
@@ -83,6 +93,10 @@ enum Option: String, Sendable {
         case .newSecretFile: "Answer the prompts for a new secret from FILE, one line each"
         case .policy: "Use this policy; see `mortise help policy set`"
         case .softwareKey: "Keep the device key in a file, and not in a TPM"
+        case .authority: "Make a managed vault, with this authority"
+        case .authorityKey: "The key that the authority's answers must be signed with"
+        case .account: "The account at the authority; by default, your login name"
+        case .reset: "Make the vault anew from the authority's data"
         case .label: "A name of your own for the factor"
         case .option: "An option of the factor; may be repeated"
         case .ifAbsent: "Fail rather than replace a value"

@@ -3,20 +3,29 @@ import MortiseWire
 
 extension Command {
     static let initialize = Command(
-        name: "init", options: [.policy, .newSecretFile, .softwareKey],
+        name: "init", options: [.policy, .newSecretFile, .softwareKey] + Option.managed + [.secretFile],
         summary: "Make a vault, and print its recovery key",
         details: """
             The recovery key goes alone to standard output, and is shown only this once. Keep it away from this
             machine. The vault is bound to the TPM if there is one, and is left unlocked.
+
+            With an authority, given here or by the machine's administrator, you sign in and get a managed vault: the
+            offline copy of your account. --secret-file then has the account's password and the one-time code.
             """,
         examples: [
             "mortise init", "mortise init --policy policy.json --new-secret-file password.txt > recovery-key.txt",
+            "mortise init --authority https://vault.example.com --authority-key \"$KEY\" --account \"$USER\"",
         ]
     ) { line in
         if let advice = Adoption.advice { line.console.note(advice) }
-        let status = try VaultStatus(encoded: Client(line).call(Request(.provision).with(policyAt: line[.policy])))
+        let request = try Request(.provision).with(policyAt: line[.policy]).with(authorityOf: line)
+        let status = try VaultStatus(encoded: Client(line).call(request))
         line.console.note("The vault is made, and unlocked. Store something with `mortise put NAME`.")
-        line.console.note("It is a personal vault: the only copy of its data, with no remote revocation.")
+        line.console.note(
+            status.managed == nil
+                ? "It is a personal vault: the only copy of its data, with no remote revocation."
+                : "It is a managed vault: its authority can read the data, and revoke this device. "
+                    + StatusView.expiry(of: status))
         line.console.note(StatusView.protection(of: status))
     }
 
@@ -121,12 +130,14 @@ extension Command {
     static let destroy = Command(
         name: "destroy", options: [.yes, .user] + Option.proof,
         summary: "Erase the vault for good",
-        details: "Without --yes it only says what would be lost. The system agent asks all but root for a proof.",
+        details: """
+            Without --yes it only says what would be lost. For a personal vault, the system agent asks all but root for
+            a proof. Run by root on a revoked user, it clears the tombstone.
+            """,
         examples: ["mortise destroy", "mortise destroy --yes"]
     ) { line in
         var request = Request(.destroy, [.user: line[.user]])
         request.set(.confirmed, if: line.has(.yes))
-        try Client(line).call(request)
-        line.console.note("The vault is erased. Backups of it still open with their recovery key.")
+        line.console.note(try Finding(encoded: Client(line).call(request)).message)
     }
 }

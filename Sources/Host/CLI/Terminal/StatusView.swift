@@ -4,12 +4,28 @@ import MortiseWire
 /// A vault's status, for people and for programs.
 enum StatusView {
     static func text(_ status: VaultStatus) -> String {
-        guard status.state != .unenrolled else { return "There is no vault. Run `mortise init` to make one.\n" }
+        guard status.state != .unenrolled || status.reason != nil else {
+            return "There is no vault. Run `mortise init` to make one.\n"
+        }
+        let isUsable = status.state == .locked || status.state == .unlocked
         var rows = [["Vault", status.state.rawValue]]
-        if let reason = status.reason { rows.append([status.state == .unavailable ? "Reason" : "Warning", reason]) }
+        if let reason = status.reason { rows.append([isUsable ? "Warning" : "Reason", reason]) }
         if let remedy = status.remedy { rows.append(["Next", remedy.hint]) }
-        guard status.state != .unavailable else { return Table.text(rows, indent: 0) }
+        guard isUsable || status.state == .stale else { return Table.text(rows, indent: 0) }
 
+        if let managed = status.managed {
+            let left = status.state == .stale ? "" : ", in \(managed.secondsLeft.asTimeSpan)"
+            rows += [
+                [
+                    "Account",
+                    "\(managed.account) at \(managed.authority)" + (managed.vouchesForLogin ? ", logs in" : ""),
+                ],
+                ["Device", managed.device],
+                ["Last checked", managed.lastChecked.timestamp],
+                ["Last synchronized", managed.lastSynchronized?.timestamp ?? "never"],
+                ["Expires", managed.expiresAt.timestamp + left],
+            ]
+        }
         rows.append(["Opens with", status.ways.joined(separator: ", ")])
         rows.append(["Device key", keeper(status.protection)])
         rows.append(["Idle lock", status.idleLockSeconds.map { "after \($0.asTimeSpan)" } ?? "never"])
@@ -25,6 +41,11 @@ enum StatusView {
     /// A sentence on what protects the vault, for whenever it gets a device key.
     static func protection(of status: VaultStatus) -> String { "Device key: \(keeper(status.protection))." }
 
+    /// A sentence on how long a managed vault may stay offline.
+    static func expiry(of status: VaultStatus) -> String {
+        status.managed.map { "It opens offline for the next \($0.secondsLeft.asTimeSpan)." } ?? ""
+    }
+
     static func table(_ factors: [FactorStatus]) -> String {
         Table.text(
             [["ID", "KIND", "LABEL", "STATE"]] + factors.map { [$0.id, "\($0.kind)", $0.label, state(of: $0)] },
@@ -37,8 +58,11 @@ enum StatusView {
             "reason": JSON(status.reason),
             "deviceKey": .string(status.protection.rawValue),
             "retryLimit": .string(status.protection == .software ? "software" : "hardware"),
-            // Only a managed vault has these.
-            "lastChecked": .null, "lastSynchronized": .null, "expiresAt": .null,
+            "lastChecked": JSON(status.managed?.lastChecked.timestamp),
+            "lastSynchronized": JSON(status.managed?.lastSynchronized?.timestamp),
+            "expiresAt": JSON(status.managed?.expiresAt.timestamp),
+            "authority": JSON(status.managed?.authority), "account": JSON(status.managed?.account),
+            "device": JSON(status.managed?.device),
             "ways": .array(status.ways.map(JSON.string)),
             "followingPaused": .bool(status.isFollowingPaused),
             "factors": .array(status.factors.map(json)),

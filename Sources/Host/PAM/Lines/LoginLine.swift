@@ -45,7 +45,7 @@ struct LoginLine {
     func setCredentials() -> Int32 { call.transaction.has(.vouched) ? PAM_SUCCESS : PAM_IGNORE }
 
     private func logIn(_ user: CText, progress: inout Progress) throws(Fault) -> Int32 {
-        var agent = try AgentLink(patience: call.patience)
+        var agent = try AgentLink(patience: call.options.allowsSignIn ? call.patience.forSignIn : call.patience)
         try agent.open(call.options.socket, with: request(for: user))
         while true {
             let step = try agent.receive { frame throws(Fault) in try respond(to: frame, progress: &progress) }
@@ -62,6 +62,7 @@ struct LoginLine {
         try request.add("user", user.bytes)
         try request.add(flag: "interactive")
         if !call.transaction.isInteractive { try request.add(flag: "verify-only") }
+        if call.options.allowsSignIn { try request.add(flag: "sign-in") }
         guard let ways = call.options.ways?.bytes else { return request }
         // An empty way is sent too. It matches nothing, whereas a request with no way would allow them all.
         var start = 0
@@ -97,7 +98,9 @@ struct LoginLine {
             // Before any answer, the bad input is the name of a user who does not exist.
             let isMiss = refusal == .wrongSecret || refusal == .badInput && progress == .answered
             // Whoever was offered nothing sees the login that they would see without Mortise.
-            if isMiss || refusal == .wait || progress != .unaware { call.conversation.complain(message) }
+            if isMiss || refusal == .wait || refusal == .reconnect || progress != .unaware {
+                call.conversation.complain(message)
+            }
             return .finish(isMiss ? PAM_AUTH_ERR : PAM_IGNORE)
         }
     }

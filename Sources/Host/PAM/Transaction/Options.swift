@@ -7,6 +7,7 @@ struct Options {
     private(set) var isLogin = false
     private(set) var takesPassword = false
     private(set) var allowsRemote = false
+    private(set) var allowsSignIn = false
     private(set) var opensKeyring = false
     private(set) var isDebugging = false
     private(set) var socket: CText = "/run/mortise/agent.sock"
@@ -25,8 +26,7 @@ struct Options {
         case "allow_remote": allowsRemote = true
         case "keyring": opensKeyring = true
         case "debug": isDebugging = true
-        // It concerns managed vaults, and changes nothing for a personal one.
-        case "sign_in": break
+        case "sign_in": allowsSignIn = true
         default:
             if let path = word.after("socket=") {
                 socket = path

@@ -14,6 +14,13 @@ struct Patience {
     private let afterNotice: Int64
     private var left: Int64
 
+    /// The same for a sign-in, during which the person may be busy with another device for some minutes.
+    var forSignIn: Patience {
+        var longer = self
+        longer.left *= 4
+        return longer
+    }
+
     init(timeoutSeconds: Int?) {
         self.init(
             usual: 1000 * Int64(timeoutSeconds ?? Self.usualSeconds),

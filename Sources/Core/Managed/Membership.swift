@@ -1,0 +1,153 @@
+/// What the header of a managed vault holds besides.
+struct Membership: Equatable, Sendable {
+    /// The policy that the shares were dealt by, while a newer one waits for an unlock.
+    struct Dealt: Equatable, Sendable {
+        var policy: Policy
+        var mainWay: Way
+    }
+
+    var address: AuthorityAddress
+    /// Signs the device's requests. It is stored only here, under the device key, and so works while locked.
+    let key: SigningKey
+    /// The last grant, as the authority signed it.
+    private(set) var statement: [UInt8]
+    private(set) var grant: Grant
+    var freshness: Freshness
+    /// The time offline that the anchor vouches for.
+    var checkpoint = Duration.zero
+    /// Why the last grant's policy cannot be followed, if it cannot.
+    var misfit: String?
+    var dealt: Dealt?
+    /// The login for which a sign-in may vouch.
+    var tie: Account?
+    var seen = Seen()
+    var lastSynchronized: Duration?
+
+    init(at address: AuthorityAddress, key: SigningKey, by renewal: Renewal) {
+        (self.address, self.key) = (address, key)
+        (statement, grant, freshness) = (renewal.statement, renewal.grant, renewal.freshness)
+    }
+
+    var device: DeviceIdentity { DeviceIdentity(key.publicKey) }
+
+    mutating func renew(by renewal: Renewal) {
+        (statement, grant, freshness, checkpoint) = (renewal.statement, renewal.grant, renewal.freshness, .zero)
+    }
+
+    /// The same without what changes too often for the anchor.
+    var lasting: Membership {
+        var lasting = self
+        lasting.freshness = Freshness(
+            checkedInAt: ClockReading(wallTime: .zero, uptime: .zero, bootID: ""), powered: nil)
+        (lasting.freshness.lapse, lasting.seen, lasting.lastSynchronized) = (freshness.lapse, Seen(), nil)
+        return lasting
+    }
+
+    init(from reader: inout ByteReader) throws {
+        (address, key) = (try AuthorityAddress(from: &reader), try SigningKey(seed: reader.secret()))
+        statement = try reader.bytes()
+        guard let signed = Statement(statement, signedBy: address.key), signed.device.bytes == key.publicKey,
+            case .granted(let granted) = signed.ruling
+        else { throw ByteReader.malformed }
+        (grant, freshness, checkpoint) = (granted, try Freshness(from: &reader), try reader.span())
+        misfit = try reader.optional { try $0.text() }
+        dealt = try reader.optional {
+            Dealt(policy: try Policy(stored: $0.bytes()), mainWay: Way(stored: try $0.text()))
+        }
+        tie = try reader.optional(Account.init(from:))
+        (seen, lastSynchronized) = (try Seen(from: &reader), try reader.optional { try $0.span() })
+    }
+
+    func write(to writer: inout ByteWriter) {
+        address.write(to: &writer)
+        writer.secret(key.seed)
+        writer.bytes(statement)
+        freshness.write(to: &writer)
+        writer.span(checkpoint)
+        writer.optional(misfit) { $0.text($1) }
+        writer.optional(dealt) { writer, dealt in
+            writer.text(dealt.policy.json)
+            writer.text(dealt.mainWay.description)
+        }
+        writer.optional(tie) { $1.write(to: &$0) }
+        seen.write(to: &writer)
+        writer.optional(lastSynchronized) { $0.span($1) }
+    }
+}
+
+/// A grant that was verified, and the clocks as it was asked for.
+struct Renewal: Sendable {
+    let statement: [UInt8]
+    let grant: Grant
+    let freshness: Freshness
+}
+
+/// What the keyring of a managed vault holds besides.
+struct Allegiance: Sendable {
+    let authority: AuthorityKey
+    /// Seals data requests. Without it, whoever had the locked device could fetch the account's data.
+    let dataKey: SharedKey
+    var policyVersion: Int64
+}
+
+extension Allegiance {
+    init(from reader: inout ByteReader) throws {
+        self.init(
+            authority: AuthorityKey(stored: try reader.bytes()), dataKey: try SharedKey(reader.secret()),
+            policyVersion: try reader.i64())
+    }
+
+    func write(to writer: inout ByteWriter) {
+        writer.bytes(authority.bytes)
+        writer.secret(dataKey.secret)
+        writer.i64(policyVersion)
+    }
+
+    /// Whether the header's policy is one that this authority signed, and no older than the last that was dealt by.
+    func vouches(for header: Header) -> Bool {
+        guard let membership = header.membership else { return false }
+        return membership.address.key == authority && membership.grant.policyVersion >= policyVersion
+            && (try? header.policy.replaced(by: Policy(managedJSON: membership.grant.policy))) == header.policy
+    }
+}
+
+extension Header {
+    /// The offline window as it was last saved. Nil in a personal vault.
+    var window: OfflineWindow? {
+        guard let membership, let terms = policy.managed else { return nil }
+        let grant = membership.grant
+        return OfflineWindow(
+            freshness: membership.freshness, length: min(grant.window, .seconds(terms.maxOfflineSeconds)),
+            signInAfter: terms.signInEverySeconds.map { .seconds($0) - max(.zero, grant.time - grant.signedInAt) },
+            obstacle: membership.misfit.map { MortiseError(.reconnect, $0, remedy: .resetCache) })
+    }
+
+    /// The header under the policy that its shares were dealt by.
+    var asDealt: Header {
+        guard let dealt = membership?.dealt else { return self }
+        var header = self
+        (header.policy, header.mainWay) = (dealt.policy, dealt.mainWay)
+        header.membership?.dealt = nil
+        return header
+    }
+
+    /// Whether a new policy has a main way for which there are no shares yet.
+    var awaitsMainWay: Bool { membership?.dealt != nil && !ways.contains(mainWay) }
+
+    /// Why the baseline may not be tried until a sign-in, if this is the baseline and it is at its threshold.
+    func threshold(of enrollment: Enrollment) -> MortiseError? {
+        guard enrollment.kind == policy.baseline, let tries = policy.managed?.baselineTries,
+            enrollment.attempts.misses >= tries
+        else { return nil }
+        return MortiseError(
+            .reconnect,
+            "After \(enrollment.attempts.misses.counting("wrong try", plural: "wrong tries")) in a row, "
+                + "\(enrollment.label.quoted) works again only once you sign in.", remedy: .signInOrReset)
+    }
+
+    /// Throws `refused` in a managed vault. `reason` completes "A managed vault …".
+    func checkPersonal(because reason: String, _ remedy: Remedy) throws {
+        guard membership != nil else { return }
+        throw MortiseError(.refused, "A managed vault \(reason).", remedy: remedy)
+    }
+}

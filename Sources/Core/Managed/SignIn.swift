@@ -1,0 +1,70 @@
+/// One sign-in: asks the person for what the authority's method needs, and brings back a grant.
+struct SignIn {
+    private static let longestWait = 1800
+
+    let greeting: Greeting
+    private let courier: Courier
+    private let asking: Mediator
+
+    /// Nobody is asked anything until the pinned key has answered.
+    init(through courier: Courier, asking: Mediator) throws {
+        let body = try courier.ask(.hello).body
+        guard let greeting = try? Greeting(body) else { throw Courier.unexpected }
+        (self.greeting, self.courier, self.asking) = (greeting, courier, asking)
+    }
+
+    /// With `dataKey` it enrols the device. The password is nil for single sign-on.
+    func run(enrolling dataKey: SharedKey?) throws -> (reply: Courier.Reply, password: Secret?) {
+        func send(_ credential: SignInRequest.Credential, to endpoint: Endpoint) throws -> Courier.Reply {
+            let request = SignInRequest(
+                account: courier.address.account, credential: credential, dataKey: dataKey, host: Machine.hostName)
+            return try courier.ask(endpoint) { try request.sealed(to: greeting.sealingKey, in: $0) }
+        }
+        switch greeting.method {
+        case .password:
+            let password = try asking.ask(
+                Prompt("Password of the account \(courier.address.account.text.inert.quoted)"))
+            guard password.count > 0 else { throw MortiseError(.badInput, "No password was given.", remedy: .retry) }
+            return (try send(.password(password, code: askForCode()), to: .signIn), password)
+        case .sso:
+            let body = try send(.none, to: .invite).body
+            guard let invitation = try? Invitation(body) else { throw Courier.unexpected }
+            return (try wait(for: invitation) { try send(.ticket(invitation.ticket), to: .signIn) }, nil)
+        }
+    }
+
+    /// What cannot be a code is not sent, and so costs no try.
+    private func askForCode() throws -> Secret {
+        let typed = try asking.ask(Prompt("One-time code"))
+        let (code, isDigits) = typed.withExposedBytes { bytes in
+            let kept = bytes.lazy.filter { $0 != UInt8(ascii: " ") }
+            return (Secret(copying: kept), kept.allSatisfy { UInt8(ascii: "0")...UInt8(ascii: "9") ~= $0 })
+        }
+        guard isDigits, code.count == 6 else {
+            throw MortiseError(
+                .badInput, "A one-time code is six digits.",
+                remedy: .advice("Give the one that your authenticator app shows now."))
+        }
+        return code
+    }
+
+    private func wait(for invitation: Invitation, poll: () throws -> Courier.Reply) throws -> Courier.Reply {
+        let shortcut = invitation.shortcut.map { " (or open \($0) )" } ?? ""
+        asking.say("To sign in, open \(invitation.address) and enter the code \(invitation.code)\(shortcut)".inert)
+        let end = Machine.uptime + .seconds(min(invitation.lifeSeconds, Self.longestWait))
+        var interval = max(1, invitation.intervalSeconds)
+        while true {
+            let next = min(end, Machine.uptime + .seconds(interval))
+            while Machine.uptime < next {
+                try asking.check()
+                Machine.pause(milliseconds: 50)
+            }
+            let reply = try poll()
+            guard case .pending(let slower) = reply.statement.ruling else { return reply }
+            guard Machine.uptime < end else {
+                throw MortiseError(.failed, "The code ran out before you had signed in.", remedy: .retry)
+            }
+            interval += slower
+        }
+    }
+}

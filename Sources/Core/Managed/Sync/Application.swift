@@ -1,0 +1,103 @@
+/// Makes an authority's changes in the cache, within one transaction.
+final class Application {
+    private let records: Records
+    private let vault: Vault
+    private let lease: Lease
+    /// While the cache began empty: the names so far, so that a new record costs no look-up.
+    private var names: Set<Name>?
+    private var nextID: Int64
+    /// The document that is coming in parts.
+    private var incoming: (name: Name, size: Int, written: Int, writer: DocumentWriter)?
+    private var (drafts, discarded): ([DocumentID], [DocumentID]) = ([], [])
+    private(set) var summary = SyncSummary()
+
+    /// Makes the changes that `body` gives, and `edit`'s to the header, all or none.
+    static func run(
+        in vault: Vault, under lease: Lease, editing edit: (inout Membership) -> Void,
+        _ body: (Application) throws -> Void
+    ) throws -> SyncSummary {
+        let (summary, discarded) = try vault.withKeys(of: lease) { storage, keys in
+            var (header, made): (Header, Application?) = (storage.header, nil)
+            guard var membership = header.membership else { throw MortiseError.changedMeanwhile }
+            edit(&membership)
+            header.membership = membership
+            try storage.commit(header) { table in
+                let application = try Application(Records(table, keys: keys), in: vault, under: lease)
+                made = application
+                do { try vault.growing(table) { try body(application) } } catch {
+                    application.incoming = nil
+                    vault.documents.deleteDrafts(application.drafts)
+                    throw error
+                }
+                application.incoming = nil
+            }
+            guard let made else { throw MortiseError.changedMeanwhile }
+            let renamings = made.drafts.map { (vault.documents.draft($0), vault.documents.file($0)) }
+            for (draft, file) in renamings { try Files.rename(draft, to: file) }
+            if made.summary.removed > 0 || made.summary.records > 1 { storage.store.scrub() }
+            return (made.summary, made.discarded)
+        }
+        for id in discarded { vault.documents.delete(id) }
+        return summary
+    }
+
+    private init(_ records: Records, in vault: Vault, under lease: Lease) throws {
+        (self.records, self.vault, self.lease, nextID) = (records, vault, lease, try records.table.nextID())
+        names = nextID == 1 ? [] : nil
+    }
+
+    /// Runs `body` as suits many records.
+    func inBulk(_ body: () throws -> Void) throws {
+        let database = records.table.database
+        try database.withLargeCache { try database.writingBehind(body) }
+    }
+
+    func apply(_ changes: Secret) throws {
+        try Change.forEach(in: changes) { change in
+            try lease.check()
+            try apply(change)
+        }
+    }
+
+    private func apply(_ change: Change) throws {
+        switch change {
+        case .record(let name, let fields):
+            summary.records += 1
+            let record = PlainRecord(storedName: name, values: fields)
+            if names?.insert(name).inserted != true, try records.replaceIfIndexed(record) { return }
+            guard nextID < .max - 1 else { throw Database.malformed }
+            try records.insert(record, row: nextID)
+            nextID += 1
+        case .recordRemoved(let name):
+            if names?.contains(name) != false, try records.removeIfIndexed(name) { summary.removed += 1 }
+        case .documentRemoved(let name):
+            do {
+                let removed = try records.catalog.remove(name)
+                try vault.documents.discard(removed, in: records.table.documents)
+                discarded += [removed].compactMap { $0 }
+                summary.removed += 1
+            } catch let error as MortiseError where error.code == .notFound {}
+        case .documentPart(let name, let size, let offset, let bytes): try take(bytes, at: offset, of: name, size: size)
+        case .document: throw Courier.unexpected
+        }
+    }
+
+    private func take(_ bytes: Secret, at offset: Int, of name: Name, size: Int) throws {
+        // One that is left unfinished was replaced or removed at the authority meanwhile, and a later change says so.
+        if offset == 0 {
+            incoming = (name, size, 0, try DocumentWriter(named: name, in: records, of: vault, under: lease))
+        }
+        guard let (expected, whole, written, writer) = incoming, (expected, whole, written) == (name, size, offset),
+            offset + bytes.count <= size
+        else { throw Courier.unexpected }
+        try writer.append(bytes)
+        incoming?.written += bytes.count
+        guard offset + bytes.count == size else { return }
+        incoming = nil
+        try writer.finish()
+        discarded += [try writer.enter(in: records)].compactMap { $0 }
+        writer.keepsDraft = true
+        drafts.append(writer.id)
+        summary.documents += 1
+    }
+}

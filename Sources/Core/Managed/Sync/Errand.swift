@@ -1,0 +1,50 @@
+/// One sync or write of an unlocked managed vault. A vault runs one at a time, so that they apply in order.
+struct Errand {
+    let vault: Vault
+    let lease: Lease
+    let membership: Membership
+    private let courier: Courier
+    private let dataKey: SharedKey
+
+    init(for vault: Vault, under lease: Lease, isCancelled: @escaping () -> Bool) throws {
+        let (membership, allegiance) = try vault.withKeys(of: lease) { storage, keys in
+            let keyring = try Keyring.open(storage.header.keyring, with: keys.account, in: keys.generation).keyring
+            return (storage.header.membership, keyring.allegiance)
+        }
+        guard let membership, let allegiance else { throw Keyring.damaged }
+        (self.vault, self.lease, self.membership, dataKey) = (vault, lease, membership, allegiance.dataKey)
+        courier = try Courier(of: vault, to: membership.address, key: membership.key) {
+            lease.isRevoked || isCancelled()
+        }
+    }
+
+    /// Makes a request under the data key. Its grant is taken if it brings a new policy, or with `renewing`.
+    func ask(_ endpoint: Endpoint, renewing: Bool = false, _ body: (inout ByteWriter) -> Void) throws -> (
+        body: Secret, time: Duration
+    ) {
+        let plaintext = ByteWriter.secret(body)
+        let reply: Courier.Reply
+        do { reply = try courier.ask(endpoint) { dataKey.seal(plaintext, for: .dataRequest, at: $0.place) } } catch {
+            if MortiseError(error).code != .unenrolled { try lease.check() }
+            throw error
+        }
+        let grant = try reply.grant
+        if try renewing || grant.policyVersion != vault.membership().grant.policyVersion { try vault.renew(by: reply) }
+        guard endpoint != .upload else { return (Secret(copying: []), grant.time) }
+        guard let body = dataKey.open(reply.body, for: .dataAnswer, at: reply.petition.place) else {
+            throw Courier.unexpected
+        }
+        return (body, grant.time)
+    }
+}
+
+extension UnlockedVault {
+    var isManaged: Bool { vault.offlineWindow != nil }
+
+    /// Runs `body` once no other errand is under way.
+    func onErrand<Result: Sendable>(isCancelled: @escaping () -> Bool = { false }, _ body: (Errand) throws -> Result)
+        throws -> Result
+    {
+        try vault.errands.withLock { _ in try body(Errand(for: vault, under: lease, isCancelled: isCancelled)) }
+    }
+}

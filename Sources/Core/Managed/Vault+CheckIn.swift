@@ -1,0 +1,88 @@
+extension Vault {
+    /// Asks the authority to renew the window, and takes its policy. It works while locked or stale.
+    ///
+    /// Returns whether the account has changes to fetch. Throws `unenrolled` if the answer was a revocation, and
+    /// `reconnect` if a check-in is not enough.
+    @discardableResult
+    package func checkIn(patience: Duration? = nil, isCancelled: @escaping () -> Bool = { false }) throws -> Bool {
+        let membership = try membership()
+        let courier = try Courier(
+            of: self, to: membership.address, key: membership.key, patience: patience ?? Courier.patience,
+            isCancelled: isCancelled)
+        let reply = try courier.ask(.checkIn)
+        try renew(by: reply)
+        try checkFresh()
+        return try membership.seen.head < reply.grant.revision || membership.lastSynchronized == nil
+    }
+
+    /// Throws `refused` for a personal vault.
+    func membership() throws -> Membership {
+        guard let membership = try withStorage({ $0.header.membership }) else { throw MortiseError.notManaged }
+        return membership
+    }
+
+    /// Starts the window afresh from a grant. `edit` changes the header in the same commit.
+    func renew(by reply: Courier.Reply, _ edit: (inout Header) -> Void = { _ in }) throws {
+        let grant = try reply.grant
+        let renewal = try renewal(by: reply, for: withStorage { $0.header })
+        // A plugin may have to be run to learn its strength, which must not happen while the database is held.
+        let policy = Result { try Policy(managedJSON: grant.policy) }
+        let strengths = ((try? policy.get())?.namedKinds ?? []).reduce(into: [:]) { $0[$1] = registry[$1]?.strength }
+        let (old, new) = try withStorage { storage in
+            let old = storage.header
+            guard let membership = old.membership, membership.device == reply.petition.device else {
+                throw MortiseError.changedMeanwhile
+            }
+            guard grant.policyVersion >= membership.grant.policyVersion else {
+                throw MortiseError(
+                    .refused, "The authority sent an older policy than this vault has, so nothing was renewed.",
+                    remedy: .advice("If it was restored from a backup, its administrator must set the policy again."))
+            }
+            guard case .success(let policy) = policy else { throw Courier.unexpected }
+            try storage.edit { header in
+                header.membership?.renew(by: renewal)
+                header.follow(policy, strengths: strengths)
+                edit(&header)
+            }
+            session.withLock { session in
+                session.idleLock = storage.header.policy.idleLock
+                session.reopenWindow(storage.header.window, at: clock.now())
+            }
+            return (old, storage.header)
+        }
+        settle(from: old, to: new)
+        report(.checkedIn(hasNewPolicy: old.policy != new.policy))
+    }
+
+    func renewal(by reply: Courier.Reply, for header: Header) throws -> Renewal {
+        // The device's clock is read after the answer, so the time that the answer took is taken off it.
+        let powered = try device(of: header).poweredTime(for: header.binding)
+        let delay = clock.now().uptime - reply.asked.uptime
+        return Renewal(
+            statement: reply.statement.signed, grant: try reply.grant,
+            freshness: Freshness(checkedInAt: reply.asked, powered: powered.map { $0 - delay }))
+    }
+}
+
+extension Header {
+    /// Puts an authority's policy in force. Its limits and bans hold at once; new ways wait for the account key.
+    fileprivate mutating func follow(_ stated: Policy, strengths: [Kind: Strength]) {
+        do {
+            guard let next = try? policy.replaced(by: stated) else {
+                throw MortiseError(.refused, "It has you sign in by another method than the vault was made with.")
+            }
+            try next.checkWays()
+            try next.checkDevice(protection)
+            let way = try next.mainWay { kind in
+                enrollments.first { $0.kind == kind }?.strength ?? strengths[kind] ?? .strong
+            }
+            let dealt = membership?.dealt ?? Membership.Dealt(policy: policy, mainWay: mainWay)
+            membership?.dealt = dealt.policy == next ? nil : dealt
+            membership?.misfit = nil
+            (policy, mainWay) = (next, dealt.policy == next ? dealt.mainWay : way)
+            invalidateExhausted()
+        } catch {
+            membership?.misfit = "The vault cannot follow its authority's new policy. \(MortiseError(error).message)"
+        }
+    }
+}

@@ -1,0 +1,37 @@
+extension Vault {
+    /// Opens a vault whose authority has chosen a main way that has no shares yet.
+    ///
+    /// Only the old main way can make up the key. Whatever the new one needs besides is then enrolled or shown, and
+    /// the key is split anew. Unless all of that succeeds, this throws, and nothing is released.
+    func crossToNewMainWay(of header: Header, named way: String?, for goal: Goal, asking: Mediator) throws {
+        let (old, new) = (header.asDealt.mainWay, header.mainWay)
+        if let way, ![old, new].contains(Way(stored: way)) {
+            throw MortiseError(
+                .refused, "The authority has changed the vault's main way, which takes one unlock with \"\(old)\".",
+                remedy: .useWay(old.description))
+        }
+        asking.say("The authority has changed the vault's main way from \"\(old)\" to \"\(new)\".")
+        let route = try RoutePlanner(header: header.asDealt, goal: goal).mainRoute()
+        let given = try answer(route, by: Challenge(vault: self, header: header.asDealt, asking: asking)) {
+            header, ids in
+            try RoutePlanner(header: header.asDealt, goal: goal).confirm(ids)
+        }
+
+        let enroller = Enroller(vault: self, header: try withStorage { $0.header }, asking: asking)
+        let enrolled = enroller.header.enrollments.filter { $0.isLive && enroller.header.ban(on: $0) == nil }
+        try enroller.committing {
+            try enroller.enroll(allOf: new.kinds.filter { !enrolled.map(\.kind).contains($0) })
+            try enroller.deliverHandOvers()
+            try change(asking: asking) { try $0.add(madeBy: enroller) }
+        }
+
+        let dealt = try withStorage { $0.header }
+        let shown = given.map(\.enrollment.id) + enroller.made.map(\.enrollment.id)
+        let challenge = Challenge(vault: self, header: dealt, asking: asking)
+        let main = try RoutePlanner(header: dealt, goal: goal).mainRoute()
+        let rest = Route(main.steps.filter { !$0.contains { shown.contains($0.id) } })
+        for step in try challenge.steps(of: rest, isNeeded: true) { _ = try challenge.answer(step) }
+        try asking.check()
+        report(.opened(way: new.description, purpose: goal.word))
+    }
+}

@@ -1,0 +1,52 @@
+extension MortiseError {
+    package static let notManaged = MortiseError(
+        .refused, "This is a personal vault, which has no authority.",
+        remedy: .advice("It is never stale, and is the only copy of its data, so there is nothing to do."))
+
+    package static let revoked = MortiseError(
+        .unenrolled, "This device was revoked by its authority, and its vault is erased.",
+        remedy: .signInAfterRevocation)
+}
+
+extension Vault {
+    /// Erases the vault of a device that its authority has revoked, and leaves a tombstone that says so.
+    func revoke(_ device: DeviceIdentity) throws {
+        // First and without the disk, so that no key outlives the answer even if nothing can be written.
+        let isOurs = session.withLock { session in
+            guard session.device == device else { return false }
+            session.window?.obstacle = .revoked
+            session.judge(at: clock.now())
+            return true
+        }
+        guard isOurs else { return }
+        report(.wentStale(.revoked))
+        try withDisk { disk in
+            guard session.withLock({ $0.device }) == device else { return }
+            try disk.folder.markRevoked()
+            try finishErasing(&disk)
+        }
+    }
+
+    /// Whether the folder has a revoked device's tombstone, which only a sign-in or ``clearRevocation()`` takes away.
+    package static func isRevoked(at folder: String) -> Bool { VaultFolder(path: folder).isRevoked }
+
+    /// Whether the folder holds a managed vault, in whatever state. It opens nothing.
+    package static func isManaged(at folder: String) -> Bool {
+        (try? Files.exists(VaultFolder(path: folder).addressFile)) == true
+    }
+
+    package func clearRevocation() throws {
+        try withDisk { disk in
+            _ = try hasDatabase(&disk)
+            try Files.remove(disk.folder.revocation)
+        }
+    }
+
+    /// The account of a managed vault, even one that is damaged, has lost its device key, or was revoked.
+    package func authorityAddress() throws -> AuthorityAddress? {
+        try withDisk { disk in
+            if let storage = try? load(&disk) { return storage.header.membership?.address }
+            return try disk.folder.address() ?? (hasDatabase(&disk) ? nil : disk.folder.revokedAddress())
+        }
+    }
+}

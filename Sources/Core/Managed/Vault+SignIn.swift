@@ -1,0 +1,108 @@
+extension Vault {
+    /// Signs in, makes a managed vault under the authority's policy, and leaves it unlocked, but still empty.
+    ///
+    /// With `replacing`, a managed vault that is here, in whatever state, stays until the new one is whole.
+    /// `conversation` enrols the main way, but for an account's password, which `signer` has given already.
+    @discardableResult
+    package func provision(
+        at address: AuthorityAddress, on protection: DeviceProtection, replacing: Bool, patience: Duration? = nil,
+        signingIn signer: any Conversation, asking conversation: any Conversation
+    ) throws -> UnlockedVault {
+        try provisioning(outlivingWindow: true) { lease in
+            let isReplacing = try replacing && withDisk(hasDatabase)
+            if isReplacing { try checkManagedVault() } else { try checkNoVault() }
+            let former = isReplacing ? try? membership() : nil
+            let (key, dataKey) = (try SigningKey(), try SharedKey(.random()))
+            func courier(to address: AuthorityAddress, key: SigningKey) throws -> Courier {
+                try Courier(of: self, to: address, key: key, patience: patience ?? Courier.patience) {
+                    lease.isRevoked || signer.isCancelled
+                }
+            }
+            let signIn = try SignIn(
+                through: courier(to: address, key: key), asking: Mediator(host: signer, lease: lease))
+            let (reply, password) = try signIn.run(enrolling: dataKey)
+            let unlocked: UnlockedVault
+            do {
+                var draft = try draft(
+                    under: Policy(reply.grant, for: signIn.greeting.method), on: protection, keeping: [])
+                draft.allegiance = Allegiance(
+                    authority: address.key, dataKey: dataKey, policyVersion: try reply.grant.policyVersion)
+                let header = draft.header
+                let asking = Mediator(host: conversation, lease: lease)
+                unlocked = try create(draft, replacing: isReplacing, asking: asking) { enroller in
+                    try enroller.enroll(allOf: header.mainWay.kinds, accountPassword: password)
+                    try enroller.enroll(allOf: header.policy.fallbacks)
+                } finish: { header in
+                    header.membership = Membership(at: address, key: key, by: try renewal(by: reply, for: header))
+                    // Root tied the account, not the cache.
+                    if let former, (former.address.key, former.address.account) == (address.key, address.account) {
+                        header.membership?.tie = former.tie
+                    }
+                } fill: { _ in
+                }
+            } catch {
+                if (try? membership())?.key != key { dismiss(key, at: address) }
+                throw error
+            }
+            if let former { dismiss(former.key, at: former.address) }
+            try endRevocation(by: address.key)
+            report(.checkedIn(hasNewPolicy: false))
+            return unlocked
+        }
+    }
+
+    /// Signs in again. That renews the window, and gives the baseline its tries back. It unlocks nothing.
+    ///
+    /// Returns the account's password, if that is how it signs in.
+    @discardableResult
+    package func signIn(patience: Duration? = nil, asking conversation: any Conversation) throws -> Secret? {
+        try operation(outlivingWindow: true) { lease in
+            let (baseline, membership) = (try verifiedHeader().policy.baseline, try membership())
+            let asking = Mediator(host: conversation, lease: lease)
+            let courier = try Courier(
+                of: self, to: membership.address, key: membership.key, patience: patience ?? Courier.patience
+            ) { asking.isCancelled }
+            let (reply, password) = try SignIn(through: courier, asking: asking).run(enrolling: nil)
+            try renew(by: reply) { header in
+                for enrollment in header.enrollments where enrollment.kind == baseline {
+                    header.update(enrollment.id) { $0.attempts = Attempts() }
+                }
+            }
+            try endRevocation(by: membership.address.key)
+            report(.signedIn)
+            try checkFresh()
+            return password
+        }
+    }
+
+    /// A personal vault is the only copy of its data, so every sign that this is one counts.
+    private func checkManagedVault() throws {
+        let hasRescue = try withDisk { disk in
+            (try? (disk.storage?.store ?? openStore(&disk)).row().rescue.isEmpty) == false
+        }
+        guard try hasRescue || authorityAddress() == nil else { return }
+        throw MortiseError(.refused, "This is a personal vault, and it was left as it is.", remedy: .destroyFirst)
+    }
+
+    private func dismiss(_ key: SigningKey, at address: AuthorityAddress) {
+        try? Courier(of: self, to: address, key: key, patience: .seconds(2)) { false }.leave()
+    }
+
+    /// Only the authority that revoked can take it back. Anyone can run another.
+    private func endRevocation(by authority: AuthorityKey) throws {
+        try withDisk { disk in
+            if try disk.folder.revokedAddress()?.key == authority { try Files.remove(disk.folder.revocation) }
+        }
+    }
+}
+
+extension Policy {
+    fileprivate init(_ grant: Grant, for method: SignIn) throws {
+        guard let policy = try? Policy(managedJSON: grant.policy) else { throw Courier.unexpected }
+        guard policy.statedSignIn ?? method == method else {
+            throw MortiseError(.failed, "The authority's policy changed during the sign-in.", remedy: .retry)
+        }
+        self = policy
+        statedSignIn = method
+    }
+}

@@ -1,0 +1,44 @@
+import MortiseCore
+import MortiseWire
+
+/// One `destroy`.
+struct Destruction {
+    let tenant: Tenant
+    let connection: Connection
+    /// Whether the caller could delete the files anyway, as a personal agent's user and root can.
+    let isPrivileged: Bool
+
+    /// The result says what was done.
+    func run(isConfirmed: Bool, proof: Proof) throws -> Finding {
+        let vault = try tenant.vault()
+        let hasVault = vault.status().state != .unenrolled
+        let isRevoked = Vault.isRevoked(at: tenant.folder)
+        guard hasVault || isRevoked && isPrivileged else { throw isRevoked ? MortiseError.revoked : .noVault }
+        let isManaged = try hasVault && vault.authorityAddress() != nil
+        guard isConfirmed else {
+            throw MortiseError(
+                .badInput,
+                hasVault
+                    ? loss(of: vault, isManaged: isManaged)
+                    : "This would clear the tombstone of a revoked device, so that its user is no longer denied.",
+                remedy: .advice("Nothing was erased. To go ahead, add `--yes`."))
+        }
+        if hasVault {
+            try vault.destroy(proof: isPrivileged || isManaged ? nil : proof)
+            tenant.lock(sparing: connection)
+            tenant.views.awaitEmptying()
+        }
+        if isPrivileged { try vault.clearRevocation() }
+        guard hasVault else { return Finding(.ok, "The tombstone is cleared.") }
+        let rest = isManaged ? "Its authority still has the data." : "Backups of it still open with their recovery key."
+        return Finding(.ok, "The vault is erased. \(rest)")
+    }
+
+    private func loss(of vault: Vault, isManaged: Bool) -> String {
+        let records = (try? vault.recordCount())?.counting("record") ?? "all its records"
+        let documents = (try? vault.documentCount())?.counting("document") ?? "all its documents"
+        return isManaged
+            ? "This would erase this device's copy of \(records) and \(documents), and every factor. The authority keeps the data."
+            : "This would erase the vault for good, with \(records), \(documents) and every factor. Only a backup could bring them back."
+    }
+}

@@ -1,0 +1,62 @@
+import MortiseCore
+import MortiseHTTP
+import MortiseWire
+
+/// The authority that the administrator has named for every new vault on this machine.
+struct NamedAuthority: Sendable {
+    let url: String
+    let key: AuthorityKey
+
+    /// Nil if the settings name none.
+    init?(among members: [(String, SettingsValue)], of file: String) throws {
+        let url = try members.first { $0.0 == "authority" }?.1.parse("an https:// address") {
+            (try? WebAddress(ofAuthority: $0))?.text
+        }
+        let key = try members.first { $0.0 == "authorityKey" }?.1
+            .parse("the key that `mortise-authority init` printed", AuthorityKey.init)
+        guard url != nil || key != nil else { return nil }
+        guard let url, let key else {
+            throw MortiseError(
+                .badInput, "\(file) has only one of \"authority\" and \"authorityKey\".",
+                remedy: .advice("Ask this machine's administrator to give both."))
+        }
+        (self.url, self.key) = (url, key)
+    }
+}
+
+extension Settings {
+    /// The account to provision with, from the request, else the administrator, else `former`. Nil for a personal vault.
+    func authorityAddress(for request: Request, former: AuthorityAddress?, login: () throws -> String) throws
+        -> AuthorityAddress?
+    {
+        let named = try namedAuthority.get()
+        let givenKey = try request.text(.authorityKey).map { text in
+            guard let key = AuthorityKey(text) else {
+                throw MortiseError(
+                    .badInput, "The authority's key is not 64 hexadecimal digits.",
+                    remedy: .advice("Give the one that `mortise-authority init` printed."))
+            }
+            return key
+        }
+        let (givenURL, account) = (try request.text(.authority), try request.text(.account))
+        if let named, givenKey ?? named.key != named.key || givenURL.map({ !$0.isSamePlace(as: named.url) }) == true {
+            throw MortiseError(
+                .refused, "This machine's administrator has named another authority, \(named.url).",
+                remedy: .advice("Leave out --authority and --authority-key."))
+        }
+        let (url, key) = (givenURL ?? named?.url ?? former?.url, givenKey ?? named?.key ?? former?.key)
+        guard url != nil || key != nil || account != nil else { return nil }
+        guard let url, let key else {
+            throw MortiseError(
+                .badInput, "A managed vault needs the authority's address and its key.",
+                remedy: .advice("Give --authority URL and --authority-key KEY, which its administrator has."))
+        }
+        return AuthorityAddress(
+            url: try WebAddress(ofAuthority: url).text, key: key,
+            account: try Name(account ?? former?.account.text ?? login(), as: "account's name"))
+    }
+}
+
+extension String {
+    fileprivate func isSamePlace(as other: String) -> Bool { split(separator: "/") == other.split(separator: "/") }
+}

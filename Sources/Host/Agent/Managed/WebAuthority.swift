@@ -1,0 +1,40 @@
+import MortiseCore
+import MortiseHTTP
+
+/// Carries a vault's requests to its authority over HTTPS.
+struct WebAuthority: Authority {
+    /// The administrator's, whose URL overrides the one that a vault was made with, so that a server can move.
+    let named: NamedAuthority?
+
+    func line(to address: AuthorityAddress, patience: Duration, isCancelled: @escaping () -> Bool) throws -> Line {
+        let url = named?.key == address.key ? named?.url ?? address.url : address.url
+        let (base, client) = (try WebAddress(ofAuthority: url), try WebClient())
+        return { endpoint, request in
+            // A large write takes the authority a while, during which nothing moves.
+            let patience = patience + .seconds(2 * (request.count >> 20))
+            let isSmall = max(endpoint.largestRequest, endpoint.largestAnswer) < Limits.syncPageBytes
+            do throws(WebClient.Failure) {
+                let response = try client.send(
+                    ("application/octet-stream", Secret(copying: request)), to: base.appending(endpoint.path),
+                    limit: endpoint.largestAnswer, patience: patience, deadline: isSmall ? patience : .seconds(1800),
+                    isCancelled: isCancelled)
+                return (response.status, response.body.withExposedBytes { Array($0) })
+            } catch {
+                guard !isCancelled() else { throw MortiseError(.cancelled, "Cancelled.") }
+                throw MortiseError(
+                    .unavailable, "The authority at \(url) cannot be reached: \(error.cause).",
+                    remedy: .advice("Check the network, then try again."))
+            }
+        }
+    }
+}
+
+extension WebAddress {
+    /// A user chooses this and root's agent sends to it, so nothing may cut off the path that is put after it.
+    init(ofAuthority url: String) throws {
+        try self.init(url, as: "authority's address")
+        guard url.contains(where: "?#".contains) else { return }
+        throw MortiseError(
+            .badInput, "The authority's address has a query or a fragment.", remedy: .advice("Leave that part out."))
+    }
+}

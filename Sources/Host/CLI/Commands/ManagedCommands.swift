@@ -1,0 +1,59 @@
+import MortiseBase
+import MortiseWire
+
+extension Command {
+    static let signIn = Command(
+        name: "sign-in", options: [.reset, .secretFile, .newSecretFile] + Option.managed + [.softwareKey],
+        summary: "Sign in to the authority again",
+        details: """
+            It renews the vault, and gives the password or passcode its tries back. A secret file has the account's
+            password, then the one-time code. With --reset the vault is made anew from the authority's data: do that
+            after a forgotten passcode, a changed password or a lost TPM. Other factors must then be enrolled again.
+            """,
+        examples: ["mortise sign-in", "mortise sign-in --reset"]
+    ) { line in
+        var request = Request(.signIn).with(authorityOf: line)
+        request.set(.reset, if: line.has(.reset))
+        let status = try VaultStatus(encoded: Client(line).call(request))
+        line.console.note("Signed in. The vault is \(status.state.rawValue). \(StatusView.expiry(of: status))")
+        if line.has(.reset) {
+            line.console.note("It is made anew, and opens with: \(status.ways.joined(separator: ", ")).")
+            line.console.note(StatusView.protection(of: status))
+        } else if line.has(.newSecretFile), status.state == .locked {
+            line.console.note("Its passcode is as it was. `mortise sign-in --reset` chooses a new one.")
+        }
+    }
+
+    static let checkIn = Command(
+        name: "check-in", summary: "Renew a managed vault's offline window now",
+        details:
+            "The agent also does this by itself. It takes no secret, and works while the vault is locked or stale.",
+        examples: ["mortise check-in"]
+    ) { line in
+        let status = try VaultStatus(encoded: Client(line).call(Request(.checkIn)))
+        line.console.note("Checked in. \(StatusView.expiry(of: status))")
+    }
+
+    static let sync = Command(
+        name: "sync", summary: "Fetch what has changed at the authority",
+        details: "Nothing shows until all of it has arrived. If it is cut short, the next one goes on from there.",
+        examples: ["mortise sync"]
+    ) { line in
+        let summary = try SyncSummary(encoded: Client(line).callUnlocked(Request(.sync)))
+        line.console.note(summary == SyncSummary() ? "Up to date." : "Up to date: \(summary).")
+        line.console.add([
+            "records": .number(summary.records), "documents": .number(summary.documents),
+            "removed": .number(summary.removed),
+        ])
+    }
+}
+
+extension Request {
+    func with(authorityOf line: Invocation) -> Request {
+        var request = self
+        for (option, argument) in zip(Option.managed, [Argument.authority, .authorityKey, .account]) {
+            if let value = line[option] { request.add(argument, value) }
+        }
+        return request
+    }
+}
