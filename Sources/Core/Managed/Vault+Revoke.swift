@@ -46,6 +46,8 @@ extension Vault {
     package func authorityAddress() throws -> AuthorityAddress? {
         try withDisk { disk in
             if let storage = try? load(&disk) { return storage.header.membership?.address }
+            // A personal vault is the only copy of its data, so every sign that this is one counts.
+            if (try? openStore(&disk).row().rescue.isEmpty) == false { return nil }
             return try disk.folder.address() ?? (hasDatabase(&disk) ? nil : disk.folder.revokedAddress())
         }
     }

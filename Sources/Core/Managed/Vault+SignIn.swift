@@ -75,12 +75,8 @@ extension Vault {
         }
     }
 
-    /// A personal vault is the only copy of its data, so every sign that this is one counts.
     private func checkManagedVault() throws {
-        let hasRescue = try withDisk { disk in
-            (try? (disk.storage?.store ?? openStore(&disk)).row().rescue.isEmpty) == false
-        }
-        guard try hasRescue || authorityAddress() == nil else { return }
+        guard try authorityAddress() == nil else { return }
         throw MortiseError(.refused, "This is a personal vault, and it was left as it is.", remedy: .destroyFirst)
     }
 

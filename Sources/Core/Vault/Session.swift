@@ -44,7 +44,7 @@ struct Session: Sendable {
         if window?.staleness == nil { apply(.checkedIn) }
     }
 
-    mutating func begin(outlivingWindow: Bool) -> Lease {
+    mutating func begin(outlivingWindow: Bool = false) -> Lease {
         let lease = Lease(revocation: isClosed ? .beingMoved : .overtakenByLock, outlivesWindow: outlivingWindow)
         if isClosed { lease.revoke() }
         operations.append(lease)

@@ -11,7 +11,12 @@ struct Destruction {
     /// The result says what was done.
     func run(isConfirmed: Bool, proof: Proof) throws -> Finding {
         let vault = try tenant.vault()
-        let hasVault = vault.status().state != .unenrolled
+        let status = vault.status()
+        let hasVault = status.state != .unenrolled
+        // With no vault there is no denial, so this would be the way round one.
+        guard isPrivileged || status.state != .stale else {
+            throw MortiseError(.reconnect, status.reason ?? "", remedy: status.remedy)
+        }
         let isRevoked = Vault.isRevoked(at: tenant.folder)
         guard hasVault || isRevoked && isPrivileged else { throw isRevoked ? MortiseError.revoked : .noVault }
         let isManaged = try hasVault && vault.authorityAddress() != nil

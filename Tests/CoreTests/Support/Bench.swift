@@ -43,6 +43,7 @@ final class Bench {
     /// What the next start is given as the former key.
     var formerKey: (any DeviceKey)?
     let clock = FakeClock()
+    var authority: FakeAuthority
     let key = FakeFactor("key", .strong)
     let quiz = FakeFactor("quiz", .guessable)
     let events = Shared<[VaultEvent]>([])
@@ -56,6 +57,7 @@ final class Bench {
     /// The vault starts locked. With a `neighbor`, the two share a device.
     init(_ start: Start = .standard, beside neighbor: Bench? = nil) throws {
         _ = Self.quietLibrary
+        authority = try FakeAuthority()
         let template = try Self.template(start)
         deviceFolder = neighbor?.deviceFolder ?? root["device"]
         ledgerFolder = neighbor?.ledgerFolder ?? root["ledger"]
@@ -115,7 +117,7 @@ final class Bench {
         let factors: [any Factor] = [Password(), Passcode(), PIN(), RecoveryKey(), key, quiz]
         return try Vault(
             at: folder.path, factors: Registry(factors.filter { !uninstalled.contains($0.kind) }), deviceKey: device,
-            formerKey: formerKey, clock: clock
+            formerKey: formerKey, clock: clock, authority: authority
         ) { [events, onceOpened] event in
             events.update { $0.append(event) }
             if case .opened = event { #expect(throws: Never.self) { try onceOpened.update { $0.take() }?() } }
