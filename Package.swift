@@ -42,8 +42,9 @@ let package = Package(
         .target(name: "MortiseWire", dependencies: ["MortiseBase", "CLinux"], path: "Sources/Host/Wire"),
         .target(name: "MortiseHTTP", dependencies: ["MortiseBase", "CCurl"], path: "Sources/Host/HTTP"),
         .target(name: "MortiseClipboard", dependencies: ["MortiseWire", "CXCB"], path: "Sources/Host/Clipboard"),
+        .target(name: "MortiseTerminal", dependencies: ["MortiseWire"], path: "Sources/Host/Terminal"),
         .executableTarget(
-            name: "MortiseCLI", dependencies: ["MortiseWire"], path: "Sources/Host/CLI",
+            name: "MortiseCLI", dependencies: ["MortiseWire", "MortiseTerminal"], path: "Sources/Host/CLI",
             linkerSettings: staticCommand),
         .executableTarget(
             name: "MortiseAgent",

@@ -9,14 +9,7 @@ do {
     Child.usualMask = umask(0o077)
     try hardenProcess()
     Interruption.install(json: console.isJSON)
-    let words = try (1..<max(1, Int(CommandLine.argc))).map { index in
-        guard let word = CommandLine.unsafeArgv[index].flatMap({ String(validatingCString: $0) }) else {
-            throw MortiseError(
-                .badInput, "Argument \(index) is not UTF-8 text.", remedy: .advice("Names and paths must be UTF-8."))
-        }
-        return word
-    }
-    try Invocation.run(words, console: console)
+    try Invocation.run(commandLineWords(), console: console)
     try console.finish()
 } catch {
     var error = MortiseError(error)

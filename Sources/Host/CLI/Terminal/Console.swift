@@ -89,7 +89,3 @@ final class Console {
         members.map { ", \(JSON.string($0).text): \($1.text)" }.joined() + "}\n"
     }
 }
-
-extension MortiseError {
-    var json: JSON { JSON(["code": .string("\(code)"), "message": .string(message), "hint": .string(hint)]) }
-}

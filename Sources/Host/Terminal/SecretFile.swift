@@ -1,17 +1,17 @@
 import MortiseBase
 
 /// The answers of a script, one line for each prompt. It is read only as far as prompts need it.
-final class SecretFile {
-    let path: String
+package final class SecretFile {
+    package let path: String
     private var file: Descriptor?
     private var contents = ByteWriter()
     private var isComplete = false
     private var linesUsed = 0
 
-    init(path: String) { self.path = path }
+    package init(path: String) { self.path = path }
 
     /// The next line without its ending, or nil if there is none. Nothing else is trimmed.
-    func nextLine(watching agent: Descriptor) throws -> Secret? {
+    package func nextLine(watching agent: Descriptor?) throws -> Secret? {
         let file = try self.file ?? openInput(path)
         self.file = file
         while true {

@@ -1,8 +1,8 @@
 import MortiseBase
 
 /// Lays text out in columns.
-enum Table {
-    static func text(_ rows: [[String]], indent: Int = 2) -> String {
+package enum Table {
+    package static func text(_ rows: [[String]], indent: Int = 2) -> String {
         let rows = rows.map { $0.map(\.inert) }
         let widths = (0..<(rows.map(\.count).max() ?? 0)).map { column in
             rows.map { $0.dropFirst(column).first?.count ?? 0 }.max() ?? 0
@@ -13,7 +13,7 @@ enum Table {
         }.joined()
     }
 
-    static func pad(_ text: String, to width: Int) -> String {
+    package static func pad(_ text: String, to width: Int) -> String {
         text + String(repeating: " ", count: max(0, width - text.count))
     }
 }

@@ -3,34 +3,20 @@ import MortiseBase
 import MortiseWire
 
 /// Opens a file that the user named. `-` is standard input.
-func openInput(_ path: String) throws -> Descriptor {
+package func openInput(_ path: String) throws -> Descriptor {
     do { return path == "-" ? .standardInput : try Descriptor(path: path) } catch {
         throw MortiseError(unreadable: error)
     }
 }
 
 /// Reads what has arrived, but stops waiting for it if the agent speaks first, as it does when the vault is locked.
-func readInput(_ file: Descriptor, upTo count: Int, watching agent: Descriptor) throws -> Secret {
+package func readInput(_ file: Descriptor, upTo count: Int, watching agent: Descriptor?) throws -> Secret {
     guard try waitForAny([(agent, POLLIN), (file, POLLIN)]) == 1 else { throw MortiseError(.cancelled, "Cancelled.") }
     do { return try file.readSome(upTo: count) } catch { throw MortiseError(unreadable: error) }
 }
 
-extension Request {
-    /// The same request with the contents of a policy file, if one is named.
-    func with(policyAt path: String?) throws -> Request {
-        guard let path else { return self }
-        let file = try openInput(path)
-        var request = self
-        // One byte too many, for the agent to refuse.
-        do { request.add(.policy, try file.read(upTo: Limits.policyFileBytes + 1)) } catch {
-            throw MortiseError(unreadable: error)
-        }
-        return request
-    }
-}
-
 extension MortiseError {
-    init(unreadable error: SystemError) {
+    package init(unreadable error: SystemError) {
         self.init(.badInput, "\(error)", remedy: .advice("Check that it names a file that you may read."))
     }
 }

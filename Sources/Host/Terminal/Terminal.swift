@@ -3,7 +3,7 @@ import MortiseBase
 import MortiseWire
 
 /// Asks the person at the keyboard.
-struct Terminal {
+package struct Terminal {
     /// The kernel keeps this much of a line, its ending included, and silently drops the rest.
     private static let lineBytes = 4096
 
@@ -11,15 +11,15 @@ struct Terminal {
     private let output: Descriptor
 
     /// The controlling terminal, whatever the standard streams are. Nil if there is none.
-    init?() {
+    package init?() {
         guard let device = try? Descriptor(path: "/dev/tty", flags: O_RDWR) else { return nil }
         (input, output) = (device, device)
     }
 
-    init(on input: Descriptor) { (self.input, output) = (input, Terminal()?.output ?? .standardError) }
+    package init(on input: Descriptor) { (self.input, output) = (input, Terminal()?.output ?? .standardError) }
 
     /// Reads one line. It gives up if the agent speaks first, as it does when the vault is locked.
-    func ask(_ prompt: Prompt, watching agent: Descriptor) throws -> Secret {
+    package func ask(_ prompt: Prompt, watching agent: Descriptor?) throws -> Secret {
         try Interruption.prepareTerminal(input, hidden: prompt.isSecret)
         try output.write("\(prompt.text.inert): ")
         do {
@@ -34,7 +34,7 @@ struct Terminal {
     }
 
     /// Reads a value to store. Rather than store part of a long or multi-line paste, it refuses.
-    func askForValue(_ prompt: Prompt, watching agent: Descriptor) throws -> Secret {
+    package func askForValue(_ prompt: Prompt, watching agent: Descriptor?) throws -> Secret {
         let value = try ask(prompt, watching: agent)
         let hasMore = try waitForAny([(input, POLLIN)], until: Machine.uptime + .milliseconds(20)) != nil
         guard !hasMore, 1..<Self.lineBytes - 1 ~= value.count else {
@@ -48,7 +48,7 @@ struct Terminal {
         return value
     }
 
-    private func readLine(watching agent: Descriptor) throws -> Secret {
+    private func readLine(watching agent: Descriptor?) throws -> Secret {
         var line = ByteWriter()
         while true {
             let part = try readInput(input, upTo: Self.lineBytes, watching: agent)

@@ -4,8 +4,8 @@ import MortiseBase
 /// Leaves things tidy when a signal ends the command: echo back on, no half-written file, and whole JSON.
 ///
 /// The variables are unchecked because the command has one thread. The handlers make only async-signal-safe calls.
-enum Interruption {
-    static let error = MortiseError(.cancelled, "Cancelled.")
+package enum Interruption {
+    package static let error = MortiseError(.cancelled, "Cancelled.")
 
     private nonisolated(unsafe) static var terminal: Int32 = -1
     private nonisolated(unsafe) static var usualMode = termios()
@@ -13,7 +13,7 @@ enum Interruption {
     private nonisolated(unsafe) static var unfinishedFile: UnsafeMutablePointer<CChar>?
     private nonisolated(unsafe) static var lastOutput: UnsafeMutablePointer<CChar>?
 
-    static func install(json: Bool) {
+    package static func install(json: Bool) {
         if json { setLastOutput(JSON(["error": error.json]).text + "\n") }
         for number in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
             // A signal that the caller ignores, as nohup does, stays ignored.
@@ -26,11 +26,11 @@ enum Interruption {
     }
 
     /// Sets what Ctrl-C writes to standard output.
-    static func setLastOutput(_ text: String?) { lastOutput = text.flatMap { strdup($0) } }
+    package static func setLastOutput(_ text: String?) { lastOutput = text.flatMap { strdup($0) } }
 
-    static func setUnfinishedFile(_ path: String?) { unfinishedFile = path.flatMap { strdup($0) } }
+    package static func setUnfinishedFile(_ path: String?) { unfinishedFile = path.flatMap { strdup($0) } }
 
-    static func removeUnfinishedFile() { if let unfinishedFile { unlink(unfinishedFile) } }
+    package static func removeUnfinishedFile() { if let unfinishedFile { unlink(unfinishedFile) } }
 
     /// Has the terminal read whole lines, shown or hidden, until it is restored.
     ///
@@ -45,7 +45,7 @@ enum Interruption {
         try systemCall("turn the terminal's echo off") { tcsetattr(device.number, TCSANOW, &promptMode) }
     }
 
-    static func restoreTerminal() {
+    package static func restoreTerminal() {
         if terminal >= 0 { tcsetattr(exchange(&terminal, with: -1), TCSANOW, &usualMode) }
     }
 

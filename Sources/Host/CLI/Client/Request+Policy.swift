@@ -1,0 +1,16 @@
+import MortiseBase
+import MortiseWire
+
+extension Request {
+    /// The same request with the contents of a policy file, if one is named.
+    func with(policyAt path: String?) throws -> Request {
+        guard let path else { return self }
+        let file = try openInput(path)
+        var request = self
+        // One byte too many, for the agent to refuse.
+        do { request.add(.policy, try file.read(upTo: Limits.policyFileBytes + 1)) } catch {
+            throw MortiseError(unreadable: error)
+        }
+        return request
+    }
+}
