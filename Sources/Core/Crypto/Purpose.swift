@@ -20,6 +20,11 @@ package enum Purpose: String {
     case dataRequest = "data request"
     case dataAnswer = "data answer"
     case spooledPage = "spooled page"
+    case storedChange = "stored change"
+    case storedPart = "stored part"
+    case storedDataKey = "stored data key"
+    case storedCodeKey = "stored code key"
+    case ticket
 
     // Derivations.
     case headerKey = "header key"
@@ -35,6 +40,14 @@ package enum Purpose: String {
     case boot
     case importFingerprint = "import fingerprint"
     case answerBody = "answer body"
+    case authoritySigningKey = "authority signing key"
+    case authoritySealingKey = "authority sealing key"
+    case authorityStoreKey = "authority store key"
+    case authorityTagKey = "authority tag key"
+    case passwordPepper = "password pepper"
+    case uploadTag = "upload tag"
+    case subjectTag = "subject tag"
+    case attemptTag = "attempt tag"
 
     // Signatures.
     case petition

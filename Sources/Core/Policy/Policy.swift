@@ -24,7 +24,7 @@ public struct Policy: Equatable, Sendable {
     /// What only an authority's policy has.
     package struct Managed: Equatable, Sendable {
         package var maxOfflineSeconds = 14 * 86400
-        var signInEverySeconds: Int?
+        package var signInEverySeconds: Int?
         var baselineTries = 10
     }
 

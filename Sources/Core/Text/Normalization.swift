@@ -2,7 +2,7 @@ import CUTF8Proc
 
 extension Secret {
     /// The same text in Unicode's NFC, made without a copy in unwiped memory. Nil if it is not UTF-8.
-    var normalized: Secret? {
+    package var normalized: Secret? {
         let options = utf8proc_option_t(UTF8PROC_STABLE.rawValue | UTF8PROC_COMPOSE.rawValue)
         // No character decomposes into more scalars than twice its bytes. Encoding adds a terminator.
         let scalars = 2 * count + 1
