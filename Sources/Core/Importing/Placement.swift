@@ -11,7 +11,7 @@ struct Placement {
 
     private typealias Fingerprint = [UInt8]
 
-    private let records: Records
+    private let records: any ImportTarget
     private let claims: [Name: Int]
     private let stored: Set<Name>
     private let hasUnreadableNames: Bool
@@ -24,7 +24,7 @@ struct Placement {
     private var inVault: Set<Fingerprint> = []
     private var inFile: Set<Fingerprint> = []
 
-    init(in records: Records, claims: [Name: Int]) throws {
+    init(in records: any ImportTarget, claims: [Name: Int]) throws {
         let (names, unreadable) = try records.names()
         (self.records, self.claims, stored, hasUnreadableNames) = (records, claims, Set(names), unreadable > 0)
         // A name that the file has for itself is not one that a clash was given.
@@ -74,13 +74,15 @@ struct Placement {
                 writer.secret(field.value)
             }
         }
-        return Purpose.importFingerprint.digest(records.cipher.keys.index.secret, contents)
+        return Purpose.importFingerprint.digest(records.fingerprintKey, contents)
     }
 }
 
-extension Records {
+extension Records: ImportTarget {
+    var fingerprintKey: Secret { cipher.keys.index.secret }
+
     /// Finds even a record that is too damaged to tell its name.
-    fileprivate func hasTag(of name: Name) throws -> Bool { try table.row(tagged: cipher.tag(of: name)) != nil }
+    func hasTag(of name: Name) throws -> Bool { try table.row(tagged: cipher.tag(of: name)) != nil }
 }
 
 extension PlainRecord {

@@ -48,7 +48,7 @@ extension UnlockedVault {
 }
 
 extension ImportSummary {
-    fileprivate mutating func count(_ item: Intake.Item, addedAs name: Name) {
+    mutating func count(_ item: Intake.Item, addedAs name: Name) {
         added += 1
         guard item.isAltered || name != item.record.storedName else { return }
         renamed += 1
