@@ -22,7 +22,7 @@ do {
     mortise_configure_heap()
     // At its higher levels, the TPM software stack logs secrets.
     setenv("TSS2_LOG", "all+none", 1)
-    switch Array(CommandLine.arguments.dropFirst()) {
+    switch try commandLineWords() {
     case []:
         try Server(Agent(Settings(isSystem: false))).run()
     case ["--system"]:

@@ -37,3 +37,6 @@ int mortise_open_path(const char *folder);
 
 /// Closes every descriptor from `first` on.
 void mortise_close_from(int first);
+
+/// A word of this program's command line, or null past the last.
+const char *mortise_argument(int index);
