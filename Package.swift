@@ -17,6 +17,7 @@ let package = Package(
         .library(name: "MortiseTPM", targets: ["MortiseTPM"]),
         .executable(name: "mortise", targets: ["MortiseCLI"]),
         .executable(name: "mortised", targets: ["MortiseAgent"]),
+        .executable(name: "mortise-authority", targets: ["MortiseAuthority"]),
     ],
     targets: [
         // Core
@@ -53,6 +54,13 @@ let package = Package(
                 "MortiseClipboard", "MortiseImport", "MortiseHTTP", "CBus", "CCrypt", "CWipingAllocator",
             ],
             path: "Sources/Host/Agent"),
+        .executableTarget(
+            name: "MortiseAuthority",
+            dependencies: [
+                "MortiseCore", "MortiseHTTP", "MortiseImport", "MortiseTerminal", "MortiseWire", "CJOSE",
+                "CMicroHTTPD", "CPostgres", "CSodium", "CSQLite", "CWipingAllocator",
+            ],
+            path: "Sources/Host/Authority"),
 
         // C
         .target(name: "CBus", path: "Sources/CLibraries/CBus"),
@@ -69,6 +77,9 @@ let package = Package(
         systemLibrary("CSQLite", debian: "libsqlite3-dev"),
         systemLibrary("CUTF8Proc", debian: "libutf8proc-dev"),
         systemLibrary("CFido2", debian: "libfido2-dev"),
+        systemLibrary("CJOSE", debian: "libcjose-dev"),
+        systemLibrary("CMicroHTTPD", debian: "libmicrohttpd-dev"),
+        systemLibrary("CPostgres", debian: "libpq-dev"),
 
         // Tests
         .testTarget(name: "FIDO2Tests", dependencies: ["MortiseFIDO2", "MortiseCore"]),

@@ -1,0 +1,135 @@
+import MortiseCore
+import MortiseImport
+import MortiseTerminal
+
+extension Command {
+    static let recordPut = Command(
+        synopsis: "record put ACCOUNT NAME [FIELD]", summary: "Store standard input in a field of a record",
+        details:
+            "FIELD is `password` unless you name one. The record's other fields stay. Input is taken byte for byte."
+    ) { line in
+        let (store, account, name) = (try line.folder.open(), try line.account, try line.name(1, as: "name"))
+        let field = try Name(line[2] ?? "password", as: "field's name")
+        let value = try readValue(of: field)
+        try store.write(to: account, mayBeNew: true) { shelf, changes in
+            var fields = try shelf.fields(of: name) ?? [:]
+            fields[field] = value
+            guard value.count <= Limits.fieldBytes, fields.count <= Limits.fieldsPerRecord,
+                fields.values.reduce(0, { $0 + $1.count }) <= Limits.recordBytes
+            else {
+                throw MortiseError(
+                    .badInput,
+                    "A field holds up to \(Limits.fieldBytes >> 20) MiB, and a record \(Limits.fieldsPerRecord) fields "
+                        + "and \(Limits.recordBytes >> 20) MiB.", advice: "Store it as a document, with `doc put`.")
+            }
+            try changes.add(.record(name, fields: fields))
+        }
+    }
+
+    static let recordImport = Command(
+        synopsis: "record import ACCOUNT FILE", summary: "Add the records of a file, all or none",
+        details: "It reads what `mortise import` does, and like that replaces nothing: a clash comes in as `name (2)`."
+    ) { line in
+        let (store, account) = (try line.folder.open(), try line.account)
+        let file = try contents(of: line[1] ?? "", upTo: Limits.importBytes + 1)
+        guard file.count <= Limits.importBytes else { throw MortiseError(importLargerThan: Limits.importBytes) }
+        var intake = Intake(limit: 2 * Limits.importBytes)
+        let (format, notes) = try ExportFile.read(file) { try intake.add($0.name, fields: $0.fields, line: $0.line) }
+        let summary = try store.write(to: account, mayBeNew: true) { shelf, changes in
+            try intake.place(in: shelf) { try changes.add(.record($0, fields: $1)) }
+        }
+        notes.forEach(note)
+        for renaming in summary.renamings { note("Line \(renaming.line) became \(renaming.name.quoted).") }
+        note(
+            "Added \(summary.added.counting("record")) from \(format): \(summary.renamed) renamed, "
+                + "\(summary.present) there already, \(summary.repeated) repeated.")
+    }
+
+    static let docPut = Command(
+        synopsis: "doc put ACCOUNT NAME [FILE]", summary: "Store a file, or standard input, as a document"
+    ) { line in
+        let (store, account, name) = (try line.folder.open(), try line.account, try line.name(1, as: "name"))
+        let (file, upload) = (try openInput(line[2] ?? "-"), [UInt8].random(count: Shelf.uploadIDBytes))
+        // A part at a time, so that slow input holds no lock.
+        var size = 0
+        while size.isMultiple(of: Limits.syncPageBytes) {
+            let bytes: Secret
+            do throws(SystemError) { bytes = try file.read(upTo: Limits.syncPageBytes) } catch {
+                throw MortiseError(unreadable: error)
+            }
+            guard bytes.count > 0 else { break }
+            try store.changing(account, mayBeNew: true) {
+                try Shelf(store: store, account: $0).add(
+                    UploadPart(upload: upload, offset: size, bytes: bytes), from: 0)
+            }
+            size += bytes.count
+        }
+        try store.write(to: account, mayBeNew: true) { try $1.add(.document(name, size: size, upload: upload)) }
+    }
+
+    static let recordList = Command(synopsis: "record ls ACCOUNT", summary: "List an account's records") {
+        try list($0, documents: false)
+    }
+
+    static let docList = Command(synopsis: "doc ls ACCOUNT", summary: "List an account's documents") {
+        try list($0, documents: true)
+    }
+
+    static let recordRemove = Command(synopsis: "record rm ACCOUNT NAME", summary: "Remove a record") {
+        try remove($0, isDocument: false)
+    }
+
+    static let docRemove = Command(synopsis: "doc rm ACCOUNT NAME", summary: "Remove a document") {
+        try remove($0, isDocument: true)
+    }
+
+    /// At most one byte too many.
+    private static func readValue(of field: Name) throws -> Secret {
+        guard Descriptor.standardInput.isTerminal else { return try contents(of: "-", upTo: Limits.fieldBytes + 1) }
+        Interruption.install(json: false)
+        defer { Interruption.restoreTerminal() }
+        return try Terminal(on: .standardInput).askForValue(Prompt("Value of \(field.text)"), watching: nil)
+    }
+
+    private static func list(_ line: Invocation, documents: Bool) throws {
+        let (store, name) = (try line.folder.open(), try line.account)
+        let (names, unreadable) = try store.sql.reading {
+            guard let account = try store.account(name) else { throw MortiseError(noAccount: name) }
+            return try Shelf(store: store, account: account).names(ofDocuments: documents)
+        }
+        let isShown = Descriptor.standardOutput.isTerminal
+        try show(names.map { (isShown ? $0.text.inert : $0.text) + "\n" }.joined())
+        guard unreadable > 0 else { return }
+        throw MortiseError(
+            .damaged, "\(unreadable) more cannot be read.",
+            advice: "Remove each by its name, which a device's `mortise ls` shows, or restore a backup.")
+    }
+
+    private static func remove(_ line: Invocation, isDocument: Bool) throws {
+        let (store, name) = (try line.folder.open(), try line.name(1, as: "name"))
+        try store.write(to: line.account, mayBeNew: false) { shelf, changes in
+            guard try shelf.has(name, isDocument: isDocument) else {
+                throw MortiseError(
+                    .notFound, "The account has no \(isDocument ? "document" : "record") \(name.text.quoted).",
+                    advice: "`\(isDocument ? "doc" : "record") ls` shows the names.")
+            }
+            try changes.add(isDocument ? .documentRemoved(name) : .recordRemoved(name))
+        }
+    }
+}
+
+extension Store {
+    /// Stores the changes that `gather` adds, over whatever version is there.
+    fileprivate func write<Result>(to name: Name, mayBeNew: Bool, gather: (Shelf, inout ChangeSet) throws -> Result)
+        throws -> Result
+    {
+        try changing(name, mayBeNew: mayBeNew) { account in
+            let shelf = Shelf(store: self, account: account)
+            var changes = ChangeSet(for: shelf, by: 0)
+            let result = try gather(shelf, &changes)
+            _ = try changes.apply(seen: nil)
+            if changes.count > 0 { try auditCommand(.write, account: name, changes.count.counting("change")) }
+            return result
+        }
+    }
+}

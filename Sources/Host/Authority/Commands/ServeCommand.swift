@@ -1,0 +1,127 @@
+import Glibc
+import MortiseCore
+import MortiseHTTP
+
+extension Option {
+    fileprivate static let listen = Option("--listen", "HOST:PORT", "Where to listen; port 0 takes a free one")
+    fileprivate static let certificate = Option("--tls-cert", "FILE", "The certificate chain, as PEM")
+    fileprivate static let tlsKey = Option("--tls-key", "FILE", "Its private key, as PEM")
+    fileprivate static let issuer = Option("--oidc-issuer", "URL", "The OpenID Connect provider, for single sign-on")
+    fileprivate static let client = Option("--oidc-client", "ID", "The authority's client ID there")
+    fileprivate static let clientSecret = Option("--oidc-secret-file", "FILE", "The client's secret, if it has one")
+    fileprivate static let claim = Option(
+        "--oidc-claim", "NAME", "The one claim that names accounts; otherwise sub, preferred_username or email")
+    fileprivate static let scope = Option(
+        "--oidc-scope", "SCOPES", "What to ask for; otherwise \"openid profile email\"")
+    fileprivate static let proxy = Option(
+        "--trusted-proxy", "ADDRESS,…", "Believe X-Forwarded-For from these IP addresses")
+}
+
+extension Command {
+    static let serve = Command(
+        synopsis: "serve", summary: "Answer devices, until SIGTERM or SIGINT",
+        options: [.listen, .certificate, .tlsKey, .issuer, .client, .clientSecret, .claim, .scope, .proxy],
+        details: "Without a certificate it listens only on loopback. SIGHUP reads the certificate and its key again."
+    ) { line in
+        // Before any thread starts, so that they all leave these to this one.
+        var signals = sigset_t()
+        sigemptyset(&signals)
+        for number in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&signals, number) }
+        pthread_sigmask(SIG_BLOCK, &signals, nil)
+        signal(SIGPIPE, SIG_IGN)
+
+        let (server, listener) = try line.startServer()
+        note("Listening on \(listener.url)")
+        _ = SideJob {
+            while true {
+                server.desk.sweep()
+                Machine.pause(milliseconds: 3_600_000)
+            }
+        }
+        while true {
+            var second = timespec(tv_sec: 1, tv_nsec: 0)
+            switch sigtimedwait(&signals, nil, &second) {
+            case SIGHUP: line.renewCertificate()
+            case SIGTERM, SIGINT: stop(server, listener)
+            default: server.traffic.cutOverdue()
+            }
+        }
+    }
+
+    private static func stop(_ server: WebServer, _ listener: Listener) -> Never {
+        server.drain()
+        // A database that hangs must not keep the server from ending. Nothing that was acknowledged is left to write.
+        _ = SideJob {
+            Machine.pause(milliseconds: 5000)
+            _exit(0)
+        }
+        server.desk.close()
+        extendLifetime(listener)
+        _exit(0)
+    }
+}
+
+extension Invocation {
+    fileprivate func startServer() throws -> (WebServer, Listener) {
+        let needs: [(Option, Option)] = [
+            (.data, .listen), (.certificate, .tlsKey), (.tlsKey, .certificate), (.issuer, .client), (.client, .issuer),
+            (.clientSecret, .issuer), (.claim, .issuer), (.scope, .issuer),
+        ]
+        if let (_, missing) = needs.first(where: { has($0) && !has($1) }) {
+            throw MortiseError(.badInput, "\(missing.name) is missing.", advice: "Run `mortise-authority help serve`.")
+        }
+        let (provider, proxies, folder) = (try provider(), try proxies(), try folder)
+        let store = try folder.open()
+        try loadCertificate()
+        let listener = try Listener(on: self[.listen] ?? "", isEncrypted: has(.certificate))
+        if provider != nil { try store.sql.writing(store.noteProvider) }
+        let server = WebServer(desk: Desk(in: folder, keys: store.keys, provider: provider), proxies: proxies)
+        try server.start(on: listener, isEncrypted: has(.certificate))
+        try warn(of: store.policy().policy, in: folder)
+        return (server, listener)
+    }
+
+    /// What can be mended while the server runs does not keep it from starting.
+    private func warn(of policy: Policy, in folder: DataFolder) throws {
+        if let mode = try Files.status(of: folder.secretPath)?.st_mode, mode & 0o077 != 0 {
+            note("Warning: other users may read \(folder.secretPath). Run `chmod 600` on it.")
+        }
+        let method = policy.statedSignIn ?? (has(.issuer) ? .sso : .password)
+        if (method == .sso) != has(.issuer) {
+            let effect = has(.issuer) ? "so --oidc-issuer is not used" : "so nobody can sign in without --oidc-issuer"
+            note("Warning: the policy's \"signIn\" is \"\(method.rawValue)\", \(effect).")
+        }
+        do { try policy.check(for: method) } catch { note("Warning: no device can be provisioned. \(error)") }
+    }
+
+    private func provider() throws -> Provider? {
+        guard let issuer = self[.issuer], let client = self[.client] else { return nil }
+        return Provider(
+            Provider.Settings(
+                issuer: try WebAddress(issuer, as: "issuer"), client: client,
+                secret: try self[.clientSecret].map(firstLine), scope: self[.scope], claim: self[.claim]))
+    }
+
+    private func proxies() throws -> Set<Peer> {
+        let peers = try (self[.proxy] ?? "").split(separator: ",").map(String.init).map { text in
+            guard let peer = Peer(text) else {
+                throw MortiseError(
+                    .badInput, "\(text.quoted) is no IP address.", advice: "Give one like 127.0.0.1 or ::1.")
+            }
+            return peer
+        }
+        return Set(peers)
+    }
+
+    private func loadCertificate() throws {
+        if let chain = self[.certificate], let key = self[.tlsKey] { try Certificate.load(chain: chain, key: key) }
+    }
+
+    fileprivate func renewCertificate() {
+        guard has(.certificate) else { return }
+        do {
+            try loadCertificate()
+            note("Read the certificate again.")
+        } catch { note("\(error) The old certificate stays in use.") }
+    }
+}

@@ -1,0 +1,173 @@
+import MortiseCore
+import MortiseTerminal
+
+extension Option {
+    fileprivate static let newSecretFile = Option(
+        "--new-secret-file", "FILE", "Take the password from the first line of FILE; - is standard input")
+    fileprivate static let sso = Option("--sso", nil, "Give it no password, since it signs in at the identity provider")
+}
+
+extension Command {
+    static let userAdd = Command(
+        synopsis: "user add NAME", summary: "Make an account, and print the URI of its one-time codes",
+        options: [.newSecretFile, .sso],
+        details: "The otpauth:// URI goes into the person's authenticator app. It is a secret, and is shown only once."
+    ) { line in
+        let (store, name) = (try line.folder.open(), try line.account)
+        guard !line.has(.sso) || !line.has(.newSecretFile) else {
+            throw MortiseError(.badInput, "An account for single sign-on has no password.", advice: "Give one option.")
+        }
+        let taken = MortiseError(
+            .failed, "There is an account \(name.text.quoted) already.",
+            advice: "`user passwd` gives it a new password, and `user totp` new codes.")
+        guard try store.account(name) == nil else { throw taken }
+        let (hash, key) = (line.has(.sso) ? nil : try line.newPasswordHash(for: name, in: store), CodeKey())
+        try store.sql.writing {
+            guard try store.addAccount(name) else { throw taken }
+            try store.auditCommand(.accountAdded, account: name)
+            guard let hash, case let account = try store.lockAccount(name) else { return }
+            try store.setPasswordHash(hash, of: account)
+            try store.setCodeKey(key, of: account)
+        }
+        if hash == nil { note("Added \(name.text.quoted).") } else { try handOver(key, of: name) }
+    }
+
+    static let userList = Command(synopsis: "user list", summary: "List the accounts", options: [.json]) { line in
+        let accounts = try line.folder.open().accounts()
+        guard !line.has(.json) else { return try show(JSON(["users": .array(accounts.map(\.json))]).text + "\n") }
+        let rows = accounts.map { [$0.name.text, $0.method, "\($0.items)", $0.isDisabled ? "disabled" : "enabled"] }
+        try show(Table.text([["ACCOUNT", "SIGN-IN", "ITEMS", "STATE"]] + rows, indent: 0))
+    }
+
+    static let userPasswd = Command(
+        synopsis: "user passwd NAME", summary: "Give an account a new password", options: [.newSecretFile],
+        details:
+            "Its devices go on unlocking with the old one until `mortise sign-in --reset`, or until you revoke them."
+    ) { line in
+        let (store, name) = (try line.folder.open(), try line.account)
+        guard try store.account(name) != nil else { throw MortiseError(noAccount: name) }
+        let hash = try line.newPasswordHash(for: name, in: store)
+        let hasCodes = try store.changing(name) { account in
+            try store.setPasswordHash(hash, of: account)
+            try store.clear(.account(name))
+            try store.auditCommand(.accountChanged, account: name, "new password")
+            return !account.sealedCodeKey.isEmpty
+        }
+        note("The password is changed. Each device takes it with `mortise sign-in --reset`.")
+        if !hasCodes { note("To sign in with it, the account also needs one-time codes, from `user totp`.") }
+    }
+
+    static let userTOTP = Command(
+        synopsis: "user totp NAME", summary: "Give an account new one-time codes, and print their URI"
+    ) { line in
+        let (store, name, key) = (try line.folder.open(), try line.account, CodeKey())
+        try store.changing(name) { account in
+            try store.setCodeKey(key, of: account)
+            try store.clear(.account(name))
+            try store.auditCommand(.accountChanged, account: name, "new one-time codes")
+        }
+        try handOver(key, of: name)
+    }
+
+    static let userUnpin = Command(
+        synopsis: "user unpin NAME", summary: "Let another identity at the provider claim an account",
+        details: """
+            An account's first single sign-on pins it to that issuer and subject. Use this after a move to another
+            provider, or when the person was made anew there. The next to sign in under this name gets its data.
+            """
+    ) { line in
+        let (store, name) = (try line.folder.open(), try line.account)
+        try store.changing(name) { account in
+            try store.setSubject([], of: account)
+            try store.auditCommand(.accountChanged, account: name, "unpinned")
+        }
+        note("The next single sign-on as \(name.text.quoted) pins the account anew.")
+    }
+
+    static let userDisable = Command(
+        synopsis: "user disable NAME", summary: "Refuse an account's sign-ins, and revoke all its devices",
+        details: "The authority keeps its data."
+    ) { line in
+        let (store, name) = (try line.folder.open(), try line.account)
+        let revoked = try store.changing(name, mayBeNew: true) { account in
+            let revoked = "\(try store.disable(account).counting("device")) revoked"
+            try store.auditCommand(.accountDisabled, account: name, revoked)
+            return revoked
+        }
+        note("Disabled \(name.text.quoted): \(revoked).")
+    }
+
+    static let userEnable = Command(
+        synopsis: "user enable NAME", summary: "Let an account sign in again, and forget its failed sign-ins",
+        details: "Devices that were revoked stay so. The person signs in on them anew."
+    ) { line in
+        let (store, name) = (try line.folder.open(), try line.account)
+        try store.changing(name) { account in
+            try store.enable(account)
+            try store.clear(.account(name))
+            try store.auditCommand(.accountEnabled, account: name)
+        }
+        note("Enabled \(name.text.quoted).")
+    }
+
+    private static func handOver(_ key: CodeKey, of account: Name) throws {
+        try Descriptor.standardOutput.write(key.uri(for: account))
+        try show("\n")
+        note("Give this URI to \(account.text.quoted), for an authenticator app. It is shown only once.")
+    }
+}
+
+extension Account {
+    fileprivate var method: String { passwordHash.isEmpty || !subject.isEmpty ? "sso" : "password" }
+
+    fileprivate var json: JSON {
+        JSON([
+            "name": .string(name.text), "signIn": .string(method), "disabled": .bool(isDisabled),
+            "items": .number(Int(items)), "bytes": .number(Int(bytes)),
+        ])
+    }
+}
+
+extension Invocation {
+    /// The password is also the vault's baseline, so it is held to the rules that a device would hold it to.
+    fileprivate func newPasswordHash(for account: Name, in store: Store) throws -> String {
+        let typed = try self[.newSecretFile].map(firstLine) ?? askTwice(for: "Password for \(account.text)")
+        guard typed.count <= Limits.typedSecretBytes, let password = typed.normalized else {
+            throw MortiseError(
+                .badInput, "A password is UTF-8 text of up to \(Limits.typedSecretBytes) bytes.",
+                advice: "Check that it is the right file. A secret is never cut.")
+        }
+        let (minimum, characters) = (
+            try store.policy().policy.minPasswordLength,
+            password.withExposedBytes { $0.count { !UTF8.isContinuation($0) } }
+        )
+        guard characters >= minimum else {
+            throw MortiseError(
+                .refused, "The policy asks for at least \(minimum) characters.", advice: "Choose a longer password.")
+        }
+        return try PasswordHash.make(store.keys.peppered(password, of: account))
+    }
+
+    private func askTwice(for title: String) throws -> Secret {
+        guard let terminal = Terminal() else {
+            throw MortiseError(
+                .inputNeeded, "There is no terminal to ask for the password.", advice: "Give it with --new-secret-file."
+            )
+        }
+        Interruption.install(json: false)
+        defer { Interruption.restoreTerminal() }
+        let first = try terminal.ask(Prompt(title), watching: nil)
+        guard try terminal.ask(Prompt("The same again"), watching: nil).matches(first) else {
+            throw MortiseError(.badInput, "The two differ. Nothing was changed.", advice: "Run the command again.")
+        }
+        return first
+    }
+}
+
+/// The secret in a secret file.
+func firstLine(of path: String) throws -> Secret {
+    guard let line = try SecretFile(path: path).nextLine(watching: nil) else {
+        throw MortiseError(.inputNeeded, "\(path) is empty.", advice: "Put the secret on its first line.")
+    }
+    return line
+}

@@ -1,0 +1,51 @@
+import MortiseCore
+import MortiseTerminal
+
+/// An HTTP response. Only a signed ruling means anything to a device; the JSON ones are for people and monitors.
+struct Reply {
+    let status: UInt32
+    let body: [UInt8]
+    var headers = [("Content-Type", "application/json")]
+
+    static let healthy = Reply(text: "ok\n")
+    static let unhealthy = Reply(503, JSON(["error": Desk.noDatabase.json]))
+    static let notFound = Reply(404, .notFound, "There is nothing here.", "This is a Mortise authority. Use `mortise`.")
+    static let tooLarge = Reply(413, .badInput, "The request is too large.", "Send less at a time.")
+    static let unverifiable = Reply(400, .badInput, "The request is no signed petition.", "Use `mortise` to send one.")
+    static let overloaded = Reply(503, JSON(["error": Lane.busy.json]))
+
+    static func wrongMethod(allowed: String) -> Reply {
+        var reply = Reply(405, .badInput, "That method is not allowed here.", "Use \(allowed).")
+        reply.headers.append(("Allow", allowed))
+        return reply
+    }
+
+    init(_ ruling: Ruling, signed: [UInt8]) {
+        (body, headers) = (signed, [("Content-Type", "application/octet-stream")])
+        guard case .refused(let error) = ruling else {
+            status = 200
+            return
+        }
+        status =
+            switch error.code {
+            case .badInput: 400
+            case .wrongSecret: 401
+            case .refused, .reconnect: 403
+            case .notFound: 404
+            case .failed: 409
+            case .wait: 429
+            case .unavailable: 503
+            case .unenrolled, .damaged, .inputNeeded, .cancelled: 500
+            }
+    }
+
+    private init(text: String) { (status, body, headers) = (200, Array(text.utf8), [("Content-Type", "text/plain")]) }
+
+    private init(_ status: UInt32, _ document: JSON) {
+        (self.status, body) = (status, Array((document.text + "\n").utf8))
+    }
+
+    private init(_ status: UInt32, _ code: MortiseError.Code, _ message: String, _ advice: String) {
+        self.init(status, JSON(["error": MortiseError(code, message, advice: advice).json]))
+    }
+}

@@ -1,0 +1,110 @@
+import Glibc
+import MortiseCore
+import Synchronization
+
+/// Keeps connections within their limits of number, time and memory. Each is known by its socket.
+///
+/// libmicrohttpd's own time-out starts again at every byte, and at its own limit idle connections keep new ones out.
+final class Traffic: Sendable {
+    private struct Link {
+        /// Nil for a trusted proxy, which speaks for many.
+        let network: [UInt8]?
+        /// Nil while the server is the one that takes the time.
+        var deadline: Duration?
+        var isIdle = true
+        var held: (bytes: Int, network: [UInt8]) = (0, [])
+    }
+
+    private struct State {
+        var links: [Int32: Link] = [:]
+        var linksByNetwork: [[UInt8]: Int] = [:]
+        var bytes = 0
+        var bytesByNetwork: [[UInt8]: Int] = [:]
+
+        mutating func release(_ socket: Int32) {
+            guard let held = links[socket]?.held, held.bytes > 0 else { return }
+            bytes -= held.bytes
+            bytesByNetwork.add(-held.bytes, to: held.network)
+            links[socket]?.held = (0, [])
+        }
+
+        mutating func forget(_ socket: Int32) {
+            release(socket)
+            if let network = links.removeValue(forKey: socket)?.network { linksByNetwork.add(-1, to: network) }
+        }
+
+        /// Its thread then finds it ended. A socket is closed only once it is forgotten, so this hits no other.
+        mutating func cut(_ socket: Int32) {
+            shutdown(socket, Int32(SHUT_RDWR))
+            forget(socket)
+        }
+    }
+
+    let capacity: Int
+    private let state = Mutex(State())
+
+    init(capacity: Int) { self.capacity = capacity }
+
+    var isQuiet: Bool { state.withLock { $0.links.values.allSatisfy(\.isIdle) } }
+
+    /// Past a limit, the connection that has been idle longest makes room. That may be the new one.
+    func opened(_ socket: Int32, from network: [UInt8]?) {
+        state.withLock { state in
+            state.links[socket] = Link(network: network, deadline: Machine.uptime + Bounds.patience)
+            let isCrowded = network.map { state.linksByNetwork.add(1, to: $0) > Bounds.connectionsPerAddress } ?? false
+            guard isCrowded || state.links.count > capacity else { return }
+            let idle = state.links.lazy.filter { $0.value.isIdle && (!isCrowded || $0.value.network == network) }
+            state.cut(idle.min { $0.value.deadline ?? .zero < $1.value.deadline ?? .zero }?.key ?? socket)
+        }
+    }
+
+    func closed(_ socket: Int32) { state.withLock { $0.forget(socket) } }
+
+    /// Gives the client the time to send or take this many bytes. Nil stops its clock.
+    func expect(_ bytes: Int?, on socket: Int32) {
+        let deadline = bytes.map { Machine.uptime + Bounds.patience + .seconds($0 / Bounds.slowestBytesPerSecond) }
+        state.withLock { state in
+            state.links[socket]?.deadline = deadline
+            state.links[socket]?.isIdle = false
+        }
+    }
+
+    /// Whether the connection may have this many bytes in memory, in place of what it had.
+    func hold(_ bytes: Int, on socket: Int32, for peer: Peer) -> Bool {
+        state.withLock { state in
+            state.release(socket)
+            guard bytes > Limits.smallPetitionBytes + Limits.policyFileBytes else { return true }
+            guard state.links[socket] != nil, state.bytes + bytes <= Bounds.transitBytes,
+                state.bytesByNetwork[peer.network, default: 0] + bytes <= Bounds.transitBytesPerAddress
+            else { return false }
+            state.bytes += bytes
+            state.bytesByNetwork.add(bytes, to: peer.network)
+            state.links[socket]?.held = (bytes, peer.network)
+            return true
+        }
+    }
+
+    func finishedRequest(on socket: Int32) {
+        state.withLock { state in
+            state.release(socket)
+            state.links[socket]?.deadline = Machine.uptime + Bounds.patience
+            state.links[socket]?.isIdle = true
+        }
+    }
+
+    func cutOverdue() {
+        let now = Machine.uptime
+        state.withLock { state in
+            for (socket, link) in state.links where link.deadline ?? now < now { state.cut(socket) }
+        }
+    }
+}
+
+extension [[UInt8]: Int] {
+    @discardableResult
+    fileprivate mutating func add(_ amount: Int, to key: [UInt8]) -> Int {
+        let sum = self[key, default: 0] + amount
+        self[key] = sum == 0 ? nil : sum
+        return sum
+    }
+}

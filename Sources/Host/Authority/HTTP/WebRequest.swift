@@ -1,0 +1,88 @@
+import CMicroHTTPD
+import Glibc
+import MortiseCore
+
+/// One HTTP request, from its headers to its response. Each step returns false to close the connection.
+final class WebRequest {
+    private static let endpoints = Dictionary(uniqueKeysWithValues: Endpoint.allCases.map { ($0.path, $0) })
+
+    private let connection: OpaquePointer
+    private let server: WebServer
+    private let socket: Int32
+    private var peer: Peer
+    /// Nil for `/healthz`.
+    private var endpoint: Endpoint?
+    private var body: [UInt8] = []
+    private var received = 0
+    /// A response can go out only before a body or after it, so the rest of a refused one is read and dropped.
+    private var refusal: Reply?
+
+    private var limit: Int { endpoint?.largestRequest ?? 0 }
+
+    init(on connection: OpaquePointer, of server: WebServer) {
+        (self.connection, self.server, socket) = (connection, server, mortise_client_socket(connection))
+        peer = Peer(mortise_client_address(connection)) ?? .unknown
+        if server.proxies.contains(peer), let client = forwardedFor { peer = client }
+    }
+
+    /// Refuses what the headers are enough to refuse.
+    func start(method: String, path: String) -> Bool {
+        endpoint = Self.endpoints[path]
+        guard endpoint != nil || path == "/healthz" else { return send(.notFound) }
+        let allowed = endpoint == nil ? ["GET", "HEAD"] : ["POST"]
+        guard allowed.contains(method) else { return send(.wrongMethod(allowed: allowed.joined(separator: ", "))) }
+        let stated = MHD_lookup_connection_value(connection, .HEADER_KIND, "Content-Length")
+        let length = stated.map { strtoul($0, nil, 10) } ?? UInt(limit)
+        guard length <= limit else { return send(.tooLarge) }
+        server.traffic.expect(Int(length), on: socket)
+        return server.isStopping.load(ordering: .sequentiallyConsistent) ? send(.overloaded) : true
+    }
+
+    /// Memory is counted as it fills, so that stating a length reserves nothing.
+    func take(_ part: UnsafeRawBufferPointer) -> Bool {
+        received += part.count
+        if received > limit {
+            refusal = .tooLarge
+        } else if refusal == nil, !server.traffic.hold(received, on: socket, for: peer) {
+            refusal = .overloaded
+        }
+        if refusal == nil { body += part } else { body = [] }
+        return received <= limit + Bounds.largeBodyBytes
+    }
+
+    func finish() -> Bool {
+        if let refusal { return send(refusal) }
+        server.traffic.expect(nil, on: socket)
+        guard let endpoint else { return send(server.desk.isHealthy ? .healthy : .unhealthy) }
+        let reply = server.desk.reply(to: exchange(&body, with: []), at: endpoint, from: peer)
+        return send(server.traffic.hold(reply.body.count, on: socket, for: peer) ? reply : .overloaded)
+    }
+
+    private func send(_ reply: Reply) -> Bool {
+        server.traffic.expect(reply.body.count, on: socket)
+        let made = reply.body.withUnsafeBytes {
+            MHD_create_response_from_buffer($0.count, UnsafeMutablePointer(mutating: $0.start), .RESPMEM_MUST_COPY)
+        }
+        guard let response = made else { return false }
+        defer { MHD_destroy_response(response) }
+        for (name, value) in reply.headers { MHD_add_response_header(response, name, value) }
+        MHD_add_response_header(response, "Cache-Control", "no-store")
+        return MHD_queue_response(connection, reply.status, response) == .YES
+    }
+
+    /// The last address of the last such header is the proxy's own word. The client may have written any before it.
+    private var forwardedFor: Peer? {
+        var last: UnsafePointer<CChar>?
+        withUnsafeMutablePointer(to: &last) { last in
+            let visit: MHD_KeyValueIterator = { last, _, name, value in
+                if let name, strcasecmp(name, "X-Forwarded-For") == 0 {
+                    last?.assumingMemoryBound(to: UnsafePointer<CChar>?.self).pointee = value
+                }
+                return .YES
+            }
+            MHD_get_connection_values(connection, .HEADER_KIND, visit, last)
+        }
+        let entries = last.map { String(cString: $0).split { $0 == "," || $0.isWhitespace } }
+        return entries?.last.flatMap { Peer(String($0)) }
+    }
+}

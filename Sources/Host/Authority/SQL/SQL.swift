@@ -1,0 +1,114 @@
+import MortiseCore
+
+/// A connection to SQLite or PostgreSQL, for one thread at a time. Statements are the same for both, with `$1`, `$2`…
+/// for their values, which are always bound.
+protocol SQL: AnyObject {
+    var dialect: Dialect { get }
+
+    /// Runs one statement, and returns how many rows it changed. `visit` must not use this connection.
+    func perform(_ statement: String, _ values: [any Bindable], visit: (any Row) throws -> Void) throws -> Int
+}
+
+/// The words in which the two databases differ.
+struct Dialect {
+    let integer: String
+    let bytes: String
+    /// A primary key that numbers its rows.
+    let serial: String
+    /// Starts a transaction that sees one moment throughout.
+    let beginReading: String
+    let beginWriting: String
+    /// Ends a query whose rows nobody else may change until the commit.
+    let locking: String
+    /// Counts the tables that are called `$1`.
+    let countTables: String
+    /// Lets this connection's commits return before they are on the disk.
+    let skipSyncs: String
+}
+
+/// Kept apart from ``MortiseError`` so that it reaches the administrator, and never a device.
+struct DatabaseFailure: Error {
+    let cause: String
+    let advice: String
+}
+
+enum SQLValue {
+    case integer(Int64)
+    case text(String)
+    case bytes([UInt8])
+}
+
+protocol Bindable { var sqlValue: SQLValue { get } }
+
+extension Int64: Bindable { var sqlValue: SQLValue { .integer(self) } }
+extension Int: Bindable { var sqlValue: SQLValue { .integer(Int64(self)) } }
+extension Bool: Bindable { var sqlValue: SQLValue { .integer(self ? 1 : 0) } }
+extension Duration: Bindable { var sqlValue: SQLValue { .integer(milliseconds) } }
+extension String: Bindable { var sqlValue: SQLValue { .text(self) } }
+extension Name: Bindable { var sqlValue: SQLValue { .text(text) } }
+extension [UInt8]: Bindable { var sqlValue: SQLValue { .bytes(self) } }
+
+/// A row of a result. NULL reads as 0, or as empty.
+protocol Row {
+    func integer(_ column: Int32) -> Int64
+    func bytes(_ column: Int32) -> [UInt8]
+}
+
+extension Row {
+    func text(_ column: Int32) -> String { String(decoding: bytes(column), as: UTF8.self) }
+    func flag(_ column: Int32) -> Bool { integer(column) != 0 }
+    func time(_ column: Int32) -> Duration { .milliseconds(integer(column)) }
+}
+
+extension SQL {
+    @discardableResult
+    func run(_ statement: String, _ values: any Bindable...) throws -> Int { try perform(statement, values) { _ in } }
+
+    func all<Value>(_ query: String, _ values: any Bindable..., read: (any Row) throws -> Value) throws -> [Value] {
+        var results: [Value] = []
+        _ = try perform(query, values) { results.append(try read($0)) }
+        return results
+    }
+
+    func one<Value>(_ query: String, _ values: any Bindable..., read: (any Row) throws -> Value) throws -> Value? {
+        var result: Value?
+        _ = try perform(query, values) { result = try read($0) }
+        return result
+    }
+
+    /// Runs a statement that ends in a list, such as that of `VALUES` or `IN`, on many rows with few round trips.
+    func inBatches(
+        _ start: String, rows: [[any Bindable]], _ end: String, visit: (any Row) throws -> Void = { _ in }
+    ) throws {
+        guard let width = rows.first?.count else { return }
+        var rest = rows[...]
+        // Only these lengths, since each is a statement to prepare and keep.
+        for length in [64, 8, 1] where rest.count >= length {
+            let list = (0..<length).map { row in
+                "(" + (1...width).map { "$\(row * width + $0)" }.joined(separator: ", ") + ")"
+            }
+            let statement = "\(start) \(list.joined(separator: ", ")) \(end)"
+            while rest.count >= length {
+                _ = try perform(statement, Array(rest.prefix(length).joined()), visit: visit)
+                rest = rest.dropFirst(length)
+            }
+        }
+    }
+
+    func reading<Result>(_ body: () throws -> Result) throws -> Result { try transaction(dialect.beginReading, body) }
+
+    /// Every change goes through here. It is on the disk when this returns.
+    func writing<Result>(_ body: () throws -> Result) throws -> Result { try transaction(dialect.beginWriting, body) }
+
+    private func transaction<Result>(_ begin: String, _ body: () throws -> Result) throws -> Result {
+        try run(begin)
+        do {
+            let result = try body()
+            try run("COMMIT")
+            return result
+        } catch {
+            _ = try? run("ROLLBACK")
+            throw error
+        }
+    }
+}

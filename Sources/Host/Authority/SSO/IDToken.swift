@@ -1,0 +1,83 @@
+import CJOSE
+import MortiseCore
+
+/// Whom a provider has vouched for.
+struct Identity {
+    let issuer: String
+    let subject: String
+    /// The accounts that the person may claim.
+    let names: [Name]
+}
+
+/// Checks an OpenID Connect ID token.
+struct IDToken {
+    struct Invalid: Error {
+        let reason: String
+
+        init(_ fault: String) { reason = "the provider's token \(fault)" }
+    }
+
+    /// By the type of key that each takes. With a symmetric one, or none, anybody could make a token.
+    private static let algorithms = [
+        "RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"], "EC": ["ES256", "ES384", "ES512"],
+    ]
+    private static let leastRSABits = 2048
+    /// How far the provider's clock may be ahead of this one.
+    private static let skewSeconds = 120
+
+    private let claims: JSON
+
+    /// Throws unless one of the provider's keys has signed it.
+    init(_ compact: Secret, keySet: JSON) throws(Invalid) {
+        let imported = compact.withExposedBytes {
+            cjose_jws_import(UnsafeRawPointer($0.start).assumingMemoryBound(to: CChar.self), $0.count, nil)
+        }
+        guard let token = imported else { throw Invalid("is malformed") }
+        defer { cjose_jws_release(token) }
+        let header = cjose_jws_get_protected(token)
+        func text(_ name: String) -> String? { cjose_header_get(header, name, nil).map { String(cString: $0) } }
+        guard let algorithm = text("alg"), let type = Self.algorithms.first(where: { $1.contains(algorithm) })?.key,
+            json_object_get(header, "crit") == nil
+        else { throw Invalid("is not signed with RSA or ECDSA") }
+
+        let candidates = (keySet["keys"]?.asList ?? []).filter { key in
+            key["kty"]?.asText == type && key["use"]?.asText ?? "sig" == "sig"
+                && key["alg"]?.asText ?? algorithm == algorithm
+                && (text("kid") == nil || key["kid"]?.asText == text("kid"))
+        }
+        guard candidates.contains(where: { Self.verify(token, with: $0) }) else {
+            throw Invalid("is not signed by any of its keys")
+        }
+        var (start, count): (UnsafeMutablePointer<UInt8>?, Int) = (nil, 0)
+        guard cjose_jws_get_plaintext(token, &start, &count, nil),
+            let claims = JSON(object: UnsafeRawBufferPointer(start: start, count: count))
+        else { throw Invalid("is malformed") }
+        self.claims = claims
+    }
+
+    private static func verify(_ token: OpaquePointer, with description: JSON) -> Bool {
+        guard case let text = description.text, let key = cjose_jwk_import(text, text.utf8.count, nil) else {
+            return false
+        }
+        defer { cjose_jwk_release(key) }
+        let isWeak = cjose_jwk_get_kty(key, nil) == CJOSE_JWK_KTY_RSA && cjose_jwk_get_keysize(key, nil) < leastRSABits
+        return !isWeak && cjose_jws_verify(token, key, nil)
+    }
+
+    /// Throws unless it is from `issuer`, for `client`, and good now. `nameClaims` are those that may name an account.
+    func identity(from issuer: String, for client: String, nameClaims: [String]) throws(Invalid) -> Identity {
+        guard claims["iss"]?.asText == issuer else { throw Invalid("is from another issuer") }
+        let audience = (claims["aud"]?.asList ?? []).map(\.asText)
+        guard audience.contains(client), claims["azp"].map({ $0.asText == client }) ?? (audience.count == 1) else {
+            throw Invalid("is for another client")
+        }
+        let now = Int(Machine.wallTime.components.seconds)
+        guard let expiry = claims["exp"]?.asNumber, now < expiry else { throw Invalid("has expired") }
+        guard claims["nbf"]?.asNumber ?? now <= now + Self.skewSeconds else { throw Invalid("is not good yet") }
+        guard let subject = claims["sub"]?.asText, !subject.isEmpty else { throw Invalid("names nobody") }
+
+        let isUnverified = ["false", "\"false\""].contains(claims["email_verified"]?.text)
+        let names = nameClaims.filter { $0 != "email" || !isUnverified }.compactMap { claims[$0]?.asText }
+        return Identity(issuer: issuer, subject: subject, names: names.compactMap { try? Name($0, as: "name") })
+    }
+}

@@ -1,0 +1,58 @@
+import MortiseCore
+import Synchronization
+
+/// Writes down when devices checked in, behind their answers. Only `device list` reads these times, so it is enough
+/// that a crash loses a moment's worth.
+final class CheckIns: Sendable {
+    private let waiting = Mutex<(times: [Int64: Duration], isClosed: Bool)>(([:], false))
+    private let (bell, finished) = (Semaphore(0), Semaphore(0))
+    private let folder: DataFolder
+    private let keys: Keys
+
+    init(in folder: DataFolder, keys: Keys) {
+        (self.folder, self.keys) = (folder, keys)
+        _ = SideJob(run)
+    }
+
+    func add(_ device: Int64, at time: Duration) { add([device: time]) }
+
+    /// Returns once all are written.
+    func close() {
+        waiting.withLock { $0.isClosed = true }
+        bell.post()
+        finished.wait()
+    }
+
+    private func add(_ times: [Int64: Duration]) {
+        waiting.withLock { waiting in
+            if waiting.times.isEmpty { bell.post() }
+            waiting.times.merge(times, uniquingKeysWith: max)
+        }
+    }
+
+    @Sendable private func run() {
+        var sql: (any SQL)?
+        while true {
+            bell.wait()
+            let (times, isClosed) = waiting.withLock { (exchange(&$0.times, with: [:]), $0.isClosed) }
+            // One alone is written at once. The more there are, the more the next batch is left to gather.
+            var pause = min(2 * max(0, times.count - 1), 200)
+            do { try write(times, through: &sql) } catch {
+                (sql, pause) = (nil, 1000)
+                add(times)
+            }
+            if isClosed { break }
+            Machine.pause(milliseconds: UInt32(pause))
+        }
+        sql = nil
+        finished.post()
+    }
+
+    private func write(_ times: [Int64: Duration], through connection: inout (any SQL)?) throws {
+        guard !times.isEmpty else { return }
+        let sql = try connection ?? folder.connect()
+        if connection == nil { try sql.run(sql.dialect.skipSyncs) }
+        connection = sql
+        try sql.writing { try Store(keys: keys, sql: sql).noteCheckIns(times) }
+    }
+}

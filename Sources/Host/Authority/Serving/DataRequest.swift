@@ -1,0 +1,87 @@
+import MortiseCore
+
+/// A sync, an upload or a write. The account is always the device's own: no request names one.
+struct DataRequest {
+    private let desk: Desk
+    private let petition: Petition
+    private let peer: Peer
+    private let device: Device
+    private let dataKey: SharedKey
+    private let body: Secret
+
+    init(_ petition: Petition, from peer: Peer, at desk: Desk) throws {
+        (self.desk, self.petition, self.peer) = (desk, petition, peer)
+        device = try desk.enrolledDevice(of: petition)
+        if let seconds = try desk.policy(version: device.policyVersion).limits?.signInEverySeconds,
+            Machine.wallTime - device.signedInAt >= .seconds(seconds)
+        {
+            throw MortiseError(.reconnect, "It is time to sign in again.", advice: "Run `mortise sign-in`.")
+        }
+        dataKey = try desk.keys.dataKey(of: device)
+        guard let body = dataKey.open(petition.body, for: .dataRequest, at: petition.place) else {
+            throw ByteReader.malformed
+        }
+        self.body = body
+    }
+
+    func sync() throws -> Desk.Answer {
+        let position = try ByteReader.decode(body, SyncPosition.init(from:))
+        let (page, head) = try withStore { store in
+            let (page, count, head) = try store.sql.reading {
+                let shelf = try shelf(in: store, store.account(device.account))
+                let (page, count) = try shelf.page(at: position)
+                return (page, count, shelf.account.head)
+            }
+            if count > 0 {
+                try store.sql.writing { try audit(.sync, count: count, bytes: page.changes.count, in: store) }
+            }
+            return (page, head)
+        }
+        return try answer(ByteWriter.secret(page.write), head: head)
+    }
+
+    func upload() throws -> Desk.Answer {
+        let part = try ByteReader.decode(body, UploadPart.init(from:))
+        if part.bytes.count > 0 { try changing { try $0.add(part, from: device.number) } }
+        return (.granted(try desk.grant(to: device)), [])
+    }
+
+    func write() throws -> Desk.Answer {
+        let request = try ByteReader.decode(body, WriteRequest.init(from:))
+        let receipt = try changing { shelf in
+            var changes = ChangeSet(for: shelf, by: device.number)
+            try Change.forEach(in: request.changes) { try changes.add($0) }
+            let receipt = try changes.apply(seen: request.seen)
+            if receipt.after != receipt.before {
+                try audit(.write, count: changes.count, bytes: request.changes.count, in: shelf.store)
+            }
+            return receipt
+        }
+        return try answer(ByteWriter.secret(receipt.write), head: receipt.after)
+    }
+
+    private func withStore<Result>(_ work: (Store) throws -> Result) throws -> Result {
+        try desk.dataRequests.pass { try desk.withStore(work) }
+    }
+
+    private func changing<Result>(_ work: (Shelf) throws -> Result) throws -> Result {
+        try withStore { store in
+            try store.sql.writing { try work(shelf(in: store, store.lockAccount(device.account))) }
+        }
+    }
+
+    /// Looks at the device again, since a revocation may have come while this request waited.
+    private func shelf(in store: Store, _ account: Account?) throws -> Shelf {
+        guard let account, try store.device(unlessRevoked: petition.device) != nil else { throw Desk.unknownDevice }
+        return Shelf(store: store, account: account)
+    }
+
+    private func audit(_ event: AuditEntry.Event, count: Int, bytes: Int, in store: Store) throws {
+        let detail = "\(count.counting("change")), \(bytes.counting("byte"))"
+        try store.audit(event, account: device.account, device: device.id, from: peer.text, detail)
+    }
+
+    private func answer(_ body: Secret, head: Int64) throws -> Desk.Answer {
+        (.granted(try desk.grant(to: device, head: head)), dataKey.seal(body, for: .dataAnswer, at: petition.place))
+    }
+}

@@ -1,0 +1,186 @@
+import MortiseCore
+import Synchronization
+
+/// Rules on petitions. It keeps nothing that its rulings depend on: each reads the database anew.
+final class Desk: Sendable {
+    typealias Answer = (ruling: Ruling, body: [UInt8])
+
+    /// Ends a request wherever it turns out that its device is revoked.
+    struct Revoked: Error {}
+
+    let keys: Keys
+    let provider: Provider?
+    let hashing = Lane(Bounds.hashing)
+    let dataRequests = Lane(Bounds.dataRequests)
+    private let largeBodies = Lane(Bounds.largeBodies)
+    private let quick: Pool
+    private let slow: Pool
+    private let checkIns: CheckIns
+    /// A version never changes, so it need be parsed only once.
+    private let lastPolicy = Mutex<IssuedPolicy?>(nil)
+    private let lastComplaint = Mutex<Duration?>(nil)
+
+    init(in folder: DataFolder, keys: Keys, provider: Provider?) {
+        (self.keys, self.provider) = (keys, provider)
+        quick = Pool(size: Bounds.databaseConnections.checkIns, open: folder.connect)
+        slow = Pool(size: Bounds.databaseConnections.other, open: folder.connect)
+        checkIns = CheckIns(in: folder, keys: keys)
+    }
+
+    func reply(to body: [UInt8], at endpoint: Endpoint, from peer: Peer) -> Reply {
+        guard body.count > Bounds.largeBodyBytes else { return verify(body, at: endpoint, from: peer) }
+        return (try? largeBodies.pass { verify(body, at: endpoint, from: peer) }) ?? .overloaded
+    }
+
+    /// Whether the database answers, without which no device can be served.
+    var isHealthy: Bool {
+        do { _ = try glance { try $0.policyVersion() } } catch {
+            complain(of: error)
+            return false
+        }
+        return true
+    }
+
+    /// Removes what has expired.
+    func sweep() {
+        do {
+            try withStore { store in
+                try store.sweepAttempts()
+                try store.sweepUploads()
+            }
+        } catch { complain(of: error) }
+    }
+
+    func close() {
+        checkIns.close()
+        for pool in [quick, slow] { pool.close() }
+    }
+
+    private func verify(_ body: [UInt8], at endpoint: Endpoint, from peer: Peer) -> Reply {
+        guard let petition = Petition(verifying: body, at: endpoint) else { return .unverifiable }
+        let answer: Answer
+        do { answer = try rule(on: petition, from: peer) } catch is Revoked {
+            answer = (.revoked, [])
+        } catch { answer = (.refused(refusal(for: error)), []) }
+        return Reply(
+            answer.ruling, signed: answer.ruling.signed(by: keys.signing, answering: petition, body: answer.body))
+    }
+
+    private func rule(on petition: Petition, from peer: Peer) throws -> Answer {
+        guard petition.endpoint == .hello || petition.authority == keys.pinned else {
+            throw MortiseError(
+                .refused, "The request is for an authority with another key.", advice: "Check the URL and the key.")
+        }
+        switch petition.endpoint {
+        case .hello: return (.informed, Greeting(method: try method(), sealingKey: keys.sealing.publicKey).encoded)
+        case .invite: return (.informed, try SignIn(petition, from: peer, at: self).invite().encoded)
+        case .signIn: return (try SignIn(petition, from: peer, at: self).finish(), [])
+        case .checkIn: return (.granted(try grant(to: enrolledDevice(of: petition))), [])
+        case .leave:
+            try leave(petition, from: peer)
+            return (.revoked, [])
+        case .sync: return try DataRequest(petition, from: peer, at: self).sync()
+        case .upload: return try DataRequest(petition, from: peer, at: self).upload()
+        case .write: return try DataRequest(petition, from: peer, at: self).write()
+        }
+    }
+
+    private func leave(_ petition: Petition, from peer: Peer) throws {
+        guard let device = try device(of: petition) else { return }
+        try writing { store in
+            guard try store.revoke(device) else { return }
+            try store.audit(.revoked, account: device.account, device: device.id, from: peer.text, "at its own wish")
+        }
+    }
+
+    private func refusal(for error: any Error) -> MortiseError {
+        if let error = error as? MortiseError {
+            if error == ByteReader.malformed {
+                return MortiseError(
+                    .badInput, "The authority cannot read the request.", advice: "Check that both run the same Mortise."
+                )
+            }
+            if error.code == .damaged { complain(of: error) }
+            return error
+        }
+        complain(of: error)
+        return Self.noDatabase
+    }
+
+    /// At most one a second, or an outage would fill the disk.
+    func complain(of error: any Error) {
+        let now = Machine.uptime
+        let isDue = lastComplaint.withLock { last in
+            guard last.map({ now - $0 >= .seconds(1) }) ?? true else { return false }
+            last = now
+            return true
+        }
+        if isDue, case let error = MortiseError(forAdministrator: error) {
+            note("\(error.message) \(error.advice ?? "")")
+        }
+    }
+}
+
+// What the endpoints share.
+extension Desk {
+    static let unknownDevice = MortiseError(
+        .reconnect, "The authority does not know this device.", advice: "Run `mortise sign-in --reset`.")
+
+    static let noDatabase = MortiseError(
+        .unavailable, "The authority cannot use its database.",
+        advice: "Try again later. If it lasts, tell the administrator.")
+
+    /// For one short query. Anything longer would hold up check-ins.
+    func glance<Result>(_ body: (Store) throws -> Result) throws -> Result {
+        try quick.lend { try body(Store(keys: keys, sql: $0)) }
+    }
+
+    func withStore<Result>(_ body: (Store) throws -> Result) throws -> Result {
+        try slow.lend { try body(Store(keys: keys, sql: $0)) }
+    }
+
+    func writing<Result>(_ body: (Store) throws -> Result) throws -> Result {
+        try withStore { store in try store.sql.writing { try body(store) } }
+    }
+
+    /// Nil if it is unknown. Throws if it is revoked.
+    func device(of petition: Petition) throws -> Device? {
+        try glance { try $0.device(unlessRevoked: petition.device) }
+    }
+
+    /// An unknown device is not told that it is revoked, or restoring an old backup would erase the newer vaults.
+    func enrolledDevice(of petition: Petition) throws -> Device {
+        guard let device = try device(of: petition) else { throw Self.unknownDevice }
+        return device
+    }
+
+    func method() throws -> Policy.SignIn {
+        try policy(version: glance { try $0.policyVersion() }).policy.statedSignIn
+            ?? (provider == nil ? .password : .sso)
+    }
+
+    /// That version, or the one that has just replaced it.
+    func policy(version: Int64) throws -> IssuedPolicy {
+        if let policy = lastPolicy.withLock({ $0 }), policy.version == version { return policy }
+        let policy = try glance { try $0.policy() }
+        lastPolicy.withLock { $0 = policy }
+        return policy
+    }
+
+    func grant(to device: Device, head: Int64? = nil) throws -> Grant {
+        let (policy, now) = (try policy(version: device.policyVersion), Machine.wallTime)
+        checkIns.add(device.number, at: now)
+        return Grant(
+            account: device.account.text, time: now, signedInAt: device.signedInAt,
+            window: .seconds(policy.limits?.maxOfflineSeconds ?? 0), policyVersion: policy.version, policy: policy.file,
+            revision: head ?? device.head)
+    }
+}
+
+extension Store {
+    func device(unlessRevoked identity: DeviceIdentity) throws -> Device? {
+        let device = try device(identity)
+        guard device?.isRevoked != true else { throw Desk.Revoked() }
+        return device
+    }
+}

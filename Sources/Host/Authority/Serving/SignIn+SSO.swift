@@ -1,0 +1,78 @@
+import MortiseCore
+
+/// The authority runs the device flow itself, so the provider's tokens never reach a device.
+extension SignIn {
+    func invite() throws -> Invitation {
+        try require(.sso)
+        let provider = try provider()
+        try desk.glance { try $0.check(.invitations(peer)) }
+        try desk.writing { try $0.charge(.invitations(peer)) }
+        let flow = try reaching { try provider.startFlow() }
+        // The device carries the state, so that any server can go on with it.
+        let note = ByteWriter.secret { writer in
+            writer.span(Machine.wallTime + .seconds(flow.lifeSeconds))
+            writer.secret(flow.deviceCode)
+        }
+        return Invitation(
+            address: flow.address, code: flow.userCode, shortcut: flow.shortcut, intervalSeconds: flow.intervalSeconds,
+            lifeSeconds: flow.lifeSeconds,
+            ticket: desk.keys.seal(note, as: .ticket, of: request.account, at: petition.device.bytes))
+    }
+
+    func finish(ticket: [UInt8]) throws -> Ruling {
+        let provider = try provider()
+        return try loggingFailure(charging: .address(peer)) {
+            guard let note = try? desk.keys.open(ticket, as: .ticket, of: request.account, at: petition.device.bytes)
+            else { throw Failure(sso: "the invitation is for another device or account") }
+            let (expiry, deviceCode) = try ByteReader.decode(note) { (try $0.span(), try $0.secret()) }
+            guard Machine.wallTime < expiry else { throw Failure(sso: "the invitation has expired") }
+            switch try reaching({ try provider.poll(deviceCode) }) {
+            case .pending(let seconds): return .pending(slowerBy: seconds)
+            case .rejected(let reason): throw Failure(sso: reason)
+            case .identified(let identity):
+                guard identity.names.contains(request.account) else {
+                    throw Failure(sso: "the person who signed in is not \(request.account.text.quoted)")
+                }
+                return try admit(by: "single sign-on") { try pin(identity, in: $0) }
+            }
+        }
+    }
+
+    /// A name or an address can pass to someone else at the provider. A subject never does.
+    private func pin(_ identity: Identity, in store: Store) throws -> Account {
+        if try store.addAccount(request.account) { try audit(.accountAdded, in: store, "by its first sign-in") }
+        let account = try store.lockAccount(request.account)
+        let subject = desk.keys.tag(
+            .subjectTag, account.name.bytes, Array(identity.issuer.utf8), Array(identity.subject.utf8))
+        guard account.subject.isEmpty || account.subject == subject else {
+            throw Failure(sso: "the account belongs to another identity of the same name")
+        }
+        try store.setSubject(subject, of: account)
+        try store.refund(.invitations(peer))
+        return account
+    }
+
+    private func provider() throws -> Provider {
+        guard let provider = desk.provider else {
+            throw MortiseError(
+                .unavailable, "The policy asks for single sign-on, but the authority has no identity provider.",
+                advice: "Its administrator must serve it with --oidc-issuer and --oidc-client.")
+        }
+        return provider
+    }
+
+    /// The administrator hears of trouble with the provider too.
+    private func reaching<Result>(_ call: () throws -> Result) throws -> Result {
+        do { return try call() } catch {
+            desk.complain(of: error)
+            throw error
+        }
+    }
+}
+
+extension SignIn.Failure {
+    fileprivate init(sso reason: String) {
+        let advice = "Check the account's name, and sign in again. If that fails too, tell the administrator."
+        self.init(reason, told: MortiseError(.wrongSecret, "The sign-in failed: \(reason).", advice: advice))
+    }
+}

@@ -1,0 +1,117 @@
+import MortiseCore
+
+/// Changes on their way to a shelf. Of several to one item, the last counts.
+struct ChangeSet {
+    fileprivate struct Item {
+        let name: Name
+        let tag: [UInt8]
+        let encoded: Secret
+        var isDocument = false
+        var isRemoval = false
+        /// A new document's.
+        var contents: (upload: [UInt8], size: Int64)?
+    }
+
+    fileprivate let shelf: Shelf
+    /// The number of the device that writes, or 0 for the administrator. Only its own uploads can be named.
+    private let device: Int64
+    fileprivate private(set) var items: [Item] = []
+    private var positions: [[UInt8]: Int] = [:]
+
+    /// The shelf's account must be locked.
+    init(for shelf: Shelf, by device: Int64) { (self.shelf, self.device) = (shelf, device) }
+
+    var count: Int { items.count }
+
+    mutating func add(_ change: Change) throws {
+        var (stored, isDocument, isRemoval) = (change, false, false)
+        var contents: (upload: [UInt8], size: Int64)?
+        switch change {
+        case .record: break
+        case .recordRemoved: isRemoval = true
+        case .documentRemoved: (isDocument, isRemoval) = (true, true)
+        case .documentPart: throw ByteReader.malformed
+        case .document(let name, let size, let upload):
+            let tag = size == 0 ? [] : shelf.tag(ofUpload: upload, by: device)
+            (stored, isDocument, contents) = (.document(name, size: size, upload: tag), true, (tag, Int64(size)))
+        }
+        let item = Item(
+            name: change.name, tag: shelf.tag(of: change.name, isDocument: isDocument),
+            encoded: ByteWriter.secret(stored.write), isDocument: isDocument, isRemoval: isRemoval, contents: contents)
+        if let position = positions[item.tag] { return items[position] = item }
+        guard items.count < Bounds.itemsPerAccount else { throw Shelf.full }
+        positions[item.tag] = items.count
+        items.append(item)
+    }
+
+    /// Stores them all, or throws. Without `seen`, they replace whatever is there.
+    func apply(seen: Seen?) throws -> Receipt {
+        let (sql, account) = (shelf.sql, shelf.account)
+        if let seen { try shelf.requireHistory(of: seen.head) }
+        var (head, count, bytes) = (account.head, account.items, account.bytes)
+        var revision = serialNumber(after: head)
+        for start in stride(from: 0, to: items.count, by: 512) {
+            let batch = items[start...].prefix(512)
+            let present = try shelf.versions(tagged: batch.map(\.tag))
+            var rows: [[any Bindable]] = []
+            for item in batch {
+                let old = present[item.tag]
+                if let old, seen?.contains(old.revision) == false { throw conflict(over: item) }
+                if let old, !old.isRemoved {
+                    (count, bytes) = (count - 1, bytes - old.size)
+                    try shelf.discardUpload(old.upload)
+                } else if item.isRemoval {
+                    continue
+                }
+                if let (upload, size) = item.contents, size > 0 { try shelf.finishUpload(upload, size: size) }
+                let sealed = shelf.seal(item.encoded, tag: item.tag, revision: revision)
+                let size = item.contents?.size ?? Int64(sealed.count)
+                if !item.isRemoval { (count, bytes) = (count + 1, bytes + size) }
+                let upload = item.contents?.upload ?? []
+                rows.append([account.number, revision, item.tag, item.isDocument, item.isRemoval, size, upload, sealed])
+                (head, revision) = (revision, revision + 1)
+            }
+            try sql.inBatches("INSERT INTO items VALUES", rows: rows, Self.replacing)
+        }
+        guard count <= Bounds.itemsPerAccount, bytes <= Bounds.bytesPerAccount else { throw Shelf.full }
+        if head != account.head {
+            try sql.run("INSERT INTO heads VALUES ($1, $2)", account.number, head)
+            try sql.run(
+                "UPDATE accounts SET head = $2, items = $3, bytes = $4 WHERE number = $1", account.number, head, count,
+                bytes)
+        }
+        return Receipt(before: account.head, after: head)
+    }
+
+    private static let replacing = """
+        ON CONFLICT (account, tag) DO UPDATE SET revision = excluded.revision, is_removed = excluded.is_removed,
+            size = excluded.size, upload = excluded.upload, sealed = excluded.sealed
+        """
+
+    private func conflict(over item: Item) -> MortiseError {
+        MortiseError(
+            .failed,
+            "The authority has a newer version of the \(item.isDocument ? "document" : "record") "
+                + "\(item.name.text.quoted). Nothing was changed.",
+            advice: "Run `mortise sync`, look at it, then try again.")
+    }
+}
+
+extension Shelf {
+    static let full = MortiseError(
+        .refused,
+        "An account holds up to \(Bounds.itemsPerAccount) records and documents, and \(Bounds.bytesPerAccount >> 30) GiB.",
+        advice: "Remove some, then try again.")
+
+    fileprivate typealias Version = (revision: Int64, isRemoved: Bool, size: Int64, upload: [UInt8])
+
+    fileprivate func versions(tagged tags: [[UInt8]]) throws -> [[UInt8]: Version] {
+        var versions: [[UInt8]: Version] = [:]
+        guard account.head != 0 else { return versions }
+        try sql.inBatches(
+            "SELECT i.tag, revision, is_removed, size, upload FROM (VALUES", rows: tags.map { [account.number, $0] },
+            ") wanted JOIN items i ON i.account = wanted.column1 AND i.tag = wanted.column2"
+        ) { versions[$0.bytes(0)] = ($0.integer(1), $0.flag(2), $0.integer(3), $0.bytes(4)) }
+        return versions
+    }
+}

@@ -1,0 +1,98 @@
+import MortiseCore
+
+/// One account's records and documents. Nothing here can name another account's.
+///
+/// Each is stored as the last ``Change`` to it, sealed, and is found by a tag of its name.
+struct Shelf {
+    private static let paddingBytes = 32
+
+    let store: Store
+    let account: Account
+
+    var sql: any SQL { store.sql }
+
+    func tag(of name: Name, isDocument: Bool) -> [UInt8] {
+        store.keys.tag(isDocument ? .documentTag : .nameTag, account.name.bytes, name.bytes)
+    }
+
+    /// Pads, so that the length of a password shows only roughly.
+    func seal(_ change: Secret, tag: [UInt8], revision: Int64) -> [UInt8] {
+        let padded = ByteWriter.secret { writer in
+            writer.secret(change)
+            writer.append([UInt8](repeating: 0, count: -writer.count & (Self.paddingBytes - 1)))
+        }
+        return store.keys.seal(padded, as: .storedChange, of: account.name, at: tag, revision.bytes)
+    }
+
+    /// The encoded change in a row that starts with revision, tag and sealed.
+    func open(_ row: any Row) throws -> Secret {
+        var reader = ByteReader(
+            try store.keys.open(
+                row.bytes(2), as: .storedChange, of: account.name, at: row.bytes(1), row.integer(0).bytes))
+        return try reader.secret()
+    }
+
+    func fields(of name: Name) throws -> [Name: Secret]? {
+        let query = "SELECT revision, tag, sealed FROM items WHERE account = $1 AND tag = $2"
+        let change = try sql.one(query, account.number, tag(of: name, isDocument: false)) { try Change(open($0)) }
+        guard case .record(_, let fields) = change else { return nil }
+        return fields
+    }
+
+    func has(_ name: Name, isDocument: Bool) throws -> Bool {
+        let query = "SELECT is_removed FROM items WHERE account = $1 AND tag = $2"
+        return try sql.one(query, account.number, tag(of: name, isDocument: isDocument)) { $0.flag(0) } == false
+    }
+
+    /// In order, with how many are too damaged to tell theirs.
+    func names(ofDocuments: Bool) throws -> (names: [Name], unreadable: Int) {
+        let query = """
+            SELECT revision, tag, sealed FROM items WHERE account = $1 AND revision > $2 AND is_document = $3
+            AND is_removed = 0 ORDER BY revision LIMIT 256
+            """
+        var (names, after): ([Name?], Int64) = ([], 0)
+        while true {
+            let rows = try sql.all(query, account.number, after, ofDocuments) {
+                (revision: $0.integer(0), name: try? Change(open($0)).name)
+            }
+            guard let last = rows.last else { break }
+            names += rows.map(\.name)
+            after = last.revision
+        }
+        return (names.compactMap { $0 }.sorted(), names.count { $0 == nil })
+    }
+
+    /// Throws unless the account once stood at `head`, as it would not have if it was since restored from a backup.
+    func requireHistory(of head: Int64) throws {
+        let query = "SELECT head FROM heads WHERE account = $1 AND head = $2"
+        guard try head == 0 || sql.one(query, account.number, head, read: { $0.integer(0) }) != nil else {
+            throw Self.lostChanges
+        }
+    }
+
+    static let lostChanges = MortiseError(
+        .failed, "The authority has lost changes that this device has seen.",
+        advice: "Export what you need, then run `mortise sign-in --reset`.")
+}
+
+extension Shelf: ImportTarget {
+    var fingerprintKey: Secret { Secret(copying: store.keys.tag(.importFingerprint)) }
+
+    func names() throws -> (names: [Name], unreadable: Int) { try names(ofDocuments: false) }
+
+    func hasTag(of name: Name) throws -> Bool { try has(name, isDocument: false) }
+
+    func read(_ name: Name) throws -> PlainRecord { PlainRecord(named: name, fields: try fields(of: name) ?? [:]) }
+}
+
+extension Change {
+    init(_ encoded: Secret) throws { self = try ByteReader.decode(encoded, Change.init(from:)) }
+
+    var name: Name {
+        switch self {
+        case .record(let name, _), .recordRemoved(let name), .documentPart(let name, _, _, _),
+            .document(let name, _, _), .documentRemoved(let name):
+            name
+        }
+    }
+}

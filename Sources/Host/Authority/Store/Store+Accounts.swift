@@ -1,0 +1,88 @@
+import MortiseCore
+
+struct Account {
+    let number: Int64
+    let name: Name
+    let isDisabled: Bool
+    /// In libsodium's encoding. Empty where there is no password.
+    let passwordHash: String
+    let sealedCodeKey: [UInt8]
+    /// The time step of the last one-time code that signed in.
+    let codeStep: Int64
+    /// The tag of the issuer and subject that first signed in by SSO.
+    let subject: [UInt8]
+    let head: Int64
+    /// Records and documents.
+    let items: Int64
+    let bytes: Int64
+
+    fileprivate static let query =
+        "SELECT number, name, disabled, password, code_key, code_step, subject, head, items, bytes FROM accounts"
+
+    fileprivate init(_ row: any Row) throws {
+        (number, name, isDisabled) = (row.integer(0), try Name(received: row.bytes(1)), row.flag(2))
+        (passwordHash, sealedCodeKey, codeStep, subject) = (row.text(3), row.bytes(4), row.integer(5), row.bytes(6))
+        (head, items, bytes) = (row.integer(7), row.integer(8), row.integer(9))
+    }
+}
+
+extension Store {
+    func account(_ name: Name) throws -> Account? {
+        try sql.one(Account.query + " WHERE name = $1", name, read: Account.init)
+    }
+
+    /// Whatever changes an account, its devices or its data takes this lock first, and holds it until it commits.
+    /// So revisions commit in order, and nothing slips past a revocation, however many servers there are.
+    func lockAccount(_ name: Name) throws -> Account {
+        guard
+            let account = try sql.one(
+                Account.query + " WHERE name = $1" + sql.dialect.locking, name, read: Account.init)
+        else { throw MortiseError(noAccount: name) }
+        return account
+    }
+
+    func accounts() throws -> [Account] { try sql.all(Account.query, read: Account.init).sorted { $0.name < $1.name } }
+
+    /// False if there is one of that name already.
+    func addAccount(_ name: Name) throws -> Bool {
+        try sql.run(
+            "INSERT INTO accounts (name, code_key, subject) VALUES ($1, $2, $2) ON CONFLICT DO NOTHING", name, [UInt8]()
+        )
+            == 1
+    }
+
+    func setPasswordHash(_ hash: String, of account: Account) throws {
+        try sql.run("UPDATE accounts SET password = $1 WHERE number = $2", hash, account.number)
+    }
+
+    func setCodeKey(_ key: CodeKey, of account: Account) throws {
+        let sealed = keys.seal(key.text, as: .storedCodeKey, of: account.name)
+        try sql.run("UPDATE accounts SET code_key = $1, code_step = 0 WHERE number = $2", sealed, account.number)
+    }
+
+    func useUpCodes(through step: Int64, of account: Account) throws {
+        try sql.run("UPDATE accounts SET code_step = $1 WHERE number = $2", step, account.number)
+    }
+
+    func setSubject(_ subject: [UInt8], of account: Account) throws {
+        try sql.run("UPDATE accounts SET subject = $1 WHERE number = $2", subject, account.number)
+    }
+
+    func enable(_ account: Account) throws {
+        try sql.run("UPDATE accounts SET disabled = 0 WHERE number = $1", account.number)
+    }
+
+    /// Returns how many devices that revoked. They stay revoked if the account is enabled again.
+    func disable(_ account: Account) throws -> Int {
+        try sql.run("UPDATE accounts SET disabled = 1 WHERE number = $1", account.number)
+        return try sql.run("UPDATE devices SET revoked = 1 WHERE account = $1 AND revoked = 0", account.number)
+    }
+}
+
+extension MortiseError {
+    init(noAccount name: Name) {
+        self.init(
+            .notFound, "There is no account \(name.text.quoted).",
+            advice: "`user list` shows the accounts, and `user add` makes one.")
+    }
+}
