@@ -30,25 +30,10 @@ extension Vault {
     /// Whether the folder has a revoked device's tombstone, which only a sign-in or ``clearRevocation()`` takes away.
     package static func isRevoked(at folder: String) -> Bool { VaultFolder(path: folder).isRevoked }
 
-    /// Whether the folder holds a managed vault, in whatever state. It opens nothing.
-    package static func isManaged(at folder: String) -> Bool {
-        (try? Files.exists(VaultFolder(path: folder).addressFile)) == true
-    }
-
     package func clearRevocation() throws {
         try withDisk { disk in
             _ = try hasDatabase(&disk)
             try Files.remove(disk.folder.revocation)
-        }
-    }
-
-    /// The account of a managed vault, even one that is damaged, has lost its device key, or was revoked.
-    package func authorityAddress() throws -> AuthorityAddress? {
-        try withDisk { disk in
-            if let storage = try? load(&disk) { return storage.header.membership?.address }
-            // A personal vault is the only copy of its data, so every sign that this is one counts.
-            if (try? openStore(&disk).row().rescue.isEmpty) == false { return nil }
-            return try disk.folder.address() ?? (hasDatabase(&disk) ? nil : disk.folder.revokedAddress())
         }
     }
 }

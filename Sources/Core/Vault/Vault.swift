@@ -129,7 +129,9 @@ public final class Vault: Sendable {
     func withDisk<Result: Sendable>(_ body: (inout Disk) throws -> Result) throws -> Result {
         lockIfSlept()
         judgeFreshness()
-        do { return try disk.withLock { try body(&$0) } } catch { throw MortiseError(error) }
+        return try disk.withLock { disk in
+            do { return try body(&disk) } catch { throw suiting(MortiseError(error), to: &disk) }
+        }
     }
 
     /// Visits the database. Nothing that may wait for a person or a factor belongs in `body`.
@@ -171,8 +173,7 @@ public final class Vault: Sendable {
         } catch {
             let error = MortiseError(error)
             session.withLock { $0.apply(error.code == .unenrolled ? .erased : .headerUnusable) }
-            let isMendable = [.recover, .restoreBackup].contains(error.remedy) && (try? disk.folder.address()) != nil
-            throw isMendable ? MortiseError(error.code, error.message, remedy: .resetCache) : error
+            throw error
         }
     }
 

@@ -25,8 +25,11 @@ struct Errand {
         let plaintext = ByteWriter.secret(body)
         let reply: Courier.Reply
         do { reply = try courier.ask(endpoint) { dataKey.seal(plaintext, for: .dataRequest, at: $0.place) } } catch {
-            if MortiseError(error).code != .unenrolled { try lease.check() }
-            throw error
+            let error = MortiseError(error)
+            if error.code != .unenrolled { try lease.check() }
+            guard error.code == .unavailable, endpoint != .sync else { throw error }
+            throw MortiseError(
+                .unavailable, "A managed vault is read-only while offline. \(error.message)", remedy: error.remedy)
         }
         let grant = try reply.grant
         if try renewing || grant.policyVersion != vault.membership().grant.policyVersion { try vault.renew(by: reply) }

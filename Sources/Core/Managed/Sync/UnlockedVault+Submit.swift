@@ -49,13 +49,7 @@ extension Errand {
 
     /// Has the authority make `changes`, and then calls `keep` to bring the cache into line.
     func write(_ changes: Secret, keep: (Receipt) throws -> Void) throws {
-        let body: Secret
-        do { body = try ask(.write, WriteRequest(seen: membership.seen, changes: changes).write).body } catch let error
-            as MortiseError where error.code == .unavailable
-        {
-            throw MortiseError(
-                .unavailable, "A managed vault is read-only while offline. \(error.message)", remedy: error.remedy)
-        }
+        let body = try ask(.write, WriteRequest(seen: membership.seen, changes: changes).write).body
         do { try keep(ByteReader.decode(body, Receipt.init(from:))) } catch {
             let error = MortiseError(error)
             throw MortiseError(

@@ -89,6 +89,7 @@ final class Logind {
                 for tenant in agent.everyTenant { tenant.lock(keepingOpen: inhibitor) }
                 inhibitor = nil
             } else {
+                for tenant in agent.everyTenant { tenant.minder.noticeResume() }
                 // That also locks whatever was unlocked between the notice and the sleep.
                 agent.attendToTimers()
                 try inhibit()

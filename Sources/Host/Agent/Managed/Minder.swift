@@ -20,11 +20,16 @@ final class Minder: Sendable {
         var asleep = Machine.timeAsleep
         /// Whether the folder has a managed vault that has yet to open, perhaps for want of its TPM.
         var isExpecting = false
+
+        /// After a sleep the network may be another one.
+        mutating func startAfresh() { (failures, checkIn) = (0, checkIn.map { _ in .zero }) }
     }
 
     private let schedule = Mutex(Schedule())
 
     func expectVault() { schedule.withLock { $0.isExpecting = true } }
+
+    func noticeResume() { schedule.withLock { $0.startAfresh() } }
 
     func notice(_ event: VaultEvent, in vault: Vault?) {
         let interval = Self.interval(for: vault)
@@ -59,7 +64,7 @@ final class Minder: Sendable {
             guard window != nil || schedule.isExpecting else { return nil }
             let (now, asleep) = (Machine.uptime, Machine.timeAsleep)
             if asleep > exchange(&schedule.asleep, with: asleep) + .seconds(1) {
-                (schedule.failures, schedule.checkIn) = (0, schedule.checkIn.map { _ in .zero })
+                schedule.startAfresh()
             }
             func start(_ job: @escaping @Sendable () -> Void) -> Duration? {
                 let started: Void? = try? detachThread { () -> Void in
