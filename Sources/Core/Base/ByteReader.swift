@@ -1,14 +1,18 @@
 /// Reads what a ``ByteWriter`` wrote. No input makes it trap, or allocate much more than the input's size.
+@usableFromInline
 package struct ByteReader {
     /// What every read throws when the bytes are not what it expects.
+    @usableFromInline
     package static let malformed = MortiseError(.damaged, "Some data is malformed.")
 
     private let source: Secret
     private var offset = 0
 
+    @usableFromInline
     package init(_ source: Secret) { self.source = source }
 
     /// Decodes the whole of `source`, and refuses bytes that are left over.
+    @inlinable
     package static func decode<Value>(_ source: Secret, _ read: (inout ByteReader) throws -> Value) throws -> Value {
         var reader = ByteReader(source)
         let value = try read(&reader)
@@ -16,6 +20,7 @@ package struct ByteReader {
         return value
     }
 
+    @usableFromInline
     package var remaining: Int { source.count - offset }
 
     private mutating func take<Value>(_ count: Int, _ read: (UnsafeRawBufferPointer) -> Value) throws -> Value {
@@ -27,6 +32,7 @@ package struct ByteReader {
 
     package mutating func u8() throws -> UInt8 { try take(1) { $0[0] } }
 
+    @usableFromInline
     package mutating func u32() throws -> Int {
         try take(4) { Int(UInt32(bigEndian: $0.loadUnaligned(as: UInt32.self))) }
     }
@@ -40,6 +46,7 @@ package struct ByteReader {
         return .milliseconds(milliseconds)
     }
 
+    @usableFromInline
     package mutating func flag() throws -> Bool {
         let value = try u8()
         guard value <= 1 else { throw Self.malformed }
@@ -61,12 +68,17 @@ package struct ByteReader {
         return choice
     }
 
+    @inlinable
     package mutating func list<Item>(_ read: (inout ByteReader) throws -> Item) throws -> [Item] {
         var items: [Item] = []
-        for _ in 0..<(try u32()) { items.append(try read(&self)) }
+        let count = try u32()
+        // The count is not to be trusted with more.
+        items.reserveCapacity(min(count, 16))
+        for _ in 0..<count { items.append(try read(&self)) }
         return items
     }
 
+    @inlinable
     package mutating func optional<Item>(_ read: (inout ByteReader) throws -> Item) throws -> Item? {
         try flag() ? read(&self) : nil
     }

@@ -2,14 +2,19 @@
 ///
 /// Integers are big-endian. Byte strings and text follow a 32-bit length, and lists a 32-bit count, so that no two
 /// values share an encoding. The bytes lie in wiped memory throughout.
+///
+/// It is inlinable, as is the reader, since unspecialised calls from Core would cost more than the encryption does.
+@usableFromInline
 package struct ByteWriter: ~Copyable {
-    private var memory = WipedMemory(capacity: 256)
+    @usableFromInline var memory = WipedMemory.zeroed(capacity: 256)
     /// The same memory, to be reached without counting references.
-    private var room: UnsafeMutableRawBufferPointer
-    package private(set) var count = 0
+    @usableFromInline var room: UnsafeMutableRawBufferPointer
+    @usableFromInline package internal(set) var count = 0
 
+    @usableFromInline
     package init() { room = memory.bytes }
 
+    @inlinable
     package static func secret<Failure>(_ body: (inout ByteWriter) throws(Failure) -> Void) throws(Failure) -> Secret {
         var writer = ByteWriter()
         try body(&writer)
@@ -21,62 +26,75 @@ package struct ByteWriter: ~Copyable {
         secret(body).withExposedBytes { Array($0) }
     }
 
+    @usableFromInline
     package var written: Secret { Secret(memory, count: count) }
 
-    @inline(__always)
+    @inlinable
     package mutating func append(_ bytes: UnsafeRawBufferPointer) {
         if count + bytes.count > room.count { grow(by: bytes.count) }
         (room.start + count).update(from: bytes.start, count: bytes.count)
         count += bytes.count
     }
 
-    @inline(never)
-    private mutating func grow(by extra: Int) {
-        let larger = WipedMemory(capacity: max(2 * room.count, count + extra))
+    @usableFromInline @inline(never)
+    mutating func grow(by extra: Int) {
+        let larger = WipedMemory.zeroed(capacity: max(2 * room.count, count + extra))
         larger.bytes.start.update(from: room.start, count: count)
         (memory, room) = (larger, larger.bytes)
     }
 
+    @inlinable
     package mutating func append(_ bytes: [UInt8]) { bytes.withUnsafeBytes { append($0) } }
 
+    @inlinable
     package mutating func append(_ secret: Secret) { secret.withExposedBytes { append($0) } }
 
+    @inlinable
     package mutating func append(_ text: String) {
         var text = text
         text.withUTF8 { append(UnsafeRawBufferPointer($0)) }
     }
 
+    @inlinable
     package mutating func u8(_ value: UInt8) { withUnsafeBytes(of: value) { append($0) } }
 
+    @inlinable
     package mutating func u32(_ value: Int) { withUnsafeBytes(of: UInt32(clamping: value).bigEndian) { append($0) } }
 
+    @inlinable
     package mutating func i64(_ value: Int64) { withUnsafeBytes(of: value.bigEndian) { append($0) } }
 
     /// Writes a time in milliseconds.
     package mutating func span(_ value: Duration) { i64(value.milliseconds) }
 
+    @inlinable
     package mutating func flag(_ value: Bool) { u8(value ? 1 : 0) }
 
+    @inlinable
     package mutating func bytes(_ value: [UInt8]) {
         u32(value.count)
         append(value)
     }
 
+    @inlinable
     package mutating func secret(_ value: Secret) {
         u32(value.count)
         append(value)
     }
 
+    @inlinable
     package mutating func text(_ value: String) {
         u32(value.utf8.count)
         append(value)
     }
 
+    @inlinable
     package mutating func list<Item>(_ items: [Item], _ write: (inout ByteWriter, Item) -> Void) {
         u32(items.count)
         for item in items { write(&self, item) }
     }
 
+    @inlinable
     package mutating func optional<Item>(_ item: Item?, _ write: (inout ByteWriter, Item) -> Void) {
         flag(item != nil)
         if let item { write(&self, item) }

@@ -1,8 +1,9 @@
 /// Where C is pointed for a buffer that has no address, which only an empty one lacks.
-private nonisolated(unsafe) let nowhere = UnsafeMutablePointer<UInt8>.allocate(capacity: 1)
+@usableFromInline nonisolated(unsafe) let nowhere = UnsafeMutablePointer<UInt8>.allocate(capacity: 1)
 
 extension UnsafeRawBufferPointer {
     /// The first byte's address, never null.
+    @inlinable
     package var start: UnsafePointer<UInt8> {
         baseAddress?.assumingMemoryBound(to: UInt8.self) ?? UnsafePointer(nowhere)
     }
@@ -10,6 +11,7 @@ extension UnsafeRawBufferPointer {
 
 extension UnsafeMutableRawBufferPointer {
     /// The first byte's address, never null.
+    @inlinable
     package var start: UnsafeMutablePointer<UInt8> {
         baseAddress?.assumingMemoryBound(to: UInt8.self) ?? nowhere
     }

@@ -2,7 +2,8 @@
 ///
 /// A secret cannot be printed, compared or encoded. ``withExposedBytes(_:)`` is the one way to its contents.
 public struct Secret: Sendable {
-    private let memory: WipedMemory
+    // Unsafe only in that a managed buffer cannot be declared Sendable. See ``WipedMemory``.
+    @usableFromInline nonisolated(unsafe) let memory: WipedMemory
 
     /// The number of bytes.
     public let count: Int
@@ -13,7 +14,7 @@ public struct Secret: Sendable {
     public init<Failure>(
         capacity: Int, filling fill: (UnsafeMutableRawBufferPointer) throws(Failure) -> Int
     ) throws(Failure) {
-        let memory = WipedMemory(capacity: capacity)
+        let memory = WipedMemory.zeroed(capacity: capacity)
         self.init(memory, count: try fill(memory.bytes))
     }
 
@@ -27,7 +28,7 @@ public struct Secret: Sendable {
 
     // Called from another module, the general form is not specialised, and takes several times as long as these two.
     package init(copying bytes: UnsafeRawBufferPointer) {
-        self.init(WipedMemory(capacity: bytes.count), count: bytes.count)
+        self.init(WipedMemory.zeroed(capacity: bytes.count), count: bytes.count)
         memory.bytes.copyMemory(from: bytes)
     }
 
@@ -40,6 +41,7 @@ public struct Secret: Sendable {
     }
 
     /// Lends the bytes to `body`, which must not keep the pointer.
+    @inlinable
     public func withExposedBytes<Result, Failure>(
         _ body: (UnsafeRawBufferPointer) throws(Failure) -> Result
     ) throws(Failure) -> Result {
@@ -56,17 +58,26 @@ extension Secret: CustomStringConvertible, CustomReflectable {
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
 
-/// Unchecked because only its maker writes to it, and never to a part that a `Secret` already covers.
-final class WipedMemory: @unchecked Sendable {
-    let bytes: UnsafeMutableRawBufferPointer
+/// The bytes lie in the object itself, so a secret takes one allocation. The header is their number.
+///
+/// Threads may share it because only its maker writes to it, and never to a part that a `Secret` already covers.
+@usableFromInline
+final class WipedMemory: ManagedBuffer<Int, WipedMemory.Block> {
+    /// It sets the alignment.
+    @usableFromInline typealias Block = SIMD16<UInt8>
 
-    init(capacity: Int) {
-        bytes = .allocate(byteCount: capacity, alignment: 16)
-        bytes.initializeMemory(as: UInt8.self, repeating: 0)
+    static func zeroed(capacity: Int) -> WipedMemory {
+        precondition(capacity >= 0, "A secret cannot have a negative capacity")
+        let blocks = capacity / MemoryLayout<Block>.size + 1
+        let memory = unsafeDowncast(create(minimumCapacity: blocks) { _ in capacity }, to: WipedMemory.self)
+        memory.bytes.initializeMemory(as: UInt8.self, repeating: 0)
+        return memory
     }
 
-    deinit {
-        wipe(bytes)
-        bytes.deallocate()
+    @inlinable
+    var bytes: UnsafeMutableRawBufferPointer {
+        withUnsafeMutablePointers { UnsafeMutableRawBufferPointer(start: $1, count: $0.pointee) }
     }
+
+    deinit { wipe(bytes) }
 }
