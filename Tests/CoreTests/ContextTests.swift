@@ -62,8 +62,8 @@ import Testing
         let bench = try Bench()
         try bench.open()
         try bench.put("mail", "alice", field: "username")
-        let value = try bench.read("value", of: "fields", where: "position = 0")
-        try bench.write(value, to: "value", of: "fields", where: "position = 1")
+        let value = try bench.read("value", of: "fields", where: part(0, of: 1))
+        try bench.write(value, to: "value", of: "fields", where: part(1, of: 1))
         try bench.open()
         expectFailure(.damaged, "username") { try bench.get("mail", field: "username") }
         #expect(try bench.get("mail") == "hunter2")
@@ -75,9 +75,9 @@ import Testing
         try bench.open()
         try bench.put("bank", "other")
         for column in columns {
-            let (table, id) = column == "value" ? ("fields", "record") : ("records", "id")
-            let bytes = try bench.read(column, of: table, where: "\(id) = 1")
-            try bench.write(bytes, to: column, of: table, where: "\(id) = 2")
+            let (table, from, to) =
+                column == "value" ? ("fields", part(of: 1), part(of: 2)) : ("records", "id = 1", "id = 2")
+            try bench.write(bench.read(column, of: table, where: from), to: column, of: table, where: to)
         }
         try bench.open()
         expectFailure(.damaged, "bank") { try bench.get("bank") }

@@ -24,7 +24,7 @@ import Testing
     }
 
     private func rows() throws -> [LoginTable.Row] {
-        try bench.vault.withStorage { storage in try (1...3).compactMap(storage.store.records.logins.row) }
+        try bench.vault.withStorage { storage in try (1...3).flatMap(storage.store.records.logins.rows) }
     }
 
     @Test func rule25_theProviderKeyOpensLoginsAndNoOtherCiphertext() throws {
@@ -35,7 +35,7 @@ import Testing
 
         // All that it opens, to the last byte.
         let plaintext = try #require(
-            keys.provider.key.openPadded(entries[0].entry, in: logins.context(row: 2, tag: entries[0].tag)))
+            keys.provider.key.openPadded(entries[0].entry, in: logins.context(row: 2048, tag: entries[0].tag)))
         #expect(plaintext.text == "\0\0\0\u{4}bank\u{1}\0\0\0\u{5}alice\u{1}\0\0\0\u{6}s3cret\0\0\0\u{c}bank.example")
 
         // Each other ciphertext, in its true context, opens with its own key and not with this one in that key's place.
@@ -102,6 +102,38 @@ import Testing
         #expect(try rows().isEmpty && !bench.folder.holds(entry))
     }
 
+    @Test func everyAddressOfARecordIsFilledAndTheRecordComesOnce() throws {
+        let addresses = [
+            "url": "androidapp://shop", "url (2)": "https://www.bank.example", "url (10)": "https://bank.example/shop",
+            "url (3)": "shop.example", "url of mine": "mine.example", "unfilled url (2)": "unfilled.example",
+        ]
+        for (field, address) in addresses { try bench.put("shop", address, field: field) }
+        for _ in 1...2 {
+            let page = try #require(Origin(page: Secret("https://bank.example")))
+            let logins = try Provider(of: bench.vault.unlocked()).logins(for: page).logins
+            #expect(logins.map(\.url.text) == ["bank.example", "https://bank.example/shop"])
+            #expect(try fill("https://shop.example").names == ["shop"])
+            #expect(try fill("https://mine.example").names + fill("https://unfilled.example").names == [])
+            try bench.rotate()
+        }
+        try bench.vault.unlocked().record("shop").remove()
+        #expect(try rows().count == 1)
+    }
+
+    @Test func aLargePasswordIsNotCopiedForEveryAddress() throws {
+        for number in 2...5 { try bench.put("shop", "shop\(number).example", field: "url (\(number))") }
+        try bench.put("shop", String(repeating: "x", count: 600_000))
+        #expect(try rows().count == 1 + 2 && fill().names == ["bank", "shop"])
+    }
+
+    @Test func rule8_rotationLeavesNoLoginUnderTheOldKey() throws {
+        let entry = try rows()[0].entry
+        try bench.damage("key", of: "records", where: "id = 2")
+        try bench.open()
+        try bench.rotate()
+        #expect(try rows().count == 1 && !bench.folder.holds(entry))
+    }
+
     @Test func rule7_aLoginIsWrittenOnlyWithItsRecord() throws {
         expectFailure(.cancelled) {
             try bench.vault.unlocked().writing { records in
@@ -114,8 +146,8 @@ import Testing
     }
 
     @Test(arguments: [
-        "UPDATE logins SET entry = x'00' WHERE id = 2",
-        "UPDATE logins SET entry = (SELECT entry FROM logins WHERE id = 3) WHERE id = 2",
+        "UPDATE logins SET entry = x'00' WHERE id = 2048",
+        "UPDATE logins SET entry = (SELECT entry FROM logins WHERE id = 3072) WHERE id = 2048",
     ])
     func rule2_aDamagedOrMovedLoginBlocksNothingAndRotationMendsIt(tampering: String) throws {
         try bench.withDatabase { try $0.execute(tampering) }
@@ -127,7 +159,7 @@ import Testing
 
     @Test func rule8_rotationKeepsALoginUnlessOneOfItsOwnFieldsIsDamaged() throws {
         for (position, left) in [(0, ["bank", "shop"]), (1, ["shop"])] {
-            try bench.damage("value", of: "fields", where: "record = 2 AND position = \(position)")
+            try bench.damage("value", of: "fields", where: part(position, of: 2))
             try bench.open()
             try bench.rotate()
             #expect(try fill().names == left)
@@ -142,7 +174,8 @@ import Testing
                 (3, "shop", "victim.github.io", "github.io"), (2, "bank", "www.bank.example", "www.bank.example"),
             ] {
                 let login = Login(storedName: Name(normalizing: name), username: nil, password: nil, url: Secret(url))
-                try records.table.logins.write(records.logins.row(Int64(id), holding: login, under: Array(site.utf8)))
+                let id = PartID.make(record: Int64(id), position: 0)
+                try records.table.logins.write(records.logins.row(id, holding: login, under: Array(site.utf8)))
             }
         }
         #expect(

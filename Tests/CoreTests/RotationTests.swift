@@ -16,7 +16,7 @@ import Testing
     private func damageBank(_ columns: String...) throws {
         for column in columns {
             let isValue = column == "value"
-            try bench.damage(column, of: isValue ? "fields" : "records", where: isValue ? "record = 2" : "id = 2")
+            try bench.damage(column, of: isValue ? "fields" : "records", where: isValue ? part(of: 2) : "id = 2")
         }
     }
 
@@ -66,6 +66,28 @@ import Testing
         }
         try rotate(damaged: 0)
         #expect(try bench.vault.unlocked().damage() == nil)
+    }
+
+    @Test func rule8_rotationReachesEveryRecordWhenLargeOnesCutItsBatchesShort() throws {
+        let large = String(repeating: "x", count: 400_000)
+        for number in 1...7 { try bench.put("large \(number)", large) }
+        try rotate(damaged: 0)
+        #expect(try bench.vault.unlocked().damage() == nil && bench.get("large 1") == large)
+    }
+
+    @Test(arguments: [0, 1])
+    func rule8_rotationMissesADroppedField(position: Int) throws {
+        try bench.put("bank", "alice", field: "username")
+        try bench.withDatabase { try $0.execute("DELETE FROM fields WHERE \(part(position, of: 2))") }
+        #expect(try rotate(damaged: 1).contains(#""bank""#))
+    }
+
+    @Test func rule8_removingARecordWhoseIDIsDamagedTakesNoOtherRecordsFields() throws {
+        // Times 1,024, this would wrap round to the fields of "shop".
+        try bench.withDatabase { try $0.execute("UPDATE records SET id = \(1 << 54 + 3) WHERE id = 2") }
+        try bench.open()
+        try bench.vault.unlocked().record("bank").remove()
+        #expect(try bench.get("shop") == "third")
     }
 
     @Test(arguments: ["name", "tag"])

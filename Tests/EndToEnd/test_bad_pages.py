@@ -65,22 +65,22 @@ def test_rule_8_a_bad_page_costs_only_its_own_records_and_does_not_block_recover
     assert stopped.files("vaults") == {}
 
 
-@pytest.mark.parametrize("index", ["records_by_tag", "sqlite_autoindex_fields_1"])
-def test_rule_8_a_bad_index_costs_no_record(stopped, index):
-    zero_a_page(stopped, index, "leaf")
+def test_rule_8_a_bad_index_costs_no_record(stopped):
+    zero_a_page(stopped, "records_by_tag", "leaf")
     stopped.run("doctor", status=1)
     stopped.run("rotate", secret=PASSWORD)
     assert exported(stopped, status=0) == RECORDS
     stopped.run("doctor")
 
 
-def test_rule_8_a_bad_index_and_a_bad_page_together_cost_only_that_pages_records(stopped):
+@pytest.mark.parametrize("place", [0, 0.99])
+def test_rule_8_a_bad_index_and_a_bad_page_together_cost_only_that_pages_records(stopped, place):
     sound = stopped.database.read_bytes()
-    with_bad_page = zero_a_page(stopped, "fields", "leaf", place=0.99)
+    with_bad_page = zero_a_page(stopped, "fields", "leaf", place)
     readable = exported(stopped, status=8)
     stopped.run("agent", "stop")
     stopped.database.write_bytes(sound)
-    with_bad_index = zero_a_page(stopped, "sqlite_autoindex_fields_1", "leaf")
+    with_bad_index = zero_a_page(stopped, "records_by_tag", "leaf")
     stopped.database.write_bytes(bytes(map(operator.and_, with_bad_page, with_bad_index)))
     stopped.run("rotate", secret=PASSWORD)
     assert exported(stopped, status=8) == readable

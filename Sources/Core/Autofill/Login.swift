@@ -1,4 +1,4 @@
-/// All that autofill can know of a record.
+/// All that autofill can know of a record, for one of its addresses.
 package struct Login: Sendable {
     let storedName: Name
     package let username: Secret?
@@ -14,14 +14,19 @@ extension Login {
     )
 
     /// Whether a login is made from this field.
-    static func uses(_ field: Name) -> Bool {
-        field == fields.url || field == fields.username || field == fields.password
+    static func uses(_ field: Name) -> Bool { field == fields.username || field == fields.password || isAddress(field) }
+
+    /// One for each address among `fields`: `url`, then `url (2)` and so on.
+    static func all(of name: Name, fields: [Field]) -> [Login] {
+        var (username, password, addresses): (Secret?, Secret?, [Field]) = (nil, nil, [])
+        for field in fields {
+            if field.name == Self.fields.username { username = field.value }
+            if field.name == Self.fields.password { password = field.value }
+            if isAddress(field.name) { addresses.append(field) }
+        }
+        if addresses.count > 1 { addresses.sort { ($0.name.bytes.count, $0.name) < ($1.name.bytes.count, $1.name) } }
+        return addresses.map { Login(storedName: name, username: username, password: password, url: $0.value) }
     }
 
-    /// Nil for a record that has no `url`.
-    init?(of name: Name, values: [Name: Secret]) {
-        guard let url = values[Self.fields.url] else { return nil }
-        self.init(
-            storedName: name, username: values[Self.fields.username], password: values[Self.fields.password], url: url)
-    }
+    private static func isAddress(_ field: Name) -> Bool { field == fields.url || field.unnumbered == fields.url }
 }

@@ -2,28 +2,43 @@
 ///
 /// This is all the code that a fill runs on, and it is given no other key and no other table.
 struct Logins {
+    /// Each address repeats the username and the password, so no more are filed once a record's copies take this much.
+    private static let bytesPerRecord = Limits.fieldBytes
+
     let table: LoginTable
     let keys: ProviderKeys
+    var random: RandomPool?
 
-    /// Files the login of a record. Nothing is written unless it has a web address.
-    func add(_ login: Login?, row id: Int64) throws {
-        guard let login, let origin = Origin(saved: login.url) else { return }
-        try table.write(row(id, holding: login, under: origin.site()))
+    /// What is to be filed for a record: a row for each web address among its fields.
+    func rows(of record: Int64, named name: Name, fields: [Field]) -> [LoginTable.Row] {
+        var (rows, bytes): ([LoginTable.Row], Int) = ([], 0)
+        for login in Login.all(of: name, fields: fields) where bytes < Self.bytesPerRecord {
+            guard let origin = Origin(saved: login.url) else { continue }
+            let row = row(PartID.make(record: record, position: rows.count), holding: login, under: origin.site())
+            rows.append(row)
+            bytes += row.entry.count
+        }
+        return rows
     }
 
     /// The logins that suit `page`, the closest first, and how many entries that might have are damaged.
+    ///
+    /// A record comes once, with the closest of its addresses.
     func find(for page: Origin) throws -> (logins: [Login], damaged: Int) {
-        var (found, damaged): ([(closeness: Closeness, login: Login)], Int) = ([], 0)
+        var (found, damaged): ([Int64: (closeness: Closeness, id: Int64, login: Login)], Int) = ([:], 0)
         for site in page.possibleSites {
             let isWhole = try table.forEachRow(tagged: tag(of: site)) { row in
                 guard let login = login(in: row) else { return damaged += 1 }
                 // A tag only narrows the search. The address itself decides, under today's list.
-                if let closeness = Origin(saved: login.url)?.closeness(to: page) { found.append((closeness, login)) }
+                guard let closeness = Origin(saved: login.url)?.closeness(to: page) else { return }
+                let record = PartID.record(of: row.id)
+                if let best = found[record], (best.closeness, best.id) < (closeness, row.id) { return }
+                found[record] = (closeness, row.id, login)
             }
             if !isWhole { damaged += 1 }
         }
-        found.sort { ($0.closeness, $0.login.storedName) < ($1.closeness, $1.login.storedName) }
-        return (found.map(\.login), damaged)
+        let ranked = found.values.sorted { ($0.closeness, $0.login.storedName) < ($1.closeness, $1.login.storedName) }
+        return (ranked.map(\.login), damaged)
     }
 
     func row(_ id: Int64, holding login: Login, under site: [UInt8]) -> LoginTable.Row {
@@ -34,7 +49,8 @@ struct Logins {
             writer.secret(login.url)
         }
         let tag = tag(of: site)
-        return LoginTable.Row(id: id, tag: tag, entry: keys.key.sealPadded(plaintext, in: context(row: id, tag: tag)))
+        let entry = keys.key.sealPadded(plaintext, in: context(row: id, tag: tag), from: random)
+        return LoginTable.Row(id: id, tag: tag, entry: entry)
     }
 
     func login(in row: LoginTable.Row) -> Login? {

@@ -74,7 +74,7 @@ package struct Origin: Equatable, Sendable {
         if host.last == UInt8(ascii: ".") { host.removeLast() }
         let labels = host.split(omittingEmptySubsequences: false) { $0 == "." }
         // Checked after the conversion, which turns some characters into slashes and at signs.
-        guard host.count <= hostBytes, let last = labels.last, !labels.contains(where: \.isEmpty),
+        guard host.count <= hostBytes, let last = labels.last, !labels.contains(where: { $0.isEmpty }),
             host.allSatisfy({ $0.isLowercase || $0.isDigit || $0 == "-" || $0 == "_" || $0 == "." })
         else { return nil }
         guard last.allSatisfy(\.isDigit) || last.starts(with: "0x".utf8) else { return (host, false) }

@@ -1,4 +1,6 @@
-/// The system's random bytes, fetched ahead, since a system call for each nonce costs more than the encryption.
+import CSodium
+
+/// Random bytes, made ahead, since a system call for each nonce costs more than the encryption.
 ///
 /// It serves one thread for one visit to the database, so no later `fork` can copy it. No byte is given out twice.
 final class RandomPool {
@@ -9,10 +11,20 @@ final class RandomPool {
 
     func fill(_ buffer: UnsafeMutableRawBufferPointer) {
         if used + buffer.count > pool?.count ?? 0 {
-            (pool, used) = (.random(count: max(buffer.count, min(2 * (pool?.count ?? 128), Self.largest))), 0)
+            (pool, used) = (Self.draw(max(buffer.count, min(2 * (pool?.count ?? 128), Self.largest))), 0)
         }
         pool?.withExposedBytes { buffer.start.update(from: $0.start + used, count: buffer.count) }
         used += buffer.count
+    }
+
+    /// libsodium's ChaCha20 on a new seed from the system, whose own generator is several times slower.
+    private static func draw(_ count: Int) -> Secret {
+        Secret(capacity: count) { pool in
+            Secret.random(count: randombytes_seedbytes()).withExposedBytes {
+                randombytes_buf_deterministic(pool.start, count, $0.start)
+            }
+            return count
+        }
     }
 
     func secret(count: Int) -> Secret {

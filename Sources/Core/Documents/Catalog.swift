@@ -54,6 +54,9 @@ struct Catalog {
     /// Throws unless there is an entry of that name, sound or not.
     func require(_ name: Name) throws { _ = try find(name) }
 
+    /// Asks only the index, which is enough for a hint.
+    func seemsToHave(_ name: Name) -> Bool { (try? table.row(tagged: tag(of: name))) != nil }
+
     /// Enters a version, and returns the one that it replaces.
     func set(_ head: DocumentHead) throws -> DocumentID? {
         let old = try table.row(tagged: tag(of: head.name)).flatMap { name(in: $0) == head.name ? $0 : nil }

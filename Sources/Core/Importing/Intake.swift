@@ -18,6 +18,7 @@ package struct Intake: ~Copyable {
 
     /// How many records ask for each name.
     private(set) var claims: [Name: Int] = [:]
+    private(set) var count = 0
     private var fullPages: [Secret] = []
     private var page = ByteWriter()
     private var heldBytes = 0
@@ -42,6 +43,7 @@ package struct Intake: ~Copyable {
             writer.secret(field.value)
         }
         claims[name, default: 0] += 1
+        count += 1
         heldBytes += page.count - start + name.bytes.count + Self.overheadBytes
         guard heldBytes <= limit else {
             throw MortiseError(
@@ -59,7 +61,7 @@ package struct Intake: ~Copyable {
         var reader = ByteReader(page)
         while reader.remaining > 0 {
             let (line, isAltered, name) = (try reader.u32(), try reader.flag(), Name(stored: try reader.bytes()))
-            let fields = try reader.list { (Name(stored: try $0.bytes()), try $0.secret()) }
+            let fields = try reader.list { Field(name: Name(stored: try $0.bytes()), value: try $0.secret()) }
             try visit(Item(line: line, isAltered: isAltered, record: PlainRecord(named: name, numbering: fields)))
         }
     }
@@ -81,18 +83,22 @@ package struct Intake: ~Copyable {
 
 extension PlainRecord {
     /// A record with every one of `fields`, though their names may repeat.
-    init(named name: Name, numbering fields: [(name: Name, value: Secret)]) {
+    init(named name: Name, numbering fields: [Field]) {
+        if let record = PlainRecord(storedName: name, distinct: fields) {
+            self = record
+            return
+        }
         var values = [Name: Secret](minimumCapacity: fields.count)
-        var repeats: [(name: Name, value: Secret)] = []
+        var repeats: [Field] = []
         for field in fields {
             guard let first = values.updateValue(field.value, forKey: field.name) else { continue }
             values[field.name] = first
             repeats.append(field)
         }
         var numbering = Numbering()
-        for (name, value) in repeats {
-            let free = numbering.next(after: name) { values[$0] != nil }
-            values[free] = value
+        for field in repeats {
+            let free = numbering.next(after: field.name) { values[$0] != nil }
+            values[free] = field.value
         }
         self.init(storedName: name, values: values)
     }

@@ -52,7 +52,7 @@ struct Placement {
         let free = try numbering.next(after: name) { [claims, stored, records, hasUnreadableNames] name in
             try claims[name] != nil || stored.contains(name) || hasUnreadableNames && records.hasTag(of: name)
         }
-        return .new(PlainRecord(storedName: free, values: displaced.values))
+        return .new(displaced.renamed(free))
     }
 
     private func isStored(_ name: Name) throws -> Bool {
@@ -69,8 +69,8 @@ struct Placement {
     private func fingerprint(_ name: Name, _ record: PlainRecord) -> Fingerprint {
         let contents = ByteWriter.secret { writer in
             writer.bytes(name.bytes)
-            writer.list(record.values.sorted { $0.key < $1.key }) { writer, field in
-                writer.bytes(field.key.bytes)
+            writer.list(record.storedFields) { writer, field in
+                writer.bytes(field.name.bytes)
                 writer.secret(field.value)
             }
         }
@@ -86,7 +86,7 @@ extension Records {
 extension PlainRecord {
     /// The same with its name in a field, for when the name must be cut to take a number.
     fileprivate var keepingName: PlainRecord {
-        let field = (Name(normalizing: Intake.originalName), Secret(copying: storedName.bytes))
-        return PlainRecord(named: storedName, numbering: values.map { ($0, $1) } + [field])
+        let field = Field(name: Name(normalizing: Intake.originalName), value: Secret(copying: storedName.bytes))
+        return PlainRecord(named: storedName, numbering: storedFields + [field])
     }
 }

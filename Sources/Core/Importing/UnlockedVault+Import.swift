@@ -5,7 +5,7 @@ extension UnlockedVault {
     ///
     /// A lock abandons the work, and so does `check` by throwing.
     package func add(_ intake: borrowing Intake, isDryRun: Bool, check: () throws -> Void) throws -> ImportSummary {
-        let (pages, claims) = (intake.pages, intake.claims)
+        let (pages, claims, count) = (intake.pages, intake.claims, intake.count)
 
         func run(on records: Records) throws -> ImportSummary {
             var (summary, placement) = (ImportSummary(), try Placement(in: records, claims: claims))
@@ -16,7 +16,7 @@ extension UnlockedVault {
                 case .present: summary.present += 1
                 case .repeated: summary.repeated += 1
                 case .new(let record):
-                    guard id < .max - 1 else { throw Database.malformed }
+                    guard PartID.records ~= id else { throw Database.malformed }
                     if !isDryRun { try records.insert(record, row: id) }
                     id += 1
                     summary.count(item, addedAs: record.storedName)
@@ -38,9 +38,11 @@ extension UnlockedVault {
         var summary = ImportSummary()
         // The log has held all of it, and would otherwise stay that large.
         try writing(scrubbing: true) { records in
-            let database = records.table.database
+            let (database, tags) = (records.table.database, try (records.table.count() ?? 0) + count)
             try vault.growing(records.table) {
-                summary = try database.withLargeCache { try database.writingBehind { try run(on: records) } }
+                summary = try database.withLargeCache(forTags: tags) {
+                    try database.writingBehind { try run(on: records) }
+                }
             }
         }
         return summary
@@ -58,9 +60,11 @@ extension ImportSummary {
 
 extension Database {
     /// Tags are random, so with the usual small cache each new record would write out a page of their index.
-    func withLargeCache<Result>(_ body: () throws -> Result) throws -> Result {
+    ///
+    /// A larger one than `tags` of them need would only leave more for the commit to write.
+    func withLargeCache<Result>(forTags tags: Int = .max, _ body: () throws -> Result) throws -> Result {
         let usual = try integer("PRAGMA cache_size")
-        try execute("PRAGMA cache_size = -\(32 << 10)")
+        try execute("PRAGMA cache_size = -\(min(2 << 10 + tags / 10, 32 << 10))")
         defer { try? execute("PRAGMA cache_size = \(usual)") }
         return try body()
     }

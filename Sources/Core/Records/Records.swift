@@ -1,14 +1,3 @@
-/// A whole record in the clear.
-package struct PlainRecord: Sendable {
-    let storedName: Name
-    let values: [Name: Secret]
-
-    package var name: String { storedName.text }
-
-    /// In order of their names.
-    package var fields: [(name: String, value: Secret)] { values.sorted { $0.key < $1.key }.map { ($0.text, $1) } }
-}
-
 /// Finds, reads and writes records. It lives for one visit to the database.
 struct Records {
     let table: RecordTable
@@ -18,7 +7,7 @@ struct Records {
 
     init(_ table: RecordTable, keys: VaultKeys) { (self.table, cipher) = (table, RecordCipher(keys: keys)) }
 
-    var logins: Logins { Logins(table: table.logins, keys: cipher.keys.provider) }
+    var logins: Logins { Logins(table: table.logins, keys: cipher.keys.provider, random: cipher.random) }
 
     /// Every name that can be read, in order, and how many cannot.
     func names() throws -> (names: [Name], unreadable: Int) {
@@ -88,19 +77,6 @@ struct Records {
         try table.row(tagged: cipher.tag(of: name)).map { try table.delete($0.id) } != nil
     }
 
-    /// Opens every field. The login is nil also if a field that it is made from is damaged.
-    func examine(_ head: RecordHead, row id: Int64) -> (isSound: Bool, login: Login?) {
-        var (isSound, hasWholeLogin) = (true, true)
-        var values: [Name: Secret] = [:]
-        for (position, field) in head.fields.enumerated() {
-            let value = try? value(at: position, of: head, row: id)
-            if value == nil { isSound = false }
-            guard Login.uses(field) else { continue }
-            if let value { values[field] = value } else { hasWholeLogin = false }
-        }
-        return (isSound, hasWholeLogin ? Login(of: head.name, values: values) : nil)
-    }
-
     private func values(of head: RecordHead, row id: Int64, except skipped: Name? = nil) throws -> [Name: Secret] {
         try head.fields.enumerated().reduce(into: [:]) { values, field in
             if field.element != skipped { values[field.element] = try value(at: field.offset, of: head, row: id) }
@@ -108,13 +84,13 @@ struct Records {
     }
 
     private func overwrite(_ id: Int64, with record: PlainRecord) throws {
-        try table.logins.delete(id)
+        try table.deleteParts(of: id)
         try write(record, row: id)
     }
 
     private func write(_ record: PlainRecord, row id: Int64) throws {
-        guard record.values.count <= Limits.fieldsPerRecord,
-            record.values.values.reduce(0, { $0 + $1.count }) <= Limits.recordBytes
+        let fields = record.storedFields
+        guard fields.count <= Limits.fieldsPerRecord, fields.reduce(0, { $0 + $1.value.count }) <= Limits.recordBytes
         else {
             throw MortiseError(
                 .badInput, "A record holds up to \(Limits.fieldsPerRecord) fields and \(Limits.recordBytes >> 20) MiB.",
@@ -122,18 +98,21 @@ struct Records {
         }
         try rehearsal?.note(.record(record.storedName, fields: record.values))
         // A new key at every write: whoever once had the old one learns nothing that is written from now on.
-        let values = record.values.sorted { $0.key < $1.key }
-        let head = try cipher.newHead(name: record.storedName, fields: values.map(\.key))
+        let head = try cipher.newHead(name: record.storedName, fields: fields.map { $0.name })
         try table.write(cipher.row(id, holding: head))
-        try table.replaceValues(of: id, with: values.map { cipher.seal($1, as: $0, of: head, row: id) })
-        try logins.add(Login(of: record.storedName, values: record.values), row: id)
+        try table.writeValues(fields.map { cipher.seal($0.value, as: $0.name, of: head, row: id) }, of: id)
+        for login in logins.rows(of: id, named: record.storedName, fields: fields) { try table.logins.write(login) }
     }
 
     private func find(_ name: Name) throws -> RecordTable.Row {
-        guard let row = try search(name) else {
-            throw MortiseError(.notFound, "There is no record named \(name.text.quoted).", remedy: .listRecords)
+        if let row = try search(name) { return row }
+        let absence = "There is no record named \(name.text.quoted)"
+        guard catalog.seemsToHave(name) else {
+            throw MortiseError(.notFound, "\(absence).", remedy: .listRecords)
         }
-        return row
+        throw MortiseError(
+            .notFound, "\(absence), but there is such a document.",
+            remedy: .advice("Use `mortise doc get NAME` to read it, or `mortise doc rm NAME` to remove it."))
     }
 
     private func search(_ name: Name) throws -> RecordTable.Row? {

@@ -43,23 +43,24 @@ extension UnlockedVault {
 }
 
 extension Record {
-    /// Stores a value, and moves any that the field had to a new field, whose name it returns.
+    /// Stores a value. Any that the field had moves to `previous-FIELD`, whose name it returns, and what that had moves
+    /// on to `previous-FIELD-2`, and so on.
     package func supersede(_ field: String, with value: Secret) throws -> String? {
         let field = try Name(field, as: "field's name")
-        var kept: Name?
+        let stem = "previous-\(field.text)"
+        var hasKept = false
         try vault.writing { records in
             var values = try records.readIfPresent(name)?.values ?? [:]
-            if let old = values.updateValue(value, forKey: field) {
-                let stem = "previous-\(field.text)"
-                kept = try (1...values.count + 1).lazy
-                    .map { $0 == 1 ? stem : "\(stem)-\($0)" }.first { values[Name(normalizing: $0)] == nil }
-                    .map { try Name($0, as: "field's name") }
-                if let kept { values[kept] = old }
+            var (displaced, age) = (values.updateValue(value, forKey: field), 1)
+            hasKept = displaced != nil
+            while let old = displaced {
+                let keeper = try Name(age == 1 ? stem : "\(stem)-\(age)", as: "field's name")
+                (displaced, age) = (values.updateValue(old, forKey: keeper), age + 1)
             }
             let record = PlainRecord(storedName: name, values: values)
             try vault.vault.growing(records.table) { try records.replace(record) }
         }
-        return kept?.text
+        return hasKept ? stem : nil
     }
 }
 

@@ -1,13 +1,13 @@
 extension Records {
     /// Moves every record under `newKeys`, and returns the names of those that are damaged.
     ///
-    /// Only a record's head and name are encrypted anew, and its login is filed afresh from its fields, which needs no
+    /// Only a record's head and name are encrypted anew, and its logins are filed afresh from its fields, which needs no
     /// old provider key. `check` is called for each, and can abandon the work.
     func rotate(to newKeys: VaultKeys, check: () throws -> Void) throws -> [Name] {
         let next = RecordCipher(keys: newKeys)
-        let logins = Logins(table: table.logins, keys: newKeys.provider)
+        let logins = Logins(table: table.logins, keys: newKeys.provider, random: next.random)
         var taken = Set<Name>(minimumCapacity: try table.count() ?? 0)
-        var damaged: [Name] = []
+        var (damaged, filed): ([Name], Set<Int64>) = ([], [])
 
         /// A record that lost its name, or its name to a newer record, gets one by which it can be found.
         func claim(_ name: Name?) -> Name {
@@ -16,23 +16,41 @@ extension Records {
         }
 
         try table.rebuildingIndex {
-            try table.logins.startAfresh()
-            try table.forEachRow { row in
+            try table.rewrite { row, values, writes in
                 try check()
                 guard var head = cipher.head(in: row) else {
                     let name = claim(cipher.name(in: row))
                     damaged.append(name)
-                    return try table.write(setAside(row, named: name, under: next))
+                    return writes.add(setAside(row, named: name, under: next).writing)
                 }
                 let formerName = head.name
                 head.name = claim(formerName)
-                let (isSound, login) = examine(head, row: row.id)
+                let (isSound, loginFields) = examine(values, of: head, row: row.id)
                 if head.name != formerName || !isSound { damaged.append(head.name) }
-                try table.write(next.row(row.id, holding: head))
-                try logins.add(login, row: row.id)
+                writes.add(next.row(row.id, holding: head).writing)
+                for login in logins.rows(of: row.id, named: head.name, fields: loginFields) {
+                    writes.add(login.writing)
+                    filed.insert(login.id)
+                }
             }
+            try table.logins.deleteRows(except: filed)
         }
         return damaged.sorted()
+    }
+
+    /// Opens every field, and returns those that logins are made from: none if one of those is damaged.
+    private func examine(_ sealed: [[UInt8]], of head: RecordHead, row id: Int64) -> (
+        isSound: Bool, loginFields: [Field]
+    ) {
+        var (isSound, hasWholeLogin) = (true, true)
+        var fields: [Field] = []
+        for (position, name) in head.fields.enumerated() {
+            let value = position < sealed.count ? cipher.open(sealed[position], as: name, of: head, row: id) : nil
+            if value == nil { isSound = false }
+            guard Login.uses(name) else { continue }
+            if let value { fields.append(Field(name: name, value: value)) } else { hasWholeLogin = false }
+        }
+        return (isSound, hasWholeLogin ? fields : [])
     }
 
     /// Keeps a head that does not open just as it is, with the key that it needs, so that it can still be repaired.

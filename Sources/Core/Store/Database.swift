@@ -2,13 +2,23 @@ import CSQLite
 
 /// A thin, safe layer over one SQLite connection.
 ///
-/// Unchecked because a connection is only ever reached under its vault's mutex, or by a backlog that its holder awaits.
+/// Unchecked because a connection is only ever reached under its vault's mutex, or by a job that its holder awaits.
 final class Database: @unchecked Sendable {
     enum Value {
         case integer(Int64)
         case blob([UInt8])
         case text(String)
         case null
+    }
+
+    /// A statement that gives no rows, with its values.
+    struct Write {
+        let sql: StaticString
+        let values: [Value]
+
+        init(_ sql: StaticString, _ values: Value...) { self.init(sql, values: values) }
+
+        init(_ sql: StaticString, values: [Value]) { (self.sql, self.values) = (sql, values) }
     }
 
     /// A result row. It is valid only within the closure that it is passed to.
@@ -68,7 +78,7 @@ final class Database: @unchecked Sendable {
 
     /// Runs `body`, within a transaction, with its writes on another thread. A read waits for the writes before it.
     func writingBehind<Result>(_ body: () throws -> Result) throws -> Result {
-        let backlog = Backlog { _ = try self.step($0.sql, $0.values) { _ in } }
+        let backlog = Backlog { try self.perform($0) }
         self.backlog = backlog
         defer {
             backlog.abandon()
@@ -77,6 +87,43 @@ final class Database: @unchecked Sendable {
         let result = try body()
         try backlog.drain()
         return result
+    }
+
+    func perform(_ batch: WriteBatch) throws {
+        // Kept here, since this object's memory is in constant use by the thread that fills the next batch.
+        var known: [(sql: UnsafePointer<UInt8>, statement: OpaquePointer)] = []
+        try batch.bytes.withUnsafeBytes { bytes in
+            for (sql, values) in batch.statements {
+                let found = known.first { $0.sql == sql.utf8Start }?.statement
+                let statement = try found ?? prepared(sql)
+                if found == nil { known.append((sql.utf8Start, statement)) }
+                defer {
+                    sqlite3_reset(statement)
+                    // The bytes are only lent to SQLite, which saves it a copy of each.
+                    sqlite3_clear_bindings(statement)
+                }
+                for (position, value) in zip(Int32(1)..., batch.values[values]) {
+                    try check(Self.bind(value, in: bytes, to: statement, at: position))
+                }
+                try check(sqlite3_step(statement))
+            }
+        }
+    }
+
+    private static func bind(
+        _ value: WriteBatch.Value, in bytes: UnsafeRawBufferPointer, to statement: OpaquePointer, at position: Int32
+    ) -> Int32 {
+        switch value {
+        case .integer(let number): sqlite3_bind_int64(statement, position, number)
+        case .null: sqlite3_bind_null(statement, position)
+        case .blob(let range):
+            sqlite3_bind_blob64(statement, position, bytes.start + range.lowerBound, UInt64(range.count), nil)
+        case .text(let range):
+            sqlite3_bind_text64(
+                statement, position,
+                UnsafeRawPointer(bytes.start + range.lowerBound).assumingMemoryBound(to: CChar.self),
+                UInt64(range.count), nil, UInt8(SQLITE_UTF8))
+        }
     }
 
     private func step<Result>(_ sql: StaticString, _ values: [Value], read: (Row) throws -> Result) throws -> [Result] {
@@ -102,9 +149,11 @@ final class Database: @unchecked Sendable {
         do { return try read() } catch let error as MortiseError where error == malformed { return nil }
     }
 
-    func run(_ sql: StaticString, _ values: Value...) throws {
-        guard let backlog else { return _ = try step(sql, values) { _ in } }
-        try backlog.add(Backlog.Write(sql: sql, values: values))
+    func run(_ sql: StaticString, _ values: Value...) throws { try run(Write(sql, values: values)) }
+
+    func run(_ write: Write) throws {
+        guard let backlog else { return _ = try step(write.sql, write.values) { _ in } }
+        try backlog.add(write)
     }
 
     func integer(_ sql: StaticString) throws -> Int64 { try query(sql) { $0.integer(0) }.first ?? 0 }
@@ -190,3 +239,6 @@ final class Database: @unchecked Sendable {
         }
     }
 }
+
+/// Spares SQLite a mutex at each allocation. It holds for the whole process, so only a host calls it, at its start.
+package func stopCountingDatabaseMemory() { mortise_stop_counting_memory() }

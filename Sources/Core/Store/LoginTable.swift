@@ -1,15 +1,19 @@
-/// Autofill's entries, all ciphertext: one for each record that has a web address.
+/// Autofill's entries, all ciphertext: one for each web address of a record.
 struct LoginTable {
     struct Row {
-        /// Its record's.
+        /// A ``PartID``.
         var id: Int64
         /// A keyed hash of the site.
         var tag: Int64
         /// A ``Login``, sealed under the provider key.
         var entry: [UInt8]
+
+        var writing: Database.Write {
+            Database.Write("INSERT OR REPLACE INTO logins VALUES (?, ?, ?)", .integer(id), .integer(tag), .blob(entry))
+        }
     }
 
-    static let createTable = "CREATE TABLE logins (id INTEGER PRIMARY KEY, tag INTEGER NOT NULL, entry BLOB NOT NULL)"
+    static let createTable = "CREATE TABLE logins (id INTEGER PRIMARY KEY, tag INTEGER, entry BLOB)"
     static let createIndex = "CREATE INDEX logins_by_tag ON logins (tag)"
 
     let database: Database
@@ -23,22 +27,26 @@ struct LoginTable {
         } != nil
     }
 
-    /// Nil also where it lies in a bad page.
-    func row(_ id: Int64) throws -> Row? {
+    /// None also where one lies in a bad page.
+    func rows(of record: Int64) throws -> [Row] {
         try Database.unlessMalformed {
-            try database.query("SELECT id, tag, entry FROM logins WHERE id = ?", [.integer(id)], read: Self.row)
-        }?.first
+            try database.query(
+                "SELECT id, tag, entry FROM logins WHERE id BETWEEN ? AND ?", PartID.bounds(of: record), read: Self.row)
+        } ?? []
     }
 
-    func write(_ row: Row) throws {
+    func write(_ row: Row) throws { try database.run(row.writing) }
+
+    func deleteRows(of record: Int64) throws {
         try database.run(
-            "INSERT OR REPLACE INTO logins VALUES (?, ?, ?)", .integer(row.id), .integer(row.tag), .blob(row.entry))
+            Database.Write("DELETE FROM logins WHERE id BETWEEN ? AND ?", values: PartID.bounds(of: record)))
     }
 
-    func delete(_ id: Int64) throws { try database.run("DELETE FROM logins WHERE id = ?", .integer(id)) }
-
-    /// Leaves an empty table with no index, for use within ``RecordTable/rebuildingIndex(_:)``.
-    func startAfresh() throws { try database.execute("DROP TABLE IF EXISTS logins; \(Self.createTable)") }
+    func deleteRows(except kept: Set<Int64>) throws {
+        for id in try database.query("SELECT id FROM logins", read: { $0.integer(0) }) where !kept.contains(id) {
+            try database.run("DELETE FROM logins WHERE id = ?", .integer(id))
+        }
+    }
 
     private static func row(_ row: Database.Row) -> Row {
         Row(id: row.integer(0), tag: row.integer(1), entry: row.blob(2))

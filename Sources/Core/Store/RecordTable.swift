@@ -9,6 +9,12 @@ struct RecordTable {
         var key: [UInt8]
         /// Empty, unless the row was set aside: then the account key that it was last sealed under.
         var retired: [UInt8] = []
+
+        var writing: Database.Write {
+            Database.Write(
+                "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?)", .integer(id), .blob(tag), .blob(name),
+                .blob(key), retired.isEmpty ? .null : .blob(retired))
+        }
     }
 
     static let createIndex = "CREATE INDEX records_by_tag ON records (tag)"
@@ -52,68 +58,85 @@ struct RecordTable {
 
     func nextID() throws -> Int64 {
         let highest = try database.integer("SELECT max(id) FROM records")
-        guard highest < .max - 1 else { throw Database.malformed }
+        guard 0..<PartID.records.upperBound - 1 ~= highest else { throw Database.malformed }
         return highest + 1
     }
 
-    func write(_ row: Row) throws {
-        try database.run(
-            "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?)", .integer(row.id), .blob(row.tag), .blob(row.name),
-            .blob(row.key), row.retired.isEmpty ? .null : .blob(row.retired))
-    }
+    func write(_ row: Row) throws { try database.run(row.writing) }
 
     func value(of id: Int64, at position: Int) throws -> [UInt8]? {
         try Database.unlessMalformed {
             try database.query(
-                "SELECT value FROM fields WHERE record = ? AND position = ?", [.integer(id), .integer(Int64(position))]
+                "SELECT value FROM fields WHERE id = ?", [.integer(PartID.make(record: id, position: position))]
             ) { $0.blob(0) }
         }?.first
     }
 
-    /// Copies every field that can be read. It goes by their table alone, since their index may be the damaged part.
+    /// A record's values by their position, with an empty one for each gap.
+    func values(of id: Int64) throws -> [[UInt8]] {
+        var values: [[UInt8]] = []
+        _ = try database.query("SELECT id, value FROM fields WHERE id BETWEEN ? AND ?", PartID.bounds(of: id)) { row in
+            while values.count < PartID.position(of: row.integer(0)) { values.append([]) }
+            values.append(row.blob(1))
+        }
+        return values
+    }
+
+    /// Copies every field that can be read.
     func copyReadableValues(to copy: RecordTable) throws {
         var done: Int64 = 0
         func copyRows(_ sql: StaticString, _ bounds: [Database.Value], advancing: Bool) throws -> Bool {
             try Database.unlessMalformed {
                 try database.query(sql, bounds) { row in
                     try copy.database.run(
-                        "INSERT OR IGNORE INTO fields VALUES (?, ?, ?)", .integer(row.integer(1)),
-                        .integer(row.integer(2)), .blob(row.blob(3)))
+                        "INSERT OR IGNORE INTO fields VALUES (?, ?)", .integer(row.integer(0)), .blob(row.blob(1)))
                     if advancing { done = max(done, row.integer(0)) }
                 }
             } != nil
         }
-        while try !copyRows(
-            "SELECT rowid, * FROM fields WHERE rowid > ? ORDER BY rowid", [.integer(done)], advancing: true)
+        while try !copyRows("SELECT id, value FROM fields WHERE id > ? ORDER BY id", [.integer(done)], advancing: true)
         {
             // A bad page is in the way. Leap ever further until one lands beyond it, and work back from there.
-            let leaps = (0..<40).map { done &+ (1 << $0) }.filter { $0 > done }
-            let landing = try leaps.first { rowid in
+            let leaps = (0..<62).map { done &+ (1 << $0) }.filter { $0 > done }
+            let landing = try leaps.first { id in
                 try Database.unlessMalformed {
-                    try database.query(
-                        "SELECT rowid FROM fields WHERE rowid > ? ORDER BY rowid LIMIT 1", [.integer(rowid)]
-                    ) { _ in }
+                    try database.query("SELECT id FROM fields WHERE id > ? ORDER BY id LIMIT 1", [.integer(id)]) { _ in
+                    }
                 } != nil
             }
             guard let landing else { return }
             _ = try copyRows(
-                "SELECT rowid, * FROM fields WHERE rowid > ? AND rowid <= ? ORDER BY rowid DESC",
+                "SELECT id, value FROM fields WHERE id > ? AND id <= ? ORDER BY id DESC",
                 [.integer(done), .integer(landing)], advancing: false)
             done = landing
         }
     }
 
-    func replaceValues(of id: Int64, with values: [[UInt8]]) throws {
-        try database.run("DELETE FROM fields WHERE record = ?", .integer(id))
-        for (position, value) in values.enumerated() {
+    func writeValues(_ values: [[UInt8]], of id: Int64) throws {
+        guard PartID.records ~= id else { throw Database.malformed }
+        func part(_ position: Int) -> Database.Value { .integer(PartID.make(record: id, position: position)) }
+        // Starting a statement costs as much as a row does.
+        let grouped = values.count / 4 * 4
+        for first in stride(from: 0, to: grouped, by: 4) {
             try database.run(
-                "INSERT INTO fields VALUES (?, ?, ?)", .integer(id), .integer(Int64(position)), .blob(value))
+                "INSERT OR REPLACE INTO fields VALUES (?, ?), (?, ?), (?, ?), (?, ?)", part(first),
+                .blob(values[first]),
+                part(first + 1), .blob(values[first + 1]), part(first + 2), .blob(values[first + 2]), part(first + 3),
+                .blob(values[first + 3]))
+        }
+        for position in grouped..<values.count {
+            try database.run("INSERT OR REPLACE INTO fields VALUES (?, ?)", part(position), .blob(values[position]))
         }
     }
 
+    /// Deletes a record's fields and logins.
+    func deleteParts(of id: Int64) throws {
+        try database.run(Database.Write("DELETE FROM fields WHERE id BETWEEN ? AND ?", values: PartID.bounds(of: id)))
+        try logins.deleteRows(of: id)
+    }
+
     func delete(_ id: Int64) throws {
-        try replaceValues(of: id, with: [])
-        try logins.delete(id)
+        try deleteParts(of: id)
         try database.run("DELETE FROM records WHERE id = ?", .integer(id))
     }
 
@@ -124,7 +147,8 @@ struct RecordTable {
         try database.execute("\(Self.createIndex); \(LoginTable.createIndex)")
     }
 
-    private func rows(below limit: Int64) throws -> [Row]? {
+    /// The next few rows, the newest first. Nil if a bad page is in the way.
+    func rows(below limit: Int64) throws -> [Row]? {
         try Database.unlessMalformed {
             try database.query(
                 "SELECT id, tag, name, key, retired FROM records WHERE id < ? ORDER BY id DESC LIMIT 512",
@@ -136,10 +160,13 @@ struct RecordTable {
     private func knownIDs() throws -> Set<Int64> {
         var ids: Set<Int64> = []
         let scans: [StaticString] = [
-            "SELECT id FROM records NOT INDEXED", "SELECT id FROM records ORDER BY tag", "SELECT record FROM fields",
+            "SELECT id FROM records NOT INDEXED", "SELECT id FROM records ORDER BY tag",
         ]
         for scan in scans {
             _ = try Database.unlessMalformed { try database.query(scan) { ids.insert($0.integer(0)) } }
+        }
+        _ = try Database.unlessMalformed {
+            try database.query("SELECT id FROM fields") { ids.insert(PartID.record(of: $0.integer(0))) }
         }
         return ids
     }

@@ -9,7 +9,7 @@ extension Store {
         try Self.build(at: folder.unfinishedDatabase, row: row()) { copy in
             try records.forEachRow { row in
                 try copy.write(row)
-                try records.logins.row(row.id).map(copy.logins.write)
+                try records.logins.rows(of: row.id).forEach(copy.logins.write)
             }
             try records.copyReadableValues(to: copy)
             try records.documents.copy(to: copy.documents)

@@ -15,16 +15,15 @@ final class Store: Sendable {
     /// "MRTS".
     private static let applicationID: Int64 = 0x4d52_5453
 
+    /// Records' tables have no constraints: with any, SQLite first copies each page that a write touches.
     private static let schema = """
         PRAGMA application_id = \(applicationID);
         PRAGMA user_version = \(formatVersion);
         CREATE TABLE vault (
             id INTEGER PRIMARY KEY CHECK (id = 1), vault_id BLOB NOT NULL, key_id BLOB NOT NULL,
             binding BLOB NOT NULL, device BLOB NOT NULL, header BLOB NOT NULL, rescue BLOB NOT NULL);
-        CREATE TABLE records (
-            id INTEGER PRIMARY KEY, tag BLOB NOT NULL, name BLOB NOT NULL, key BLOB NOT NULL, retired BLOB);
-        CREATE TABLE fields (
-            record INTEGER NOT NULL, position INTEGER NOT NULL, value BLOB NOT NULL, PRIMARY KEY (record, position));
+        CREATE TABLE records (id INTEGER PRIMARY KEY, tag BLOB, name BLOB, key BLOB, retired BLOB);
+        CREATE TABLE fields (id INTEGER PRIMARY KEY, value BLOB);
         \(RecordTable.createIndex);
         \(LoginTable.createTable);
         \(LoginTable.createIndex);

@@ -20,6 +20,7 @@ do {
     // Plugins hold secrets too.
     try systemCall("forbid core dumps") { mortise_forbid_cores_for_good() }
     mortise_configure_heap()
+    stopCountingDatabaseMemory()
     // At its higher levels, the TPM software stack logs secrets.
     setenv("TSS2_LOG", "all+none", 1)
     switch Array(CommandLine.arguments.dropFirst()) {

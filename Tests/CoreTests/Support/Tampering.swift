@@ -36,6 +36,9 @@ extension Bench {
     }
 }
 
+/// The condition for one row of `fields` or `logins`.
+func part(_ position: Int = 0, of record: Int64) -> String { "id = \(PartID.make(record: record, position: position))" }
+
 /// A copy of a vault's files in the hands of someone who has its device key too, and no use for its rules.
 struct Loot {
     let header: Header
