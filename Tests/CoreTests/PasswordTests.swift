@@ -33,6 +33,18 @@ import Testing
         #expect(expectFailure(.badInput) { try OneTimeCode(Secret(text)) }?.message.contains(Self.ten) == false)
     }
 
+    @Test(arguments: ["password", "previous-password-2", "username", "notes"])
+    func aFieldForSomethingElseGivesACodeOnlyFromAnAddress(field: String) throws {
+        expectFailure(.badInput, field) { try OneTimeCode(Secret(Self.ten), from: field) }
+        let address = Secret("otpauth://totp/a?secret=\(Self.ten)\(Self.ten)")
+        #expect(try OneTimeCode(address, from: field).code(at: .seconds(59)).text == "287082")
+    }
+
+    @Test(arguments: [("digits", "0123456789"), ("Hex", "0123456789abcdef"), ("ACGT", "ACGT"), ("ba1", "1ab")])
+    func anAlphabetIsANameOrAListOfCharacters(alphabet: String, characters: String) throws {
+        #expect(try PasswordRecipe(length: nil, alphabet: alphabet).alphabet == Array(characters.utf8))
+    }
+
     @Test func everyCharacterIsAsLikelyAsAnother() throws {
         // With 95 characters, a random byte taken modulo the size would make some half as likely again as the rest.
         let recipe = try PasswordRecipe(length: "950", alphabet: " -~a-z")
@@ -53,6 +65,7 @@ import Testing
 
     @Test(arguments: [
         ("3", "a-z"), ("1025", "a-z"), ("x", "a-z"), ("8", ""), ("8", "aa"), ("8", "z-a"), ("8", "aé"), ("8", "a\n"),
+        ("8", "numbers"), ("8", "Symbols"),
     ])
     func aBadRecipeIsRefused(length: String, alphabet: String) {
         expectFailure(.badInput) { try PasswordRecipe(length: length, alphabet: alphabet) }

@@ -78,6 +78,8 @@ def test_a_field_that_is_no_key_gives_no_code_and_is_not_shown(vault):
     save(vault, "mail", totp="hunter1!")
     result = vault.run("get", "mail", "--code", status=2)
     assert result.stdout == b"" and b"hunter" not in result.stderr
+    save(vault, "mail", password="correct horse battery")
+    assert vault.run("get", "mail", "password", "--code", status=2).stdout == b""
 
 
 def test_generating_reads_nothing_and_prints_nothing(vault):
@@ -95,8 +97,8 @@ def test_generating_loses_no_earlier_value(vault):
     vault.fails("failed", "put", "mail", "--generate", "--if-absent")
     assert b'"previous-password"' in vault.run("put", "mail", "--generate").stderr
     second = vault.get("mail")
-    assert b'"previous-password-2"' in vault.run("put", "mail", "--generate").stderr
-    assert [vault.get("mail", field) for field in ["previous-password", "previous-password-2"]] == [b"first", second]
+    assert b'"previous-password"' in vault.run("put", "mail", "--generate").stderr
+    assert [vault.get("mail", field) for field in ["previous-password", "previous-password-2"]] == [second, b"first"]
     assert vault.get("mail") not in (b"first", second)
 
 

@@ -8,10 +8,18 @@ package struct OneTimeCode {
     private var period: Int64 = 30
 
     /// Reads an `otpauth://totp/` address, or a bare key in base32. A message never repeats any of it.
-    package init(_ text: Secret) throws {
+    ///
+    /// Many a password is base32 too, and would give codes that never work. So a bare key needs a `field` that could
+    /// be meant for one.
+    package init(_ text: Secret, from field: String = "totp") throws {
         try text.savedText.withExposedBytes { bytes in
             let text = bytes.drop { $0 <= 0x20 }
-            guard text.contains(UInt8(ascii: ":")) else { return key = try Self.base32(text) }
+            guard text.contains(UInt8(ascii: ":")) else {
+                guard !Self.isForSomethingElse(field) else {
+                    throw Self.refusal("\(field.quoted) is not a field for its key, and holds no otpauth:// address")
+                }
+                return key = try Self.base32(text)
+            }
             guard text.starts(with: "otpauth://totp".utf8, by: { $0 | 0x20 == $1 }) else {
                 throw Self.refusal("it is an address, but not of the kind otpauth://totp")
             }
@@ -72,6 +80,11 @@ package struct OneTimeCode {
             guard word.isEmpty else { throw Self.refusal("it asks for codes of a kind that is not standard") }
         default: break
         }
+    }
+
+    private static func isForSomethingElse(_ field: String) -> Bool {
+        ["username", "url", "notes"].contains(field)
+            || ["password", "previous-password"].contains(where: field.hasPrefix)
     }
 
     /// Ignores case, padding, and the spaces and dashes with which sites group a key.

@@ -5,14 +5,20 @@ package struct PasswordRecipe {
     static let lengths = 4...1024
     /// Punctuation that sites take, and that needs no escaping within quotes.
     static let usualAlphabet = "A-Za-z0-9_.@#%+=-"
+    private static let namedAlphabets: KeyValuePairs = [
+        "digits": "0-9", "letters": "A-Za-z", "lowercase": "a-z", "uppercase": "A-Z", "alphanumeric": "A-Za-z0-9",
+        "hex": "0-9a-f",
+    ]
     /// In a shorter password, insisting on every class would cost too much of its strength.
     private static let shortestWithEveryClass = 8
+    /// More letters than this are plainly a list of them.
+    private static let longestWord = 16
 
     package let length: Int
     /// Each character once, so that none is likelier for having been named twice.
     let alphabet: [UInt8]
 
-    /// `alphabet` lists printable ASCII characters and ranges such as `a-z`.
+    /// `alphabet` lists printable ASCII characters and ranges such as `a-z`, or is a name such as `digits`.
     package init(length: String?, alphabet: String?) throws {
         guard let length = Int(length ?? "24"), Self.lengths ~= length else {
             throw MortiseError(
@@ -20,7 +26,9 @@ package struct PasswordRecipe {
                 "A password's length is a number from \(Self.lengths.lowerBound) to \(Self.lengths.upperBound).",
                 remedy: .advice("Leave `--length` out for 24."))
         }
-        guard let characters = Self.characters(in: alphabet ?? Self.usualAlphabet), characters.count >= 2 else {
+        guard let characters = Self.characters(in: try Self.spelledOut(alphabet ?? Self.usualAlphabet)),
+            characters.count >= 2
+        else {
             throw MortiseError(
                 .badInput, "An alphabet is two or more printable ASCII characters, or ranges of them.",
                 remedy: .advice("Write it like `--alphabet 'a-z0-9!?'`, with any dash of its own last."))
@@ -53,6 +61,20 @@ package struct PasswordRecipe {
             default: found | 8
             }
         }
+    }
+
+    /// Taken letter by letter, a word would make a weak password, and nobody would see that.
+    private static func spelledOut(_ alphabet: String) throws -> String {
+        if let named = namedAlphabets.first(where: { $0.key == alphabet.lowercased() }) { return named.value }
+        let letters = Array(alphabet.utf8)
+        guard classes(in: letters) & ~3 == 0, !letters.elementsEqual(letters.sorted()),
+            letters.count <= longestWord
+        else { return alphabet }
+        throw MortiseError(
+            .badInput, "No alphabet is called \(alphabet.quoted).",
+            remedy: .advice(
+                "Use \(namedAlphabets.map(\.key).joined(separator: ", ")), or ranges like `a-z0-9`. "
+                    + "To draw from just those letters, put them in order, capitals first."))
     }
 
     private static func characters(in alphabet: String) -> Set<UInt8>? {

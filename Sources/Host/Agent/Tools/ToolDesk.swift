@@ -12,7 +12,8 @@ struct ToolDesk {
     let output: Download
 
     func code() throws {
-        try output.write(OneTimeCode(record.field(request.required(.field))).code(at: Machine.wallTime))
+        let field = try request.required(.field)
+        try output.write(OneTimeCode(record.field(field), from: field).code(at: Machine.wallTime))
     }
 
     func generate() throws {
