@@ -1,6 +1,7 @@
 """An import adds all or nothing, replaces nothing, and adds nothing twice."""
 
 import contextlib
+import json
 import random
 import resource
 import sqlite3
@@ -11,6 +12,7 @@ import pytest
 from harness import PATIENCE, error_in, finish, need_root, wait_until
 from import_samples import counts, records, table, take
 from login_machine import Machine
+from test_fill import offered
 from test_leaks import SIZES, found, memory
 from test_quotas import start
 
@@ -67,10 +69,36 @@ def test_export_then_import_gives_back_every_record_byte_for_byte(vault, new_hom
     assert counts(vault.json("import", "-", input=exported)) == (0, 0, count, 0)
 
 
-def test_an_empty_vaults_export_imports_as_nothing(vault):
-    exported = vault.run("export", "--with", "recovery", secret=vault.recovery_key).stdout
-    report = vault.json("import", "-", input=exported)
-    assert (counts(report), report["notes"]) == ((0, 0, 0, 0), ["The file is empty."])
+def test_a_file_without_records_is_refused(vault):
+    for file, words in [
+        ("", "is empty"),
+        (logins(), "no records"),
+        ('{"encrypted": false, "items": []}', "no records"),
+    ]:
+        assert words in vault.fails("badInput", "import", "-", input=file.encode())["message"]
+
+
+def test_a_binary_file_is_called_that(vault):
+    for file in [random.Random(1).randbytes(5000), bytes(5000), (vault.programs / "pam_mortise.so").read_bytes()]:
+        assert "is not text" in vault.fails("badInput", "import", "-", input=file)["message"]
+
+
+def test_what_the_other_manager_would_not_fill_is_kept_and_is_not_filled(vault):
+    groups = {"live": "Root/Work/Recycle Bin", "deleted": "Root/Recycle Bin/Old", "gelöscht": "Meine/Papierkorb"}
+    rows = [[group, title, "me", "secret", "https://a.example"] for title, group in groups.items()]
+    assert "In 2 records" in take(vault, table([["Group", "Title", "Username", "Password", "URL"], *rows]))["notes"][0]
+    uris = [{"uri": "androidapp://b"}, {"match": 5, "uri": "https://a.example"}, {"uri": "b.example", "match": 0}]
+    items = [
+        {"name": "app", "login": {"uris": uris, "password": "5"}, "deletedDate": None},
+        {"login": {"uris": [{"uri": "https://b.example"}]}, "deletedDate": "2024-01-02T03:04:05.000Z"},
+    ]
+    take(vault, json.dumps({"encrypted": False, "items": items}))
+    assert offered(vault, "https://a.example") == ["Work/Recycle Bin/live"]
+    assert offered(vault, "https://b.example") == ["app"]
+    kept = {name: fields["unfilled url"] for name, fields in records(vault).items() if "unfilled url" in fields}
+    assert kept == {"b.example": "https://b.example"} | dict.fromkeys(
+        ["Recycle Bin/Old/deleted", "Meine/Papierkorb/gelöscht", "app"], "https://a.example"
+    )
 
 
 def test_a_clash_gets_another_name_and_a_second_import_adds_nothing(vault):

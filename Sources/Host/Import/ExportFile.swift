@@ -2,14 +2,27 @@ import MortiseBase
 
 /// One record as a file has it. Its name may be invalid or taken, and the names of its fields may repeat.
 package struct Entry {
+    /// The field for an address that autofill is not to know of.
+    static let unfilledAddress = "unfilled url"
+
     /// Where it starts.
     package let line: Int
     package var name = ""
     package var fields: [(name: String, value: Secret)] = []
+    private(set) var hasUnfilledAddress = false
+
+    init(line: Int) { self.line = line }
 
     mutating func add(_ field: String, _ value: Secret) throws {
         guard fields.count < Limits.fieldsPerRecord else { throw MortiseError(tooManyFieldsAt: line) }
         fields.append((field, value))
+    }
+
+    /// Keeps the addresses at those positions among its fields from autofill. It must have its name by now.
+    mutating func withholdAddresses(at positions: some Sequence<Int>) {
+        for position in positions where fields[position].name == "url" {
+            (fields[position].name, hasUnfilledAddress) = (Self.unfilledAddress, true)
+        }
     }
 
     /// Names it `folder/title`, with the host of its address where it has no title.
@@ -29,13 +42,32 @@ package enum ExportFile {
         format: String, notes: [String]
     ) {
         if let refusal = file.withExposedBytes(OtherFormats.refusal) { throw refusal }
-        var notes: [String] = []
-        let format = try Encoding.decode(file, notes: &notes).withExposedBytes { text in
-            if text.allSatisfy(\.isWhitespace) {
-                // An empty vault's export is this.
-                notes.append("The file is empty.")
-                return MortiseExport.format
+        var (notes, entries, unfilled): ([String], Int, Int) = ([], 0, 0)
+        let format: String
+        do {
+            format = try read(Encoding.decode(file, notes: &notes), notes: &notes) { entry in
+                entries += 1
+                if entry.hasUnfilledAddress { unfilled += 1 }
+                try visit(entry)
             }
+        } catch let error as MortiseError where error.code == .badInput && file.withExposedBytes(Encoding.isBinary) {
+            // Its lines and its encoding would mean nothing to the person.
+            throw MortiseError(
+                unimportable: "The file is not text, so it is no export that Mortise reads.",
+                "`mortise help import` lists the formats. To keep the file as it is, use `mortise doc put NAME FILE`.")
+        }
+        guard entries > 0 else { throw noRecords("The file (\(format)) has no records.") }
+        if unfilled > 0 {
+            notes.append(
+                "Deleted entries, and addresses marked never to match, are not offered by `fill`. In "
+                    + "\(unfilled.counting("record")), such an address is the field \(Entry.unfilledAddress.quoted).")
+        }
+        return (format, notes)
+    }
+
+    private static func read(_ text: Secret, notes: inout [String], _ visit: (Entry) throws -> Void) throws -> String {
+        try text.withExposedBytes { text in
+            guard !text.allSatisfy(\.isWhitespace) else { throw noRecords("The file is empty.") }
             guard JSONReader.recognizes(text) else { return try Sheet.read(text, notes: &notes, visit) }
             guard let bitwarden = try BitwardenExport(text) else {
                 try MortiseExport.read(text, visit)
@@ -44,6 +76,10 @@ package enum ExportFile {
             try bitwarden.read(visit)
             return BitwardenExport.format
         }
-        return (format, notes)
+    }
+
+    /// It is what a failed export or decryption leaves, and success would tell a script to delete the original.
+    private static func noRecords(_ cause: String) -> MortiseError {
+        MortiseError(unimportable: cause, "Check that the export, or the command that gave it, succeeded.")
     }
 }

@@ -14,6 +14,7 @@ enum OtherFormats {
         (Array("-----BEGIN AGE ".utf8), "encrypted with age", "Run `age -d FILE | mortise import -`."),
         (Array("-----BEGIN PGP ".utf8), "encrypted with OpenPGP", "Run `gpg -d FILE | mortise import -`."),
         (Array("SQLite format 3\0".utf8), "a database", "Export CSV from the program that it belongs to."),
+        (Array("%PDF-".utf8), "a PDF document", "To keep it in the vault, use `mortise doc put NAME FILE`."),
         (Array("<?xml".utf8), "XML", "Export CSV instead."),
     ]
 

@@ -10,6 +10,14 @@ enum Dialect: String {
     case chrome = "Chrome CSV"
     case other = "CSV"
 
+    /// What KeePassXC calls its recycle bin, which depends on the language that it ran in.
+    private static let bins: Set = [
+        "cestino", "corbeille", "coș de gunoi", "keranjang sampah", "kosz", "koš", "koš za smeće", "kuka", "kôš",
+        "lixeira", "papelera", "paperera", "papierkorb", "papirkurv", "papperskorg", "prullenbak", "prügikast",
+        "reciclagem", "recycle bin", "roskakori", "çöp kutusu", "šiukšlinė", "κάδος ανακύκλωσης", "корзина",
+        "корпа за отпатке", "кошче", "смітник", "ถังขยะ", "အမှိုက်ပုံး", "ゴミ箱", "回收桶", "回收站", "휴지통",
+    ]
+
     init(_ header: Header) {
         func has(_ keys: String...) -> Bool { keys.allSatisfy { header.keys.column($0) != nil } }
         let named = header.keys.count { $0.count > 0 }
@@ -40,6 +48,11 @@ enum Dialect: String {
             return groups.first == "Root" || groups.first == "Passwords" ? groups.dropFirst().joined() : path
         default: return path
         }
+    }
+
+    /// Whether a folder is, or is in, the one for deleted entries. Only its name and place tell.
+    func isBin(_ path: String) -> Bool {
+        self == .keePassXC && path.split(separator: "/").prefix(2).contains { Self.bins.contains($0.lowercased()) }
     }
 
     /// The addresses in the `url` column.

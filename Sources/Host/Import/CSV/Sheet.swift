@@ -131,9 +131,9 @@ struct Sheet {
                 try entry.add(name, value)
             }
         }
-        entry.name(
-            folder: dialect.folder(value(folderColumn)?.withExposedBytes { $0.asName } ?? ""),
-            title: title?.withExposedBytes { $0.asName } ?? "")
+        let path = value(folderColumn)?.withExposedBytes { $0.asName } ?? ""
+        entry.name(folder: dialect.folder(path), title: title?.withExposedBytes { $0.asName } ?? "")
+        if dialect.isBin(path) { entry.withholdAddresses(at: entry.fields.indices) }
         for (name, value) in value(customColumn)?.withExposedBytes(Dialect.customFields) ?? [] {
             try entry.add(name, value)
         }

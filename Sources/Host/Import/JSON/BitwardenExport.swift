@@ -7,6 +7,8 @@ struct BitwardenExport {
     static let format = "Bitwarden JSON"
 
     private static let usualFields = ["login.username": "username", "login.password": "password", "login.totp": "totp"]
+    /// The `match` of an address that is never to be filled.
+    private static let neverMatch = "5"
     private static let mostFolders = 100_000
 
     private var items: [JSONReader] = []
@@ -74,10 +76,28 @@ struct BitwardenExport {
             default: try Self.flatten(&reader, at: key, into: &entry)
             }
         }
+        let unwanted = Self.nameAddresses(in: &entry)
         entry.name(folder: folder.isEmpty ? collection : folder, title: title)
+        entry.withholdAddresses(at: unwanted)
         // They come last, so that one called "password" does not displace the password.
         for (name, value) in custom.fields { try entry.add(name, value) }
         return entry
+    }
+
+    /// Calls each address `url`, and returns the positions of those that Bitwarden would not fill.
+    private static func nameAddresses(in entry: inout Entry) -> [Int] {
+        let isDeleted = entry.fields.contains { $0.name == "deletedDate" }
+        let never = entry.fields.filter { name, value in
+            name.hasSuffix(".match") && value.withExposedBytes { $0.equals(neverMatch) }
+        }
+        let unmatched = Set(never.map { $0.name.dropLast("match".count) + "uri" })
+        var unwanted: [Int] = []
+        for (position, (path, _)) in entry.fields.enumerated()
+        where path.hasPrefix("login.uris.") && path.hasSuffix(".uri") {
+            entry.fields[position].name = "url"
+            if isDeleted || unmatched.contains(path[...]) { unwanted.append(position) }
+        }
+        return unwanted
     }
 
     private static func readCustomField(_ reader: inout JSONReader, into entry: inout Entry) throws {
@@ -105,8 +125,7 @@ struct BitwardenExport {
             }
         case .string, .word:
             guard let value = try reader.scalar(), value.count > 0 else { return }
-            let isAddress = path.hasPrefix("login.uris.") && path.hasSuffix(".uri")
-            try entry.add(isAddress ? "url" : usualFields[path] ?? path, value)
+            try entry.add(usualFields[path] ?? path, value)
         }
     }
 }

@@ -35,6 +35,12 @@ enum Encoding {
         }
     }
 
+    /// Whether it starts with far more control characters than any text has.
+    static func isBinary(_ bytes: Bytes) -> Bool {
+        let start = bytes.prefix(1024)
+        return wideEncoding(of: bytes) == nil && 16 * start.count { $0 < .space && !$0.isWhitespace } > start.count
+    }
+
     private static func wideEncoding(of bytes: Bytes) -> String? {
         if let mark = marks.first(where: { bytes.starts(with: $0.bytes) }) { return mark.encoding }
         // Without a mark, UTF-16 shows in the headers' ASCII, where every other byte is zero.
