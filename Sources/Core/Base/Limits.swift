@@ -31,8 +31,8 @@ package enum Limits {
     /// Root's connections are those of everyone's logins.
     package static let connectionsOfRoot = 4096
     package static let logBytes = 256 << 10
-    /// Viewers' copies of documents take at most the machine's memory divided by these.
-    package static let (viewShareOfAll, viewShareOfUser) = (2, 4)
+    /// Viewers' copies of documents take at most the machine's memory divided by this.
+    package static let viewShareOfAll = 2
 
     // Between a device and its authority.
     package static let smallPetitionBytes = 16 << 10
@@ -50,6 +50,10 @@ package enum Limits {
     package static let diskReserveMiB = 2 << 10
     /// A vault up to this size may grow into that reserve.
     package static let smallVaultBytes = 16 << 20
+    /// For viewers' copies: a sixteenth of the machine's memory, or this much if that is less.
+    package static let viewMiB = 1 << 10
+    /// A user's copies may take this much even when all users' have taken their share.
+    package static let smallViewBytes = 16 << 20
     /// For values on their way in, and as much for those on their way out.
     package static let transferBytesPerUser = 64 << 20
     /// For requests that go through a whole vault.

@@ -43,20 +43,22 @@ final class Views: Sendable {
 
     /// What all users' views take together.
     private static let total = Mutex(0)
-    private static let machineBytes = sysconf(Int32(_SC_PHYS_PAGES)) * sysconf(Int32(_SC_PAGESIZE))
+    private static let totalLimit = (Quotas.physicalMemoryMiB << 20) / Limits.viewShareOfAll
+    private static let advice = "Close other viewers, or send the document down a pipe with `mortise doc get`."
 
     let owner: uid_t
     private let journal: String
     /// Where a folder may go, the best first.
     private let parents: [String]
-    private let limit: Int
+    /// The user's share of the system agent. Nil in a personal one.
+    private let quotaMiB: Int?
     private let sizes = Mutex<[String: Int]>([:])
 
     init(slot: String, owner: uid_t, settings: Settings) {
         (self.owner, journal) = (owner, Self.journal(of: slot, in: settings.layout))
         let own = settings.isSystem ? nil : environment("XDG_RUNTIME_DIR").flatMap { $0.hasPrefix("/") ? $0 : nil }
         parents = [own, "/dev/shm", "/tmp"].compactMap { $0 }
-        limit = Self.machineBytes / (settings.isSystem ? Limits.viewShareOfUser : Limits.viewShareOfAll)
+        quotaMiB = settings.rations?.quotas.viewMiB
     }
 
     static func hasLeftovers(of slot: String, in layout: Layout) -> Bool {
@@ -84,13 +86,20 @@ final class Views: Sendable {
 
     private func enter(_ name: String, size: Int) throws {
         try sizes.withLock { sizes in
+            let own = sizes.values.reduce(size, +)
+            if let quotaMiB, own > quotaMiB << 20 {
+                throw MortiseError(
+                    .failed,
+                    "Viewers' copies lie in memory, and yours would take more than their quota of \(quotaMiB) MiB.",
+                    remedy: .advice("\(Self.advice) Or ask the administrator to raise quotas.viewMiB."))
+            }
             try Self.total.withLock { total in
-                let room = min(limit - sizes.values.reduce(0, +), Self.machineBytes / Limits.viewShareOfAll - total)
-                guard size <= room else {
+                // Other users' large copies keep nobody from a small one.
+                guard own <= Limits.smallViewBytes || total + size <= Self.totalLimit else {
+                    let room = max(0, Self.totalLimit - total)
                     throw MortiseError(
                         .failed, "A viewer's copy lies in memory, and there is room for only \(room >> 20) MiB.",
-                        remedy: .advice("Close other viewers, or send the document down a pipe with `mortise doc get`.")
-                    )
+                        remedy: .advice(Self.advice))
                 }
                 total += size
             }

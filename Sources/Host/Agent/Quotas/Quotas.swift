@@ -3,13 +3,15 @@ import MortiseCore
 
 /// How much of the machine the system agent gives out. The administrator's file may change each figure.
 struct Quotas: Sendable {
-    private static let keys = ["vaultMiB", "records", "reserveMiB", "kdfMemoryMiB"]
+    private static let keys = ["vaultMiB", "records", "reserveMiB", "viewMiB", "kdfMemoryMiB"]
     private static let largest = 1 << 30
 
     var vaultMiB = Limits.vaultMiB
     var records = Limits.recordsPerVault
     /// Nil for a share of the disk.
     var reserveMiB: Int?
+    /// For one user's viewers.
+    var viewMiB = min(physicalMemoryMiB / 16, Limits.viewMiB)
     /// For all key derivations together.
     var kdfMemoryMiB = min(max(physicalMemoryMiB / 2, Limits.kdfMemoryMiB.lowerBound), Limits.kdfMemoryMiB.upperBound)
 
@@ -21,11 +23,12 @@ struct Quotas: Sendable {
             case "vaultMiB": vaultMiB = try value.number(1...Self.largest)
             case "records": records = try value.number(1...Self.largest)
             case "reserveMiB": reserveMiB = try value.number(0...Self.largest)
+            case "viewMiB": viewMiB = try value.number(1...Self.largest)
             case "kdfMemoryMiB": kdfMemoryMiB = try value.number(Limits.kdfMemoryMiB.lowerBound...Self.largest)
             default: throw value.unknown(among: Self.keys)
             }
         }
     }
 
-    private static var physicalMemoryMiB: Int { sysconf(Int32(_SC_PHYS_PAGES)) * sysconf(Int32(_SC_PAGESIZE)) >> 20 }
+    static var physicalMemoryMiB: Int { (sysconf(Int32(_SC_PHYS_PAGES)) * sysconf(Int32(_SC_PAGESIZE))) >> 20 }
 }

@@ -2,7 +2,7 @@ import MortiseCore
 
 /// What the system agent hands out to each user. A personal agent has only its own user, and limits nothing.
 struct Rations: Sendable {
-    private let quotas: Quotas
+    let quotas: Quotas
     private let folder: String
     private let stretching: StretchingLanes
     /// One person may have thousands of UIDs with no account, for containers, so those all count as one user.
