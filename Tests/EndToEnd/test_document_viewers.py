@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from document_rig import Viewer, contents, put, reopen
@@ -104,16 +105,52 @@ def test_rule_24_either_side_empties_the_file_if_the_other_is_killed(stocked, op
     wait_until(lambda: not viewer.path.parent.exists())
 
 
+@BOTH
+def test_rule_24_the_file_is_emptied_if_the_agent_is_killed_while_the_job_is_stopped(stocked, options):
+    viewer = Viewer(stocked, NAME, *options)
+    os.killpg(viewer.process.pid, signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, viewer.process.pid, os.WSTOPPED)
+        assert viewer.contents() == DATA
+        stocked.kill_agent()
+        wait_until(lambda: viewer.contents() == b"")
+    finally:
+        os.killpg(viewer.process.pid, signal.SIGCONT)
+    assert b"was emptied" in finish(viewer.process).stderr
+    reopen(stocked)
+
+
+def test_rule_24_the_file_is_emptied_if_the_client_is_killed_while_the_agent_is_stopped(stocked):
+    viewer, agent = Viewer(stocked, NAME), stocked.agent_pid()
+    os.kill(agent, signal.SIGSTOP)
+    viewer.process.kill()
+    wait_until(lambda: viewer.contents() == b"")
+    finish(viewer.process)
+
+
+def keeper_of(viewer):
+    """The command's first child, which it starts before the viewer."""
+    return int(subprocess.check_output(["pgrep", "--parent", str(viewer.process.pid), "--oldest"]))
+
+
+def test_the_keeper_ends_with_the_command(stocked):
+    viewer = Viewer(stocked, NAME)
+    keeper = keeper_of(viewer)
+    finish(viewer.process)
+    assert not Path(f"/proc/{keeper}").exists()
+
+
 def orphan(viewer, kill_agent):
-    """Kills both the agent and the client, with neither seeing the other go."""
+    """Kills the keeper, the agent and the client, with none seeing another go."""
     viewer.process.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, viewer.process.pid, os.WSTOPPED)
+    os.kill(keeper_of(viewer), signal.SIGKILL)
     kill_agent()
     viewer.process.kill()
     assert viewer.contents() == DATA
 
 
-def test_rule_24_a_named_file_is_swept_before_the_next_unlock_though_both_were_killed(stocked):
+def test_rule_24_a_named_file_is_swept_before_the_next_unlock_though_all_were_killed(stocked):
     viewer = Viewer(stocked, NAME, "--named")
     (viewer.path.parent / ".swap").write_bytes(DATA)
     orphan(viewer, stocked.kill_agent)
@@ -155,3 +192,16 @@ def test_the_system_agent_gives_the_file_to_its_user_alone_and_sweeps_it(machine
     wait_until(lambda: viewer.contents() == b"")
     finish(viewer.process)
     wait_until(lambda: not viewer.path.parent.exists())
+
+
+def test_viewers_are_held_to_their_users_quota(machine):  # noqa: F811
+    start(machine, viewMiB=1)
+    alice, bob = machine.alice, machine.bob
+    for user in (alice, bob):
+        user.init()
+        user.run("doc", "put", NAME, input=DATA)
+    viewer = Viewer(alice, NAME, user=alice.uid, group=alice.uid, extra_groups=[])
+    assert b"quotas.viewMiB" in alice.run("doc", "open", NAME, "--", "cat", status=1).stderr
+    assert bob.run("doc", "open", NAME, "--", "cat").stdout == DATA
+    finish(viewer.process)
+    assert alice.run("doc", "open", NAME, "--", "cat").stdout == DATA

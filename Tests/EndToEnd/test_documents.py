@@ -242,6 +242,41 @@ def test_a_document_stays_inert_on_a_terminal(vault):
     assert Terminal(vault, "doc", "ls").ends() == "a\\xe2\\x80\\xae  292.9 KiB\r\n"
 
 
+def test_typing_nothing_keeps_the_old_version_and_a_replacement_is_called_that(vault):
+    for typed, status, words in [("old\n", 0, "Stored."), ("new\n", 0, "Replaced"), ("", 2, "Nothing was typed")]:
+        terminal = Terminal(vault, "doc", "put", "a")
+        terminal.child.expect("Ctrl-D")
+        terminal.child.send(typed + "\x04")
+        assert words in terminal.ends(status)
+    assert get(vault, "a") == b"new\n"
+
+
+def test_a_command_for_records_points_to_the_one_for_documents(vault):
+    put(vault, "a", b"contents")
+    for command in ["get", "rm"]:
+        assert b"mortise doc get" in vault.run(command, "a", status=11).stderr
+        assert b"mortise ls" in vault.run(command, "b", status=11).stderr
+    assert b"NAME > FILE" in vault.run("doc", "get", "a", "file", status=2).stderr
+
+
+def test_a_backup_counts_what_it_holds(vault):
+    put(vault, "a", b"contents")
+    for name in "ab":
+        vault.run("put", name, input=b"value")
+    assert b"2 records and 1 document." in vault.run("backup", vault.scratch / "backup").stderr
+    assert vault.json("backup", vault.scratch / "backup") == {"records": 2, "documents": 1}
+
+
+def test_rule_24_a_long_read_is_exact_and_stops_at_damage_in_either_threads_part(vault):
+    file = put(vault, "a", LARGE)
+    assert get(vault, "a", "--offset", 1001, "--length", 5_000_003) == LARGE[1001:][:5_000_003]
+    sound = file.read_bytes()
+    for slot in (20, 21):
+        place = HEADER + 16 * slot * SEALED_CHUNK
+        file.write_bytes(sound[:place] + bytes([sound[place] ^ 1]) + sound[place + 1 :])
+        assert vault.run("doc", "get", "a", status=8).stdout == LARGE[: 16 * slot * CHUNK]
+
+
 def test_progress_goes_to_a_terminal_only(vault):
     controller, terminal = os.openpty()
     os.set_blocking(controller, False)

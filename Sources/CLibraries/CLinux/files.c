@@ -6,23 +6,36 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-static int sealed(const char *name, off_t size, int seals) {
-    int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (file < 0) return -1;
-    if (ftruncate(file, size) == 0 && fcntl(file, F_ADD_SEALS, seals | F_SEAL_SEAL) == 0) return file;
+static int fail_closing(int file) {
     int cause = errno;
     close(file);
     errno = cause;
     return -1;
 }
 
+static int sealed(const char *name, off_t size, int seals) {
+    int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0) return -1;
+    if (ftruncate(file, size) == 0 && fcntl(file, F_ADD_SEALS, seals | F_SEAL_SEAL) == 0) return file;
+    return fail_closing(file);
+}
+
 // Sealed outright, since under vm.memfd_noexec a memfd takes seals even without MFD_ALLOW_SEALING.
 int mortise_memory_file(void) { return sealed("mortise-document", 0, 0); }
 
 int mortise_fixed_memory_file(off_t size) { return sealed("mortise-window", size, F_SEAL_SHRINK | F_SEAL_GROW); }
+
+int mortise_private_memory_file(off_t size) {
+    int file = sealed("mortise-window", size, 0);
+    if (file < 0 || fchmod(file, S_IRUSR) == 0) return file;
+    return fail_closing(file);
+}
+
+void mortise_free_pages(int file, off_t size) { fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size); }
 
 bool mortise_is_in_memory(const char *path) {
     struct statfs system;

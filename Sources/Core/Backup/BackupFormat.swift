@@ -26,6 +26,8 @@ enum BackupFormat {
         let key = BackupKey()
         private let generation: Generation
         private var frames: Int64 = 0
+        /// Counts what has been sealed whole.
+        private(set) var summary = BackupSummary()
         /// What the backup starts with.
         let preamble: [UInt8]
 
@@ -43,6 +45,8 @@ enum BackupFormat {
         mutating func seal(_ frame: Frame) -> [UInt8] {
             let sealed = key.sealPadded(encode(frame), in: context(ofFrame: frames, in: generation))
             frames += 1
+            if case .record = frame { summary.records += 1 }
+            if case .documentEnd(isWhole: true) = frame { summary.documents += 1 }
             return ByteWriter.bytes { $0.bytes(sealed) }
         }
     }

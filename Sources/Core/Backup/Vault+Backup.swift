@@ -4,6 +4,10 @@ extension UnlockedVault {
     /// Only the present recovery key opens it. If some are damaged, it writes a whole backup of the rest,
     /// and returns an error that names them.
     public func backUp(to write: ([UInt8]) throws -> Void) throws -> MortiseError? {
+        try backUpAndCount(to: write).damage
+    }
+
+    package func backUpAndCount(to write: ([UInt8]) throws -> Void) throws -> BackupSummary {
         var (writer, header) = try vault.withKeys(of: lease) { storage, keys in
             try storage.header.checkPersonal(
                 because: "has no backup", .advice("Its authority holds the data, and `mortise sign-in` brings it back.")
@@ -13,7 +17,9 @@ extension UnlockedVault {
         try write(writer.preamble + writer.seal(.policy(header.policy, header.protection)))
         let damage = try writer.writeContents(of: self, outcome: "left out of the backup", to: write)
         try write(writer.seal(.end))
-        return damage
+        var summary = writer.summary
+        summary.damage = damage
+        return summary
     }
 }
 

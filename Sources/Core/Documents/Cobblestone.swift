@@ -53,6 +53,14 @@ final class Cobblestone: @unchecked Sendable {
         }
     }
 
+    /// Another of the same message, for another thread to decrypt with.
+    init(copying other: Cobblestone) throws {
+        (header, baseNonce) = (other.header, other.baseNonce)
+        guard let cipher = EVP_CIPHER_CTX_new() else { throw Self.fault }
+        self.cipher = cipher
+        try Self.check(EVP_CIPHER_CTX_copy(cipher, other.cipher))
+    }
+
     // This wipes the key.
     deinit { EVP_CIPHER_CTX_free(cipher) }
 

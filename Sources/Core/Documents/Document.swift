@@ -14,19 +14,24 @@ public struct Document: Sendable {
     /// Stores all that `body` appends, durably, in place of what the document held.
     ///
     /// Unless `body` returns and the whole reaches the disk, the old version stays. The vault is free meanwhile.
-    public func write(_ body: (DocumentWriter) throws -> Void) throws {
+    public func write(_ body: (DocumentWriter) throws -> Void) throws { _ = try replace(body) }
+
+    /// The same, and returns whether there was an earlier version.
+    package func replace(_ body: (DocumentWriter) throws -> Void) throws -> Bool {
         var made: DocumentWriter?
         try vault.reading { made = try DocumentWriter(named: name, in: $0, of: vault.vault, under: vault.lease) }
-        guard let writer = made else { return }
+        guard let writer = made else { return false }
         let upload = vault.isManaged ? try DocumentUpload(of: name, in: vault) : nil
         writer.copy = upload?.append
         try body(writer)
         try writer.finish()
         guard let upload else { return try enter(writer) }
-        try upload.commit { try enter(writer) }
+        var hasReplaced = false
+        try upload.commit { hasReplaced = try enter(writer) }
+        return hasReplaced
     }
 
-    private func enter(_ writer: DocumentWriter) throws {
+    private func enter(_ writer: DocumentWriter) throws -> Bool {
         let folder = vault.vault.documents
         let replaced = try vault.vault.withKeys(of: vault.lease) { storage, keys in
             var replaced: DocumentID?
@@ -44,6 +49,7 @@ public struct Document: Sendable {
             return replaced
         }
         replaced.map(folder.delete)
+        return replaced != nil
     }
 
     /// Opens the present version. Throws `notFound` if there is none, and `damaged` if its file is not its own.

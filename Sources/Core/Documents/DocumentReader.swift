@@ -28,6 +28,12 @@ public final class DocumentReader {
         self.cipher = Revocable(cipher, under: vault.lease)
     }
 
+    /// A second reader of the same version, which another thread can use at the same time.
+    package init(alongside other: DocumentReader) throws {
+        (size, name, vault, file) = (other.size, other.name, other.vault, other.file)
+        cipher = Revocable(try other.cipher.use(Cobblestone.init(copying:)), under: vault.lease)
+    }
+
     /// Up to `count` bytes from `offset` on: fewer only at the end, and none beyond it.
     ///
     /// Throws `damaged` if a chunk that holds any of them was changed, and `inputNeeded` once the vault is locked.

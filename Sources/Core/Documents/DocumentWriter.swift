@@ -94,7 +94,10 @@ public final class DocumentWriter {
         guard stored - submitted >= Self.writebackBytes else { return }
         // Whole pages only: one that is on its way to the disk may hold up the next write to it.
         let end = stored - stored % Self.writebackBytes
-        try file.startSaving(submitted..<end, awaiting: 0..<max(0, end - Self.backlogBytes))
+        let settled = max(0, submitted - Self.backlogBytes)..<max(0, end - Self.backlogBytes)
+        try file.startSaving(submitted..<end, awaiting: settled)
+        // Using the same pages again is quicker than finding new ones, and pushes nothing else out of the cache.
+        file.uncache(settled)
         submitted = end
     }
 

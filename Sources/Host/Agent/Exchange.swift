@@ -89,7 +89,7 @@ struct Exchange {
         case .rebind:
             try vault.rebind(to: request.has(.softwareKey) ? .software : .tpm, proof: proof, asking: new)
             return try vault.status()
-        case .backup: return try [vault.unlocked().backUp { try output.write(Secret(copying: $0)) }].compactMap { $0 }
+        case .backup: return try vault.unlocked().backUpAndCount { try output.write(Secret(copying: $0)) }
         case .destroy: return try destroy()
         case .surrender: try Move(vault: vault, connection: connection).surrender(proof: proof, to: output)
         case .adopt:
@@ -125,7 +125,7 @@ struct Exchange {
             if let damage { throw damage }
         case .remove: try record.remove()
 
-        case .putDocument: try documents.put()
+        case .putDocument: return try documents.put()
         case .getDocument: try documents.get()
         case .listDocuments: try documents.list(to: output)
         case .removeDocument: try documents.remove()

@@ -1,47 +1,4 @@
-import CLinux
-import Glibc
 import MortiseBase
-
-/// Memory that the agent shares with one client, through which a document passes in place of the socket.
-///
-/// The client reads and writes its own files. So the agent, which may be root, never acts on a descriptor that could
-/// block it for ever or lend its powers to the client; and the two work side by side.
-package final class Window {
-    static let slots = 4
-    static let slotBytes = 256 << 10
-    package static let bytes = slots * slotBytes
-
-    package let file: Descriptor
-    private let memory: UnsafeMutableRawBufferPointer
-    /// How far into it anything was put. Touching the rest would cost more than a short transfer does.
-    fileprivate var used = 0
-
-    /// Makes one whose size nobody can change, so that no access to it can fault.
-    package convenience init() throws {
-        let number = try systemCall("make shared memory") { mortise_fixed_memory_file(Self.bytes) }
-        try self.init(mapping: Descriptor(number, name: "shared memory"))
-    }
-
-    package init(mapping file: Descriptor) throws {
-        guard let start = mmap(nil, Self.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.number, 0), start != MAP_FAILED
-        else { throw SystemError(code: errno, action: "map shared memory") }
-        (self.file, memory) = (file, UnsafeMutableRawBufferPointer(start: start, count: Self.bytes))
-    }
-
-    deinit { munmap(memory.baseAddress, memory.count) }
-
-    /// Only for when the other side will output no more of it, or that would output zeros.
-    package func wipe() { explicit_bzero(memory.start, used) }
-
-    fileprivate func slot(_ turn: Int) -> UnsafeMutableRawBufferPointer {
-        UnsafeMutableRawBufferPointer(
-            rebasing: memory.dropFirst(turn % Self.slots * Self.slotBytes).prefix(Self.slotBytes))
-    }
-
-    fileprivate func note(_ count: Int, inSlot turn: Int) {
-        used = max(used, turn % Self.slots * Self.slotBytes + count)
-    }
-}
 
 /// Either end of a transfer through a ``Window``. Its slots are filled in turn, and each is handed back once it is used.
 package struct Conveyor {
@@ -54,8 +11,13 @@ package struct Conveyor {
     }
 
     /// Sends what `fill` puts into one slot after another, until it puts nothing.
-    package func produce(_ fill: (UnsafeMutableRawBufferPointer) throws -> Int) throws {
-        var (filled, emptied) = (0, 0)
+    ///
+    /// `foresee` is shown each slot, with the number of its turn, `lead` turns early, and may have it filled meanwhile.
+    package func produce(
+        lead: Int = 0, foresee: (_ turn: Int, UnsafeMutableRawBufferPointer) -> Void = { _, _ in },
+        _ fill: (UnsafeMutableRawBufferPointer) throws -> Int
+    ) throws {
+        var (foreseen, filled, emptied) = (0, 0, 0)
         func awaitSlots(leaving outstanding: Int) throws {
             while filled - emptied > outstanding {
                 guard case .emptied = try receive() else { throw Self.outOfTurn }
@@ -63,7 +25,12 @@ package struct Conveyor {
             }
         }
         while true {
-            try awaitSlots(leaving: Window.slots - 1)
+            try awaitSlots(leaving: Window.slots - 1 - lead)
+            while lead > 0, foreseen <= filled + lead {
+                window.note(Window.slotBytes, inSlot: foreseen)
+                foresee(foreseen, window.slot(foreseen))
+                foreseen += 1
+            }
             let count: Int
             do { count = try fill(window.slot(filled)) } catch {
                 window.note(Window.slotBytes, inSlot: filled)

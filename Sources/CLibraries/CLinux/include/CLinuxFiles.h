@@ -9,6 +9,17 @@ int mortise_memory_file(void);
 /// A memfd of `size` bytes, sealed against any change of that.
 int mortise_fixed_memory_file(off_t size);
 
+/// A memfd of `size` bytes, which no other user can open anew, and its owner only for reading.
+int mortise_private_memory_file(off_t size);
+
+/// Frees the first `size` bytes of a memfd, which then read as zeros.
+void mortise_free_pages(int file, off_t size);
+
+/// Starts a process that empties `file` once either of the other two hangs up, and ends. Returns its ID.
+///
+/// It holds no other descriptor, and is in a session of its own, so what stops or ends the caller's job passes it by.
+pid_t mortise_start_keeper(int file, int agent, int lifeline);
+
 /// Whether `path` is on a tmpfs.
 bool mortise_is_in_memory(const char *path);
 

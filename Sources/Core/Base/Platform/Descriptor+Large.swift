@@ -37,6 +37,16 @@ extension Descriptor {
         }
     }
 
+    /// Lets the kernel drop a range that is on the disk from its cache. It is only advice.
+    package func uncache(_ range: Range<Int>) {
+        if !range.isEmpty { posix_fadvise(number, range.lowerBound, range.count, POSIX_FADV_DONTNEED) }
+    }
+
+    /// The same file, opened anew for reading only, from its start.
+    package func reopenedForReading() throws(SystemError) -> Descriptor {
+        try Descriptor(path: "/proc/self/fd/\(number)")
+    }
+
     /// Takes away its contents, for all who have it open.
     package func empty() throws(SystemError) { try systemCall("empty \(name)") { ftruncate(number, 0) } }
 }

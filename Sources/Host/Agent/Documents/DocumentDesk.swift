@@ -8,24 +8,21 @@ struct DocumentDesk {
     let connection: Connection
     let request: Request
 
-    func put() throws {
+    func put() throws -> StoredDocument {
         try untilLocked { document in
-            try document.write { writer in try transfer(of: 0) { try $0.consume(writer.append) } }
+            let hasReplaced = try document.replace { writer in
+                try transfer(.toAgent) { try $0.consume(writer.append) }
+            }
+            return StoredDocument(hasReplaced: hasReplaced)
         }
     }
 
     func get() throws {
         try untilLocked { document in
             let reader = try document.open()
-            var offset = min(try request.number(.offset) ?? 0, reader.size)
-            let end = offset + min(try request.number(.length) ?? .max, reader.size - offset)
-            try transfer(of: end - offset) { conveyor in
-                try conveyor.produce { slot in
-                    let count = try reader.read(at: offset, into: .init(rebasing: slot.prefix(end - offset)))
-                    offset += count
-                    return count
-                }
-            }
+            let start = min(try request.number(.offset) ?? 0, reader.size)
+            let range = start..<start + min(try request.number(.length) ?? .max, reader.size - start)
+            try transfer(.toClient, of: range.count) { try DocumentFeed.send(range, from: reader, to: $0) }
         }
     }
 
@@ -74,19 +71,24 @@ struct DocumentDesk {
     }
 
     /// Core locks for reasons of its own too, so it is Core that ends the wait for the client.
-    private func untilLocked(_ body: (Document) throws -> Void) throws {
+    private func untilLocked<Result>(_ body: (Document) throws -> Result) throws -> Result {
         let vault = try tenant.vault().unlocked()
         let watch = vault.onLock { [connection] in connection.interrupt(with: .locked) }
         defer { extendLifetime(watch) }
-        try body(vault.document(request.required(.name)))
+        return try body(vault.document(request.required(.name)))
     }
 
-    private func transfer(of size: Int, _ body: (Conveyor) throws -> Void) throws {
-        let window = try Window()
-        // A client that is still there may be in the middle of writing some of it out, and wipes it itself.
-        defer { if request.operation == .putDocument || connection.isHungUp { window.wipe() } }
-        try connection.share(window.file, as: Shared(size: size))
+    private func transfer(_ direction: Window.Direction, of size: Int = 0, _ body: (Conveyor) throws -> Void) throws {
+        let window = try Window(direction)
+        var isComplete = false
+        defer {
+            // Otherwise the client may be in the middle of writing some of it out.
+            if isComplete || direction == .toAgent || connection.isHungUp { window.wipe() }
+            window.takeBack()
+        }
+        try connection.share(window.loan(), as: Shared(size: size))
         try body(Conveyor(window, send: connection.send, receive: connection.receive))
+        isComplete = true
     }
 
     private func fill(from reader: DocumentReader, namedLike name: String?) throws -> View {

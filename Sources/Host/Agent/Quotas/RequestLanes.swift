@@ -7,6 +7,8 @@ import MortiseWire
 /// for the other to end.
 struct RequestLanes: Sendable {
     private static let longestWait = Duration.seconds(60)
+    /// A window, and ciphertext for two threads.
+    private static let documentBytes = Window.bytes + 2 * DocumentReader.batchBytes
 
     private let uploads = Lane(bytes: Limits.transferBytesPerUser)
     private let downloads = Lane(bytes: Limits.transferBytesPerUser)
@@ -27,8 +29,8 @@ struct RequestLanes: Sendable {
         // Its size is not known beforehand, so one takes the whole lane.
         case .importFile, .sync: (lane, bytes) = (imports, imports.capacity)
         case .get, .log, .code: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
-        case .putDocument: (lane, bytes) = (documentUploads, 3 * Window.bytes / 2)
-        case .getDocument: (lane, bytes) = (documentDownloads, 3 * Window.bytes / 2)
+        case .putDocument: (lane, bytes) = (documentUploads, Self.documentBytes)
+        case .getDocument: (lane, bytes) = (documentDownloads, Self.documentBytes)
         case .list, .listDocuments, .backup, .export, .doctor, .fill, .gitGet, .gitStore, .gitErase:
             // These hold every name, and one record in three forms. Two can always run side by side.
             let stored = paths(matching: "\(folder)/vault.db*").compactMap { try? Files.size(of: $0) }.reduce(0, +)

@@ -87,9 +87,10 @@ final class Client {
     }
 
     /// Makes a request that needs the vault unlocked, and for which the agent lends a descriptor.
-    func borrow(_ request: Request, _ use: @escaping (Loan) throws -> Void) throws {
+    @discardableResult
+    func borrow(_ request: Request, _ use: @escaping (Loan) throws -> Void) throws -> Secret {
         useLoan = use
-        try callUnlocked(request)
+        return try callUnlocked(request)
     }
 
     func begin(_ request: Request, with agent: AgentLink) throws -> Channel {

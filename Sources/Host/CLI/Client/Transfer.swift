@@ -10,6 +10,11 @@ import MortiseWire
 final class Transfer {
     private static let tick = timeval(tv_sec: 0, tv_usec: 100_000)
     private static let longBytes = 16 << 20
+    /// The most that the kernel allows by default.
+    private static let pipeBytes: Int32 = 1 << 20
+    private static let nothingTyped = MortiseError(
+        .badInput, "Nothing was typed, so nothing was stored.",
+        remedy: .advice("Name a file: `mortise doc put NAME FILE`. For an empty document, name /dev/null."))
 
     private let channel: Channel
     private let window: Window
@@ -17,8 +22,8 @@ final class Transfer {
     private let size: Int
     private var moved = 0
 
-    init(_ loan: Client.Loan) throws {
-        (channel, window, size) = (loan.channel, try Window(mapping: loan.file), loan.shared.size)
+    init(_ loan: Client.Loan, _ direction: Window.Direction) throws {
+        (channel, window, size) = (loan.channel, try Window(mapping: loan.file, direction), loan.shared.size)
         conveyor = Conveyor(window, send: { try loan.channel.send($0) }, receive: loan.receive)
         // A signal whose handler does nothing, and which cuts a blocked read or write short.
         var action = sigaction()
@@ -27,12 +32,10 @@ final class Transfer {
         Self.setTimer(to: Self.tick)
     }
 
-    deinit {
-        Self.setTimer(to: timeval())
-        window.wipe()
-    }
+    deinit { Self.setTimer(to: timeval()) }
 
     func send(_ file: Descriptor) throws {
+        defer { window.wipe() }
         let status = try file.status()
         let total = status.st_mode & S_IFMT == S_IFREG ? status.st_size - lseek(file.number, 0, SEEK_CUR) : 0
         let progress = Progress("Storing", of: total > 0 ? total : nil, if: !file.isTerminal)
@@ -43,6 +46,8 @@ final class Transfer {
             {
                 throw MortiseError(unreadable: error)
             }
+            // A slip of the finger must not cost the old version.
+            if moved == 0, file.isTerminal { throw Self.nothingTyped }
             progress.advance(by: count)
             return count
         }
@@ -53,7 +58,10 @@ final class Transfer {
         var shown = file.isTerminal ? InertStream() : nil
         let progress = Progress("Reading", of: size, if: shown == nil)
         try conveyor.consume { bytes in
-            if let text = shown?.next(bytes) {
+            if shown != nil {
+                guard let text = try window.copy(of: bytes)?.withExposedBytes({ shown?.next($0) }) else {
+                    throw Channel.Failure.closed
+                }
                 try text.withExposedBytes { try write($0, to: file) }
             } else {
                 try write(bytes, to: file)
@@ -79,12 +87,14 @@ final class Transfer {
             if count >= 0 {
                 // Through a pipe of the usual width, a long transfer would spend its time in taking turns.
                 if moved < Self.longBytes, moved + count >= Self.longBytes {
-                    mortise_widen_pipe(file.number, Int32(Window.bytes))
+                    mortise_widen_pipe(file.number, Self.pipeBytes)
                 }
                 moved += count
                 return count
             }
             let error = SystemError(code: errno, action: "\(verb) \(file.name)")
+            // The agent has taken the window back, and its next frame says why.
+            if error.code == EFAULT { throw Channel.Failure.closed }
             guard error.code == EINTR || error.code == EAGAIN else { throw error }
             if error.code == EAGAIN { _ = try waitForAny([(channel.socket, 0), (file, event)]) }
         }

@@ -2,16 +2,21 @@ import Glibc
 import MortiseBase
 import MortiseWire
 
-/// Runs a viewer on the file that the agent has lent. Either of the two empties it if the other is killed.
+/// Runs a viewer on the file that the agent has lent. The agent, this command and a keeper each empty it if need be.
 struct Viewing {
     let loan: Client.Loan
 
     /// Returns the viewer's status. `{}` among `words` stands for the file, which otherwise goes last.
     func run(_ words: [String], console: Console) throws -> Int32 {
-        defer { takeAway() }
+        var keeper: ViewKeeper?
+        defer {
+            takeAway()
+            extendLifetime(keeper)
+        }
+        keeper = try ViewKeeper(of: loan.file, watching: loan.channel.socket)
         try awaitContents()
         // The viewer's own descriptor is for reading only, and starts at the beginning.
-        let readable = loan.shared.path == nil ? try Descriptor(path: "/proc/self/fd/\(loan.file.number)") : nil
+        let readable = loan.shared.path == nil ? try loan.file.reopenedForReading() : nil
         let path = readable.map { "/proc/self/fd/\($0.number)" } ?? loan.shared.path ?? ""
         let arguments = words.dropFirst().map { $0.split(separator: "{}", omittingEmptySubsequences: false) }
         let isNamed = arguments.contains { $0.count > 1 }

@@ -9,6 +9,8 @@ struct Command: Sendable {
     var streams = false
     /// Whether it ends in `-- CMD…`, a program to run.
     var startsChild = false
+    /// What to tell someone who gives one operand too many.
+    var surplusAdvice = "A secret is never an argument."
     let summary: String
     var details = ""
     let examples: [String]

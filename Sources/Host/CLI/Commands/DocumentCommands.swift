@@ -10,15 +10,17 @@ extension Command {
         examples: ["mortise doc put passport.pdf ~/scan.pdf", "tar cz photos | mortise doc put photos.tar.gz"]
     ) { line in
         let file = try openInput(line[optional: 1] ?? "-")
-        try Client(line).borrow(Request(.putDocument, [.name: line[0]])) { loan in
+        let result = try Client(line).borrow(Request(.putDocument, [.name: line[0]])) { loan in
             if file.isTerminal { line.console.note("Type the document, and end it with Ctrl-D.") }
-            try Transfer(loan).send(file)
+            try Transfer(loan, .toAgent).send(file)
         }
-        if Descriptor.standardError.isTerminal { line.console.note("Stored.") }
+        guard Descriptor.standardError.isTerminal else { return }
+        line.console.note(try StoredDocument(encoded: result).hasReplaced ? "Replaced the earlier version." : "Stored.")
     }
 
     static let docGet = Command(
         name: "doc get", operands: ["NAME"], options: [.offset, .length], streams: true,
+        surplusAdvice: "It prints the document, so write a file with `mortise doc get NAME > FILE`.",
         summary: "Print a document, or a part of it",
         details: """
             A pipe gets the exact bytes; a terminal, control characters as \\xNN. Every byte is authenticated before it is
@@ -28,7 +30,7 @@ extension Command {
     ) { line in
         let (offset, length) = (try line.byteCount(.offset), try line.byteCount(.length))
         try Client(line).borrow(Request(.getDocument, [.name: line[0], .offset: offset, .length: length])) {
-            try Transfer($0).receive(into: .standardOutput)
+            try Transfer($0, .toClient).receive(into: .standardOutput)
         }
     }
 

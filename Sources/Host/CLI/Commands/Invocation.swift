@@ -91,7 +91,7 @@ struct Invocation {
         guard operands.count <= command.operands.count else {
             let way = command.options.contains(.with) ? "A way is named with --with. " : ""
             throw refuse(
-                "Too many arguments. Usage: mortise \(command.synopsis)", "\(way)A secret is never an argument. ")
+                "Too many arguments. Usage: mortise \(command.synopsis)", "\(way)\(command.surplusAdvice) ")
         }
         if let missing = command.operands.dropFirst(operands.count).first, !missing.hasPrefix("[") {
             throw refuse("\(missing) is missing. Usage: mortise \(command.synopsis)")

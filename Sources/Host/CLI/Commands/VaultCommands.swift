@@ -103,12 +103,16 @@ extension Command {
         examples: ["mortise backup /media/stick/vault.backup"]
     ) { line in
         let file = try BackupFile(path: line[0], console: line.console)
-        let damage = try [MortiseError](encoded: Client(line).callUnlocked(Request(.backup), output: file.write))
-        let path = try file.finish(isPartial: !damage.isEmpty)
-        if let damage = damage.first {
+        let summary = try BackupSummary(encoded: Client(line).callUnlocked(Request(.backup), output: file.write))
+        let path = try file.finish(isPartial: summary.damage != nil)
+        if let damage = summary.damage {
             throw MortiseError(.damaged, "\(damage.message) The rest is in \(path).", remedy: damage.remedy)
         }
-        line.console.note("The backup is written. Only the present recovery key opens it.")
+        let contents = "\(summary.records.counting("record")) and \(summary.documents.counting("document"))"
+        line.console.note("The backup is written, with \(contents). Only the present recovery key opens it.")
+        if line.console.isJSON {
+            line.console.add(["records": .number(summary.records), "documents": .number(summary.documents)])
+        }
     }
 
     static let restore = Command(

@@ -1,0 +1,32 @@
+#define _GNU_SOURCE
+#include "CLinux.h"
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static _Noreturn void keep(int file, int agent, int lifeline) {
+    setsid();
+    // Not the command's name, so that `pkill mortise` leaves it to do its work.
+    prctl(PR_SET_NAME, "view-keeper");
+    // The caller's standard three are open, so none of these is among them.
+    if (dup2(file, 0) < 0 || dup2(agent, 1) < 0 || dup2(lifeline, 2) < 0) _exit(1);
+    mortise_close_from(3);
+    struct pollfd ends[] = {{.fd = 1}, {.fd = 2}};
+    while (poll(ends, 2, -1) < 0 && errno == EINTR) continue;
+    _exit(ftruncate(0, 0) == 0 ? 0 : 1);
+}
+
+pid_t mortise_start_keeper(int file, int agent, int lifeline) {
+    // Blocked for good in the keeper, where none of the caller's handlers may run.
+    sigset_t all, usual;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &usual);
+    pid_t keeper = fork();
+    if (keeper == 0) keep(file, agent, lifeline);
+    int cause = errno;
+    sigprocmask(SIG_SETMASK, &usual, NULL);
+    errno = cause;
+    return keeper;
+}

@@ -1,0 +1,88 @@
+import CLinux
+import Glibc
+import MortiseCore
+import MortiseWire
+import Synchronization
+
+/// Decrypts a range of a document into a conveyor's slots. In a long one, a second thread fills every other slot.
+enum DocumentFeed {
+    private static let longBytes = 4 << 20
+    /// The second thread has its next slot before it has finished the last, so it seldom sleeps.
+    private static let lead = 3
+
+    static func send(_ range: Range<Int>, from reader: DocumentReader, to conveyor: Conveyor) throws {
+        // Where no thread can be had, one does it all.
+        let partner = range.count >= longBytes ? try? Partner(beside: reader) : nil
+        defer { partner?.dismiss() }
+
+        func part(_ turn: Int, _ slot: UnsafeMutableRawBufferPointer) -> Part {
+            let offset = min(range.lowerBound + turn * Window.slotBytes, range.upperBound)
+            return Part(offset: offset, slot: .init(rebasing: slot.prefix(range.upperBound - offset)))
+        }
+        var turn = 0
+        try conveyor.produce(lead: partner == nil ? 0 : lead) { turn, slot in
+            if !turn.isMultiple(of: 2) { partner?.begin(part(turn, slot)) }
+        } _: { slot in
+            defer { turn += 1 }
+            guard let partner, !turn.isMultiple(of: 2) else { return try part(turn, slot).fill(from: reader) }
+            return try partner.awaitOldest()
+        }
+    }
+}
+
+/// Unchecked because a slot belongs to one thread at a time, and outlasts the partner.
+private struct Part: @unchecked Sendable {
+    let offset: Int
+    let slot: UnsafeMutableRawBufferPointer
+
+    func fill(from reader: DocumentReader) throws -> Int { try reader.read(at: offset, into: slot) }
+}
+
+/// A thread that fills parts in the order that it is given them.
+private final class Partner {
+    private let parts: Queue<Part?>
+    /// Nil comes last, once the thread will touch no slot again.
+    private let results: Queue<Result<Int, any Error>?>
+
+    init(beside reader: DocumentReader) throws {
+        (parts, results) = (try Queue(), try Queue())
+        // Unsafe only in name: from here on the new thread alone has it.
+        nonisolated(unsafe) let own = try DocumentReader(alongside: reader)
+        try detachThread { [parts, results] () -> Void in
+            while let part = parts.next() { results.add(Result { try part.fill(from: own) }) }
+            results.add(nil)
+        }
+    }
+
+    func begin(_ part: Part) { parts.add(part) }
+
+    func awaitOldest() throws -> Int { try (results.next() ?? .failure(MortiseError.locked)).get() }
+
+    func dismiss() {
+        parts.add(nil)
+        while results.next() != nil { continue }
+    }
+}
+
+/// Carries values from one thread to another, which waits for them.
+private final class Queue<Value: Sendable>: Sendable {
+    private let values = Mutex<[Value]>([])
+    private let bell: Descriptor
+
+    init() throws {
+        bell = Descriptor(try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) }, name: "an event")
+    }
+
+    func add(_ value: Value) {
+        values.withLock { $0.append(value) }
+        eventfd_write(bell.number, 1)
+    }
+
+    func next() -> Value {
+        while true {
+            if let value = values.withLock({ $0.isEmpty ? Value?.none : .some($0.removeFirst()) }) { return value }
+            var rings: eventfd_t = 0
+            eventfd_read(bell.number, &rings)
+        }
+    }
+}

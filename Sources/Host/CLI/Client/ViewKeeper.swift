@@ -1,0 +1,31 @@
+import CLinux
+import Glibc
+import MortiseBase
+
+/// A process that empties a viewer's file once the agent or this command is gone.
+///
+/// The command cannot see to that while it is stopped, and a later agent has no way to a memfd.
+final class ViewKeeper {
+    private let process: pid_t
+    /// The keeper sees this close, however the command ends.
+    private let lifeline: Descriptor
+
+    init(of file: Descriptor, watching agent: Descriptor) throws {
+        var ends: [Int32] = [-1, -1]
+        try systemCall("make a socket pair") {
+            socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends)
+        }
+        let theirs = Descriptor(ends[0], name: "the keeper's lifeline")
+        defer { extendLifetime(theirs) }
+        lifeline = Descriptor(ends[1], name: "the keeper's lifeline")
+        // Were it ignored, the keeper's ID could be another's by the time that it is used.
+        signal(SIGCHLD, SIG_DFL)
+        process = try systemCall("start a process") { mortise_start_keeper(file.number, agent.number, theirs.number) }
+    }
+
+    /// The owner has emptied the file by now.
+    deinit {
+        kill(process, SIGKILL)
+        _ = try? systemCall("wait for a process") { waitpid(process, nil, 0) }
+    }
+}
