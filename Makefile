@@ -58,7 +58,7 @@ $(RELEASE)/pam_mortise.so: $(PAM_SOURCES) $(PAM_EXPORTS) $(wildcard $(PAM_HEADER
 		-Xclang-linker -Wl,--gc-sections,--as-needed,-z,defs,-z,relro,-z,now,-z,noexecstack
 
 tour: build
-	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES)
+	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) oathtool
 	@KEY=$(KEY) examples/tour.sh
 
 test: build $(TOOLS)/ready

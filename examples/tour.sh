@@ -15,7 +15,7 @@ tidy() {
     if [ -S "$scratch/laptop/agent.sock" ]; then
         MORTISE_HOME="$scratch/laptop" mortise destroy --yes >/dev/null 2>&1 || true
     fi
-    MORTISE_HOME="$scratch/other" mortise agent stop 2>/dev/null || true
+    for home in other work; do MORTISE_HOME="$scratch/$home" mortise agent stop 2>/dev/null || true; done
     for pid in "${started[@]}"; do kill "$pid" 2>/dev/null || true; done
     wait
     rm -rf "$scratch"
@@ -58,6 +58,20 @@ simulate_tpm() {
     await_socket "$1/tpm"
     await_socket "$1/tpm.ctrl"
     export MORTISE_TPM="swtpm:path=$scratch/$1/tpm"
+}
+
+# Starts the authority on the port $1, where 0 is any that is free, and sets `url` and `server`.
+serve() {
+    : >authority.log
+    mortise-authority --data authority serve --listen "127.0.0.1:$1" 2>authority.log &
+    server=$!
+    started+=("$server")
+    for _ in $(seq 200); do
+        if url=$(grep -o 'http://[0-9.:]*' authority.log); then return; fi
+        sleep 0.05
+    done
+    cat authority.log >&2
+    exit 1
 }
 
 if [ -w /dev/tpmrm0 ] && [ "${TPM:-}" != swtpm ]; then
@@ -150,5 +164,42 @@ expect 7 'mortise unlock --secret-file password'
 say "9. Recover it there, with the recovery key."
 run 'mortise recover --secret-file recovery-key --new-secret-file new-password'
 run 'mortise get mail'
+
+say "10. Now a managed vault. An organisation starts an authority, with an offline window of ten seconds."
+export MORTISE_HOME="$scratch/work"
+echo '{"maxOfflineAge": "10s"}' >fleet.json
+run 'mortise-authority --data authority init >authority-key'
+run 'mortise-authority --data authority policy set fleet.json'
+run 'mortise-authority --data authority user add demo --new-secret-file password >totp'
+run 'printf %s open-sesame | mortise-authority --data authority record put demo vpn'
+serve 0
+
+say "11. Sign in once, with the password and a one-time code."
+{
+    cat password
+    oathtool --totp --base32 "$(sed 's/.*secret=\([A-Z2-7]*\).*/\1/' totp)"
+} >sign-in
+run "mortise init --authority $url --authority-key \"\$(cat authority-key)\" --account demo --secret-file sign-in"
+
+say "12. Stop the authority. The vault still unlocks, but is read-only."
+run 'mortise lock && mortise check-in'
+kill "$server"
+wait "$server"
+run 'mortise unlock --secret-file password && mortise get vpn'
+expect 7 'printf %s changed | mortise put vpn'
+
+say "13. Wait for the window to end. The vault drops its keys by itself, and asks for no password."
+until mortise status --json | grep -q '"state": "stale"'; do sleep 0.5; done
+expect 5 'mortise unlock --secret-file password'
+
+say "14. Start the authority again, and check in."
+serve "${url##*:}"
+run 'mortise check-in && mortise unlock --secret-file password'
+
+say "15. Revoke the device. At its next check-in, it erases itself."
+device=$(mortise status --json | sed 's/.*"device": "\([0-9a-f]*\)".*/\1/')
+run "mortise-authority --data authority device revoke $device"
+expect 6 'mortise check-in'
+expect 6 'mortise get vpn'
 
 say "That is the tour. For a vault of your own: .build/release/mortise init"
