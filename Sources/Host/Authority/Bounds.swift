@@ -8,11 +8,12 @@ enum Bounds {
     static let connectionsPerAddress = 1024
     /// For a connection's next request to start, the TLS handshake and the headers included.
     static let patience = Duration.seconds(15)
-    /// A body or an answer gets that long, and then as long as it would take at this speed.
+    /// A body or an answer may fall that far behind this speed.
     static let slowestBytesPerSecond = 8 << 10
-    /// Bodies and answers in memory. Those of a check-in's size are bounded by the connections, and never refused.
-    static let transitBytes = 256 << 20
-    static let transitBytesPerAddress = 128 << 20
+    /// In memory at once, with half for one address. Those of a check-in's size are bounded by the connections alone.
+    static let bodyBytes = 256 << 20
+    /// More, so that strangers, who can send bodies but get no large answer, cannot stop syncs.
+    static let bodyAndAnswerBytes = bodyBytes + 128 << 20
 
     // Work that goes on at once, and how many more requests may wait for it.
     private static let processors = max(1, Int(mortise_processor_count()))

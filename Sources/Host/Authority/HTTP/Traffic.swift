@@ -47,35 +47,44 @@ final class Traffic: Sendable {
 
     var isQuiet: Bool { state.withLock { $0.links.values.allSatisfy(\.isIdle) } }
 
-    /// Past a limit, the connection that has been idle longest makes room. That may be the new one.
+    /// Past a limit, the client that is nearest to its deadline makes room. That may be the new one.
     func opened(_ socket: Int32, from network: [UInt8]?) {
         state.withLock { state in
             state.links[socket] = Link(network: network, deadline: Machine.uptime + Bounds.patience)
             let isCrowded = network.map { state.linksByNetwork.add(1, to: $0) > Bounds.connectionsPerAddress } ?? false
             guard isCrowded || state.links.count > capacity else { return }
-            let idle = state.links.lazy.filter { $0.value.isIdle && (!isCrowded || $0.value.network == network) }
-            state.cut(idle.min { $0.value.deadline ?? .zero < $1.value.deadline ?? .zero }?.key ?? socket)
+            let awaited = state.links.lazy.filter { $1.deadline != nil && (!isCrowded || $1.network == network) }
+            state.cut(awaited.min { $0.value.deadline ?? .zero < $1.value.deadline ?? .zero }?.key ?? socket)
         }
     }
 
     func closed(_ socket: Int32) { state.withLock { $0.forget(socket) } }
 
-    /// Gives the client the time to send or take this many bytes. Nil stops its clock.
-    func expect(_ bytes: Int?, on socket: Int32) {
-        let deadline = bytes.map { Machine.uptime + Bounds.patience + .seconds($0 / Bounds.slowestBytesPerSecond) }
+    /// A request's headers are in, and its body is to come.
+    func startedRequest(on socket: Int32) { setDeadline(Machine.uptime + Bounds.patience, on: socket) }
+
+    /// Each part of a body earns the time for more, but none can be saved up.
+    func received(_ bytes: Int, on socket: Int32) {
+        let latest = Machine.uptime + Bounds.patience
         state.withLock { state in
-            state.links[socket]?.deadline = deadline
-            state.links[socket]?.isIdle = false
+            guard let deadline = state.links[socket]?.deadline else { return }
+            state.links[socket]?.deadline = min(deadline + Self.time(for: bytes), latest)
         }
     }
 
-    /// Whether the connection may have this many bytes in memory, in place of what it had.
-    func hold(_ bytes: Int, on socket: Int32, for peer: Peer) -> Bool {
+    func startedWork(on socket: Int32) { setDeadline(nil, on: socket) }
+
+    func startedAnswer(of bytes: Int, on socket: Int32) {
+        setDeadline(Machine.uptime + Bounds.patience + Self.time(for: bytes), on: socket)
+    }
+
+    /// Whether the connection may have this many bytes in memory, in place of what it had, with `total` for all.
+    func hold(_ bytes: Int, outOf total: Int, on socket: Int32, for peer: Peer) -> Bool {
         state.withLock { state in
             state.release(socket)
             guard bytes > Limits.smallPetitionBytes + Limits.policyFileBytes else { return true }
-            guard state.links[socket] != nil, state.bytes + bytes <= Bounds.transitBytes,
-                state.bytesByNetwork[peer.network, default: 0] + bytes <= Bounds.transitBytesPerAddress
+            guard state.links[socket] != nil, state.bytes + bytes <= total,
+                state.bytesByNetwork[peer.network, default: 0] + bytes <= total / 2
             else { return false }
             state.bytes += bytes
             state.bytesByNetwork.add(bytes, to: peer.network)
@@ -98,6 +107,15 @@ final class Traffic: Sendable {
             for (socket, link) in state.links where link.deadline ?? now < now { state.cut(socket) }
         }
     }
+
+    private func setDeadline(_ deadline: Duration?, on socket: Int32) {
+        state.withLock { state in
+            state.links[socket]?.deadline = deadline
+            state.links[socket]?.isIdle = false
+        }
+    }
+
+    private static func time(for bytes: Int) -> Duration { .seconds(bytes) / Bounds.slowestBytesPerSecond }
 }
 
 extension [[UInt8]: Int] {

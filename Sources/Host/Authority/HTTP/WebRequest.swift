@@ -32,18 +32,18 @@ final class WebRequest {
         let allowed = endpoint == nil ? ["GET", "HEAD"] : ["POST"]
         guard allowed.contains(method) else { return send(.wrongMethod(allowed: allowed.joined(separator: ", "))) }
         let stated = MHD_lookup_connection_value(connection, .HEADER_KIND, "Content-Length")
-        let length = stated.map { strtoul($0, nil, 10) } ?? UInt(limit)
-        guard length <= limit else { return send(.tooLarge) }
-        server.traffic.expect(Int(length), on: socket)
+        guard stated.map({ strtoul($0, nil, 10) }) ?? 0 <= limit else { return send(.tooLarge) }
+        server.traffic.startedRequest(on: socket)
         return server.isStopping.load(ordering: .sequentiallyConsistent) ? send(.overloaded) : true
     }
 
     /// Memory is counted as it fills, so that stating a length reserves nothing.
     func take(_ part: UnsafeRawBufferPointer) -> Bool {
         received += part.count
+        server.traffic.received(part.count, on: socket)
         if received > limit {
             refusal = .tooLarge
-        } else if refusal == nil, !server.traffic.hold(received, on: socket, for: peer) {
+        } else if refusal == nil, !server.traffic.hold(received, outOf: Bounds.bodyBytes, on: socket, for: peer) {
             refusal = .overloaded
         }
         if refusal == nil { body += part } else { body = [] }
@@ -52,14 +52,15 @@ final class WebRequest {
 
     func finish() -> Bool {
         if let refusal { return send(refusal) }
-        server.traffic.expect(nil, on: socket)
+        server.traffic.startedWork(on: socket)
         guard let endpoint else { return send(server.desk.isHealthy ? .healthy : .unhealthy) }
         let reply = server.desk.reply(to: exchange(&body, with: []), at: endpoint, from: peer)
-        return send(server.traffic.hold(reply.body.count, on: socket, for: peer) ? reply : .overloaded)
+        let fits = server.traffic.hold(reply.body.count, outOf: Bounds.bodyAndAnswerBytes, on: socket, for: peer)
+        return send(fits ? reply : .overloaded)
     }
 
     private func send(_ reply: Reply) -> Bool {
-        server.traffic.expect(reply.body.count, on: socket)
+        server.traffic.startedAnswer(of: reply.body.count, on: socket)
         let made = reply.body.withUnsafeBytes {
             MHD_create_response_from_buffer($0.count, UnsafeMutablePointer(mutating: $0.start), .RESPMEM_MUST_COPY)
         }

@@ -58,6 +58,8 @@ final class WebServer: Sendable {
         set(.NOTIFY_CONNECTION, address(of: onConnection), Int(bitPattern: context))
         set(.NOTIFY_COMPLETED, address(of: onCompletion), Int(bitPattern: context))
         set(.CONNECTION_LIMIT, UInt32(traffic.capacity + Self.spareFiles / 2))
+        // Only libmicrohttpd can tell that a client has stopped taking a large answer.
+        set(.CONNECTION_TIMEOUT, UInt32(2 * Bounds.patience.secondsRoundedUp))
         set(.CONNECTION_MEMORY_LIMIT, 32 << 10)
         set(.THREAD_STACK_SIZE, 1 << 20)
         set(.SIGPIPE_HANDLED_BY_APP, Int32(1))

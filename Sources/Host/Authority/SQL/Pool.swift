@@ -1,3 +1,4 @@
+import MortiseCore
 import Synchronization
 
 /// Lends connections to the database, and opens them as they are needed.
@@ -10,14 +11,16 @@ final class Pool: Sendable {
     private let open: @Sendable () throws -> any SQL
     private let lane: Lane
     private let idle = Mutex<[Idle]>([])
+    private let lastFailure = Mutex<(failure: DatabaseFailure, time: Duration)?>(nil)
 
     init(size: Int, open: @escaping @Sendable () throws -> any SQL) {
         (self.open, lane) = (open, Lane((width: size, queue: Bounds.connections)))
     }
 
     func lend<Result>(_ body: (any SQL) throws -> Result) throws -> Result {
-        try lane.pass {
-            let connection = try idle.withLock { $0.popLast() } ?? Idle(sql: open())
+        let arrival = Machine.uptime
+        return try lane.pass {
+            let connection = try idle.withLock { $0.popLast() } ?? Idle(sql: connect(wantedSince: arrival))
             do {
                 let result = try body(connection.sql)
                 idle.withLock { $0.append(connection) }
@@ -32,4 +35,13 @@ final class Pool: Sendable {
 
     /// The last connection to close folds SQLite's log into its file.
     func close() { idle.withLock { $0 = [] } }
+
+    /// Whoever has waited through a failure shares it, or the queue for a lost database would move a time-out at a time.
+    private func connect(wantedSince arrival: Duration) throws -> any SQL {
+        if let (failure, time) = lastFailure.withLock({ $0 }), time > arrival { throw failure }
+        do { return try open() } catch let failure as DatabaseFailure {
+            lastFailure.withLock { $0 = (failure, Machine.uptime) }
+            throw failure
+        }
+    }
 }

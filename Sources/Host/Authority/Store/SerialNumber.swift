@@ -1,0 +1,8 @@
+import MortiseCore
+
+/// The revision or policy version after `previous`. It follows the clock, so that an authority which was restored from
+/// a backup gives out none for a second time.
+func serialNumber(after previous: Int64) -> Int64 {
+    let (seconds, attoseconds) = Machine.wallTime.components
+    return max(previous + 1, seconds * 1_000_000 + attoseconds / 1_000_000_000_000)
+}
