@@ -18,7 +18,8 @@ KEYFILE := examples/keyfile/mortise-factor-keyfile
 ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
 
 BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libcrypt-dev \
-	libssl-dev libsystemd-dev libtss2-dev libpsl-dev libidn2-dev libxcb1-dev publicsuffix libcurl4-openssl-dev
+	libssl-dev libsystemd-dev libtss2-dev libpsl-dev libidn2-dev libxcb1-dev publicsuffix libcurl4-openssl-dev \
+	libmicrohttpd-dev libgnutls28-dev libpq-dev libcjose-dev libjansson-dev
 PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
@@ -31,6 +32,7 @@ TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGE
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 
 PLUGINS := mortise-factor-age mortise-factor-pkcs11 mortise-factor-webauthn
+UNITS := mortised.service mortise-authority.service
 
 PAM_SOURCES := $(wildcard Sources/Host/PAM/*.swift Sources/Host/PAM/*/*.swift)
 PAM_EXPORTS := Sources/Host/PAM/exports.map
@@ -44,6 +46,7 @@ build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
 	$(SWIFT_RELEASE) --product mortised
 	$(SWIFT_RELEASE) --product mortise
+	$(SWIFT_RELEASE) --product mortise-authority
 	@$(MAKE) --no-print-directory --silent $(RELEASE)/pam_mortise.so
 	@packaging/bundle-plugin Sources/Factors/Age $(RELEASE)/mortise-factor-age
 	@packaging/bundle-plugin Sources/Factors/PKCS11 $(RELEASE)/mortise-factor-pkcs11
@@ -108,7 +111,7 @@ bench: build
 # It builds only if nothing is built, since `sudo` seldom has Swift on its path. It starts and enables nothing.
 install:
 	@test -e $(RELEASE)/mortise-factor-webauthn || $(MAKE) build
-	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(RELEASE)/mortise $(RELEASE)/mortised
+	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(RELEASE)/mortise $(RELEASE)/mortised $(RELEASE)/mortise-authority
 	install -D -m 755 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS:%=$(RELEASE)/%)
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
 	install -D -m 644 packaging/pam-profile "$(DESTDIR)$(PROFILEDIR)/mortise"
@@ -116,13 +119,15 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs/plugins" docs/plugins/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/keyfile" $(KEYFILE)
-	sed 's|@BINDIR@|$(BINDIR)|' packaging/mortised.service | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/mortised.service"
+	for unit in $(UNITS); do \
+		sed 's|@BINDIR@|$(BINDIR)|' packaging/$$unit | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$$unit" || exit; \
+	done
 
-# Vaults stay.
+# Vaults stay, and so does an authority's data.
 uninstall:
 	packaging/remove-module "$(DESTDIR)$(PAMDIR)/pam_mortise.so" "$(DESTDIR)$(PROFILEDIR)/mortise"
-	rm -f "$(DESTDIR)$(BINDIR)/mortise" "$(DESTDIR)$(BINDIR)/mortised"
-	rm -f "$(DESTDIR)$(UNITDIR)/mortised.service" $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
+	rm -f "$(DESTDIR)$(BINDIR)/mortise" "$(DESTDIR)$(BINDIR)/mortised" "$(DESTDIR)$(BINDIR)/mortise-authority"
+	rm -f $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
 	rm -rf "$(DESTDIR)$(PREFIX)/share/doc/mortise"
 	rmdir "$(DESTDIR)$(PLUGINDIR)" "$(dir $(DESTDIR)$(PLUGINDIR))" 2>/dev/null || true
 

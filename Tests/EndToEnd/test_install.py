@@ -4,6 +4,7 @@ import re
 import socket
 import subprocess
 
+import pytest
 from harness import PASSWORD, PATIENCE, RELEASE, ROOT
 from login_machine import Machine
 
@@ -20,6 +21,7 @@ def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
     installed = {path.name for path in stage.rglob("*") if path.is_file() and "doc" not in path.parts}
     plugins = {"age", "pkcs11", "webauthn"}
     programs = {"mortise", "mortised", "mortised.service", "pam_mortise.so"}
+    programs |= {"mortise-authority", "mortise-authority.service"}
     assert installed == programs | {f"mortise-factor-{kind}" for kind in plugins}
     assert "ExecStart=/usr/bin/mortised --system" in (stage / "usr/lib/systemd/system/mortised.service").read_text()
     assert (stage / "usr/share/pam-configs/mortise").is_file()
@@ -38,12 +40,13 @@ def test_the_agent_carries_no_regular_expression_engine():
     assert b"MortiseCore" in symbols and b"_RegexParser" not in symbols
 
 
-def test_systemd_finds_the_unit_sound_and_hardened(home):
+@pytest.mark.parametrize("program", ["mortised", "mortise-authority"])
+def test_systemd_finds_the_unit_sound_and_hardened(home, program):
     make("install", "", prefix=home.scratch)
-    unit = home.scratch / "lib/systemd/system/mortised.service"
+    unit = home.scratch / f"lib/systemd/system/{program}.service"
     # It only warns of a setting that it does not know.
     verdict = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
-    assert verdict.returncode == 0 and "mortised" not in verdict.stdout + verdict.stderr, verdict
+    assert verdict.returncode == 0 and program not in verdict.stdout + verdict.stderr, verdict
     # On its scale of 0 to 100, a unit with no hardening has 96.
     subprocess.run(["systemd-analyze", "security", "--offline=yes", "--threshold=35", unit], check=True)
 
