@@ -24,7 +24,8 @@ KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
 BUS_PACKAGES := dbus-daemon python3-dbusmock
 LOGIN_PACKAGES := libwrap0 sudo login passwd procps iproute2 gnome-keyring libsecret-tools valgrind
-TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) \
+FLEET_PACKAGES := python3-yaml python3-jsonschema python3-jwt libfaketime openssl
+TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
 	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool
 
@@ -65,6 +66,7 @@ test: build $(TOOLS)/ready
 	@$(ENSURE) $(TEST_PACKAGES)
 	@$(if $(ON_UBUNTU),,$(ENSURE) chromium)
 	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring
+	@packaging/unpack-servers .build/unpacked
 	swift test
 	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile
 

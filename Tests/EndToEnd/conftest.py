@@ -5,6 +5,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from authority_postgres import Cluster
+from authority_providers import Glewlwyd, MockProvider
+from authority_rig import Authority
 from harness import PIN, Home, SoftKey
 from login_machine import Machine
 from tpm_rig import Chip, Tap
@@ -117,3 +120,71 @@ def bound(home, tap):
     home.run("factor", "add", "pin", "--with", "recovery", secret=home.recovery_key, new=PIN)
     home.run("lock")
     return home
+
+
+@pytest.fixture
+def new_authority():
+    """Makes places for authorities, whose servers end with the test."""
+    folder = Path(tempfile.mkdtemp(prefix="mortise-"))
+    authorities = []
+
+    def make():
+        authorities.append(Authority(folder / f"authority{len(authorities)}"))
+        return authorities[-1]
+
+    yield make
+    for authority in authorities:
+        authority.stop()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def model_authority():
+    with tempfile.TemporaryDirectory(prefix="mortise-") as folder:
+        yield Authority(Path(folder) / "model").init().populate()
+
+
+@pytest.fixture
+def idle_authority(new_authority, model_authority):
+    """An authority with a cheap policy and the accounts alice and bob, which is not serving yet."""
+    return new_authority().become_copy_of(model_authority)
+
+
+@pytest.fixture
+def authority(idle_authority):
+    idle_authority.serve()
+    return idle_authority
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with contextlib.closing(Cluster()) as cluster:
+        cluster.start()
+        yield cluster
+
+
+@pytest.fixture
+def postgres_authority(new_authority, cluster):
+    """The same as `authority`, on the database `postgres_authority.database`."""
+    authority = new_authority()
+    authority.database = cluster.new_database()
+    authority.init("--database", authority.database).populate().serve()
+    return authority
+
+
+@pytest.fixture(params=["authority", "postgres_authority"], ids=["SQLite", "PostgreSQL"])
+def either_authority(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def glewlwyd():
+    with tempfile.TemporaryDirectory(prefix="mortise-") as folder, contextlib.closing(Glewlwyd(folder)) as provider:
+        provider.set_up()
+        yield provider
+
+
+@pytest.fixture
+def mock_provider():
+    with contextlib.closing(MockProvider()) as provider:
+        yield provider

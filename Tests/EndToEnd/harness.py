@@ -29,6 +29,7 @@ EXIT_CODES = {
     "badInput": 2,
     "wrongSecret": 3,
     "wait": 4,
+    "reconnect": 5,
     "unenrolled": 6,
     "unavailable": 7,
     "damaged": 8,

@@ -1,0 +1,37 @@
+"""The authority's limits that take many password hashes, or much time, to reach. `make test-fleet` runs these."""
+
+import socket
+
+from authority_device import Device
+from harness import PATIENCE
+from test_authority_sign_in import misses_until_refused
+
+
+def test_an_address_is_limited_whatever_accounts_it_tries_and_whatever_it_claims_to_be(either_authority):
+    authority = either_authority
+    guesser = Device(authority, source="127.0.0.2")
+    assert misses_until_refused(guesser, [f"user{number}" for number in range(200)]) >= 30
+    authority.restart()
+    credentials = authority.credentials("alice")
+    guesser.sign_in("alice", *credentials, headers={"X-Forwarded-For": "127.0.0.9"}).must_be("wait")
+    Device(authority, source="127.0.0.3").sign_in("alice", *credentials).must_be("granted")
+
+
+def test_the_limit_does_not_tell_which_accounts_exist(authority):
+    known = misses_until_refused(Device(authority, source="127.0.0.2"), ["alice"] * 25)
+    assert misses_until_refused(Device(authority, source="127.0.0.3"), ["nobody"] * 25) == known
+
+
+def test_a_success_clears_the_accounts_misses(authority):
+    limit = misses_until_refused(Device(authority, source="127.0.0.2"), ["bob"] * 25)
+    device = Device(authority, source="127.0.0.3")
+    for _ in range(limit - 1):
+        device.sign_in("alice", "not the password", "000000").must_be("wrongSecret")
+    authority.enrol()
+    assert misses_until_refused(Device(authority, source="127.0.0.4"), ["alice"] * 25) == limit
+
+
+def test_a_silent_client_is_dropped(authority):
+    with socket.create_connection(("127.0.0.1", authority.servers[0].port), 2 * PATIENCE) as client:
+        client.sendall(b"POST /v1/hello HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\n\r\n")
+        assert client.recv(1) == b""

@@ -1,0 +1,100 @@
+"""Several servers on one PostgreSQL database."""
+
+import contextlib
+import http.client
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from authority_device import Device, exchange, record
+from authority_rig import HOUR
+from harness import wait_until
+from nacl.signing import SigningKey
+
+
+def test_killing_one_of_two_servers_under_load_loses_no_acknowledged_write_or_revocation(
+    postgres_authority, new_authority, mock_provider
+):
+    # Single sign-on enrols many devices without a password hash for each.
+    first, second = postgres_authority, new_authority().become_copy_of(postgres_authority)
+    first.restart(*mock_provider.options)
+    urls = [first.url, second.serve(*mock_provider.options).url]
+
+    def enrol():
+        device = Device(second)
+        device.redeem("alice", device.invite("alice").must_be("informed").ticket).must_be("granted")
+        return device
+
+    follower, written, revoked, done = enrol(), {url: [] for url in urls}, [], threading.Event()
+    writers, leavers = [enrol() for _ in range(4)], [enrol() for _ in range(12)]
+
+    def write(device):
+        for number, device.url in enumerate(itertools.cycle(urls)):
+            if done.is_set():
+                return
+            name = f"{device.id}-{number}"
+            with contextlib.suppress(OSError, http.client.HTTPException):
+                device.write(record(f"{name}a", password=name), record(f"{name}b", password=name)).must_be("granted")
+                written[device.url].append(name)
+                if device.url == urls[0] and device is writers[0] and leavers:
+                    leaver = leavers.pop()
+                    leaver.url = urls[0]
+                    leaver.ask("leave").must_be("revoked")
+                    revoked.append(leaver)
+
+    def follow_until(condition):
+        # A sync that ran beside a write must not step over it.
+        wait_until(lambda: follower.sync() and (condition() or any(job.done() for job in jobs)))
+
+    with ThreadPoolExecutor(len(writers)) as pool:
+        jobs = [pool.submit(write, device) for device in writers]
+        try:
+            follow_until(lambda: len(revoked) >= 8 and len(written[urls[0]]) >= 40)
+            first.stop()
+            goal = len(written[urls[1]]) + 40
+            follow_until(lambda: len(written[urls[1]]) >= goal)
+        finally:
+            done.set()
+    for job in jobs:
+        job.result()
+
+    follower.sync()
+    for name in written[urls[0]] + written[urls[1]]:
+        assert follower.records[f"{name}a"] == {"password": name.encode()}
+    assert all(f"{name[:-1]}{half}" in follower.records for name in follower.records for half in "ab")
+    for device in revoked:
+        device.url = urls[1]
+        device.check_in().must_be("revoked")
+
+
+def test_what_is_done_at_one_server_holds_at_once_at_another(postgres_authority, new_authority):
+    first, second = postgres_authority, new_authority().become_copy_of(postgres_authority)
+    device = first.enrol()
+    device.url = second.serve().url
+    device.check_in().must_be("granted")
+    first.set_policy(maxOfflineAge="1h")
+    assert device.check_in().window == HOUR
+    first.run("device", "revoke", device.id)
+    device.check_in().must_be("revoked")
+    assert sum(map(len, first.files().values())) < 4096
+
+
+def test_rule_21_a_database_that_is_down_revokes_nobody_and_is_found_again(postgres_authority, cluster):
+    device = postgres_authority.enrol()
+    cluster.stop()
+    try:
+        device.check_in().must_be("unavailable")
+        device.write(record("mail", password="x")).must_be("unavailable")
+        assert exchange(device.url, "GET", "/healthz")[0] == 503
+        postgres_authority.fails("unavailable", "device", "list")
+    finally:
+        cluster.start()
+    wait_until(lambda: device.check_in().verdict == "granted")
+    device.key = SigningKey.generate()
+    wait_until(lambda: device.check_in().verdict == "reconnect")
+
+
+def test_a_database_that_has_an_authority_is_not_made_into_another(postgres_authority, new_authority):
+    device = postgres_authority.enrol()
+    new_authority().fails("failed", "--database", postgres_authority.database, "init")
+    device.check_in().must_be("granted")
