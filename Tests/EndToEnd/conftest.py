@@ -10,6 +10,8 @@ from authority_providers import Glewlwyd, MockProvider
 from authority_rig import Authority
 from harness import PIN, Home, SoftKey
 from login_machine import Machine
+from loopback_web import Relay
+from managed_rig import FleetMachine, Laptop, stock
 from tpm_rig import Chip, Tap
 
 # For agents that are started with this process's environment. None may reach this machine's own bus.
@@ -188,3 +190,27 @@ def glewlwyd():
 def mock_provider():
     with contextlib.closing(MockProvider()) as provider:
         yield provider
+
+
+@pytest.fixture
+def network(authority):
+    """The way to an authority whose accounts have a login each."""
+    stock(authority)
+    with contextlib.closing(Relay(authority)) as relay:
+        yield relay
+
+
+@pytest.fixture
+def laptop(home, authority, network):
+    """`home`, ready to `join` the authority."""
+    laptop = Laptop(home, authority, network)
+    with contextlib.closing(laptop.clocks):
+        yield laptop
+
+
+@pytest.fixture
+def fleet(home, authority, network):
+    """A machine of the authority's, with no vault yet."""
+    with contextlib.closing(FleetMachine(home, authority, network)) as machine:
+        machine.start_agent()
+        yield machine

@@ -189,11 +189,11 @@ class Home:
         yield
         wait_until(lambda: resident_mebibytes() > idle + 32)
 
-    def kill_agent(self):
-        """Ends the agent with no chance to tidy up, and waits until it is gone."""
+    def kill_agent(self, how=signal.SIGKILL):
+        """Ends the agent, by default with no chance to tidy up, and waits until it is gone."""
         if pid := self.agent_pid():
             with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid)) as process:
-                signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+                signal.pidfd_send_signal(process.fileno(), how)
                 assert select.select([process], [], [], 30)[0]
 
 

@@ -77,6 +77,9 @@ class Relay(WebServer):
         self.traffic.append((endpoint, request, answer))
         return answer
 
+    def withhold(self, *_):
+        self.closing.wait()
+
     def connect(self):
         self.meddle = self.forward
 
@@ -84,7 +87,7 @@ class Relay(WebServer):
         self.meddle = lambda *_: None
 
     def hang(self):
-        self.meddle = lambda *_: self.closing.wait() and None
+        self.meddle = self.withhold
 
     @contextlib.contextmanager
     def listening(self):
