@@ -39,7 +39,7 @@ PAM_HEADERS := Sources/CLibraries/CPAM
 SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
-.PHONY: build tour test test-crashes test-clipboard check-softkey lint bench install uninstall clean
+.PHONY: build tour test test-crashes test-clipboard test-fleet check-softkey lint bench install uninstall clean
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -81,6 +81,12 @@ test-clipboard: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	$(PYTHON) -m pytest Tests/EndToEnd/slow_clipboard.py
 
+# The authority's and managed vaults' tests that are too slow for `make test`.
+test-fleet: build
+	@$(ENSURE) $(TEST_PACKAGES)
+	@packaging/unpack-servers .build/unpacked
+	$(PYTHON) -m pytest --numprocesses 3 Tests/EndToEnd/slow_authority.py Tests/EndToEnd/slow_managed.py
+
 # Checks the software key against Yubico's client, so that it and the factor cannot share a mistake.
 check-softkey: $(TOOLS)/ready
 	@$(ENSURE) $(KEY_PACKAGES)
@@ -103,7 +109,7 @@ $(TOOLS)/ready: packaging/python-tools.txt
 	touch $@
 
 bench: build
-	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin time sqlite3
+	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin time sqlite3 wrk
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from figures import HEADING, Job, medians, report
 from fill import measure_fill
 from importing import measure_import
+from managed import measure_managed
 from tpm import measure_tpm
 from vaults import COMPILED_PLUGIN, MEMORY_MIB, PASSES, PASSWORD, Vault, logind_for, process_status, record_name
 
@@ -156,6 +157,7 @@ def main() -> None:
         measure_idle(large)
     measure_fill()
     measure_tpm()
+    measure_managed()
     subprocess.run([sys.executable, Path(__file__).with_name("logins.py"), "--no-heading"], check=True)
     subprocess.run([sys.executable, Path(__file__).with_name("documents.py"), "--no-heading"], check=True)
 

@@ -116,7 +116,8 @@ class Authority:
         return str(path)
 
     def command(self, *arguments):
-        return [PROGRAM, "--data", self.data, *arguments]
+        # Like the `faketime` command, `env` has the library set itself up before the program starts.
+        return [*["env"] * bool(self.calendar), PROGRAM, "--data", self.data, *arguments]
 
     def run(self, *arguments, input=b"", status=0):
         command, options = self.command(*arguments), {"env": self.environment, "timeout": PATIENCE}

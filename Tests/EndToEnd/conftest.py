@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from authority_postgres import Cluster
 from authority_providers import Glewlwyd, MockProvider
 from authority_rig import Authority
 from harness import PIN, Home, SoftKey
@@ -156,27 +155,6 @@ def idle_authority(new_authority, model_authority):
 def authority(idle_authority):
     idle_authority.serve()
     return idle_authority
-
-
-@pytest.fixture(scope="session")
-def cluster():
-    with contextlib.closing(Cluster()) as cluster:
-        cluster.start()
-        yield cluster
-
-
-@pytest.fixture
-def postgres_authority(new_authority, cluster):
-    """The same as `authority`, on the database `postgres_authority.database`."""
-    authority = new_authority()
-    authority.database = cluster.new_database()
-    authority.init("--database", authority.database).populate().serve()
-    return authority
-
-
-@pytest.fixture(params=["authority", "postgres_authority"], ids=["SQLite", "PostgreSQL"])
-def either_authority(request):
-    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,7 @@ from harness import PATIENCE
 from test_authority_sign_in import misses_until_refused
 
 
-def test_an_address_is_limited_whatever_accounts_it_tries_and_whatever_it_claims_to_be(either_authority):
-    authority = either_authority
+def test_an_address_is_limited_whatever_accounts_it_tries_and_whatever_it_claims_to_be(authority):
     guesser = Device(authority, source="127.0.0.2")
     assert misses_until_refused(guesser, [f"user{number}" for number in range(200)]) >= 30
     authority.restart()

@@ -136,8 +136,8 @@ def test_clients_that_stall_hold_up_nobody(authority):
         device.write(record("mail", password="hunter2")).must_be("granted")
 
 
-def test_a_check_in_carries_the_time_the_policy_and_the_newest_revision(either_authority):
-    authority, start = either_authority, time.time()
+def test_a_check_in_carries_the_time_the_policy_and_the_newest_revision(authority):
+    start = time.time()
     device = authority.enrol()
     first = device.check_in().must_be("granted")
     assert start - 1 <= first.signed_in_at <= first.time <= time.time()
@@ -158,8 +158,7 @@ def test_rule_21_an_unknown_device_is_refused_and_never_revoked(authority):
     assert authority.devices() == {}
 
 
-def test_rule_21_a_revoked_device_hears_so_before_anything_else(either_authority):
-    authority = either_authority
+def test_rule_21_a_revoked_device_hears_so_before_anything_else(authority):
     lost, kept = authority.enrol(), authority.enrol()
     authority.put("alice", "mail", b"hunter2")
     authority.run("device", "revoke", lost.id)
@@ -171,8 +170,7 @@ def test_rule_21_a_revoked_device_hears_so_before_anything_else(either_authority
     assert {name: row["revoked"] for name, row in authority.devices().items()} == {lost.id: True, kept.id: False}
 
 
-def test_disabling_an_account_revokes_its_every_device_for_good(either_authority):
-    authority = either_authority
+def test_disabling_an_account_revokes_its_every_device_for_good(authority):
     first, second, bobs = authority.enrol(), authority.enrol(), authority.enrol("bob")
     authority.run("user", "disable", "alice")
     assert verdicts(first) == verdicts(second) == {"revoked"}

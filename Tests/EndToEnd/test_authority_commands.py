@@ -105,12 +105,12 @@ def test_a_password_is_asked_for_twice_and_never_shown(authority):
     authority.enrol("carol")
 
 
-def test_a_name_stays_text_in_sql_and_in_the_uri(either_authority):
+def test_a_name_stays_text_in_sql_and_in_the_uri(authority):
     name = "Zoë O'Neil\"; DROP TABLE accounts; --&secret=AAAA#?%s"
-    either_authority.add_user(name)
-    either_authority.put(name, name, b"hunter2")
-    device = either_authority.enrol(name)
-    assert device.sync()[0].account == name == either_authority.devices()[device.id]["account"]
+    authority.add_user(name)
+    authority.put(name, name, b"hunter2")
+    device = authority.enrol(name)
+    assert device.sync()[0].account == name == authority.devices()[device.id]["account"]
     assert device.records == {name: {"password": b"hunter2"}}
 
 
@@ -147,8 +147,7 @@ def test_a_policy_from_a_windows_editor_reaches_devices_as_utf_8(authority, enco
     assert json.loads(authority.enrol().check_in().policy) == {"maxOfflineAge": "2h"}
 
 
-def test_the_audit_log_tells_who_did_what_in_order_and_holds_no_secret(either_authority):
-    authority = either_authority
+def test_the_audit_log_tells_who_did_what_in_order_and_holds_no_secret(authority):
 
     def entries():
         [listed] = json.loads(authority.text("log", "--json")).values()

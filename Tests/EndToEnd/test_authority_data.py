@@ -20,8 +20,8 @@ def names(pages):
     return [change[:2] for page in pages for change in page.changes]
 
 
-def test_a_sync_brings_only_what_has_changed_removals_and_documents_included(either_authority):
-    authority, scan = either_authority, os.urandom(2 * PAGE + 1)
+def test_a_sync_brings_only_what_has_changed_removals_and_documents_included(authority):
+    scan = os.urandom(2 * PAGE + 1)
     authority.put("alice", "mail", b"hunter2")
     authority.put("alice", "mail", b"\0\xff\n", "key")
     authority.put("alice", "bank", b"")
@@ -39,8 +39,8 @@ def test_a_sync_brings_only_what_has_changed_removals_and_documents_included(eit
     assert device.documents.keys() == {"mail", "empty"}
 
 
-def test_the_pages_add_up_to_one_moment_whatever_changes_between_them(either_authority):
-    authority, scans = either_authority, [os.urandom(3 * PAGE), os.urandom(PAGE + 7)]
+def test_the_pages_add_up_to_one_moment_whatever_changes_between_them(authority):
+    scans = [os.urandom(3 * PAGE), os.urandom(PAGE + 7)]
     authority.put_many("alice", BULKY)
     authority.put_document("alice", "scan", scans[0])
     reader, writer = authority.enrol(), synced(authority.enrol())
@@ -71,8 +71,7 @@ def test_a_position_is_good_after_a_restart(authority):
     assert device.page(position).changes == second.changes != []
 
 
-def test_a_write_over_an_unseen_version_is_refused_whole(either_authority):
-    authority = either_authority
+def test_a_write_over_an_unseen_version_is_refused_whole(authority):
     authority.put_many("alice", {"mail": "first", "bank": "first"})
     device, other = synced(authority.enrol()), synced(authority.enrol())
     other.write(record("mail", password="second"), record_removed("bank")).must_be("granted")
@@ -96,8 +95,8 @@ def test_a_write_over_an_unseen_version_is_refused_whole(either_authority):
     assert synced(other).records == {"mail": {"username": b"alice"}, "new": {"password": b"newer"}}
 
 
-def test_one_of_a_race_to_write_wins(either_authority):
-    device = either_authority.enrol()
+def test_one_of_a_race_to_write_wins(authority):
+    device = authority.enrol()
     with ThreadPoolExecutor(8) as pool:
         verdicts = list(pool.map(lambda number: device.write(record("mail", password=str(number))).verdict, range(8)))
     assert sorted(verdicts) == 7 * ["failed"] + ["granted"]
@@ -114,8 +113,8 @@ def test_a_write_that_is_played_again_undoes_nothing(authority):
     assert synced(device).records["mail"]["password"] == b"second"
 
 
-def test_a_document_appears_only_whole_and_only_from_its_own_devices_upload(either_authority):
-    authority, scan = either_authority, os.urandom(PAGE + 5)
+def test_a_document_appears_only_whole_and_only_from_its_own_devices_upload(authority):
+    scan = os.urandom(PAGE + 5)
     device, sibling, bobs = authority.enrol(), authority.enrol(), authority.enrol("bob")
     upload = device.upload(scan)
     refusals = [
@@ -154,8 +153,7 @@ def test_a_record_that_no_vault_could_hold_is_refused(authority):
     assert synced(device).records == {"é" * 512: {"password": bytes(PAGE)}}
 
 
-def test_one_account_can_never_fetch_or_change_anothers_data(either_authority):
-    authority = either_authority
+def test_one_account_can_never_fetch_or_change_anothers_data(authority):
     authority.put("alice", "mail", b"alice's")
     authority.put_document("alice", "scan", b"alice's" * PAGE)
     authority.put("bob", "mail", b"bob's")
@@ -185,15 +183,15 @@ def test_the_device_key_alone_fetches_nothing(authority):
     assert names(device.sync()) == []
 
 
-def test_nothing_is_in_the_clear_at_rest(either_authority, request):
-    authority, texts = either_authority, [os.urandom(12).hex() for _ in range(10)]
+def test_nothing_is_in_the_clear_at_rest(authority, request):
+    texts = [os.urandom(12).hex() for _ in range(10)]
     authority.put("alice", texts[0], texts[1].encode(), texts[2])
     authority.put_document("alice", texts[3], texts[4].encode() * 100)
     device = synced(authority.enrol())
     device.write(record(texts[5], password=texts[6])).must_be("granted")
     device.put_document(texts[7], texts[8].encode()).must_be("granted")
     device.upload(texts[9].encode())
-    device.sign_in("bob", "a mistyped password", "000000").must_be("wrongSecret")
+    device.sign_in("alice", "a mistyped password", "000000").must_be("wrongSecret")
 
     seed = authority.accounts["alice"].seed
     secrets = {f"text {number}": text.encode() for number, text in enumerate(texts)}

@@ -1,4 +1,4 @@
-"""Several servers on one PostgreSQL database."""
+"""The authority on PostgreSQL: several servers, and once more those tests that depend on the store."""
 
 import contextlib
 import http.client
@@ -6,17 +6,56 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from authority_device import Device, exchange, record
+from authority_postgres import Cluster
 from authority_rig import HOUR
 from harness import wait_until
 from nacl.signing import SigningKey
+from test_authority import (  # noqa: F401
+    test_a_check_in_carries_the_time_the_policy_and_the_newest_revision,
+    test_disabling_an_account_revokes_its_every_device_for_good,
+    test_rule_21_a_revoked_device_hears_so_before_anything_else,
+)
+from test_authority_commands import (  # noqa: F401
+    test_a_name_stays_text_in_sql_and_in_the_uri,
+    test_the_audit_log_tells_who_did_what_in_order_and_holds_no_secret,
+)
+from test_authority_data import (  # noqa: F401
+    test_a_document_appears_only_whole_and_only_from_its_own_devices_upload,
+    test_a_sync_brings_only_what_has_changed_removals_and_documents_included,
+    test_a_write_over_an_unseen_version_is_refused_whole,
+    test_nothing_is_in_the_clear_at_rest,
+    test_one_account_can_never_fetch_or_change_anothers_data,
+    test_one_of_a_race_to_write_wins,
+    test_the_pages_add_up_to_one_moment_whatever_changes_between_them,
+)
+from test_authority_sign_in import (  # noqa: F401
+    test_guesses_made_at_once_are_all_counted,
+    test_one_of_a_race_for_a_code_wins_even_across_servers,
+)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with contextlib.closing(Cluster()) as cluster:
+        cluster.start()
+        yield cluster
+
+
+@pytest.fixture
+def authority(new_authority, cluster):
+    authority = new_authority()
+    authority.database = cluster.new_database()
+    authority.init("--database", authority.database).populate().serve()
+    return authority
 
 
 def test_killing_one_of_two_servers_under_load_loses_no_acknowledged_write_or_revocation(
-    postgres_authority, new_authority, mock_provider
+    authority, new_authority, mock_provider
 ):
     # Single sign-on enrols many devices without a password hash for each.
-    first, second = postgres_authority, new_authority().become_copy_of(postgres_authority)
+    first, second = authority, new_authority().become_copy_of(authority)
     first.restart(*mock_provider.options)
     urls = [first.url, second.serve(*mock_provider.options).url]
 
@@ -67,8 +106,8 @@ def test_killing_one_of_two_servers_under_load_loses_no_acknowledged_write_or_re
         device.check_in().must_be("revoked")
 
 
-def test_what_is_done_at_one_server_holds_at_once_at_another(postgres_authority, new_authority):
-    first, second = postgres_authority, new_authority().become_copy_of(postgres_authority)
+def test_what_is_done_at_one_server_holds_at_once_at_another(authority, new_authority):
+    first, second = authority, new_authority().become_copy_of(authority)
     device = first.enrol()
     device.url = second.serve().url
     device.check_in().must_be("granted")
@@ -79,14 +118,14 @@ def test_what_is_done_at_one_server_holds_at_once_at_another(postgres_authority,
     assert sum(map(len, first.files().values())) < 4096
 
 
-def test_rule_21_a_database_that_is_down_revokes_nobody_and_is_found_again(postgres_authority, cluster):
-    device = postgres_authority.enrol()
+def test_rule_21_a_database_that_is_down_revokes_nobody_and_is_found_again(authority, cluster):
+    device = authority.enrol()
     cluster.stop()
     try:
         device.check_in().must_be("unavailable")
         device.write(record("mail", password="x")).must_be("unavailable")
         assert exchange(device.url, "GET", "/healthz")[0] == 503
-        postgres_authority.fails("unavailable", "device", "list")
+        authority.fails("unavailable", "device", "list")
     finally:
         cluster.start()
     wait_until(lambda: device.check_in().verdict == "granted")
@@ -94,7 +133,7 @@ def test_rule_21_a_database_that_is_down_revokes_nobody_and_is_found_again(postg
     wait_until(lambda: device.check_in().verdict == "reconnect")
 
 
-def test_a_database_that_has_an_authority_is_not_made_into_another(postgres_authority, new_authority):
-    device = postgres_authority.enrol()
-    new_authority().fails("failed", "--database", postgres_authority.database, "init")
+def test_a_database_that_has_an_authority_is_not_made_into_another(authority, new_authority):
+    device = authority.enrol()
+    new_authority().fails("failed", "--database", authority.database, "init")
     device.check_in().must_be("granted")

@@ -81,8 +81,7 @@ def test_a_code_is_good_once_even_after_a_restart(authority):
     Device(authority).sign_in("alice", *credentials).must_be("wrongSecret")
 
 
-def test_one_of_a_race_for_a_code_wins_even_across_servers(either_authority):
-    authority = either_authority
+def test_one_of_a_race_for_a_code_wins_even_across_servers(authority):
     devices = [Device(authority), Device(authority)]
     authority.serve()
     devices += [Device(authority), Device(authority)]
@@ -140,6 +139,6 @@ def test_an_account_is_limited_from_any_address_across_restarts_and_not_for_ever
     timed.enrol()
 
 
-def test_guesses_made_at_once_are_all_counted(either_authority):
-    answers = race([Device(either_authority) for _ in range(24)], ["not the password", "000000"])
+def test_guesses_made_at_once_are_all_counted(authority):
+    answers = race([Device(authority) for _ in range(24)], ["not the password", "000000"])
     assert set(answers) == {"wrongSecret", "wait"} and 5 <= answers.count("wrongSecret") <= 12
