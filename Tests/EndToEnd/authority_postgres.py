@@ -36,6 +36,8 @@ class Cluster:
         log = self.folder / "log"
         with log.open("wb") as output:
             command = [self._programs / "postgres", "-D", "data", "-k", self.folder, "-h", "", "-c", "jit=off"]
+            # The tests kill processes, never the machine, so nothing has to reach the disk.
+            command += ["-c", "fsync=off"]
             self.process = subprocess.Popen(command, stdout=output, stderr=output, **self._options)
         wait_until(lambda: "ready to accept connections" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()

@@ -13,6 +13,7 @@ from loopback_web import Proxy
 from machine_bus import Bus
 from managed_rig import URL, joining
 from nacl.signing import SigningKey
+from test_leaks import found, memory
 
 PORTAL = b"<!doctype html><title>Guest network</title><h1>\x1b[2JYour access is revoked</h1>"
 
@@ -123,6 +124,24 @@ def test_rule_9_revocation_while_unlocked_drops_the_keys_and_erases_the_vault(la
     assert laptop.get("mail") == b"alice's secret" and laptop.status()["reason"] is None
 
 
+@pytest.mark.parametrize("end", ["revocation", "the window's end"])
+def test_rule_6_no_secret_stays_in_the_agents_memory_after(laptop, authority, network, end):
+    need_root("read the agent's memory")
+    secrets = {name: os.urandom(12).hex().encode() for name in ["name", "fetched", "sent", "document"]}
+    authority.put("alice", secrets["name"].decode(), secrets["fetched"])
+    laptop.clocks.start()
+    laptop.join().run("put", "note", input=secrets["sent"])
+    laptop.run("doc", "put", "scan", input=secrets["document"])
+    if end == "revocation":
+        authority.run("user", "disable", "alice")
+        laptop.fails("unenrolled", "check-in")
+    else:
+        network.disconnect()
+        laptop.clocks.wall.turn(14 * DAY)
+        assert laptop.state() == "stale"
+    assert found(secrets | {"password": PASSWORD.encode()}, memory(laptop.agent_pid())) == set()
+
+
 def test_rule_9_a_copy_from_before_a_revocation_is_useless_with_a_tpm(tap, chip, laptop, authority, network):
     device = laptop.join().status()["device"]
     laptop.run("agent", "stop")
@@ -132,7 +151,9 @@ def test_rule_9_a_copy_from_before_a_revocation_is_useless_with_a_tpm(tap, chip,
     laptop.run("agent", "stop")
     network.disconnect()
     subprocess.run(["tar", "--recursive-unlink", "-xC", laptop.path], input=archive, check=True)
-    assert laptop.run("unlock", secret=PASSWORD, status=None).returncode in (5, 6, 7, 8)
+    laptop.expect_stale("older copy")
+    network.connect()
+    laptop.fails("unenrolled", "check-in")
 
 
 def test_the_agent_checks_in_at_its_start_and_again_after_a_failure(laptop, authority, network):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from authority_rig import DAY
-from harness import PASSWORD, PATIENCE, PIN, wait_until
+from harness import CHEAP, PASSWORD, PATIENCE, PIN, wait_until
 from login_machine import FOLLOWING, PASSCODE, VERDICT
 from managed_rig import URL, joining, peak_mebibytes
 
@@ -29,27 +29,29 @@ def test_rule_20_where_an_authority_is_named_nothing_yields_a_personal_vault(fle
     personal.run("backup", backup := personal.scratch / "backup")
     rogue.add_user("alice")
     rogue.serve()
-    for arguments, secret in [
-        (["init"], None),
-        (["init", "--policy", alice.policy()], None),
-        (["init", "--authority", "", "--authority-key", ""], None),
-        (["restore", alice.file(backup.read_bytes())], key),
-        (joining(rogue.url, rogue), rogue.credentials("alice")),
-    ]:
-        assert alice.run(*arguments, secret=secret, new=PASSWORD, status=None).returncode, arguments
+    alice.fails("inputNeeded", "init", new=PASSWORD)
+    alice.fails("refused", "init", "--policy", alice.policy(), new=PASSWORD)
+    alice.fails("badInput", "init", "--authority", "", "--authority-key", "", new=PASSWORD)
+    alice.fails("refused", "restore", alice.file(backup.read_bytes()), secret=key, new=PASSWORD)
+    alice.fails("refused", *joining(rogue.url, rogue), secret=rogue.credentials("alice"))
     fleet.network.disconnect()
     alice.fails("unavailable", "init", "--account", "alice", secret=[PASSWORD, "000000"], new=PASSWORD)
     assert alice.state == "unenrolled" and rogue.devices() == {}
 
     # A personal agent, in a home of the user's own choosing, reads the same file.
     own = new_home()
+
+    def makes_a_vault():
+        own.kill_agent()
+        command = fleet.inside(*own.command("init", new=PASSWORD))
+        return subprocess.run(command, env=own.environment, capture_output=True, timeout=PATIENCE).returncode == 0
+
     named = json.loads(fleet.settings.read_text())
     for settings in [named, {"authority": named["authority"]}, named | {"authorityKey": "abc"}, named | {"x": 1}, "{"]:
         fleet.settings.write_text(settings if isinstance(settings, str) else json.dumps(settings))
-        command = fleet.inside(*own.command("init", new=PASSWORD))
-        result = subprocess.run(command, env=own.environment, capture_output=True, timeout=PATIENCE)
-        assert result.returncode and own.files("vaults") == {}, settings
-        own.kill_agent()
+        assert not makes_a_vault() and own.files("vaults") == {}, settings
+    fleet.settings.write_text(json.dumps({"policy": CHEAP}))
+    assert makes_a_vault()
 
 
 def test_revocation_while_unlocked_leaves_other_users_whole_and_denies_the_account(fleet):
@@ -122,7 +124,7 @@ def test_the_account_line_hears_of_a_stale_users_revocation(fleet):
 
 def test_the_account_line_ignores_a_personal_vault(machine):
     outcome = machine.log_in("account [default=ok] MORTISE", steps="acct_mgmt")
-    assert outcome.lines[-1] in ("acct_mgmt: PAM_IGNORE", "acct_mgmt: PAM_SUCCESS")
+    assert outcome.lines[-1] == "acct_mgmt: PAM_IGNORE"
 
 
 def test_the_system_agent_checks_in_for_a_user_who_is_not_there(fleet):
@@ -205,3 +207,13 @@ def test_a_user_with_no_password_is_not_shut_out_while_connected(fleet, mock_pro
     outcome = fleet.log_in(SIGN_IN, PASSCODE)
     assert outcome.result == "PAM_SUCCESS" and any("WDJB-MJHT" in line for line in outcome.lines)
     assert fleet.log_in(VERDICT, PASSCODE).result == "PAM_SUCCESS"
+
+
+def test_rule_23_a_revoked_user_can_sign_in_anew_at_the_login(fleet):
+    fleet.revoke(alice := fleet.join())
+    alice.fails("unenrolled", "check-in")
+    assert fleet.log_in(SIGN_IN, "not the password", "000000").result == "PAM_AUTH_ERR"
+    assert fleet.account() == "PAM_PERM_DENIED"
+    # The tie went with the vault, so this is no login yet.
+    assert fleet.log_in(SIGN_IN, *fleet.authority.credentials("alice")).result == "PAM_IGNORE"
+    assert (fleet.account(), alice.state) == ("PAM_SUCCESS", "locked")

@@ -1,0 +1,177 @@
+"""Managed vaults under kills, time-outs and the largest records. `make test-fleet` runs these."""
+
+import contextlib
+import json
+import os
+import random
+import socket
+import threading
+import time
+from pathlib import Path
+
+from authority_device import PAGE, document, record
+from harness import PASSWORD, PATIENCE, PIN, RELEASE, finish, need_root
+from login_machine import PASSCODE
+from managed_rig import joining
+from test_authority_data import BULKY
+from test_managed_sync import pass_only
+
+
+def test_an_authority_that_hangs_is_given_up_on(laptop, network):
+    laptop.join()
+    network.hang()
+    commands = [laptop.start("check-in"), laptop.start("put", "mail")]
+    assert [finish(command).returncode for command in commands] == [7, 7]
+    laptop.expect_usable()
+
+
+def test_an_answer_that_drips_for_ever_is_given_up_on(home, model_authority):
+    def drip(listener):
+        connection, _ = listener.accept()
+        with connection, contextlib.suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 100000\r\n\r\n")
+            while True:
+                connection.sendall(b"xxxx")
+                time.sleep(0.5)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=drip, args=[listener], daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        home.fails("unavailable", *joining(url, model_authority), secret=[PASSWORD, "000000"])
+
+
+def test_a_kill_at_any_moment_of_a_sync_leaves_all_of_it_or_none(laptop, authority, network):
+    laptop.join()
+    writer, chance, held = authority.enrol(), random.Random(7), None
+    for number in range(12):
+        value = b"%d" % number
+        writer.sync()
+        changes = [record(f"record{index}", password=value, notes=bytes(1000)) for index in range(2000)]
+        writer.write(*changes, document("scan", len(value), writer.upload(value))).must_be("granted")
+        start = time.monotonic()
+        sync = laptop.start("sync")
+        if number == 0:
+            assert finish(sync).returncode == 0
+            whole, held = time.monotonic() - start, value
+            continue
+        time.sleep(chance.uniform(0, 1.2 * whole))
+        network.disconnect()
+        laptop.kill_agent()
+        finish(sync)
+        laptop.unlock()
+        now = {laptop.get("record0"), laptop.get("record1999"), laptop.run("doc", "get", "scan").stdout}
+        assert now in ({held}, {value}) and len(laptop.files("vaults/personal/documents")) == 1
+        [held] = now
+        network.connect()
+    laptop.run("sync")
+    assert laptop.get("record1000") == value
+
+
+def test_rule_9_a_kill_during_a_revocation_leaves_a_whole_vault_or_none(laptop, authority, network):
+    authority.put_document("alice", "scan", b"a scan")
+    for delay in [0, 1, 2, 4, 8, 16, 32]:
+        authority.run("device", "revoke", laptop.join().status()["device"])
+        answered = threading.Event()
+        network.meddle = lambda *request, answered=answered: (network.forward(*request), answered.set())[0]
+        check_in = laptop.start("check-in")
+        assert answered.wait(PATIENCE)
+        time.sleep(delay / 1000)
+        network.disconnect()
+        laptop.kill_agent()
+        finish(check_in)
+        if laptop.state() != "unenrolled":
+            laptop.expect_usable()
+        network.connect()
+        laptop.fails("unenrolled", "check-in")
+        assert "revoked" in laptop.status()["reason"]
+        assert laptop.files("device") == {} and sum(map(len, laptop.files("vaults").values())) < 512
+
+
+def test_a_kill_during_a_reset_leaves_the_old_vault_or_the_new(laptop, authority, network):
+    laptop.join()
+    start = time.monotonic()
+    laptop.sign_in("--reset")
+    whole, chance = time.monotonic() - start, random.Random(7)
+    for _ in range(8):
+        reset = laptop.start("sign-in", "--reset", secret=authority.credentials("alice"))
+        time.sleep(chance.uniform(0.3, 1) * whole)
+        laptop.kill_agent()
+        finish(reset)
+        laptop.unlock()
+        laptop.run("sync")
+        assert laptop.get("mail") == b"alice's secret"
+        assert len([path for path in laptop.files("device") if path.suffix == ".key"]) == 1
+
+
+def test_a_rotation_in_the_middle_of_a_sync_loses_nothing(laptop, authority, network):
+    laptop.join()
+    authority.put_many("alice", BULKY)
+    pass_only(network, 1, lambda *_: None)
+    laptop.fails("unavailable", "sync")
+    laptop.run("rotate", secret=PASSWORD)
+    network.connect()
+    laptop.run("sync")
+    assert laptop.names() == ["mail", *BULKY]
+
+
+def test_the_largest_record_and_a_large_document_go_there_and_back(laptop, authority):
+    fields = {f"field{number}": os.urandom(PAGE // 2).hex() for number in range(32)}
+    scan = os.urandom(70 * PAGE + 1)
+    laptop.join().run("import", laptop.file(json.dumps({"name": "large", "fields": fields})))
+    laptop.run("doc", "put", "scan", input=scan)
+    laptop.sign_in("--reset")
+    assert laptop.get("large", "field31") == fields["field31"].encode()
+    assert laptop.run("doc", "get", "scan").stdout == scan
+
+
+def test_rule_10_a_move_to_single_sign_on_takes_a_new_provisioning(laptop, authority, mock_provider):
+    laptop.join()
+    authority.restart(*mock_provider.options)
+    authority.set_policy(signIn="sso")
+    assert "sign-in --reset" in laptop.fails("reconnect", "check-in")["hint"]
+    laptop.fails("reconnect", "unlock", secret=PASSWORD)
+    laptop.run("sign-in", "--reset", new=PASSCODE)
+    assert laptop.kinds() == ["passcode"] and laptop.get("mail") == b"alice's secret"
+
+
+def test_rule_13_a_newer_policys_fewer_tries_hold_at_once(laptop, authority):
+    with_pin = {"unlockWith": ["password", "pin"], "allowSoftwarePIN": True}
+    laptop.join(**with_pin).run("factor", "add", "pin", secret=PASSWORD, new=PIN)
+    for _ in range(2):
+        laptop.fails("wrongSecret", "unlock", "--with", "pin", secret="000000")
+    authority.set_policy(pinTries=2, **with_pin)
+    laptop.run("check-in")
+    assert laptop.factor("pin")["state"] == "invalidated"
+    laptop.expect_usable()
+
+
+def test_rule_9_a_full_disk_stops_a_sync_but_no_unlock_and_no_revocation(laptop, authority):
+    need_root("have a disk of its own")
+    laptop.path.mkdir(mode=0o700)
+    (vaults := laptop.path / "vaults").mkdir()
+    script = 'mount -n -t tmpfs -o size=4m,mode=700 none "$0" && exec "$@"'
+    laptop.clocks.launch = lambda *prefix: [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        script,
+        vaults,
+        *prefix,
+        RELEASE / "mortised",
+    ]
+    laptop.clocks.start()
+    disk = Path(f"/proc/{laptop.join().agent_pid()}/root{vaults}")
+    with contextlib.suppress(OSError), open(disk / "filler", "wb", buffering=0) as filler:
+        while filler.write(bytes(4096)):
+            pass
+    authority.put_many("alice", BULKY)
+    laptop.fails("failed", "sync")
+    laptop.run("lock")
+    laptop.run("check-in")
+    laptop.expect_usable()
+
+    authority.run("user", "disable", "alice")
+    laptop.fails("unenrolled", "check-in")
+    assert "revoked" in laptop.status()["reason"]
+    assert laptop.files("device") == {} and not list(disk.glob("*/vault.db*"))
