@@ -85,7 +85,7 @@ test-clipboard: build
 test-fleet: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	@packaging/unpack-servers .build/unpacked
-	$(PYTHON) -m pytest --numprocesses 3 Tests/EndToEnd/slow_authority.py Tests/EndToEnd/slow_managed.py
+	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile $(patsubst %,Tests/EndToEnd/slow_%.py,authority managed postgres)
 
 # Checks the software key against Yubico's client, so that it and the factor cannot share a mistake.
 check-softkey: $(TOOLS)/ready

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from authority_rig import UNPACKED
 from harness import PATIENCE, wait_until
@@ -63,6 +64,9 @@ class Cluster:
         name = f"fleet{next(self._numbers)}"
         self._client("psql", "-X", self.url("postgres"), "-c", f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def drop(self, url):
+        self._client("psql", "-X", self.url("postgres"), "-c", f"DROP DATABASE {urlsplit(url).path[1:]} (FORCE)")
 
     def dump(self, url):
         return self._client("pg_dump", url)

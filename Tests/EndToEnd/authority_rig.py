@@ -18,7 +18,7 @@ from urllib.parse import parse_qs, urlsplit
 from authority_device import Device
 from harness import CHEAP, EXIT_CODES, PASSWORD, PATIENCE, RELEASE, ROOT, wait_until
 
-PROGRAM = os.environ.get("MORTISE_AUTHORITY", RELEASE / "mortise-authority")
+PROGRAM = RELEASE / "mortise-authority"
 UNPACKED = ROOT / ".build/unpacked"
 STEP = 30
 HOUR, DAY = 3600, 86400
@@ -116,8 +116,7 @@ class Authority:
         return str(path)
 
     def command(self, *arguments):
-        # Like the `faketime` command, `env` has the library set itself up before the program starts.
-        return [*["env"] * bool(self.calendar), PROGRAM, "--data", self.data, *arguments]
+        return [PROGRAM, "--data", self.data, *arguments]
 
     def run(self, *arguments, input=b"", status=0):
         command, options = self.command(*arguments), {"env": self.environment, "timeout": PATIENCE}

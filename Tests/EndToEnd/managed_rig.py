@@ -56,7 +56,7 @@ class Clocks:
         boot, monotonic = self.offsets.values()
         prefix = ["unshare", "--mount", "--time", f"--boottime={boot}", f"--monotonic={monotonic}", "--fork"]
         prefix += ["--kill-child", "sh", "-c", f'mount -n --bind "$0" {BOOT_ID} && exec env "$@"', self.boot_id]
-        prefix += [f"{name}={value}" for name, value in self.wall.environment.items()] + ["env"]
+        prefix += [f"{name}={value}" for name, value in self.wall.environment.items()]
         self.agent = subprocess.Popen(self.launch(*prefix), env=self.home.environment, stdin=subprocess.DEVNULL)
         wait_until(lambda: self.home.agent_pid() or self.agent.poll() is not None)
         assert self.agent.poll() is None

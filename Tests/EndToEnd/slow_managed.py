@@ -1,19 +1,24 @@
-"""Managed vaults under kills, time-outs and the largest records. `make test-fleet` runs these."""
+"""Managed vaults under kills, time-outs, losses and the largest records. `make test-fleet` runs these."""
 
 import contextlib
 import json
 import os
 import random
 import socket
+import subprocess
 import threading
 import time
 from pathlib import Path
 
+import pytest
 from authority_device import PAGE, document, record
+from authority_rig import DAY
 from harness import PASSWORD, PATIENCE, PIN, RELEASE, finish, need_root
 from login_machine import PASSCODE
 from managed_rig import joining
 from test_authority_data import BULKY
+from test_leaks import found, memory
+from test_managed_login import SIGN_IN
 from test_managed_sync import pass_only
 
 
@@ -175,3 +180,103 @@ def test_rule_9_a_full_disk_stops_a_sync_but_no_unlock_and_no_revocation(laptop,
     laptop.fails("unenrolled", "check-in")
     assert "revoked" in laptop.status()["reason"]
     assert laptop.files("device") == {} and not list(disk.glob("*/vault.db*"))
+
+
+@pytest.mark.parametrize("loss", ["device key", "database"])
+def test_a_lost_device_key_or_a_ruined_database_costs_a_reset_and_no_data(laptop, loss):
+    laptop.join().run("agent", "stop")
+    for path in laptop.files("device") if loss == "device key" else laptop.database.parent.glob("vault.db*"):
+        path.unlink() if loss == "device key" else path.write_bytes(b"ruined" * 1000)
+    result = laptop.run("unlock", secret=PASSWORD, status=None)
+    assert result.returncode in (7, 8) and b"sign-in --reset" in result.stderr
+    laptop.sign_in("--reset")
+    assert laptop.get("mail") == b"alice's secret"
+
+
+def test_rule_21_an_authority_that_has_forgotten_the_device_erases_nothing(laptop, authority):
+    authority.run("backup", backup := authority.scratch / "backup")
+    laptop.join()
+    authority.restore(backup)
+    assert "sign-in --reset" in laptop.fails("reconnect", "check-in")["hint"]
+    laptop.expect_usable()
+
+
+@pytest.mark.parametrize("end", ["revocation", "the window's end"])
+def test_rule_6_no_secret_stays_in_the_agents_memory_after(laptop, authority, network, end):
+    need_root("read the agent's memory")
+    secrets = {name: os.urandom(12).hex().encode() for name in ["name", "fetched", "sent", "document"]}
+    authority.put("alice", secrets["name"].decode(), secrets["fetched"])
+    laptop.clocks.start()
+    laptop.join().run("put", "note", input=secrets["sent"])
+    laptop.run("doc", "put", "scan", input=secrets["document"])
+    if end == "revocation":
+        authority.run("user", "disable", "alice")
+        laptop.fails("unenrolled", "check-in")
+    else:
+        network.disconnect()
+        laptop.clocks.wall.turn(14 * DAY)
+        assert laptop.state() == "stale"
+    assert found(secrets | {"password": PASSWORD.encode()}, memory(laptop.agent_pid())) == set()
+
+
+def test_rule_9_a_copy_from_before_a_revocation_is_useless_with_a_tpm(tap, chip, laptop, authority, network):
+    device = laptop.join().status()["device"]
+    laptop.run("agent", "stop")
+    archive = subprocess.check_output(["tar", "-cC", laptop.path, "vaults", "device"])
+    authority.run("device", "revoke", device)
+    laptop.fails("unenrolled", "check-in")
+    laptop.run("agent", "stop")
+    network.disconnect()
+    subprocess.run(["tar", "--recursive-unlink", "-xC", laptop.path], input=archive, check=True)
+    laptop.expect_stale("older copy")
+    network.connect()
+    laptop.fails("unenrolled", "check-in")
+
+
+def test_a_server_can_move_if_it_keeps_its_key(fleet):
+    alice = fleet.join()
+    fleet.network.disconnect()
+    fleet.settings.write_text(json.dumps({"authority": fleet.authority.url, "authorityKey": fleet.authority.key}))
+    fleet.start_agent()
+    alice.run("check-in")
+
+
+def test_rule_23_a_revoked_user_can_sign_in_anew_at_the_login(fleet):
+    fleet.revoke(alice := fleet.join())
+    alice.fails("unenrolled", "check-in")
+    assert fleet.log_in(SIGN_IN, "not the password", "000000").result == "PAM_AUTH_ERR"
+    assert fleet.account() == "PAM_PERM_DENIED"
+    # The tie went with the vault, so this is no login yet.
+    assert fleet.log_in(SIGN_IN, *fleet.authority.credentials("alice")).result == "PAM_IGNORE"
+    assert (fleet.account(), alice.state) == ("PAM_SUCCESS", "locked")
+
+
+def test_a_first_sync_that_is_cut_short_can_be_finished_without_another_sign_in(laptop, authority, network):
+    authority.put_many("alice", BULKY)
+    pass_only(network, 3, lambda *_: None)
+    result = laptop.run(*joining(network.url, authority), secret=authority.credentials("alice"), status=None)
+    assert result.returncode == 7 and b"mortise sync" in result.stderr
+    assert laptop.status()["lastSynchronized"] is None
+    network.connect()
+    laptop.run("sync")
+    assert laptop.names() == ["mail", *BULKY]
+
+
+def test_a_write_whose_answer_is_lost_comes_with_the_next_sync(laptop, network):
+    laptop.join()
+    network.meddle = lambda *request: network.forward(*request) and None
+    # libcurl tries again if a connection that it has used before is closed without a word.
+    assert laptop.run("put", "mail", input=b"stored there", status=None).returncode in (1, 7)
+    assert laptop.get("mail") == b"alice's secret"
+    network.connect()
+    laptop.run("sync")
+    assert laptop.get("mail") == b"stored there"
+
+
+def test_a_device_keeps_what_a_restored_authority_has_lost(laptop, authority):
+    laptop.join()
+    authority.run("backup", backup := authority.scratch / "backup")
+    laptop.run("put", "note", input=b"only here")
+    authority.restore(backup)
+    assert "sign-in --reset" in laptop.fails("failed", "sync")["hint"]
+    assert b"only here" in laptop.run("export", secret=PASSWORD).stdout

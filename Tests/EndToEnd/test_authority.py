@@ -99,7 +99,7 @@ def test_a_body_that_does_not_open_is_refused(authority):
     device = authority.enrol()
     for endpoint in ["sign-in", *DATA_REQUESTS]:
         for body in [b"", os.urandom(200)]:
-            assert device.ask(endpoint, body).verdict in ("badInput", "refused"), endpoint
+            device.ask(endpoint, body).must_be("badInput")
     for endpoint in DATA_REQUESTS:
         device.ask_sealed(endpoint, b"\xff" * 7).must_be("badInput")
 

@@ -179,7 +179,7 @@ def test_the_device_key_alone_fetches_nothing(authority):
     thief.sign_in("alice", "not the password", "000000").must_be("wrongSecret")
     overheard = device.seal(device.petition("sync"), i64(0, 0, 0, 0))
     answers = [thief.page([0, 0, 0, 0]), thief.ask("sync", overheard), thief.write(record_removed("mail"))]
-    assert {answer.verdict for answer in answers} <= {"badInput", "refused"}
+    assert {answer.verdict for answer in answers} == {"badInput"}
     assert names(device.sync()) == []
 
 

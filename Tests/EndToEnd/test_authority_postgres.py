@@ -1,4 +1,4 @@
-"""The authority on PostgreSQL: several servers, and once more those tests that depend on the store."""
+"""The authority on PostgreSQL: several servers, and once more the tests that depend most on the store."""
 
 import contextlib
 import http.client
@@ -13,25 +13,15 @@ from authority_rig import HOUR
 from harness import wait_until
 from nacl.signing import SigningKey
 from test_authority import (  # noqa: F401
-    test_a_check_in_carries_the_time_the_policy_and_the_newest_revision,
     test_disabling_an_account_revokes_its_every_device_for_good,
-    test_rule_21_a_revoked_device_hears_so_before_anything_else,
-)
-from test_authority_commands import (  # noqa: F401
-    test_a_name_stays_text_in_sql_and_in_the_uri,
-    test_the_audit_log_tells_who_did_what_in_order_and_holds_no_secret,
 )
 from test_authority_data import (  # noqa: F401
-    test_a_document_appears_only_whole_and_only_from_its_own_devices_upload,
-    test_a_sync_brings_only_what_has_changed_removals_and_documents_included,
-    test_a_write_over_an_unseen_version_is_refused_whole,
     test_nothing_is_in_the_clear_at_rest,
     test_one_account_can_never_fetch_or_change_anothers_data,
     test_one_of_a_race_to_write_wins,
     test_the_pages_add_up_to_one_moment_whatever_changes_between_them,
 )
 from test_authority_sign_in import (  # noqa: F401
-    test_guesses_made_at_once_are_all_counted,
     test_one_of_a_race_for_a_code_wins_even_across_servers,
 )
 
@@ -48,7 +38,10 @@ def authority(new_authority, cluster):
     authority = new_authority()
     authority.database = cluster.new_database()
     authority.init("--database", authority.database).populate().serve()
-    return authority
+    yield authority
+    authority.stop()
+    # Files that have not reached the disk yet are much quicker to delete.
+    cluster.drop(authority.database)
 
 
 def test_killing_one_of_two_servers_under_load_loses_no_acknowledged_write_or_revocation(

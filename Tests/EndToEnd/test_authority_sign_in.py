@@ -101,9 +101,9 @@ def test_a_sign_in_that_was_overheard_serves_no_other_device(authority):
 def test_signing_in_again_takes_a_known_device_of_that_account(authority):
     device, stranger = authority.enrol(), Device(authority)
     authority.put("bob", "mail", b"bob's")
-    assert stranger.sign_in("alice", *authority.credentials("alice"), enrol=False).verdict in ("reconnect", "refused")
+    stranger.sign_in("alice", *authority.credentials("alice"), enrol=False).must_be("reconnect")
     for enrol in [False, True]:
-        assert device.sign_in("bob", *authority.credentials("bob"), enrol=enrol).verdict not in ("granted", "revoked")
+        device.sign_in("bob", *authority.credentials("bob"), enrol=enrol).must_be("refused")
     assert device.sync()[0].account == "alice" and device.records == {}
     assert list(authority.devices()) == [device.id]
 

@@ -7,7 +7,6 @@ from authority_device import Device
 from authority_providers import CLIENT, CLIENT_SECRET, public_pem
 from authority_rig import HOUR
 from cryptography.hazmat.primitives.asymmetric import ec
-from harness import wait_until
 
 BAD_TOKENS = {
     "another key's signature": lambda provider: provider.token(key=ec.generate_private_key(ec.SECP256R1())),
@@ -158,7 +157,7 @@ def test_a_ticket_serves_one_device_and_one_account_for_its_life(empty, mock_pro
     ]
     calendar.turn(601)
     answers.append(device.redeem("alice", ticket))
-    assert {answer.verdict for answer in answers} <= {"wrongSecret", "badInput", "refused"}
+    assert {answer.verdict for answer in answers} == {"wrongSecret"}
     assert "/token" not in dict(mock_provider.forms)
     calendar.set(0)
     device.redeem("alice", ticket).must_be("granted")
@@ -169,8 +168,10 @@ def test_an_account_is_its_subject_name_or_address_and_stays_with_the_first_subj
     for account in ["alice", "alice@example.org", "1001"]:
         assert sign_in(sso, account).must_be("granted").account == account
     mock_provider.id_token = mock_provider.token(sub="1002")
-    assert sign_in(sso).verdict in ("wrongSecret", "refused")
+    sign_in(sso).must_be("wrongSecret")
     assert len(sso.devices()) == 3
+    sso.run("user", "unpin", "alice")
+    sign_in(sso).must_be("granted")
 
 
 def test_the_claim_that_names_the_account_can_be_narrowed(empty, mock_provider):
@@ -195,7 +196,7 @@ def test_rule_10_only_the_method_that_hello_names_signs_in(idle_authority, mock_
     device.sign_in("alice", *credentials).must_be("refused")
     ticket = device.invite("alice").ticket
     authority.set_policy(signIn="password")
-    wait_until(lambda: device.hello().method == "password")
+    assert device.hello().method == "password"
     device.invite("alice").must_be("refused")
     device.redeem("alice", ticket).must_be("refused")
     device.sign_in("alice", *credentials).must_be("granted")

@@ -3,7 +3,6 @@
 import json
 import time
 
-import pytest
 from authority_rig import DAY
 from harness import PASSWORD, PIN, error_in, finish
 from login_machine import PASSCODE
@@ -161,17 +160,6 @@ def test_a_cleared_tpm_costs_a_reset_and_no_data(tap, chip, laptop):
     laptop.run("agent", "stop")
     laptop.expect_usable()
     assert laptop.get("note") == b"kept" and laptop.status()["deviceKey"] == "tpm"
-
-
-@pytest.mark.parametrize("loss", ["device key", "database"])
-def test_a_lost_device_key_or_a_ruined_database_costs_a_reset_and_no_data(laptop, loss):
-    laptop.join().run("agent", "stop")
-    for path in laptop.files("device") if loss == "device key" else laptop.database.parent.glob("vault.db*"):
-        path.unlink() if loss == "device key" else path.write_bytes(b"ruined" * 1000)
-    result = laptop.run("unlock", secret=PASSWORD, status=None)
-    assert result.returncode in (7, 8) and b"sign-in --reset" in result.stderr
-    laptop.sign_in("--reset")
-    assert laptop.get("mail") == b"alice's secret"
 
 
 def test_rule_21_a_newer_policys_bans_hold_at_once(laptop, authority):

@@ -13,7 +13,6 @@ from loopback_web import Proxy
 from machine_bus import Bus
 from managed_rig import URL, joining
 from nacl.signing import SigningKey
-from test_leaks import found, memory
 
 PORTAL = b"<!doctype html><title>Guest network</title><h1>\x1b[2JYour access is revoked</h1>"
 
@@ -96,14 +95,6 @@ def test_rule_21_an_older_policy_renews_nothing_and_revokes_nothing(laptop, auth
     laptop.expect_a_check_in_to_mend_it()
 
 
-def test_rule_21_an_authority_that_has_forgotten_the_device_erases_nothing(laptop, authority):
-    authority.run("backup", backup := authority.scratch / "backup")
-    laptop.join()
-    authority.restore(backup)
-    assert "sign-in --reset" in laptop.fails("reconnect", "check-in")["hint"]
-    laptop.expect_usable()
-
-
 @pytest.mark.parametrize("command", [["check-in"], ["sync"], ["put", "mail"]], ids=" ".join)
 def test_rule_9_revocation_while_unlocked_drops_the_keys_and_erases_the_vault(laptop, authority, command):
     authority.put_document("alice", "scan", b"a scan")
@@ -122,38 +113,6 @@ def test_rule_9_revocation_while_unlocked_drops_the_keys_and_erases_the_vault(la
     authority.run("user", "enable", "alice")
     laptop.sign_in()
     assert laptop.get("mail") == b"alice's secret" and laptop.status()["reason"] is None
-
-
-@pytest.mark.parametrize("end", ["revocation", "the window's end"])
-def test_rule_6_no_secret_stays_in_the_agents_memory_after(laptop, authority, network, end):
-    need_root("read the agent's memory")
-    secrets = {name: os.urandom(12).hex().encode() for name in ["name", "fetched", "sent", "document"]}
-    authority.put("alice", secrets["name"].decode(), secrets["fetched"])
-    laptop.clocks.start()
-    laptop.join().run("put", "note", input=secrets["sent"])
-    laptop.run("doc", "put", "scan", input=secrets["document"])
-    if end == "revocation":
-        authority.run("user", "disable", "alice")
-        laptop.fails("unenrolled", "check-in")
-    else:
-        network.disconnect()
-        laptop.clocks.wall.turn(14 * DAY)
-        assert laptop.state() == "stale"
-    assert found(secrets | {"password": PASSWORD.encode()}, memory(laptop.agent_pid())) == set()
-
-
-def test_rule_9_a_copy_from_before_a_revocation_is_useless_with_a_tpm(tap, chip, laptop, authority, network):
-    device = laptop.join().status()["device"]
-    laptop.run("agent", "stop")
-    archive = subprocess.check_output(["tar", "-cC", laptop.path, "vaults", "device"])
-    authority.run("device", "revoke", device)
-    laptop.fails("unenrolled", "check-in")
-    laptop.run("agent", "stop")
-    network.disconnect()
-    subprocess.run(["tar", "--recursive-unlink", "-xC", laptop.path], input=archive, check=True)
-    laptop.expect_stale("older copy")
-    network.connect()
-    laptop.fails("unenrolled", "check-in")
 
 
 def test_the_agent_checks_in_at_its_start_and_again_after_a_failure(laptop, authority, network):

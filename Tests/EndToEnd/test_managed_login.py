@@ -207,13 +207,3 @@ def test_a_user_with_no_password_is_not_shut_out_while_connected(fleet, mock_pro
     outcome = fleet.log_in(SIGN_IN, PASSCODE)
     assert outcome.result == "PAM_SUCCESS" and any("WDJB-MJHT" in line for line in outcome.lines)
     assert fleet.log_in(VERDICT, PASSCODE).result == "PAM_SUCCESS"
-
-
-def test_rule_23_a_revoked_user_can_sign_in_anew_at_the_login(fleet):
-    fleet.revoke(alice := fleet.join())
-    alice.fails("unenrolled", "check-in")
-    assert fleet.log_in(SIGN_IN, "not the password", "000000").result == "PAM_AUTH_ERR"
-    assert fleet.account() == "PAM_PERM_DENIED"
-    # The tie went with the vault, so this is no login yet.
-    assert fleet.log_in(SIGN_IN, *fleet.authority.credentials("alice")).result == "PAM_IGNORE"
-    assert (fleet.account(), alice.state) == ("PAM_SUCCESS", "locked")

@@ -6,7 +6,7 @@ import os
 import pytest
 from authority_device import BINARY, PAGE
 from harness import PASSWORD, finish, wait_until
-from managed_rig import URL, Laptop, joining
+from managed_rig import URL, Laptop
 from test_authority_data import BULKY
 from test_leaks import found
 
@@ -101,17 +101,6 @@ def test_a_sync_that_is_cut_short_shows_nothing_and_goes_on_where_it_stopped(lap
     assert laptop.run("doc", "get", "scan").stdout == scan
 
 
-def test_a_first_sync_that_is_cut_short_can_be_finished_without_another_sign_in(laptop, authority, network):
-    authority.put_many("alice", BULKY)
-    pass_only(network, 3, lambda *_: None)
-    result = laptop.run(*joining(network.url, authority), secret=authority.credentials("alice"), status=None)
-    assert result.returncode == 7 and b"mortise sync" in result.stderr
-    assert laptop.status()["lastSynchronized"] is None
-    network.connect()
-    laptop.run("sync")
-    assert laptop.names() == ["mail", *BULKY]
-
-
 def test_a_page_that_is_replayed_or_altered_is_not_applied(laptop, authority, network):
     laptop.join()
     first = network.traffic[-1][2]
@@ -177,23 +166,3 @@ def test_rule_18_offline_every_write_exits_7_and_changes_nothing(laptop, authori
     network.connect()
     laptop.run("sync")
     assert contents(laptop) == before
-
-
-def test_a_write_whose_answer_is_lost_comes_with_the_next_sync(laptop, network):
-    laptop.join()
-    network.meddle = lambda *request: network.forward(*request) and None
-    # libcurl tries again if a connection that it has used before is closed without a word.
-    assert laptop.run("put", "mail", input=b"stored there", status=None).returncode in (1, 7)
-    assert laptop.get("mail") == b"alice's secret"
-    network.connect()
-    laptop.run("sync")
-    assert laptop.get("mail") == b"stored there"
-
-
-def test_a_device_keeps_what_a_restored_authority_has_lost(laptop, authority):
-    laptop.join()
-    authority.run("backup", backup := authority.scratch / "backup")
-    laptop.run("put", "note", input=b"only here")
-    authority.restore(backup)
-    assert "sign-in --reset" in laptop.fails("failed", "sync")["hint"]
-    assert b"only here" in laptop.run("export", secret=PASSWORD).stdout
