@@ -25,7 +25,8 @@ KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
 BUS_PACKAGES := dbus-daemon python3-dbusmock
 LOGIN_PACKAGES := libwrap0 sudo login passwd procps iproute2 gnome-keyring libsecret-tools valgrind
-TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) \
+FLEET_PACKAGES := python3-yaml python3-jsonschema python3-jwt libfaketime openssl
+TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
 	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool
 
@@ -40,7 +41,7 @@ PAM_HEADERS := Sources/CLibraries/CPAM
 SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
-.PHONY: build tour test test-crashes test-clipboard check-softkey lint bench install uninstall clean
+.PHONY: build tour test test-crashes test-clipboard test-fleet check-softkey lint bench install uninstall clean
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -68,6 +69,7 @@ test: build $(TOOLS)/ready
 	@$(ENSURE) $(TEST_PACKAGES)
 	@$(if $(ON_UBUNTU),,$(ENSURE) chromium)
 	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring
+	@packaging/unpack-servers .build/unpacked
 	swift test
 	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile
 
@@ -81,6 +83,12 @@ test-crashes: build
 test-clipboard: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	$(PYTHON) -m pytest Tests/EndToEnd/slow_clipboard.py
+
+# The authority's and managed vaults' tests that are too slow for `make test`.
+test-fleet: build
+	@$(ENSURE) $(TEST_PACKAGES)
+	@packaging/unpack-servers .build/unpacked
+	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile $(patsubst %,Tests/EndToEnd/slow_%.py,authority managed postgres)
 
 # Checks the software key against Yubico's client, so that it and the factor cannot share a mistake.
 check-softkey: $(TOOLS)/ready
@@ -104,7 +112,7 @@ $(TOOLS)/ready: packaging/python-tools.txt
 	touch $@
 
 bench: build
-	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin time sqlite3
+	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin time sqlite3 wrk
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
 

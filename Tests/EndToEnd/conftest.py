@@ -5,8 +5,12 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from authority_providers import Glewlwyd, MockProvider
+from authority_rig import Authority
 from harness import PIN, Home, SoftKey
 from login_machine import Machine
+from loopback_web import Relay
+from managed_rig import FleetMachine, Laptop, stock
 from tpm_rig import Chip, Tap
 
 # For agents that are started with this process's environment. None may reach this machine's own bus.
@@ -117,3 +121,74 @@ def bound(home, tap):
     home.run("factor", "add", "pin", "--with", "recovery", secret=home.recovery_key, new=PIN)
     home.run("lock")
     return home
+
+
+@pytest.fixture
+def new_authority():
+    """Makes places for authorities, whose servers end with the test."""
+    folder = Path(tempfile.mkdtemp(prefix="mortise-"))
+    authorities = []
+
+    def make():
+        authorities.append(Authority(folder / f"authority{len(authorities)}"))
+        return authorities[-1]
+
+    yield make
+    for authority in authorities:
+        authority.stop()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def model_authority():
+    with tempfile.TemporaryDirectory(prefix="mortise-") as folder:
+        yield Authority(Path(folder) / "model").init().populate()
+
+
+@pytest.fixture
+def idle_authority(new_authority, model_authority):
+    """An authority with a cheap policy and the accounts alice and bob, which is not serving yet."""
+    return new_authority().become_copy_of(model_authority)
+
+
+@pytest.fixture
+def authority(idle_authority):
+    idle_authority.serve()
+    return idle_authority
+
+
+@pytest.fixture(scope="session")
+def glewlwyd():
+    with tempfile.TemporaryDirectory(prefix="mortise-") as folder, contextlib.closing(Glewlwyd(folder)) as provider:
+        provider.set_up()
+        yield provider
+
+
+@pytest.fixture
+def mock_provider():
+    with contextlib.closing(MockProvider()) as provider:
+        yield provider
+
+
+@pytest.fixture
+def network(authority):
+    """The way to an authority whose accounts have a login each."""
+    stock(authority)
+    with contextlib.closing(Relay(authority)) as relay:
+        yield relay
+
+
+@pytest.fixture
+def laptop(home, authority, network):
+    """`home`, ready to `join` the authority."""
+    laptop = Laptop(home, authority, network)
+    with contextlib.closing(laptop.clocks):
+        yield laptop
+
+
+@pytest.fixture
+def fleet(home, authority, network):
+    """A machine of the authority's, with no vault yet."""
+    with contextlib.closing(FleetMachine(home, authority, network)) as machine:
+        machine.start_agent()
+        yield machine
