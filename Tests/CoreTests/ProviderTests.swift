@@ -31,7 +31,7 @@ import Testing
         let (keys, loot, entries) = (try bench.keys, try Loot(bench), try rows())
         let (stolen, generation) = (keys.provider.key.secret, keys.generation)
         let cipher = RecordCipher(keys: keys)
-        let logins = try bench.vault.withStorage { Logins(table: $0.store.records.logins, keys: keys.provider) }
+        let logins = Logins(table: try bench.vault.withStorage { $0.store.records.logins }, keys: keys.provider)
 
         // All that it opens, to the last byte.
         let plaintext = try #require(
