@@ -13,6 +13,7 @@ static _Noreturn void keep(int file, int agent, int lifeline) {
     // The caller's standard three are open, so none of these is among them.
     if (dup2(file, 0) < 0 || dup2(agent, 1) < 0 || dup2(lifeline, 2) < 0) _exit(1);
     mortise_close_from(3);
+    if (write(2, "", 1) != 1) _exit(1);
     struct pollfd ends[] = {{.fd = 1}, {.fd = 2}};
     while (poll(ends, 2, -1) < 0 && errno == EINTR) continue;
     _exit(ftruncate(0, 0) == 0 ? 0 : 1);

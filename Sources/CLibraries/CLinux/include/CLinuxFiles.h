@@ -18,6 +18,7 @@ void mortise_free_pages(int file, off_t size);
 /// Starts a process that empties `file` once either of the other two hangs up, and ends. Returns its ID.
 ///
 /// It holds no other descriptor, and is in a session of its own, so what stops or ends the caller's job passes it by.
+/// It sends a byte down `lifeline` once that is so.
 pid_t mortise_start_keeper(int file, int agent, int lifeline);
 
 /// Whether `path` is on a tmpfs.

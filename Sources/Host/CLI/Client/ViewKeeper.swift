@@ -15,12 +15,17 @@ final class ViewKeeper {
         try systemCall("make a socket pair") {
             socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends)
         }
-        let theirs = Descriptor(ends[0], name: "the keeper's lifeline")
-        defer { extendLifetime(theirs) }
         lifeline = Descriptor(ends[1], name: "the keeper's lifeline")
         // Were it ignored, the keeper's ID could be another's by the time that it is used.
         signal(SIGCHLD, SIG_DFL)
-        process = try systemCall("start a process") { mortise_start_keeper(file.number, agent.number, theirs.number) }
+        do {
+            defer { close(ends[0]) }
+            process = try systemCall("start a process") { mortise_start_keeper(file.number, agent.number, ends[0]) }
+        }
+        // Until then it is part of this job, and would be stopped with it.
+        guard try lifeline.readSome(upTo: 1).count == 1 else {
+            throw MortiseError(.failed, "The process that empties the viewer's file did not start.", remedy: .retry)
+        }
     }
 
     /// The owner has emptied the file by now.
