@@ -32,6 +32,9 @@ TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGE
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 
+# CI tests with this too, so that one debug build serves both. Elsewhere a newer compiler's warnings fail no test.
+STRICT := -Xswiftc -warnings-as-errors
+
 PLUGINS := mortise-factor-age mortise-factor-pkcs11 mortise-factor-webauthn
 UNITS := mortised.service mortise-authority.service
 
@@ -70,7 +73,7 @@ test: build $(TOOLS)/ready
 	@$(if $(ON_UBUNTU),,$(ENSURE) chromium)
 	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring
 	@packaging/unpack-servers .build/unpacked
-	swift test
+	swift test $(if $(CI),$(STRICT))
 	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile
 
 # Many times the kills that `make test` makes.
@@ -98,7 +101,7 @@ check-softkey: $(TOOLS)/ready
 lint: $(TOOLS)/ready
 	@$(ENSURE) $(BUILD_PACKAGES) shellcheck
 	swift format lint --strict --parallel --recursive Package.swift Sources Tests $(NOTES)
-	swift build --scratch-path .build/lint -Xswiftc -warnings-as-errors
+	swift build $(STRICT)
 	$(SWIFT_PAM) -typecheck -warnings-as-errors
 	$(TOOLS)/bin/ruff check
 	$(TOOLS)/bin/ruff format --check

@@ -29,6 +29,7 @@ BAD_TOKENS = {
     "an unverified address": lambda provider: provider.token(
         preferred_username="bob", email="alice", email_verified=False
     ),
+    "an address not said to be verified": lambda provider: provider.token(preferred_username="bob", email="alice"),
     "not a token": lambda provider: "a.b.c",
 }
 

@@ -81,7 +81,7 @@ def test_rule_23_a_revoked_user_stays_denied_until_a_new_sign_in_or_root_clears_
     fleet.authority.run("user", "disable", "alice")
     alice.fails("unenrolled", "check-in")
     alice.fails("refused", "sign-in", secret=fleet.authority.credentials("alice"))
-    # With no authority named, the user has every way to make another vault.
+    # With no authority named, only the tombstone keeps the user from another vault.
     fleet.settings.unlink()
     fleet.start_agent()
     rogue.add_user("alice")
@@ -93,7 +93,7 @@ def test_rule_23_a_revoked_user_stays_denied_until_a_new_sign_in_or_root_clears_
         (alice, ["destroy", "--yes"], {}),
         (alice, ["init", "--policy", alice.policy()], {"new": PASSWORD}),
     ]:
-        user.run(*arguments, status=None, **secrets)
+        assert user.run(*arguments, status=None, **secrets).returncode in (6, 10), arguments
         assert fleet.account() == "PAM_PERM_DENIED", arguments
     fleet.root.run("destroy", "--yes", "--user", "alice")
     assert fleet.account() == "PAM_IGNORE"
@@ -207,3 +207,19 @@ def test_a_user_with_no_password_is_not_shut_out_while_connected(fleet, mock_pro
     outcome = fleet.log_in(SIGN_IN, PASSCODE)
     assert outcome.result == "PAM_SUCCESS" and any("WDJB-MJHT" in line for line in outcome.lines)
     assert fleet.log_in(VERDICT, PASSCODE).result == "PAM_SUCCESS"
+
+
+def test_rule_23_an_authority_of_the_users_own_is_no_way_round_the_window_nor_asked_at_a_login(fleet, new_authority):
+    alice, rogue = fleet.join(), new_authority().init()
+    rogue.add_user("alice")
+    rogue.serve()
+    fleet.settings.unlink()
+    go_stale(fleet)
+    alice.fails("refused", "sign-in", "--reset", *joining(rogue.url, rogue)[1:], secret=rogue.credentials("alice"))
+    alice.fails("reconnect", "destroy", "--yes")
+    assert fleet.account() == "PAM_PERM_DENIED"
+
+    rogue.set_policy(baselineTries=1)
+    fleet.bob.run(*joining(rogue.url, rogue), secret=rogue.credentials("alice"))
+    fleet.bob.fails("wrongSecret", "unlock", secret="a wrong one")
+    assert prompts(fleet.log_in(SIGN_IN, user="bob")) == []

@@ -166,3 +166,13 @@ def test_rule_18_offline_every_write_exits_7_and_changes_nothing(laptop, authori
     network.connect()
     laptop.run("sync")
     assert contents(laptop) == before
+
+
+def test_a_removal_reaches_a_device_that_holds_only_its_own_write(laptop, authority):
+    authority.add_user("carol")
+    laptop.join("carol")
+    authority.put("carol", "theirs", b"1")
+    laptop.run("put", "mine", input=b"2")
+    authority.run("record", "rm", "carol", "mine")
+    laptop.run("sync")
+    assert laptop.names() == ["theirs"]

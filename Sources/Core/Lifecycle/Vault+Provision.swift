@@ -74,6 +74,10 @@ extension Vault {
                     try asking.lease.check()
                     guard try hasDatabase(&disk) == replacing else { throw MortiseError.changedMeanwhile }
                     let former = disk.storage?.header
+                    // Root may have taken back the tie that is being carried over.
+                    if let tie = draft.header.membership?.tie, tie != former?.membership?.tie {
+                        throw MortiseError.changedMeanwhile
+                    }
                     disk.storage?.store.scrub()
                     unload(&disk)
                     try disk.folder.setAddress(draft.header.membership?.address)

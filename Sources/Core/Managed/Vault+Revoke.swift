@@ -30,6 +30,8 @@ extension Vault {
     /// Whether the folder has a revoked device's tombstone, which only a sign-in or ``clearRevocation()`` takes away.
     package static func isRevoked(at folder: String) -> Bool { VaultFolder(path: folder).isRevoked }
 
+    package var isRevoked: Bool { disk.withLock { $0.folder.isRevoked } }
+
     package func clearRevocation() throws {
         try withDisk { disk in
             _ = try hasDatabase(&disk)

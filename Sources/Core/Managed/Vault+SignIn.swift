@@ -35,13 +35,18 @@ extension Vault {
                 } finish: { header in
                     header.membership = Membership(at: address, key: key, by: try renewal(by: reply, for: header))
                     // Root tied the account, not the cache.
-                    if let former, (former.address.key, former.address.account) == (address.key, address.account) {
+                    if let former = try? membership(),
+                        (former.address.key, former.address.account) == (address.key, address.account)
+                    {
                         header.membership?.tie = former.tie
                     }
                 } fill: { _ in
                 }
             } catch {
-                if (try? membership())?.key != key { dismiss(key, at: address) }
+                // If the vault may be the new one after all, that would revoke it.
+                let stored = Result(catching: membership).mapError { MortiseError($0) }
+                if case .success(let stored) = stored, stored.key != key { dismiss(key, at: address) }
+                if case .failure(let absence) = stored, absence.code == .unenrolled { dismiss(key, at: address) }
                 throw error
             }
             if let former { dismiss(former.key, at: former.address) }
@@ -53,11 +58,16 @@ extension Vault {
 
     /// Signs in again. That renews the window, and gives the baseline its tries back. It unlocks nothing.
     ///
-    /// Returns the account's password, if that is how it signs in.
+    /// Returns the account's password, if that is how it signs in. With `expected`, no other authority is given it.
     @discardableResult
-    package func signIn(patience: Duration? = nil, asking conversation: any Conversation) throws -> Secret? {
+    package func signIn(
+        to expected: AuthorityKey? = nil, patience: Duration? = nil, asking conversation: any Conversation
+    ) throws -> Secret? {
         try operation(outlivingWindow: true) { lease in
             let (baseline, membership) = (try verifiedHeader().policy.baseline, try membership())
+            guard expected ?? membership.address.key == membership.address.key else {
+                throw MortiseError.changedMeanwhile
+            }
             let asking = Mediator(host: conversation, lease: lease)
             let courier = try Courier(
                 of: self, to: membership.address, key: membership.key, patience: patience ?? Courier.patience

@@ -155,7 +155,8 @@ struct VaultFolder: Sendable {
             try Files.remove(file)
         }
         guard try Files.exists(revoking) else { return false }
-        try Files.rename(revoking, to: revocation)
+        // A later revocation, by an authority of the user's own, must not take an earlier one's place.
+        try Files.exists(revocation) ? Files.remove(revoking) : Files.rename(revoking, to: revocation)
         return true
     }
 }

@@ -60,6 +60,7 @@ struct Exchange {
                 try authority.provision(at: address)
             } else {
                 let standard = try settings.checkNewDeviceKey()
+                try authority.checkNotRevoked()
                 try vault.provision(policy: policy() ?? standard, on: protection, asking: new)
             }
             return try vault.status()
@@ -78,6 +79,7 @@ struct Exchange {
             return try vault.status()
         case .restore:
             try settings.checkNewDeviceKey()
+            try authority.checkNotRevoked()
             var upload = Upload(from: connection)
             try vault.restore(
                 policy: policy(), on: protection, leavingHardware: request.has(.softwareKey), keyFrom: existing,
@@ -93,6 +95,7 @@ struct Exchange {
         case .destroy: return try destroy()
         case .surrender: try Move(vault: vault, connection: connection).surrender(proof: proof, to: output)
         case .adopt:
+            try authority.checkNotRevoked()
             try Move(vault: vault, connection: connection).adopt(request, under: settings, asking: new)
             return try vault.status()
         case .vaults: return try Roster(layout: settings.layout).entries()

@@ -75,6 +75,9 @@ import Testing
         authority.setPolicy()
         bench.stop()
         try bench.signUp()
+        authority.revokeAll()
+        expectFailure(.unenrolled) { try bench.vault.checkIn() }
+        try bench.signUp()
         try bench.vault.destroy()
         #expect(Vault.isRevoked(at: bench.folder.path))
         bench.authority = first

@@ -118,6 +118,20 @@ import Testing
         #expect(try !bench.vault.signInVouches(for: user))
     }
 
+    @Test(arguments: [false, true]) func rule22_aResetDoesNotBringBackATieThatRootTookMeanwhile(isLate: Bool) throws {
+        let bench = try Bench(managedBy: #""unlockWith": ["*", "recovery"]"#)
+        let vault = try bench.vault
+        _ = try vault.tieEnrollments(to: user)
+        func untie() throws { _ = try vault.tieEnrollments(to: nil) }
+        let (signer, person) = (Person(password, FakeAuthority.code, meanwhile: isLate ? nil : untie), Person())
+        person.onHandOver = untie
+        let outcome = failure {
+            try vault.provision(
+                at: bench.authority.address, on: .software, replacing: true, signingIn: signer, asking: person)
+        }
+        #expect(try outcome == (isLate ? .failed : nil) && !vault.signInVouches(for: user))
+    }
+
     @Test func aResetMendsAVaultWhoseDeviceKeyIsLost() throws {
         let bench = try Bench(managedBy: tenDays)
         bench.stop()

@@ -49,7 +49,8 @@ final class Application {
     /// Runs `body` as suits many records.
     func inBulk(_ body: () throws -> Void) throws {
         let database = records.table.database
-        try database.withLargeCache { try database.writingBehind(body) }
+        // Each look-up would have to wait for the other thread.
+        try database.withLargeCache { try names == nil ? body() : database.writingBehind(body) }
     }
 
     func apply(_ changes: Secret) throws {
@@ -65,7 +66,7 @@ final class Application {
             summary.records += 1
             let record = PlainRecord(storedName: name, values: fields)
             if names?.insert(name).inserted != true, try records.replaceIfIndexed(record) { return }
-            guard nextID < .max - 1 else { throw Database.malformed }
+            guard PartID.records ~= nextID else { throw Database.malformed }
             try records.insert(record, row: nextID)
             nextID += 1
         case .recordRemoved(let name):

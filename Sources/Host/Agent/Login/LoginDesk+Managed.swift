@@ -32,13 +32,17 @@ extension LoginDesk {
     /// A sign-in vouches for the login only if root has tied the account. Otherwise it just renews the vault.
     func logInOrSignIn(asking host: RemoteConversation, unlocking: Bool, logIn: () throws -> Void) throws {
         let vault = try tenant.vault()
+        let isTied = (try? vault.signInVouches(for: account)) == true
+        // A login's prompts are trusted, so their answers go only to a server that root has chosen.
+        guard let address = try vault.authorityAddress(), try isTied || agent.settings.isNamed(address.key) else {
+            return try logIn()
+        }
         if vault.status().state == .stale {
             do { try vault.checkIn(patience: Self.patience) } catch let error as MortiseError
                 where error.code != .unavailable
             {}
         }
         let status = vault.status()
-        let isTied = try status.managed != nil && vault.signInVouches(for: account)
         if status.state == .locked || status.state == .unlocked {
             let isAtThreshold = status.factors.contains { $0.state == .waiting && $0.retryAfter == nil }
             // Someone with no password has nothing to fall back on but this.
@@ -50,7 +54,8 @@ extension LoginDesk {
         }
 
         let person = Reminder(host)
-        if status.state == .unenrolled, Vault.isRevoked(at: tenant.folder), let address = try vault.authorityAddress() {
+        if status.state == .unenrolled {
+            guard try agent.settings.isNamed(address.key) else { throw MortiseError.revoked }
             defer { vault.lock() }
             try AuthorityDesk(
                 settings: agent.settings, vault: vault, connection: connection, request: request, signer: person,
@@ -58,7 +63,7 @@ extension LoginDesk {
             ).provision(at: address, patience: Self.patience)
             throw Self.untied
         }
-        let password = try vault.signIn(patience: Self.patience, asking: person)
+        let password = try vault.signIn(to: address.key, patience: Self.patience, asking: person)
         guard isTied, try vault.signInVouches(for: account) else { throw Self.untied }
         guard unlocking else { return }
         do { try vault.unlock(afterSigningInWith: password, asking: host) } catch {

@@ -22,6 +22,10 @@ struct AuthorityDesk {
                 .refused, "A managed vault has its authority's policy.", remedy: .advice("Leave out --policy."))
         }
         let status = vault.status()
+        let isNamed = try settings.isNamed(address.key)
+        if status.state == .unenrolled, !isNamed, try vault.authorityAddress()?.key != address.key {
+            try checkNotRevoked()
+        }
         if replacing, status.state != .unenrolled, status.protection != .software, !settings.tpm.isConfigured,
             !request.has(.softwareKey)
         {
@@ -30,6 +34,7 @@ struct AuthorityDesk {
         let unlocked = try vault.provision(
             at: address, on: settings.protection(for: request), replacing: replacing, patience: patience,
             signingIn: signer, asking: new)
+        if isNamed { try vault.clearRevocation() }
         do { try sync(unlocked) } catch {
             let error = MortiseError(error)
             guard error.code != .unenrolled else { throw error }
@@ -37,6 +42,17 @@ struct AuthorityDesk {
                 error.code, "The vault is made, but its data has not all arrived. \(error.message)",
                 remedy: .advice("Run `mortise sync`, which goes on where this stopped."))
         }
+    }
+
+    /// Comes before a vault that has nothing to do with the authority which may have revoked the last one.
+    ///
+    /// Under a personal agent a tombstone denies nothing, so it simply goes.
+    func checkNotRevoked() throws {
+        guard vault.status().state == .unenrolled, vault.isRevoked else { return }
+        guard settings.isSystem else { return try vault.clearRevocation() }
+        throw MortiseError(
+            .refused, "This device was revoked for you, and gets no other vault while that stands.",
+            remedy: .advice("Run `mortise sign-in`, or ask root to run `mortise destroy --yes --user NAME`."))
     }
 
     /// A revoked device has no vault to sign in to, and so gets a new one.
@@ -55,6 +71,12 @@ struct AuthorityDesk {
         guard let address = try address(former: former) else {
             guard !isNew else { throw MortiseError.noVault }
             throw MortiseError.notManaged
+        }
+        // Anyone can run an authority, whose word must not get them round a window that has ended.
+        guard try !settings.isSystem || address.key == former?.key || settings.isNamed(address.key) else {
+            throw MortiseError(
+                .refused, "A vault cannot be reset to another authority.",
+                remedy: .advice("Erase it with `mortise destroy`, or have root do so, and run `mortise init`."))
         }
         try provision(at: address, replacing: true)
     }

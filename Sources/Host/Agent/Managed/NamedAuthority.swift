@@ -25,6 +25,8 @@ struct NamedAuthority: Sendable {
 }
 
 extension Settings {
+    func isNamed(_ key: AuthorityKey) throws -> Bool { try namedAuthority.get()?.key == key }
+
     /// The account to provision with, from the request, else the administrator, else `former`. Nil for a personal vault.
     func authorityAddress(for request: Request, former: AuthorityAddress?, login: () throws -> String) throws
         -> AuthorityAddress?

@@ -91,6 +91,11 @@ extension Invocation {
             let effect = has(.issuer) ? "so --oidc-issuer is not used" : "so nobody can sign in without --oidc-issuer"
             note("Warning: the policy's \"signIn\" is \"\(method.rawValue)\", \(effect).")
         }
+        if method == .sso, has(.issuer), !has(.claim) {
+            note(
+                "Warning: whoever can choose their own preferred_username at the provider can take an account that "
+                    + "has not signed in yet. Name a claim that they cannot choose with --oidc-claim.")
+        }
         do { try policy.check(for: method) } catch { note("Warning: no device can be provisioned. \(error)") }
     }
 

@@ -76,8 +76,10 @@ struct IDToken {
         guard claims["nbf"]?.asNumber ?? now <= now + Self.skewSeconds else { throw Invalid("is not good yet") }
         guard let subject = claims["sub"]?.asText, !subject.isEmpty else { throw Invalid("names nobody") }
 
-        let isUnverified = ["false", "\"false\""].contains(claims["email_verified"]?.text)
-        let names = nameClaims.filter { $0 != "email" || !isUnverified }.compactMap { claims[$0]?.asText }
+        // Some providers never say. Their word counts only where the administrator has chosen that claim.
+        let isVerified =
+            claims["email_verified"].map { ["true", "\"true\""].contains($0.text) } ?? (nameClaims.count == 1)
+        let names = nameClaims.filter { $0 != "email" || isVerified }.compactMap { claims[$0]?.asText }
         return Identity(issuer: issuer, subject: subject, names: names.compactMap { try? Name($0, as: "name") })
     }
 }

@@ -6,14 +6,11 @@ extension Shelf {
     func page(at position: SyncPosition) throws -> (page: SyncPage, count: Int) {
         try requireHistory(of: position.base)
         guard position.after <= account.head else { throw Self.lostChanges }
-        // A device that has nothing need not hear of removals.
-        let wantsRemovals = position != SyncPosition(base: 0)
         var changes = ByteWriter()
         var (next, count) = (position, 0)
         (next.partial, next.offset) = (0, 0)
 
-        while case let items = try items(
-            after: next.after, withRemovals: wantsRemovals, room: room(after: changes.count)),
+        while case let items = try items(after: next.after, room: room(after: changes.count)),
             !items.isEmpty
         {
             for item in items {
@@ -46,19 +43,20 @@ extension Shelf {
     private func room(after used: Int) -> Int { Limits.syncPageBytes - used }
 
     /// The next items, as many as about fill `room`, and at least one if there is any.
-    private func items(after: Int64, withRemovals: Bool, room: Int) throws
+    private func items(after: Int64, room: Int) throws
         -> [(revision: Int64, isDocument: Bool, change: Secret)]
     {
         guard after < account.head else { return [] }
-        let range = "FROM items WHERE account = $1 AND revision > $2 AND is_removed <= $3"
+        // Removals too, even from the start: a device that has synced nothing can still hold its own writes.
+        let range = "FROM items WHERE account = $1 AND revision > $2"
         // Sizes first, since PostgreSQL hands over a result whole, and a record can be large.
         var (last, left) = (after, Int64(max(room, 1)))
         let sizes = "SELECT revision, size \(range) ORDER BY revision LIMIT 1024"
-        _ = try sql.perform(sizes, [account.number, after, withRemovals]) { row in
+        _ = try sql.perform(sizes, [account.number, after]) { row in
             if left > 0 { (last, left) = (row.integer(0), left - max(0, row.integer(1))) }
         }
-        let query = "SELECT revision, tag, sealed, is_document \(range) AND revision <= $4 ORDER BY revision"
-        return try sql.all(query, account.number, after, withRemovals, last) {
+        let query = "SELECT revision, tag, sealed, is_document \(range) AND revision <= $3 ORDER BY revision"
+        return try sql.all(query, account.number, after, last) {
             ($0.integer(0), $0.flag(3), try open($0))
         }
     }

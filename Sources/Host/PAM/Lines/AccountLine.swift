@@ -31,7 +31,7 @@ struct AccountLine {
                     isStale = true
                     return nil
                 case .done: return PAM_SUCCESS
-                case .failure(.reconnect, let message):
+                case .failure(let refusal, let message) where refusal == .reconnect || isStale:
                     call.debug("denied the account: ", Refusal.reconnect.explanation)
                     call.conversation.complain(message)
                     return PAM_PERM_DENIED
