@@ -31,10 +31,13 @@ final class Postgres: SQL {
         ("target_session_attrs", "read-write"),
     ]
 
-    /// The second frees the locks of a server that hangs. The last leaves a setting that waits for replicas as it is.
     private static let setUp = """
+        -- Every query has its index. A plan that was made while a table was small would go on scanning all of it.
+        SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
         SET statement_timeout = '\(Bounds.databaseSeconds)s';
+        -- Frees the locks of a server that hangs.
         SET idle_in_transaction_session_timeout = '\(Bounds.databaseSeconds)s';
+        -- A setting that also waits for replicas stays as it is.
         SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
         """
 

@@ -22,9 +22,9 @@ enum Schema {
             "CREATE TABLE check_ins (device \(integer) PRIMARY KEY, time \(integer))",
             // The last change to each record and document. `size` is that of `sealed`, or of a document's contents.
             """
-            CREATE TABLE items (account \(integer), revision \(integer), tag \(bytes), is_document \(integer),
+            CREATE TABLE items (account \(integer), revision \(integer), tag \(bytes) UNIQUE, is_document \(integer),
                 is_removed \(integer), size \(integer), upload \(bytes), sealed \(bytes),
-                PRIMARY KEY (account, revision), UNIQUE (account, tag))
+                PRIMARY KEY (account, revision))
             """,
             "CREATE TABLE heads (account \(integer), head \(integer), PRIMARY KEY (account, head))",
             """

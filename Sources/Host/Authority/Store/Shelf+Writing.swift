@@ -84,7 +84,7 @@ struct ChangeSet {
     }
 
     private static let replacing = """
-        ON CONFLICT (account, tag) DO UPDATE SET revision = excluded.revision, is_removed = excluded.is_removed,
+        ON CONFLICT (tag) DO UPDATE SET revision = excluded.revision, is_removed = excluded.is_removed,
             size = excluded.size, upload = excluded.upload, sealed = excluded.sealed
         """
 
@@ -109,8 +109,7 @@ extension Shelf {
         var versions: [[UInt8]: Version] = [:]
         guard account.head != 0 else { return versions }
         try sql.inBatches(
-            "SELECT i.tag, revision, is_removed, size, upload FROM (VALUES", rows: tags.map { [account.number, $0] },
-            ") wanted JOIN items i ON i.account = wanted.column1 AND i.tag = wanted.column2"
+            "SELECT tag, revision, is_removed, size, upload FROM items WHERE tag IN (", rows: tags.map { [$0] }, ")"
         ) { versions[$0.bytes(0)] = ($0.integer(1), $0.flag(2), $0.integer(3), $0.bytes(4)) }
         return versions
     }

@@ -2,7 +2,7 @@ import MortiseCore
 
 /// One account's records and documents. Nothing here can name another account's.
 ///
-/// Each is stored as the last ``Change`` to it, sealed, and is found by a tag of its name.
+/// Each is stored as the last ``Change`` to it, sealed, and is found by a tag of its account and name.
 struct Shelf {
     private static let paddingBytes = 32
 
@@ -33,15 +33,15 @@ struct Shelf {
     }
 
     func fields(of name: Name) throws -> [Name: Secret]? {
-        let query = "SELECT revision, tag, sealed FROM items WHERE account = $1 AND tag = $2"
-        let change = try sql.one(query, account.number, tag(of: name, isDocument: false)) { try Change(open($0)) }
+        let query = "SELECT revision, tag, sealed FROM items WHERE tag = $1"
+        let change = try sql.one(query, tag(of: name, isDocument: false)) { try Change(open($0)) }
         guard case .record(_, let fields) = change else { return nil }
         return fields
     }
 
     func has(_ name: Name, isDocument: Bool) throws -> Bool {
-        let query = "SELECT is_removed FROM items WHERE account = $1 AND tag = $2"
-        return try sql.one(query, account.number, tag(of: name, isDocument: isDocument)) { $0.flag(0) } == false
+        let query = "SELECT is_removed FROM items WHERE tag = $1"
+        return try sql.one(query, tag(of: name, isDocument: isDocument)) { $0.flag(0) } == false
     }
 
     /// In order, with how many are too damaged to tell theirs.
