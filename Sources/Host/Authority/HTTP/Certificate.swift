@@ -1,6 +1,5 @@
 import CMicroHTTPD
 import MortiseCore
-import Synchronization
 
 /// The server's certificate chain and key, which can be renewed while it runs.
 enum Certificate {
@@ -14,7 +13,7 @@ enum Certificate {
     static let priorities = "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-SHA1:%SERVER_PRECEDENCE"
 
     /// Static, because GnuTLS gives its callback no context.
-    private static let current = Mutex<Loaded?>(nil)
+    private static let current = Guarded<Loaded?>(nil)
 
     static var callback:
         @convention(c) (

@@ -1,6 +1,5 @@
 import Glibc
 import MortiseCore
-import Synchronization
 
 /// Keeps connections within their limits of number, time and memory. Each is known by its socket.
 ///
@@ -41,7 +40,7 @@ final class Traffic: Sendable {
     }
 
     let capacity: Int
-    private let state = Mutex(State())
+    private let state = Guarded(State())
 
     init(capacity: Int) { self.capacity = capacity }
 

@@ -1,5 +1,4 @@
 import MortiseCore
-import Synchronization
 
 /// Lends connections to the database, and opens them as they are needed.
 final class Pool: Sendable {
@@ -10,8 +9,8 @@ final class Pool: Sendable {
 
     private let open: @Sendable () throws -> any SQL
     private let lane: Lane
-    private let idle = Mutex<[Idle]>([])
-    private let lastFailure = Mutex<(failure: DatabaseFailure, time: Duration)?>(nil)
+    private let idle = Guarded<[Idle]>([])
+    private let lastFailure = Guarded<(failure: DatabaseFailure, time: Duration)?>(nil)
 
     init(size: Int, open: @escaping @Sendable () throws -> any SQL) {
         (self.open, lane) = (open, Lane((width: size, queue: Bounds.connections)))

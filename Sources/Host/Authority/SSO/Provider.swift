@@ -1,6 +1,5 @@
 import MortiseCore
 import MortiseHTTP
-import Synchronization
 
 /// An OpenID Connect provider, spoken to by the device flow of RFC 8628.
 final class Provider: Sendable {
@@ -36,7 +35,7 @@ final class Provider: Sendable {
 
     private let settings: Settings
     private let calls = Lane(Bounds.providerCalls)
-    private let discovered = Mutex<Discovery?>(nil)
+    private let discovered = Guarded<Discovery?>(nil)
 
     init(_ settings: Settings) { self.settings = settings }
 

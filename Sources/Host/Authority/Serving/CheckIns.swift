@@ -1,10 +1,9 @@
 import MortiseCore
-import Synchronization
 
 /// Writes down when devices checked in, behind their answers. Only `device list` reads these times, so it is enough
 /// that a crash loses a moment's worth.
 final class CheckIns: Sendable {
-    private let waiting = Mutex<(times: [Int64: Duration], isClosed: Bool)>(([:], false))
+    private let waiting = Guarded<(times: [Int64: Duration], isClosed: Bool)>(([:], false))
     private let (bell, finished) = (Semaphore(0), Semaphore(0))
     private let folder: DataFolder
     private let keys: Keys

@@ -1,5 +1,4 @@
 import MortiseCore
-import Synchronization
 
 /// Rules on petitions. It keeps nothing that its rulings depend on: each reads the database anew.
 final class Desk: Sendable {
@@ -17,8 +16,8 @@ final class Desk: Sendable {
     private let slow: Pool
     private let checkIns: CheckIns
     /// A version never changes, so it need be parsed only once.
-    private let lastPolicy = Mutex<IssuedPolicy?>(nil)
-    private let lastComplaint = Mutex<Duration?>(nil)
+    private let lastPolicy = Guarded<IssuedPolicy?>(nil)
+    private let lastComplaint = Guarded<Duration?>(nil)
 
     init(in folder: DataFolder, keys: Keys, provider: Provider?) {
         (self.keys, self.provider) = (keys, provider)
