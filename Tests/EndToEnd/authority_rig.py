@@ -55,7 +55,7 @@ class Calendar:
 
     @staticmethod
     def tidy(pid):
-        """Removes what libfaketime leaves of a process that was killed."""
+        """Removes what libfaketime leaves of a process that was killed. It would stop the next of that number."""
         for name in [f"faketime_shm_{pid}", f"sem.faketime_sem_{pid}"]:
             Path("/dev/shm", name).unlink(missing_ok=True)
 

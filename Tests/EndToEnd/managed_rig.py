@@ -45,7 +45,7 @@ class Clocks:
     """
 
     def __init__(self, home, launch=lambda *prefix: [*prefix, RELEASE / "mortised"]):
-        self.home, self.launch, self.agent = home, launch, None
+        self.home, self.launch, self.agent, self.pid = home, launch, None, None
         self.wall = Calendar(home.scratch / "calendar")
         self.boot_id = home.file(Path(BOOT_ID).read_text())
         self.offsets = {time.CLOCK_BOOTTIME: 0, time.CLOCK_MONOTONIC: 0}
@@ -60,14 +60,14 @@ class Clocks:
         self.agent = subprocess.Popen(self.launch(*prefix), env=self.home.environment, stdin=subprocess.DEVNULL)
         wait_until(lambda: self.home.agent_pid() or self.agent.poll() is not None)
         assert self.agent.poll() is None
+        self.pid = self.home.agent_pid()
         return self
 
     def stop(self, how=signal.SIGTERM):
-        if pid := self.home.agent_pid():
-            self.home.kill_agent(how)
-            Calendar.tidy(pid)
-        if self.agent:
+        self.home.kill_agent(how)
+        if self.agent and self.agent.returncode is None:
             self.agent.wait(PATIENCE)
+            Calendar.tidy(self.pid)
 
     def close(self):
         self.stop(signal.SIGKILL)
