@@ -44,7 +44,7 @@ PAM_HEADERS := Sources/CLibraries/CPAM
 SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
-.PHONY: build tour test test-crashes test-clipboard test-fleet check-softkey lint bench install uninstall clean
+.PHONY: build tour test test-crashes test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -81,6 +81,10 @@ test-crashes: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	MORTISE_KILLS=400 $(PYTHON) -m pytest Tests/EndToEnd/test_crashes.py
 	MORTISE_KILLS=272 $(PYTHON) -m pytest Tests/EndToEnd/test_tpm_crashes.py
+
+# Many times the histories that `make test` checks against the model.
+test-model:
+	MORTISE_HISTORIES=200 swift test --filter ModelTests
 
 # Waits out the 45 seconds for which a secret stays on the clipboard.
 test-clipboard: build

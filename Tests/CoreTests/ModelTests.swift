@@ -18,7 +18,7 @@ private struct Model {
     var dealt = policies[2]
     var password = CoreTests.password
     var passwordMisses = 0
-    /// The fake factor's number for each live key, by label.
+    /// The fake factor's number for each live key, by ID.
     var keys: [String: UInt8] = [:]
     /// Nil without a live PIN.
     var pinMisses: Int?
@@ -137,9 +137,7 @@ private final class History {
 
     private func opened(by way: String) throws {
         if model.isCrossing, model.mainWay.contains("key"), model.keys.isEmpty {
-            keysMade += 1
-            let label = try #require(bench.header.usable.first { $0.kind == "key" }).label
-            model.keys[label] = keysMade
+            try noteNewKey()
         }
         if way.contains("password") { model.passwordMisses = 0 }
         if way.contains("pin") { model.pinMisses = 0 }
@@ -159,14 +157,15 @@ private final class History {
     }
 
     private func addKey() throws {
-        let label = "key \(steps.count)"
-        guard
-            try change(
-                isAllowed: model.allows("key"),
-                { try bench.vault.addFactor("key", label: label, proof: $0, asking: Person()) })
-        else { return }
+        let isAdded = try change(isAllowed: model.allows("key")) { proof in
+            try bench.vault.addFactor("key", label: "key \(steps.count)", proof: proof, asking: Person())
+        }
+        if isAdded { try noteNewKey() }
+    }
+
+    private func noteNewKey() throws {
         keysMade += 1
-        model.keys[label] = keysMade
+        model.keys[try #require(bench.header.usable.first { $0.kind == "key" && $0.state == [keysMade] }).id] = keysMade
     }
 
     private func addPIN() throws {
@@ -178,10 +177,10 @@ private final class History {
     }
 
     private func removeKey() throws {
-        guard let label = pick(model.keys.keys.sorted()) else { return }
+        guard let id = pick(model.keys.keys.sorted()) else { return }
         let isNeeded = model.mainWay.contains("key") && model.keys.count == 1
-        if try change(isAllowed: !isNeeded, { try bench.vault.removeFactor(label, proof: $0) }) {
-            model.keys[label] = nil
+        if try change(isAllowed: !isNeeded, { try bench.vault.removeFactor(id, proof: $0) }) {
+            model.keys[id] = nil
         }
     }
 
@@ -199,11 +198,11 @@ private final class History {
 
     private func invalidateKey() throws {
         guard !model.isCrossing, let way = pick(Model.ways.filter { $0.contains("key") && model.opens($0) }),
-            let (label, number) = pick(model.keys.sorted(by: <))
+            let (id, number) = pick(model.keys.sorted(by: <))
         else { return }
         bench.key[number] = .failing(.invalidated)
-        try check(failure { try bench.unlock(label + way.dropFirst(3)) } == .unavailable, is: true)
-        model.keys[label] = nil
+        try check(failure { try bench.unlock(id + way.dropFirst(3)) } == .unavailable, is: true)
+        model.keys[id] = nil
     }
 
     private func changePolicy() throws {
@@ -240,9 +239,7 @@ private final class History {
         } else {
             try bench.vault.recover(keyFrom: Person(bench.recoveryKey), asking: Person(model.password))
         }
-        guard needsKey else { return }
-        keysMade += 1
-        model.keys[try #require(bench.header.usable.first { $0.kind == "key" }).label] = keysMade
+        if needsKey { try noteNewKey() }
     }
 }
 

@@ -198,6 +198,7 @@ def test_rule_21_an_authority_that_has_forgotten_the_device_erases_nothing(lapto
     laptop.join()
     authority.restore(backup)
     assert "sign-in --reset" in laptop.fails("reconnect", "check-in")["hint"]
+    assert "has lost this device" in laptop.status()["reason"]
     laptop.expect_usable()
 
 
@@ -279,4 +280,8 @@ def test_a_device_keeps_what_a_restored_authority_has_lost(laptop, authority):
     laptop.run("put", "note", input=b"only here")
     authority.restore(backup)
     assert "sign-in --reset" in laptop.fails("failed", "sync")["hint"]
+    assert "only copy" in laptop.status()["reason"]
+    laptop.fails("failed", "sign-in", "--reset", secret=authority.credentials("alice"))
     assert b"only here" in laptop.run("export", secret=PASSWORD).stdout
+    laptop.sign_in("--reset", "--yes")
+    assert laptop.names() == ["mail"] and laptop.status()["reason"] is None

@@ -179,3 +179,12 @@ def test_a_host_name_cannot_steer_the_administrators_terminal(authority):
     device.sign_in("alice", *authority.credentials("alice")).must_be("granted")
     for listing in [["device", "list"], ["log"]]:
         assert not re.search("\x1b|^forged", authority.text(*listing), re.MULTILINE)
+
+
+def test_a_slip_does_not_pass_in_silence(idle_authority):
+    authority = idle_authority
+    for command in [["device", "list"], ["log"]]:
+        authority.fails("notFound", *command, "--account", "alcie")
+    authority.fails("badInput", "user", "add", "alice ", "--sso")
+    said = authority.run("policy", "set", authority.file('{"unlockWith": ["*", "pim"], "signIn": "sso"}')).stderr
+    assert b'kdf: "calibrated", in place of' in said and b'"pim" is not built in' in said and b"--oidc-issuer" in said

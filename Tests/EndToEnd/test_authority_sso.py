@@ -165,7 +165,9 @@ def test_a_ticket_serves_one_device_and_one_account_for_its_life(empty, mock_pro
 
 
 def test_an_account_is_its_subject_name_or_address_and_stays_with_the_first_subject(sso, mock_provider):
-    mock_provider.id_token = mock_provider.token(email="alice@example.org", aud=[CLIENT, "other"], azp=CLIENT)
+    mock_provider.id_token = mock_provider.token(
+        email="alice@example.org", email_verified=True, aud=[CLIENT, "other"], azp=CLIENT
+    )
     for account in ["alice", "alice@example.org", "1001"]:
         assert sign_in(sso, account).must_be("granted").account == account
     mock_provider.id_token = mock_provider.token(sub="1002")

@@ -143,6 +143,7 @@ def test_a_changed_password_costs_a_reset_and_no_data(laptop, authority, network
     laptop.expect_usable()
 
     network.connect()
+    assert b"former password" in laptop.sign_in().stderr
     laptop.sign_in("--reset")
     laptop.fails("wrongSecret", "unlock", secret=PASSWORD)
     laptop.run("unlock", secret=NEW_PASSWORD)

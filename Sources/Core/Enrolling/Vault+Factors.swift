@@ -85,7 +85,8 @@ extension Vault {
             try take(proof, for: lease)
             if let count = try? documentCount(), count > 0 {
                 proof.conversation.say(
-                    "An export leaves documents out, and the vault has \(count). A backup holds them.")
+                    "An export leaves documents out, and the vault has \(count). "
+                        + (offlineWindow == nil ? "A backup holds them." : "Save each with `mortise doc get`."))
             }
             let records = UnlockedVault(vault: self, lease: lease)
             if let damage = try records.forEachRecord(outcome: "left out of the export", visit) { throw damage }
@@ -124,8 +125,9 @@ extension Header {
     /// Throws unless the person may choose a new baseline secret by themselves.
     func checkNewBaseline() throws {
         guard membership != nil else { return }
+        let first = policy.signIn == .password ? " The authority's administrator must change the account's first." : ""
         throw MortiseError(
-            .reconnect, "A managed vault gets a new \(policy.baseline) only at a sign-in.", remedy: .resetCache)
+            .reconnect, "A managed vault gets a new \(policy.baseline) only at a sign-in.\(first)", remedy: .resetCache)
     }
 
     fileprivate func checkRoom(for factor: any Factor, label: String?) throws {

@@ -48,7 +48,11 @@ struct Courier {
         case .revoked:
             try vault.revoke(petition.device)
             throw MortiseError.revoked
-        case .refused(let error): throw error
+        case .refused(let error):
+            if [(.checkIn, .reconnect), (.sync, .failed)].contains(where: { $0 == (endpoint, error.code) }) {
+                vault.noteForgotten(petition.device)
+            }
+            throw error
         case .granted, .informed, .pending:
             return Reply(statement: statement, body: body, petition: petition, asked: asked)
         }
@@ -63,7 +67,9 @@ struct Courier {
         guard status == 200 else {
             return MortiseError(
                 .unavailable, "The authority did not answer: \(address.url) gave HTTP status \(status).",
-                remedy: .advice("Try again later. If this network has a page to log in on, visit that first."))
+                remedy: .advice(
+                    (status >= 500 ? "Try again later." : "Check the address.")
+                        + " If this network has a page to log in on, visit that first."))
         }
         return MortiseError(
             .unavailable, "The answer from \(address.url) was not signed by the authority's key for this request.",

@@ -22,6 +22,8 @@ struct Membership: Equatable, Sendable {
     var tie: Account?
     var seen = Seen()
     var lastSynchronized: Duration?
+    /// Whether the authority has shown that it lacks this device, or changes that the cache has. A sync clears it.
+    var isForgotten = false
 
     init(at address: AuthorityAddress, key: SigningKey, by renewal: Renewal) {
         (self.address, self.key) = (address, key)
@@ -40,6 +42,7 @@ struct Membership: Equatable, Sendable {
         lasting.freshness = Freshness(
             checkedInAt: ClockReading(wallTime: .zero, uptime: .zero, bootID: ""), powered: nil)
         (lasting.freshness.lapse, lasting.seen, lasting.lastSynchronized) = (freshness.lapse, Seen(), nil)
+        lasting.isForgotten = false
         return lasting
     }
 
@@ -56,6 +59,7 @@ struct Membership: Equatable, Sendable {
         }
         tie = try reader.optional(Account.init(from:))
         (seen, lastSynchronized) = (try Seen(from: &reader), try reader.optional { try $0.span() })
+        isForgotten = try reader.flag()
     }
 
     func write(to writer: inout ByteWriter) {
@@ -72,6 +76,7 @@ struct Membership: Equatable, Sendable {
         writer.optional(tie) { $1.write(to: &$0) }
         seen.write(to: &writer)
         writer.optional(lastSynchronized) { $0.span($1) }
+        writer.flag(isForgotten)
     }
 }
 

@@ -11,8 +11,15 @@ extension Vault {
             isCancelled: isCancelled)
         let reply = try courier.ask(.checkIn)
         try renew(by: reply)
+        if try reply.grant.revision < membership.seen.head { noteForgotten(membership.device) }
         try checkFresh()
-        return try membership.seen.head < reply.grant.revision || membership.lastSynchronized == nil
+        return try membership.seen.head != reply.grant.revision || membership.lastSynchronized == nil
+            || membership.isForgotten
+    }
+
+    /// Notes that the cache may now be the only copy of something. Best effort.
+    func noteForgotten(_ device: DeviceIdentity) {
+        _ = try? editHeader { if $0.membership?.device == device { $0.membership?.isForgotten = true } }
     }
 
     /// Throws `refused` for a personal vault.

@@ -58,7 +58,7 @@ extension Vault {
 
     /// Signs in again. That renews the window, and gives the baseline its tries back. It unlocks nothing.
     ///
-    /// Returns the account's password, if that is how it signs in. With `expected`, no other authority is given it.
+    /// Returns the account's password, if that also opens the vault. With `expected`, no other authority is given it.
     @discardableResult
     package func signIn(
         to expected: AuthorityKey? = nil, patience: Duration? = nil, asking conversation: any Conversation
@@ -80,8 +80,24 @@ extension Vault {
             }
             try endRevocation(by: membership.address.key)
             report(.signedIn)
-            try checkFresh()
-            return password
+            let header = try freshHeader()
+            return try password.flatMap { try isBaseline($0, of: header, asking: asking) ? $0 : nil }
+        }
+    }
+
+    /// The account's password may have been changed, and its owner would otherwise learn of that at the next unlock.
+    private func isBaseline(_ password: Secret, of header: Header, asking: Mediator) throws -> Bool {
+        guard let baseline = header.enrollments.first(where: { $0.kind == header.policy.baseline }) else {
+            return false
+        }
+        do {
+            _ = try Challenge(vault: self, header: header, asking: asking).guess(
+                password, at: baseline, noun: "password")
+            return true
+        } catch let error as MortiseError where error.code == .wrongSecret {
+            asking.say(
+                "The vault still has the account's former password. `mortise sign-in --reset` gives it this one.")
+            return false
         }
     }
 

@@ -57,7 +57,7 @@ public struct Policy: Equatable, Sendable {
     /// The kind whose secret may also be the account's password. It follows a login and never vouches for one.
     var accountPassword: Kind { SignIn.password.baseline }
 
-    var namedKinds: [Kind] {
+    package var namedKinds: [Kind] {
         Set(unlockWith.compactMap(\.way).flatMap(\.kinds) + factorOptions.keys).sorted {
             $0.description < $1.description
         }

@@ -45,7 +45,7 @@ extension Policy {
     /// The policy as a file, with every key.
     public var json: String { JSON.object(members).page }
 
-    private var members: [(String, JSON)] {
+    package var members: [(String, JSON)] {
         let ways = unlockWith.map { JSON.string($0.way?.description ?? "*") }
         let options = factorOptions.sorted { $0.key.description < $1.key.description }.map { kind, options in
             (kind.description, JSON.object(options.sorted(by: <).map { ($0, .string($1)) }))

@@ -26,8 +26,9 @@ extension Vault {
         }
         if let membership = header.membership, let window = session.withLock({ $0.window }) {
             status.managed = ManagedStatus(membership, in: window)
-            status.reason = window.staleness?.message ?? status.reason ?? window.warning
-            status.remedy = window.staleness?.remedy ?? status.remedy
+            let trouble = window.staleness ?? (membership.isForgotten ? .forgotten : nil)
+            status.reason = trouble?.message ?? status.reason ?? window.warning
+            status.remedy = trouble?.remedy ?? status.remedy
             if window.staleness != nil { saveElapsed() }
         }
         status.factors = header.enrollments.map { self.status(of: $0, in: header) }

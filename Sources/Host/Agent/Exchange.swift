@@ -70,7 +70,7 @@ struct Exchange {
         case .checkIn:
             try vault.checkIn { [connection] in connection.isHungUp }
             return try vault.status()
-        case .sync: return try authority.sync(vault.unlocked())
+        case .sync: return try authority.sync()
         case .unlock: try vault.unlock(with: request.text(.way), asking: existing)
         case .recover:
             try settings.checkRecovery(of: vault.status(), for: request)

@@ -34,7 +34,8 @@ extension Remedy {
         case .forgotten:
             "Run the command again. If it is forgotten, `mortise recover` sets a new one with your recovery key."
         case .forgottenWhenManaged:
-            "Run the command again. If it is forgotten or was changed, `mortise sign-in --reset` mends that and loses no data."
+            "Run the command again. If it is forgotten or was changed, `mortise sign-in --reset` mends that and loses no data. "
+                + "An account's forgotten password takes its administrator first."
         case .absent(let advice):
             (advice.map { $0 + " " } ?? "")
                 + "If it is lost, name another way with `--with`, such as `--with recovery`."

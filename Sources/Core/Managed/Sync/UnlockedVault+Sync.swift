@@ -37,6 +37,7 @@ extension Errand {
             }
             let summary = try Application.run(in: vault, under: lease) { membership in
                 (membership.seen, membership.lastSynchronized) = (Seen(head: page.next.after), time)
+                membership.isForgotten = false
             } _: { application in
                 try application.inBulk {
                     try spool.forEachPage { try application.apply($0.changes) }

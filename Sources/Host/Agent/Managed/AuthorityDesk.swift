@@ -78,11 +78,17 @@ struct AuthorityDesk {
                 .refused, "A vault cannot be reset to another authority.",
                 remedy: .advice("Erase it with `mortise destroy`, or have root do so, and run `mortise init`."))
         }
+        guard request.has(.confirmed) || !vault.isForgotten else { throw MortiseError.forgotten }
         try provision(at: address, replacing: true)
     }
 
+    func sync() throws -> SyncSummary {
+        if vault.status().state == .stale { _ = try? vault.checkIn { [signer] in signer.isCancelled } }
+        return try sync(vault.unlocked())
+    }
+
     @discardableResult
-    func sync(_ unlocked: UnlockedVault) throws -> SyncSummary {
+    private func sync(_ unlocked: UnlockedVault) throws -> SyncSummary {
         var fetched = 0
         return try unlocked.sync(isCancelled: { [signer] in signer.isCancelled }) { size in
             let step = 64 << 20

@@ -30,8 +30,10 @@ extension Command {
     ) { line in
         // One byte too many, for the parser to refuse.
         let (store, file) = (try line.folder.open(), try contents(of: line[0] ?? "", upTo: Limits.policyFileBytes + 1))
+        let old = try store.policy().policy
         try store.sql.writing { try store.auditCommand(.policySet, account: nil, "version \(store.setPolicy(file))") }
         note("The policy is set. Each device takes it at its next check-in.")
+        for line in try store.consequences(ofReplacing: old) { note(line) }
     }
 
     static let policyShow = Command(
@@ -54,6 +56,7 @@ extension Command {
             try show(start + entries.map { isJSON ? $0.json.text : $0.line }.joined(separator: isJSON ? ",\n" : ""))
             after = last.number
         }
+        if after == nil { try store.requireAccount(account) }
         if isJSON { try show(after == nil ? "{\"events\": []}\n" : "\n]}\n") }
     }
 

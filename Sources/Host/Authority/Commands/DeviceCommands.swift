@@ -4,7 +4,9 @@ import MortiseTerminal
 extension Command {
     static let deviceList = Command(synopsis: "device list", summary: "List the devices", options: [.account, .json]) {
         line in
-        let devices = try line.folder.open().devices(of: line.chosenAccount)
+        let (store, account) = (try line.folder.open(), try line.chosenAccount)
+        try store.requireAccount(account)
+        let devices = try store.devices(of: account)
         guard !line.has(.json) else { return try show(JSON(["devices": .array(devices.map(\.json))]).text + "\n") }
         let rows = devices.map {
             [$0.id, $0.account, $0.host, $0.lastChecked.timestamp, $0.isRevoked ? "revoked" : "active"]

@@ -17,6 +17,9 @@ extension Command {
         guard !line.has(.sso) || !line.has(.newSecretFile) else {
             throw MortiseError(.badInput, "An account for single sign-on has no password.", advice: "Give one option.")
         }
+        guard name.text.first?.isWhitespace != true, name.text.last?.isWhitespace != true else {
+            throw MortiseError(.badInput, "\(name.text.quoted) starts or ends with a space.", advice: "Leave it out.")
+        }
         let taken = MortiseError(
             .failed, "There is an account \(name.text.quoted) already.",
             advice: "`user passwd` gives it a new password, and `user totp` new codes.")

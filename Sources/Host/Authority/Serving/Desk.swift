@@ -123,7 +123,7 @@ final class Desk: Sendable {
 // What the endpoints share.
 extension Desk {
     static let unknownDevice = MortiseError(
-        .reconnect, "The authority does not know this device.", advice: "Run `mortise sign-in --reset`.")
+        .reconnect, "The authority does not know this device.", advice: MortiseError.forgotten.advice ?? "")
 
     static let noDatabase = MortiseError(
         .unavailable, "The authority cannot use its database.",

@@ -4,7 +4,7 @@ extension SignIn {
     /// The one answer to a wrong password, a wrong or used code, and an unknown account.
     private static let miss = MortiseError(
         .wrongSecret, "The account, the password or the code is wrong.",
-        advice: "Try again with a new code. Each is good only once.")
+        advice: "Try again with a new code; each is good only once. Without --account, `init` takes your login name.")
 
     func finish(password: Secret, code: Secret) throws -> Ruling {
         guard password.count <= 3 * Limits.typedSecretBytes, let password = password.normalized else {

@@ -54,6 +54,9 @@ struct DataFolder: Sendable {
 
     func keys() throws -> Keys {
         guard let secret = try Files.read(secretPath, upTo: Keys.secretBytes + 1) else {
+            guard try !Files.exists(sqlitePath) else {
+                throw MortiseError(.damaged, "\(secretPath) is missing.", advice: "Put back your copy of it.")
+            }
             throw MortiseError(
                 .unenrolled, "There is no authority in \(path).",
                 advice: "Check --data, or make one with `mortise-authority --data DIR init`.")

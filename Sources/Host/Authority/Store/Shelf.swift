@@ -72,7 +72,7 @@ struct Shelf {
 
     static let lostChanges = MortiseError(
         .failed, "The authority has lost changes that this device has seen.",
-        advice: "Export what you need, then run `mortise sign-in --reset`.")
+        advice: MortiseError.forgotten.advice ?? "")
 }
 
 extension Shelf: ImportTarget {

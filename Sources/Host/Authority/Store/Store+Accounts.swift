@@ -31,6 +31,11 @@ extension Store {
         try sql.one(Account.query + " WHERE name = $1", name, read: Account.init)
     }
 
+    /// For a filter, in which a slip must not look like an account with nothing to show.
+    func requireAccount(_ name: Name?) throws {
+        if let name, try account(name) == nil { throw MortiseError(noAccount: name) }
+    }
+
     /// Whatever changes an account, its devices or its data takes this lock first, and holds it until it commits.
     /// So revisions commit in order, and nothing slips past a revocation, however many servers there are.
     func lockAccount(_ name: Name) throws -> Account {

@@ -40,6 +40,26 @@ extension Store {
         return version
     }
 
+    /// What the present policy changes, since a file that leaves a key out puts it back to its default unseen.
+    func consequences(ofReplacing former: Policy) throws -> [String] {
+        var (old, new) = (former, try policy().policy)
+        (old.statedSignIn, new.statedSignIn) = (try signInMethod(under: old), try signInMethod(under: new))
+        var lines = zip(old.members, new.members).filter { $0.1.text != $1.1.text }.map {
+            "  \($0.0): \($1.1.text), in place of \($0.1.text)"
+        }
+        if old.statedSignIn != new.statedSignIn, try !devices(of: nil).allSatisfy(\.isRevoked) {
+            lines.append("Warning: vaults made by the other method go stale, until `mortise sign-in --reset`.")
+        }
+        if try new.statedSignIn == .sso && setting("sso").number == 0 {
+            lines.append("Nobody can sign in until the server runs with --oidc-issuer.")
+        }
+        let builtIn: [Kind] = ["password", "passcode", "pin", "recovery", "fido2"]
+        return lines
+            + new.namedKinds.filter { !builtIn.contains($0) }.map {
+                "Warning: \"\($0)\" is not built in, so it works only on devices that have such a plugin."
+            }
+    }
+
     /// The method as far as a command can know it, which has no server's options to go by.
     func signInMethod(under policy: Policy) throws -> Policy.SignIn {
         try policy.statedSignIn ?? (setting("sso").number == 0 ? .password : .sso)

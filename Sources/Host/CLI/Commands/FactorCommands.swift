@@ -20,7 +20,8 @@ extension Command {
         line.console.add(["factor": StatusView.json(factor)])
         line.console.note("Enrolled \(factor.label.quoted) as \(factor.id).")
         if line.console.hasHandedOver {
-            line.console.note("The old key no longer opens the vault, but older backups still need it.")
+            line.console.note(
+                "No earlier recovery key opens the vault now, but any backup made with one still needs it.")
         }
     }
 

@@ -3,17 +3,19 @@ import MortiseWire
 
 extension Command {
     static let signIn = Command(
-        name: "sign-in", options: [.reset, .secretFile, .newSecretFile] + Option.managed + [.softwareKey],
+        name: "sign-in", options: [.reset, .yes, .secretFile, .newSecretFile] + Option.managed + [.softwareKey],
         summary: "Sign in to the authority again",
         details: """
             It renews the vault, and gives the password or passcode its tries back. A secret file has the account's
             password, then the one-time code. With --reset the vault is made anew from the authority's data: do that
             after a forgotten passcode, a changed password or a lost TPM. Other factors must then be enrolled again.
+            It takes --yes too if the authority is known to have lost something that the vault has.
             """,
         examples: ["mortise sign-in", "mortise sign-in --reset"]
     ) { line in
         var request = Request(.signIn).with(authorityOf: line)
         request.set(.reset, if: line.has(.reset))
+        request.set(.confirmed, if: line.has(.yes))
         let status = try VaultStatus(encoded: Client(line).call(request))
         line.console.note("Signed in. The vault is \(status.state.rawValue). \(StatusView.expiry(of: status))")
         if line.has(.reset) {

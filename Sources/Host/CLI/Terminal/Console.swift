@@ -53,7 +53,7 @@ final class Console {
         }
         if isShown { note("") }
         note(
-            "Keep this \(name.lowercased()) away from this machine. It is the way back from any loss, and is shown only once."
+            "Keep this \(name.lowercased()) away from this machine. It opens the vault by itself, and is shown only once."
         )
     }
 
