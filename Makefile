@@ -6,6 +6,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 # PAM looks for modules only in the system's own folder, so that is where a system-wide install puts it.
 PAMDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr/lib/$(shell uname -m)-linux-gnu,$(PREFIX)/lib)/security
 PROFILEDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr,$(PREFIX))/share/pam-configs
+ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
 
 # Debian's own Python, since that is the one that sees Debian's packages.
 PYTHON := /usr/bin/python3
@@ -28,7 +29,7 @@ LOGIN_PACKAGES := libwrap0 sudo login passwd procps iproute2 gnome-keyring libse
 FLEET_PACKAGES := python3-yaml python3-jsonschema python3-jwt libfaketime openssl
 TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
-	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool
+	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish groff-base
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 
@@ -37,6 +38,11 @@ STRICT := -Xswiftc -warnings-as-errors
 
 PLUGINS := mortise-factor-age mortise-factor-pkcs11 mortise-factor-webauthn
 UNITS := mortised.service mortise-authority.service
+# Man pages and completions, laid out like /usr/share.
+SHARE := $(RELEASE)/share
+COMMANDS := mortise mortise-authority
+SHARED := $(COMMANDS:%=man/man1/%.1) man/man8/mortised.8 man/man8/pam_mortise.8 \
+	$(COMMANDS:%=bash-completion/completions/%) $(COMMANDS:%=fish/vendor_completions.d/%.fish)
 
 PAM_SOURCES := $(wildcard Sources/Host/PAM/*.swift Sources/Host/PAM/*/*.swift)
 PAM_EXPORTS := Sources/Host/PAM/exports.map
@@ -55,6 +61,7 @@ build:
 	@packaging/bundle-plugin Sources/Factors/Age $(RELEASE)/mortise-factor-age
 	@packaging/bundle-plugin Sources/Factors/PKCS11 $(RELEASE)/mortise-factor-pkcs11
 	@packaging/bundle-plugin Sources/Factors/WebAuthn $(RELEASE)/mortise-factor-webauthn
+	@$(PYTHON) -B packaging/manual/generate.py $(RELEASE) $(SHARE)
 
 # Embedded Swift, because the usual runtime would install signal handlers in every program that logs someone in.
 # It is no SwiftPM target: it shares no flag with the rest, and an app that uses the libraries should need no libpam.
@@ -110,6 +117,7 @@ lint: $(TOOLS)/ready
 	$(TOOLS)/bin/ruff check
 	$(TOOLS)/bin/ruff format --check
 	$(TOOLS)/bin/mypy --strict Sources/Factors examples/*.py $(KEYFILE) Tests/SoftKey Tests/Bench
+	$(TOOLS)/bin/mypy --strict packaging/manual
 	shellcheck $$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci packaging examples/*.sh Tests)
 
 $(TOOLS)/ready: packaging/python-tools.txt
@@ -125,7 +133,7 @@ bench: build
 
 # It builds only if nothing is built, since `sudo` seldom has Swift on its path. It starts and enables nothing.
 install:
-	@test -e $(RELEASE)/mortise-factor-webauthn || $(MAKE) build
+	@test -e $(SHARE)/man/man8/pam_mortise.8 || $(MAKE) build
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(RELEASE)/mortise $(RELEASE)/mortised $(RELEASE)/mortise-authority
 	install -D -m 755 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS:%=$(RELEASE)/%)
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
@@ -134,6 +142,8 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs/plugins" docs/plugins/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/keyfile" $(KEYFILE)
+	for file in $(SHARED); do install -D -m 644 $(SHARE)/$$file "$(DESTDIR)$(PREFIX)/share/$$file" || exit; done
+	install -D -m 644 -t "$(DESTDIR)$(ZSHDIR)" $(COMMANDS:%=$(SHARE)/zsh/site-functions/_%)
 	for unit in $(UNITS); do \
 		sed 's|@BINDIR@|$(BINDIR)|' packaging/$$unit | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$$unit" || exit; \
 	done
@@ -143,6 +153,7 @@ uninstall:
 	packaging/remove-module "$(DESTDIR)$(PAMDIR)/pam_mortise.so" "$(DESTDIR)$(PROFILEDIR)/mortise"
 	rm -f "$(DESTDIR)$(BINDIR)/mortise" "$(DESTDIR)$(BINDIR)/mortised" "$(DESTDIR)$(BINDIR)/mortise-authority"
 	rm -f $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
+	rm -f $(SHARED:%="$(DESTDIR)$(PREFIX)/share/%") $(COMMANDS:%="$(DESTDIR)$(ZSHDIR)/_%")
 	rm -rf "$(DESTDIR)$(PREFIX)/share/doc/mortise"
 	rmdir "$(DESTDIR)$(PLUGINDIR)" "$(dir $(DESTDIR)$(PLUGINDIR))" 2>/dev/null || true
 

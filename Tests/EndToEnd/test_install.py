@@ -18,13 +18,15 @@ def make(target, stage, prefix="/usr"):
 def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
     stage = home.scratch / "stage"
     make("install", stage)
-    installed = {path.name for path in stage.rglob("*") if path.is_file() and "doc" not in path.parts}
+    installed = {path.name for path in stage.rglob("*") if path.is_file() and "share" not in path.parts}
     plugins = {"age", "pkcs11", "webauthn"}
     programs = {"mortise", "mortised", "mortised.service", "pam_mortise.so"}
     programs |= {"mortise-authority", "mortise-authority.service"}
     assert installed == programs | {f"mortise-factor-{kind}" for kind in plugins}
     assert "ExecStart=/usr/bin/mortised --system" in (stage / "usr/lib/systemd/system/mortised.service").read_text()
     assert (stage / "usr/share/pam-configs/mortise").is_file()
+    manual = {path.relative_to(RELEASE) for path in (RELEASE / "share").rglob("*") if path.is_file()}
+    assert manual and all((stage / "usr" / path).is_file() for path in manual)
 
     home.programs = stage / "usr/bin"
     kinds = home.json("factor", "kinds")["kinds"]

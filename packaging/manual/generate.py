@@ -1,0 +1,40 @@
+"""Writes the man pages and completions of the built programs: generate.py PROGRAMS OUTPUT
+
+OUTPUT is laid out like /usr/share.
+"""
+
+import sys
+from pathlib import Path
+
+import completion
+import roff
+from command_table import Program
+
+TEMPLATES = Path(__file__).parent / "templates"
+
+
+def fill(template: str, output: Path, **parts: str) -> None:
+    text = (TEMPLATES / template).read_text(encoding="utf-8")
+    for name, part in parts.items():
+        text = text.replace(f"@{name}@", part)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(text, encoding="utf-8")
+
+
+def main(programs: Path, share: Path) -> None:
+    for name in ("mortise", "mortise-authority"):
+        program = Program(programs / name)
+        sections = {"COMMANDS": roff.commands(program), "OPTIONS": roff.common_options(program)}
+        fill(f"{name}.1", share / f"man/man1/{name}.1", VERSION=program.version, **sections)
+        for template, path, table in [
+            ("completion.bash", f"bash-completion/completions/{name}", completion.bash),
+            ("completion.zsh", f"zsh/site-functions/_{name}", completion.zsh),
+            ("completion.fish", f"fish/vendor_completions.d/{name}.fish", completion.fish),
+        ]:
+            fill(template, share / path, NAME=name, VALUED=completion.valued_options(program), TABLE=table(program))
+    for page in ("mortised.8", "pam_mortise.8"):
+        fill(page, share / "man/man8" / page, VERSION=program.version)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
