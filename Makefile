@@ -30,6 +30,7 @@ FLEET_PACKAGES := python3-yaml python3-jsonschema python3-jwt libfaketime openss
 TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
 	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish groff-base
+DEB_PACKAGES := build-essential debhelper lintian
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 
@@ -51,6 +52,7 @@ SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experi
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
 .PHONY: build tour test test-crashes test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
+.PHONY: deb
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -130,6 +132,10 @@ bench: build
 	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin time sqlite3 wrk
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
+
+deb: build
+	@$(ENSURE) $(DEB_PACKAGES)
+	packaging/build-debs .build/deb
 
 # It builds only if nothing is built, since `sudo` seldom has Swift on its path. It starts and enables nothing.
 install:
