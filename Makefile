@@ -52,7 +52,7 @@ SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experi
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
 .PHONY: build tour test test-crashes test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
-.PHONY: deb
+.PHONY: deb test-package test-vm
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -105,6 +105,16 @@ test-fleet: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	@packaging/unpack-servers .build/unpacked
 	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile $(patsubst %,Tests/EndToEnd/slow_%.py,authority managed postgres)
+
+# The packages in a fresh Debian root, and the source in one with only Swift and make. It takes root.
+test-package: deb
+	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap git
+	$(PYTHON) -m pytest Tests/Machine/test_package.py Tests/Machine/test_source.py
+
+# The packages on a whole machine, under QEMU. It takes root.
+test-vm: deb
+	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap e2fsprogs qemu-system-x86 swtpm oathtool
+	$(PYTHON) -m pytest --exitfirst --verbose --verbose Tests/Machine/test_vm.py
 
 # Checks the software key against Yubico's client, so that it and the factor cannot share a mistake.
 check-softkey: $(TOOLS)/ready

@@ -1,0 +1,57 @@
+"""Fresh Debian roots, from the mirror that this machine's apt uses. They are kept under .build."""
+
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+CACHE = SOURCE / ".build/roots"
+# A package that was built here is for this release.
+SUITE = platform.freedesktop_os_release()["VERSION_CODENAME"]
+
+
+def output(*command: str | Path) -> str:
+    return subprocess.check_output(command, text=True)
+
+
+def package(name: str) -> Path:
+    """What `make deb` built."""
+    [path] = (SOURCE / ".build/deb").glob(f"{name}_*.deb")
+    return path
+
+
+def fresh_root(packages: Sequence[str] = (), hooks: Sequence[str] = ()) -> Path:
+    """A folder with Debian's required packages, apt and `packages`, which is not to be changed.
+
+    Each hook is a shell command that is run once it is made, with the folder as $1.
+    """
+    assert os.geteuid() == 0, "It takes root to make a Debian root."
+    root = CACHE / hashlib.sha256(repr((SUITE, packages, hooks)).encode()).hexdigest()[:16]
+    if not root.exists():
+        draft = root.with_suffix(".draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        options = [f"--include={name}" for name in packages] + [f"--customize-hook={hook}" for hook in hooks]
+        options += [f"--aptopt={setting}" for setting in _download_settings()]
+        # In a mount namespace, so that a run that is killed leaves nothing mounted in the draft.
+        command = ["unshare", "--mount", "mmdebstrap", "--variant=minbase", *options, SUITE, str(draft), *_sources()]
+        subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
+        draft.rename(root)
+    return root
+
+
+def _sources() -> list[str]:
+    wanted = ["Identifier: Packages", "Origin: Debian", "Component: main"]
+    lines = set(output("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) main", *wanted).splitlines())
+    assert lines, "apt knows no Debian mirror. Run `apt-get update`, on Debian."
+    return sorted(lines)
+
+
+def _download_settings() -> list[str]:
+    """Such as a proxy."""
+    sections = ["Acquire::http", "Acquire::https", "Acquire::Check-Valid-Until", "Acquire::Check-Date"]
+    return output("apt-config", "dump", "--no-empty", *sections).splitlines()

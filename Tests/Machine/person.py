@@ -1,0 +1,41 @@
+"""Someone at a terminal."""
+
+import re
+import sys
+
+# Seconds after which whatever is awaited is taken never to come. An emulated processor may be sharing a real one.
+PATIENCE = 600
+PASSWORD = "correct horse battery"
+PROMPT = re.compile(r"(?:[Pp]assword|PIN|again|Repeat|Value to store|code)[^\n:]*: $")
+
+
+class Person:
+    def __init__(self, terminal):
+        self.terminal = terminal
+        terminal.timeout = PATIENCE
+        # For pytest to show on a failure.
+        terminal.logfile_read = self
+
+    def write(self, text):
+        sys.stdout.write(text)
+
+    def flush(self):
+        pass
+
+    def take_shell(self):
+        """Waits for a shell's first prompt, and makes the next ones show the exit status."""
+        self.terminal.expect(r"@[\w.-]+:~\$ $")
+        self.type(r"bind 'set enable-bracketed-paste off'; PS1='<$?>\n'")
+
+    def type(self, line, *answers, status=0):
+        """Runs a command, which must ask for just these answers, and returns what it showed."""
+        self.terminal.sendline(line)
+        self.terminal.expect("\n")
+        shown, left = "", list(answers)
+        while self.terminal.expect([r"<(\d+)>\r+\n", PROMPT]) == 1:
+            shown += self.terminal.before + self.terminal.after
+            assert left, f"It asks for more: {shown}"
+            self.terminal.sendline(left.pop(0))
+        shown += self.terminal.before
+        assert (int(self.terminal.match[1]), left) == (status, []), shown
+        return shown.replace("\r", "")

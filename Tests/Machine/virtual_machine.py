@@ -1,0 +1,104 @@
+"""Debian under QEMU, with systemd, a TPM, a security key and a serial console. It has no network."""
+
+import json
+import socket
+import subprocess
+import time
+
+from debian_root import SOURCE, fresh_root, output, package
+from person import PATIENCE, Person
+from pexpect.fdpexpect import fdspawn
+
+PACKAGES = ("mortise", "mortise-authority")
+SYSTEM = ["linux-image-amd64", "systemd-sysv", "udev", "dbus", "libpam-systemd", "sudo"]
+SYSTEM += ["python3", "ca-certificates", "tpm2-tools", "oathtool"]
+UNIT = """[Service]
+ExecStart=python3 /mnt/guest_commands.py
+[Unit]
+After=multi-user.target
+[Install]
+WantedBy=multi-user.target
+"""
+SET_UP = [
+    f'printf %s "{UNIT}" > "$1/etc/systemd/system/commands.service"',
+    'chroot "$1" systemctl enable commands',
+    # These would only take time.
+    'chroot "$1" systemctl mask apt-daily.timer e2scrub_reap.service',
+    'echo "/dev/vda / ext4 defaults 0 0\nshared /mnt 9p trans=virtio,ro 0 0" > "$1/etc/fstab"',
+    'echo laptop > "$1/etc/hostname"; echo 127.0.0.1 localhost laptop > "$1/etc/hosts"',
+    'echo uhid > "$1/etc/modules-load.d/uhid.conf"',
+]
+
+
+def _root_and_image():
+    """A system that has what the packages depend on, but not the packages."""
+    needs = ", ".join(output("dpkg-deb", "--field", package(name), "Depends").strip() for name in PACKAGES)
+    root = fresh_root(SYSTEM, [f'chroot "$1" apt-get satisfy --yes --no-install-recommends "{needs}"', *SET_UP])
+    image = root.with_suffix(".ext4")
+    if not image.exists():
+        draft = root.with_suffix(".draft")
+        subprocess.run(["mke2fs", "-q", "-F", "-t", "ext4", "-d", root, draft, "3G"], check=True)
+        draft.rename(image)
+    return root, image
+
+
+class VirtualMachine:
+    def __init__(self, folder, key):
+        """`folder/shared` is its /mnt. Its disk and its TPM last until it is closed."""
+        root, image = _root_and_image()
+        self.shared = folder / "shared"
+        self.shared.mkdir()
+        for script in ("Tests/Machine/guest_commands.py", "Tests/SoftKey/uhid.py"):
+            (self.shared / script.rpartition("/")[2]).write_bytes((SOURCE / script).read_bytes())
+
+        (folder / "tpm").mkdir()
+        chip, chip_end = socket.socketpair()
+        console, console_end = socket.socketpair()
+        commands, commands_end = socket.socketpair()
+        with chip, chip_end, console_end, commands_end:
+            swtpm = f"swtpm socket --tpm2 --tpmstate dir={folder}/tpm --ctrl type=unixio,clientfd={chip.fileno()}"
+            # With -icount its clock goes by instructions, so that a busy host trips none of its time-outs.
+            qemu = f"""
+                qemu-system-x86_64 -nodefaults -display none -machine q35 -accel tcg -icount shift=0 -m 1536
+                -kernel {root}/vmlinuz -initrd {root}/initrd.img -drive file={image},format=raw,if=virtio,snapshot=on
+                -virtfs local,path={self.shared},mount_tag=shared,security_model=none,readonly=on -device virtio-rng
+                -chardev socket,id=console,fd={console_end.fileno()} -serial chardev:console
+                -chardev socket,id=chip,fd={chip_end.fileno()} -tpmdev emulator,id=tpm,chardev=chip
+                -device tpm-crb,tpmdev=tpm -device virtio-serial
+                -chardev socket,id=commands,fd={commands_end.fileno()}
+                -device virtserialport,chardev=commands,name=commands
+                -chardev socket,id=key,path={key.path} -device virtserialport,chardev=key,name=key
+            """
+            kernel = "root=/dev/vda rw console=ttyS0 quiet mitigations=off cryptomgr.notests TERM=dumb"
+            ends = [end.fileno() for end in (chip_end, console_end, commands_end)]
+            self._processes = [
+                subprocess.Popen(swtpm.split(), pass_fds=[chip.fileno()]),
+                subprocess.Popen([*qemu.split(), "-append", kernel], pass_fds=ends),
+            ]
+        commands.settimeout(PATIENCE)
+        self._commands = commands.makefile("rw")
+        self.console = fdspawn(console.detach(), encoding="utf-8", codec_errors="replace")
+        self.person = Person(self.console)
+
+    def await_boot(self):
+        self.console.expect("laptop login: ")
+        assert json.loads(self._commands.readline()) == "ready"
+
+    def run(self, script, status=0):
+        """Runs shell text as root, outside any login, and returns its standard output."""
+        print(json.dumps(script), file=self._commands, flush=True)
+        returned, out, errors = json.loads(self._commands.readline())
+        print(f"\n# {script}\n{out}{errors}", end="")
+        assert returned == status, errors
+        return out.strip()
+
+    def wait_until(self, script):
+        deadline = time.monotonic() + PATIENCE
+        while not self.run(f"if {script}; then echo yes; fi").endswith("yes"):
+            assert time.monotonic() < deadline, script
+            time.sleep(1)
+
+    def close(self):
+        for process in reversed(self._processes):
+            process.kill()
+            process.wait()
