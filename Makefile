@@ -155,7 +155,7 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
 	install -D -m 644 packaging/pam-profile "$(DESTDIR)$(PROFILEDIR)/mortise"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise" README.md LICENSE
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md docs/*.yaml
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs/plugins" docs/plugins/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/keyfile" $(KEYFILE)
 	for file in $(SHARED); do install -D -m 644 $(SHARE)/$$file "$(DESTDIR)$(PREFIX)/share/$$file" || exit; done

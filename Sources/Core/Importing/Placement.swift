@@ -27,6 +27,7 @@ struct Placement {
     init(in records: any ImportTarget, claims: [Name: Int]) throws {
         let (names, unreadable) = try records.names()
         (self.records, self.claims, stored, hasUnreadableNames) = (records, claims, Set(names), unreadable > 0)
+        inFile.reserveCapacity(claims.values.reduce(0) { $1 > 1 ? $0 + $1 : $0 })
         // A name that the file has for itself is not one that a clash was given.
         numbered = names.reduce(into: [:]) { numbered, name in
             if claims[name] == nil, let stem = name.unnumbered { numbered[stem, default: []].append(name) }

@@ -78,7 +78,12 @@ final class Database: @unchecked Sendable {
 
     /// Runs `body`, within a transaction, with its writes on another thread. A read waits for the writes before it.
     func writingBehind<Result>(_ body: () throws -> Result) throws -> Result {
-        let backlog = Backlog { try self.perform($0) }
+        // The disk works on the log meanwhile, so that the commit has little left to wait for. A failure shows there.
+        let log = try? Descriptor(path: String(cString: sqlite3_db_filename(connection, "main")) + "-wal")
+        let backlog = Backlog { batch in
+            try self.perform(batch)
+            try? log?.startSavingWholeMiB()
+        }
         self.backlog = backlog
         defer {
             backlog.abandon()

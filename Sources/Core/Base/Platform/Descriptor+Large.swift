@@ -37,6 +37,11 @@ extension Descriptor {
         }
     }
 
+    /// The same for a file that is growing, but for its end: a page on its way to the disk may hold up the next write.
+    package func startSavingWholeMiB() throws(SystemError) {
+        try startSaving(0..<((status().st_size >> 20) << 20), awaiting: 0..<0)
+    }
+
     /// Lets the kernel drop a range that is on the disk from its cache. It is only advice.
     package func uncache(_ range: Range<Int>) {
         if !range.isEmpty { posix_fadvise(number, range.lowerBound, range.count, POSIX_FADV_DONTNEED) }
