@@ -10,7 +10,8 @@ package enum Change: Sendable {
     case documentRemoved(Name)
 
     private enum Tag: UInt8 {
-        case record = 1, recordRemoved, documentPart, document, documentRemoved
+        case record = 1
+        case recordRemoved, documentPart, document, documentRemoved
     }
 
     /// Visits changes that were written one after another.
