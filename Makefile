@@ -83,7 +83,7 @@ test: build $(TOOLS)/ready
 	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring
 	@packaging/unpack-servers .build/unpacked
 	swift test $(if $(CI),$(STRICT))
-	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile
+	$(PYTHON) -m pytest --numprocesses 4 --dist loadfile
 
 # Many times the kills that `make test` makes.
 test-crashes: build
