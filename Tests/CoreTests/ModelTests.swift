@@ -111,7 +111,11 @@ private final class History {
         }
     }
 
-    func tryEveryWay() throws { for way in Model.ways.shuffled(using: &random) { try attempt(way) } }
+    func tryEveryWay() throws {
+        // The last step may have been a miss that earned a delay.
+        pass(hours: 1)
+        for way in Model.ways.shuffled(using: &random) { try attempt(way) }
+    }
 
     private func check(_ found: Bool, is expected: Bool, _ what: String = "") throws {
         try #require(found == expected, "\(what) after \(steps), with \(model)")
