@@ -29,7 +29,7 @@ package struct ByteWriter: ~Copyable {
     @usableFromInline
     package var written: Secret { Secret(memory, count: count) }
 
-    @inlinable
+    @inlinable @inline(__always)
     package mutating func append(_ bytes: UnsafeRawBufferPointer) {
         if count + bytes.count > room.count { grow(by: bytes.count) }
         (room.start + count).update(from: bytes.start, count: bytes.count)
@@ -49,7 +49,7 @@ package struct ByteWriter: ~Copyable {
     @inlinable
     package mutating func append(_ secret: Secret) { secret.withExposedBytes { append($0) } }
 
-    @inlinable
+    @inlinable @inline(__always)
     package mutating func append(_ text: String) {
         var text = text
         text.withUTF8 { append(UnsafeRawBufferPointer($0)) }
@@ -58,7 +58,7 @@ package struct ByteWriter: ~Copyable {
     @inlinable
     package mutating func u8(_ value: UInt8) { withUnsafeBytes(of: value) { append($0) } }
 
-    @inlinable
+    @inlinable @inline(__always)
     package mutating func u32(_ value: Int) { withUnsafeBytes(of: UInt32(clamping: value).bigEndian) { append($0) } }
 
     @inlinable
@@ -70,7 +70,7 @@ package struct ByteWriter: ~Copyable {
     @inlinable
     package mutating func flag(_ value: Bool) { u8(value ? 1 : 0) }
 
-    @inlinable
+    @inlinable @inline(__always)
     package mutating func bytes(_ value: [UInt8]) {
         u32(value.count)
         append(value)
@@ -82,7 +82,7 @@ package struct ByteWriter: ~Copyable {
         append(value)
     }
 
-    @inlinable
+    @inlinable @inline(__always)
     package mutating func text(_ value: String) {
         u32(value.utf8.count)
         append(value)

@@ -11,6 +11,7 @@ public struct Secret: Sendable {
     /// Makes a secret of at most `capacity` bytes in place, so that no other copy ever exists.
     ///
     /// `fill` is given zeroed memory, and returns how many bytes of it the secret has.
+    @inlinable
     public init<Failure>(
         capacity: Int, filling fill: (UnsafeMutableRawBufferPointer) throws(Failure) -> Int
     ) throws(Failure) {
@@ -34,6 +35,7 @@ public struct Secret: Sendable {
 
     package init(copying bytes: [UInt8]) { self = bytes.withUnsafeBytes { Secret(copying: $0) } }
 
+    @usableFromInline
     init(_ memory: WipedMemory, count: Int) {
         precondition(0...memory.bytes.count ~= count, "A secret cannot be longer than its memory")
         self.memory = memory
@@ -66,6 +68,7 @@ final class WipedMemory: ManagedBuffer<Int, WipedMemory.Block> {
     /// It sets the alignment.
     @usableFromInline typealias Block = SIMD16<UInt8>
 
+    @usableFromInline
     static func zeroed(capacity: Int) -> WipedMemory {
         precondition(capacity >= 0, "A secret cannot have a negative capacity")
         let blocks = capacity / MemoryLayout<Block>.size + 1

@@ -23,6 +23,8 @@ typealias ProviderKey = LockedKey<Role.Provider>
 typealias HeaderKey = LockedKey<Role.Header>
 /// Encrypts one version of one record.
 typealias RecordKey = TransientKey<Role.Record>
+/// Encrypts one version of one document.
+typealias DocumentKey = TransientKey<Role.Document>
 /// Encrypts one backup.
 typealias BackupKey = TransientKey<Role.Backup>
 
@@ -33,7 +35,9 @@ enum Role {
     enum Provider {}
     enum Header {}
     enum Record {}
+    enum Document {}
     enum Backup {}
+    enum Signing {}
 }
 
 /// A key that lives for one operation, in wiped memory.

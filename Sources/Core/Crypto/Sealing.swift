@@ -15,22 +15,7 @@ extension SymmetricKey {
     }
 
     /// The plaintext, or nil unless this key sealed just these bytes in just this context.
-    func open(_ sealed: [UInt8], in context: Context) -> Secret? {
-        let count = sealed.count - nonceBytes - tagBytes
-        guard count >= 0 else { return nil }
-        var status: Int32 = -1
-        let plaintext = Secret(capacity: count) { plaintext in
-            sealed.withUnsafeBytes { sealed in
-                withKey(and: context) { key, context in
-                    status = crypto_aead_xchacha20poly1305_ietf_decrypt(
-                        plaintext.start, nil, nil, sealed.start + nonceBytes, UInt64(count + tagBytes),
-                        context.start, UInt64(context.count), sealed.start, key)
-                }
-            }
-            return count
-        }
-        return status == 0 ? plaintext : nil
-    }
+    func open(_ sealed: [UInt8], in context: Context) -> Secret? { open(sealed, in: context) { $0.count } }
 
     /// Seals with padding, so that the length of a password or a name shows only to the nearest 32 bytes.
     func sealPadded(_ plaintext: Secret, in context: Context, from pool: RandomPool? = nil) -> [UInt8] {
@@ -42,8 +27,33 @@ extension SymmetricKey {
     }
 
     func openPadded(_ sealed: [UInt8], in context: Context) -> Secret? {
-        guard var reader = open(sealed, in: context).map(ByteReader.init) else { return nil }
-        return try? reader.secret()
+        open(sealed, in: context) { padded in
+            guard padded.count >= 4, case let count = Int(UInt32(bigEndian: padded.loadUnaligned(as: UInt32.self))),
+                count <= padded.count - 4
+            else { return nil }
+            padded.start.update(from: padded.start + 4, count: count)
+            return count
+        }
+    }
+
+    /// `trim` is given the authenticated plaintext, and returns how much of it to keep, from its start.
+    private func open(_ sealed: [UInt8], in context: Context, trim: (UnsafeMutableRawBufferPointer) -> Int?) -> Secret?
+    {
+        let count = sealed.count - nonceBytes - tagBytes
+        guard count >= 0 else { return nil }
+        var kept: Int?
+        let plaintext = Secret(capacity: count) { plaintext in
+            sealed.withUnsafeBytes { sealed in
+                withKey(and: context) { key, context in
+                    let status = crypto_aead_xchacha20poly1305_ietf_decrypt(
+                        plaintext.start, nil, nil, sealed.start + nonceBytes, UInt64(count + tagBytes),
+                        context.start, UInt64(context.count), sealed.start, key)
+                    if status == 0 { kept = trim(plaintext) }
+                }
+            }
+            return kept ?? 0
+        }
+        return kept == nil ? nil : plaintext
     }
 
     /// `write` puts the plaintext into zeroed memory, where the ciphertext then overwrites it.

@@ -41,7 +41,3 @@ package struct SigningKey: Equatable, Sendable {
 
     package static func == (one: SigningKey, other: SigningKey) -> Bool { one.publicKey == other.publicKey }
 }
-
-extension Role {
-    enum Signing {}
-}

@@ -1,10 +1,3 @@
-/// Encrypts one version of one document.
-typealias DocumentKey = TransientKey<Role.Document>
-
-extension Role {
-    enum Document {}
-}
-
 /// What the account key wraps for one version of a document.
 struct DocumentHead: Sendable {
     var id = DocumentID()

@@ -31,7 +31,3 @@ extension Intake {
         return summary
     }
 }
-
-extension PlainRecord {
-    package init(named name: Name, fields: [Name: Secret]) { self.init(storedName: name, values: fields) }
-}

@@ -57,15 +57,3 @@ extension ImportSummary {
         if renamings.count < Self.listedRenamings { renamings.append(Renaming(line: item.line, name: name.text)) }
     }
 }
-
-extension Database {
-    /// Tags are random, so with the usual small cache each new record would write out a page of their index.
-    ///
-    /// A larger one than `tags` of them need would only leave more for the commit to write.
-    func withLargeCache<Result>(forTags tags: Int = .max, _ body: () throws -> Result) throws -> Result {
-        let usual = try integer("PRAGMA cache_size")
-        try execute("PRAGMA cache_size = -\(min(2 << 10 + tags / 10, 32 << 10))")
-        defer { try? execute("PRAGMA cache_size = \(usual)") }
-        return try body()
-    }
-}

@@ -10,7 +10,7 @@ package struct PlainRecord: Sendable {
     /// In order of their names, of which none comes twice.
     let storedFields: [Field]
 
-    init(storedName: Name, values: [Name: Secret]) {
+    package init(storedName: Name, values: [Name: Secret]) {
         self.storedName = storedName
         storedFields = values.map { Field(name: $0, value: $1) }.sorted { $0.name < $1.name }
     }

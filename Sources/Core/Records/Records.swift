@@ -112,7 +112,7 @@ struct Records {
         }
         throw MortiseError(
             .notFound, "\(absence), but there is such a document.",
-            remedy: .advice("Use `mortise doc get NAME` to read it, or `mortise doc rm NAME` to remove it."))
+            remedy: .treatAsDocument)
     }
 
     private func search(_ name: Name) throws -> RecordTable.Row? {

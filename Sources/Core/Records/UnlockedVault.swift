@@ -67,38 +67,3 @@ public struct UnlockedVault: Sendable {
         }
     }
 }
-
-/// A named set of secret fields.
-public struct Record: Sendable {
-    let vault: UnlockedVault
-    let name: Name
-
-    /// The value of a field. Throws `notFound` if the record or the field does not exist.
-    public func field(_ field: String) throws -> Secret {
-        let field = try Name(field, as: "field's name")
-        return try vault.reading { try $0.value(of: field, in: name) }
-    }
-
-    /// The names of its fields, in order.
-    public func fieldNames() throws -> [String] { try vault.reading { try $0.fieldNames(of: name) }.map(\.text) }
-
-    /// Stores up to 1 MiB in a field, durably, and makes the record if need be.
-    public func set(_ field: String, to value: Secret) throws { try set(field, to: value, ifAbsent: false) }
-
-    /// With `ifAbsent`, a field that has a value keeps it, and this throws `failed`.
-    package func set(_ field: String, to value: Secret, ifAbsent: Bool) throws {
-        let field = try Name(field, as: "field's name")
-        guard value.count <= Limits.fieldBytes else {
-            throw MortiseError(
-                .badInput,
-                "The value is larger than \(Limits.fieldBytes >> 20) MiB, which is the most that a field holds.",
-                remedy: .advice("Nothing was stored. Split it over several fields."))
-        }
-        try vault.writing { records in
-            try vault.vault.growing(records.table) { try records.set(field, in: name, to: value, ifAbsent: ifAbsent) }
-        }
-    }
-
-    /// Removes the record with all its fields, even if it is damaged.
-    public func remove() throws { try vault.writing(scrubbing: true) { try $0.remove(name) } }
-}

@@ -78,12 +78,7 @@ final class Database: @unchecked Sendable {
 
     /// Runs `body`, within a transaction, with its writes on another thread. A read waits for the writes before it.
     func writingBehind<Result>(_ body: () throws -> Result) throws -> Result {
-        // The disk works on the log meanwhile, so that the commit has little left to wait for. A failure shows there.
-        let log = try? Descriptor(path: String(cString: sqlite3_db_filename(connection, "main")) + "-wal")
-        let backlog = Backlog { batch in
-            try self.perform(batch)
-            try? log?.startSavingWholeMiB()
-        }
+        let backlog = Backlog(perform: bulkWriter())
         self.backlog = backlog
         defer {
             backlog.abandon()
@@ -94,7 +89,27 @@ final class Database: @unchecked Sendable {
         return result
     }
 
-    func perform(_ batch: WriteBatch) throws {
+    /// Tags are random, so with the usual small cache each new record would write out a page of their index.
+    ///
+    /// A larger one than `tags` of them need would only leave more for the commit to write.
+    func withLargeCache<Result>(forTags tags: Int = .max, _ body: () throws -> Result) throws -> Result {
+        let usual = try integer("PRAGMA cache_size")
+        try execute("PRAGMA cache_size = -\(min(2 << 10 + tags / 10, 32 << 10))")
+        defer { try? execute("PRAGMA cache_size = \(usual)") }
+        return try body()
+    }
+
+    /// What writes one batch of many. It sets the disk to work on the log, so that the commit has little left to wait for.
+    func bulkWriter() -> @Sendable (WriteBatch) throws -> Void {
+        let log = try? Descriptor(path: String(cString: sqlite3_db_filename(connection, "main")) + "-wal")
+        return { batch in
+            try self.perform(batch)
+            // A failure shows at the commit.
+            try? log?.startSavingWholeMiB()
+        }
+    }
+
+    private func perform(_ batch: WriteBatch) throws {
         // Kept here, since this object's memory is in constant use by the thread that fills the next batch.
         var known: [(sql: UnsafePointer<UInt8>, statement: OpaquePointer)] = []
         try batch.bytes.withUnsafeBytes { bytes in

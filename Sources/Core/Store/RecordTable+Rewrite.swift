@@ -12,11 +12,12 @@ extension RecordTable {
     func rewrite(_ visit: (Row, _ values: [[UInt8]], inout WriteBatch) throws -> Void) throws {
         var (batch, writes, earlier) = (try batch(below: .max), WriteBatch(), WriteBatch())
         let next = Mutex<Batch>([])
+        let perform = database.bulkWriter()
         while let limit = batch.last?.row.id {
             swap(&writes, &earlier)
             writes.clear()
             let job = SideJob { [earlier] in
-                try database.perform(earlier)
+                try perform(earlier)
                 try next.withLock { $0 = try self.batch(below: limit) }
             }
             let visited = Result { for (row, values) in batch { try visit(row, values, &writes) } }
@@ -24,7 +25,7 @@ extension RecordTable {
             try visited.get()
             batch = next.withLock { exchange(&$0, with: []) }
         }
-        try database.perform(writes)
+        try perform(writes)
     }
 
     private func batch(below limit: Int64) throws -> Batch {

@@ -1,21 +1,3 @@
-/// A login account. Name and number must both match, since either may be given to someone else later.
-package struct Account: Hashable, Sendable {
-    package let name: String
-    package let uid: UInt32
-
-    package init(name: String, uid: UInt32) {
-        self.name = name
-        self.uid = uid
-    }
-
-    init(from reader: inout ByteReader) throws { self.init(name: try reader.text(), uid: UInt32(try reader.u32())) }
-
-    func write(to writer: inout ByteWriter) {
-        writer.text(name)
-        writer.u32(Int(uid))
-    }
-}
-
 /// One factor's hold on the vault: what it takes to make its key pair again, and the shares sealed to that pair.
 struct Enrollment: Equatable, Sendable {
     var id: String

@@ -1,4 +1,3 @@
-import CLinux
 import Glibc
 import MortiseCore
 import MortiseWire
@@ -13,14 +12,14 @@ final class Connection: Sendable {
     /// The client's user, from the kernel.
     let uid: uid_t
     private let channel: Channel
-    private let wakeUp: Descriptor
+    private let wakeUp: Bell
     private let interruption = Mutex<MortiseError?>(nil)
     private let keptOpen = Mutex<[Descriptor]>([])
     private let isSecretless = Atomic(false)
 
     init(_ socket: Descriptor) throws {
-        wakeUp = Descriptor(try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) }, name: "an event")
-        channel = Channel(socket, interrupt: wakeUp)
+        wakeUp = try Bell()
+        channel = Channel(socket, interrupt: wakeUp.descriptor)
         uid = try channel.peer().uid
     }
 
@@ -60,7 +59,7 @@ final class Connection: Sendable {
     /// Makes the present wait for the client, and any later one, fail with `error`.
     func interrupt(with error: MortiseError) {
         interruption.withLock { $0 = $0 ?? error }
-        eventfd_write(wakeUp.number, 1)
+        wakeUp.ring()
     }
 
     /// Throws if the request has been interrupted, or its client has gone.
@@ -116,19 +115,4 @@ final class Connection: Sendable {
             }
         }
     }
-}
-
-/// A conversation with whoever is behind a client.
-struct RemoteConversation: Conversation {
-    let connection: Connection
-    let stage: Stage
-    let isInteractive: Bool
-
-    var isCancelled: Bool { connection.isHungUp }
-
-    func say(_ text: String) { try? connection.send(.notice(text)) }
-
-    func ask(_ prompt: Prompt) throws -> Secret { try connection.ask(.prompt(prompt, stage)) }
-
-    func handOver(_ secret: Secret, named name: String) throws { _ = try connection.ask(.handOver(secret, name: name)) }
 }

@@ -228,11 +228,3 @@ extension Request {
         }
     }
 }
-
-extension PlainRecord {
-    /// One line of an export.
-    fileprivate var exported: JSON {
-        let values = fields.map { ($0, $1.isUTF8 ? JSON.secret($1) : JSON(["base64": .secret($1.base64)])) }
-        return JSON(["name": .string(name), "fields": .object(values)])
-    }
-}

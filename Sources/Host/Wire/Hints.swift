@@ -74,6 +74,7 @@ extension Remedy {
         case .mendPolicy: "Correct the file. `mortise help policy set` lists its keys."
         case .mendRecords:
             "Get it from a backup, or remove it with `mortise rm NAME`. `mortise rotate` names any record that has lost its name."
+        case .treatAsDocument: "Use `mortise doc get NAME` to read it, or `mortise doc rm NAME` to remove it."
         case .listDocuments: "Run `mortise doc ls` to see the names."
         case .mendDocuments:
             "Get it from a backup, or remove it with `mortise doc rm NAME`. `mortise rotate` names any document that has lost its name."

@@ -20,6 +20,11 @@ package final class Descriptor: Sendable {
         self.init(try systemCall("open \(path)") { open(path, flags | O_CLOEXEC | O_NOCTTY, 0o600) }, name: path)
     }
 
+    /// Opens a file for writing, and makes it if need be. It follows no symbolic link.
+    package convenience init(writing path: String, afresh: Bool) throws(SystemError) {
+        try self.init(path: path, flags: O_WRONLY | O_CREAT | O_NOFOLLOW | (afresh ? O_TRUNC : 0))
+    }
+
     deinit { close(number) }
 
     package var isTerminal: Bool { isatty(number) == 1 }

@@ -45,7 +45,7 @@ package enum Files {
 
     /// Replaces a file so that a crash leaves either the old contents or the new.
     package static func replace(_ path: String, with contents: Secret) throws(SystemError) {
-        let file = try Descriptor(path: path + ".new", flags: O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW)
+        let file = try Descriptor(writing: path + ".new", afresh: true)
         try file.write(contents)
         try file.sync()
         try rename(file.name, to: path)
@@ -53,7 +53,7 @@ package enum Files {
 
     /// Makes an empty file, private to its owner, unless there is one already.
     package static func touch(_ path: String) throws(SystemError) {
-        try Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_NOFOLLOW).sync()
+        try Descriptor(writing: path, afresh: false).sync()
         try syncFolder(holding: path)
     }
 

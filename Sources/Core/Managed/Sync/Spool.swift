@@ -1,5 +1,3 @@
-import Glibc
-
 /// The pages of a sync that has not reached its end. They wait in a file, so that a sync can go on where it broke
 /// off, and yet show nothing until it is whole.
 ///
@@ -34,7 +32,7 @@ struct Spool {
         }
         // Opened while the folder is held, so that no file comes to be in a vault that has just been erased.
         let file = try vault.withKeys(of: lease) { [path, end] _, _ in
-            try Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_NOFOLLOW | (end == 0 ? O_TRUNC : 0))
+            try Descriptor(writing: path, afresh: end == 0)
         }
         try frame.withUnsafeBytes { try file.write($0, at: end) }
         (position, end) = (page.next, end + frame.count)

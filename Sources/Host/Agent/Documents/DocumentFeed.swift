@@ -1,5 +1,3 @@
-import CLinux
-import Glibc
 import MortiseCore
 import MortiseWire
 import Synchronization
@@ -67,22 +65,19 @@ private final class Partner {
 /// Carries values from one thread to another, which waits for them.
 private final class Queue<Value: Sendable>: Sendable {
     private let values = Mutex<[Value]>([])
-    private let bell: Descriptor
+    private let bell: Bell
 
-    init() throws {
-        bell = Descriptor(try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) }, name: "an event")
-    }
+    init() throws { bell = try Bell() }
 
     func add(_ value: Value) {
         values.withLock { $0.append(value) }
-        eventfd_write(bell.number, 1)
+        bell.ring()
     }
 
     func next() -> Value {
         while true {
             if let value = values.withLock({ $0.isEmpty ? Value?.none : .some($0.removeFirst()) }) { return value }
-            var rings: eventfd_t = 0
-            eventfd_read(bell.number, &rings)
+            bell.wait()
         }
     }
 }

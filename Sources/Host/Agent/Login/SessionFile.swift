@@ -37,7 +37,7 @@ struct SessionFile {
             }
         }
         try Files.makeFolder(Files.parent(of: path))
-        try Descriptor(path: path + ".new", flags: O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW).write(contents)
+        try Descriptor(writing: path + ".new", afresh: true).write(contents)
         try systemCall("replace \(path)") { rename(path + ".new", path) }
     }
 }

@@ -1,4 +1,3 @@
-import CLinux
 import Glibc
 import MortiseCore
 import MortiseWire
@@ -8,8 +7,8 @@ import Synchronization
 final class Lane: Sendable {
     private struct Ticket {
         let bytes: Int
-        /// Becomes readable once the work may start.
-        let call: Descriptor
+        /// Rings once the work may start.
+        let call: Bell
     }
 
     private struct State {
@@ -20,7 +19,7 @@ final class Lane: Sendable {
         mutating func admit() {
             while let first = queue.first, places > 0, first.bytes <= bytes {
                 (bytes, places) = (bytes - first.bytes, places - 1)
-                eventfd_write(queue.removeFirst().call.number, 1)
+                queue.removeFirst().call.ring()
             }
         }
     }
@@ -41,15 +40,14 @@ final class Lane: Sendable {
     func run<Result>(taking bytes: Int, waiting: (Duration) throws -> Void, _ body: () throws -> Result) throws
         -> Result
     {
-        let number = try systemCall("make an event") { eventfd(0, Int32(EFD_CLOEXEC)) }
-        let ticket = Ticket(bytes: min(bytes, capacity), call: Descriptor(number, name: "a turn"))
+        let ticket = Ticket(bytes: min(bytes, capacity), call: try Bell())
         state.withLock { state in
             state.queue.append(ticket)
             state.admit()
         }
         defer { leave(ticket) }
         let start = Machine.uptime
-        while try waitForAny([(ticket.call, POLLIN)], until: Machine.uptime + Self.checkInterval) == nil {
+        while try waitForAny([(ticket.call.descriptor, POLLIN)], until: Machine.uptime + Self.checkInterval) == nil {
             try waiting(Machine.uptime - start)
         }
         return try body()
@@ -57,7 +55,7 @@ final class Lane: Sendable {
 
     private func leave(_ ticket: Ticket) {
         state.withLock { state in
-            if let place = state.queue.firstIndex(where: { $0.call === ticket.call }) {
+            if let place = state.queue.firstIndex(where: { $0.call.descriptor === ticket.call.descriptor }) {
                 state.queue.remove(at: place)
             } else {
                 (state.bytes, state.places) = (state.bytes + ticket.bytes, state.places + 1)

@@ -53,9 +53,7 @@ struct FillExchange {
 
 extension Login {
     fileprivate var json: JSON {
-        func value(_ field: Secret?) -> JSON {
-            field.map { $0.isUTF8 ? .secret($0) : JSON(["base64": .secret($0.base64)]) } ?? .null
-        }
+        func value(_ field: Secret?) -> JSON { field.map(JSON.init(field:)) ?? .null }
         return JSON([
             "name": .string(name), "username": value(username), "password": value(password), "url": value(url),
         ])

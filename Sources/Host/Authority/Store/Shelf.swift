@@ -82,7 +82,7 @@ extension Shelf: ImportTarget {
 
     func hasTag(of name: Name) throws -> Bool { try has(name, isDocument: false) }
 
-    func read(_ name: Name) throws -> PlainRecord { PlainRecord(named: name, fields: try fields(of: name) ?? [:]) }
+    func read(_ name: Name) throws -> PlainRecord { PlainRecord(storedName: name, values: try fields(of: name) ?? [:]) }
 }
 
 extension Change {

@@ -1,0 +1,59 @@
+import CLinux
+import CWipingAllocator
+import Glibc
+import MortiseClipboard
+import MortiseCore
+import MortiseWire
+
+private let usage = """
+    Usage: mortised [--system]
+
+    Runs the Mortise agent in the foreground, until it is sent SIGTERM or SIGINT.
+
+    Without --system it is a personal agent, which `mortise` starts by itself when it needs one.
+    With --system it serves every user of the machine, and PAM. That takes root.
+
+    """
+
+/// What `mortised` does with its arguments.
+func runProgram() throws {
+    try hardenProcess()
+    // Plugins hold secrets too.
+    try systemCall("forbid core dumps") { mortise_forbid_cores_for_good() }
+    mortise_configure_heap()
+    stopCountingDatabaseMemory()
+    // At its higher levels, the TPM software stack logs secrets.
+    setenv("TSS2_LOG", "all+none", 1)
+    switch try commandLineWords() {
+    case []:
+        try Server(Agent(Settings(isSystem: false))).run()
+    case ["--system"]:
+        try Server(Agent(Settings(isSystem: true))).run()
+    case ["--on-demand"]:
+        // Started by `mortise`, which reads standard error until it closes, and whose caller's pipes must not stay open.
+        setsid()
+        mortise_close_from(3)
+        let server = try Server(Agent(Settings(isSystem: false)))
+        dup2(STDOUT_FILENO, STDERR_FILENO)
+        try server.run()
+    case ["--check-plugin"]:
+        // Started by `mortise plugin check`. Ctrl-C must not end it before it has ended the plugin.
+        setsid()
+        signal(SIGPIPE, SIG_IGN)
+        let connection = try Connection(.standardInput)
+        connection.serve { try PluginCheck(connection: connection, request: $0).findings().encoded }
+    case ["--hold-clipboard"]:
+        // Started by `mortise get --clip`, which it outlives. It is no agent, and opens no vault.
+        setsid()
+        signal(SIGPIPE, SIG_IGN)
+        mortise_close_from(4)
+        try systemCall("leave the current folder") { chdir("/") }
+        try Clipboard.hold(for: Channel(.standardInput), until: Descriptor(3, name: "the agent"))
+    case ["--help"], ["-h"]:
+        try Descriptor.standardOutput.write(usage)
+    case ["--version"]:
+        try Descriptor.standardOutput.write("mortised \(mortiseVersion)\n")
+    default:
+        throw MortiseError(.badInput, "These are not arguments of mortised.", remedy: .advice("Run `mortised --help`."))
+    }
+}
