@@ -14,14 +14,16 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from figures import HEADING, Job, medians, report
+from figures import HEADING, RECORDS, ROUNDS, SCALE, Job, medians, report
 from fill import measure_fill
 from importing import measure_import
 from managed import measure_managed
 from tpm import measure_tpm
-from vaults import COMPILED_PLUGIN, MEMORY_MIB, PASSES, PASSWORD, Vault, logind_for, process_status, record_name
+from vaults import COMPILED_PLUGIN, MEMORY_MIB, PASSES, PASSWORD, Vault, logind_for, process_status
 
-RECORDS = 100_000
+# A vault holds no more.
+ENROLMENTS = min(20 * SCALE, 64)
+PLUGINS = 20 * SCALE
 IDLE_SECONDS = 10
 
 
@@ -55,9 +57,9 @@ def measure_unlock(folder: Path, plain: Vault, crowded: Vault) -> None:
     run("cryptsetup", "luksFormat", "--batch-mode", "--pbkdf", "argon2id", *cost, *shared, volume, stdin=PASSWORD)
     plain.create()
     crowded.create()
-    crowded.enrol_keys(18)
+    crowded.enrol_keys(ENROLMENTS - 2)
 
-    one, twenty, kdf, luks = medians(
+    one, many, kdf, luks = medians(
         151,
         lambda: plain.with_password("unlock"),
         lambda: crowded.with_password("unlock"),
@@ -66,7 +68,7 @@ def measure_unlock(folder: Path, plain: Vault, crowded: Vault) -> None:
     )
     ratio = f"{one / luks:.2f} ({one:.0f} ms to {luks:.0f}; the bare KDF is {kdf / luks:.2f})"
     report("Password unlock, against `cryptsetup open --test-passphrase`", ratio, "at most 0.6", one / luks <= 0.6)
-    for name, whole in [("the password and recovery key alone", one), ("20 enrolments", twenty)]:
+    for name, whole in [("the password and recovery key alone", one), (f"{ENROLMENTS} enrolments", many)]:
         report(f"The same beyond the bare KDF, {name}", f"{whole - kdf:+.1f} ms", "at most 10 ms", whole - kdf <= 10)
 
 
@@ -74,7 +76,7 @@ def measure_plugins(bare: Vault, stocked: Vault) -> None:
     for vault in (bare, stocked):
         vault.create()
         vault.run("put", "mail", stdin=bytes(24))
-    stocked.install_plugins(*(f"stick{number}" for number in range(20)))
+    stocked.install_plugins(*(f"stick{number}" for number in range(PLUGINS)))
     stocked.with_password("factor", "add", "stick0", "--option", f"folder={stocked.home}")
 
     folder = base64.b64encode(bytes(bare.home))
@@ -94,10 +96,17 @@ def measure_plugins(bare: Vault, stocked: Vault) -> None:
         ("A password unlock", 51, lambda vault: vault.with_password("unlock")),
     ]
     for name, rounds, job in jobs:
-        twenty, none = medians(rounds, functools.partial(job, stocked), functools.partial(job, bare))
+        many, none = medians(rounds, functools.partial(job, stocked), functools.partial(job, bare))
         report(
-            f"{name} with 20 plugins installed, against none", f"{twenty / none:.2f}", "about 1", twenty / none < 1.05
+            f"{name} with {PLUGINS} plugins installed, against none",
+            f"{many / none:.2f}",
+            "about 1",
+            many / none < 1.05,
         )
+
+
+def record_name(number: int) -> str:
+    return f"sites/login-{number}.example.org"
 
 
 def measure_get(folder: Path, vault: Vault) -> None:
@@ -112,13 +121,14 @@ def measure_get(folder: Path, vault: Vault) -> None:
 
 def measure_rotation(large: Vault, small: Vault) -> None:
     whole, tenth, proof = medians(
-        5,
+        ROUNDS,
         lambda: large.with_password("rotate"),
         lambda: small.with_password("rotate"),
         lambda: small.with_password("unlock"),
     )
     whole, tenth = whole - proof, tenth - proof
-    report(f"Rotating {RECORDS:,} records, less the proof", f"{whole / 1000:.2f} s", "about 2 s", whole < 2500)
+    work = f"Rotating {RECORDS:,} records, less the proof"
+    report(work, f"{whole / 1000:.2f} s", f"about {2 * SCALE} s", whole < 2500 * SCALE)
     report("The same, against a tenth as many", f"{whole / tenth:.1f} times", "about 10", whole / tenth <= 13)
 
 
@@ -132,8 +142,7 @@ def measure_idle(vault: Vault) -> None:
     wake_ups = sum(after[key] - before[key] for key in ["voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"])
     measured = f"{wake_ups} in {IDLE_SECONDS} s, with {after['Threads']} thread"
     report("Idle agent, wake-ups", measured, "none", wake_ups == 0 and after["Threads"] == 1)
-    resident = after["VmRSS"] / 1024
-    report("Idle agent, resident after all that", f"{resident:.1f} MiB", "under 15 MiB", resident < 15)
+    vault.report_resident("with a bus, after all that")
 
 
 def main() -> None:
@@ -144,13 +153,13 @@ def main() -> None:
         plain, crowded, bare, stocked, large, small = vaults
         for vault in vaults:
             stack.callback(vault.run, "agent", "stop")
-        print(f"This takes about fifteen minutes.\n\n{HEADING}", flush=True)
+        print(f"This takes a quarter of an hour or more.\n\n{HEADING}", flush=True)
         measure_unlock(folder, plain, crowded)
         measure_plugins(bare, stocked)
         # On a desktop the agent has a bus, and libsystemd in its memory.
         stack.enter_context(logind_for(large))
-        large.create_with_records(RECORDS)
-        small.create_with_records(RECORDS // 10)
+        for vault, count in [(large, RECORDS), (small, RECORDS // 10)]:
+            vault.create_with((record_name(number), {"password": f"{number:024}"}) for number in range(count))
         measure_get(folder, large)
         measure_rotation(large, small)
         measure_import(folder)

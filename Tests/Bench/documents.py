@@ -1,4 +1,4 @@
-"""Measures documents against age and a plain copy. It needs about 11 GiB of disk for a while."""
+"""Measures documents against age and a plain copy. It needs 11 GiB of disk, or at ten times the size 51."""
 
 import os
 import subprocess
@@ -6,12 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from figures import HEADING, Job, medians, report
+from figures import HEADING, ROUNDS, SCALE, Job, medians, report
 from vaults import ROOT, Vault, process_status
 
 MORTISE = str(ROOT / ".build/release/mortise")
 GIB = 1 << 30
-ROUNDS = 5
+SIZE = SCALE * GIB
 
 
 def job(vault: Vault, *command: str | Path, output: str | Path = os.devnull) -> Job:
@@ -30,7 +30,7 @@ def compare(work: str, ours: float, theirs: float, limit: float) -> None:
 def measure_times(folder: Path, vault: Vault) -> None:
     plain, sealed, copy, identity = (folder / name for name in ["plain", "sealed", "copy", "identity"])
     with plain.open("wb") as file:
-        file.writelines(os.urandom(1 << 20) for _ in range(GIB >> 20))
+        file.writelines(os.urandom(1 << 20) for _ in range(SIZE >> 20))
     subprocess.run(["age-keygen", "-o", identity], check=True, capture_output=True)
     os.sync()
     # Each replaces what its last round wrote, and syncs only its own file.
@@ -40,12 +40,12 @@ def measure_times(folder: Path, vault: Vault) -> None:
         job(vault, "sh", "-c", 'age -e -i "$0" -o "$2" "$1" && sync "$2"', identity, plain, sealed),
         job(vault, "sh", "-c", 'cp --reflink=never "$0" "$1" && sync "$1"', plain, copy),
     )
-    compare("`doc put` of 1 GiB, against `age` plus `sync`", put, age, 1.0)
-    compare("`doc put` of 1 GiB, against a copy plus `sync`", put, cp, 1.15)
+    compare(f"`doc put` of {SCALE} GiB, against `age` plus `sync`", put, age, 1.0)
+    compare(f"`doc put` of {SCALE} GiB, against a copy plus `sync`", put, cp, 1.15)
 
     readers: list[list[str | Path]] = [[MORTISE, "doc", "get", "large"], ["age", "-d", "-i", identity, sealed]]
     get, age = medians(ROUNDS, *(job(vault, *reader) for reader in readers))
-    compare("`doc get` of 1 GiB, against `age -d`", get, age, 0.5)
+    compare(f"`doc get` of {SCALE} GiB, against `age -d`", get, age, 0.5)
     get, age = medians(ROUNDS, *(job(vault, "sh", "-c", '"$@" | wc -c', "sh", *reader) for reader in readers))
     compare("The same into a pipe", get, age, 0.5)
     job(vault, *readers[0], output=copy)()
@@ -54,9 +54,9 @@ def measure_times(folder: Path, vault: Vault) -> None:
         path.unlink()
 
     vault.run("put", "mail", stdin=b"hunter2")
-    middle = ["--offset", str(GIB // 2 + 1000), "--length", "4096"]
+    middle = ["--offset", str(SIZE // 2 + 1000), "--length", "4096"]
     part, record = medians(300, job(vault, *readers[0], *middle), job(vault, MORTISE, "get", "mail"))
-    compare("4 KiB from the middle of 1 GiB, against a `get`", part, record, 2)
+    compare(f"4 KiB from the middle of {SCALE} GiB, against a `get`", part, record, 2)
     vault.run("doc", "rm", "large")
 
 
@@ -85,7 +85,7 @@ def main() -> None:
         try:
             (folder / "recovery").write_bytes(vault.create())
             measure_times(folder, vault)
-            for gibibytes in (1, 10):
+            for gibibytes in sorted({SCALE, 10}):
                 measure_memory(folder, vault, gibibytes)
         finally:
             vault.run("agent", "stop")

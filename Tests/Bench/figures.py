@@ -1,10 +1,17 @@
 """Takes and prints the benchmark's figures."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
 
 HEADING = "| Work | Measured | Target | |\n|---|---|---|---|"
+
+# `make bench SCALE=10` multiplies every size.
+SCALE = int(os.environ.get("SCALE", "1"))
+RECORDS = 100_000 * SCALE
+# For what takes seconds. Beyond the usual size it takes long enough to even out by itself.
+ROUNDS = 5 if SCALE == 1 else 1
 
 Job = Callable[[], object]
 

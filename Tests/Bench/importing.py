@@ -7,11 +7,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from figures import HEADING, report
+from figures import HEADING, RECORDS, ROUNDS, report
 from vaults import ROOT, Vault
-
-RECORDS = 100_000
-ROUNDS = 5
 
 
 def write_logins(path: Path, count: int, title: str) -> Path:

@@ -10,17 +10,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from figures import HEADING, medians, report
+from figures import HEADING, SCALE, medians, report
 from vaults import MEMORY_MIB, PASSES, PASSWORD, ROOT, Vault, process_status
 
 sys.path.append(str(ROOT / "examples"))
 import pam_login  # noqa: E402
 
-CROWD = 200
+CROWD = 200 * SCALE
 KDF_MEMORY_MIB = 512
 FIRST_UID = 61000
 USERS = ["stranger", "tapper", *(f"user{number}" for number in range(CROWD))]
@@ -92,6 +91,12 @@ class Machine(Vault):
     def give_a_vault(self, user: str) -> None:
         self.run_as(user, "init", "--policy", "/etc/policy.json", "--new-secret-file", "-")
         self.run_as(user, "lock")
+
+    def copy_vault(self, owner: str, user: str) -> None:
+        """With its device key. Making each anew would take longer than all the logins."""
+        for part in ["vaults", "device"]:
+            source, target = (self.home / part / f"{FIRST_UID + USERS.index(name)}-{name}" for name in (owner, user))
+            shutil.copytree(source, target)
 
     def is_unlocked(self, user: str) -> bool:
         return bool(json.loads(self.run_as(user, "status", "--json"))["state"] == "unlocked")
@@ -214,8 +219,9 @@ def main() -> None:
     with machine.agent():
         measure_stranger()
         measure_tap(machine)
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(machine.give_a_vault, USERS[-CROWD:]))
+        machine.give_a_vault(USERS[-1])
+    for user in USERS[-CROWD:-1]:
+        machine.copy_vault(USERS[-1], user)
     # A fresh agent, which has every vault still to open, as after a boot.
     with machine.agent() as agent:
         measure_crowd(machine, agent)

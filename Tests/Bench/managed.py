@@ -20,12 +20,14 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from figures import HEADING, medians, report
+from figures import HEADING, RECORDS, ROUNDS, SCALE, medians, report
 from importing import seconds, with_mortise, write_logins
-from vaults import MEMORY_MIB, PASSES, PASSWORD, ROOT, Vault, counted
+from vaults import MEMORY_MIB, PASSES, PASSWORD, ROOT, Vault
 
-DEVICES = RECORDS = 100_000
-CONNECTIONS, LOAD_SECONDS, ROUNDS = 32, 10, 5
+DEVICES = 100_000 * SCALE
+# An account holds no more.
+SYNCED = min(RECORDS, 250_000)
+CONNECTIONS, LOAD_SECONDS = 32, 10
 VERSION = (1).to_bytes(4)
 # Sends the petitions of a file in turn. They are all of one size.
 SCRIPT = """
@@ -89,6 +91,10 @@ class Authority:
             vault.run("agent", "stop")
 
 
+def counted(data: bytes) -> bytes:
+    return len(data).to_bytes(4) + data
+
+
 def signed_check_ins(authority_key: bytes, count: int) -> dict[bytes, bytes]:
     """Makes devices, and returns a check-in of each under its public key."""
     sodium = ctypes.CDLL(ctypes.util.find_library("sodium"))
@@ -141,7 +147,7 @@ def measure_check_ins(folder: Path) -> None:
 
 
 def measure_first_sync(folder: Path) -> None:
-    logins = write_logins(folder / "logins.csv", RECORDS, "site{}.example")
+    logins = write_logins(folder / "logins.csv", SYNCED, "site{}.example")
 
     def first_sync(number: int) -> float:
         # The account is filled after the sign-in, so that the sync can be timed without it.
@@ -149,13 +155,13 @@ def measure_first_sync(folder: Path) -> None:
         with authority.serving() as (url, _), authority.device(url, folder / f"cache{number}") as vault:
             authority.run("record", "import", "alice", str(logins))
             taken = seconds(lambda: vault.run("sync"))
-            assert vault.run("ls").count(b"\n") == RECORDS
+            assert vault.run("ls").count(b"\n") == SYNCED
             return taken
 
-    rounds = [(first_sync(number), with_mortise(logins, RECORDS)) for number in range(ROUNDS)]
+    rounds = [(first_sync(number), with_mortise(logins, SYNCED)) for number in range(ROUNDS)]
     sync, imported = (statistics.median(times) for times in zip(*rounds, strict=True))
     measured = f"{sync:.2f} s against {imported:.2f} s: {sync / imported:.2f} times"
-    report(f"First sync of {RECORDS:,} records, against `import`", measured, "at most 2", sync <= 2 * imported)
+    report(f"First sync of {SYNCED:,} records, against `import`", measured, "at most 2", sync <= 2 * imported)
 
 
 def measure_unlocks(folder: Path) -> None:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from figures import HEADING, report
-from vaults import PASSWORD, Vault, process_status
+from vaults import PASSWORD, Vault
 
 PIN = b"480617"
 
@@ -46,10 +46,7 @@ def measure_tpm() -> None:
         commands = count(lambda: vault.run("get", "mail"))
         report("TPM commands for a `get`", str(commands), "none", commands == 0)
 
-        pid = vault.agent_pid()
-        time.sleep(1)
-        resident = process_status(pid)["VmRSS"] / 1024
-        report("Idle agent with a TPM vault, resident", f"{resident:.1f} MiB", "under 15 MiB", resident < 15)
+        vault.report_resident("with a TPM vault")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,17 @@
 """Sets up the vaults that the benchmark measures, with the release programs."""
 
 import json
-import shutil
 import socket
 import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from figures import report
 
 ROOT = Path(__file__).resolve().parents[2]
 COMPILED_PLUGIN = ROOT / "examples/Notes/.build/release/mortise-factor-stick"
@@ -67,37 +69,27 @@ class Vault:
         for kind in kinds:
             (self.home / "factors" / f"mortise-factor-{kind}").symlink_to(COMPILED_PLUGIN)
 
-    def create_with_records(self, count: int) -> None:
-        """Fills the vault in memory, where a sync is free, and then moves it to its disk."""
-        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-            staged = Vault(Path(folder) / "home")
-            try:
-                staged.create()
-                for number in range(count):
-                    staged.put(record_name(number), b"%024d" % number)
-            finally:
-                staged.run("agent", "stop")
-            shutil.copytree(staged.home, self.home)
+    def create_with(self, records: Iterable[tuple[str, dict[str, str]]]) -> None:
+        """Imports them, and starts the agent anew, so that it is as if they had always been there."""
+        self.create()
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.writelines(json.dumps({"name": name, "fields": fields}) + "\n" for name, fields in records)
+            file.flush()
+            self.run("import", file.name)
+        self.run("agent", "stop")
         self.with_password("unlock")
 
-    def put(self, name: str, value: bytes) -> None:
-        """Does what `mortise put` does, without a process for each record."""
-        arguments = b"".join(map(counted, [b"name", name.encode(), b"field", b"password"]))
-        request = b"\x01" + struct.pack(">I", 1) + counted(b"put") + struct.pack(">I", 2) + arguments
-        with self.connect() as agent:
-            agent.sendall(counted(request) + counted(b"\x02" + counted(value)) + counted(b"\x02" + counted(b"")))
-            replies = agent.makefile("rb").read()
-        if not replies.endswith(counted(b"\x16" + counted(b""))):
-            sys.exit(f"put {name}: {replies!r}")
+    def report_resident(self, when: str) -> None:
+        pid = self.agent_pid()
+        # Asking for its number was a connection, which the agent must finish with first.
+        time.sleep(1)
+        whole, own = (process_status(pid)[key] / 1024 for key in ["VmRSS", "RssAnon"])
+        report(f"Idle agent, resident {when}", f"{whole:.1f} MiB ({own:.1f} its own)", "under 15 MiB", whole < 15)
 
     def agent_pid(self) -> int:
-        with self.connect() as agent:
+        with socket.socket(socket.AF_UNIX) as agent:
+            agent.connect(str(self.home / "agent.sock"))
             return int(struct.unpack("3i", agent.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
-
-    def connect(self) -> socket.socket:
-        agent = socket.socket(socket.AF_UNIX)
-        agent.connect(str(self.home / "agent.sock"))
-        return agent
 
 
 @contextmanager
@@ -118,11 +110,3 @@ def logind_for(vault: Vault) -> Iterator[None]:
 def process_status(pid: int) -> dict[str, int]:
     rows = [line.split() for line in Path(f"/proc/{pid}/status").read_text().splitlines()]
     return {row[0].rstrip(":"): int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
-
-
-def record_name(number: int) -> str:
-    return f"sites/login-{number}.example.org"
-
-
-def counted(data: bytes) -> bytes:
-    return struct.pack(">I", len(data)) + data
