@@ -2,7 +2,8 @@ import CWipingAllocator
 import Glibc
 import MortiseCore
 
-private final class Job {
+/// Lets go of a body, and what it holds, before the stack is wiped. Unchecked because only its thread touches it.
+private final class Job: @unchecked Sendable {
     /// Returns whether it may have handled a secret.
     var body: (@Sendable () -> Bool)?
 
@@ -19,24 +20,8 @@ func detachThread(_ body: @escaping @Sendable () -> Void) throws {
 
 /// The same where `body` returns whether it may have handled a secret. Wiping costs more than a small request does.
 func detachThread(wipingIf body: @escaping @Sendable () -> Bool) throws {
-    var attributes = pthread_attr_t()
-    pthread_attr_init(&attributes)
-    defer { pthread_attr_destroy(&attributes) }
-    pthread_attr_setdetachstate(&attributes, Int32(PTHREAD_CREATE_DETACHED))
-    pthread_attr_setstacksize(&attributes, 2 << 20)
-
-    let job = Unmanaged.passRetained(Job(body))
-    var thread = pthread_t()
-    let status = pthread_create(
-        &thread, &attributes,
-        { pointer in
-            if let pointer, run(Unmanaged<Job>.fromOpaque(pointer).takeRetainedValue()) { mortise_wipe_leftovers() }
-            return nil
-        }, job.toOpaque())
-    guard status == 0 else {
-        job.release()
-        throw SystemError(code: status, action: "start a thread")
-    }
+    let job = Job(body)
+    pthread_detach(try startThread(stackBytes: 2 << 20) { if run(job) { mortise_wipe_leftovers() } })
 }
 
 /// Never inlined, so that every frame of the job lies in the part of the stack that is wiped.

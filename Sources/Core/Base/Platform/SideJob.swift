@@ -11,15 +11,7 @@ package final class SideJob: @unchecked Sendable {
     /// Starts the work. Where no thread can be had, it is done at once.
     package init(_ work: @escaping @Sendable () throws -> Void) {
         self.work = work
-        var thread = pthread_t()
-        let job = Unmanaged.passRetained(self)
-        let status = pthread_create(
-            &thread, nil,
-            { job in
-                job.map { Unmanaged<SideJob>.fromOpaque($0).takeRetainedValue().run() }
-                return nil
-            }, job.toOpaque())
-        if status == 0 { self.thread = thread } else { job.takeRetainedValue().run() }
+        do { thread = try startThread { self.run() } } catch { run() }
     }
 
     /// Waits until it has ended, and throws what it threw. The owner must call this.

@@ -3,17 +3,14 @@ import Glibc
 import MortiseCore
 
 /// Carries commands from a socket to a TPM, on a thread of its own: every way to a TPM can block without limit.
-final class Bridge {
+struct Bridge: Sendable {
     /// What it answers instead of a response, as one byte.
     static let failures: [Fault] = [.absent, .notPermitted, .busy, .badAddress]
 
     private let address: Address
-    private let tss: TSS
+    // Unsafe only in that a pointer cannot be declared Sendable. The table is never written once it is loaded.
+    private nonisolated(unsafe) let tss: TSS
     private let socket: Descriptor
-
-    private init(address: Address, tss: TSS, socket: Descriptor) {
-        (self.address, self.tss, self.socket) = (address, tss, socket)
-    }
 
     /// The thread ends once the descriptor that this returns is closed, and its last command has been answered.
     static func start(to address: Address, with tss: TSS) throws -> Descriptor {
@@ -22,19 +19,8 @@ final class Bridge {
             socketpair(AF_UNIX, Int32(SOCK_SEQPACKET.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends)
         }
         let (near, far) = (Descriptor(ends[0], name: "the TPM"), Descriptor(ends[1], name: "the TPM's client"))
-        let bridge = Unmanaged.passRetained(Bridge(address: address, tss: tss, socket: far))
-        var thread = pthread_t()
-        let status = pthread_create(
-            &thread, nil,
-            { pointer in
-                if let pointer { Unmanaged<Bridge>.fromOpaque(pointer).takeRetainedValue().run() }
-                return nil
-            }, bridge.toOpaque())
-        guard status == 0 else {
-            bridge.release()
-            throw SystemError(code: status, action: "start a thread")
-        }
-        pthread_detach(thread)
+        let bridge = Bridge(address: address, tss: tss, socket: far)
+        pthread_detach(try startThread { bridge.run() })
         return near
     }
 
