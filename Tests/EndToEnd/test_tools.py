@@ -2,6 +2,7 @@
 
 import re
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -46,13 +47,20 @@ def without_glibc_signals(report):
     return re.sub(rb"(?<=SigIgn:\t)\w+", lambda mask: b"%x" % (int(mask[0], 16) & ~(0b11 << 31)), report)
 
 
-def test_the_child_is_as_if_the_shell_had_started_it(vault):
+@pytest.mark.parametrize("ignored", [[], [signal.SIGINT, signal.SIGQUIT, signal.SIGHUP]], ids=["plain", "nohup &"])
+def test_the_child_is_as_if_the_shell_had_started_it(vault, ignored):
     save(vault, "a", password="secret")
     report = "grep -E '^(Umask|SigIgn|SigBlk)' /proc/self/status; grep core /proc/self/limits; ls /proc/self/fd"
     dumpable = f"{sys.executable} -c 'import ctypes; print(ctypes.CDLL(None).prctl(3))'"
     command = ["sh", "-c", f"{report}; {dumpable}"]
     hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    options = {"umask": 0o027, "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_CORE, (hard, hard))}
+
+    def prepare():
+        resource.setrlimit(resource.RLIMIT_CORE, (hard, hard))
+        for number in ignored:
+            signal.signal(number, signal.SIG_IGN)
+
+    options = {"umask": 0o027, "preexec_fn": prepare}
     direct = subprocess.check_output(command, env=vault.environment, **options)
     shown = vault.run("run", "--env", "A=a", "--", *command, **options).stdout
     assert without_glibc_signals(shown) == without_glibc_signals(direct)

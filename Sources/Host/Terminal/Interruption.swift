@@ -1,5 +1,6 @@
 import Glibc
 import MortiseBase
+import MortiseWire
 
 /// Leaves things tidy when a signal ends the command: echo back on, no half-written file, and whole JSON.
 ///
@@ -15,10 +16,7 @@ package enum Interruption {
 
     package static func install(json: Bool) {
         if json { setLastOutput(JSON(["error": error.json]).text + "\n") }
-        for number in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
-            // A signal that the caller ignores, as nohup does, stays ignored.
-            if unsafeBitCast(signal(number) { Interruption.end(by: $0) }, to: Int.self) == 1 { signal(number, SIG_IGN) }
-        }
+        for number in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] { handleUnlessIgnored(number) { Interruption.end(by: $0) } }
         // A shell turns echo back on when it suspends a job.
         signal(SIGCONT) { _ in
             if Interruption.terminal >= 0 { tcsetattr(Interruption.terminal, TCSANOW, &Interruption.promptMode) }

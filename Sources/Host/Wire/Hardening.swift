@@ -11,8 +11,13 @@ package func hardenProcess() throws {
     }
     try systemCall("forbid core dumps") { mortise_forbid_inspection() }
     // The Swift runtime's crash handlers would print registers and memory.
-    for fatal in [SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV] { signal(fatal, SIG_DFL) }
+    for fatal in [SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV] { handleUnlessIgnored(fatal, SIG_DFL) }
     // A file past its size limit is an error to report, as a full disk is.
     signal(SIGXFSZ, SIG_IGN)
     umask(0o077)
+}
+
+/// A signal that the caller ignores, as `nohup` and a shell's `&` do, stays ignored here and in any child.
+package func handleUnlessIgnored(_ number: Int32, _ handler: sig_t?) {
+    if unsafeBitCast(signal(number, handler), to: Int.self) == 1 { signal(number, SIG_IGN) }
 }
