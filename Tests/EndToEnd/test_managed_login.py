@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from authority_rig import DAY
 from harness import CHEAP, PASSWORD, PATIENCE, PIN, wait_until
-from login_machine import FOLLOWING, PASSCODE, VERDICT
+from login_machine import ACCOUNTS, FOLLOWING, PASSCODE, VERDICT
 from managed_rig import URL, joining, peak_mebibytes
 
 SIGN_IN = f"{VERDICT} sign_in"
@@ -125,6 +125,19 @@ def test_the_account_line_hears_of_a_stale_users_revocation(fleet):
 def test_the_account_line_ignores_a_personal_vault(machine):
     outcome = machine.log_in("account [default=ok] MORTISE", steps="acct_mgmt")
     assert outcome.lines[-1] == "acct_mgmt: PAM_IGNORE"
+
+
+def test_the_advice_after_a_missed_login_password_suits_a_managed_vault(fleet):
+    alice = fleet.join()
+    alice.run("lock")
+    fleet.set_accounts(ACCOUNTS, password="changed by root")
+    told = "\n".join(fleet.log_in(FOLLOWING, "changed by root", steps=LOG_IN).lines)
+    for text in [told, *(alice.run(command, status=None).stdout.decode() for command in ["status", "doctor"])]:
+        assert "mortise sign-in --reset" in text and "mortise passwd" not in text and "mortise recover" not in text
+
+    fleet.set_accounts(ACCOUNTS)
+    alice.run("unlock", secret=PASSWORD)
+    assert not alice.is_following_paused
 
 
 def test_the_system_agent_checks_in_for_a_user_who_is_not_there(fleet):

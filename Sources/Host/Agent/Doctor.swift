@@ -54,7 +54,7 @@ struct Doctor {
             findings.append(
                 Finding(
                     .note, "Logins no longer unlock the vault, since the login password was not the vault's.",
-                    hint: "Run `mortise passwd` to make them the same again."))
+                    hint: hintAfterDrift(isManaged: status.managed != nil)))
         }
         return findings + [examineRecords(of: vault)] + examinePermissions() + examineDisk()
     }

@@ -19,6 +19,15 @@ extension MortiseError {
     }
 }
 
+/// How to make a login's password unlock the vault again.
+package func hintAfterDrift(isManaged: Bool) -> String {
+    isManaged
+        ? "If the account's password at its authority has changed, run `mortise sign-in --reset`. "
+            + "Otherwise set the login's to that one, and run `mortise unlock`."
+        : "Run `mortise passwd`, and give the old password and then the new one. "
+            + "If you have forgotten the old one, run `mortise recover`."
+}
+
 extension Remedy {
     /// The remedy in terms of the `mortise` command.
     package var hint: String {

@@ -27,28 +27,26 @@ extension LoginDesk {
     }
 
     private func noteReset() throws {
+        let command = Vault.isManaged(at: tenant.folder) ? "`mortise sign-in --reset`" : "`mortise passwd`"
         guard isRoots else {
             throw MortiseError(
                 .refused,
                 "Only root sets a password without the old one, so the Mortise vault keeps its old password. "
-                    + "Run `mortise passwd` to change it.")
+                    + "Run \(command) to change it.")
         }
         try tenant.vault().notePasswordReset()
         throw MortiseError(
             .refused,
             "Mortise could not change the password of \(account.name)'s vault without the old one, so that still "
-                + "opens it. \(account.name) can change it with `mortise passwd`.")
+                + "opens it. \(account.name) can change it with \(command).")
     }
 }
 
 extension PasswordDrift {
-    var advice: String {
-        let cause =
-            switch self {
-            case .missed: "Your login password did not unlock your Mortise vault, which keeps its old password."
-            case .reset: "Your login password was reset, and your Mortise vault keeps its old password."
-            }
-        return cause + " Run `mortise passwd`, and give the old password and then the new one. "
-            + "If you have forgotten the old one, run `mortise recover`."
+    var cause: String {
+        switch self {
+        case .missed: "Your login password did not unlock your Mortise vault, which keeps its old password."
+        case .reset: "Your login password was reset, and your Mortise vault keeps its old password."
+        }
     }
 }

@@ -129,7 +129,8 @@ struct LoginDesk {
         guard isRoots, request.has(.interactive), !connection.isHungUp,
             let drift = try? tenant.vault().takeUntoldDrift()
         else { return }
-        try? connection.send(.notice(drift.advice))
+        let hint = hintAfterDrift(isManaged: Vault.isManaged(at: tenant.folder))
+        try? connection.send(.notice("\(drift.cause) \(hint)"))
     }
 }
 

@@ -30,10 +30,8 @@ enum StatusView {
         rows.append(["Device key", keeper(status.protection)])
         rows.append(["Idle lock", status.idleLockSeconds.map { "after \($0.asTimeSpan)" } ?? "never"])
         if status.isFollowingPaused {
-            rows.append([
-                "Following",
-                "paused: a login password missed. To make the two passwords the same, run `mortise passwd`",
-            ])
+            rows.append(["Following", "paused: a login password missed"])
+            rows.append(["", hintAfterDrift(isManaged: status.managed != nil)])
         }
         return Table.text(rows, indent: 0) + "\n" + table(status.factors)
     }
