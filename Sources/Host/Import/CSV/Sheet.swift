@@ -31,6 +31,14 @@ struct Sheet {
                 repeatedHeaders += 1
                 continue
             }
+            if cells.count == 1, !cells[0].isQuoted, cells[0].raw.trimmed.equals("```") {
+                guard text.part(reader.offset...).allSatisfy(\.isWhitespace) else {
+                    throw MortiseError(
+                        line: line, "is a Markdown fence, and more follows", "Remove all that is not the export.")
+                }
+                notes.append("Skipped the Markdown fence in line \(line).")
+                break
+            }
             try header.checkFit(of: cells, line: line)
             if isFirst { try sheet.checkPadding(of: cells, line: line) }
             isFirst = false

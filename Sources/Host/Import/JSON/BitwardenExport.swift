@@ -11,7 +11,8 @@ struct BitwardenExport {
     private static let neverMatch = "5"
     private static let mostFolders = 100_000
 
-    private var items: [JSONReader] = []
+    /// A bookmark, since the folders may come after them.
+    private var items: JSONReader?
     /// The names of folders and of collections, by their IDs.
     private var folders: [String: String] = [:]
 
@@ -28,18 +29,19 @@ struct BitwardenExport {
                     "In Bitwarden, export again and choose \".json\", not \".json (Encrypted)\".")
             case ("folders", .array), ("collections", .array): try reader.items { try readFolder(&$0) }
             case ("items", .array):
-                guard items.isEmpty else { throw reader.expected("the end of the export") }
-                items.append(reader)
+                guard items == nil else { throw reader.expected("the end of the export") }
+                items = reader
                 try reader.skip()
             default: try reader.skip()
             }
         }
-        guard !items.isEmpty else { return nil }
+        guard items != nil else { return nil }
         guard reader.isAtEnd() else { throw reader.expected("the end of the file") }
     }
 
     func read(_ visit: (Entry) throws -> Void) throws {
-        for var reader in items { try reader.items { try visit(entry(&$0)) } }
+        var reader = items
+        try reader?.items { try visit(entry(&$0)) }
     }
 
     private mutating func readFolder(_ reader: inout JSONReader) throws {
