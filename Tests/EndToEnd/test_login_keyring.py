@@ -115,6 +115,15 @@ def test_a_wrong_password_changes_nothing_and_disable_is_the_way_back(debian):
     assert finds_the_secret(debian, PASSWORD)
 
 
+def test_the_keyrings_password_is_never_tried_on_a_locked_vault(debian):
+    with Desktop(debian, PASSWORD) as desktop:
+        desktop.run(STORE)
+        debian.alice.run("passwd", secret=PASSWORD, new=NEW)
+        desktop.terminal.sendline(f"mortise lock; echo {PASSWORD} | mortise keyring enable --secret-file -")
+        desktop.terminal.expect_exact("The vault is locked.")
+        assert "now opens with the vault" in desktop.terminal.answer("Password: ", NEW).shell()
+
+
 def test_someone_who_has_only_ever_tapped_needs_no_password_and_a_backup_carries_the_secret(debian, plug_key):
     key = plug_key()
     debian.alice.add("fido2")

@@ -9,6 +9,8 @@ final class Client {
         case file(Descriptor)
         /// One hidden line at the terminal.
         case typed(Prompt)
+        /// One that is no longer than a frame.
+        case value(Secret)
         /// Another agent's output.
         case relayed(() throws -> Secret)
         case finished
@@ -37,17 +39,12 @@ final class Client {
     }
 
     private let line: Invocation
-    private let secretFiles: [Stage: SecretFile]
-    private lazy var terminal = Terminal()
+    private let answers: Answers
     private var hasTransferred = false
     private var useLoan: (Loan) throws -> Void = { _ in throw brokenOff }
 
-    init(_ line: Invocation) {
-        self.line = line
-        let existing = line[.secretFile].map(SecretFile.init)
-        // Standard input can be read only once, so there the new secrets follow the existing ones.
-        let new = line[.newSecretFile].map { $0 == "-" && existing?.path == "-" ? existing : SecretFile(path: $0) }
-        secretFiles = [.existing: existing, .new: new ?? nil].compactMapValues { $0 }
+    init(_ line: Invocation, answering answers: Answers? = nil) {
+        (self.line, self.answers) = (line, answers ?? Answers(line))
     }
 
     /// Makes a request, and returns its result.
@@ -98,8 +95,8 @@ final class Client {
         if let way = line[.with] { request.add(.way, way) }
         request.set(.softwareKey, if: line.has(.softwareKey))
         if request.operation.need == .factors {
-            request.set(.interactive, if: secretFiles[.existing] == nil && terminal != nil)
-            request.set(.interactiveNew, if: secretFiles[.new] == nil && terminal != nil)
+            request.set(.interactive, if: answers.areTyped(at: .existing))
+            request.set(.interactiveNew, if: answers.areTyped(at: .new))
         }
         return try agent.send(request)
     }
@@ -120,7 +117,7 @@ final class Client {
             case .failure(let error): throw error
             case .notice(let text): line.console.note(text)
             case .prompt(let prompt, let stage):
-                reply(on: channel) { try answer(prompt, at: stage, watching: channel.socket) }
+                reply(on: channel) { try answers.answer(prompt, at: stage, watching: channel.socket) }
             case .handOver(let secret, let name):
                 reply(on: channel) {
                     try line.console.handOver(secret, named: name)
@@ -131,18 +128,29 @@ final class Client {
         }
     }
 
-    /// The same for a request that needs the vault unlocked. At a terminal, it offers to unlock first.
+    /// Makes a request that needs the vault unlocked. At a terminal, it offers to unlock first.
     @discardableResult
     func callUnlocked(_ request: Request, input: Input = .finished, output: (Secret) throws -> Void = { _ in }) throws
         -> Secret
     {
         do { return try call(request, input: input, output: output) } catch let error as MortiseError {
             // After a lock in mid-request some input may be gone, so trying again would store only the rest.
-            guard error.code == .inputNeeded, !hasTransferred, terminal != nil else { throw error }
+            guard error.code == .inputNeeded, !hasTransferred, answers.areTyped(at: .existing) else { throw error }
         }
         line.console.note("The vault is locked.")
         try call(Request(.unlock))
         return try call(request, input: input, output: output)
+    }
+
+    /// All the output of a request that needs the vault unlocked. Nothing is returned unless it succeeds.
+    func collect(_ request: Request, offeringUnlock: Bool = true) throws -> Secret {
+        var output = ByteWriter()
+        if offeringUnlock {
+            try callUnlocked(request) { output.append($0) }
+        } else {
+            try call(request) { output.append($0) }
+        }
+        return output.written
     }
 
     /// Prints the lines that a request yields, even if it then fails. In JSON they are a list under `key`.
@@ -161,7 +169,7 @@ final class Client {
             } else if let layOut, Descriptor.standardOutput.isTerminal {
                 try Descriptor.standardOutput.write(layOut(lines))
             } else {
-                try line.console.show(text.written)
+                try line.console.show(written)
             }
         }
         _ = try result.get()
@@ -178,24 +186,6 @@ final class Client {
         try? channel.send(message)
     }
 
-    private func answer(_ prompt: Prompt, at stage: Stage, watching agent: Descriptor) throws -> Secret {
-        let option = (stage == .new ? Option.newSecretFile : .secretFile).rawValue
-        if let file = secretFiles[stage] {
-            guard let answer = try file.nextLine(watching: agent) else {
-                throw MortiseError(
-                    .inputNeeded, "The file for \(option) has no line for \(prompt.text.quoted).",
-                    remedy: .advice("Give one line for each prompt, strong factors first."))
-            }
-            return answer
-        }
-        guard let terminal else {
-            throw MortiseError(
-                .inputNeeded, "There is no terminal at which to ask for \(prompt.text.quoted).",
-                remedy: .advice("Run this at a terminal, or give the answer with `\(option) FILE`."))
-        }
-        return try terminal.ask(prompt, watching: agent)
-    }
-
     private func pull(_ input: inout Input, watching agent: Descriptor) throws -> Secret {
         hasTransferred = true
         switch input {
@@ -204,6 +194,9 @@ final class Client {
         case .typed(let prompt):
             input = .finished
             return try Terminal(on: .standardInput).askForValue(prompt, watching: agent)
+        case .value(let value):
+            input = .finished
+            return value
         case .relayed(let next):
             return try next()
         case .finished:

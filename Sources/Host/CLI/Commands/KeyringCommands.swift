@@ -3,7 +3,7 @@ import MortiseBase
 import MortiseWire
 
 // Either command may be cut short at any point and run again: the secret is stored before the keyring takes it, and
-// removed only after the keyring has let it go.
+// removed only after the keyring has let it go. Their secret files are for the keyring, and never unlock the vault.
 extension Command {
     static let keyringEnable = Command(
         name: "keyring enable", options: [.secretFile],
@@ -15,12 +15,12 @@ extension Command {
             """,
         examples: ["mortise keyring enable"]
     ) { line in
-        let (daemon, client) = (try KeyringDaemon(), Client(line))
+        let (daemon, client) = (try KeyringDaemon(), Client(line, answering: Answers()))
         let known = try client.keyringSecret()
         let secret = try known ?? client.makeKeyringSecret()
         // This succeeds if there is no login keyring yet, or it is under the secret already.
         if try !daemon.changePassword(from: secret, to: secret) {
-            let password = try line.ask("Present password of the login keyring", orRead: .secretFile, for: daemon)
+            let password = try line.ask("Present password of the login keyring", at: .existing, for: daemon)
             guard try daemon.changePassword(from: password, to: secret) else {
                 throw MortiseError(
                     .wrongSecret, "That is not the login keyring's password. The keyring is as it was.",
@@ -42,16 +42,16 @@ extension Command {
         details: "Give it your login password, and password logins open it as they did before.",
         examples: ["mortise keyring disable"]
     ) { line in
-        let (daemon, client) = (try KeyringDaemon(), Client(line))
+        let (daemon, client) = (try KeyringDaemon(), Client(line, answering: Answers()))
         guard let secret = try client.keyringSecret() else {
             return line.console.note("The vault holds no secret for the login keyring.")
         }
-        let password = try line.ask("New password for the login keyring", orRead: .newSecretFile, for: daemon)
+        let password = try line.ask("New password for the login keyring", at: .new, for: daemon)
         guard password.count > 0 else {
             throw MortiseError(.badInput, "The password is empty.", remedy: .advice("Give your login password."))
         }
         if line[.newSecretFile] == nil {
-            let again = try line.ask("Repeat it", orRead: .newSecretFile, for: daemon)
+            let again = try line.ask("Repeat it", at: .new, for: daemon)
             guard password.withExposedBytes({ first in again.withExposedBytes(first.elementsEqual) }) else {
                 throw MortiseError(.badInput, "The two entries differ.", remedy: .advice("Type the same one twice."))
             }
@@ -92,35 +92,19 @@ extension Client {
         return secret
     }
 
-    /// For a value so short that a pipe holds all of it.
     fileprivate func put(_ value: Secret, in field: String, ifAbsent: Bool = false) throws {
         var request = Request(.put, [.name: KeyringRecord.name, .field: field])
         request.set(.ifAbsent, if: ifAbsent)
-        var ends: [Int32] = [-1, -1]
-        try systemCall("make a pipe") { pipe(&ends) }
-        let output = Descriptor(ends[0], name: "a pipe")
-        try Descriptor(ends[1], name: "a pipe").write(value)
-        try call(request, input: .file(output))
+        try call(request, input: .value(value))
     }
 }
 
 extension Invocation {
     /// Asks for a secret that is no business of the agent's.
-    fileprivate func ask(_ question: String, orRead option: Option, for daemon: KeyringDaemon) throws -> Secret {
-        let terminal = Terminal()
-        // It must still be open while its echo is restored.
-        defer { withExtendedLifetime(terminal) { Interruption.restoreTerminal() } }
-        let answer =
-            if let path = self[option] {
-                try SecretFile(path: path).nextLine(watching: daemon.presence)
-            } else {
-                try terminal?.ask(Prompt(question), watching: daemon.presence)
-            }
-        guard let answer else {
-            throw MortiseError(
-                .inputNeeded, "There is no answer for \(question.quoted).",
-                remedy: .advice("Run this at a terminal, or give the answer with `\(option.rawValue) FILE`."))
-        }
-        return answer
+    fileprivate func ask(_ question: String, at stage: Stage, for daemon: KeyringDaemon) throws -> Secret {
+        let answers = Answers(self)
+        // The terminal must still be open while its echo is restored.
+        defer { withExtendedLifetime(answers) { Interruption.restoreTerminal() } }
+        return try answers.answer(Prompt(question), at: stage, watching: daemon.presence)
     }
 }

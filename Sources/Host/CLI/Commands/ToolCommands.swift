@@ -122,16 +122,3 @@ private struct Variable {
             .badInput, message, remedy: .advice("Name each like `--env TOKEN=github --env USER:username=mail`."))
     }
 }
-
-extension Client {
-    /// All the output of a request that needs the vault unlocked. Nothing is returned unless it succeeds.
-    func collect(_ request: Request, offeringUnlock: Bool = true) throws -> Secret {
-        var output = ByteWriter()
-        if offeringUnlock {
-            try callUnlocked(request) { output.append($0) }
-        } else {
-            try call(request) { output.append($0) }
-        }
-        return output.written
-    }
-}
