@@ -2,7 +2,8 @@ import Glibc
 import MortiseBase
 import MortiseWire
 
-// Known before the rest is parsed, so that a usage error is reported in JSON too.
+// Known before the rest is parsed, so that a usage error is reported in JSON too. That includes a word that is
+// not UTF-8, which `commandLineWords` refuses.
 let console = Console(isJSON: CommandLine.arguments.dropFirst().prefix { $0 != "--" }.contains("--json"))
 
 do {

@@ -20,7 +20,7 @@ struct AgentLink {
         for _ in 1...5 {
             let channel =
                 try request.operation == .checkPlugin
-                ? startHelper("--check-plugin") : connect(to: socket) ?? start(reaching: socket)
+                ? AgentProgram.startHelper("--check-plugin") : connect(to: socket) ?? start(reaching: socket)
             guard let version = try greet(channel, with: request) else {
                 Machine.pause(milliseconds: 20)
                 continue
@@ -100,7 +100,7 @@ struct AgentLink {
             try systemCall("lock \(layout.state)") { flock(turn.number, LOCK_EX) }
             if let channel = try connect(to: socket) { return channel }
             guard try turn.status().st_uid == geteuid() else { throw silence }
-            let complaint = try startAgent()
+            let complaint = try AgentProgram.start()
             if let channel = try connect(to: socket) { return channel }
             throw complaint.isEmpty
                 ? silence : MortiseError(.unavailable, "The agent could not start.", remedy: .advice(complaint))
@@ -110,45 +110,5 @@ struct AgentLink {
                 remedy: .advice(
                     "Check that \(layout.state) can be written, and that mortised is installed beside mortise."))
         }
-    }
-
-    /// Starts the agent, and returns what it printed before it was ready or gave up.
-    private func startAgent() throws -> String {
-        var ends: [Int32] = [-1, -1]
-        try systemCall("make a pipe") { pipe(&ends) }
-        let complaints = Descriptor(ends[0], name: "the agent's output")
-        try spawn("--on-demand", giving: Descriptor(ends[1], name: "a pipe"), as: STDERR_FILENO)
-        return try complaints.read(upTo: 4096).withExposedBytes { String(decoding: $0.dropLast(), as: UTF8.self) }
-    }
-
-    /// Starts a `mortised` for one job, on a socket that is this command's alone. `shared` is its descriptor 3.
-    func startHelper(_ mode: String, sharing shared: Descriptor? = nil) throws -> Channel {
-        var ends: [Int32] = [-1, -1]
-        try systemCall("make a socket") {
-            socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends)
-        }
-        try spawn(mode, giving: Descriptor(ends[1], name: "a socket"), as: STDIN_FILENO, sharing: shared)
-        return Channel(Descriptor(ends[0], name: "the helper"))
-    }
-
-    /// Starts `mortised` with `stream` as one of its standard streams, and nothing on the others.
-    private func spawn(
-        _ mode: String, giving stream: consuming Descriptor, as number: Int32, sharing shared: Descriptor? = nil
-    ) throws {
-        var actions = posix_spawn_file_actions_t()
-        posix_spawn_file_actions_init(&actions)
-        defer { posix_spawn_file_actions_destroy(&actions) }
-        for other: Int32 in 0...2 where other != number {
-            posix_spawn_file_actions_addopen(&actions, other, "/dev/null", O_RDWR, 0)
-        }
-        posix_spawn_file_actions_adddup2(&actions, stream.number, number)
-        if let shared { posix_spawn_file_actions_adddup2(&actions, shared.number, 3) }
-        let program = programFolder() + "/mortised"
-        let arguments = [strdup(program), strdup(mode), nil]
-        defer { for argument in arguments { free(argument) } }
-        let status = withExtendedLifetime((stream, shared)) {
-            posix_spawn(nil, program, &actions, nil, arguments, environ)
-        }
-        guard status == 0 else { throw SystemError(code: status, action: "run \(program)") }
     }
 }

@@ -19,11 +19,11 @@ struct ClipboardCopy {
     }
 
     func copy(_ secret: Secret) throws {
-        let (client, agent) = (Client(line), try AgentLink())
+        let client = Client(line)
         // The agent refuses this if the vault has been locked since the secret was read.
-        let timer = try client.begin(Request(.timeClipboard), with: agent)
+        let timer = try client.begin(Request(.timeClipboard), with: AgentLink())
         guard case .data = try client.nextEvent(on: timer) else { throw Client.brokenOff }
-        let holder = try agent.startHelper("--hold-clipboard", sharing: timer.socket)
+        let holder = try AgentProgram.startHelper("--hold-clipboard", sharing: timer.socket)
         let outcome: Message
         do {
             try secret.withExposedBytes { bytes in

@@ -1,6 +1,7 @@
 import CLinux
 import Glibc
 import MortiseBase
+import MortiseWire
 
 /// A process that empties a viewer's file once the agent or this command is gone.
 ///
@@ -11,16 +12,14 @@ final class ViewKeeper {
     private let lifeline: Descriptor
 
     init(of file: Descriptor, watching agent: Descriptor) throws {
-        var ends: [Int32] = [-1, -1]
-        try systemCall("make a socket pair") {
-            socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends)
-        }
-        lifeline = Descriptor(ends[1], name: "the keeper's lifeline")
         // Were it ignored, the keeper's ID could be another's by the time that it is used.
         signal(SIGCHLD, SIG_DFL)
+        // The keeper's end is closed here first, so that the read below ends if the keeper does.
         do {
-            defer { close(ends[0]) }
-            process = try systemCall("start a process") { mortise_start_keeper(file.number, agent.number, ends[0]) }
+            let (near, far) = try UnixSocket.pair(named: "the keeper's lifeline")
+            defer { extendLifetime(far) }
+            lifeline = near
+            process = try systemCall("start a process") { mortise_start_keeper(file.number, agent.number, far.number) }
         }
         // Until then it is part of this job, and would be stopped with it.
         guard try lifeline.readSome(upTo: 1).count == 1 else {

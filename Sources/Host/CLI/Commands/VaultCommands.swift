@@ -110,9 +110,7 @@ extension Command {
         }
         let contents = "\(summary.records.counting("record")) and \(summary.documents.counting("document"))"
         line.console.note("The backup is written, with \(contents). Only the present recovery key opens it.")
-        if line.console.isJSON {
-            line.console.add(["records": .number(summary.records), "documents": .number(summary.documents)])
-        }
+        line.console.add(["records": .number(summary.records), "documents": .number(summary.documents)])
     }
 
     static let restore = Command(

@@ -19,7 +19,7 @@ final class Progress {
         (self.verb, self.total, self.isWanted) = (verb, total, isWanted && Descriptor.standardError.isTerminal)
     }
 
-    deinit { clear() }
+    deinit { if lastDrawn != nil { try? Descriptor.standardError.write("\r\u{1b}[K") } }
 
     func advance(by count: Int) {
         guard isWanted else { return }
@@ -35,10 +35,6 @@ final class Progress {
         let share = total.map { " of \($0.asSize) (\(min(100, done * 100 / max(1, $0)))%)" } ?? ""
         let speed = done / Int(max(1, (now - start).milliseconds)) * 1000
         try? Descriptor.standardError.write("\r\(verb) \(done.asSize)\(share), \(speed.asSize)/s\u{1b}[K")
-    }
-
-    func clear() {
-        if exchange(&lastDrawn, with: nil) != nil { try? Descriptor.standardError.write("\r\u{1b}[K") }
     }
 }
 

@@ -1,0 +1,86 @@
+/// Every option of every command.
+enum Option: String, Sendable {
+    case with = "--with"
+    case secretFile = "--secret-file"
+    case newSecretFile = "--new-secret-file"
+    case policy = "--policy"
+    case softwareKey = "--software-key"
+    case authority = "--authority"
+    case authorityKey = "--authority-key"
+    case account = "--account"
+    case reset = "--reset"
+    case label = "--label"
+    case option = "--option"
+    case ifAbsent = "--if-absent"
+    case offset = "--offset"
+    case length = "--length"
+    case named = "--named"
+    case dryRun = "--dry-run"
+    case generate = "--generate"
+    case alphabet = "--alphabet"
+    case code = "--code"
+    case clip = "--clip"
+    case env = "--env"
+    case yes = "--yes"
+    case wrongSecret = "--try-wrong-secret"
+    case user = "--user"
+    case json = "--json"
+    case help = "--help"
+    case version = "--version"
+
+    /// What a command that needs a proof takes.
+    static let proof: [Option] = [.with, .secretFile]
+
+    /// What names an account at an authority.
+    static let managed: [Option] = [.authority, .authorityKey, .account]
+
+    /// What help calls its value. Nil if it takes none.
+    var value: String? {
+        switch self {
+        case .with: "WAY"
+        case .secretFile, .newSecretFile, .policy: "FILE"
+        case .label: "LABEL"
+        case .option: "KEY=VALUE"
+        case .user, .account: "NAME"
+        case .authority: "URL"
+        case .authorityKey: "KEY"
+        case .offset, .length: "N"
+        case .alphabet: "CHARACTERS"
+        case .env: "VAR[:FIELD]=NAME"
+        case .softwareKey, .reset, .ifAbsent, .named, .dryRun, .generate, .code, .clip, .yes, .wrongSecret: nil
+        case .json, .help, .version: nil
+        }
+    }
+
+    var summary: String {
+        switch self {
+        case .with: "The way to use, by kinds, IDs or labels: pin, fido2+password"
+        case .secretFile: "Answer prompts from FILE, one line each; - is standard input"
+        case .newSecretFile: "Answer the prompts for a new secret from FILE, one line each"
+        case .policy: "Use this policy; see `mortise help policy set`"
+        case .softwareKey: "Keep the device key in a file, and not in a TPM"
+        case .authority: "Make a managed vault, with this authority"
+        case .authorityKey: "The key that the authority's answers must be signed with"
+        case .account: "The account at the authority; by default, your login name"
+        case .reset: "Make the vault anew from the authority's data"
+        case .label: "A name of your own for the factor"
+        case .option: "An option of the factor; may be repeated"
+        case .ifAbsent: "Fail rather than replace a value"
+        case .generate: "Store a new random password, and read nothing"
+        case .length: "How many characters to generate, or bytes to print"
+        case .alphabet: "The characters to draw from, such as a-z0-9"
+        case .code: "Give the current one-time code, and not the key"
+        case .clip: "Copy it to the clipboard for 45 seconds, and print nothing"
+        case .env: "Set VAR to a field of the record NAME; may be repeated"
+        case .wrongSecret: "Also give one wrong answer, which costs a device a try"
+        case .offset: "Start after this many bytes"
+        case .named: "Give CMD a private temporary file with the document's extension"
+        case .dryRun: "Say what would be done, and change nothing"
+        case .yes: "Really erase it"
+        case .user: "As root, act on this user's vault"
+        case .json: "Print one JSON document, on failure too"
+        case .help: "Show help"
+        case .version: "Show the version"
+        }
+    }
+}
