@@ -34,7 +34,8 @@ let package = Package(
             name: "MortiseFIDO2", dependencies: ["MortiseCore", "CFido2"], path: "Sources/Factors/FIDO2",
             packageAccess: false),
         .target(
-            name: "MortisePlugin", dependencies: ["MortiseCore", "CSodium", "CSpawn"], path: "Sources/Factors/Plugin",
+            name: "MortisePlugin", dependencies: ["MortiseCore", "CLinux", "CSodium", "CSpawn"],
+            path: "Sources/Factors/Plugin",
             packageAccess: false),
 
         // Host
