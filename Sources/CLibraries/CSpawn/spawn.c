@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static _Noreturn void give_up(void) {
@@ -42,5 +41,3 @@ pid_t mortise_spawn(
 }
 
 int mortise_pipe(int ends[2]) { return pipe2(ends, O_CLOEXEC); }
-
-int mortise_watch_child(pid_t pid) { return (int)syscall(SYS_pidfd_open, pid, 0); }

@@ -19,6 +19,3 @@ pid_t mortise_spawn(
 
 /// A pipe that is closed on exec.
 int mortise_pipe(int ends[2]);
-
-/// A descriptor that becomes readable once the child has ended.
-int mortise_watch_child(pid_t pid);

@@ -17,7 +17,6 @@ struct Likeness {
 /// How like the key that made a credential another key looks, the likest first.
 enum Resemblance: Comparable {
     case sameMark
-    /// Or the enrolment does not say what its key was.
     case sameModel
     case anotherModel
 

@@ -1,4 +1,3 @@
-import Glibc
 import MortiseCore
 
 extension Secret {
@@ -47,13 +46,9 @@ extension Secret {
     }
 
     private func mapped(_ transform: (UInt8) -> UInt8) -> Secret {
-        withExposedBytes { Secret(copying: $0, through: transform) }
-    }
-
-    private init(copying bytes: UnsafeRawBufferPointer, through transform: (UInt8) -> UInt8) {
-        self.init(capacity: bytes.count) { result in
-            for (index, byte) in bytes.enumerated() { result[index] = transform(byte) }
-            return bytes.count
+        Secret(capacity: count) { result in
+            withExposedBytes { bytes in for (index, byte) in bytes.enumerated() { result[index] = transform(byte) } }
+            return count
         }
     }
 
@@ -73,12 +68,4 @@ extension UnsafeRawBufferPointer {
     fileprivate func holds(_ needle: UnsafeRawBufferPointer) -> Bool {
         indices.contains { self[$0...].starts(with: needle) }
     }
-}
-
-extension Transcript {
-    /// The secret that it gave, and the answers that were hidden as they were typed.
-    var secrets: [Secret] { [secret].compactMap { $0 } + zip(prompts, answers).filter(\.0.isSecret).map(\.1) }
-
-    /// Whether its standard error shows one of those, as that of a shell under `set -x` does.
-    var printsSecret: Bool { secrets.contains { $0.shows(in: errors) } }
 }

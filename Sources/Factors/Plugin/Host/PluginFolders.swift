@@ -10,17 +10,8 @@ struct PluginFolders: Sendable {
 
     /// What follows the prefix in each file's name, be it a valid kind or not.
     func names() -> [String] {
-        var names: Set<String> = []
-        for case let folder? in paths.map({ opendir($0) }) {
-            defer { closedir(folder) }
-            while let entry = readdir(folder) {
-                let name = withUnsafeBytes(of: &entry.pointee.d_name) {
-                    String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self)
-                }
-                if name.hasPrefix(Self.prefix) { names.insert(String(name.dropFirst(Self.prefix.count))) }
-            }
-        }
-        return names.sorted()
+        let files = paths.flatMap(entries).filter { $0.hasPrefix(Self.prefix) }
+        return Set(files.map { String($0.dropFirst(Self.prefix.count)) }).sorted()
     }
 
     func path(of kind: Kind) -> String? {

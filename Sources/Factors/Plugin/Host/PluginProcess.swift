@@ -1,3 +1,4 @@
+import CLinux
 import CSpawn
 import Glibc
 import MortiseCore
@@ -36,7 +37,7 @@ final class PluginProcess: Peer {
         errors.closeWriting()
         (self.input, self.output, self.errors) = (input, output, errors)
         self.pid = Mutex(pid)
-        exitNotice = mortise_watch_child(pid)
+        exitNotice = mortise_pidfd_open(pid)
     }
 
     deinit {
@@ -66,13 +67,8 @@ final class PluginProcess: Peer {
         Glibc.kill(pid, SIGKILL)
         Glibc.kill(-pid, SIGKILL)
         // Programs such as `timeout` make groups of their own, but stay in the plugin's session.
-        guard let processes = opendir("/proc") else { return }
-        defer { closedir(processes) }
-        while let entry = readdir(processes) {
-            let other = withUnsafeBytes(of: &entry.pointee.d_name) {
-                pid_t(String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self))
-            }
-            if let other, other != pid, getsid(other) == pid { Glibc.kill(other, SIGKILL) }
+        for case let other? in entries(of: "/proc").map({ pid_t($0) }) where other != pid && getsid(other) == pid {
+            Glibc.kill(other, SIGKILL)
         }
     }
 }

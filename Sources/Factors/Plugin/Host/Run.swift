@@ -1,45 +1,6 @@
 import Glibc
 import MortiseCore
 
-/// All that a plugin did in one operation.
-struct Transcript {
-    enum Ending {
-        case done
-        case failed(FailureWord, message: String)
-        /// It ended, or closed its output, with neither `done` nor `fail`.
-        case crashed(String)
-        case hung(after: Duration)
-        /// It broke the protocol. The text completes "It …".
-        case misbehaved(String)
-    }
-
-    var ending = Ending.done
-    /// The last line of each known sort, by its first word.
-    var results: [String: Line] = [:]
-    var prompts: [Prompt] = []
-    var answers: [Secret] = []
-    var notices: [String] = []
-    /// A mistake in its lines that the host lets pass, to complete "It …".
-    var slip: String?
-    /// The start of its standard error.
-    var errors = Secret(copying: [])
-
-    var isDone: Bool { if case .done = ending { true } else { false } }
-
-    var secret: Secret? { results["secret"]?.value() }
-
-    var state: [UInt8]? { results["state"]?.value()?.bytes }
-
-    /// What went wrong, to complete "It …". Nil if it ended with `done` or `fail`.
-    var fault: String? {
-        switch ending {
-        case .done, .failed: nil
-        case .crashed(let text), .misbehaved(let text): text
-        case .hung(let limit): "did not finish within \(limit.components.seconds) seconds"
-        }
-    }
-}
-
 /// The host's end of one operation. However the plugin behaves, this ends in bounded time and memory.
 struct Run {
     private static let outputLimit = 2 << 20

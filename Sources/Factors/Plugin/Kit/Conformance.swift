@@ -32,18 +32,16 @@ public struct Conformance {
         public let mend: String?
     }
 
-    /// The options to enrol with.
-    public var options: [String: String]
-
     /// Whether to give one wrong answer too, to see it refused. That costs a real device one of its tries.
     public var triesWrongSecret = false
 
     /// How long `enroll` or `derive` may run without a word to the person before it counts as hung.
     public var silenceLimit = Duration.seconds(15)
 
+    let options: [String: String]
     private let person: any Conversation
 
-    /// Sets up the kit. `conversation` gives the right answers to the factor's prompts.
+    /// Sets up the kit to enrol with `options`. `conversation` gives the right answers to the factor's prompts.
     public init(options: [String: String] = [:], asking conversation: any Conversation) {
         (self.options, person) = (options, conversation)
     }

@@ -3,6 +3,7 @@ import CPAM
 /// The process in which `pam_start` loaded the module. Written once, by the loader, before any other code here runs.
 nonisolated(unsafe) private var loadingProcess: pid_t = 0
 
+/// No code names this: the loader calls whatever is in that section.
 @section(".init_array") @used
 private let atLoad: @convention(c) () -> Void = { loadingProcess = getpid() }
 
