@@ -2,14 +2,16 @@
 
 import os
 import re
+import resource
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pexpect
 import pytest
-from harness import EXIT_CODES, PASSWORD, PATIENCE, ROOT
+from harness import EXIT_CODES, PASSWORD, PATIENCE, ROOT, wait_until
 
 EXAMPLE = "examples/Notes"
 TUTORIAL = (ROOT / "docs/write-a-factor.md").read_text()
@@ -182,6 +184,16 @@ def test_a_program_links_only_what_it_uses(programs, program):
     libraries = run("ldd", program, folder=programs)
     assert "libsodium" in libraries
     assert not re.findall(r"libfido2|libpam|libFoundation", libraries)
+
+
+def test_rule_6_a_compiled_plugin_that_crashes_prints_none_of_its_memory(programs):
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([programs / "mortise-factor-stick", "derive"], env={}, **streams) as plugin:
+        # `serve` has begun once it has pointed standard output at standard error.
+        wait_until(lambda: os.path.samefile(f"/proc/{plugin.pid}/fd/1", f"/proc/{plugin.pid}/fd/2"))
+        resource.prlimit(plugin.pid, resource.RLIMIT_CORE, (0, 0))
+        plugin.send_signal(signal.SIGSEGV)
+        assert (plugin.stderr.read(), plugin.wait()) == (b"", -signal.SIGSEGV)
 
 
 def test_the_packages_own_test_passes(package):

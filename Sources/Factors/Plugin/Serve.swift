@@ -1,3 +1,4 @@
+import CLinux
 import Glibc
 import MortiseCore
 
@@ -6,7 +7,12 @@ import MortiseCore
 /// Install the program as `mortise-factor-KIND`. Whatever the factor prints goes to the vault's log. The protocol
 /// carries no ``Conversation/handOver(_:named:)``, no minimum length and no other enrolments' states.
 public func serve(_ factor: some Factor) -> Never {
-    guard CommandLine.arguments.count == 2, let operation = Operation(rawValue: CommandLine.arguments[1]) else {
+    // The Swift runtime's crash handlers would print registers and memory, and so put secrets in the log.
+    for fatal in [SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV] { signal(fatal, SIG_DFL) }
+    // `CommandLine` finds no arguments once a library that the factor links has set a variable.
+    guard let word = mortise_argument(1), mortise_argument(2) == nil,
+        let operation = Operation(rawValue: String(cString: word))
+    else {
         let usage = "This is a factor plugin, which Mortise runs. Try it with `mortise plugin check PATH`.\n"
         _ = Secret(copying: usage.utf8).writingSome(to: STDERR_FILENO)
         exit(2)
