@@ -155,7 +155,7 @@ def test_the_apps_stick_survives_being_absent_but_not_being_emptied(notes, stick
     key = key_file.read_bytes()
 
     key_file.unlink()
-    notes("read", "plan", "stick", fails="unavailable")
+    assert "Plug it in" in notes("read", "plan", "stick", fails="unavailable")
     key_file.write_bytes(key)
     assert notes("read", "plan", "stick") == "Sow the beans."
 

@@ -19,6 +19,7 @@ do {
     }
 } catch let error as MortiseError {
     terminal.say(error.message)
+    if let advice = error.advice { terminal.say(advice) }
     switch error.code {
     case .unenrolled: terminal.say("Run `notes create` first.")
     case .wrongSecret: terminal.say("If the password is forgotten, run `notes recover`.")
