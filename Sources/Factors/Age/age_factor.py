@@ -8,7 +8,7 @@ import secrets
 import shutil
 
 import age_process
-from plugin import Failure, Request, pack, serve
+from plugin import DamagedState, Failure, Request, pack, serve
 
 SECRET_SIZE = 32
 # Small enough for a pipe to take at once, and for the state to fit a line of the protocol.
@@ -71,7 +71,7 @@ def enrolment(request: Request) -> tuple[str, bytes]:
         ciphertext = base64.b64decode(encoded, validate=True)
         if identity.startswith("/") and len(ciphertext) <= CIPHERTEXT_LIMIT:
             return identity, ciphertext
-    raise Failure("error", "The stored state is damaged. Unlock another way.")
+    raise DamagedState
 
 
 def decrypt(identity: str, ciphertext: bytes, person: Request | None) -> bytes:
@@ -80,7 +80,7 @@ def decrypt(identity: str, ciphertext: bytes, person: Request | None) -> bytes:
     except age_process.Complaint as complaint:
         raise explain(str(complaint), identity) from None
     if len(secret) != SECRET_SIZE:
-        raise Failure("error", "The stored state is damaged. Unlock another way.")
+        raise DamagedState
     return secret
 
 

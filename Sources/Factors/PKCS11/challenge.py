@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-from plugin import Failure
+from plugin import DamagedState
 
 PublicKey = rsa.RSAPublicKey | ec.EllipticCurvePublicKey
 
@@ -44,7 +44,7 @@ def parse(encoded: str, key: PublicKey) -> bytes:
             return challenge
         if len(challenge) == size(key):
             return challenge
-    raise Failure("error", "The stored state is damaged. Unlock another way.")
+    raise DamagedState
 
 
 def secret_and_check(challenge: bytes, answer: bytes) -> tuple[bytes, str]:

@@ -19,11 +19,15 @@ class Failure(Exception):
         self.reason = reason
 
 
+class DamagedState(Failure):
+    def __init__(self) -> None:
+        super().__init__("error", "The stored state is damaged, or from a newer plugin. Unlock another way.")
+
+
 @dataclass
 class Request:
     """What the host sent, and the way to the person."""
 
-    vault: str = ""
     user: str = ""
     options: dict[str, str] = field(default_factory=dict)
     state: bytes = b""
@@ -40,7 +44,7 @@ class Request:
                 return [state[key] for key in keys]
         except (ValueError, TypeError, KeyError):
             pass
-        raise Failure("error", "The stored state is damaged, or from a newer plugin. Unlock another way.")
+        raise DamagedState
 
     def say(self, text: str) -> None:
         send("say", text.encode())
@@ -99,8 +103,6 @@ def read_request() -> Request:
     request = Request()
     while (words := receive()) != ["go"]:
         match words:
-            case ["vault", value]:
-                request.vault = decode(value).decode()
             case ["user", value]:
                 request.user = decode(value).decode()
             case ["option", key, value]:

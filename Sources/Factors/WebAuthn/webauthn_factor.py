@@ -5,7 +5,7 @@ import zlib
 
 import desktop
 from ceremony import Ceremony
-from plugin import Failure, Request, pack, serve
+from plugin import DamagedState, Failure, Request, pack, serve
 
 FIELDS = ("credential", "salt", "transports", "browser")
 
@@ -37,7 +37,7 @@ def stored(request: Request) -> list[str]:
     *values, check = request.stored(*FIELDS, "check")
     # A changed salt or ID would still parse, and the person would be troubled for a secret that opens nothing.
     if check != checksum(values):
-        raise Failure("error", "The stored state is damaged. Unlock another way.")
+        raise DamagedState
     return values
 
 
