@@ -18,12 +18,13 @@ static int converse(int count, const struct pam_message **messages, struct pam_r
 
 int main(int count, char **arguments) {
     if (count != 3) return 2;
-    int logins[HABITS] = {0};
+    int logins[HABITS] = {0}, denials = 0;
     for (int cycle = 0; cycle < atoi(arguments[2]); cycle++) {
         enum habit habit = cycle % HABITS;
         pam_handle_t *handle;
         if (pam_start_confdir("test", "alice", &(struct pam_conv){converse, &habit}, arguments[1], &handle)) return 1;
         logins[habit] += pam_authenticate(handle, 0) == PAM_SUCCESS;
+        denials += pam_acct_mgmt(handle, 0) == PAM_PERM_DENIED;
         pam_chauthtok(handle, 0);
         // Some hosts leave out steps, and the module's notes must then go with the handle.
         if (cycle % 3 != 0) pam_setcred(handle, PAM_ESTABLISH_CRED);
@@ -31,6 +32,7 @@ int main(int count, char **arguments) {
         if (cycle % 7 != 0) pam_close_session(handle, 0);
         pam_end(handle, PAM_SUCCESS);
     }
+    printf("%d\n", denials);
     for (enum habit habit = 0; habit < HABITS; habit++) printf("%d\n", logins[habit]);
     return 0;
 }

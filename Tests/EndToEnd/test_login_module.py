@@ -82,6 +82,7 @@ def test_load_cycles_with_conversations_that_fail_or_return_nothing_end_well(mac
     )
     stack = ["auth required MORTISE login", f"auth optional {tokens}", FOLLOW, SESSION + " keyring"]
     stack += [f"password required {tokens}", "password optional MORTISE"]
+    stack += ["account required MORTISE", "account required pam_permit.so"]
 
     def reply(connection):
         if b"login" in connection.recv(4096):
@@ -93,8 +94,9 @@ def test_load_cycles_with_conversations_that_fail_or_return_nothing_end_well(mac
         command = machine.inside(*checker, host, machine.stack(stack), str(cycles))
         result = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr
-    answered, *unanswered = map(int, result.stdout.split())
-    assert answered > 0 and unanswered == [0, 0, 0] and len(agent.heard) > 3 * cycles
+    denials, answered, *unanswered = map(int, result.stdout.split())
+    assert answered > 0 and unanswered == [0, 0, 0] and len(agent.heard) > 4 * cycles
+    assert 0 < denials < cycles
 
 
 def test_nothing_is_sent_to_an_agent_that_is_not_roots(machine):
