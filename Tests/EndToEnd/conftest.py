@@ -24,17 +24,22 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 @pytest.fixture
 def new_home():
-    """Makes homes whose agents end with the test. Their paths are short, as a socket's must be."""
+    """Makes homes, whose agents end with the test."""
+    yield from made_on_demand(Home, Home.kill_agent)
+
+
+def made_on_demand(sort, end):
+    """Yields a function that makes one, and then ends them all. Their paths are short, as a socket's must be."""
     folder = Path(tempfile.mkdtemp(prefix="mortise-"))
-    homes = []
+    made = []
 
     def make():
-        homes.append(Home(folder / f"home{len(homes)}"))
-        return homes[-1]
+        made.append(sort(folder / f"{sort.__name__.lower()}{len(made)}"))
+        return made[-1]
 
     yield make
-    for home in homes:
-        home.kill_agent()
+    for each in made:
+        end(each)
     shutil.rmtree(folder)
 
 
@@ -91,17 +96,7 @@ def machine(home):
 @pytest.fixture
 def new_chip():
     """Makes simulated TPMs, which end with the test."""
-    folder = Path(tempfile.mkdtemp(prefix="mortise-"))
-    chips = []
-
-    def make():
-        chips.append(Chip(folder / f"chip{len(chips)}"))
-        return chips[-1]
-
-    yield make
-    for chip in chips:
-        chip.stop()
-    shutil.rmtree(folder)
+    yield from made_on_demand(Chip, Chip.stop)
 
 
 @pytest.fixture
@@ -131,17 +126,7 @@ def bound(home, tap):
 @pytest.fixture
 def new_authority():
     """Makes places for authorities, whose servers end with the test."""
-    folder = Path(tempfile.mkdtemp(prefix="mortise-"))
-    authorities = []
-
-    def make():
-        authorities.append(Authority(folder / f"authority{len(authorities)}"))
-        return authorities[-1]
-
-    yield make
-    for authority in authorities:
-        authority.stop()
-    shutil.rmtree(folder)
+    yield from made_on_demand(Authority, Authority.stop)
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pexpect
 from harness import PASSWORD, PATIENCE, ROOT, wait_until
-from login_machine import ACCOUNTS, Machine
+from login_machine import ACCOUNTS, Machine, become
 
 PROMPT = "shell> "
 # Where `make test` leaves the packages that must not be installed on this machine.
@@ -157,8 +157,7 @@ class Debian(Machine):
         """The command line that runs `command` in the namespaces, as a user who has no session."""
         spaces = {"--mount": "mnt", "--net": "net", "--pid": "pid_for_children"}
         enter = ["nsenter", *(f"{option}=/proc/{self._holder.pid}/ns/{name}" for option, name in spaces.items())]
-        become = ["setpriv", f"--reuid={ACCOUNTS[user]}", f"--regid={ACCOUNTS[user]}", "--clear-groups"]
-        return [*enter, *first, *become, *map(str, command)]
+        return [*enter, *first, *become(ACCOUNTS[user]), *map(str, command)]
 
     def terminal(self, command, user="root"):
         # The terminal must belong to a session that the namespace can see.

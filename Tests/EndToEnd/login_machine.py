@@ -9,8 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-from harness import PASSWORD, PIN, RELEASE, ROOT, Home
+from harness import PASSWORD, PIN, RELEASE, ROOT, Home, need_root, wait_until
 
 ACCOUNTS = {"root": 0, "alice": 61001, "bob": 61002}
 PASSCODE = "ten letters or more"
@@ -28,6 +27,11 @@ SESSION = "session optional MORTISE"
 FOLLOWING = [UNIX, FOLLOW, SESSION, "session required pam_permit.so"]
 
 ENTER = 'mount -n --bind "$0/etc" /etc && mount -n --bind "$0/run" /run && exec "$@"'
+
+
+def become(uid):
+    """What goes before a command, for it to run as that user."""
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"] if uid else []
 
 
 @dataclass
@@ -106,8 +110,7 @@ class Machine:
     _vaults = {}
 
     def __init__(self, home):
-        if os.geteuid() != 0:
-            (pytest.fail if "CI" in os.environ else pytest.skip)("Login tests need root, to have users of their own.")
+        need_root("have users of its own")
         self.home = home
         self.folder = home.scratch
         self.socket = home.path / "agent.sock"
@@ -134,15 +137,12 @@ class Machine:
 
     def inside(self, *command, uid=0):
         """The command line that runs `command` with this machine's /etc and /run."""
-        become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"] if uid else []
-        return ["unshare", "--mount", "--propagation=private", "sh", "-c", ENTER, self.folder, *become, *command]
+        return ["unshare", "--mount", "--propagation=private", "sh", "-c", ENTER, self.folder, *become(uid), *command]
 
     def start_agent(self):
         self.agent = subprocess.Popen(self.inside(RELEASE / "mortised", "--system"), env=self.home.environment)
-        deadline = time.monotonic() + 30
-        while self.home.agent_pid() is None:
-            assert self.agent.poll() is None and time.monotonic() < deadline
-            time.sleep(0.01)
+        wait_until(lambda: self.home.agent_pid() or self.agent.poll() is not None)
+        assert self.agent.poll() is None
 
     def host(self, uid=0):
         self.hosts.append(Host(self, uid))

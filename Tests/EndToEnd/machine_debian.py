@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from harness import PATIENCE, ROOT
-from login_machine import Machine
+from login_machine import Machine, become
 
 # Whatever is written under /usr and /var goes to memory, and is gone with the namespace.
 PREPARE = """
@@ -46,8 +46,7 @@ class Debian(Machine):
         self.sh("pam-auth-update", "--package", "--force", "--enable", "unix")
 
     def inside(self, *command, uid=0):
-        become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"] if uid else []
-        return ["nsenter", f"--target={self._holder.pid}", "--mount", "--net", *become, *command]
+        return ["nsenter", f"--target={self._holder.pid}", "--mount", "--net", *become(uid), *command]
 
     def sh(self, *command, uid=0, input="", status=0):
         environment = {"PATH": "/usr/local/bin:/usr/sbin:/sbin:" + os.defpath, "DEBIAN_FRONTEND": "noninteractive"}

@@ -1,16 +1,16 @@
 """Installs a bundled plugin, and speaks to one directly where a test must see or time what `mortise` hides."""
 
 import base64
-import shutil
 import subprocess
 from dataclasses import dataclass, field
 
+import plugin_rig
 from harness import PASSWORD, PATIENCE, RELEASE
+from plugin_rig import encoded
 
 
 def install(home, kind):
-    (home.path / "factors").mkdir(mode=0o700, exist_ok=True)
-    return shutil.copy(RELEASE / f"mortise-factor-{kind}", home.path / "factors")
+    return plugin_rig.install(home, RELEASE / f"mortise-factor-{kind}", kind)
 
 
 def flags(options):
@@ -37,10 +37,6 @@ class Transcript:
     values: dict = field(default_factory=dict)
 
 
-def encode(value):
-    return base64.b64encode(value if isinstance(value, bytes) else str(value).encode()).decode() or "-"
-
-
 def begin(home, kind, operation, state=None, python=(), **options):
     process = subprocess.Popen(
         [*python, RELEASE / f"mortise-factor-{kind}", operation],
@@ -51,8 +47,8 @@ def begin(home, kind, operation, state=None, python=(), **options):
         start_new_session=True,
         text=True,
     )
-    lines = [f"option {key} {encode(value)}" for key, value in options.items()]
-    lines += [f"state {encode(state)}"] if state else []
+    lines = [f"option {key} {encoded(value)}" for key, value in options.items()]
+    lines += [f"state {encoded(state)}"] if state else []
     print("protocol 1", *lines, "go", sep="\n", file=process.stdin, flush=True)
     return process
 
@@ -67,6 +63,6 @@ def converse(home, kind, operation, answer=None, **arguments):
             if word and operation != "describe":
                 transcript.values[word] = base64.b64decode(value)
             if word.startswith("ask"):
-                print(f"answer {encode(answer())}" if answer else "cancel", file=process.stdin, flush=True)
+                print(f"answer {encoded(answer())}" if answer else "cancel", file=process.stdin, flush=True)
         assert process.wait(PATIENCE) == 0
     return transcript

@@ -7,15 +7,16 @@ import shutil
 from pathlib import Path
 
 from harness import wait_until
-from test_terminal import Terminal
+from terminal_rig import Terminal
 
 PLUGINS = Path(__file__).with_name("plugins")
 TOKEN = PLUGINS / "mortise-factor-token"
 VARIABLES = {"PATH", "HOME", "USER", "LANG", "XDG_RUNTIME_DIR"}
 
 
-def encoded(text):
-    return base64.b64encode(text.encode()).decode()
+def encoded(value):
+    """A value as a word of the protocol."""
+    return base64.b64encode(value if isinstance(value, bytes) else str(value).encode()).decode() or "-"
 
 
 def install(home, program, kind):
@@ -51,14 +52,8 @@ def is_running(pid):
         return False
 
 
-@contextlib.contextmanager
 def at_terminal(home, *arguments):
-    terminal = Terminal(home, *arguments)
-    try:
-        yield terminal
-    finally:
-        terminal.child.ptyproc.delayafterclose = 0.01
-        terminal.child.close(force=True)
+    return contextlib.closing(Terminal(home, *arguments))
 
 
 class Puppet:

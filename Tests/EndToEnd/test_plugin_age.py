@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from harness import PASSWORD, wait_until
-from plugin_driver import add, begin, converse, encode, flags, install, unlock
+from plugin_driver import add, begin, converse, flags, install, unlock
+from plugin_rig import encoded
 
 PASSPHRASE = "an identity's pâssphrase"
 # An identity under PASSPHRASE, as `age -p -a` writes it, but with a work factor of 10 where that takes seconds.
@@ -171,7 +172,7 @@ def test_nothing_that_age_started_outlives_a_plugin_that(home, toy, ending):
     state = state_for(home, toy / "identity")
     (toy / "hangs").touch()
     with begin(home, "age", "derive", state=state) as process:
-        print("answer", encode(TOY_PIN), file=process.stdin, flush=True)
+        print("answer", encoded(TOY_PIN), file=process.stdin, flush=True)
         wait_until((toy / "hanging").exists)
         toy_pid = int((toy / "runs").read_text().split()[-1])
         with open(os.pidfd_open(toy_pid)) as hung, open(os.pidfd_open(os.getsid(toy_pid))) as age:

@@ -1,46 +1,12 @@
 """The commands at a real pseudo-terminal."""
 
-import io
 import re
-import shlex
 
-import pexpect
 import pytest
-from harness import PASSWORD, PATIENCE, PIN
+from harness import PASSWORD, PIN
+from terminal_rig import Terminal
 
 VALUE_PROMPT = 'Value to store as the field "password" of "mail"'
-
-
-class Terminal:
-    """One command at a terminal of its own. `tail` is shell text to follow it, such as a redirection."""
-
-    def __init__(self, home, *arguments, tail=""):
-        line = f"exec {shlex.join(map(str, home.command(*arguments)))} {tail}"
-        self.child = pexpect.spawn("/bin/sh", ["-c", line], env=home.environment, timeout=PATIENCE, encoding="utf-8")
-        self.child.delaybeforesend = None
-        self.child.logfile_read = io.StringIO()
-
-    @property
-    def shown(self):
-        return self.child.logfile_read.getvalue()
-
-    def awaits(self, prompt):
-        """Checks that the next prompt is this one, and that it is hidden."""
-        self.child.expect(r"(?:^|\n)([^\n:]+): $")
-        assert self.child.match[1] == prompt, self.shown
-        assert not self.child.getecho()
-        return self
-
-    def answer(self, prompt, text):
-        self.awaits(prompt).child.sendline(text)
-        return self
-
-    def ends(self, status=0):
-        """Checks the exit status and that echo is on, and returns all that was shown."""
-        self.child.expect(pexpect.EOF)
-        assert self.child.getecho()
-        assert self.child.wait() == status, self.shown
-        return self.shown
 
 
 @pytest.fixture
@@ -53,8 +19,7 @@ def terminal(home):
 
     yield start
     for terminal in terminals:
-        terminal.child.ptyproc.delayafterclose = 0.01
-        terminal.child.close(force=True)
+        terminal.close()
 
 
 @pytest.fixture
