@@ -5,7 +5,7 @@ import subprocess
 
 with open("/dev/virtio-ports/commands", "r+b", buffering=0) as port:
 
-    def send(answer):
+    def send(answer: object) -> None:
         line = json.dumps(answer).encode() + b"\n"
         while line:
             line = line[port.write(line) :]

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from typing import Any
 
 # Seconds after which whatever is awaited is taken never to come. An emulated processor may be sharing a real one.
 PATIENCE = 600
@@ -10,24 +11,25 @@ PROMPT = re.compile(r"(?:[Pp]assword|PIN|again|Repeat|Value to store|code)[^\n:]
 
 
 class Person:
-    def __init__(self, terminal):
+    def __init__(self, terminal: Any) -> None:
+        """`terminal` is one of pexpect's."""
         self.terminal = terminal
         terminal.timeout = PATIENCE
         # For pytest to show on a failure.
         terminal.logfile_read = self
 
-    def write(self, text):
+    def write(self, text: str) -> None:
         sys.stdout.write(text)
 
-    def flush(self):
+    def flush(self) -> None:
         pass
 
-    def take_shell(self):
+    def take_shell(self) -> None:
         """Waits for a shell's first prompt, and makes the next ones show the exit status."""
         self.terminal.expect(r"@[\w.-]+:~\$ $")
         self.type(r"bind 'set enable-bracketed-paste off'; PS1='<$?>\n'")
 
-    def type(self, line, *answers, status=0):
+    def type(self, line: str, *answers: str, status: int = 0) -> str:
         """Runs a command, which must ask for just these answers, and returns what it showed."""
         self.terminal.sendline(line)
         self.terminal.expect("\n")
@@ -38,4 +40,4 @@ class Person:
             self.terminal.sendline(left.pop(0))
         shown += self.terminal.before
         assert (int(self.terminal.match[1]), left) == (status, []), shown
-        return shown.replace("\r", "")
+        return str(shown).replace("\r", "")

@@ -67,7 +67,7 @@ class Laptop(VirtualMachine):
 
 @pytest.fixture(scope="module")
 def laptop(scratch, key):
-    with contextlib.closing(Laptop(scratch, key)) as laptop:
+    with contextlib.closing(Laptop(scratch, key.path)) as laptop:
         for name in PACKAGES:
             shutil.copy(package(name), laptop.shared / f"{name}.deb")
             pack_next_version(name, scratch / name, laptop.shared / f"{name}-next.deb")

@@ -4,10 +4,11 @@ import json
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 from debian_root import SOURCE, fresh_root, output, package
 from person import PATIENCE, Person
-from pexpect.fdpexpect import fdspawn
+from pexpect.fdpexpect import fdspawn  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 PACKAGES = ("mortise", "mortise-authority")
 SYSTEM = ["linux-image-amd64", "systemd-sysv", "udev", "dbus", "libpam-systemd", "sudo"]
@@ -30,7 +31,7 @@ SET_UP = [
 ]
 
 
-def _root_and_image():
+def _root_and_image() -> tuple[Path, Path]:
     """A system that has what the packages depend on, but not the packages."""
     needs = ", ".join(output("dpkg-deb", "--field", package(name), "Depends").strip() for name in PACKAGES)
     root = fresh_root(SYSTEM, [f'chroot "$1" apt-get satisfy --yes --no-install-recommends "{needs}"', *SET_UP])
@@ -43,7 +44,7 @@ def _root_and_image():
 
 
 class VirtualMachine:
-    def __init__(self, folder, key):
+    def __init__(self, folder: Path, key_socket: Path) -> None:
         """`folder/shared` is its /mnt. Its disk and its TPM last until it is closed."""
         root, image = _root_and_image()
         self.shared = folder / "shared"
@@ -67,7 +68,7 @@ class VirtualMachine:
                 -device tpm-crb,tpmdev=tpm -device virtio-serial
                 -chardev socket,id=commands,fd={commands_end.fileno()}
                 -device virtserialport,chardev=commands,name=commands
-                -chardev socket,id=key,path={key.path} -device virtserialport,chardev=key,name=key
+                -chardev socket,id=key,path={key_socket} -device virtserialport,chardev=key,name=key
             """
             kernel = "root=/dev/vda rw console=ttyS0 quiet mitigations=off cryptomgr.notests TERM=dumb"
             ends = [end.fileno() for end in (chip_end, console_end, commands_end)]
@@ -80,25 +81,25 @@ class VirtualMachine:
         self.console = fdspawn(console.detach(), encoding="utf-8", codec_errors="replace")
         self.person = Person(self.console)
 
-    def await_boot(self):
+    def await_boot(self) -> None:
         self.console.expect("laptop login: ")
         assert json.loads(self._commands.readline()) == "ready"
 
-    def run(self, script, status=0):
+    def run(self, script: str, status: int = 0) -> str:
         """Runs shell text as root, outside any login, and returns its standard output."""
         print(json.dumps(script), file=self._commands, flush=True)
         returned, out, errors = json.loads(self._commands.readline())
         print(f"\n# {script}\n{out}{errors}", end="")
         assert returned == status, errors
-        return out.strip()
+        return str(out).strip()
 
-    def wait_until(self, script):
+    def wait_until(self, script: str) -> None:
         deadline = time.monotonic() + PATIENCE
         while not self.run(f"if {script}; then echo yes; fi").endswith("yes"):
             assert time.monotonic() < deadline, script
             time.sleep(1)
 
-    def close(self):
+    def close(self) -> None:
         for process in reversed(self._processes):
             process.kill()
             process.wait()
