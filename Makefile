@@ -131,6 +131,7 @@ lint: $(TOOLS)/ready
 	$(TOOLS)/bin/mypy --strict Sources/Factors examples/*.py $(KEYFILE) Tests/SoftKey Tests/Bench
 	$(TOOLS)/bin/mypy --strict packaging/manual
 	shellcheck $$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci packaging examples/*.sh Tests)
+	$(TOOLS)/bin/mypy --strict --exclude '/(conftest|test_\w+)\.py$$' Tests/Machine
 
 $(TOOLS)/ready: packaging/python-tools.txt
 	@$(ENSURE) python3 python3-venv
