@@ -73,16 +73,16 @@ class Authenticator:
         self.always_uv = AlwaysUV.OFF
         self.counter_step = 1
         self.requests = 0
+        self.credentials: dict[bytes, Credential] = {}
         self._aaguid = model.encode()[:16].ljust(16, b"\0")
         self._hides = hides
         self._has_hmac_secret = has_hmac_secret
         # CTAP 2.1 demands protocol two, so a key without it presents itself as the older generation.
         self._is_ctap21 = 2 in pin.protocols
-        self._credentials: dict[bytes, Credential] = {}
         self._counter = 1 << 20
 
     def reset(self) -> None:
-        self._credentials.clear()
+        self.credentials.clear()
         self.pin.set(None)
         self.sensor.finger = Finger.NONE
         self.sensor.fingerprint_retries = FINGERPRINT_TRIES
@@ -156,7 +156,7 @@ class Authenticator:
 
         wants_secret = self._has_hmac_secret and bool(request.map(6).optional("hmac-secret", bool))
         credential = Credential(relying_party, wants_secret, self._hides)
-        self._credentials[credential.id] = credential
+        self.credentials[credential.id] = credential
         attested = self._aaguid + len(credential.id).to_bytes(2, "big") + credential.id
         attested += encode(cose_key(credential.key, ES256))
         data = self._data(relying_party, flags | HAS_CREDENTIAL, attested, True if wants_secret else None)
@@ -221,7 +221,7 @@ class Authenticator:
 
     def _find(self, descriptors: list[Fields], relying_party: str, flags: int) -> Credential | None:
         for descriptor in descriptors:
-            found = self._credentials.get(descriptor.required("id", bytes))
+            found = self.credentials.get(descriptor.required("id", bytes))
             if found and found.relying_party == relying_party and (flags & USER_VERIFIED or not found.is_hidden):
                 return found
         return None

@@ -9,6 +9,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import saved_state
 from authenticator import MODEL, Authenticator
 from client_pin import ClientPin
 from control import serve_control
@@ -76,6 +77,7 @@ def main() -> None:
     serving.add_argument("--cred-protect", action="store_true", help="give every credential credProtect 3")
     serving.add_argument("--model", default=MODEL, help="up to 16 bytes, which are the AAGUID")
     serving.add_argument("--touch-timeout", type=float, default=30, metavar="SECONDS")
+    serving.add_argument("--state", type=Path, metavar="FILE", help="keep the credentials here from run to run")
     controlling = actions.add_parser("control", help="do something to a running key")
     controlling.add_argument("socket", type=Path)
     controlling.add_argument("command", nargs=argparse.REMAINDER)
@@ -83,7 +85,9 @@ def main() -> None:
 
     try:
         if arguments.action == "serve":
-            asyncio.run(serve(arguments.socket, make_key(arguments)))
+            key = make_key(arguments)
+            with saved_state.kept_in(arguments.state, key):
+                asyncio.run(serve(arguments.socket, key))
         else:
             control(arguments.socket, " ".join(arguments.command))
     except (OSError, Refusal) as error:
