@@ -1,0 +1,103 @@
+"""Tests/Reader, which knows only docs/format.md, reads what today's programs write."""
+
+import contextlib
+import hmac
+import shutil
+import sqlite3
+
+import pytest
+from document_rig import CHUNK, contents, files
+from harness import PASSWORD, PIN, ROOT
+from plugin_rig import install, proven
+from Reader import Contents, Login, Malformed, WrongSecret, read_backup, read_vault, recovery_key, rescue_vault, typed
+
+STORED = Contents(
+    records={
+        "mail": {"password": b"hunter2", "url": b"https://mail.example.org", "url (2)": b"example.net"},
+        "caf\u00e9": {"key": bytes(range(256)), "empty": b""},
+    },
+    documents={"empty": b"", "scan": contents(2 * CHUNK)},
+)
+
+
+@pytest.fixture
+def filled(vault):
+    for name, fields in STORED.records.items():
+        for field, value in fields.items():
+            vault.run("put", name, field, input=value)
+    for name, data in STORED.documents.items():
+        vault.run("doc", "put", name, input=data)
+    return vault
+
+
+def read(home, **secrets):
+    secrets = secrets or {"recovery": recovery_key(home.recovery_key)}
+    return read_vault(home.database.parent, home.path / "device/personal", secrets)
+
+
+def test_it_reads_a_new_vault_by_each_sort_of_way_and_its_backup(filled):
+    install(filled, ROOT / "examples/keyfile/mortise-factor-keyfile", "keyfile")
+    proven(filled, "factor", "add", "keyfile", "--option", f"path={filled.file(contents(32))}")
+    proven(filled, "factor", "add", "pin", new=PIN)
+    proven(filled, "policy", "set", filled.policy(unlockWith=["*", "pin+keyfile"], allowSoftwarePIN=True))
+    filled.fails("wrongSecret", "unlock", "--with", "pin", secret="000000")
+
+    [state] = [enrolment.state for enrolment in read(filled).header.enrolments if enrolment.kind == "keyfile"]
+    strong = {"keyfile": hmac.digest(state.partition(b"\0")[2][:32], contents(32), "sha256")}
+    for secrets in [{"password": typed(PASSWORD)}, strong, strong | {"pin": typed(PIN)}]:
+        vault = read(filled, **secrets)
+        assert (vault.contents, vault.is_current) == (STORED, True)
+    assert vault.logins == [
+        Login("mail", None, b"hunter2", url) for url in [b"https://mail.example.org", b"example.net"]
+    ]
+    with pytest.raises(WrongSecret):
+        read(filled, keyfile=bytes(32))
+
+    key = recovery_key(filled.recovery_key.lower())
+    assert rescue_vault(filled.database.parent, key).contents == STORED
+    backup = filled.run("backup", "-").stdout
+    assert read_backup(backup, key).contents == STORED
+    for damaged in [backup[:-1], backup + b"\0"]:
+        with pytest.raises(Malformed):
+            read_backup(damaged, key)
+
+
+def test_it_reads_a_new_managed_vault(laptop):
+    laptop.join().run("put", "mine", input=b"written here")
+    vault = read(laptop, password=typed(PASSWORD))
+    assert vault.is_current and vault.header.membership.account == "alice"
+    assert [vault.contents.records[name]["password"] for name in ["mail", "mine"]] == [
+        b"alice's secret",
+        b"written here",
+    ]
+
+
+def test_it_tells_an_older_copy_by_the_anchor(filled):
+    before = shutil.copytree(filled.database.parent, filled.scratch / "older")
+    proven(filled, "rotate")
+    older = read_vault(before, filled.path / "device/personal", {"recovery": recovery_key(filled.recovery_key)})
+    newer = read(filled)
+    assert (older.is_current, newer.is_current) == (False, True)
+    assert older.key_id != newer.key_id and older.contents == newer.contents == STORED
+
+
+def test_it_notices_what_departs_from_the_page(filled):
+    filled.run("agent", "stop")
+    whole = filled.database.read_bytes()
+    for statement, complaint in [
+        ("PRAGMA user_version = 2", "another format"),
+        ("UPDATE records SET tag = randomblob(32)", "record's tag"),
+        ("UPDATE documents SET tag = randomblob(32)", "document's tag"),
+        ("UPDATE logins SET tag = ~tag", "`login`"),
+        ("UPDATE fields SET value = (SELECT min(value) FROM fields)", "`field`"),
+        ("UPDATE vault SET key_id = randomblob(16)", "`header`"),
+    ]:
+        with contextlib.closing(sqlite3.connect(filled.database, isolation_level=None)) as database:
+            database.execute(statement)
+        with pytest.raises(Malformed, match=complaint):
+            read(filled)
+        filled.database.write_bytes(whole)
+    longest = max(files(filled), key=lambda file: file.stat().st_size)
+    longest.write_bytes(longest.read_bytes()[:-16] + bytes(16))
+    with pytest.raises(Malformed, match="chunk"):
+        read(filled)

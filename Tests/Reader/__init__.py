@@ -1,0 +1,25 @@
+"""A second reader of the stored format, written from docs/format.md and sharing no code with Mortise.
+
+It keeps that page honest: where the two disagree, a test fails. It stops at the first fault, and holds secrets in
+ordinary memory, so it is no tool for a real vault.
+"""
+
+from .backup import Backup, read_backup
+from .contents import Contents, Login
+from .encoding import Malformed
+from .vault import Vault, read_vault, rescue_vault
+from .wrapping import WrongSecret, recovery_key, typed
+
+__all__ = [
+    "Backup",
+    "Contents",
+    "Login",
+    "Malformed",
+    "Vault",
+    "WrongSecret",
+    "read_backup",
+    "read_vault",
+    "recovery_key",
+    "rescue_vault",
+    "typed",
+]

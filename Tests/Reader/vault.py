@@ -1,0 +1,110 @@
+"""The sections "Files" and "The database": a vault folder, from its one row to its contents."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from nacl.exceptions import BadSignatureError
+from nacl.signing import VerifyKey
+
+from .contents import Contents, Login, Tables
+from .encoding import FORMAT, Fields, Malformed, require
+from .header import Header, read_header
+from .primitives import Scope, derive
+from .wrapping import Keyring, open_keyring, open_way, read_rescue
+
+APPLICATION_ID = 0x4D525453
+
+
+@dataclass
+class Vault:
+    contents: Contents
+    logins: list[Login]
+    policy: str
+    key_id: bytes
+    # These two take the device key.
+    header: Header | None = None
+    is_current: bool | None = None
+
+
+@contextmanager
+def copy_of_database(folder: Path) -> Iterator[sqlite3.Connection]:
+    require(not (folder / "tombstone").exists(), "the vault is being erased")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in ("vault.db", "vault.db-wal"):
+            if (folder / name).exists():
+                shutil.copyfile(folder / name, Path(scratch, name))
+        with closing(sqlite3.connect(Path(scratch, "vault.db"))) as database:
+            require(database.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,), "this is no vault")
+            require(database.execute("PRAGMA user_version").fetchone() == (FORMAT,), "this is another format")
+            yield database
+
+
+def read_tables(tables: Tables, folder: Path) -> Vault:
+    records = tables.records()
+    contents = Contents(dict(records.values()), tables.documents(folder / "documents"))
+    return Vault(contents, tables.logins(records), tables.keyring.policy, tables.scope.key_id)
+
+
+def check_grant(statement: bytes, authority_key: bytes, account: str, oldest_policy: int) -> None:
+    message, signature = statement[:-64], statement[-64:]
+    try:
+        VerifyKey(authority_key).verify(derive("ruling", message), signature)
+    except BadSignatureError:
+        raise Malformed("the grant is not the authority's") from None
+    fields = Fields(message)
+    _version, _endpoint, _device, _nonce, _digest = fields.u32(), fields.text(), *(fields.blob(32) for _ in range(3))
+    require((fields.text(), fields.text()) == ("granted", account), "the statement grants this account nothing")
+    _now, _signed_in, _window, policy_version = (fields.i64() for _ in range(4))
+    require(policy_version >= oldest_policy, "the grant is older than the keyring")
+
+
+def check_header(header: Header, keyring: Keyring) -> None:
+    membership = header.membership
+    dealt_by = (membership and membership.dealt_policy) or header.policy
+    require(dealt_by == keyring.policy, "the header's policy is not the keyring's")
+    recipients = [(kind, identity) for kind, identity, _ in keyring.recipients]
+    for enrolment in header.enrolments:
+        is_recipient = (enrolment.kind, enrolment.identity) in recipients
+        require(is_recipient or enrolment.loss is not None, "a live enrolment is no recipient")
+    require((membership is None) == (keyring.allegiance is None), "only one of header and keyring is managed")
+    if membership and keyring.allegiance:
+        authority_key, _data_key, policy_version = keyring.allegiance
+        require(authority_key == membership.authority_key, "the header names another authority")
+        check_grant(membership.statement, authority_key, membership.account, policy_version)
+
+
+def read_vault(folder: Path, device_folder: Path, secrets: Mapping[str, bytes]) -> Vault:
+    """Opens a vault that has a software device key, by the way that `secrets` has the kinds of."""
+    with copy_of_database(folder) as database:
+        row = database.execute("SELECT vault_id, key_id, binding, device, header, rescue FROM vault").fetchone()
+        vault_id, key_id, binding, device, sealed_header, rescue = row
+        require(device == b"software", "the device key is not a file")
+        scope, device_key = Scope(vault_id, key_id), (device_folder / f"{binding.hex()}.key").read_bytes()
+        plaintext = scope.unseal(sealed_header, derive("header key", device_key), "header", binding, device)
+        header = read_header(plaintext, key_id)
+        account_key, wrappers = open_way(scope, header.enrolments, secrets, device_key)
+        keyring = open_keyring(scope, header.keyring, account_key, wrappers)
+        check_header(header, keyring)
+        if header.membership:
+            require(not rescue, "a managed vault has a rescue")
+        else:
+            require(read_rescue(rescue).payload == header.keyring, "the rescue has another keyring")
+        vault = read_tables(Tables(database, scope, account_key, keyring), folder)
+    anchor = device_folder / f"{binding.hex()}.anchor"
+    vault.header = header
+    vault.is_current = anchor.exists() and anchor.read_bytes() in (header.anchor, *header.previous_anchors)
+    return vault
+
+
+def rescue_vault(folder: Path, recovery_key: bytes) -> Vault:
+    """Opens a personal vault without its device key."""
+    with copy_of_database(folder) as database:
+        rescue = read_rescue(database.execute("SELECT rescue FROM vault").fetchone()[0])
+        account_key, wrappers = open_way(rescue.scope, [rescue.recovery], {"recovery": recovery_key})
+        keyring = open_keyring(rescue.scope, rescue.payload, account_key, wrappers)
+        return read_tables(Tables(database, rescue.scope, account_key, keyring), folder)

@@ -1,0 +1,119 @@
+"""The sections "From a secret to the account key", "The keyring", "The rescue" and "The recovery key"."""
+
+import hashlib
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from nacl.bindings import crypto_box_seal_open, crypto_box_seed_keypair
+from nacl.exceptions import CryptoError
+from nacl.pwhash import argon2id
+
+from .encoding import Fields, require
+from .header import Enrolment, HeaderFields, read_enrolment
+from .primitives import Scope, derive
+
+SYMBOLS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+LOOK_ALIKES = str.maketrans("OIL|U", "0111V", " -")
+
+
+class WrongSecret(Exception):
+    """The secrets open no way."""
+
+
+def typed(secret: str) -> bytes:
+    return unicodedata.normalize("NFC", secret).encode()
+
+
+def recovery_key(written: str) -> bytes:
+    symbols = written.upper().translate(LOOK_ALIKES)
+    require(len(symbols) == 56 and set(symbols) <= set(SYMBOLS), "a recovery key is 56 symbols")
+    decoded = sum(SYMBOLS.index(symbol) << 5 * place for place, symbol in enumerate(reversed(symbols)))
+    key, checksum = (decoded >> 24).to_bytes(32, "big"), (decoded & 0xFFFFFF).to_bytes(3, "big")
+    require(hashlib.blake2b(key, digest_size=32).digest()[:3] == checksum, "the recovery key is mistyped")
+    return key
+
+
+def seed(enrolment: Enrolment, secret: bytes, device_key: bytes) -> bytes:
+    if enrolment.stretching is None:
+        return derive("wrapping seed", enrolment.salt, secret)
+    mebibytes, passes = enrolment.stretching
+    stretched = argon2id.kdf(32, secret, enrolment.salt, opslimit=passes, memlimit=mebibytes << 20)
+    return derive("wrapping seed", enrolment.salt, stretched, derive("device binding", device_key, stretched))
+
+
+@dataclass
+class Opened:
+    enrolment: Enrolment
+    public_key: bytes
+    shares: dict[str, bytes]
+
+
+def open_wrapper(scope: Scope, enrolments: list[Enrolment], kind: str, secret: bytes, device_key: bytes) -> Opened:
+    for enrolment in enrolments:
+        if enrolment.kind != kind or not enrolment.wrapper:
+            continue
+        public_key, private_key = crypto_box_seed_keypair(seed(enrolment, secret, device_key))
+        try:
+            box = crypto_box_seal_open(enrolment.wrapper, public_key, private_key)
+        except CryptoError:
+            continue
+        with Fields(box) as fields:
+            context = scope.context("X25519-XSalsa20-Poly1305", "wrapper", enrolment.identity)
+            require(fields.blob() == context, "a wrapper is from elsewhere")
+            return Opened(enrolment, public_key, dict(fields.many(lambda: (fields.text(), fields.blob(32)))))
+    raise WrongSecret(kind)
+
+
+def open_way(
+    scope: Scope, enrolments: list[Enrolment], secrets: Mapping[str, bytes], device_key: bytes = b""
+) -> tuple[bytes, list[Opened]]:
+    """The account key, from a secret for each kind of one way, and the wrappers that gave it."""
+    way = "+".join(sorted(secrets))
+    wrappers = [open_wrapper(scope, enrolments, kind, secret, device_key) for kind, secret in secrets.items()]
+    key = 0
+    for wrapper in wrappers:
+        if way not in wrapper.shares:
+            raise WrongSecret(f"{way} is no way")
+        key ^= int.from_bytes(wrapper.shares[way], "big")
+    return key.to_bytes(32, "big"), wrappers
+
+
+@dataclass
+class Keyring:
+    index_key: bytes
+    policy: str
+    recipients: list[tuple[str, bytes, bytes]]
+    provider_key: bytes
+    allegiance: tuple[bytes, bytes, int] | None
+
+
+def open_keyring(scope: Scope, sealed: bytes, account_key: bytes, wrappers: list[Opened]) -> Keyring:
+    with Fields(scope.unseal(sealed, account_key, "keyring")) as fields:
+        keyring = Keyring(
+            index_key=fields.blob(32),
+            policy=fields.text(),
+            recipients=fields.many(lambda: (fields.text(), fields.blob(), fields.blob(32))),
+            provider_key=fields.blob(32),
+            allegiance=fields.optional(lambda: (fields.blob(32), fields.blob(32), fields.i64())),
+        )
+    for wrapper in wrappers:
+        recipient = (wrapper.enrolment.kind, wrapper.enrolment.identity, wrapper.public_key)
+        require(recipient in keyring.recipients, "a wrapper's public key is no recipient's")
+    return keyring
+
+
+@dataclass
+class Rescue:
+    scope: Scope
+    recovery: Enrolment
+    payload: bytes
+
+
+def read_rescue(data: bytes) -> Rescue:
+    fields = HeaderFields(data)
+    with fields:
+        rescue = Rescue(Scope(fields.blob(16), fields.blob(16)), read_enrolment(fields), fields.blob())
+    recovery = rescue.recovery
+    require((recovery.label, recovery.tie, recovery.misses) == ("", None, 0), "the rescue tells too much")
+    return rescue
