@@ -52,7 +52,7 @@ SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experi
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
 .PHONY: build tour test test-crashes test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
-.PHONY: deb test-package test-vm
+.PHONY: deb test-package test-vm api
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -125,13 +125,20 @@ lint: $(TOOLS)/ready
 	@$(ENSURE) $(BUILD_PACKAGES) shellcheck
 	swift format lint --strict --parallel --recursive Package.swift Sources Tests $(NOTES)
 	swift build $(STRICT)
+	$(PYTHON) -B packaging/api/check.py .
 	$(SWIFT_PAM) -typecheck -warnings-as-errors
 	$(TOOLS)/bin/ruff check
 	$(TOOLS)/bin/ruff format --check
-	$(TOOLS)/bin/mypy --strict Sources/Factors examples/*.py $(KEYFILE) Tests/SoftKey Tests/Bench
-	$(TOOLS)/bin/mypy --strict packaging/manual
+	$(TOOLS)/bin/mypy --strict Sources/Factors examples/*.py $(KEYFILE) Tests/SoftKey Tests/Bench Tests/Reader
+	$(TOOLS)/bin/mypy --strict packaging/manual packaging/api
 	shellcheck $$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci packaging examples/*.sh Tests)
 	$(TOOLS)/bin/mypy --strict --exclude '/(conftest|test_\w+)\.py$$' Tests/Machine
+
+# Writes the listing of the public Swift API, which `make lint` holds the libraries to.
+api:
+	@$(ENSURE) $(BUILD_PACKAGES) python3
+	swift build $(STRICT)
+	$(PYTHON) -B packaging/api/check.py --update .
 
 $(TOOLS)/ready: packaging/python-tools.txt
 	@$(ENSURE) python3 python3-venv
