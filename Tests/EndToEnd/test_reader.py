@@ -64,6 +64,8 @@ def test_it_reads_a_new_vault_by_each_sort_of_way_and_its_backup(filled):
 
 def test_it_reads_a_new_managed_vault(laptop):
     laptop.join().run("put", "mine", input=b"written here")
+    # A running agent moves a managed vault's anchor by itself.
+    laptop.run("agent", "stop")
     vault = read(laptop, password=typed(PASSWORD))
     assert vault.is_current and vault.header.membership.account == "alice"
     assert [vault.contents.records[name]["password"] for name in ["mail", "mine"]] == [
