@@ -152,10 +152,7 @@ enum BackupFormat {
         switch try reader.u8() {
         case 0: return .end
         case 1: return .policy(try Policy(json: reader.bytes()), try reader.choice())
-        case 2:
-            let name = Name(stored: try reader.bytes())
-            let fields = try reader.list { (Name(stored: try $0.bytes()), try $0.secret()) }
-            return .record(PlainRecord(storedName: name, values: Dictionary(fields) { first, _ in first }))
+        case 2: return .record(try record(from: &reader))
         case 3:
             return .factors(
                 try reader.list { NewEnrollment(enrollment: try Enrollment(from: &$0), publicKey: try $0.bytes()) })
@@ -164,5 +161,25 @@ enum BackupFormat {
         case 6: return .documentEnd(isWhole: try reader.flag())
         default: throw damaged
         }
+    }
+
+    /// Refuses a record that no vault could hold: anyone can seal a backup, and have the system agent restore it.
+    private static func record(from reader: inout ByteReader) throws -> PlainRecord {
+        let (name, count) = (try Self.name(from: &reader), try reader.u32())
+        guard count <= Limits.fieldsPerRecord else { throw damaged }
+        let fields = try (0..<count).map { _ in Field(name: try Self.name(from: &reader), value: try reader.secret()) }
+        guard fields.allSatisfy({ $0.value.count <= Limits.fieldBytes }),
+            let record = PlainRecord(storedName: name, distinct: fields)
+        else { throw damaged }
+        return record
+    }
+
+    /// It need not be in NFC, so that a newer Unicode can never keep a backup from opening.
+    private static func name(from reader: inout ByteReader) throws -> Name {
+        let text = try reader.text()
+        guard 1...Limits.nameBytes ~= text.utf8.count, !text.unicodeScalars.contains(where: \.isControl) else {
+            throw damaged
+        }
+        return Name(stored: Array(text.utf8))
     }
 }
