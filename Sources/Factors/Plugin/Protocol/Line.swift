@@ -89,6 +89,8 @@ extension Secret {
 
     fileprivate var decodedWord: Secret? {
         guard !equals(Secret(copying: "-".utf8)) else { return Secret(copying: []) }
+        // libsodium 1.0.18 takes every byte beyond ASCII for a slash.
+        guard withExposedBytes({ $0.allSatisfy { $0 < 0x80 } }) else { return nil }
         var status: Int32 = -1
         let value = Secret(capacity: count) { value in
             var length = 0

@@ -57,6 +57,8 @@ enum MortiseExport {
     }
 
     private static func decode(base64 text: Bytes) -> Secret? {
+        // libsodium 1.0.18 takes every byte beyond ASCII for a slash.
+        guard text.allSatisfy({ $0 < 0x80 }) else { return nil }
         var isValid = false
         let value = Secret(capacity: text.count) { value in
             var count = 0
