@@ -52,7 +52,7 @@ SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experi
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
 .PHONY: build tour test test-crashes test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
-.PHONY: deb test-package test-vm api
+.PHONY: deb test-package test-vm fuzz api
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -115,6 +115,14 @@ test-package: deb
 test-vm: deb
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap e2fsprogs qemu-system-x86 swtpm oathtool
 	$(PYTHON) -m pytest --exitfirst --verbose --verbose Tests/Machine/test_vm.py
+
+# Each parser under libFuzzer, for ten minutes. For less: make fuzz FUZZ_SECONDS=60 FUZZ_TARGETS="wire policy"
+# The compiler heeds only its last -sanitize, so both are named in one.
+fuzz:
+	@$(ENSURE) $(BUILD_PACKAGES)
+	MORTISE_FUZZER=1 swift build -c release --scratch-path .build/fuzz --product Fuzzer \
+		--sanitize fuzzer -Xswiftc -sanitize=fuzzer,address -Xswiftc -enable-testing
+	@Tests/Fuzz/run $(or $(FUZZ_SECONDS),600) $(FUZZ_TARGETS)
 
 # Checks the software key against Yubico's client, so that it and the factor cannot share a mistake.
 check-softkey: $(TOOLS)/ready

@@ -7,6 +7,15 @@ let staticCommand: [LinkerSetting] =
     Context.environment["MORTISE_STATIC_COMMAND"] == nil
     ? [] : [.unsafeFlags(["-static-executable", "-use-ld=lld", "-Xclang-linker", "-static-pie"])]
 
+// One folder is a quick test or, for `make fuzz`, a libFuzzer program. It imports internals, which no release build can.
+let fuzzed: [Target.Dependency] = [
+    "MortiseCore", "MortiseFactors", "MortiseHTTP", "MortiseImport", "MortisePlugin", "MortiseWire",
+]
+let fuzzing: Target =
+    Context.environment["MORTISE_FUZZER"] == nil
+    ? .testTarget(name: "FuzzTests", dependencies: fuzzed, path: "Tests/Fuzz", exclude: ["run"])
+    : .executableTarget(name: "Fuzzer", dependencies: fuzzed, path: "Tests/Fuzz", exclude: ["run", "SeedTests.swift"])
+
 let package = Package(
     name: "Mortise",
     products: [
@@ -86,6 +95,7 @@ let package = Package(
         .testTarget(name: "FIDO2Tests", dependencies: ["MortiseFIDO2", "MortiseCore"]),
         .testTarget(name: "CoreTests", dependencies: ["MortiseCore", "MortiseFactors", "MortiseTPM"]),
         .testTarget(name: "PluginTests", dependencies: ["MortiseCore", "MortisePlugin"], packageAccess: false),
+        fuzzing,
     ]
 )
 

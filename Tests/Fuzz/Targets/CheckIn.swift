@@ -1,0 +1,137 @@
+import MortiseHTTP
+
+@testable import MortiseCore
+
+extension Target {
+    static let checkIn = Target(
+        name: "check-in",
+        parsers: [envelope, statement, signInAnswer, syncPage, petition, signInRequest, address] + dataRequests)
+}
+
+private let checkInPetition = Result { try Specimen.shared.petition(to: .checkIn) }
+private let signInPetition = Result { try Specimen.shared.petition(to: .signIn) }
+
+/// All that the authority has ever signed.
+private let answers = Result {
+    let specimen = try Specimen.shared
+    let refusal = MortiseError(.wait, "Not yet.", remedy: .advice("Wait."))
+    return try [Ruling.granted(specimen.grant), .revoked, .refused(refusal), .informed, .pending(slowerBy: 5)].map {
+        $0.signed(by: specimen.authority, answering: try checkInPetition.get())
+    }
+}
+
+/// What the network may deliver.
+private let envelope = Parser {
+    try answers.get()
+} check: { input in
+    _ = try accepted(Statement.verify(input, to: checkInPetition.get()))
+    try require(try answers.get().contains(input), "only what the authority signed is believed")
+}
+
+/// What the authority itself may say.
+private let statement = Parser {
+    try answers.get().map { Array($0.dropFirst(4).dropLast(SigningKey.signatureBytes)) }
+} check: { input in
+    let (specimen, petition) = (try Specimen.shared, try checkInPetition.get())
+    let answer = ByteWriter.bytes { $0.bytes(input + specimen.authority.sign(input, as: .ruling)) }
+    let statement = try accepted(Statement.verify(answer, to: petition)).statement
+    try require(statement.nonce == petition.nonce && statement.device == petition.device, "it answers this request")
+    switch statement.ruling {
+    case .refused(let error):
+        try require((error.message + (error.advice ?? "")).isInert, "an authority cannot steer the terminal")
+    case .granted(let grant):
+        let header = try refusing(with: .badInput) { try specimen.header(with: grant, signed: statement.signed) }
+        try header.judge(at: specimen.now)
+        let stored = ByteWriter.secret { header.membership?.write(to: &$0) }
+        try require(try ByteReader.decode(stored, Membership.init(from:)) == header.membership, "a grant reads back")
+    case .revoked, .informed, .pending: break
+    }
+}
+
+private let signInAnswer = Parser {
+    let invitation = Invitation(
+        address: "https://example.org", code: "AB", shortcut: "x", intervalSeconds: 5, lifeSeconds: 60, ticket: [1])
+    return [Greeting(method: .sso, sealingKey: Array(1...32)).encoded, invitation.encoded]
+} check: { input in
+    let written = try refusing(with: .damaged) { try (try? Greeting(input))?.encoded ?? Invitation(input).encoded }
+    try require(written == input, "it is written as it was read")
+}
+
+private let changes = ByteWriter.secret { writer in
+    let (name, field) = (Name(normalizing: "café"), Name(normalizing: "password"))
+    let changes: [Change] = [
+        .record(name, fields: [field: "x".secret]), .recordRemoved(name), .documentRemoved(name),
+        .documentPart(name, size: 4, offset: 0, bytes: "text".secret), .document(name, size: 4, upload: Array(1...16)),
+    ]
+    for change in changes { change.write(to: &writer) }
+}
+
+private let syncPage = Parser {
+    [ByteWriter.bytes(SyncPage(changes: changes, next: SyncPosition(base: 7), isLast: true).write)]
+} check: { input in
+    var written = 0
+    let page = try refusing(with: .damaged) {
+        let page = try ByteReader.decode(input.secret, SyncPage.init(from:))
+        try Change.forEach(in: page.changes) { change in
+            written += ByteWriter.secret(change.write).count
+            guard case .record(let name, let fields) = change else { return }
+            for name in [name] + fields.keys {
+                try require((try? Name(name.text, as: "name")) == name, "every name is one that a vault takes")
+            }
+        }
+        return page
+    }
+    try require(ByteWriter.bytes(page.write) == input && written == page.changes.count, "nothing is dropped")
+}
+
+// The rest is what an authority reads. Anyone can sign a petition, since it may come from a new device.
+
+private let petition = Parser {
+    [try Specimen.shared.petitionMessage(to: .sync, body: [1, 2, 3])]
+} check: { input in
+    let device = try Specimen.shared.device
+    let signed = input + device.sign(input, as: .petition)
+    try require(try accepted(Petition(verifying: signed, at: .sync)).signed(by: device) == signed, "it reads back")
+}
+
+private func plaintext(of request: SignInRequest) throws -> [UInt8] {
+    let pair = try Specimen.shared.pair
+    return try accepted(pair.open(request.sealed(to: pair.publicKey, in: signInPetition.get()))).exposed
+}
+
+private let signInRequest = Parser {
+    let (account, key) = (Name(normalizing: "alice"), try SharedKey(.fixed(1)))
+    return try [SignInRequest.Credential.none, .password("x".secret, code: "123456".secret), .ticket([1])].map {
+        try plaintext(of: SignInRequest(account: account, credential: $0, dataKey: key, host: "laptop"))
+    }
+} check: { input in
+    var (petition, pair) = (try signInPetition.get(), try Specimen.shared.pair)
+    petition.body = try KeyPair.seal(input.secret, to: pair.publicKey)
+    let request = try refusing(with: .damaged) { try SignInRequest(opening: petition, with: pair) }
+    try require(try plaintext(of: request) == input, "it is written as it was read")
+}
+
+private let dataRequests = [
+    Parser(
+        samples: { [UploadPart(upload: Array(1...16), offset: 0, bytes: "text".secret)] }, read: UploadPart.init(from:),
+        write: { $0.write(to: &$1) }),
+    Parser(
+        samples: {
+            var seen = Seen(head: 7)
+            seen.add(Receipt(before: 8, after: 9))
+            return [WriteRequest(seen: seen, changes: "".secret)]
+        }, read: WriteRequest.init(from:), write: { $0.write(to: &$1) }),
+]
+
+/// Where an authority is, or where an identity provider says that it has an endpoint.
+private let address = Parser {
+    ["https://example.org:8443/a", "http://127.0.0.1:1/", "HTTP://[::1]", "http://localhost"].map(\.bytes)
+} check: { input in
+    let text = try accepted(String(validating: input, as: UTF8.self))
+    _ = try refusing(with: .badInput) { try WebAddress(text, as: "address") }
+    guard let origin = Origin(page: input.secret), !origin.isSecure else { return }
+    let host = String(decoding: origin.host, as: UTF8.self)
+    try require(
+        ["localhost", "[::1]"].contains(host) || origin.isIPAddress && host.hasPrefix("127."),
+        "plain HTTP stays on this machine")
+}

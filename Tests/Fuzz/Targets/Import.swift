@@ -1,0 +1,116 @@
+import MortiseImport
+
+@testable import MortiseCore
+
+extension Target {
+    static let `import` = Target(name: "import", parsers: [file, resaved, written, base64, address, oneTimeCode])
+}
+
+private let exports = [
+    "name,url,username,password,note\r\nmail,https://a@example.org:1/,alice,\"p\"\"w\",\"two\r\nlines\"\r\n",
+    "sep=;\nMy passwords\nSite;Login;Passwort;;Straße\nhttps://example.org;é;x;y;z\n\u{1a}",
+    "folder,name,notes,fields,login_uri,login_username,login_password,login_totp\n"
+        + "a/,b,,\"k: v\nl: w\",\"example.org,https://example.com/a,b\",alice,x,JBSWY3DP\n",
+    "url,username,password,extra,name,grouping\nhttp://sn,,,note,n,a\\b\n",
+    "Group\tTitle\tUsername\tPassword\tURL\nRoot/Recycle Bin\t\tu\tp\thttp://[::1]/\n",
+    "url|username|password|httpRealm\rexample.org|u|p|\r",
+    "Title,Url,Username,Password,OTPAuth,Archived\nt,,u,p,,false\n",
+    """
+    {"encrypted": false, "folders": [{"id": "f", "name": "F"}], "collections": [{"id": "c", "name": "C"}], "items": [
+     {"name": "n", "folderId": "f", "collectionIds": ["c"], "deletedDate": null, "card": {"number": -1.5e3},
+      "fields": [{"name": "k", "value": "\\ud83d\\udd11\\n", "type": 0}],
+      "login": {"username": "u", "password": "p", "uris": [{"match": 5, "uri": "example.org"}]}}]}
+    """,
+    #"{"name": "a\u0007", "fields": {"k": {"base64": "/w=="}, "k": "e\u0301"}}"# + "\n[{\"name\":\"\",\"fields\":{}}]",
+]
+
+private func read(_ file: [UInt8]) throws -> [Entry] {
+    var entries: [Entry] = []
+    _ = try ExportFile.read(file.secret) { entries.append($0) }
+    return entries
+}
+
+extension Entry {
+    fileprivate var contents: [[UInt8]] { [name.bytes] + fields.flatMap { [$0.name.bytes, $0.value.exposed] } }
+}
+
+private let file = Parser {
+    let narrow = "title,password\na,b\n"
+    return exports.map(\.bytes) + [
+        narrow.wide, narrow.bytes.flatMap { [0, $0] }, [0xff, 0xfe, 0, 0] + narrow.bytes.flatMap { [$0, 0, 0, 0] },
+        narrow.bytes + [0xe9, 0x80], ("\u{feff}" + narrow).bytes,
+    ]
+} check: { input in
+    let entries = try refusing(with: .badInput) { try read(input) }
+    var intake = Intake(limit: Limits.importBytes)
+    for entry in entries {
+        try refusing(with: .badInput) { try intake.add(entry.name, fields: entry.fields, line: entry.line) }
+    }
+    var rest = entries[...]
+    for page in intake.pages {
+        try Intake.forEachItem(in: page) { item in
+            let (entry, fields) = (rest.popFirst(), item.record.storedFields)
+            let kept = Set(fields.map(\.value.exposed))
+            try require(entry?.fields.allSatisfy { kept.contains($0.value.exposed) } == true, "no value is lost")
+            for name in [item.record.storedName] + fields.map(\.name) {
+                try require((try? Name(received: name.bytes)) != nil, "every name is one that a vault takes")
+            }
+        }
+    }
+    try require(rest.isEmpty, "no entry is lost")
+}
+
+private let resaved = Parser {
+    exports.map(\.bytes)
+} check: { input in
+    // With NULs, the narrow file might itself be taken for UTF-16.
+    let text = try accepted(input.contains(0) ? nil : String(validating: input, as: UTF8.self))
+    let narrow = try refusing(with: .badInput) { try read(input) }
+    try require(try read(text.wide).map(\.contents) == narrow.map(\.contents), "UTF-16 reads like UTF-8")
+}
+
+/// The input is one password, which is written out as CSV and as `mortise export` would.
+private let written = Parser {
+    ["a,\"b\"\r\n\\ é\u{2028}🔑".bytes, [0xff, 0]]
+} check: { input in
+    func password(in file: [UInt8]) throws -> [[UInt8]] {
+        try read(file).flatMap(\.fields).filter { $0.name == "password" }.map(\.value.exposed)
+    }
+    let value = input.secret.isUTF8 ? JSON.secret(input.secret) : JSON(["base64": .secret(input.secret.base64)])
+    let export = JSON(["name": .string("n"), "fields": JSON(["password": value])]).line
+    try require(try password(in: export.exposed) == [input], "an export reads back")
+    guard input.secret.isUTF8, !input.isEmpty, !input.contains(0) else { return }
+    let quoted = input.flatMap { $0 == UInt8(ascii: "\"") ? [$0, $0] : [$0] }
+    let cell = try refusing(with: .badInput) { try password(in: "title,password\nn,\"".bytes + quoted + "\"\n".bytes) }
+    try require(cell == [input], "a quoted cell is read exactly")
+}
+
+/// The input is a value as `mortise export` writes one that is not text.
+private let base64 = Parser(findings: ["AAé".bytes]) {
+    ["/+8=".bytes]
+} check: { input in
+    guard input.secret.isUTF8 else { throw Refused() }
+    let export = JSON(["name": .string("n"), "fields": JSON(["key": JSON(["base64": .secret(input.secret)])])]).line
+    let values = try refusing(with: .badInput) { try read(export.exposed) }.flatMap(\.fields).map(\.value)
+    try require(values.map(\.base64.exposed) == [input], "a value has one encoding")
+}
+
+private let address = Parser {
+    ["https://a:b@www.Example.co.uk.:8443/x?y#z", " http://[::ffff:1.2.3.4]:", "//127.0.0.1", "bücher.example"]
+        .map(\.bytes)
+} check: { input in
+    let origin = try accepted(Origin(saved: input.secret))
+    let host = String(decoding: origin.host, as: UTF8.self)
+    let plain = "\(origin.isSecure ? "https" : "http")://\(host):\(origin.port)"
+    try require(Origin(page: plain.secret) == origin, "an origin has one form")
+    try require(origin.possibleSites.contains(origin.site()), "a login is filed where it is looked for")
+}
+
+private let oneTimeCode = Parser {
+    ["jbsw y3dp-ehpk3pxp==", "otpauth://totp/a?secret=JBSW%593DP&algorithm=SHA-256&digits=8&period=60&encoder=#b"]
+        .map(\.bytes)
+} check: { input in
+    let source = try refusing(with: .badInput) { try OneTimeCode(input.secret) }
+    let code = try source.code(at: .seconds(1_800_000_000)).exposed
+    try require(6...10 ~= code.count && code.allSatisfy("0123456789".utf8.contains), "a code is six to ten digits")
+}

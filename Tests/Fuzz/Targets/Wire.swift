@@ -1,0 +1,103 @@
+import Glibc
+
+@testable import MortiseCore
+@testable import MortiseWire
+
+extension Target {
+    static let wire = Target(
+        name: "wire",
+        parsers: [
+            frames, loginFrame, gitCredential, report(status), report([Finding(.note, "Mind.", hint: "Do.")]),
+            report([InstalledKind(kind: "pin")]), report([RosterEntry(slot: "1", name: "a", uid: 1, hasAccount: true)]),
+            report(Ties(factors: status.factors, signIn: status.managed)), report(SyncSummary()),
+            report(BackupSummary()), report(ImportSummary()), report(StoredDocument(hasReplaced: true)),
+        ])
+}
+
+private let agentsMessages: [Message] = [
+    .hello(version: wireVersion), .notice("Touch it."), .prompt(Prompt("PIN"), .existing), .done("".secret),
+    .done(ByteWriter.secret { $0.text("ticket") }), .failure(MortiseError(.wait, "Wait.")),
+]
+
+private let otherMessages: [Message] = [
+    .request(Request(.get, [.name: "mail", .field: "password", .interactive: ""])), .request(Request(.status)),
+    .answer("1234".secret), .decline(MortiseError(.cancelled, "No.")), .handOver("key".secret, name: "Key"), .pull,
+    .data("data".secret), .shared(Shared(size: 9, path: "/run/view")), .filled(9), .emptied,
+]
+
+private func framed(_ message: Message) -> [UInt8] { ByteWriter.bytes { $0.bytes(ByteWriter.bytes(message.write)) } }
+
+/// All that one end of a connection sends.
+private let frames = Parser {
+    (agentsMessages + otherMessages).map(framed) + [agentsMessages.flatMap(framed)]
+} check: { input in
+    var ends: [Int32] = [-1, -1]
+    try systemCall("make sockets") { socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue), 0, &ends) }
+    let channel = Channel(Descriptor(ends[0], name: "the receiver"))
+    try Descriptor(ends[1], name: "the sender").write(input.secret)
+    var rest = input[...]
+    while !rest.isEmpty {
+        let message: Message
+        do { message = try refusing(with: .unavailable) { try channel.receive() } } catch Channel.Failure.closed,
+            Channel.Failure.malformed
+        {
+            throw Refused()
+        }
+        let frame = framed(message)
+        try require(rest.starts(with: frame), "a frame is written as it was read")
+        rest = rest.dropFirst(frame.count)
+        if case .request(let request) = message { _ = try refusing(with: .badInput) { try request.texts(.name) } }
+    }
+}
+
+/// The PAM module has a reader of its own, which must agree with the other.
+private let loginFrame = Parser {
+    agentsMessages.map { ByteWriter.bytes($0.write) }
+} check: { input in
+    try input.withUnsafeBytes { bytes in
+        let frame = try accepted(try? IncomingFrame(bytes))
+        // The module does not ask that text be UTF-8.
+        let message = try refusing(with: .damaged) { try ByteReader.decode(input.secret, Message.init) }
+        let agree =
+            switch (frame, message) {
+            case (.hello(let one), .hello(let other)): one == other
+            case (.notice(let one), .notice(let other)): one.elementsEqual(other.utf8)
+            case (.prompt(let text, let isHidden), .prompt(let prompt, .existing)):
+                text.elementsEqual(prompt.text.utf8) && isHidden == prompt.isSecret
+            case (.done(let one), .done(let other)): one.elementsEqual(other.exposed.dropFirst(4))
+            case (.failure(_, let text), .failure(let error)): text.elementsEqual(error.message.utf8)
+            default: false
+            }
+        try require(agree, "the PAM module reads a frame as the command does")
+    }
+}
+
+private let gitCredential = Parser {
+    ["protocol=https\nhost=example.org:8443\npath=a/b.git\nusername=alice\npassword=x=y\n".bytes]
+} check: { input in
+    let credential = try accepted(GitCredential(input.secret))
+    let lines = credential.service.exposed.split(separator: UInt8(ascii: "\n"))
+    try require(2...3 ~= lines.count, "no value forges a line of the service")
+    try require((try? Name(credential.name, as: "name")) != nil, "its record has a valid name")
+    try require(credential.origin?.isSecure != false || lines.first == "protocol=http".bytes[...], "HTTPS stays so")
+}
+
+private let status = {
+    var status = VaultStatus(state: .stale, protection: .tpm)
+    var factor = FactorStatus(id: "00000a", kind: "fido2", label: "Key")
+    (factor.reason, factor.triesLeft, factor.retryAfter, factor.options) = ("Why.", 3, 5, ["uv": "required"])
+    (status.reason, status.remedy, status.factors, status.ways) = ("Why.", .sync, [factor], ["fido2"])
+    status.managed = ManagedStatus(
+        authority: "https://example.org", account: "alice", device: "0a", lastChecked: .seconds(1),
+        lastSynchronized: .seconds(2), expiresAt: .seconds(3), secondsLeft: 4, vouchesForLogin: true)
+    return status
+}()
+
+private func report<Value: Report & Sendable>(_ sample: Value) -> Parser {
+    Parser {
+        [sample.encoded.exposed]
+    } check: { input in
+        let written = try refusing(with: .damaged) { try Value(encoded: input.secret) }.encoded
+        try require(try Value(encoded: written).encoded.matches(written), "a report reads back as it was written")
+    }
+}
