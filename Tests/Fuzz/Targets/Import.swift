@@ -81,8 +81,9 @@ private let written = Parser {
     try require(try password(in: export.exposed) == [input], "an export reads back")
     guard input.secret.isUTF8, !input.isEmpty, !input.contains(0) else { return }
     let quoted = input.flatMap { $0 == UInt8(ascii: "\"") ? [$0, $0] : [$0] }
-    let cell = try refusing(with: .badInput) { try password(in: "title,password\nn,\"".bytes + quoted + "\"\n".bytes) }
-    try require(cell == [input], "a quoted cell is read exactly")
+    // Right below the header, a row that reads like a wider header would make a title of the true one.
+    let table = "title,password\na,b\nn,\"".bytes + quoted + "\"\n".bytes
+    try require(try password(in: table) == ["b".bytes, input], "a quoted cell is read exactly")
 }
 
 /// The input is a value as `mortise export` writes one that is not text.

@@ -35,7 +35,7 @@ private let lines = Parser(findings: [[0] + "secret AAé".bytes]) {
 } check: { input in
     var stream = Array(input.dropFirst())
     if input.starts(with: longest) {
-        stream = repeatElement(UInt8(ascii: "a"), count: Line.limit) + input.dropFirst(longest.count)
+        stream = Array(repeating: UInt8(ascii: "a"), count: Line.limit) + Array(input.dropFirst(longest.count))
     }
     let size = Int(try accepted(input.first)) + 1 + stream.count / 16
     var (buffer, read, pipe) = (LineBuffer(), [Line](), try PipeEnds())
@@ -85,7 +85,7 @@ private let fromPlugin = Parser {
     try require(shown.allSatisfy(\.isInert), "a plugin cannot steer the terminal")
     _ = (transcript.secret, transcript.state)
     if let title = try? PluginDescription(transcript).title {
-        try require((try? Name(title, as: "label", limit: Limits.labelBytes)) != nil, "a title makes a valid label")
+        try require(title.isInert && 1...Limits.labelBytes ~= title.utf8.count, "a title is short and plain")
     }
     guard transcript.fault == nil else { throw Refused() }
 }

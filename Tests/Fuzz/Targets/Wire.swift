@@ -78,7 +78,8 @@ private let gitCredential = Parser {
     let credential = try accepted(GitCredential(input.secret))
     let lines = credential.service.exposed.split(separator: UInt8(ascii: "\n"))
     try require(2...3 ~= lines.count, "no value forges a line of the service")
-    try require((try? Name(credential.name, as: "name")) != nil, "its record has a valid name")
+    try require(
+        credential.name.isInert && credential.name.utf8.count <= Limits.nameBytes, "its name is short and plain")
     try require(credential.origin?.isSecure != false || lines.first == "protocol=http".bytes[...], "HTTPS stays so")
 }
 
