@@ -4,8 +4,6 @@ import CPSL
 ///
 /// An address that browsers and other programs would read differently has none, so a trick can only lose a match.
 package struct Origin: Equatable, Sendable {
-    /// Far more than a host and any `user:password@` before it take.
-    private static let authorityBytes = 4096
     private static let hostBytes = 253
 
     let isSecure: Bool
@@ -43,7 +41,7 @@ package struct Origin: Equatable, Sendable {
 
         let authority = rest.prefix { $0 != "/" && $0 != "?" && $0 != "#" }
         // To a browser a backslash ends the host, and tabs and line breaks are not there. To others they are text.
-        guard authority.count <= Self.authorityBytes, !authority.contains(where: { $0 == "\\" || $0 < " " }) else {
+        guard authority.count <= Limits.originBytes, !authority.contains(where: { $0 == "\\" || $0 < " " }) else {
             return nil
         }
         var name = authority

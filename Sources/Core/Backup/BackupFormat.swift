@@ -16,7 +16,6 @@ enum BackupFormat {
 
     /// Frames are large enough for a record at every limit.
     private static let frameBytes = Limits.recordBytes + (Limits.fieldsPerRecord + 2) * (Limits.nameBytes + 8)
-    private static let rescueBytes = 1 << 20
 
     static let damaged = MortiseError(
         .damaged, "The backup is damaged or cut short. Nothing was restored.",
@@ -64,7 +63,7 @@ enum BackupFormat {
             }
             let version = try Self.number(from: read)
             guard version <= formatVersion else { throw MortiseError(newerFormat: version, of: "backup") }
-            let block = try Self.block(upTo: rescueBytes, from: read)
+            let block = try Self.block(upTo: Limits.rescueBytes, from: read)
             guard version == formatVersion, let rescue = try? Rescue(block) else { throw damaged }
             self.rescue = rescue
         }

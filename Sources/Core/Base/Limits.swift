@@ -1,27 +1,63 @@
-/// Every limit on the size of input. Each is far above real use, and is checked before the work that it bounds.
+/// Every limit of size, depth, rate and time. Each is far above real use, and is checked before the work that it bounds.
+///
+/// docs/limits.md says what happens past each. The constants of a specification stay with their code. So do the limits
+/// of the modules that cannot see this one: `PluginLimits`, the FIDO2 factor's `Patience`, and the PAM module's `Limits`.
 package enum Limits {
-    package static let typedSecretBytes = 1024
+    // MARK: A vault
     package static let nameBytes = 1024
-    package static let labelBytes = 128
     package static let fieldBytes = 1 << 20
     package static let fieldsPerRecord = 1000
     /// A record's values together. A write encrypts them all anew.
     package static let recordBytes = 32 << 20
-    /// A file to import. The system agent takes less, and one at a time from each user.
-    package static let importBytes = 256 << 20
-    package static let importBytesPerUser = 64 << 20
+    /// One value of its database, of which the header is the largest.
+    package static let storedValueBytes = 16 << 20
+    /// The policy and the recovery wrapper, with which a backup starts.
+    package static let rescueBytes = 1 << 20
+
+    // MARK: Factors
+    package static let typedSecretBytes = 1024
+    package static let labelBytes = 128
     package static let enrollments = 64
     package static let factorStateBytes = 128 << 10
     package static let factorOptions = 32
     package static let factorOptionBytes = 4096
+    package static let largestKDFMiB = 4 << 10
+    package static let largestKDFPasses = 64
+
+    // MARK: A policy
+    /// The agent's settings too.
+    package static let policyFileBytes = 64 << 10
     package static let ways = 64
     package static let kindsPerWay = 4
-    package static let policyFileBytes = 64 << 10
+    package static let policyDays = 3650
+    /// The most characters that it may ask of a password or a passcode.
+    package static let requiredCharacters = 256
+    package static let baselineTries = 1000
+
+    // MARK: An import
+    /// The file. The system agent takes less, and one at a time from each user.
+    package static let importBytes = 256 << 20
+    package static let importBytesPerUser = 64 << 20
+    package static let importDepth = 32
+    /// As many as a spreadsheet has.
+    package static let importColumns = 16384
+    package static let importFolders = 100_000
+    /// How far down a sheet its header is looked for.
+    package static let importTitle = (lines: 30, bytes: 256 << 10)
+
+    // MARK: Other input of commands
     package static let secretFileBytes = 64 << 10
     package static let gitCredentialBytes = 192 << 10
     /// The kernel's limit on one variable, with its name.
     package static let variableBytes = 128 << 10
+    package static let generatedCharacters = 4...1024
+    /// A URL's host, with its port and any `user:password@` before it.
+    package static let originBytes = 4096
+    /// What `doctor` reads of a machine's PAM files: bytes of each, and the lines and includes of one service.
+    package static let pamStack = (fileBytes: 256 << 10, lines: 1000, depth: 16)
     package static let clipboardSeconds = 45
+
+    // MARK: The agent's clients
     package static let frameBytes = 256 << 10
     package static let requestArguments = 1024
     package static let requestsPerVault = 256
@@ -31,19 +67,22 @@ package enum Limits {
     /// Root's connections are those of everyone's logins.
     package static let connectionsOfRoot = 4096
     package static let logBytes = 256 << 10
+    /// Of what one run of a plugin prints.
+    package static let loggedPluginLines = 40
     /// Viewers' copies of documents take at most the machine's memory divided by this.
     package static let viewShareOfAll = 2
 
-    // Between a device and its authority.
-    package static let smallPetitionBytes = 16 << 10
-    /// A page of a sync, but for its last record; and a part of a document.
-    package static let syncPageBytes = 1 << 20
-    /// The changes of one write. The largest record fits, with all its names.
-    package static let writeBytes = 40 << 20
-    /// How many of its own writes a device remembers between syncs.
-    package static let receipts = 256
+    // MARK: Logins
+    package static let sessionsPerUser = 1024
+    /// The user's own programs get fewer, so that they cannot crowd out a real login.
+    package static let sessionsWithoutRoot = 64
+    package static let sessionNameBytes = 64
+    package static let sessionFileBytes = 256 << 10
+    /// Failed logins may leave tickets behind, so the oldest make way.
+    package static let ticketsPerUser = 32
+    package static let ticketLife = Duration.seconds(60)
 
-    // What the system agent gives one user, unless the administrator says otherwise.
+    // MARK: What the system agent gives one user, unless the administrator says otherwise
     package static let vaultMiB = 64 << 10
     package static let recordsPerVault = 250_000
     /// A twentieth of the disk is kept free, or this much if that is less.
@@ -58,12 +97,103 @@ package enum Limits {
     package static let transferBytesPerUser = 64 << 20
     /// For requests that go through a whole vault.
     package static let surveyBytesPerUser = 128 << 20
+    /// The most that the administrator may say, in a quota's own unit.
+    package static let largestQuota = 1 << 30
 
-    // What it gives all users' key derivations together.
+    // MARK: What it gives all users' key derivations together
     /// Half of the machine's memory, within these bounds. The least has room for a calibrated one in each lane.
     package static let kdfMemoryMiB = 2 * ordinaryKDF.memoryMiB...ordinaryKDFsMiB + largestKDFMiB
     /// Calibration stays within this. Work is memory times passes, and this much takes two or three seconds.
     package static let ordinaryKDF = (memoryMiB: 256, work: 256 * 16)
     package static let ordinaryKDFsMiB = 1 << 10
-    package static let largestKDFMiB = 4 << 10
+
+    // MARK: Between a device and its authority
+    package static let smallPetitionBytes = 16 << 10
+    /// A page of a sync, but for its last record; and a part of a document.
+    package static let syncPageBytes = 1 << 20
+    /// The changes of one write. The largest record fits, with all its names.
+    package static let writeBytes = 40 << 20
+    /// How many of its own writes a device remembers between syncs.
+    package static let receipts = 256
+
+    /// How long a command or an agent waits for each of these.
+    package enum Wait {
+        /// A new connection's request, however it trickles in.
+        package static let request = Duration.seconds(10)
+        /// A client's answer to a prompt, or its room for output. Either may have a proof behind it, which should not
+        /// wait for ever for whoever comes by.
+        package static let client = Duration.seconds(300)
+        /// A request's turn among those of its user.
+        package static let turn = Duration.seconds(60)
+        /// The agent's greeting, and before that a place in its queue.
+        package static let agent = Duration.seconds(10)
+        package static let agentExit = Duration.seconds(60)
+        package static let clipboardHolder = Duration.seconds(15)
+        package static let keyringDaemon = Duration.seconds(30)
+        /// One command. Real chips can take over a second, and may first have to finish another program's.
+        package static let tpm = Duration.seconds(10)
+        /// A chip that says to try again.
+        package static let busyTPM = Duration.seconds(3)
+        /// A sign of life from the authority.
+        package static let authority = Duration.seconds(10)
+        /// The same in a login. Two fit into the ten seconds for which the module waits.
+        package static let authorityAtLogin = Duration.seconds(4)
+        /// The whole of one large request to the authority, or of its answer.
+        package static let transfer = Duration.seconds(1800)
+        /// A person who is signing in at an identity provider.
+        package static let singleSignOn = Duration.seconds(1800)
+    }
+
+    /// The authority's own.
+    package enum Server {
+        // MARK: Connections
+        package static let connections = 4096
+        /// One address may have the connections divided by this.
+        package static let connectionShareOfAddress = 4
+        /// A request's line and headers.
+        package static let headerBytes = 32 << 10
+        /// For a connection's next request to start, the TLS handshake and the headers included.
+        package static let patience = Duration.seconds(15)
+        /// A body or an answer may fall that far behind this speed.
+        package static let slowestBytesPerSecond = 8 << 10
+        /// In memory at once, with half for one address.
+        package static let bodyBytes = 256 << 20
+        /// More, so that strangers, who can send bodies but get no large answer, cannot stop syncs.
+        package static let bodyAndAnswerBytes = bodyBytes + 128 << 20
+        /// A body or an answer of a check-in's size is bounded by the connections alone.
+        package static let uncountedBytes = smallPetitionBytes + policyFileBytes
+
+        // MARK: Work that goes on at once, and how many more requests may wait for it
+        /// Narrower on a machine with few processors, as are the data requests.
+        package static let hashing = (width: 4, queue: 64)
+        package static let dataRequests = (width: 6, queue: 512)
+        package static let providerCalls = (width: 16, queue: 64)
+        /// Checking and opening a body takes several copies of it.
+        package static let largeBodies = (width: 2, queue: 64)
+        package static let largeBodyBytes = 2 * syncPageBytes
+        /// Check-ins have connections to the database that nothing slow can take.
+        package static let databaseConnections = (checkIns: 4, other: 8)
+        package static let databaseSeconds = 60
+
+        // MARK: Sign-ins: how many may follow the first at once, and the time for each one more
+        package static let missesPerAccount = (spare: 5, cost: Duration.seconds(600))
+        package static let missesPerAddress = (spare: 30, cost: Duration.seconds(60))
+        package static let invitationsPerAddress = (spare: 100, cost: Duration.seconds(10))
+
+        // MARK: An account, which holds what a vault can
+        package static let itemsPerAccount = Int64(recordsPerVault)
+        package static let bytesPerAccount = Int64(vaultMiB) << 20
+        package static let uploadsPerDevice = 16
+        package static let uploadLife = Duration.seconds(86400)
+        package static let hostBytes = 255
+
+        // MARK: The identity provider, and TLS
+        package static let providerAnswerBytes = 256 << 10
+        package static let providerAnswerDepth = 16
+        package static let providerPatience = Duration.seconds(8)
+        package static let invitationSeconds = 3600
+        /// A certificate chain, or its key.
+        package static let certificateBytes = 64 << 10
+        package static let certificatesPerChain = 16
+    }
 }

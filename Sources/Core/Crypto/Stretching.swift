@@ -4,7 +4,7 @@ import CSodium
 struct Stretching: Equatable, Sendable {
     /// Below these a guess is too cheap; above them a stored header could exhaust the machine.
     static let memoryBounds = 64...Limits.largestKDFMiB
-    static let passBounds = 3...64
+    static let passBounds = 3...Limits.largestKDFPasses
     static let floor = Stretching(memoryMiB: memoryBounds.lowerBound, passes: passBounds.lowerBound)
 
     /// Calibration aims here. It spends memory first, but no more than a small machine can spare at login.

@@ -15,9 +15,6 @@ struct Courier {
         }
     }
 
-    /// How long a request may go without a sign of life, unless its caller has less time.
-    static let patience = Duration.seconds(10)
-
     static let unexpected = MortiseError(
         .unavailable, "The authority's answer is not one that this Mortise understands.", remedy: .upgrade)
 
@@ -27,7 +24,7 @@ struct Courier {
     private let line: Authority.Line
 
     init(
-        of vault: Vault, to address: AuthorityAddress, key: SigningKey, patience: Duration = patience,
+        of vault: Vault, to address: AuthorityAddress, key: SigningKey, patience: Duration = Limits.Wait.authority,
         isCancelled: @escaping () -> Bool
     ) throws {
         guard let authority = vault.authority else {

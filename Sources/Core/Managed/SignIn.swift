@@ -1,7 +1,5 @@
 /// One sign-in: asks the person for what the authority's method needs, and brings back a grant.
 struct SignIn {
-    private static let longestWait = 1800
-
     let greeting: Greeting
     private let courier: Courier
     private let asking: Mediator
@@ -51,7 +49,7 @@ struct SignIn {
     private func wait(for invitation: Invitation, poll: () throws -> Courier.Reply) throws -> Courier.Reply {
         let shortcut = invitation.shortcut.map { " (or open \($0) )" } ?? ""
         asking.say("To sign in, open \(invitation.address) and enter the code \(invitation.code)\(shortcut)".inert)
-        let end = Machine.uptime + .seconds(min(invitation.lifeSeconds, Self.longestWait))
+        let end = Machine.uptime + min(.seconds(invitation.lifeSeconds), Limits.Wait.singleSignOn)
         var interval = max(1, invitation.intervalSeconds)
         while true {
             let next = min(end, Machine.uptime + .seconds(interval))

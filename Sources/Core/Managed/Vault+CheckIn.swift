@@ -7,7 +7,7 @@ extension Vault {
     package func checkIn(patience: Duration? = nil, isCancelled: @escaping () -> Bool = { false }) throws -> Bool {
         let membership = try membership()
         let courier = try Courier(
-            of: self, to: membership.address, key: membership.key, patience: patience ?? Courier.patience,
+            of: self, to: membership.address, key: membership.key, patience: patience ?? Limits.Wait.authority,
             isCancelled: isCancelled)
         let reply = try courier.ask(.checkIn)
         try renew(by: reply)

@@ -14,7 +14,7 @@ extension Vault {
             let former = isReplacing ? try? membership() : nil
             let (key, dataKey) = (try SigningKey(), try SharedKey(.random()))
             func courier(to address: AuthorityAddress, key: SigningKey) throws -> Courier {
-                try Courier(of: self, to: address, key: key, patience: patience ?? Courier.patience) {
+                try Courier(of: self, to: address, key: key, patience: patience ?? Limits.Wait.authority) {
                     lease.isRevoked || signer.isCancelled
                 }
             }
@@ -70,7 +70,7 @@ extension Vault {
             }
             let asking = Mediator(host: conversation, lease: lease)
             let courier = try Courier(
-                of: self, to: membership.address, key: membership.key, patience: patience ?? Courier.patience
+                of: self, to: membership.address, key: membership.key, patience: patience ?? Limits.Wait.authority
             ) { asking.isCancelled }
             let (reply, password) = try SignIn(through: courier, asking: asking).run(enrolling: nil)
             try renew(by: reply) { header in

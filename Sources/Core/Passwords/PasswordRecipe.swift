@@ -2,7 +2,6 @@ import CSodium
 
 /// How to make a random password.
 package struct PasswordRecipe {
-    static let lengths = 4...1024
     /// Punctuation that sites take, and that needs no escaping within quotes.
     static let usualAlphabet = "A-Za-z0-9_.@#%+=-"
     private static let namedAlphabets: KeyValuePairs = [
@@ -20,10 +19,11 @@ package struct PasswordRecipe {
 
     /// `alphabet` lists printable ASCII characters and ranges such as `a-z`, or is a name such as `digits`.
     package init(length: String?, alphabet: String?) throws {
-        guard let length = Int(length ?? "24"), Self.lengths ~= length else {
+        let lengths = Limits.generatedCharacters
+        guard let length = Int(length ?? "24"), lengths ~= length else {
             throw MortiseError(
                 .badInput,
-                "A password's length is a number from \(Self.lengths.lowerBound) to \(Self.lengths.upperBound).",
+                "A password's length is a number from \(lengths.lowerBound) to \(lengths.upperBound).",
                 remedy: .advice("Leave `--length` out for 24."))
         }
         guard let characters = Self.characters(in: try Self.spelledOut(alphabet ?? Self.usualAlphabet)),

@@ -27,8 +27,8 @@ extension Policy {
             case "pinTries": pinTries = try value.number(1...10)
             case "allowSoftwarePIN": allowSoftwarePIN = try value.flag()
             case "requireHardwareKey": requireHardwareKey = try value.flag()
-            case "minPasswordLength": minPasswordLength = try value.number(1...256)
-            case "minPasscodeLength": minPasscodeLength = try value.number(6...256)
+            case "minPasswordLength": minPasswordLength = try value.number(1...Limits.requiredCharacters)
+            case "minPasscodeLength": minPasscodeLength = try value.number(6...Limits.requiredCharacters)
             case "kdf": stretching = value.isText("calibrated") ? nil : try Self.stretching(value)
             case "maxOfflineAge", "signInEvery", "baselineTries":
                 guard isManaged else { throw value.fault("is for managed vaults only") }
@@ -101,9 +101,10 @@ extension Policy {
     }
 
     fileprivate static func seconds(_ value: SettingsValue, or alternative: String = "") throws -> Int {
-        try value.parse("\(alternative)a time like \"90s\", \"15m\", \"12h\" or \"14d\", up to 3650d") { text in
+        let expected = "a time like \"90s\", \"15m\", \"12h\" or \"14d\", up to \(Limits.policyDays)d"
+        return try value.parse(alternative + expected) { text in
             guard let unit = units.first(where: { $0.letter == text.last }), let count = Int(text.dropLast()),
-                1...3650 * 86400 / unit.seconds ~= count
+                1...Limits.policyDays * 86400 / unit.seconds ~= count
             else { return nil }
             return count * unit.seconds
         }
@@ -119,7 +120,7 @@ extension Policy.Managed {
         switch key {
         case "maxOfflineAge": maxOfflineSeconds = try Policy.seconds(value)
         case "signInEvery": signInEverySeconds = try Policy.secondsOrNever(value)
-        default: baselineTries = try value.number(1...1000)
+        default: baselineTries = try value.number(1...Limits.baselineTries)
         }
     }
 

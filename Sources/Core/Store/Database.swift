@@ -56,7 +56,7 @@ final class Database: @unchecked Sendable {
 
     private init(name: String) throws {
         try check(sqlite3_open_v2(name, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
-        sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, 16 << 20)
+        sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, Int32(Limits.storedValueBytes))
     }
 
     deinit {

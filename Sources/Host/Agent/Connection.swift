@@ -5,10 +5,6 @@ import Synchronization
 
 /// The agent's end of one client's connection.
 final class Connection: Sendable {
-    private static let requestTimeout = Duration.seconds(10)
-    /// A prompt or an export may have a proof behind it, which should not wait for ever for whoever comes by.
-    private static let patience = Duration.seconds(300)
-
     /// The client's user, from the kernel.
     let uid: uid_t
     private let channel: Channel
@@ -37,7 +33,7 @@ final class Connection: Sendable {
         let outcome: Message
         do {
             let greeting = Result { try send(.hello(version: wireVersion)) }
-            guard case .request(let request) = try translating({ try channel.receive(within: Self.requestTimeout) })
+            guard case .request(let request) = try translating({ try channel.receive(within: Limits.Wait.request) })
             else {
                 throw Self.malformed
             }
@@ -46,7 +42,7 @@ final class Connection: Sendable {
         } catch {
             outcome = .failure(MortiseError(error))
         }
-        try? channel.send(outcome, within: Self.patience)
+        try? channel.send(outcome, within: Limits.Wait.client)
     }
 
     /// Turns the client away without waiting for it.
@@ -71,12 +67,12 @@ final class Connection: Sendable {
     /// Keeps a descriptor open until the request has ended.
     func keepOpen(_ descriptor: Descriptor) { keptOpen.withLock { $0.append(descriptor) } }
 
-    func send(_ message: Message) throws { try translating { try channel.send(message, within: Self.patience) } }
+    func send(_ message: Message) throws { try translating { try channel.send(message, within: Limits.Wait.client) } }
 
     /// Lends the client a descriptor.
     func share(_ file: Descriptor, as shared: Shared) throws {
         try send(.shared(shared))
-        try translating { try channel.send(file, within: Self.patience) }
+        try translating { try channel.send(file, within: Limits.Wait.client) }
     }
 
     /// The client's next message, however long its pipe or its viewer takes.
@@ -86,7 +82,7 @@ final class Connection: Sendable {
     func ask(_ message: Message) throws -> Secret {
         try send(message)
         // Input may come down a slow pipe, so a pull waits as long as it takes.
-        let timeout: Duration? = if case .pull = message { nil } else { Self.patience }
+        let timeout: Duration? = if case .pull = message { nil } else { Limits.Wait.client }
         switch try translating({ try channel.receive(within: timeout) }) {
         case .answer(let answer): return answer
         case .decline(let error): throw error

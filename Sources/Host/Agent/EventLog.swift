@@ -46,7 +46,9 @@ final class EventLog: Sendable {
 
     /// Notes a plugin's standard error, which its host has bounded, a line at a time.
     func add(printed text: String, by kind: Kind) {
-        for line in text.split(whereSeparator: \.isNewline).prefix(40) { append("plugin \(kind) printed: \(line)") }
+        for line in text.split(whereSeparator: \.isNewline).prefix(Limits.loggedPluginLines) {
+            append("plugin \(kind) printed: \(line)")
+        }
     }
 
     /// The lines that are kept, oldest first.

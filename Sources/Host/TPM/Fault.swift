@@ -68,7 +68,7 @@ enum Fault: Error, Equatable {
                 remedy: .advice("Try again in a moment. If it stays so, see which other program uses it."))
         case .silent:
             return error(
-                "\(tpm) is too slow, or hangs: it gave no answer in \(Link.patience.secondsRoundedUp) seconds.",
+                "\(tpm) is too slow, or hangs: it gave no answer in \(Limits.Wait.tpm.secondsRoundedUp) seconds.",
                 "Try again later, or restart the machine.")
         case .notStarted:
             return error(

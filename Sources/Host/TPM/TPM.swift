@@ -118,7 +118,7 @@ package final class TPM: Sendable {
     private func awaitLateAnswer(for time: Duration) throws {
         guard let (link, since) = unanswered.withLock({ $0 }) else { return }
         // A connection can be dead for good, though the chip is back.
-        guard Machine.uptime - since > Link.patience * 6 || link.answers(within: time) else { throw Fault.silent }
+        guard Machine.uptime - since > Limits.Wait.tpm * 6 || link.answers(within: time) else { throw Fault.silent }
         unanswered.withLock { if $0?.link === link { $0 = nil } }
     }
 }

@@ -7,7 +7,7 @@ package enum UnixSocket {
     package static func connect(to path: String) throws(SystemError) -> Descriptor {
         let socket = try make(for: path)
         // Connecting blocks while the listener's queue is full, which is for ever if the agent hangs.
-        var patience = timeval(tv_sec: 10, tv_usec: 0)
+        var patience = timeval(tv_sec: Limits.Wait.agent.secondsRoundedUp, tv_usec: 0)
         setsockopt(socket.number, SOL_SOCKET, SO_SNDTIMEO, &patience, socklen_t(MemoryLayout<timeval>.size))
         try withAddress(of: path, "connect to \(path)") { Glibc.connect(socket.number, $0, $1) }
         return socket

@@ -16,8 +16,7 @@ struct PluginDescription: Sendable {
         guard let strength = transcript.results["strength"]?.word().flatMap(Strength.init) else {
             throw lacks("`strength strong` or `strength guessable`")
         }
-        // It becomes a label, which is at most 128 bytes.
-        (self.title, self.strength) = (String(title.unicodeScalars.prefix(30)), strength)
+        (self.title, self.strength) = (String(title.unicodeScalars.prefix(PluginLimits.titleCharacters)), strength)
     }
 }
 

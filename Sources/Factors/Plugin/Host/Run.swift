@@ -3,9 +3,6 @@ import MortiseCore
 
 /// The host's end of one operation. However the plugin behaves, this ends in bounded time and memory.
 struct Run {
-    private static let outputLimit = 2 << 20
-    private static let errorLimit = 4 << 10
-    private static let messageLimit = 100
     /// How long a plugin that has answered may take to tidy up and exit.
     private static let grace = Duration.milliseconds(250)
     private static let clock = SystemClock()
@@ -62,8 +59,10 @@ struct Run {
                 if let ending = try handle(line) { return ending }
                 guard timeLeft > .zero else { return .hung(after: timeLimit) }
             }
-            guard !lines.isOverlong else { return .misbehaved("sent a line longer than \(Line.limit >> 10) KiB") }
-            guard lines.bytesRead <= Self.outputLimit else { return .misbehaved("flooded its output") }
+            guard !lines.isOverlong else {
+                return .misbehaved("sent a line longer than \(PluginLimits.lineBytes >> 10) KiB")
+            }
+            guard lines.bytesRead <= PluginLimits.outputBytes else { return .misbehaved("flooded its output") }
             // What it wrote before it exited is still read, but a child that holds the pipe is not waited for.
             if lines.isAtEnd || hasExited && !lines.fill(from: peer.output.reading) && !lines.isAtEnd {
                 return .crashed("closed its output before `done`")
@@ -73,8 +72,8 @@ struct Run {
     }
 
     private mutating func handle(_ line: Line) throws -> Transcript.Ending? {
-        guard transcript.prompts.count + transcript.notices.count <= Self.messageLimit else {
-            return .misbehaved("sent more than \(Self.messageLimit) messages")
+        guard transcript.prompts.count + transcript.notices.count <= PluginLimits.messages else {
+            return .misbehaved("sent more than \(PluginLimits.messages) messages")
         }
         defer { mayBeWrapped = line.mayBeWrapped }
         if ["say", "ask", "ask-secret", "title"].contains(line.verb), !line.isText {
@@ -151,7 +150,7 @@ struct Run {
     private mutating func collectErrors() {
         guard let descriptor = peer.errors?.reading, let part = Secret(readingFrom: descriptor) else { return }
         hasErrorsOpen = part.count > 0
-        let room = Self.errorLimit - transcript.errors.count
+        let room = PluginLimits.errorBytes - transcript.errors.count
         guard room > 0 else { return }
         transcript.errors = Secret(joining: [
             transcript.errors, part.withExposedBytes { Secret(copying: $0.prefix(room)) },
@@ -177,7 +176,7 @@ extension Duration {
 extension String {
     /// A plugin's words as one bounded line, with nothing that a terminal would obey.
     var shown: String {
-        let scalars = unicodeScalars.prefix(1000).map { scalar -> Unicode.Scalar in
+        let scalars = unicodeScalars.prefix(PluginLimits.shownCharacters).map { scalar -> Unicode.Scalar in
             switch scalar.properties.generalCategory {
             case .control, .lineSeparator, .paragraphSeparator: scalar.properties.isWhitespace ? " " : "\u{fffd}"
             default: scalar.properties.isBidiControl ? "\u{fffd}" : scalar

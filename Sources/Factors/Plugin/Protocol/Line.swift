@@ -4,8 +4,6 @@ import MortiseCore
 /// One line of the plugin protocol. Any word but the first may be a secret, so none is made a `String` unasked.
 struct Line {
     static let protocolVersion = "1"
-    /// The longest line, without its ending.
-    static let limit = 128 << 10
 
     /// The first word, which says what the line is.
     let verb: String

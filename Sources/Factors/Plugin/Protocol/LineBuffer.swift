@@ -10,8 +10,10 @@ struct LineBuffer {
 
     /// Whether more has come than a line may hold, with no end in sight.
     var isOverlong: Bool {
-        pending.count - offset > Line.limit
-            && pending.withExposedBytes { !$0[offset...].prefix(Line.limit + 1).contains(UInt8(ascii: "\n")) }
+        pending.count - offset > PluginLimits.lineBytes
+            && pending.withExposedBytes {
+                !$0[offset...].prefix(PluginLimits.lineBytes + 1).contains(UInt8(ascii: "\n"))
+            }
     }
 
     /// Reads once. False if nothing more is to be had just now.

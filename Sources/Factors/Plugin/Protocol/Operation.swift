@@ -7,7 +7,7 @@ enum Operation: String {
     /// Whether the plugin may turn to the person.
     var isConversational: Bool { self == .enroll || self == .derive }
 
-    var timeLimit: Duration { .seconds(isConversational ? 120 : 2) }
+    var timeLimit: Duration { isConversational ? PluginLimits.conversationTime : PluginLimits.answerTime }
 }
 
 /// The second word of a `fail` line.

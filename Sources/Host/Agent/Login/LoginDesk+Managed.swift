@@ -3,9 +3,6 @@ import MortiseWire
 
 // What a login has to do with the authority.
 extension LoginDesk {
-    /// For each request. Two fit into the ten seconds for which the module waits.
-    private static let patience = Duration.seconds(4)
-
     /// The `account` line. Throws `reconnect` to deny; any other error means that Mortise has no say.
     func admit() throws {
         func denial(_ cause: String) -> MortiseError { MortiseError(.reconnect, "Mortise denies this login. \(cause)") }
@@ -17,7 +14,7 @@ extension LoginDesk {
         if status.state == .stale {
             // From here on the module denies, even if it gives up waiting.
             try connection.send(.notice("stale"))
-            _ = try? vault.checkIn(patience: Self.patience)
+            _ = try? vault.checkIn(patience: Limits.Wait.authorityAtLogin)
             status = vault.status()
         }
         switch status.state {
@@ -38,7 +35,7 @@ extension LoginDesk {
             return try logIn()
         }
         if vault.status().state == .stale {
-            do { try vault.checkIn(patience: Self.patience) } catch let error as MortiseError
+            do { try vault.checkIn(patience: Limits.Wait.authorityAtLogin) } catch let error as MortiseError
                 where error.code != .unavailable
             {}
         }
@@ -60,10 +57,10 @@ extension LoginDesk {
             try AuthorityDesk(
                 settings: agent.settings, vault: vault, connection: connection, request: request, signer: person,
                 new: person
-            ).provision(at: address, patience: Self.patience)
+            ).provision(at: address, patience: Limits.Wait.authorityAtLogin)
             throw Self.untied
         }
-        let password = try vault.signIn(to: address.key, patience: Self.patience, asking: person)
+        let password = try vault.signIn(to: address.key, patience: Limits.Wait.authorityAtLogin, asking: person)
         guard isTied, try vault.signInVouches(for: account) else { throw Self.untied }
         guard unlocking else { return }
         do { try vault.unlock(afterSigningInWith: password, asking: host) } catch {

@@ -5,13 +5,11 @@ import MortiseCore
 struct SessionFile {
     typealias Entry = (name: String, host: HostProcess.Identity)
 
-    private static let mostBytes = 256 << 10
-
     let path: String
 
     /// None if the file is missing, damaged or from another boot.
     func read() -> [Entry] {
-        guard let contents = try? Files.read(path, upTo: Self.mostBytes) else { return [] }
+        guard let contents = try? Files.read(path, upTo: Limits.sessionFileBytes) else { return [] }
         let entries = try? ByteReader.decode(contents) { reader -> [Entry] in
             let boot = try reader.text()
             let entries = try reader.list { reader -> Entry in

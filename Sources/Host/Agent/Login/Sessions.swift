@@ -8,11 +8,6 @@ import Synchronization
 ///
 /// A user with no vault is counted too, in memory alone, since they may make one before they log out.
 final class Sessions: Sendable {
-    private static let mostPerUser = 1024
-    /// The user's own programs get fewer, so that they cannot crowd out a real login.
-    private static let mostWithoutRoot = 64
-    private static let longestName = 64
-
     private struct Session {
         let name: String
         let host: HostProcess
@@ -61,13 +56,13 @@ final class Sessions: Sendable {
     }
 
     func open(_ name: String, for account: Account, in host: HostProcess, isRoots: Bool) throws {
-        guard name.utf8.count <= Self.longestName else {
+        guard name.utf8.count <= Limits.sessionNameBytes else {
             throw MortiseError(.badInput, "The session's name is too long.")
         }
         try state.withLock { state in
             let sessions = state.seats[account]?.sessions ?? []
             guard !sessions.contains(where: { $0.name == name }) else { return }
-            guard sessions.count < (isRoots ? Self.mostPerUser : Self.mostWithoutRoot) else {
+            guard sessions.count < (isRoots ? Limits.sessionsPerUser : Limits.sessionsWithoutRoot) else {
                 throw MortiseError.tooBusy
             }
             try add(Session(name: name, host: host), for: account, to: &state)

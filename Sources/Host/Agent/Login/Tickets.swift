@@ -11,15 +11,13 @@ final class Tickets: Sendable {
         case proof
     }
 
-    private static let lifetime = Duration.seconds(60)
-    /// Failed logins may leave tickets behind, so the oldest make way.
-    private static let most = 32
-
     private let held = Mutex<[(ticket: Secret, claim: Claim, holder: uid_t, expiry: Duration)]>([])
 
     func issue(_ claim: Claim, to holder: uid_t) -> Secret {
         let ticket = Secret.random(count: 24).base64
-        held.withLock { $0 = $0.suffix(Self.most - 1) + [(ticket, claim, holder, Machine.uptime + Self.lifetime)] }
+        held.withLock {
+            $0 = $0.suffix(Limits.ticketsPerUser - 1) + [(ticket, claim, holder, Machine.uptime + Limits.ticketLife)]
+        }
         return ticket
     }
 

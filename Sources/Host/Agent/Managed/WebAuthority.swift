@@ -16,7 +16,8 @@ struct WebAuthority: Authority {
             do throws(WebClient.Failure) {
                 let response = try client.send(
                     ("application/octet-stream", Secret(copying: request)), to: base.appending(endpoint.path),
-                    limit: endpoint.largestAnswer, patience: patience, deadline: isSmall ? patience : .seconds(1800),
+                    limit: endpoint.largestAnswer, patience: patience,
+                    deadline: isSmall ? patience : Limits.Wait.transfer,
                     isCancelled: isCancelled)
                 return (response.status, response.body.withExposedBytes { Array($0) })
             } catch {

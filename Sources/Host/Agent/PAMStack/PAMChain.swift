@@ -1,3 +1,5 @@
+import MortiseCore
+
 /// One service's lines of one group, with all that they take in, and the ways that libpam can go through them.
 struct PAMChain {
     /// A place in the chain, and what libpam makes of the results so far.
@@ -10,9 +12,6 @@ struct PAMChain {
         var index: Int
         var verdict = Verdict.undecided
     }
-
-    private static let longest = 1000
-    private static let deepest = 16
 
     private(set) var lines: [PAMLine] = []
     /// How many substacks each line is in.
@@ -27,7 +26,7 @@ struct PAMChain {
 
     private mutating func add(_ group: PAMLine.Group, at trail: [String], level: Int, in files: PAMFiles) {
         for line in files.lines(at: trail.last ?? "") where line.group == group || line.groupWord == "@include" {
-            guard lines.count + inclusions.count < Self.longest else { return }
+            guard lines.count + inclusions.count < Limits.pamStack.lines else { return }
             // A jump counts a whole substack as one line, so it keeps a place of its own.
             if !line.isInclusion || line.isSubstack {
                 lines.append(line)
@@ -35,7 +34,8 @@ struct PAMChain {
             }
             guard line.isInclusion else { continue }
             inclusions.append(line)
-            guard let path = files.path(includedBy: line), !trail.contains(path), trail.count < Self.deepest else {
+            guard let path = files.path(includedBy: line), !trail.contains(path), trail.count < Limits.pamStack.depth
+            else {
                 brokenInclusions.append(line)
                 continue
             }

@@ -3,8 +3,6 @@ import MortiseCore
 
 /// A machine's PAM files, read as libpam reads them.
 struct PAMFiles {
-    private static let fileBytes = 256 << 10
-
     private let folders: [String]
     private var linesByPath: [String: [PAMLine]] = [:]
     /// The path of each service's file, by the service's name.
@@ -35,7 +33,7 @@ struct PAMFiles {
         if linesByPath[path] != nil { return true }
         // Opening a pipe would wait for ever.
         guard let status = try? Files.status(of: path), status.st_mode & S_IFMT == S_IFREG,
-            let contents = try? Files.read(path, upTo: Self.fileBytes)
+            let contents = try? Files.read(path, upTo: Limits.pamStack.fileBytes)
         else { return false }
         let lines = Self.parse(contents.withExposedBytes { Array($0) }, file: path)
         linesByPath[path] = lines

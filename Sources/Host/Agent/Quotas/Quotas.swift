@@ -4,7 +4,6 @@ import MortiseCore
 /// How much of the machine the system agent gives out. The administrator's file may change each figure.
 struct Quotas: Sendable {
     private static let keys = ["vaultMiB", "records", "reserveMiB", "viewMiB", "kdfMemoryMiB"]
-    private static let largest = 1 << 30
 
     var vaultMiB = Limits.vaultMiB
     var records = Limits.recordsPerVault
@@ -20,11 +19,11 @@ struct Quotas: Sendable {
     init(_ settings: SettingsValue) throws {
         for (key, value) in try settings.members() {
             switch key {
-            case "vaultMiB": vaultMiB = try value.number(1...Self.largest)
-            case "records": records = try value.number(1...Self.largest)
-            case "reserveMiB": reserveMiB = try value.number(0...Self.largest)
-            case "viewMiB": viewMiB = try value.number(1...Self.largest)
-            case "kdfMemoryMiB": kdfMemoryMiB = try value.number(Limits.kdfMemoryMiB.lowerBound...Self.largest)
+            case "vaultMiB": vaultMiB = try value.number(1...Limits.largestQuota)
+            case "records": records = try value.number(1...Limits.largestQuota)
+            case "reserveMiB": reserveMiB = try value.number(0...Limits.largestQuota)
+            case "viewMiB": viewMiB = try value.number(1...Limits.largestQuota)
+            case "kdfMemoryMiB": kdfMemoryMiB = try value.number(Limits.kdfMemoryMiB.lowerBound...Limits.largestQuota)
             default: throw value.unknown(among: Self.keys)
             }
         }

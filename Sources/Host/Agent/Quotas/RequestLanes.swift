@@ -6,7 +6,6 @@ import MortiseWire
 /// Each sort has its own lane, so that in `mortise ls | …` and `mortise get … | mortise put …` neither side waits
 /// for the other to end.
 struct RequestLanes: Sendable {
-    private static let longestWait = Duration.seconds(60)
     /// A window, and ciphertext for two threads.
     private static let documentBytes = Window.bytes + 2 * DocumentReader.batchBytes
 
@@ -43,7 +42,7 @@ struct RequestLanes: Sendable {
             taking: bytes,
             waiting: { waited in
                 try connection.checkWanted()
-                guard waited < Self.longestWait else { throw MortiseError.tooBusy }
+                guard waited < Limits.Wait.turn else { throw MortiseError.tooBusy }
             }, body)
     }
 }

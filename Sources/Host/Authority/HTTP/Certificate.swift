@@ -5,8 +5,8 @@ import MortiseCore
 enum Certificate {
     /// Unchecked because GnuTLS only reads them. They are never freed, since a handshake may still be using them.
     private struct Loaded: @unchecked Sendable {
-        let chain = UnsafeMutablePointer<gnutls_pcert_st>.allocate(capacity: 16)
-        var length: UInt32 = 16
+        let chain = UnsafeMutablePointer<gnutls_pcert_st>.allocate(capacity: Limits.Server.certificatesPerChain)
+        var length = UInt32(Limits.Server.certificatesPerChain)
         var key: gnutls_privkey_t?
     }
 
@@ -57,7 +57,7 @@ enum Certificate {
     }
 
     private static func withContents(of path: String, _ body: (UnsafePointer<gnutls_datum_t>) throws -> Void) throws {
-        try contents(of: path, upTo: Limits.secretFileBytes).savedText.withExposedBytes { bytes in
+        try contents(of: path, upTo: Limits.Server.certificateBytes).savedText.withExposedBytes { bytes in
             let datum = gnutls_datum_t(data: UnsafeMutablePointer(mutating: bytes.start), size: UInt32(bytes.count))
             try withUnsafePointer(to: datum, body)
         }

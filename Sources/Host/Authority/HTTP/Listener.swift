@@ -47,7 +47,7 @@ struct Listener {
         set(Int(SOL_SOCKET), SO_REUSEADDR, to: 1)
         if address.ai_family == AF_INET6 { set(Int(IPPROTO_IPV6), IPV6_V6ONLY, to: 0) }
         try systemCall("listen on \(place)") { bind(socket.number, address.ai_addr, address.ai_addrlen) }
-        try systemCall("listen on \(place)") { Glibc.listen(socket.number, Int32(Bounds.connections)) }
+        try systemCall("listen on \(place)") { Glibc.listen(socket.number, Int32(Limits.Server.connections)) }
         return socket
     }
 

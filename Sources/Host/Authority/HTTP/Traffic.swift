@@ -49,8 +49,9 @@ final class Traffic: Sendable {
     /// Past a limit, the client that is nearest to its deadline makes room. That may be the new one.
     func opened(_ socket: Int32, from network: [UInt8]?) {
         state.withLock { state in
-            state.links[socket] = Link(network: network, deadline: Machine.uptime + Bounds.patience)
-            let isCrowded = network.map { state.linksByNetwork.add(1, to: $0) > Bounds.connectionsPerAddress } ?? false
+            state.links[socket] = Link(network: network, deadline: Machine.uptime + Limits.Server.patience)
+            let share = Limits.Server.connections / Limits.Server.connectionShareOfAddress
+            let isCrowded = network.map { state.linksByNetwork.add(1, to: $0) > share } ?? false
             guard isCrowded || state.links.count > capacity else { return }
             let awaited = state.links.lazy.filter { $1.deadline != nil && (!isCrowded || $1.network == network) }
             state.cut(awaited.min { $0.value.deadline ?? .zero < $1.value.deadline ?? .zero }?.key ?? socket)
@@ -60,11 +61,11 @@ final class Traffic: Sendable {
     func closed(_ socket: Int32) { state.withLock { $0.forget(socket) } }
 
     /// A request's headers are in, and its body is to come.
-    func startedRequest(on socket: Int32) { setDeadline(Machine.uptime + Bounds.patience, on: socket) }
+    func startedRequest(on socket: Int32) { setDeadline(Machine.uptime + Limits.Server.patience, on: socket) }
 
     /// Each part of a body earns the time for more, but none can be saved up.
     func received(_ bytes: Int, on socket: Int32) {
-        let latest = Machine.uptime + Bounds.patience
+        let latest = Machine.uptime + Limits.Server.patience
         state.withLock { state in
             guard let deadline = state.links[socket]?.deadline else { return }
             state.links[socket]?.deadline = min(deadline + Self.time(for: bytes), latest)
@@ -74,14 +75,14 @@ final class Traffic: Sendable {
     func startedWork(on socket: Int32) { setDeadline(nil, on: socket) }
 
     func startedAnswer(of bytes: Int, on socket: Int32) {
-        setDeadline(Machine.uptime + Bounds.patience + Self.time(for: bytes), on: socket)
+        setDeadline(Machine.uptime + Limits.Server.patience + Self.time(for: bytes), on: socket)
     }
 
     /// Whether the connection may have this many bytes in memory, in place of what it had, with `total` for all.
     func hold(_ bytes: Int, outOf total: Int, on socket: Int32, for peer: Peer) -> Bool {
         state.withLock { state in
             state.release(socket)
-            guard bytes > Limits.smallPetitionBytes + Limits.policyFileBytes else { return true }
+            guard bytes > Limits.Server.uncountedBytes else { return true }
             guard state.links[socket] != nil, state.bytes + bytes <= total,
                 state.bytesByNetwork[peer.network, default: 0] + bytes <= total / 2
             else { return false }
@@ -95,7 +96,7 @@ final class Traffic: Sendable {
     func finishedRequest(on socket: Int32) {
         state.withLock { state in
             state.release(socket)
-            state.links[socket]?.deadline = Machine.uptime + Bounds.patience
+            state.links[socket]?.deadline = Machine.uptime + Limits.Server.patience
             state.links[socket]?.isIdle = true
         }
     }
@@ -114,7 +115,7 @@ final class Traffic: Sendable {
         }
     }
 
-    private static func time(for bytes: Int) -> Duration { .seconds(bytes) / Bounds.slowestBytesPerSecond }
+    private static func time(for bytes: Int) -> Duration { .seconds(bytes) / Limits.Server.slowestBytesPerSecond }
 }
 
 extension [[UInt8]: Int] {

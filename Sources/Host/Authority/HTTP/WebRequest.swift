@@ -43,11 +43,12 @@ final class WebRequest {
         server.traffic.received(part.count, on: socket)
         if received > limit {
             refusal = .tooLarge
-        } else if refusal == nil, !server.traffic.hold(received, outOf: Bounds.bodyBytes, on: socket, for: peer) {
+        } else if refusal == nil, !server.traffic.hold(received, outOf: Limits.Server.bodyBytes, on: socket, for: peer)
+        {
             refusal = .overloaded
         }
         if refusal == nil { body += part } else { body = [] }
-        return received <= limit + Bounds.largeBodyBytes
+        return received <= limit + Limits.Server.largeBodyBytes
     }
 
     func finish() -> Bool {
@@ -55,7 +56,7 @@ final class WebRequest {
         server.traffic.startedWork(on: socket)
         guard let endpoint else { return send(server.desk.isHealthy ? .healthy : .unhealthy) }
         let reply = server.desk.reply(to: exchange(&body, with: []), at: endpoint, from: peer)
-        let fits = server.traffic.hold(reply.body.count, outOf: Bounds.bodyAndAnswerBytes, on: socket, for: peer)
+        let fits = server.traffic.hold(reply.body.count, outOf: Limits.Server.bodyAndAnswerBytes, on: socket, for: peer)
         return send(fits ? reply : .overloaded)
     }
 

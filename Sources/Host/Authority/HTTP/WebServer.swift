@@ -18,7 +18,7 @@ final class WebServer: Sendable {
         (self.desk, self.proxies) = (desk, proxies)
         var limit = rlimit()
         getrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
-        limit.rlim_cur = min(limit.rlim_max, rlim_t(Bounds.connections + Self.spareFiles))
+        limit.rlim_cur = min(limit.rlim_max, rlim_t(Limits.Server.connections + Self.spareFiles))
         setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
         traffic = Traffic(capacity: max(16, Int(limit.rlim_cur) - Self.spareFiles))
     }
@@ -59,8 +59,8 @@ final class WebServer: Sendable {
         set(.NOTIFY_COMPLETED, address(of: onCompletion), Int(bitPattern: context))
         set(.CONNECTION_LIMIT, UInt32(traffic.capacity + Self.spareFiles / 2))
         // Only libmicrohttpd can tell that a client has stopped taking a large answer.
-        set(.CONNECTION_TIMEOUT, UInt32(2 * Bounds.patience.secondsRoundedUp))
-        set(.CONNECTION_MEMORY_LIMIT, 32 << 10)
+        set(.CONNECTION_TIMEOUT, UInt32(2 * Limits.Server.patience.secondsRoundedUp))
+        set(.CONNECTION_MEMORY_LIMIT, Limits.Server.headerBytes)
         set(.THREAD_STACK_SIZE, 1 << 20)
         set(.SIGPIPE_HANDLED_BY_APP, Int32(1))
         var flags =

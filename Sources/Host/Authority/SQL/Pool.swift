@@ -13,7 +13,7 @@ final class Pool: Sendable {
     private let lastFailure = Guarded<(failure: DatabaseFailure, time: Duration)?>(nil)
 
     init(size: Int, open: @escaping @Sendable () throws -> any SQL) {
-        (self.open, lane) = (open, Lane((width: size, queue: Bounds.connections)))
+        (self.open, lane) = (open, Lane((width: size, queue: Limits.Server.connections)))
     }
 
     func lend<Result>(_ body: (any SQL) throws -> Result) throws -> Result {

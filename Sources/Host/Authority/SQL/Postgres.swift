@@ -34,9 +34,9 @@ final class Postgres: SQL {
     private static let setUp = """
         -- Every query has its index. A plan that was made while a table was small would go on scanning all of it.
         SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
-        SET statement_timeout = '\(Bounds.databaseSeconds)s';
+        SET statement_timeout = '\(Limits.Server.databaseSeconds)s';
         -- Frees the locks of a server that hangs.
-        SET idle_in_transaction_session_timeout = '\(Bounds.databaseSeconds)s';
+        SET idle_in_transaction_session_timeout = '\(Limits.Server.databaseSeconds)s';
         -- A setting that also waits for replicas stays as it is.
         SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
         """

@@ -31,7 +31,8 @@ final class SQLite: SQL {
         let file = path.hasPrefix("/") ? path : "./" + path
         try check(sqlite3_open_v2(file, &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
         // SQLite's own handler sleeps for longer and longer, and so would lose every turn to a busy server.
-        sqlite3_busy_handler(handle, { _, tries in tries < Bounds.databaseSeconds * 1000 ? usleep(1000) | 1 : 0 }, nil)
+        sqlite3_busy_handler(
+            handle, { _, tries in tries < Limits.Server.databaseSeconds * 1000 ? usleep(1000) | 1 : 0 }, nil)
         for setting in [
             "journal_mode = WAL", "synchronous = FULL", "secure_delete = FAST", "trusted_schema = OFF",
             "cache_size = -16384", "journal_size_limit = 67108864",

@@ -3,8 +3,6 @@ import MortiseCore
 
 /// Reads an identity provider's JSON with Jansson. Every string is read as a secret, since some are tokens.
 extension JSON {
-    private static let deepest = 16
-
     /// Nil unless it is an object, with no key twice.
     init?(object bytes: UnsafeRawBufferPointer) {
         let text = UnsafeRawPointer(bytes.start).assumingMemoryBound(to: CChar.self)
@@ -15,7 +13,7 @@ extension JSON {
     }
 
     private init(_ value: UnsafeMutablePointer<json_t>?, depth: Int) {
-        switch depth < Self.deepest ? value?.pointee.type : nil {
+        switch depth < Limits.Server.providerAnswerDepth ? value?.pointee.type : nil {
         case JSON_TRUE: self = .bool(true)
         case JSON_FALSE: self = .bool(false)
         case JSON_INTEGER, JSON_REAL: self = .number(Int(min(max(json_number_value(value), -1e15), 1e15)))

@@ -34,7 +34,7 @@ final class Provider: Sendable {
     }
 
     private let settings: Settings
-    private let calls = Lane(Bounds.providerCalls)
+    private let calls = Lane(Limits.Server.providerCalls)
     private let discovered = Guarded<Discovery?>(nil)
 
     init(_ settings: Settings) { self.settings = settings }
@@ -58,7 +58,7 @@ final class Provider: Sendable {
             return Flow(
                 deviceCode: deviceCode, userCode: userCode, address: page, shortcut: shown("verification_uri_complete"),
                 intervalSeconds: min(max(answer["interval"]?.asNumber ?? 5, 1), 60),
-                lifeSeconds: min(max(answer["expires_in"]?.asNumber ?? 600, 1), Bounds.invitationSeconds))
+                lifeSeconds: min(max(answer["expires_in"]?.asNumber ?? 600, 1), Limits.Server.invitationSeconds))
         }
     }
 
@@ -133,8 +133,9 @@ final class Provider: Sendable {
         let response: WebClient.Response
         do {
             response = try web.send(
-                form.map { ("application/x-www-form-urlencoded", $0) }, to: address, limit: Bounds.providerAnswerBytes,
-                patience: Bounds.providerPatience, deadline: Bounds.providerPatience)
+                form.map { ("application/x-www-form-urlencoded", $0) }, to: address,
+                limit: Limits.Server.providerAnswerBytes,
+                patience: Limits.Server.providerPatience, deadline: Limits.Server.providerPatience)
         } catch { throw Self.trouble("does not answer: \(error.cause)") }
         guard let answer = response.body.withExposedBytes(JSON.init(object:)),
             response.status == 200 || form != nil && answer["error"] != nil

@@ -1,3 +1,4 @@
+import CLinux
 import MortiseCore
 
 /// Rules on petitions. It keeps nothing that its rulings depend on: each reads the database anew.
@@ -7,11 +8,13 @@ final class Desk: Sendable {
     /// Ends a request wherever it turns out that its device is revoked.
     struct Revoked: Error {}
 
+    private static let processors = Int(mortise_processor_count())
+
     let keys: Keys
     let provider: Provider?
-    let hashing = Lane(Bounds.hashing)
-    let dataRequests = Lane(Bounds.dataRequests)
-    private let largeBodies = Lane(Bounds.largeBodies)
+    let hashing = Lane(Limits.Server.hashing, narrowedTo: max(1, processors / 2))
+    let dataRequests = Lane(Limits.Server.dataRequests, narrowedTo: max(2, processors))
+    private let largeBodies = Lane(Limits.Server.largeBodies)
     private let quick: Pool
     private let slow: Pool
     private let checkIns: CheckIns
@@ -21,13 +24,13 @@ final class Desk: Sendable {
 
     init(in folder: DataFolder, keys: Keys, provider: Provider?) {
         (self.keys, self.provider) = (keys, provider)
-        quick = Pool(size: Bounds.databaseConnections.checkIns, open: folder.connect)
-        slow = Pool(size: Bounds.databaseConnections.other, open: folder.connect)
+        quick = Pool(size: Limits.Server.databaseConnections.checkIns, open: folder.connect)
+        slow = Pool(size: Limits.Server.databaseConnections.other, open: folder.connect)
         checkIns = CheckIns(in: folder, keys: keys)
     }
 
     func reply(to body: [UInt8], at endpoint: Endpoint, from peer: Peer) -> Reply {
-        guard body.count > Bounds.largeBodyBytes else { return verify(body, at: endpoint, from: peer) }
+        guard body.count > Limits.Server.largeBodyBytes else { return verify(body, at: endpoint, from: peer) }
         return (try? largeBodies.pass { verify(body, at: endpoint, from: peer) }) ?? .overloaded
     }
 

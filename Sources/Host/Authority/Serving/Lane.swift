@@ -23,7 +23,10 @@ final class Lane: Sendable {
     private let capacity: Int
     private let present = Atomic(0)
 
-    init(_ size: (width: Int, queue: Int)) { (places, capacity) = (Semaphore(size.width), size.width + size.queue) }
+    init(_ size: (width: Int, queue: Int), narrowedTo widest: Int = .max) {
+        let width = min(size.width, widest)
+        (places, capacity) = (Semaphore(width), width + size.queue)
+    }
 
     func pass<Result>(_ work: () throws -> Result) throws -> Result {
         defer { present.subtract(1, ordering: .relaxed) }

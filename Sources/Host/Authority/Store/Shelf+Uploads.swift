@@ -22,7 +22,7 @@ extension Shelf {
         let size = start + Int64(part.bytes.count)
         let query = "SELECT CAST(sum(size) AS BIGINT) FROM uploads WHERE account = $1 AND is_finished = 0 AND tag != $2"
         let others = try sql.one(query, account.number, tag) { $0.integer(0) } ?? 0
-        guard account.bytes + others + size <= Bounds.bytesPerAccount else { throw Self.full }
+        guard account.bytes + others + size <= Limits.Server.bytesPerAccount else { throw Self.full }
 
         let sealed = store.keys.seal(part.bytes, as: .storedPart, of: account.name, at: tag, start.bytes)
         try sql.run("DELETE FROM parts WHERE upload = $1 AND start >= $2", tag, start)
@@ -60,7 +60,7 @@ extension Shelf {
     private func makeRoomForUpload(by device: Int64) throws {
         let query = "SELECT tag FROM uploads WHERE account = $1 AND device = $2 AND is_finished = 0 ORDER BY touched"
         for tag in try sql.all(query, account.number, device, read: { $0.bytes(0) }).dropLast(
-            Bounds.uploadsPerDevice - 1)
+            Limits.Server.uploadsPerDevice - 1)
         {
             try discardUpload(tag)
         }
@@ -73,7 +73,7 @@ extension Shelf {
 extension Store {
     /// Removes the uploads that nobody has gone on with.
     func sweepUploads() throws {
-        let cutoff = Machine.wallTime - Bounds.uploadLife
+        let cutoff = Machine.wallTime - Limits.Server.uploadLife
         let owners = """
             SELECT DISTINCT a.name FROM uploads u JOIN accounts a ON a.number = u.account
             WHERE is_finished = 0 AND touched < $1

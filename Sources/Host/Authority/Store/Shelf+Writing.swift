@@ -39,7 +39,7 @@ struct ChangeSet {
             name: change.name, tag: shelf.tag(of: change.name, isDocument: isDocument),
             encoded: ByteWriter.secret(stored.write), isDocument: isDocument, isRemoval: isRemoval, contents: contents)
         if let position = positions[item.tag] { return items[position] = item }
-        guard items.count < Bounds.itemsPerAccount else { throw Shelf.full }
+        guard items.count < Limits.Server.itemsPerAccount else { throw Shelf.full }
         positions[item.tag] = items.count
         items.append(item)
     }
@@ -73,7 +73,7 @@ struct ChangeSet {
             }
             try sql.inBatches("INSERT INTO items VALUES", rows: rows, Self.replacing)
         }
-        guard count <= Bounds.itemsPerAccount, bytes <= Bounds.bytesPerAccount else { throw Shelf.full }
+        guard count <= Limits.Server.itemsPerAccount, bytes <= Limits.Server.bytesPerAccount else { throw Shelf.full }
         if head != account.head {
             try sql.run("INSERT INTO heads VALUES ($1, $2)", account.number, head)
             try sql.run(
@@ -100,7 +100,7 @@ struct ChangeSet {
 extension Shelf {
     static let full = MortiseError(
         .refused,
-        "An account holds up to \(Bounds.itemsPerAccount) records and documents, and \(Bounds.bytesPerAccount >> 30) GiB.",
+        "An account holds up to \(Limits.Server.itemsPerAccount) records and documents, and \(Limits.Server.bytesPerAccount >> 30) GiB.",
         advice: "Remove some, then try again.")
 
     fileprivate typealias Version = (revision: Int64, isRemoved: Bool, size: Int64, upload: [UInt8])

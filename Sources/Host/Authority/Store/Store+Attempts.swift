@@ -4,25 +4,26 @@ import MortiseCore
 struct Ration {
     fileprivate let kind: String
     fileprivate let subject: [UInt8]
-    fileprivate let spare: Int
-    fileprivate let cost: Duration
+    fileprivate let rate: (spare: Int, cost: Duration)
 
     /// It holds for a name that has no account too, so that a delay tells nothing.
     static func account(_ name: Name) -> Ration {
-        Ration(kind: "failed sign-ins for this account", subject: name.bytes, spare: 5, cost: .seconds(600))
+        Ration(kind: "failed sign-ins for this account", subject: name.bytes, rate: Limits.Server.missesPerAccount)
     }
 
     static func address(_ peer: Peer) -> Ration {
-        Ration(kind: "failed sign-ins from this address", subject: peer.network, spare: 30, cost: .seconds(60))
+        Ration(kind: "failed sign-ins from this address", subject: peer.network, rate: Limits.Server.missesPerAddress)
     }
 
     static func invitations(_ peer: Peer) -> Ration {
-        Ration(kind: "unfinished sign-ins from this address", subject: peer.network, spare: 100, cost: .seconds(10))
+        Ration(
+            kind: "unfinished sign-ins from this address", subject: peer.network,
+            rate: Limits.Server.invitationsPerAddress)
     }
 
     /// Throws unless a try may be made now, given when the debt will be paid.
     fileprivate func check(clearAt: Duration) throws {
-        let delay = clearAt - Machine.wallTime - cost * spare
+        let delay = clearAt - Machine.wallTime - rate.cost * rate.spare
         guard delay > .zero else { return }
         throw MortiseError(
             .wait, "There have been too many \(kind).", advice: "Try again in \(delay.secondsRoundedUp.asTimeSpan).")
@@ -43,13 +44,13 @@ extension Store {
             INSERT INTO attempts VALUES ($1, $2 + $3) ON CONFLICT (tag) DO UPDATE
             SET clear_at = CASE WHEN attempts.clear_at > $2 THEN attempts.clear_at ELSE $2 END + $3 RETURNING clear_at
             """
-        let clearAt = try sql.one(statement, tag(of: ration), Machine.wallTime, ration.cost) { $0.time(0) }
-        try ration.check(clearAt: (clearAt ?? .zero) - ration.cost)
+        let clearAt = try sql.one(statement, tag(of: ration), Machine.wallTime, ration.rate.cost) { $0.time(0) }
+        try ration.check(clearAt: (clearAt ?? .zero) - ration.rate.cost)
     }
 
     /// Takes back one try.
     func refund(_ ration: Ration) throws {
-        try sql.run("UPDATE attempts SET clear_at = clear_at - $1 WHERE tag = $2", ration.cost, tag(of: ration))
+        try sql.run("UPDATE attempts SET clear_at = clear_at - $1 WHERE tag = $2", ration.rate.cost, tag(of: ration))
     }
 
     func clear(_ ration: Ration) throws { try sql.run("DELETE FROM attempts WHERE tag = $1", tag(of: ration)) }

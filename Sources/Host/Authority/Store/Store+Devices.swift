@@ -53,7 +53,7 @@ extension Store {
             WHERE devices.public_key = $2 AND devices.account = $3 AND devices.revoked = 0
             """
         let sealed = keys.seal(dataKey.secret, as: .storedDataKey, of: account.name, at: identity.bytes)
-        let host = String(decoding: host.utf8.prefix(Bounds.hostBytes), as: UTF8.self).inert
+        let host = String(decoding: host.utf8.prefix(Limits.Server.hostBytes), as: UTF8.self).inert
         guard try sql.run(statement, identity.id, identity.bytes, account.number, sealed, host, Machine.wallTime) == 1
         else { throw MortiseError(.refused, "Another device has this one's ID.", advice: "Run the command again.") }
     }

@@ -5,8 +5,6 @@ import MortiseWire
 
 /// Finds the agent that serves this user, and starts a personal one where none is running.
 struct AgentLink {
-    private static let patience = Duration.seconds(10)
-
     let layout: Layout
     private let isSystem: Bool
 
@@ -39,7 +37,7 @@ struct AgentLink {
         let process = (try? systemCall("watch") { mortise_pidfd_open(pid) }).map { Descriptor($0, name: "the agent") }
         if try greet(channel, with: Request(.stop)) != wireVersion, !isSystem, pid > 0 {
             kill(pid, SIGTERM)
-        } else if case .failure(let error)? = try? channel.receive(within: Self.patience) {
+        } else if case .failure(let error)? = try? channel.receive(within: Limits.Wait.agent) {
             throw error
         }
         guard let process else {
@@ -48,15 +46,17 @@ struct AgentLink {
             try systemCall("wait for the agent") { flock(lock.number, LOCK_SH) }
             return withExtendedLifetime(lock) { true }
         }
-        guard try waitForAny([(process, POLLIN)], until: Machine.uptime + .seconds(60)) != nil else { throw silence }
+        guard try waitForAny([(process, POLLIN)], until: Machine.uptime + Limits.Wait.agentExit) != nil else {
+            throw silence
+        }
         return true
     }
 
     /// The agent's version. Nil if it was on its way out, and so has not read the request.
     private func greet(_ channel: Channel, with request: Request) throws -> Int? {
         // An agent that turns this away may have closed its end already, and has said why.
-        do { try channel.send(.request(request), within: Self.patience) } catch is Channel.Failure {}
-        do { if case .hello(let version) = try channel.receive(within: Self.patience) { return version } } catch {
+        do { try channel.send(.request(request), within: Limits.Wait.agent) } catch is Channel.Failure {}
+        do { if case .hello(let version) = try channel.receive(within: Limits.Wait.agent) { return version } } catch {
             if case Channel.Failure.closed = error { return nil }
         }
         throw silence

@@ -3,8 +3,6 @@ import MortiseWire
 
 /// Hands a secret to a process that holds it on the clipboard, and that outlives this command.
 struct ClipboardCopy {
-    private static let patience = Duration.seconds(15)
-
     private let line: Invocation
 
     /// Nil without `--clip`. It fails before anything is asked or stored if there is no display.
@@ -29,11 +27,11 @@ struct ClipboardCopy {
             try secret.withExposedBytes { bytes in
                 for start in stride(from: 0, to: bytes.count, by: Message.chunkBytes) {
                     let part = Secret(copying: bytes[start...].prefix(Message.chunkBytes))
-                    try holder.send(.data(part), within: Self.patience)
+                    try holder.send(.data(part), within: Limits.Wait.clipboardHolder)
                 }
             }
-            try holder.send(.done(Secret(copying: [])), within: Self.patience)
-            outcome = try holder.receive(within: Self.patience)
+            try holder.send(.done(Secret(copying: [])), within: Limits.Wait.clipboardHolder)
+            outcome = try holder.receive(within: Limits.Wait.clipboardHolder)
         } catch is Channel.Failure {
             throw MortiseError(
                 .unavailable, "Nothing was copied: the display does not answer.",

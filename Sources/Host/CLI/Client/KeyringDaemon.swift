@@ -6,7 +6,6 @@ import MortiseWire
 struct KeyringDaemon {
     private static let changeOperation = 2
     private static let (accepted, denied) = (0, 1)
-    private static let patience = Duration.seconds(30)
 
     private let path: String
     /// An idle connection, which becomes readable if the daemon goes away.
@@ -34,7 +33,7 @@ struct KeyringDaemon {
                 writer.u32(4 + body.count)
                 writer.append(body)
             })
-        guard try waitForAny([(socket, POLLIN)], until: Machine.uptime + Self.patience) != nil,
+        guard try waitForAny([(socket, POLLIN)], until: Machine.uptime + Limits.Wait.keyringDaemon) != nil,
             let (_, result) = try? ByteReader.decode(socket.read(upTo: 8), { (try $0.u32(), try $0.u32()) }),
             result == Self.accepted || result == Self.denied
         else {

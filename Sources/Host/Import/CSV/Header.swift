@@ -3,9 +3,6 @@ import MortiseBase
 /// The row that names the columns, and with it the delimiter.
 struct Header {
     private static let delimiters = Array(",;\t|".utf8)
-    /// How far down it is looked for.
-    private static let searchedLines = 30
-    private static let searchedBytes = 256 << 10
 
     let delimiter: UInt8
     let offset: Int
@@ -16,7 +13,7 @@ struct Header {
 
     /// Finds it below any title. Each line is tried by itself, so a stray quote in a title does no harm.
     static func find(in text: Bytes, notes: inout [String]) throws -> Header {
-        let text = Bytes(rebasing: text.prefix(searchedBytes))
+        let text = Bytes(rebasing: text.prefix(Limits.importTitle.bytes))
         var lines = starts(ofLinesIn: text)
         var delimiters = delimiters
         if let first = lines.first, let declared = declaredDelimiter(text.part(first.offset...)) {
@@ -96,7 +93,7 @@ struct Header {
 
     private static func starts(ofLinesIn text: Bytes) -> [(offset: Int, line: Int)] {
         var (starts, offset, line): ([(offset: Int, line: Int)], Int, Int) = ([], 0, 1)
-        while offset < text.count, starts.count < searchedLines {
+        while offset < text.count, starts.count < Limits.importTitle.lines {
             let end = text.indices[offset...].first(where: text.endsLine).map { $0 + 1 } ?? text.count
             if !text[offset..<end].allSatisfy(\.isWhitespace) { starts.append((offset, line)) }
             (offset, line) = (end, line + 1)

@@ -26,8 +26,6 @@ struct RowReader {
         }
     }
 
-    /// As many columns as a spreadsheet has.
-    private static let mostCells = 16384
     private static let quotingAdvice =
         "Put the whole value in quotes, and write each quote inside it twice: \"a \"\"b\"\" c\"."
 
@@ -51,7 +49,7 @@ struct RowReader {
         guard offset < text.count else { return false }
         line = nextLine
         cells.removeAll(keepingCapacity: true)
-        while cells.count < Self.mostCells {
+        while cells.count < Limits.importColumns {
             cells.append(peek == .quote ? try quotedCell() : plainCell())
             guard peek == delimiter else {
                 try endRow()
@@ -59,7 +57,8 @@ struct RowReader {
             }
             offset += 1
         }
-        throw MortiseError(line: line, "has more than \(Self.mostCells) cells", "Check that it is the right file.")
+        throw MortiseError(
+            line: line, "has more than \(Limits.importColumns) cells", "Check that it is the right file.")
     }
 
     private var peek: UInt8? { offset < text.count ? text[offset] : nil }

@@ -9,7 +9,6 @@ struct BitwardenExport {
     private static let usualFields = ["login.username": "username", "login.password": "password", "login.totp": "totp"]
     /// The `match` of an address that is never to be filled.
     private static let neverMatch = "5"
-    private static let mostFolders = 100_000
 
     /// A bookmark, since the folders may come after them.
     private var items: JSONReader?
@@ -54,8 +53,8 @@ struct BitwardenExport {
             }
         }
         if !id.isEmpty { folders[id] = name }
-        guard folders.count <= Self.mostFolders else {
-            throw MortiseError(line: reader.line, "is past \(Self.mostFolders) folders", "Export fewer at a time.")
+        guard folders.count <= Limits.importFolders else {
+            throw MortiseError(line: reader.line, "is past \(Limits.importFolders) folders", "Export fewer at a time.")
         }
     }
 

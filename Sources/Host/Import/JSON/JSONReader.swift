@@ -10,7 +10,6 @@ struct JSONReader {
         case word
     }
 
-    private static let deepest = 32
     private static let escapes = Dictionary(zip("\"\\/bfnrt".utf8, "\"\\/\u{8}\u{c}\n\r\t".utf8)) { first, _ in first }
 
     private let text: Bytes
@@ -151,7 +150,9 @@ struct JSONReader {
         _ open: Unicode.Scalar, _ close: Unicode.Scalar, _ name: String, _ read: (inout JSONReader) throws -> Void
     ) throws {
         guard take(open) else { throw expected(name) }
-        guard depth < Self.deepest else { throw invalid("JSON that is nested more than \(Self.deepest) deep") }
+        guard depth < Limits.importDepth else {
+            throw invalid("JSON that is nested more than \(Limits.importDepth) deep")
+        }
         if take(close) { return }
         depth += 1
         repeat { try read(&self) } while take(",")

@@ -2,8 +2,6 @@ import CPAM
 
 /// Gives the vault the account's new password, once the account has it, or says that it could not.
 struct PasswordLine {
-    private static let shadowEntryBytes = 4096
-
     let call: Call
 
     /// A module is not told whether those above it succeeded, so this notes what they are about to change.
@@ -74,7 +72,7 @@ struct PasswordLine {
 
     /// Lends the account's hashed password, if it is a local one and this host may read it.
     private func withHash(of user: CText, _ use: (CText) throws(Fault) -> Void) throws(Fault) {
-        try WipedBuffer(count: Self.shadowEntryBytes).withBytes { strings throws(Fault) in
+        try WipedBuffer(count: Limits.shadowEntryBytes).withBytes { strings throws(Fault) in
             var (entry, found): (spwd, UnsafeMutablePointer<spwd>?) = (spwd(), nil)
             let room = strings.baseAddress?.assumingMemoryBound(to: CChar.self)
             guard getspnam_r(user.start, &entry, room, strings.count, &found) == 0, found != nil,

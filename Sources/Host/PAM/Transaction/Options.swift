@@ -2,8 +2,6 @@
 struct Options {
     typealias Words = UnsafeBufferPointer<UnsafePointer<CChar>?>
 
-    private static let longestTimeout = 86_400
-
     private(set) var isLogin = false
     private(set) var takesPassword = false
     private(set) var allowsRemote = false
@@ -46,7 +44,7 @@ struct Options {
         for byte in text.bytes {
             guard UInt8(ascii: "0")...UInt8(ascii: "9") ~= byte else { return nil }
             seconds = seconds * 10 + Int(byte - UInt8(ascii: "0"))
-            guard seconds <= longestTimeout else { return nil }
+            guard seconds <= Limits.timeoutSeconds else { return nil }
         }
         return seconds > 0 ? seconds : nil
     }

@@ -14,12 +14,10 @@ extension Note {
 }
 
 extension Transaction {
-    private static let longestTicket = 64
-
     /// Keeps a ticket from the agent, unless it is empty, where the process that opens the session will find it.
     func keep(ticket: UnsafeRawBufferPointer, as note: Note) throws(Fault) {
         guard !ticket.isEmpty else { return }
-        guard ticket.count <= Self.longestTicket else { throw .malformed }
+        guard ticket.count <= Limits.ticketBytes else { throw .malformed }
         try write(ticket, as: note)
         guard isInChildProcess, !has(.session), let name = note.variable?.bytes else { return }
         let assignment = try WipedBuffer(count: name.count + ticket.count + 2)
@@ -36,7 +34,7 @@ extension Transaction {
     /// Moves a ticket from the environment, which the shell would inherit, to the notes.
     func collect(_ note: Note) {
         guard let name = note.variable, let ticket = variable(name) else { return }
-        if ticket.bytes.count <= Self.longestTicket { try? write(ticket.bytes, as: note) }
+        if ticket.bytes.count <= Limits.ticketBytes { try? write(ticket.bytes, as: note) }
         pam_putenv(handle, name.start)
     }
 

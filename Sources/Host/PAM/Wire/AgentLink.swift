@@ -3,13 +3,9 @@ struct AgentLink: ~Copyable {
     /// The same as `wireVersion`, which Embedded Swift cannot import.
     static let version = 1
 
-    private static let longestFrame: UInt32 = 256 << 10
-    /// A way takes a handful. This ends an agent that floods the person with notices or prompts.
-    private static let mostFrames = 64
-
     private let socket: AgentSocket
     private var patience: Patience
-    private var framesLeft = mostFrames
+    private var framesLeft = Limits.framesPerRequest
     private var isAfterNotice = false
 
     init(patience: Patience) throws(Fault) {
@@ -51,7 +47,7 @@ struct AgentLink: ~Copyable {
     {
         var length: UInt32 = 0
         try withUnsafeMutableBytes(of: &length) { bytes throws(Fault) in try socket.fill(bytes, by: deadline) }
-        guard length.bigEndian <= longestFrame else { throw .malformed }
+        guard length.bigEndian <= Limits.incomingFrameBytes else { throw .malformed }
         let body = try WipedBuffer(count: Int(length.bigEndian))
         try body.withBytes { bytes throws(Fault) in try socket.fill(bytes, by: deadline) }
         return body

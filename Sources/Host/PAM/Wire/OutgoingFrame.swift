@@ -1,7 +1,5 @@
 /// A frame for the agent. `docs/wire-protocol.md` has the layout.
 struct OutgoingFrame: ~Copyable {
-    /// Far above the longest secret that the agent accepts.
-    private static let capacity = 16 << 10
     private static let lengthBytes = 4
 
     private let buffer: WipedBuffer
@@ -10,7 +8,7 @@ struct OutgoingFrame: ~Copyable {
     private var arguments = (offset: 0, count: 0)
 
     static func request(_ operation: CText) throws(Fault) -> OutgoingFrame {
-        var frame = OutgoingFrame(in: try WipedBuffer(count: capacity))
+        var frame = OutgoingFrame(in: try WipedBuffer(count: Limits.outgoingFrameBytes))
         try frame.append(byte: 1)
         try frame.append(number: AgentLink.version)
         try frame.append(field: operation.bytes)
@@ -20,7 +18,7 @@ struct OutgoingFrame: ~Copyable {
     }
 
     static func answer(_ answer: CText) throws(Fault) -> OutgoingFrame {
-        var frame = OutgoingFrame(in: try WipedBuffer(count: capacity))
+        var frame = OutgoingFrame(in: try WipedBuffer(count: Limits.outgoingFrameBytes))
         try frame.append(byte: 2)
         try frame.append(field: answer.bytes)
         return frame

@@ -3,10 +3,6 @@ import MortiseCore
 
 /// A connection to a TPM that takes whole commands, gives whole responses, and waits only so long for each.
 final class Link: Sendable {
-    /// For one command. Real chips can take over a second, and may first have to finish another program's.
-    static let patience = Duration.seconds(10)
-    /// For a chip that says to try again.
-    static let persistence = Duration.seconds(3)
     static let longestMessage = 4096
     static let headerBytes = 10
 
@@ -16,7 +12,7 @@ final class Link: Sendable {
 
     /// Sends a command, again while the chip asks for that, and returns the response.
     func exchange(_ command: [UInt8]) throws -> [UInt8] {
-        let deadline = Machine.uptime + Self.persistence
+        let deadline = Machine.uptime + Limits.Wait.busyTPM
         var pause: UInt32 = 10
         while true {
             try descriptor.write(Secret(copying: command))
@@ -37,7 +33,7 @@ final class Link: Sendable {
     }
 
     private func receive() throws -> [UInt8] {
-        guard answers(within: Self.patience) else { throw Fault.silent }
+        guard answers(within: Limits.Wait.tpm) else { throw Fault.silent }
         let answer = try descriptor.readSome(upTo: Self.longestMessage).withExposedBytes { Array($0) }
         guard answer.count >= Self.headerBytes else { throw answer.first.map { Bridge.failures[Int($0)] } ?? .absent }
         return answer

@@ -29,7 +29,7 @@ final class DevicePort: Port {
     }
 
     private static func open(_ path: String) throws -> Descriptor {
-        let deadline = Machine.uptime + Link.persistence
+        let deadline = Machine.uptime + Limits.Wait.busyTPM
         while true {
             do { return try Descriptor(path: path, flags: O_RDWR) } catch {
                 if error.code == EACCES || error.code == EPERM { throw Fault.notPermitted }

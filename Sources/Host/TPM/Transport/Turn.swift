@@ -17,7 +17,7 @@ struct Turn {
             $0.copyBytes(from: "\0mortise-tpm-\(chip.suffix(16).hex)".utf8)
         }
         // The holder may be in the longest of conversations, with a slow chip.
-        let deadline = Machine.uptime + Link.patience * 3
+        let deadline = Machine.uptime + Limits.Wait.tpm * 3
         while !Self.take(address, with: socket) {
             guard errno == EADDRINUSE else { throw SystemError(code: errno, action: "wait for the TPM") }
             guard Machine.uptime < deadline else { throw Fault.busy }

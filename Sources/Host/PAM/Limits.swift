@@ -1,0 +1,12 @@
+/// The module's limits of size. It shares no code with the rest, and so cannot see their table. Its waits are `Patience`.
+enum Limits {
+    static let incomingFrameBytes: UInt32 = 256 << 10
+    /// Far above the longest secret that the agent accepts.
+    static let outgoingFrameBytes = 16 << 10
+    /// A way takes a handful. This ends an agent that floods the person with notices or prompts.
+    static let framesPerRequest = 64
+    static let ticketBytes = 64
+    static let shadowEntryBytes = 4096
+    /// The most that `timeout=` may say.
+    static let timeoutSeconds = 86_400
+}
