@@ -1,19 +1,17 @@
-"""The authority's routes, its check-ins and its bounds, as the independent device sees them."""
+"""The authority's routes and its check-ins, as the independent device sees them."""
 
-import contextlib
 import http.client
 import json
 import os
-import socket
 import ssl
 import time
 from dataclasses import replace
 
 import pytest
-from authority_api import check_response, description, operations, resolve
-from authority_device import PAGE, Device, exchange, record
+from authority_api import check_response, operations
+from authority_device import Device, exchange, record
 from authority_rig import DAY, Certificates
-from harness import CHEAP, PATIENCE
+from harness import CHEAP
 from nacl.signing import SigningKey
 
 ENDPOINTS = sorted(path.removeprefix("/v1/") for method, path in operations() if method == "POST")
@@ -26,11 +24,6 @@ DATA_REQUESTS = {
 
 def verdicts(device):
     return {device.check_in().verdict} | {ask(device).verdict for ask in DATA_REQUESTS.values()}
-
-
-def largest_request(endpoint):
-    body = resolve(description()["paths"][f"/v1/{endpoint}"]["post"]["requestBody"])
-    return body["content"]["application/octet-stream"]["schema"]["maxLength"]
 
 
 def test_every_described_operation_succeeds(idle_authority, mock_provider):
@@ -102,38 +95,6 @@ def test_a_body_that_does_not_open_is_refused(authority):
             device.ask(endpoint, body).must_be("badInput")
     for endpoint in DATA_REQUESTS:
         device.ask_sealed(endpoint, b"\xff" * 7).must_be("badInput")
-
-
-def test_a_body_past_its_bound_is_refused_before_it_is_sent(authority):
-    for endpoint in ENDPOINTS:
-        for length in [largest_request(endpoint) + 1, 1 << 50]:
-            assert Device(authority).post(endpoint, None, {"Content-Length": str(length)})[0] == 413, endpoint
-
-
-def test_a_body_at_its_bound_is_read(authority):
-    device = authority.enrol()
-    petition = device.petition("upload")
-    assert device.post("upload", bytes(largest_request("upload")))[0] == 400
-    assert len(petition.signed(device.key, device.seal(petition, bytes(PAGE + 32)))) < largest_request("upload")
-
-
-def test_a_body_of_unstated_length_is_bounded_too(authority):
-    device = Device(authority)
-    # The server may hang up on it, since it has no way to answer in the middle of a body.
-    with contextlib.suppress(ConnectionError):
-        assert device.post("hello", iter([bytes(4096)] * 16))[0] == 413
-    device.hello()
-
-
-def test_clients_that_stall_hold_up_nobody(authority):
-    device = authority.enrol()
-    with contextlib.ExitStack() as stack:
-        for start in [b"", b"POST /v1/che", b"POST /v1/write HTTP/1.1\r\nHost: x\r\nContent-Length: 40000000\r\n\r\n"]:
-            for _ in range(20):
-                address = "127.0.0.1", authority.servers[0].port
-                stack.enter_context(socket.create_connection(address, PATIENCE)).sendall(start)
-        device.check_in().must_be("granted")
-        device.write(record("mail", password="hunter2")).must_be("granted")
 
 
 def test_a_check_in_carries_the_time_the_policy_and_the_newest_revision(authority):

@@ -1,12 +1,16 @@
 """`mortise-authority` as its administrator uses it."""
 
+import contextlib
 import io
 import json
 import re
+import resource
+import sqlite3
 import stat
 import subprocess
 import time
 from datetime import datetime
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -58,7 +62,6 @@ def test_mistakes_get_their_exit_status_and_change_nothing(idle_authority):
         ("badInput", "", "policy", "set", file("{")),
     ]:
         assert named in authority.fails(code, *arguments), arguments
-    authority.fails("badInput", "record", "put", "alice", "large", input=bytes((1 << 20) + 1))
     assert [authority.text(*listing) for listing in listings] == before
 
 
@@ -188,3 +191,42 @@ def test_a_slip_does_not_pass_in_silence(idle_authority):
     authority.fails("badInput", "user", "add", "alice ", "--sso")
     said = authority.run("policy", "set", authority.file('{"unlockWith": ["*", "pim"], "signIn": "sso"}')).stderr
     assert b'kdf: "calibrated", in place of' in said and b'"pim" is not built in' in said and b"--oidc-issuer" in said
+
+
+def in_database(authority, statement):
+    with contextlib.closing(sqlite3.connect(authority.data / "authority.db")) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def test_a_later_schema_is_refused_and_left_as_it_is(idle_authority):
+    authority = idle_authority
+    assert in_database(authority, "SELECT number FROM settings WHERE name = 'schema'") == [(1,)]
+    in_database(authority, "UPDATE settings SET number = 2 WHERE name = 'schema'")
+    in_database(authority, "ALTER TABLE settings DROP COLUMN value")
+    before = authority.files()
+    for command in [["serve", "--listen", "127.0.0.1:0"], ["user", "disable", "alice"], ["device", "list"]]:
+        assert "schema 2, from a newer Mortise" in authority.fails("unavailable", *command)
+    assert authority.files() == before
+
+
+def test_a_document_that_is_refused_half_way_leaves_nothing(idle_authority):
+    in_database(idle_authority, f"UPDATE accounts SET bytes = {(64 << 30) - (2 << 20)}")
+    assert "64 GiB" in idle_authority.fails("refused", "doc", "put", "alice", "scan", input=bytes(3 << 20))
+    assert in_database(idle_authority, "SELECT upload FROM parts UNION SELECT tag FROM uploads") == []
+    idle_authority.put_document("alice", "scan", bytes(2 << 20))
+
+
+def test_commands_go_by_the_method_that_the_latest_server_offers(idle_authority, mock_provider):
+    for options, method in [(mock_provider.options, "sso"), ([], "password")]:
+        idle_authority.serve(*options)
+        assert json.loads(idle_authority.text("policy", "show"))["signIn"] == method
+    idle_authority.fails("notFound", "record", "put", "alcie", "mail")
+
+
+def test_a_server_without_the_memory_to_check_a_password_does_not_call_it_wrong(authority):
+    pid = authority.servers[0].process.pid
+    Device(authority).hello()
+    used = int(Path(f"/proc/{pid}/status").read_text().split("VmData:")[1].split()[0]) << 10
+    resource.prlimit(pid, resource.RLIMIT_DATA, (used + (32 << 20),) * 2)
+    answer = Device(authority).sign_in("alice", *authority.credentials("alice"))
+    assert "no memory" in answer.must_be("unavailable").message

@@ -177,6 +177,24 @@ def test_an_account_is_its_subject_name_or_address_and_stays_with_the_first_subj
     sign_in(sso).must_be("granted")
 
 
+def test_a_new_preferred_name_brings_nobody_a_second_account_unless_that_claim_is_chosen(sso, mock_provider):
+    sso.put("bob", "mail", b"bob's secret")
+    sign_in(sso).must_be("granted")
+    mock_provider.id_token = mock_provider.token(preferred_username="bob")
+    assert "another account" in sign_in(sso, "bob").must_be("wrongSecret").message
+    assert [device["account"] for device in sso.devices().values()] == ["alice"]
+    sso.restart(*mock_provider.options, "--oidc-claim", "preferred_username")
+    sign_in(sso, "bob").must_be("granted")
+
+
+def test_a_preferred_name_takes_over_no_password_account_unless_that_claim_is_chosen(authority, mock_provider):
+    authority.enrol()
+    authority.restart(*mock_provider.options)
+    assert "in use with a password" in sign_in(authority).must_be("wrongSecret").message
+    authority.restart(*mock_provider.options, "--oidc-claim", "preferred_username")
+    sign_in(authority).must_be("granted")
+
+
 def test_the_claim_that_names_the_account_can_be_narrowed(empty, mock_provider):
     empty.serve(*mock_provider.options, "--oidc-claim", "email")
     mock_provider.id_token = mock_provider.token(email="alice@example.org")

@@ -4,7 +4,8 @@ import MortiseBase
 /// A URL that is safe to send secrets to: HTTPS, or plain HTTP to this machine itself.
 package struct WebAddress: Equatable, Sendable {
     package let text: String
-    let isPlain: Bool
+    /// Whether it is HTTP without TLS.
+    package let isPlain: Bool
 
     /// Throws `badInput` for any other. `role` is what a message calls it.
     package init(_ text: String, as role: String) throws {

@@ -12,7 +12,7 @@ struct mortise_http {
     size_t body_size;
     /// Whether plain HTTP is allowed. Such a request never goes through a proxy.
     bool is_plain;
-    /// The certificates to trust in place of the system's, or null.
+    /// Certificates to trust in place of libcurl's own file, or null. Its folder of them still counts.
     const char *trusted_file;
     /// How long connecting may take, how long nothing may move after that, and how long it all may take.
     long connect_ms, stall_seconds, total_ms;

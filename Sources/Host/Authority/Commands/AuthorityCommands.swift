@@ -1,4 +1,3 @@
-import Glibc
 import MortiseCore
 import MortiseTerminal
 
@@ -28,8 +27,8 @@ extension Command {
               {"maxOfflineAge": "7d", "signInEvery": "90d", "idleLock": "15m", "unlockWith": ["*", "pin"]}
             """
     ) { line in
-        // One byte too many, for the parser to refuse.
-        let (store, file) = (try line.folder.open(), try contents(of: line[0] ?? "", upTo: Limits.policyFileBytes + 1))
+        let store = try line.folder.open()
+        let file = try InputFile.contents(of: line[0] ?? "", atMost: Limits.policyFileBytes)
         let old = try store.policy().policy
         try store.sql.writing { try store.auditCommand(.policySet, account: nil, "version \(store.setPolicy(file))") }
         note("The policy is set. Each device takes it at its next check-in.")

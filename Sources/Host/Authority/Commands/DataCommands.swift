@@ -14,14 +14,9 @@ extension Command {
         try store.write(to: account, mayBeNew: true) { shelf, changes in
             var fields = try shelf.fields(of: name) ?? [:]
             fields[field] = value
-            guard value.count <= Limits.fieldBytes, fields.count <= Limits.fieldsPerRecord,
+            guard fields.count <= Limits.fieldsPerRecord,
                 fields.values.reduce(0, { $0 + $1.count }) <= Limits.recordBytes
-            else {
-                throw MortiseError(
-                    .badInput,
-                    "A field holds up to \(Limits.fieldBytes >> 20) MiB, and a record \(Limits.fieldsPerRecord) fields "
-                        + "and \(Limits.recordBytes >> 20) MiB.", advice: "Store it as a document, with `doc put`.")
-            }
+            else { throw recordTooLarge }
             try changes.add(.record(name, fields: fields))
         }
     }
@@ -31,8 +26,8 @@ extension Command {
         details: "It reads what `mortise import` does, and like that replaces nothing: a clash comes in as `name (2)`."
     ) { line in
         let (store, account) = (try line.folder.open(), try line.account)
-        let file = try contents(of: line[1] ?? "", upTo: Limits.importBytes + 1)
-        guard file.count <= Limits.importBytes else { throw MortiseError(importLargerThan: Limits.importBytes) }
+        let file = try InputFile.contents(
+            of: line[1] ?? "", atMost: Limits.importBytes, or: MortiseError(importLargerThan: Limits.importBytes))
         var intake = Intake(limit: 2 * Limits.importBytes)
         let (format, notes) = try ExportFile.read(file) { try intake.add($0.name, fields: $0.fields, line: $0.line) }
         let summary = try store.write(to: account, mayBeNew: true) { shelf, changes in
@@ -49,22 +44,28 @@ extension Command {
         synopsis: "doc put ACCOUNT NAME [FILE]", summary: "Store a file, or standard input, as a document"
     ) { line in
         let (store, account, name) = (try line.folder.open(), try line.account, try line.name(1, as: "name"))
-        let (file, upload) = (try openInput(line[2] ?? "-"), [UInt8].random(count: Shelf.uploadIDBytes))
-        // A part at a time, so that slow input holds no lock.
+        var file = try InputFile(line[2] ?? "-", atMost: Int(Limits.Server.bytesPerAccount), or: Shelf.full)
+        let upload = [UInt8].random(count: Shelf.uploadIDBytes)
         var size = 0
-        while size.isMultiple(of: Limits.syncPageBytes) {
-            let bytes: Secret
-            do throws(SystemError) { bytes = try file.read(upTo: Limits.syncPageBytes) } catch {
-                throw MortiseError(unreadable: error)
+        do {
+            // A part at a time, so that slow input holds no lock.
+            while size.isMultiple(of: Limits.syncPageBytes), case let bytes = try file.read(upTo: Limits.syncPageBytes),
+                bytes.count > 0
+            {
+                try store.changing(account, mayBeNew: true) {
+                    try Shelf(store: store, account: $0).add(
+                        UploadPart(upload: upload, offset: size, bytes: bytes), from: Shelf.administrator)
+                }
+                size += bytes.count
             }
-            guard bytes.count > 0 else { break }
-            try store.changing(account, mayBeNew: true) {
-                try Shelf(store: store, account: $0).add(
-                    UploadPart(upload: upload, offset: size, bytes: bytes), from: 0)
+            try store.write(to: account, mayBeNew: true) { try $1.add(.document(name, size: size, upload: upload)) }
+        } catch {
+            // Until it is swept, a day later, it would take up the account's room.
+            try? store.changing(account) {
+                try Shelf(store: store, account: $0).abandonUpload(upload, by: Shelf.administrator)
             }
-            size += bytes.count
+            throw error
         }
-        try store.write(to: account, mayBeNew: true) { try $1.add(.document(name, size: size, upload: upload)) }
     }
 
     static let recordList = Command(synopsis: "record ls ACCOUNT", summary: "List an account's records") {
@@ -83,9 +84,15 @@ extension Command {
         try remove($0, isDocument: true)
     }
 
-    /// At most one byte too many.
+    private static let recordTooLarge = MortiseError(
+        .badInput,
+        "A field holds up to \(Limits.fieldBytes >> 20) MiB, and a record \(Limits.fieldsPerRecord) fields "
+            + "and \(Limits.recordBytes >> 20) MiB.", advice: "Store it as a document, with `doc put`.")
+
     private static func readValue(of field: Name) throws -> Secret {
-        guard Descriptor.standardInput.isTerminal else { return try contents(of: "-", upTo: Limits.fieldBytes + 1) }
+        guard Descriptor.standardInput.isTerminal else {
+            return try InputFile.contents(of: "-", atMost: Limits.fieldBytes, or: recordTooLarge)
+        }
         Interruption.install(json: false)
         defer { Interruption.restoreTerminal() }
         return try Terminal(on: .standardInput).askForValue(Prompt("Value of \(field.text)"), watching: nil)
@@ -125,9 +132,9 @@ extension Store {
     {
         try changing(name, mayBeNew: mayBeNew) { account in
             let shelf = Shelf(store: self, account: account)
-            var changes = ChangeSet(for: shelf, by: 0)
+            var changes = ChangeSet(for: shelf, by: Shelf.administrator)
             let result = try gather(shelf, &changes)
-            _ = try changes.apply(seen: nil)
+            _ = try changes.apply(to: shelf, seen: nil)
             if changes.count > 0 { try auditCommand(.write, account: name, changes.count.counting("change")) }
             return result
         }

@@ -1,6 +1,4 @@
-import Glibc
 import MortiseCore
-import MortiseTerminal
 import MortiseWire
 
 /// A command line, checked against the table of commands.
@@ -15,14 +13,14 @@ struct Invocation {
         let named = Array(line.operands.dropFirst(line.operands.first == "help" ? 1 : 0))
         guard let command = Command.all.first(where: { named.starts(with: $0.words) }) else {
             let family = Command.all.filter { named.isEmpty || $0.words.first == named.first }
-            if wantsHelp, !family.isEmpty { return try show(overview(of: family)) }
+            if wantsHelp, !family.isEmpty { return try show(Help.overview(of: family)) }
             let choices = family.compactMap(\.words.last).joined(separator: ", ")
             throw MortiseError(
                 .badInput,
                 family.isEmpty ? "There is no command \(named[0].quoted)." : "`\(named[0])` goes on with: \(choices).",
                 advice: "`mortise-authority --help` lists the commands.")
         }
-        if wantsHelp { return try show(page(of: command)) }
+        if wantsHelp { return try show(Help.page(of: command)) }
         line.operands.removeFirst(command.words.count)
         try line.check(against: command)
         try command.run(line)
@@ -73,28 +71,6 @@ struct Invocation {
             advice: "Run `mortise-authority help \(command.words.joined(separator: " "))`.")
     }
 
-    private static func overview(of commands: [Command]) -> String {
-        """
-        The server that managed Mortise vaults sign in to, check in with and sync from. It can read what it serves.
-
-        Usage: mortise-authority --data DIR COMMAND [ARGUMENTS]
-
-        \(Table.text(commands.map { [$0.synopsis, $0.summary] }))
-        Each works while servers run, and holds from their next request. `mortise-authority help COMMAND` says more.
-
-        """
-    }
-
-    private static func page(of command: Command) -> String {
-        let options = (command.options + Option.common).map {
-            [$0.name + ($0.value.map { " " + $0 } ?? ""), $0.summary]
-        }
-        let paragraphs = [
-            "Usage: mortise-authority --data DIR \(command.synopsis)", command.summary + ".", command.details,
-        ]
-        return paragraphs.filter { !$0.isEmpty }.map { $0 + "\n\n" }.joined() + "Options:\n" + Table.text(options)
-    }
-
     /// Nil where an optional operand was left out.
     subscript(position: Int) -> String? { operands.dropFirst(position).first }
 
@@ -111,32 +87,4 @@ struct Invocation {
     var chosenAccount: Name? { get throws { try self[.account].map { try Name($0, as: "account's name") } } }
 
     var folder: DataFolder { get throws { try DataFolder(self[.data] ?? "", database: self[.database]) } }
-}
-
-/// The start of a file that the administrator named. `-` is standard input.
-func contents(of path: String, upTo limit: Int) throws -> Secret {
-    let file = try openInput(path)
-    do { return try file.read(upTo: limit) } catch { throw MortiseError(unreadable: error) }
-}
-
-extension Store {
-    /// Notes what a command did, and who ran it.
-    func auditCommand(_ event: AuditEntry.Event, account: Name?, device: String = "", _ detail: String = "") throws {
-        let caller = environment("SUDO_USER").map { ", sudo by \($0.quoted)" } ?? ""
-        try audit(event, account: account, device: device, from: "command (uid \(getuid())\(caller))", detail)
-    }
-
-    /// Changes an account in one transaction.
-    ///
-    /// With single sign-on nobody adds accounts, so one that `mayBeNew` is made ahead of its first sign-in.
-    func changing<Result>(_ name: Name, mayBeNew: Bool = false, _ body: (Account) throws -> Result) throws -> Result {
-        try sql.writing {
-            if mayBeNew, try account(name) == nil, try signInMethod(under: policy().policy) == .sso,
-                try addAccount(name)
-            {
-                try auditCommand(.accountAdded, account: name)
-            }
-            return try body(lockAccount(name))
-        }
-    }
 }

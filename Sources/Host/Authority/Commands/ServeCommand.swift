@@ -74,27 +74,28 @@ extension Invocation {
         let store = try folder.open()
         try loadCertificate()
         let listener = try Listener(on: self[.listen] ?? "", isEncrypted: has(.certificate))
-        if provider != nil { try store.sql.writing(store.noteProvider) }
+        try store.record(hasProvider: provider != nil)
         let server = WebServer(desk: Desk(in: folder, keys: store.keys, provider: provider), proxies: proxies)
         try server.start(on: listener, isEncrypted: has(.certificate))
-        try warn(of: store.policy().policy, in: folder)
+        try warn(of: store, in: folder)
         return (server, listener)
     }
 
     /// What can be mended while the server runs does not keep it from starting.
-    private func warn(of policy: Policy, in folder: DataFolder) throws {
+    private func warn(of store: Store, in folder: DataFolder) throws {
         if let mode = try Files.status(of: folder.secretPath)?.st_mode, mode & 0o077 != 0 {
             note("Warning: other users may read \(folder.secretPath). Run `chmod 600` on it.")
         }
-        let method = policy.statedSignIn ?? (has(.issuer) ? .sso : .password)
+        let policy = try store.policy().policy
+        let method = try store.signInMethod(under: policy)
         if (method == .sso) != has(.issuer) {
             let effect = has(.issuer) ? "so --oidc-issuer is not used" : "so nobody can sign in without --oidc-issuer"
             note("Warning: the policy's \"signIn\" is \"\(method.rawValue)\", \(effect).")
         }
         if method == .sso, has(.issuer), !has(.claim) {
             note(
-                "Warning: whoever can choose their own preferred_username at the provider can take an account that "
-                    + "has not signed in yet. Name a claim that they cannot choose with --oidc-claim.")
+                "Warning: a newcomer who can choose their own preferred_username at the provider can take an account "
+                    + "that has never signed in. Name a claim that they cannot choose with --oidc-claim.")
         }
         do { try policy.check(for: method) } catch { note("Warning: no device can be provisioned. \(error)") }
     }
@@ -104,7 +105,7 @@ extension Invocation {
         return Provider(
             Provider.Settings(
                 issuer: try WebAddress(issuer, as: "issuer"), client: client,
-                secret: try self[.clientSecret].map(firstLine), scope: self[.scope], claim: self[.claim]))
+                secret: try self[.clientSecret].map(InputFile.firstLine), scope: self[.scope], claim: self[.claim]))
     }
 
     private func proxies() throws -> Set<Peer> {

@@ -134,7 +134,7 @@ extension Account {
 extension Invocation {
     /// The password is also the vault's baseline, so it is held to the rules that a device would hold it to.
     fileprivate func newPasswordHash(for account: Name, in store: Store) throws -> String {
-        let typed = try self[.newSecretFile].map(firstLine) ?? askTwice(for: "Password for \(account.text)")
+        let typed = try self[.newSecretFile].map(InputFile.firstLine) ?? askTwice(for: "Password for \(account.text)")
         guard typed.count <= Limits.typedSecretBytes, let password = typed.normalized else {
             throw MortiseError(
                 .badInput, "A password is UTF-8 text of up to \(Limits.typedSecretBytes) bytes.",
@@ -165,12 +165,4 @@ extension Invocation {
         }
         return first
     }
-}
-
-/// The secret in a secret file.
-func firstLine(of path: String) throws -> Secret {
-    guard let line = try SecretFile(path: path).nextLine(watching: nil) else {
-        throw MortiseError(.inputNeeded, "\(path) is empty.", advice: "Put the secret on its first line.")
-    }
-    return line
 }

@@ -57,7 +57,8 @@ enum Certificate {
     }
 
     private static func withContents(of path: String, _ body: (UnsafePointer<gnutls_datum_t>) throws -> Void) throws {
-        try contents(of: path, upTo: Limits.Server.certificateBytes).savedText.withExposedBytes { bytes in
+        let file = try InputFile.contents(of: path, atMost: Limits.Server.certificateBytes)
+        try file.savedText.withExposedBytes { bytes in
             let datum = gnutls_datum_t(data: UnsafeMutablePointer(mutating: bytes.start), size: UInt32(bytes.count))
             try withUnsafePointer(to: datum, body)
         }

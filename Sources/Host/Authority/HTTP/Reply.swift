@@ -10,9 +10,12 @@ struct Reply {
     static let healthy = Reply(text: "ok\n")
     static let unhealthy = Reply(503, JSON(["error": Desk.noDatabase.json]))
     static let notFound = Reply(404, .notFound, "There is nothing here.", "This is a Mortise authority. Use `mortise`.")
-    static let tooLarge = Reply(413, .badInput, "The request is too large.", "Send less at a time.")
     static let unverifiable = Reply(400, .badInput, "The request is no signed petition.", "Use `mortise` to send one.")
     static let overloaded = Reply(503, JSON(["error": Lane.busy.json]))
+
+    static func tooLarge(limit: Int) -> Reply {
+        Reply(413, .badInput, "A request of this sort holds up to \(limit >> 10) KiB.", "Send less at a time.")
+    }
 
     static func wrongMethod(allowed: String) -> Reply {
         var reply = Reply(405, .badInput, "That method is not allowed here.", "Use \(allowed).")

@@ -50,7 +50,7 @@ final class Traffic: Sendable {
     func opened(_ socket: Int32, from network: [UInt8]?) {
         state.withLock { state in
             state.links[socket] = Link(network: network, deadline: Machine.uptime + Limits.Server.patience)
-            let share = Limits.Server.connections / Limits.Server.connectionShareOfAddress
+            let share = capacity / Limits.Server.connectionShareOfAddress
             let isCrowded = network.map { state.linksByNetwork.add(1, to: $0) > share } ?? false
             guard isCrowded || state.links.count > capacity else { return }
             let awaited = state.links.lazy.filter { $1.deadline != nil && (!isCrowded || $1.network == network) }

@@ -32,7 +32,7 @@ final class WebRequest {
         let allowed = endpoint == nil ? ["GET", "HEAD"] : ["POST"]
         guard allowed.contains(method) else { return send(.wrongMethod(allowed: allowed.joined(separator: ", "))) }
         let stated = MHD_lookup_connection_value(connection, .HEADER_KIND, "Content-Length")
-        guard stated.map({ strtoul($0, nil, 10) }) ?? 0 <= limit else { return send(.tooLarge) }
+        guard stated.map({ strtoul($0, nil, 10) }) ?? 0 <= limit else { return send(.tooLarge(limit: limit)) }
         server.traffic.startedRequest(on: socket)
         return server.isStopping.load(ordering: .sequentiallyConsistent) ? send(.overloaded) : true
     }
@@ -42,7 +42,7 @@ final class WebRequest {
         received += part.count
         server.traffic.received(part.count, on: socket)
         if received > limit {
-            refusal = .tooLarge
+            refusal = .tooLarge(limit: limit)
         } else if refusal == nil, !server.traffic.hold(received, outOf: Limits.Server.bodyBytes, on: socket, for: peer)
         {
             refusal = .overloaded

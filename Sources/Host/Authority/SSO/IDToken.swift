@@ -5,8 +5,10 @@ import MortiseCore
 struct Identity {
     let issuer: String
     let subject: String
-    /// The accounts that the person may claim.
+    /// The accounts that the provider says are the person's.
     let names: [Name]
+    /// One more, which the person may have chosen for themselves.
+    let preferredName: Name?
 }
 
 /// Checks an OpenID Connect ID token.
@@ -64,8 +66,8 @@ struct IDToken {
         return !isWeak && cjose_jws_verify(token, key, nil)
     }
 
-    /// Throws unless it is from `issuer`, for `client`, and good now. `nameClaims` are those that may name an account.
-    func identity(from issuer: String, for client: String, nameClaims: [String]) throws(Invalid) -> Identity {
+    /// Throws unless it is from `issuer`, for `client`, and good now. `claim` is the one that names accounts, if any.
+    func identity(from issuer: String, for client: String, claim: String?) throws(Invalid) -> Identity {
         guard claims["iss"]?.asText == issuer else { throw Invalid("is from another issuer") }
         let audience = (claims["aud"]?.asList ?? []).map(\.asText)
         guard audience.contains(client), claims["azp"].map({ $0.asText == client }) ?? (audience.count == 1) else {
@@ -77,9 +79,12 @@ struct IDToken {
         guard let subject = claims["sub"]?.asText, !subject.isEmpty else { throw Invalid("names nobody") }
 
         // Some providers never say. Their word counts only where the administrator has chosen that claim.
-        let isVerified =
-            claims["email_verified"].map { ["true", "\"true\""].contains($0.text) } ?? (nameClaims.count == 1)
-        let names = nameClaims.filter { $0 != "email" || isVerified }.compactMap { claims[$0]?.asText }
-        return Identity(issuer: issuer, subject: subject, names: names.compactMap { try? Name($0, as: "name") })
+        let isVerified = claims["email_verified"].map { ["true", "\"true\""].contains($0.text) } ?? (claim != nil)
+        func name(in key: String) -> Name? {
+            key != "email" || isVerified ? claims[key]?.asText.flatMap { try? Name($0, as: "name") } : nil
+        }
+        return Identity(
+            issuer: issuer, subject: subject, names: (claim.map { [$0] } ?? ["sub", "email"]).compactMap(name),
+            preferredName: claim == nil ? name(in: "preferred_username") : nil)
     }
 }

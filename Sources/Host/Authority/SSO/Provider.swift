@@ -34,60 +34,54 @@ final class Provider: Sendable {
     }
 
     private let settings: Settings
-    private let calls = Lane(Limits.Server.providerCalls)
     private let discovered = Guarded<Discovery?>(nil)
 
     init(_ settings: Settings) { self.settings = settings }
 
     func startFlow() throws -> Flow {
-        try calls.pass {
-            let web = try WebClient()
-            let address = try discover(with: web).devices
-            func ask(for scope: String) throws -> JSON {
-                try post([("scope", Secret(copying: scope.utf8))], to: address, with: web)
-            }
-            var answer = try ask(for: settings.scope ?? "openid profile email")
-            if settings.scope == nil, answer["error"]?.asText == "invalid_scope" { answer = try ask(for: "openid") }
-            if let error = answer["error"] { throw Self.trouble("would not start a sign-in: \(Self.word(error))") }
-            func shown(_ key: String) -> String? {
-                answer[key]?.asText.flatMap { 1...Limits.nameBytes ~= $0.utf8.count ? $0.inert : nil }
-            }
-            guard let deviceCode = answer["device_code"]?.asSecret, deviceCode.count <= Limits.smallPetitionBytes / 2,
-                let userCode = shown("user_code"), let page = shown("verification_uri") ?? shown("verification_url")
-            else { throw Self.trouble("started a sign-in without a code or an address") }
-            return Flow(
-                deviceCode: deviceCode, userCode: userCode, address: page, shortcut: shown("verification_uri_complete"),
-                intervalSeconds: min(max(answer["interval"]?.asNumber ?? 5, 1), 60),
-                lifeSeconds: min(max(answer["expires_in"]?.asNumber ?? 600, 1), Limits.Server.invitationSeconds))
+        let web = try WebClient()
+        let address = try discover(with: web).devices
+        func ask(for scope: String) throws -> JSON {
+            try post([("scope", Secret(copying: scope.utf8))], to: address, with: web)
         }
+        var answer = try ask(for: settings.scope ?? "openid profile email")
+        if settings.scope == nil, answer["error"]?.asText == "invalid_scope" { answer = try ask(for: "openid") }
+        if let error = answer["error"] { throw Self.trouble("would not start a sign-in: \(Self.word(error))") }
+        func shown(_ key: String) -> String? {
+            answer[key]?.asText.flatMap { 1...Limits.nameBytes ~= $0.utf8.count ? $0.inert : nil }
+        }
+        guard let deviceCode = answer["device_code"]?.asSecret, deviceCode.count <= Limits.smallPetitionBytes / 2,
+            let userCode = shown("user_code"), let page = shown("verification_uri") ?? shown("verification_url")
+        else { throw Self.trouble("started a sign-in without a code or an address") }
+        return Flow(
+            deviceCode: deviceCode, userCode: userCode, address: page, shortcut: shown("verification_uri_complete"),
+            intervalSeconds: min(max(answer["interval"]?.asNumber ?? 5, 1), 60),
+            lifeSeconds: min(max(answer["expires_in"]?.asNumber ?? 600, 1), Limits.Server.invitationSeconds))
     }
 
     /// Asks whether the person has finished. The tokens are wiped as this returns.
     func poll(_ deviceCode: Secret) throws -> Progress {
-        try calls.pass {
-            let web = try WebClient()
-            let discovery = try discover(with: web)
-            let grant = Secret(copying: "urn:ietf:params:oauth:grant-type:device_code".utf8)
-            let answer = try post(
-                [("grant_type", grant), ("device_code", deviceCode)], to: discovery.tokens, with: web)
-            if let error = answer["error"] {
-                switch error.asText {
-                case "authorization_pending": return .pending(slowerBy: 0)
-                case "slow_down": return .pending(slowerBy: 5)
-                case "access_denied": return .rejected("it was denied at the provider")
-                case "expired_token", "invalid_grant": return .rejected("the invitation has expired, or was used")
-                default: throw Self.trouble("would not finish a sign-in: \(Self.word(error))")
-                }
+        let web = try WebClient()
+        let discovery = try discover(with: web)
+        let grant = Secret(copying: "urn:ietf:params:oauth:grant-type:device_code".utf8)
+        let answer = try post(
+            [("grant_type", grant), ("device_code", deviceCode)], to: discovery.tokens, with: web)
+        if let error = answer["error"] {
+            switch error.asText {
+            case "authorization_pending": return .pending(slowerBy: 0)
+            case "slow_down": return .pending(slowerBy: 5)
+            case "access_denied": return .rejected("it was denied at the provider")
+            case "expired_token", "invalid_grant": return .rejected("the invitation has expired, or was used")
+            default: throw Self.trouble("would not finish a sign-in: \(Self.word(error))")
             }
-            guard let token = answer["id_token"]?.asSecret else { return .rejected("the provider gave no ID token") }
-            // Fetched for each token, so that a new key counts at once, and a withdrawn one no longer does.
-            let keySet = try get(discovery.keys, with: web)
-            let claims = settings.claim.map { [$0] } ?? ["sub", "preferred_username", "email"]
-            do throws(IDToken.Invalid) {
-                let token = try IDToken(token, keySet: keySet)
-                return .identified(try token.identity(from: discovery.issuer, for: settings.client, nameClaims: claims))
-            } catch { return .rejected(error.reason) }
         }
+        guard let token = answer["id_token"]?.asSecret else { return .rejected("the provider gave no ID token") }
+        // Fetched for each token, so that a new key counts at once, and a withdrawn one no longer does.
+        let keySet = try get(discovery.keys, with: web)
+        do throws(IDToken.Invalid) {
+            let token = try IDToken(token, keySet: keySet)
+            return .identified(try token.identity(from: discovery.issuer, for: settings.client, claim: settings.claim))
+        } catch { return .rejected(error.reason) }
     }
 
     private func discover(with web: WebClient) throws -> Discovery {
@@ -100,7 +94,7 @@ final class Provider: Sendable {
         func address(_ key: String) throws -> WebAddress {
             // A provider elsewhere must not be able to send the authority to this machine's plain services.
             guard let text = document[key]?.asText, let address = try? WebAddress(text, as: key),
-                text.hasPrefix("https:") || !expected.lowercased().hasPrefix("https:")
+                !address.isPlain || settings.issuer.isPlain
             else { throw Self.trouble("has no usable \(key)") }
             return address
         }

@@ -9,9 +9,8 @@ struct DataRequest {
     private let dataKey: SharedKey
     private let body: Secret
 
-    init(_ petition: Petition, from peer: Peer, at desk: Desk) throws {
-        (self.desk, self.petition, self.peer) = (desk, petition, peer)
-        device = try desk.enrolledDevice(of: petition)
+    init(_ petition: Petition, of device: Device, from peer: Peer, at desk: Desk) throws {
+        (self.desk, self.petition, self.device, self.peer) = (desk, petition, device, peer)
         if let seconds = try desk.policy(version: device.policyVersion).limits?.signInEverySeconds,
             Machine.wallTime - device.signedInAt >= .seconds(seconds)
         {
@@ -26,7 +25,7 @@ struct DataRequest {
 
     func sync() throws -> Desk.Answer {
         let position = try ByteReader.decode(body, SyncPosition.init(from:))
-        let (page, head) = try withStore { store in
+        let (page, head) = try desk.withStore { store in
             let (page, count, head) = try store.sql.reading {
                 let shelf = try shelf(in: store, store.account(device.account))
                 let (page, count) = try shelf.page(at: position)
@@ -42,32 +41,30 @@ struct DataRequest {
 
     func upload() throws -> Desk.Answer {
         let part = try ByteReader.decode(body, UploadPart.init(from:))
-        if part.bytes.count > 0 { try changing { try $0.add(part, from: device.number) } }
+        if part.bytes.count > 0 {
+            try desk.withStore { try changing(in: $0) { try $0.add(part, from: device.number) } }
+        }
         return (.granted(try desk.grant(to: device)), [])
     }
 
     func write() throws -> Desk.Answer {
         let request = try ByteReader.decode(body, WriteRequest.init(from:))
-        let receipt = try changing { shelf in
-            var changes = ChangeSet(for: shelf, by: device.number)
+        let receipt = try desk.withStore { store in
+            var changes = ChangeSet(for: try shelf(in: store, store.account(device.account)), by: device.number)
             try Change.forEach(in: request.changes) { try changes.add($0) }
-            let receipt = try changes.apply(seen: request.seen)
-            if receipt.after != receipt.before {
-                try audit(.write, count: changes.count, bytes: request.changes.count, in: shelf.store)
+            return try changing(in: store) { shelf in
+                let receipt = try changes.apply(to: shelf, seen: request.seen)
+                if receipt.after != receipt.before {
+                    try audit(.write, count: changes.count, bytes: request.changes.count, in: store)
+                }
+                return receipt
             }
-            return receipt
         }
         return try answer(ByteWriter.secret(receipt.write), head: receipt.after)
     }
 
-    private func withStore<Result>(_ work: (Store) throws -> Result) throws -> Result {
-        try desk.dataRequests.pass { try desk.withStore(work) }
-    }
-
-    private func changing<Result>(_ work: (Shelf) throws -> Result) throws -> Result {
-        try withStore { store in
-            try store.sql.writing { try work(shelf(in: store, store.lockAccount(device.account))) }
-        }
+    private func changing<Result>(in store: Store, _ work: (Shelf) throws -> Result) throws -> Result {
+        try store.sql.writing { try work(shelf(in: store, store.lockAccount(device.account))) }
     }
 
     /// Looks at the device again, since a revocation may have come while this request waited.

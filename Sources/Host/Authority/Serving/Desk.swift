@@ -12,11 +12,12 @@ final class Desk: Sendable {
 
     let keys: Keys
     let provider: Provider?
-    let hashing = Lane(Limits.Server.hashing, narrowedTo: max(1, processors / 2))
-    let dataRequests = Lane(Limits.Server.dataRequests, narrowedTo: max(2, processors))
-    private let largeBodies = Lane(Limits.Server.largeBodies)
-    private let quick: Pool
-    private let slow: Pool
+    let hashing = FairLane(Limits.Server.hashing, narrowedTo: max(1, processors / 2))
+    private let dataRequests = FairLane(Limits.Server.dataRequests, narrowedTo: max(2, processors))
+    let providerCalls = FairLane(Limits.Server.providerCalls)
+    private let largeBodies = FairLane(Limits.Server.largeBodies)
+    private let forGlances: Pool
+    private let forWork: Pool
     private let checkIns: CheckIns
     /// A version never changes, so it need be parsed only once.
     private let lastPolicy = Guarded<IssuedPolicy?>(nil)
@@ -24,14 +25,14 @@ final class Desk: Sendable {
 
     init(in folder: DataFolder, keys: Keys, provider: Provider?) {
         (self.keys, self.provider) = (keys, provider)
-        quick = Pool(size: Limits.Server.databaseConnections.checkIns, open: folder.connect)
-        slow = Pool(size: Limits.Server.databaseConnections.other, open: folder.connect)
+        forGlances = Pool(size: Limits.Server.databaseConnections.checkIns, open: folder.connect)
+        forWork = Pool(size: Limits.Server.databaseConnections.other, open: folder.connect)
         checkIns = CheckIns(in: folder, keys: keys)
     }
 
     func reply(to body: [UInt8], at endpoint: Endpoint, from peer: Peer) -> Reply {
         guard body.count > Limits.Server.largeBodyBytes else { return verify(body, at: endpoint, from: peer) }
-        return (try? largeBodies.pass { verify(body, at: endpoint, from: peer) }) ?? .overloaded
+        return (try? largeBodies.pass(for: peer.network) { verify(body, at: endpoint, from: peer) }) ?? .overloaded
     }
 
     /// Whether the database answers, without which no device can be served.
@@ -55,7 +56,7 @@ final class Desk: Sendable {
 
     func close() {
         checkIns.close()
-        for pool in [quick, slow] { pool.close() }
+        for pool in [forGlances, forWork] { pool.close() }
     }
 
     private func verify(_ body: [UInt8], at endpoint: Endpoint, from peer: Peer) -> Reply {
@@ -81,9 +82,17 @@ final class Desk: Sendable {
         case .leave:
             try leave(petition, from: peer)
             return (.revoked, [])
-        case .sync: return try DataRequest(petition, from: peer, at: self).sync()
-        case .upload: return try DataRequest(petition, from: peer, at: self).upload()
-        case .write: return try DataRequest(petition, from: peer, at: self).write()
+        case .sync: return try serve(petition, from: peer) { try $0.sync() }
+        case .upload: return try serve(petition, from: peer) { try $0.upload() }
+        case .write: return try serve(petition, from: peer) { try $0.write() }
+        }
+    }
+
+    /// Opening the request and sealing the answer are part of its turn, since those take the most memory.
+    private func serve(_ petition: Petition, from peer: Peer, _ work: (DataRequest) throws -> Answer) throws -> Answer {
+        let device = try enrolledDevice(of: petition)
+        return try dataRequests.pass(for: device.account.bytes) {
+            try work(DataRequest(petition, of: device, from: peer, at: self))
         }
     }
 
@@ -134,11 +143,11 @@ extension Desk {
 
     /// For one short query. Anything longer would hold up check-ins.
     func glance<Result>(_ body: (Store) throws -> Result) throws -> Result {
-        try quick.lend { try body(Store(keys: keys, sql: $0)) }
+        try forGlances.lend { try body(Store(keys: keys, sql: $0)) }
     }
 
     func withStore<Result>(_ body: (Store) throws -> Result) throws -> Result {
-        try slow.lend { try body(Store(keys: keys, sql: $0)) }
+        try forWork.lend { try body(Store(keys: keys, sql: $0)) }
     }
 
     func writing<Result>(_ body: (Store) throws -> Result) throws -> Result {
@@ -151,7 +160,7 @@ extension Desk {
     }
 
     /// An unknown device is not told that it is revoked, or restoring an old backup would erase the newer vaults.
-    func enrolledDevice(of petition: Petition) throws -> Device {
+    private func enrolledDevice(of petition: Petition) throws -> Device {
         guard let device = try device(of: petition) else { throw Self.unknownDevice }
         return device
     }

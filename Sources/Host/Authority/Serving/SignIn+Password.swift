@@ -13,7 +13,7 @@ extension SignIn {
         let (name, rations) = (request.account, [Ration.account(request.account), .address(peer)])
         // Whoever must wait takes no place in the queue.
         try desk.glance { try rations.forEach($0.check) }
-        return try desk.hashing.pass {
+        return try desk.hashing.pass(for: peer.network) {
             // Charged first, so that neither a crash nor many tries at once buys a guess.
             let found = try desk.writing { store in
                 try rations.forEach(store.charge)

@@ -30,7 +30,7 @@ extension SignIn {
             case .pending(let seconds): return .pending(slowerBy: seconds)
             case .rejected(let reason): throw Failure(sso: reason)
             case .identified(let identity):
-                guard identity.names.contains(request.account) else {
+                guard identity.names.contains(request.account) || identity.preferredName == request.account else {
                     throw Failure(sso: "the person who signed in is not \(request.account.text.quoted)")
                 }
                 return try admit(by: "single sign-on") { try pin(identity, in: $0) }
@@ -42,14 +42,30 @@ extension SignIn {
     private func pin(_ identity: Identity, in store: Store) throws -> Account {
         if try store.addAccount(request.account) { try audit(.accountAdded, in: store, "by its first sign-in") }
         let account = try store.lockAccount(request.account)
-        let subject = desk.keys.tag(
-            .subjectTag, account.name.bytes, Array(identity.issuer.utf8), Array(identity.subject.utf8))
+        let subject = tag(of: identity, in: account)
         guard account.subject.isEmpty || account.subject == subject else {
             throw Failure(sso: "the account belongs to another identity of the same name")
+        }
+        if account.subject.isEmpty, !identity.names.contains(account.name) {
+            try checkPreference(of: identity, for: account, in: store)
         }
         try store.setSubject(subject, of: account)
         try store.refund(.invitations(peer))
         return account
+    }
+
+    /// People can often rename themselves at the provider. That must not bring them a colleague's account.
+    private func checkPreference(of identity: Identity, for account: Account, in store: Store) throws {
+        guard try account.passwordHash.isEmpty || store.devices(of: account.name).isEmpty else {
+            throw Failure(sso: "the account is in use with a password, and only --oidc-claim lets a name take it over")
+        }
+        guard try !store.accounts().contains(where: { $0.subject == tag(of: identity, in: $0) }) else {
+            throw Failure(sso: "the person has another account, and only --oidc-claim lets a name take a second")
+        }
+    }
+
+    private func tag(of identity: Identity, in account: Account) -> [UInt8] {
+        desk.keys.tag(.subjectTag, account.name.bytes, Array(identity.issuer.utf8), Array(identity.subject.utf8))
     }
 
     private func provider() throws -> Provider {
@@ -63,9 +79,11 @@ extension SignIn {
 
     /// The administrator hears of trouble with the provider too.
     private func reaching<Result>(_ call: () throws -> Result) throws -> Result {
-        do { return try call() } catch {
-            desk.complain(of: error)
-            throw error
+        try desk.providerCalls.pass(for: peer.network) {
+            do { return try call() } catch {
+                desk.complain(of: error)
+                throw error
+            }
         }
     }
 }

@@ -78,6 +78,8 @@ struct SignIn {
     /// Only a try that is charged is logged, so that a stranger cannot fill the log.
     func loggingFailure(charging ration: Ration?, _ attempt: () throws -> Ruling) throws -> Ruling {
         do { return try attempt() } catch let failure as Failure {
+            // Whoever must wait does not get to take the database's lock.
+            if let ration { try desk.glance { try $0.check(ration) } }
             try desk.writing { store in
                 if let ration { try store.charge(ration) }
                 try audit(.signInFailed, in: store, failure.reason)

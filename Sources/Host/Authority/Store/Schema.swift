@@ -53,17 +53,22 @@ enum Schema {
             serialNumber(after: 0), Array("{}".utf8), [UInt8]())
     }
 
+    /// Every later schema keeps the name and the number of this one setting, so that it is refused as such.
     static func check(_ sql: any SQL, isFor key: AuthorityKey) throws {
-        let query = "SELECT number, value FROM settings WHERE name = 'schema'"
-        guard try exists(in: sql), let (found, owner) = try sql.one(query, read: { ($0.integer(0), $0.bytes(1)) }),
-            owner == key.bytes
-        else {
+        func setting<Value>(_ column: String, read: (any Row) -> Value) throws -> Value? {
+            try sql.one("SELECT \(column) FROM settings WHERE name = 'schema'", read: read)
+        }
+        let found = try exists(in: sql) ? setting("number") { $0.integer(0) } : nil
+        if let found, found > version {
+            throw MortiseError(
+                .unavailable,
+                "The database has schema \(found), from a newer Mortise; this one reads schema \(version). "
+                    + "It was left as it is.", advice: "Install that version.")
+        }
+        guard found == version, try setting("value", read: { $0.bytes(0) }) == key.bytes else {
             throw MortiseError(
                 .damaged, "The database is not that of this folder's authority.",
                 advice: "Check --data and --database. A secret and its database are restored together.")
-        }
-        guard found == version else {
-            throw MortiseError(.failed, "A newer Mortise has made this database.", advice: "Install that version.")
         }
     }
 

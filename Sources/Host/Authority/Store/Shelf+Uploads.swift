@@ -39,6 +39,12 @@ extension Shelf {
         guard try sql.run(statement, tag, size) == 1 else { throw Self.brokenUpload }
     }
 
+    /// Leaves it alone if a write has named it, as one whose commit only seemed to fail may have.
+    func abandonUpload(_ id: [UInt8], by device: Int64) throws {
+        let query = "SELECT tag FROM uploads WHERE tag = $1 AND is_finished = 0"
+        if let tag = try sql.one(query, tag(ofUpload: id, by: device), read: { $0.bytes(0) }) { try discardUpload(tag) }
+    }
+
     func discardUpload(_ tag: [UInt8]) throws {
         guard !tag.isEmpty else { return }
         try sql.run("DELETE FROM parts WHERE upload = $1", tag)
@@ -59,11 +65,8 @@ extension Shelf {
     /// Drops the oldest, so that a device whose uploads kept breaking off is not stuck until they are swept.
     private func makeRoomForUpload(by device: Int64) throws {
         let query = "SELECT tag FROM uploads WHERE account = $1 AND device = $2 AND is_finished = 0 ORDER BY touched"
-        for tag in try sql.all(query, account.number, device, read: { $0.bytes(0) }).dropLast(
-            Limits.Server.uploadsPerDevice - 1)
-        {
-            try discardUpload(tag)
-        }
+        let unfinished = try sql.all(query, account.number, device) { $0.bytes(0) }
+        try unfinished.dropLast(Limits.Server.uploadsPerDevice - 1).forEach(discardUpload)
     }
 
     private static let brokenUpload = MortiseError(

@@ -4,6 +4,8 @@ import MortiseCore
 ///
 /// Each is stored as the last ``Change`` to it, sealed, and is found by a tag of its account and name.
 struct Shelf {
+    /// Stands for a device's number where a command uploads or writes. Devices are numbered from 1.
+    static let administrator: Int64 = 0
     private static let paddingBytes = 32
 
     let store: Store
@@ -69,6 +71,11 @@ struct Shelf {
             throw Self.lostChanges
         }
     }
+
+    static let full = MortiseError(
+        .refused,
+        "An account holds up to \(Limits.Server.itemsPerAccount) records and documents, "
+            + "and \(Limits.Server.bytesPerAccount >> 30) GiB.", advice: "Remove some, then try again.")
 
     static let lostChanges = MortiseError(
         .failed, "The authority has lost changes that this device has seen.",

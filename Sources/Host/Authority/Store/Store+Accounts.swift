@@ -50,10 +50,8 @@ extension Store {
 
     /// False if there is one of that name already.
     func addAccount(_ name: Name) throws -> Bool {
-        try sql.run(
-            "INSERT INTO accounts (name, code_key, subject) VALUES ($1, $2, $2) ON CONFLICT DO NOTHING", name, [UInt8]()
-        )
-            == 1
+        let statement = "INSERT INTO accounts (name, code_key, subject) VALUES ($1, $2, $2) ON CONFLICT DO NOTHING"
+        return try sql.run(statement, name, [UInt8]()) == 1
     }
 
     func setPasswordHash(_ hash: String, of account: Account) throws {

@@ -65,7 +65,11 @@ extension Store {
         try policy.statedSignIn ?? (setting("sso").number == 0 ? .password : .sso)
     }
 
-    func noteProvider() throws { try sql.run("UPDATE settings SET number = 1 WHERE name = 'sso'") }
+    /// Keeps, for ``signInMethod(under:)``, how the latest server was started.
+    func record(hasProvider: Bool) throws {
+        guard try (setting("sso").number != 0) != hasProvider else { return }
+        _ = try sql.writing { try sql.run("UPDATE settings SET number = $1 WHERE name = 'sso'", hasProvider) }
+    }
 
     private func setting(_ name: String, suffix: String = "") throws -> (number: Int64, value: [UInt8]) {
         let query = "SELECT number, value FROM settings WHERE name = $1" + suffix

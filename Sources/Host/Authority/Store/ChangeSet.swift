@@ -2,7 +2,7 @@ import MortiseCore
 
 /// Changes on their way to a shelf. Of several to one item, the last counts.
 struct ChangeSet {
-    fileprivate struct Item {
+    private struct Item {
         let name: Name
         let tag: [UInt8]
         let encoded: Secret
@@ -12,18 +12,22 @@ struct ChangeSet {
         var contents: (upload: [UInt8], size: Int64)?
     }
 
-    fileprivate let shelf: Shelf
-    /// The number of the device that writes, or 0 for the administrator. Only its own uploads can be named.
+    private let shelf: Shelf
+    /// The number of the device that writes. Only its own uploads can be named.
     private let device: Int64
-    fileprivate private(set) var items: [Item] = []
+    private var items: [Item] = []
     private var positions: [[UInt8]: Int] = [:]
+    private var room = Limits.Server.itemsPerAccount
 
-    /// The shelf's account must be locked.
+    /// The account need not be locked yet, so that reading a large write holds up no other.
     init(for shelf: Shelf, by device: Int64) { (self.shelf, self.device) = (shelf, device) }
 
     var count: Int { items.count }
 
     mutating func add(_ change: Change) throws {
+        // Repeats count too, or one write could bring millions.
+        room -= 1
+        guard room >= 0 else { throw Shelf.full }
         var (stored, isDocument, isRemoval) = (change, false, false)
         var contents: (upload: [UInt8], size: Int64)?
         switch change {
@@ -39,13 +43,12 @@ struct ChangeSet {
             name: change.name, tag: shelf.tag(of: change.name, isDocument: isDocument),
             encoded: ByteWriter.secret(stored.write), isDocument: isDocument, isRemoval: isRemoval, contents: contents)
         if let position = positions[item.tag] { return items[position] = item }
-        guard items.count < Limits.Server.itemsPerAccount else { throw Shelf.full }
         positions[item.tag] = items.count
         items.append(item)
     }
 
-    /// Stores them all, or throws. Without `seen`, they replace whatever is there.
-    func apply(seen: Seen?) throws -> Receipt {
+    /// Stores them all, or throws. `shelf` is the same one, now locked. Without `seen`, they replace whatever is there.
+    func apply(to shelf: Shelf, seen: Seen?) throws -> Receipt {
         let (sql, account) = (shelf.sql, shelf.account)
         if let seen { try shelf.requireHistory(of: seen.head) }
         var (head, count, bytes) = (account.head, account.items, account.bytes)
@@ -98,11 +101,6 @@ struct ChangeSet {
 }
 
 extension Shelf {
-    static let full = MortiseError(
-        .refused,
-        "An account holds up to \(Limits.Server.itemsPerAccount) records and documents, and \(Limits.Server.bytesPerAccount >> 30) GiB.",
-        advice: "Remove some, then try again.")
-
     fileprivate typealias Version = (revision: Int64, isRemoved: Bool, size: Int64, upload: [UInt8])
 
     fileprivate func versions(tagged tags: [[UInt8]]) throws -> [[UInt8]: Version] {

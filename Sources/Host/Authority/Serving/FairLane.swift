@@ -1,0 +1,28 @@
+/// A lane that no one party, an address or an account, can fill.
+///
+/// Each party first goes through a lane of its own. However many requests it has, another's waits behind only a few.
+final class FairLane: Sendable {
+    private let size: Lane.Size
+    private let shared: Lane
+    private let parties = Guarded<[[UInt8]: (lane: Lane, present: Int)]>([:])
+
+    init(_ size: Lane.Size, narrowedTo widest: Int = .max) {
+        self.size = (min(size.width, widest), size.queue)
+        shared = Lane(self.size)
+    }
+
+    func pass<Result>(for party: [UInt8], _ work: () throws -> Result) throws -> Result {
+        let own = parties.withLock { parties in
+            let (lane, present) = parties[party] ?? (Lane(size), 0)
+            parties[party] = (lane, present + 1)
+            return lane
+        }
+        defer {
+            parties.withLock { parties in
+                parties[party]?.present -= 1
+                if parties[party]?.present == 0 { parties[party] = nil }
+            }
+        }
+        return try own.pass { try shared.pass(work) }
+    }
+}

@@ -1,0 +1,38 @@
+import CSodium
+import Glibc
+import MortiseCore
+
+/// Passwords, hashed with Argon2id.
+enum PasswordHash {
+    private static let (memoryBytes, passes) = (64 << 20, UInt64(3))
+    private static let noMemory = MortiseError(
+        .unavailable, "The authority has no memory to hash a password.", advice: "Try again.")
+
+    static func make(_ password: Secret) throws -> String {
+        var hash = [CChar](repeating: 0, count: Int(crypto_pwhash_STRBYTES))
+        let status = withCharacters(of: password) {
+            crypto_pwhash_str_alg(&hash, $0, $1, passes, memoryBytes, crypto_pwhash_ALG_ARGON2ID13)
+        }
+        guard status == 0 else { throw noMemory }
+        return String(decoding: hash.prefix { $0 != 0 }.map { UInt8(bitPattern: $0) }, as: UTF8.self)
+    }
+
+    /// Where there is no hash it takes just as long, so that the time tells nobody which accounts exist.
+    static func verify(_ password: Secret, against hash: String) throws -> Bool {
+        guard !hash.isEmpty else {
+            _ = try make(password)
+            return false
+        }
+        errno = 0
+        let isRight = withCharacters(of: password) { crypto_pwhash_str_verify(hash, $0, $1) } == 0
+        // libsodium tells that from a wrong password in no other way.
+        guard isRight || errno != ENOMEM else { throw noMemory }
+        return isRight
+    }
+
+    private static func withCharacters(of secret: Secret, _ body: (UnsafePointer<CChar>, UInt64) -> Int32) -> Int32 {
+        secret.withExposedBytes {
+            body(UnsafeRawPointer($0.start).assumingMemoryBound(to: CChar.self), UInt64($0.count))
+        }
+    }
+}
