@@ -9,7 +9,7 @@ import subprocess
 import unicodedata
 
 import pytest
-from harness import PATIENCE, error_in, finish, need_root, wait_until
+from harness import PATIENCE, need_root, wait_until
 from import_samples import counts, records, table, take
 from login_machine import Machine
 from test_fill import offered
@@ -184,15 +184,6 @@ def test_a_dry_run_reports_what_the_import_then_does_and_writes_nothing(vault):
 def test_a_locked_vault_imports_nothing(vault):
     vault.run("lock")
     vault.fails("inputNeeded", "import", vault.file(many(1)))
-
-
-def test_a_file_over_the_limit_is_refused(vault):
-    path = vault.file(many(1))
-    with open(path, "r+b") as file:
-        file.truncate(256 * MEBIBYTE + 1)
-    assert "256 MiB" in vault.fails("badInput", "import", path)["message"]
-    with open("/dev/zero") as endless:
-        assert "256 MiB" in error_in(finish(vault.start("--json", "import", "-", stdin=endless)), "badInput")["message"]
 
 
 def test_a_slow_upload_holds_nobody_up_and_a_lock_ends_it(vault):

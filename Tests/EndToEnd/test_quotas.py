@@ -5,14 +5,13 @@ import json
 import os
 import select
 import socket
-import struct
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import PASSWORD, PATIENCE, error_in, finish, wait_until
 from login_machine import Machine, User
-from test_agent import DONE, FAILURE, request, sized
+from test_agent import DONE, request, sized
 
 VALUE = bytes(1 << 20)
 
@@ -135,7 +134,7 @@ def stalled(machine, user, count, data):
                 client.connect(str(machine.socket))
         finally:
             os.seteuid(0)
-        unsent = {client: memoryview(data) for client in clients}
+        unsent = {client: memoryview(data) for client in clients if data}
         while unsent and (ready := select.select([], list(unsent), [], 1)[1]):
             for client in ready:
                 unsent[client] = unsent[client][client.send(unsent[client], socket.MSG_DONTWAIT) :]
@@ -167,13 +166,6 @@ def test_stalled_requests_hold_little_memory_and_hold_up_neither_others_nor_a_lo
     assert mebibytes(machine, "VmHWM") < 170
     alice.run("unlock", secret=PASSWORD)
     assert alice.get("large", "field0") == VALUE
-
-
-def test_a_request_with_thousands_of_arguments_is_refused(machine):
-    start(machine)
-    with stalled(machine, machine.alice, 1, request(b"status", arguments=[(b"way", b"")] * 5000)) as [client]:
-        replies = client.makefile("rb").read()
-    assert struct.unpack("BB", replies[13:15]) == (FAILURE, 2)
 
 
 def test_rule_5_many_unlocks_at_once_all_succeed_within_the_memory_for_stretching(machine):

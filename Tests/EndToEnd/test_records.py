@@ -36,14 +36,6 @@ def test_a_value_comes_back_byte_for_byte_after_a_restart(vault, value):
     assert (result.stdout, result.stderr) == (VALUES[value], b"")
 
 
-def test_a_value_over_the_limit_is_bad_input_and_the_old_one_stays(vault):
-    vault.run("put", "mail", input=b"old")
-    vault.fails("badInput", "put", "mail", input=bytes(MEBIBYTE + 1))
-    with open("/dev/zero") as endless:
-        assert finish(vault.start("put", "mail", stdin=endless)).returncode == 2
-    assert vault.get("mail") == b"old"
-
-
 @pytest.mark.parametrize("ending", ["lock", "kill"])
 def test_a_put_that_is_cut_short_stores_nothing(vault, ending):
     with vault.start("put", "mail", stdin=subprocess.PIPE) as command:

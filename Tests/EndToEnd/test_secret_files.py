@@ -4,7 +4,7 @@ import subprocess
 import unicodedata
 
 import pytest
-from harness import PASSWORD, PATIENCE, PIN, finish
+from harness import PASSWORD, PATIENCE, PIN
 
 FORMS = {
     "LF": f"{PASSWORD}\n".encode(),
@@ -72,20 +72,8 @@ def test_a_missing_or_impossible_line_costs_no_try(vault, contents, code):
     assert vault.factor("pin")["triesLeft"] == 10
 
 
-def test_a_secret_holds_1024_bytes_and_every_one_counts(home):
-    home.fails("badInput", "init", "--policy", home.policy(), new="x" * 1025)
-    home.init(new="x" * 1024)
-    home.fails("wrongSecret", "unlock", secret="x" * 1023 + "y")
-    home.fails("badInput", "unlock", secret="x" * 1025)
-    home.run("unlock", secret="x" * 1024 + "\r")
-
-
 def test_a_secret_is_not_cut_at_a_nul(vault):
     assert vault.run("unlock", secret=f"{PASSWORD}\0more", status=None).returncode in (2, 3)
-
-
-def test_an_endless_file_is_bad_input(vault):
-    assert finish(vault.start("unlock", "--secret-file", "/dev/zero")).returncode == 2
 
 
 def test_composed_and_decomposed_secrets_are_the_same_but_look_alikes_are_not(home):

@@ -12,7 +12,8 @@ final class Agent: Sendable {
     }
 
     private struct Caller: Hashable {
-        let uid: uid_t
+        /// Nil for all UIDs that have no account.
+        let uid: uid_t?
         let entrance: Entrance
     }
 
@@ -30,26 +31,60 @@ final class Agent: Sendable {
         (self.settings, idleTimer, sessions) = (settings, try IdleTimer(), try Sessions(layout: settings.layout))
     }
 
-    /// Serves a connection on a thread of its own, so that no prompt or derivation holds up another.
-    func welcome(_ connection: Connection, at entrance: Entrance) {
-        let caller = Caller(uid: connection.uid, entrance: entrance)
-        let usual = settings.isSystem && caller.uid == 0 ? Limits.connectionsOfRoot : Limits.connectionsPerUser
-        let limit = entrance == .fill ? Limits.fillConnectionsPerUser : usual
-        guard count(connectionsOf: caller, by: 1) <= limit,
-            (try? detachThread(wipingIf: { [self] in
-                connection.serve { request in
-                    switch entrance {
-                    case .main: try Exchange(agent: self, connection: connection, request: request).perform()
-                    case .fill: try FillExchange(agent: self, connection: connection, request: request).perform()
-                    }
-                }
-                count(connectionsOf: caller, by: -1)
-                attendToTimers()
-                return connection.mayHaveCarriedSecret
-            })) != nil
-        else {
-            count(connectionsOf: caller, by: -1)
+    /// Serves each connection on a thread of its own, so that no prompt or derivation holds up another.
+    ///
+    /// All are counted before any is served. A flood is thus mostly turned away, which costs little, and whoever is
+    /// queued behind it goes first.
+    func welcome(_ arrivals: some Sequence<Connection>, at entrance: Entrance) {
+        var admitted: [(connection: Connection, caller: Caller, place: Int)] = []
+        for connection in arrivals {
+            let caller = Caller(uid: connection.uid, entrance: entrance)
+            let place = count(connectionsOf: caller, by: 1)
+            if place <= limit(of: caller) {
+                admitted.append((connection, caller, place))
+            } else {
+                turnAway(connection, of: caller)
+            }
+        }
+        for (connection, caller, _) in admitted.sorted(by: { $0.place < $1.place }) {
+            do {
+                try detachThread(wipingIf: { [self] in
+                    serve(connection, at: entrance)
+                    count(connectionsOf: caller, by: -1)
+                    attendToTimers()
+                    return connection.mayHaveCarriedSecret
+                })
+            } catch { turnAway(connection, of: caller) }
+        }
+    }
+
+    private func limit(of caller: Caller) -> Int {
+        guard caller.entrance == .main else { return Limits.fillConnectionsPerUser }
+        return settings.isSystem && caller.uid == 0 ? Limits.connectionsOfRoot : Limits.connectionsPerUser
+    }
+
+    private func turnAway(_ connection: Connection, of caller: Caller) {
+        count(connectionsOf: caller, by: -1)
+        connection.refuse(.tooBusy)
+    }
+
+    /// One person may have thousands of UIDs with no account, for containers, so those also share one limit.
+    ///
+    /// Looking an account up may wait for a directory server. So it is done here, and only once the agent is crowded.
+    private func serve(_ connection: Connection, at entrance: Entrance) {
+        let isCrowded = settings.isSystem && connections.withLock { $0.values.reduce(0, +) } > Limits.connectionsPerUser
+        let isNameless = isCrowded && (try? Account(uid: connection.uid))?.name.isEmpty == true
+        let nameless = Caller(uid: nil, entrance: entrance)
+        defer { if isNameless { count(connectionsOf: nameless, by: -1) } }
+        if isNameless, count(connectionsOf: nameless, by: 1) > limit(of: nameless) {
+            connection.noteSecretless()
             return connection.refuse(.tooBusy)
+        }
+        connection.serve { request in
+            switch entrance {
+            case .main: try Exchange(agent: self, connection: connection, request: request).perform()
+            case .fill: try FillExchange(agent: self, connection: connection, request: request).perform()
+            }
         }
     }
 

@@ -99,7 +99,9 @@ final class Connection: Sendable {
     }
 
     private static let malformed = MortiseError(
-        .badInput, "The client sent something that is not the agent's protocol.")
+        .badInput,
+        "The client sent something that is not the agent's protocol, in which a frame holds up to "
+            + "\(Limits.frameBytes >> 10) KiB and \(Limits.requestArguments) arguments.")
 
     private func translating<Result>(_ body: () throws -> Result) throws -> Result {
         do { return try body() } catch let failure as Channel.Failure {

@@ -22,13 +22,23 @@ struct Listener {
         return now?.st_ino == file?.st_ino && now?.st_dev == file?.st_dev
     }
 
+    /// Hands over all that are queued, of which there must be one. However fast more come, it takes one queue's worth.
     func accept(for agent: Agent) {
+        let arrivals = sequence(state: Int32(0)) { taken -> Connection? in
+            taken += 1
+            return taken == 1 || taken <= SOMAXCONN && isCalled ? next() : nil
+        }
+        agent.welcome(arrivals, at: entrance)
+    }
+
+    private var isCalled: Bool { (try? waitForAny([(socket, POLLIN)], until: .zero)) != nil }
+
+    private func next() -> Connection? {
         guard let number = try? systemCall("accept", { mortise_accept(socket.number) }) else {
             // Out of descriptors. The connection stays queued, and trying again at once would spin.
             Machine.pause(milliseconds: 50)
-            return
+            return nil
         }
-        guard let connection = try? Connection(Descriptor(number, name: "the client")) else { return }
-        agent.welcome(connection, at: entrance)
+        return try? Connection(Descriptor(number, name: "the client"))
     }
 }

@@ -51,8 +51,9 @@ package final class Descriptor: Sendable {
     package func read(upTo count: Int) throws(SystemError) -> Secret {
         var writer = ByteWriter()
         while writer.count < count {
-            // Memory grows with what arrives, not with what was allowed for.
-            let part = try readSome(upTo: min(count - writer.count, max(4096, writer.count)))
+            // Memory grows with what arrives, not with what was allowed for. Each part's buffer is wiped whole,
+            // however little a pipe has put there, so parts stay small.
+            let part = try readSome(upTo: min(count - writer.count, max(4096, writer.count), 256 << 10))
             if part.count == 0 { break }
             writer.append(part)
         }
