@@ -14,9 +14,14 @@ extension Vault {
             guard try hasDatabase(&disk) else { throw MortiseError.noVault }
             lock()
             // This is the commit. After a crash, whoever next opens the folder finds it and finishes.
-            try disk.folder.markForErasure(sparing: spared)
-            try finishErasing(&disk)
+            try erase(&disk) { try $0.markForErasure(sparing: spared) }
         }
+    }
+
+    /// A mark that is there counts even if making it failed: a vault that the next start erases must not stay in use.
+    func erase(_ disk: inout Disk, marking mark: (VaultFolder) throws -> Void) throws {
+        do { try mark(disk.folder) } catch  where (try? disk.folder.isMarkedForErasure()) == true {}
+        try finishErasing(&disk)
     }
 
     /// Whether the folder holds an erasure or a new binding that was cut short. Opening the vault sees to either.
@@ -28,6 +33,8 @@ extension Vault {
     func finishErasing(_ disk: inout Disk) throws {
         unload(&disk)
         session.withLock { $0.apply(.erased) }
+        // Were the mark lost in a power cut, a vault would come back without its keys.
+        try Files.syncFolder(holding: disk.folder.tombstone)
         var bindings = try disk.folder.bindings()
         // The database may be another vault's, so it has a say only where the journal agrees or is lost.
         if let store = try? Store(path: disk.folder.database), let row = try? store.row(),

@@ -12,8 +12,7 @@ extension Vault {
         report(.wentStale(.revoked))
         try withDisk { disk in
             guard session.withLock({ $0.device }) == device else { return }
-            try disk.folder.markRevoked()
-            try finishErasing(&disk)
+            try erase(&disk) { try $0.markRevoked() }
         }
     }
 
