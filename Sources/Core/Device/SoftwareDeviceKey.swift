@@ -14,6 +14,7 @@ public struct SoftwareDeviceKey: DeviceKey {
     /// Writes a random key.
     public func create(_ binding: [UInt8]) throws {
         try Files.makeFolder(folder)
+        Files.syncFolders(above: folder)
         try Files.replace(path(of: binding, ending: "key"), with: .random(count: keyBytes))
     }
 
@@ -40,6 +41,8 @@ public struct SoftwareDeviceKey: DeviceKey {
     /// Removes the key, then the anchor, then what a crash left of either.
     public func destroy(_ binding: [UInt8]) throws {
         for ending in ["key", "key.new", "anchor", "anchor.new"] { try Files.remove(path(of: binding, ending: ending)) }
+        // An earlier try may have removed them, and ended before its sync.
+        try? Files.syncFolder(holding: path(of: binding, ending: "key"))
     }
 
     private func path(of binding: [UInt8], ending: String) -> String { "\(folder)/\(binding.hex).\(ending)" }

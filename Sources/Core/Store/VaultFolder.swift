@@ -51,6 +51,7 @@ struct VaultFolder: Sendable {
 
     mutating func create() throws {
         try Files.makeFolder(path)
+        Files.syncFolders(above: path)
         try hold()
     }
 

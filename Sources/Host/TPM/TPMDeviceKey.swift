@@ -39,6 +39,7 @@ public final class TPMDeviceKey: DeviceKey {
             _ = try Holdings(chip: chip, journal: journal, key: key).provideAnchor()
             try store(Stored(storageKey: key, sealedSecret: chip.seal(.random())), as: binding)
         }
+        for made in [folder, tpm.folder] { Files.syncFolders(above: made) }
     }
 
     /// Has the chip unseal the binding's secret, and reads the anchor's index.
@@ -108,6 +109,8 @@ public final class TPMDeviceKey: DeviceKey {
     /// Removes the sealed secret, which needs no chip. Its indices go now, or as soon as the chip allows.
     public func destroy(_ binding: [UInt8]) throws {
         try file(of: binding).remove()
+        // An earlier try may have removed either file, and ended before its sync.
+        for path in [file(of: binding).path, "\(tpm.folder)/ledger"] { try? Files.syncFolder(holding: path) }
         guard try Journal.exists(in: tpm.folder) else { return }
         let journal = try Journal(in: tpm.folder)
         let ledgers = journal.ledgers.filter { $0.bindings.contains(binding) }

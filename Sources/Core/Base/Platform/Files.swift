@@ -85,6 +85,15 @@ package enum Files {
         guard code == 0 else { throw SystemError(code: code, action: "make room in \(path)") }
     }
 
+    /// Syncs each folder that leads to `path`, since one may have been made by a try that ended before its sync.
+    ///
+    /// Best effort: those that are not ours may be unreadable.
+    package static func syncFolders(above path: String) {
+        guard parent(of: path) != path else { return }
+        try? syncFolder(holding: path)
+        syncFolders(above: parent(of: path))
+    }
+
     package static func syncFolder(holding path: String) throws(SystemError) {
         try Descriptor(path: parent(of: path), flags: O_RDONLY | O_DIRECTORY).sync()
     }

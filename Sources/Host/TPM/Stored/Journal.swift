@@ -16,6 +16,8 @@ final class Journal {
         let lock = try Descriptor(path: folder)
         try systemCall("lock \(folder)") { flock(lock.number, LOCK_EX) }
         (self.lock, file) = (lock, CheckedFile(path: "\(folder)/ledger"))
+        // The chip must not be changed to match a ledger whose writer ended before its sync.
+        try? lock.sync()
         do { ledgers = try file.read { try $0.list(Ledger.init) } ?? [] } catch let error as MortiseError
             where error == ByteReader.malformed
         {
