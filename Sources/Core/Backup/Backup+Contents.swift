@@ -21,20 +21,11 @@ extension BackupFormat.Writer {
 }
 
 /// Fills a new vault from a backup. Its documents are drafts until the vault's database is in place.
-final class Restoration {
+struct Restoration {
     private let vault: Vault
     private let lease: Lease
-    private var drafts: [DocumentID] = []
 
     init(into vault: Vault, for lease: Lease) { (self.vault, self.lease) = (vault, lease) }
-
-    /// Runs `create`, and takes the drafts away if no vault comes of it.
-    func run(_ create: () throws -> UnlockedVault) throws -> UnlockedVault {
-        do { return try create() } catch {
-            if (try? vault.withDisk(vault.hasDatabase)) == false { vault.documents.deleteDrafts(drafts) }
-            throw error
-        }
-    }
 
     /// Reads all the rest of the backup, which must be records and documents, and then the end.
     func fill(_ records: Records, from reader: inout BackupFormat.Reader, with key: BackupKey) throws {
@@ -52,7 +43,6 @@ final class Restoration {
                 try ended.finish()
                 guard try ended.enter(in: records) == nil else { throw BackupFormat.damaged }
                 ended.keepsDraft = true
-                drafts.append(ended.id)
             case (.end, nil): return
             default: throw BackupFormat.damaged
             }

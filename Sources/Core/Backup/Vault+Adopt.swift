@@ -60,12 +60,10 @@ extension Vault {
                 try checkFactorsAreHere(for: checkedForUse(draft.header), asking: conversation)
 
                 let restoration = Restoration(into: self, for: lease)
-                return try restoration.run {
-                    try create(draft, asking: Mediator(host: conversation, lease: lease)) { enroller in
-                        try enroller.rewrapBaseline(secret: ticket.baseline)
-                    } fill: {
-                        try restoration.fill($0, from: &reader, with: ticket.key)
-                    }
+                return try create(draft, asking: Mediator(host: conversation, lease: lease)) { enroller in
+                    try enroller.rewrapBaseline(secret: ticket.baseline)
+                } fill: {
+                    try restoration.fill($0, from: &reader, with: ticket.key)
                 }
             }
         }

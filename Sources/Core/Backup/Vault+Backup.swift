@@ -57,12 +57,10 @@ extension Vault {
                 try former.checkMove(to: protection, isAgreed: leavingHardware)
                 let draft = try draft(under: saved.replaced(by: policy), on: protection, keeping: [recovery])
                 let restoration = Restoration(into: self, for: lease)
-                return try restoration.run {
-                    try create(draft, asking: Mediator(host: conversation, lease: lease)) {
-                        try $0.enroll(mainWayOf: draft.header)
-                    } fill: {
-                        try restoration.fill($0, from: &reader, with: key)
-                    }
+                return try create(draft, asking: Mediator(host: conversation, lease: lease)) {
+                    try $0.enroll(mainWayOf: draft.header)
+                } fill: {
+                    try restoration.fill($0, from: &reader, with: key)
                 }
             }
         }

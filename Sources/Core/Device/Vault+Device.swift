@@ -70,6 +70,7 @@ extension Vault {
     func releaseUnused(_ disk: Disk) {
         // What an older copy does not know of is the newest copy's, which can still be put back.
         guard disk.statesInTheMaking == 0, let storage = disk.storage, !storage.header.isOlderCopy else { return }
+        guard storage.store.isCertain() else { return }
         let used = storage.header.enrollments.filter { $0.isLive && $0.strength == .guessable }
         storage.device.keep(only: used.map(\.deviceState) + disk.pendingStates, under: storage.header.binding)
     }
@@ -91,13 +92,16 @@ extension Vault {
     func settleBindings(_ disk: inout Disk) throws {
         guard let new = try disk.folder.unsettled() else { return }
         // The database decides, since a commit can report a failure after it has taken effect.
-        let exists = try Files.exists(disk.folder.database)
-        let current = exists ? try (disk.storage?.store ?? Store(path: disk.folder.database)).row().binding : nil
-        guard exists || new.isFirst else { return }
+        let store =
+            try Files.exists(disk.folder.database) ? disk.storage?.store ?? Store(path: disk.folder.database) : nil
+        guard store?.isCertain() ?? new.isFirst else { return }
+        let current = try store?.row().binding
         let all = try disk.folder.bindings()
         // Those that a new vault finds in its journal are some other database's, which may come back.
         let spare = current != new.binding ? [new.binding] : new.isFirst ? [] : all.filter { $0 != current }
         try destroy(bindings: spare)
+        try disk.folder.remove(database: disk.folder.unfinishedDatabase)
+        if store == nil { try documents.deleteDrafts() }
         try disk.folder.setBindings(all.filter { !spare.contains($0) })
         try disk.folder.setUnsettled(nil)
     }

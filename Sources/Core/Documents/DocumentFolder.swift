@@ -13,12 +13,24 @@ final class DocumentFolder: Sendable {
     let path: String
     /// Nil until it is first asked for.
     private let used = Mutex<Int?>(nil)
+    /// Whether this process has seen the folder's own name onto the disk.
+    private let isSaved = Mutex(false)
 
     init(in folder: VaultFolder) { path = folder.documents }
 
     func file(_ id: DocumentID) -> String { "\(path)/\(id.bytes.hex)" }
 
     func draft(_ id: DocumentID) -> String { file(id) + Self.draftEnding }
+
+    /// Makes the folder. One that is there may be from a try that ended before it was synced.
+    func make() throws {
+        try isSaved.withLock { isSaved in
+            if isSaved, try Files.exists(path) { return }
+            isSaved = false
+            try Files.exists(path) ? Files.syncFolder(holding: path) : Files.makeFolder(path)
+            isSaved = true
+        }
+    }
 
     /// The bytes that all files take, drafts included, once `growth` more are written.
     func usage(adding growth: Int = 0) throws -> Int {
@@ -38,10 +50,18 @@ final class DocumentFolder: Sendable {
         release(cost)
     }
 
-    /// Best effort too, for the drafts of a vault that never came to be.
+    /// Best effort too, for the drafts of a change that was not committed.
     func deleteDrafts(_ ids: [DocumentID]) {
         for id in ids { try? Files.remove(draft(id)) }
         recount()
+    }
+
+    /// Deletes every draft, for a vault that never came to be.
+    func deleteDrafts() throws {
+        defer { recount() }
+        for name in try Files.names(in: path) where name.hasSuffix(Self.draftEnding) {
+            try Files.remove("\(path)/\(name)")
+        }
     }
 
     /// Has the usage measured afresh when it is next asked for.
@@ -59,7 +79,7 @@ final class DocumentFolder: Sendable {
         let (table, names) = (storage.store.records.documents, Set(try Files.names(in: path)))
         let drafts = names.filter { $0.hasSuffix(Self.draftEnding) }
         let discarded = try (table.discarded() ?? []).map(\.bytes.hex).filter(names.contains)
-        guard !drafts.isEmpty || !discarded.isEmpty else { return }
+        guard !drafts.isEmpty || !discarded.isEmpty, storage.store.isCertain() else { return }
 
         var (leftovers, entered): (Set<String>, [(String, String)]) = (drafts.union(discarded), [])
         let isWhole = try table.forEachRow { row in

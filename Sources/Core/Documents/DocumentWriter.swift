@@ -27,7 +27,7 @@ public final class DocumentWriter {
         let cipher = try Cobblestone(encryptingUnder: head.key, context: context)
         (id, self.vault, self.lease, secrets) = (head.id, vault, lease, Revocable((head, cipher), under: lease))
         databaseSize = try records.table.database.size()
-        try Files.makeFolder(vault.documents.path)
+        try vault.documents.make()
         file = try Descriptor(creating: vault.documents.draft(id))
         try charge(DocumentFolder.overhead)
         try cipher.header.withUnsafeBytes(store)

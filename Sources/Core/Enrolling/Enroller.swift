@@ -21,6 +21,7 @@ final class Enroller {
         do { return try body() } catch {
             // A commit can report a failure after it has taken effect. Then the vault needs what was made.
             let stored = try? vault.withStorage { $0.header }
+            guard vault.disk.withLock({ $0.storage?.store.isCertain() }) != false else { throw error }
             guard !made.contains(where: { stored?[id: $0.enrollment.id]?.identity == $0.enrollment.identity }) else {
                 throw error
             }

@@ -78,7 +78,8 @@ extension Vault {
                     if let tie = draft.header.membership?.tie, tie != former?.membership?.tie {
                         throw MortiseError.changedMeanwhile
                     }
-                    disk.storage?.store.scrub()
+                    // Its log is about to go, and it must be whole without that until it is replaced.
+                    try disk.storage?.store.emptyLog()
                     unload(&disk)
                     try disk.folder.setAddress(draft.header.membership?.address)
                     try disk.folder.install()

@@ -45,6 +45,8 @@ final class Database: @unchecked Sendable {
     /// By the address of their text, which is constant, and far quicker to hash than the text itself.
     private var statements: [UnsafePointer<UInt8>: OpaquePointer] = [:]
     private var backlog: Backlog?
+    /// Whether a restart might find another state than this connection reads.
+    var isInDoubt = false
 
     /// Opens a file that already exists.
     convenience init(path: String) throws {

@@ -71,6 +71,8 @@ final class Store: Sendable {
         // The kernel caches the file anyway, and can take that memory back.
         try database.execute("PRAGMA cache_size = -256")
         reserveLog()
+        // A process that was killed may have left a commit, or this very file, in the kernel's cache alone.
+        database.isInDoubt = (try? Descriptor(path: log).sync()) == nil || (try? Files.syncFolder(holding: path)) == nil
     }
 
     func row() throws -> HeaderRow {
@@ -90,12 +92,20 @@ final class Store: Sendable {
     /// Runs `body` and writes `row`, if there is one, in one transaction, provided that the key is still `keyID`.
     func commit(expecting keyID: [UInt8], writing row: HeaderRow?, _ body: (RecordTable) throws -> Void) throws {
         func attempt() throws {
-            try database.transaction {
-                let stored = try database.query("SELECT key_id FROM vault") { $0.blob(0) }
-                guard stored == [keyID] else { throw MortiseError.changedMeanwhile }
-                try body(records)
-                if let row { try Self.write(row, to: database) }
-                try database.claimSpace()
+            var isCommitting = false
+            do {
+                try database.transaction {
+                    let stored = try database.query("SELECT key_id FROM vault") { $0.blob(0) }
+                    guard stored == [keyID] else { throw MortiseError.changedMeanwhile }
+                    try body(records)
+                    if let row { try Self.write(row, to: database) }
+                    try database.claimSpace()
+                    isCommitting = true
+                }
+            } catch  where isCommitting {
+                // SQLite has rolled back, but the log may hold the whole commit, which a restart would play.
+                database.isInDoubt = true
+                throw isCertain() ? error : MortiseError(inDoubtAfter: MortiseError(error))
             }
         }
         do { try attempt() } catch let error as MortiseError where error == Database.diskFull {
@@ -103,6 +113,18 @@ final class Store: Sendable {
             try database.execute("PRAGMA wal_checkpoint(RESTART)")
             try attempt()
         }
+    }
+
+    /// Whether a restart would find what is read now. Until then, nothing outside the database may be changed to match.
+    ///
+    /// It ends a doubt if the disk allows, with a commit of nothing, which takes the place of a failed one in the log.
+    func isCertain() -> Bool {
+        guard database.isInDoubt else { return true }
+        let nothing = "PRAGMA user_version = \(formatVersion)"
+        database.isInDoubt =
+            ![nothing, "PRAGMA wal_checkpoint(RESTART); \(nothing)"].contains { (try? database.execute($0)) != nil }
+            || (try? Files.syncFolder(holding: path)) == nil
+        return !database.isInDoubt
     }
 
     /// Empties the log, so that no file still holds what was just destroyed. Best effort.

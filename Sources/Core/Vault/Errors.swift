@@ -14,6 +14,14 @@ extension MortiseError {
     static let changedMeanwhile = MortiseError(
         .failed, "The vault's keys or factors were changed meanwhile, so this change was not made.", remedy: .retry)
 
+    /// A commit failed, and could not be taken back either.
+    init(inDoubtAfter cause: MortiseError) {
+        self.init(
+            cause.code,
+            "The disk \(cause == Database.diskFull ? "is full" : "failed"), and the change was not saved for certain. "
+                + "It may yet show after a restart.", remedy: cause.remedy)
+    }
+
     init(newerFormat version: Int, of thing: String) {
         self.init(
             .unavailable,

@@ -14,7 +14,7 @@ struct Storage: Sendable {
         try self.init(store, replacing: row, binding: row.binding, device: device) { try Header.open(row, with: $0) }
         if anchored.contains(where: header.previousAnchors.contains) {
             // A crash came between the commit and the anchor.
-            advanceAnchor()
+            if store.isCertain() { advanceAnchor() }
         } else if !isAnchored {
             header.distrustAsOlderCopy()
             return
