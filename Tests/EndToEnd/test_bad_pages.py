@@ -65,6 +65,21 @@ def test_rule_8_a_bad_page_costs_only_its_own_records_and_does_not_block_recover
     assert stopped.files("vaults") == {}
 
 
+def test_rule_8_a_record_that_its_page_no_longer_counts_does_not_vanish(stopped):
+    with contextlib.closing(sqlite3.connect(stopped.database)) as database:
+        query = "SELECT pageno, ncell FROM dbstat WHERE name = 'records' AND pagetype = 'leaf'"
+        page, cells = database.execute(query).fetchone()
+    with stopped.database.open("r+b") as file:
+        file.seek((page - 1) * PAGE + 3)
+        file.write((cells - 1).to_bytes(2))
+    sound = exported(stopped, status=8)
+    [hidden] = RECORDS.keys() - sound.keys()
+    stopped.run("unlock", secret=PASSWORD)
+    stopped.run("get", hidden, status=8)
+    assert b"1 record is damaged and set aside" in stopped.run("rotate", secret=PASSWORD).stderr
+    assert exported(stopped, status=8) == sound
+
+
 def test_rule_8_a_bad_index_costs_no_record(stopped):
     zero_a_page(stopped, "records_by_tag", "leaf")
     stopped.run("doctor", status=1)

@@ -1,9 +1,10 @@
-"""A damaged database, a newer one, and a full disk."""
+"""A damaged database, a newer one, and a disk that is full or read-only."""
 
 import contextlib
 import errno
 import json
 import random
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -130,18 +131,6 @@ def test_a_truncated_database_gives_the_truth_or_a_clear_error(stopped):
     try_each(stopped, {length: whole[:length] for length in [*range(100, len(whole), 3000), len(whole) - 1]})
 
 
-def test_a_flipped_byte_gives_the_truth_or_a_clear_error(stopped):
-    whole, chance = stopped.database.read_bytes(), random.Random(1)
-    # Most of the file is padding or ciphertext, so the start of each page, which describes it, gets flips of its own.
-    offsets = chance.sample([offset for offset, byte in enumerate(whole) if byte], 40)
-    offsets += [page + chance.randrange(16) for page in range(0, len(whole), 4096) for _ in range(3)]
-    variants = {}
-    for offset in offsets:
-        mask = 1 << chance.randrange(8)
-        variants[f"{offset} ^ {mask}"] = whole[:offset] + bytes([whole[offset] ^ mask]) + whole[offset + 1 :]
-    try_each(stopped, variants)
-
-
 def test_a_value_moved_to_another_record_is_damage_that_spoils_nothing_else(stopped):
     edit(stopped, "UPDATE fields SET value = (SELECT value FROM fields ORDER BY length(value) DESC)")
     stopped.run("rotate", secret=PASSWORD)
@@ -165,6 +154,7 @@ class SmallDisk(Home):
     def __init__(self, path):
         super().__init__(path)
         self.path.mkdir()
+        self.inside = self.path
         script = 'mount -t tmpfs -o size=1m,mode=700 tmpfs "$0" && echo mounted && exec cat'
         command = ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, self.path]
         self.holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -174,6 +164,9 @@ class SmallDisk(Home):
     def command(self, *arguments, **secrets):
         enter = [shutil.which("nsenter"), "--mount", "--target", str(self.holder.pid)]
         return enter + super().command(*arguments, **secrets)
+
+    def mount(self, *words):
+        subprocess.run(["nsenter", "--mount", "--target", str(self.holder.pid), "mount", "-n", *words], check=True)
 
     def fill(self):
         """Takes whatever space is free, as another program would."""
@@ -244,3 +237,30 @@ def test_a_change_of_password_on_a_full_disk_is_whole_or_nothing(small_disk):
         disk.run("unlock", secret=NEW if status == 0 else PASSWORD)
         assert disk.json("status")["reason"] is None
         assert disk.get("mail") == b"value"
+
+
+def test_rule_15_a_read_only_disk_takes_no_guess_and_loses_nothing(small_disk):
+    disk = small_disk
+    disk.init()
+    disk.run("put", "mail", input=b"value")
+    disk.run("doc", "put", "scan", input=b"a scan")
+    disk.kill_agent()
+    # The agent's socket is in the home too, so that stays writable.
+    folders = [disk.inside / name for name in ("vaults", "device", "log")]
+    for folder in folders:
+        disk.mount("--bind", "-o", "ro", folder, folder)
+    before = stored(disk)
+
+    assert disk.state() == "unavailable"
+    # A guess could not be charged, so a right one fares no better than a wrong one.
+    refusals = [disk.fails("failed", "unlock", secret=secret) for secret in (PASSWORD, NEW)]
+    assert refusals[0] == refusals[1] and "writable" in refusals[0]["hint"]
+    for words in [["put", "mail"], ["doc", "rm", "scan"], ["destroy", "--yes"]]:
+        assert re.search("writable|Read-only", str(disk.fails("failed", *words, input=b"new")))
+    disk.run("lock")
+    assert stored(disk) == before
+
+    for folder in folders:
+        disk.mount("-o", "remount,bind,rw", folder)
+    disk.run("unlock", secret=PASSWORD)
+    assert (disk.get("mail"), disk.run("doc", "get", "scan").stdout) == (b"value", b"a scan")

@@ -6,7 +6,9 @@ extension Records {
     func rotate(to newKeys: VaultKeys, check: () throws -> Void) throws -> [Name] {
         let next = RecordCipher(keys: newKeys)
         let logins = Logins(table: table.logins, keys: newKeys.provider, random: next.random)
-        var taken = Set<Name>(minimumCapacity: try table.count() ?? 0)
+        let indexed = try table.count() ?? 0
+        var taken = Set<Name>(minimumCapacity: indexed)
+        var visited = 0
         var (damaged, filed): ([Name], Set<Int64>) = ([], [])
 
         /// A record that lost its name, or its name to a newer record, gets one by which it can be found.
@@ -18,6 +20,7 @@ extension Records {
         try table.rebuildingIndex {
             try table.rewrite { row, values, writes in
                 try check()
+                visited += 1
                 guard var head = cipher.head(in: row) else {
                     let name = claim(cipher.name(in: row))
                     damaged.append(name)
@@ -33,6 +36,8 @@ extension Records {
                     filed.insert(login.id)
                 }
             }
+            // Only the old index knows of a row that a damaged page hides. A rebuild brings it out, to be set aside.
+            guard visited >= indexed else { throw Database.malformed }
             try table.logins.deleteRows(except: filed)
         }
         return damaged.sorted()

@@ -34,13 +34,15 @@ struct RecordTable {
 
     /// Visits every row, the newest first. It reads in batches, so `visit` may change the row that it is given.
     ///
-    /// A row that lies in a bad page is visited as an empty one.
+    /// A row that lies in a bad page, or that its page no longer counts, is visited as an empty one.
     func forEachRow(_ visit: (Row) throws -> Void) throws {
-        var limit = Int64.max
+        var (limit, visited) = (Int64.max, 0)
         while let rows = try rows(below: limit), rows.last?.id ?? .min < limit {
-            guard let last = rows.last else { return }
+            guard let last = rows.last else {
+                return try hiddenIDs(among: visited).forEach { try visit(Row(id: $0, tag: [], name: [], key: [])) }
+            }
             try rows.forEach(visit)
-            limit = last.id
+            (limit, visited) = (last.id, visited + rows.count)
         }
         for id in try knownIDs().filter({ $0 < limit }).sorted(by: >) {
             let row = try Database.unlessMalformed {
@@ -154,6 +156,13 @@ struct RecordTable {
                 "SELECT id, tag, name, key, retired FROM records WHERE id < ? ORDER BY id DESC LIMIT 512",
                 [.integer(limit)], read: Self.row)
         }
+    }
+
+    /// The IDs that the index has and the table does not, given how many the table has.
+    private func hiddenIDs(among shown: Int) throws -> [Int64] {
+        guard try shown < count() ?? 0 else { return [] }
+        return try knownIDs().subtracting(database.query("SELECT id FROM records NOT INDEXED") { $0.integer(0) })
+            .sorted(by: >)
     }
 
     /// The IDs that show in any of the three trees that hold them, as far as each can be read.
