@@ -29,7 +29,7 @@ LOGIN_PACKAGES := libwrap0 sudo login passwd procps iproute2 gnome-keyring libse
 FLEET_PACKAGES := python3-yaml python3-jsonschema python3-jwt libfaketime openssl
 TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
-	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish groff-base
+	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish groff-base strace
 DEB_PACKAGES := build-essential debhelper lintian
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
@@ -51,8 +51,8 @@ PAM_HEADERS := Sources/CLibraries/CPAM
 SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
-.PHONY: build tour test test-crashes test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
 .PHONY: deb test-package test-vm fuzz api
+.PHONY: build tour test test-faults test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -85,11 +85,11 @@ test: build $(TOOLS)/ready
 	swift test $(if $(CI),$(STRICT))
 	$(PYTHON) -m pytest --numprocesses 4 --dist loadfile
 
-# Many times the kills that `make test` makes.
-test-crashes: build
+# All the faults, kills and flipped bytes of which `make test` tries a sample.
+test-faults: build
 	@$(ENSURE) $(TEST_PACKAGES)
-	MORTISE_KILLS=400 $(PYTHON) -m pytest Tests/EndToEnd/test_crashes.py
-	MORTISE_KILLS=272 $(PYTHON) -m pytest Tests/EndToEnd/test_tpm_crashes.py
+	MORTISE_FAULTS=all $(PYTHON) -m pytest --numprocesses 3 \
+		$(patsubst %,Tests/EndToEnd/test_%.py,faults flipped_bytes backup_faults tpm_crashes)
 
 # Many times the histories that `make test` checks against the model.
 test-model:

@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import os
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 from authority_providers import Glewlwyd, MockProvider
 from authority_rig import Authority
+from faulty_disk import compile_library
 from harness import PIN, Home, SoftKey
 from login_machine import Machine
 from loopback_web import Relay
@@ -20,6 +22,14 @@ os.environ["DBUS_SYSTEM_BUS_ADDRESS"] = "unix:path=/nonexistent/bus"
 # A shell starts a background job with these ignored, which the programs would inherit, and so never hear Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Adds up what the tests of faults say that they have tried."""
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    tallies = [collections.Counter(dict(report.user_properties).get("tally")) for report in reports]
+    if total := sum(tallies, collections.Counter()):
+        terminalreporter.write_line(", ".join(f"{count:,} {what}" for what, count in sorted(total.items())))
 
 
 @pytest.fixture
@@ -182,3 +192,9 @@ def fleet(home, authority, network):
     with contextlib.closing(FleetMachine(home, authority, network)) as machine:
         machine.start_agent()
         yield machine
+
+
+@pytest.fixture(scope="session")
+def fault_library():
+    with tempfile.TemporaryDirectory(prefix="mortise-") as folder:
+        yield compile_library(folder)

@@ -1,9 +1,8 @@
-"""Managed vaults under kills, time-outs, losses and the largest records. `make test-fleet` runs these."""
+"""Managed vaults under time-outs, losses and the largest records. `make test-fleet` runs these."""
 
 import contextlib
 import json
 import os
-import random
 import socket
 import subprocess
 import threading
@@ -11,9 +10,9 @@ import time
 from pathlib import Path
 
 import pytest
-from authority_device import PAGE, document, record
+from authority_device import PAGE
 from authority_rig import DAY
-from harness import PASSWORD, PATIENCE, PIN, RELEASE, finish, need_root
+from harness import PASSWORD, PIN, RELEASE, finish, need_root
 from login_machine import PASSCODE
 from managed_rig import joining
 from test_authority_data import BULKY
@@ -43,69 +42,6 @@ def test_an_answer_that_drips_for_ever_is_given_up_on(home, model_authority):
         threading.Thread(target=drip, args=[listener], daemon=True).start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         home.fails("unavailable", *joining(url, model_authority), secret=[PASSWORD, "000000"])
-
-
-def test_a_kill_at_any_moment_of_a_sync_leaves_all_of_it_or_none(laptop, authority, network):
-    laptop.join()
-    writer, chance, held = authority.enrol(), random.Random(7), None
-    for number in range(12):
-        value = b"%d" % number
-        writer.sync()
-        changes = [record(f"record{index}", password=value, notes=bytes(1000)) for index in range(2000)]
-        writer.write(*changes, document("scan", len(value), writer.upload(value))).must_be("granted")
-        start = time.monotonic()
-        sync = laptop.start("sync")
-        if number == 0:
-            assert finish(sync).returncode == 0
-            whole, held = time.monotonic() - start, value
-            continue
-        time.sleep(chance.uniform(0, 1.2 * whole))
-        network.disconnect()
-        laptop.kill_agent()
-        finish(sync)
-        laptop.unlock()
-        now = {laptop.get("record0"), laptop.get("record1999"), laptop.run("doc", "get", "scan").stdout}
-        assert now in ({held}, {value}) and len(laptop.files("vaults/personal/documents")) == 1
-        [held] = now
-        network.connect()
-    laptop.run("sync")
-    assert laptop.get("record1000") == value
-
-
-def test_rule_9_a_kill_during_a_revocation_leaves_a_whole_vault_or_none(laptop, authority, network):
-    authority.put_document("alice", "scan", b"a scan")
-    for delay in [0, 1, 2, 4, 8, 16, 32]:
-        authority.run("device", "revoke", laptop.join().status()["device"])
-        answered = threading.Event()
-        network.meddle = lambda *request, answered=answered: (network.forward(*request), answered.set())[0]
-        check_in = laptop.start("check-in")
-        assert answered.wait(PATIENCE)
-        time.sleep(delay / 1000)
-        network.disconnect()
-        laptop.kill_agent()
-        finish(check_in)
-        if laptop.state() != "unenrolled":
-            laptop.expect_usable()
-        network.connect()
-        laptop.fails("unenrolled", "check-in")
-        assert "revoked" in laptop.status()["reason"]
-        assert laptop.files("device") == {} and sum(map(len, laptop.files("vaults").values())) < 512
-
-
-def test_a_kill_during_a_reset_leaves_the_old_vault_or_the_new(laptop, authority, network):
-    laptop.join()
-    start = time.monotonic()
-    laptop.sign_in("--reset")
-    whole, chance = time.monotonic() - start, random.Random(7)
-    for _ in range(8):
-        reset = laptop.start("sign-in", "--reset", secret=authority.credentials("alice"))
-        time.sleep(chance.uniform(0.3, 1) * whole)
-        laptop.kill_agent()
-        finish(reset)
-        laptop.unlock()
-        laptop.run("sync")
-        assert laptop.get("mail") == b"alice's secret"
-        assert len([path for path in laptop.files("device") if path.suffix == ".key"]) == 1
 
 
 def test_a_rotation_in_the_middle_of_a_sync_loses_nothing(laptop, authority, network):

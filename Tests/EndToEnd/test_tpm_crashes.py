@@ -1,15 +1,14 @@
-"""The agent or the chip is killed in mid-operation. MORTISE_KILLS sets how often, and MORTISE_SEED when."""
+"""The agent or the chip is killed around a command to the chip. `make test-faults` does it more often."""
 
 import collections
-import os
 import random
 import threading
 
 import pytest
+from fault_sweep import IS_WHOLE, SEED
 from harness import PASSWORD, PIN, finish, wait_until
 
-KILLS = int(os.environ.get("MORTISE_KILLS", 40))
-SEED = os.environ.get("MORTISE_SEED", "1")
+KILLS = 160 if IS_WHOLE else 16
 
 
 class Life:
