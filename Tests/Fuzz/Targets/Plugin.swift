@@ -35,7 +35,8 @@ private let lines = Parser(findings: [[0] + "secret AAé".bytes]) {
 } check: { input in
     var stream = Array(input.dropFirst())
     if input.starts(with: longest) {
-        stream = Array(repeating: UInt8(ascii: "a"), count: Line.limit) + Array(input.dropFirst(longest.count))
+        stream =
+            Array(repeating: UInt8(ascii: "a"), count: PluginLimits.lineBytes) + Array(input.dropFirst(longest.count))
     }
     let size = Int(try accepted(input.first)) + 1 + stream.count / 16
     var (buffer, read, pipe) = (LineBuffer(), [Line](), try PipeEnds())
@@ -46,7 +47,7 @@ private let lines = Parser(findings: [[0] + "secret AAé".bytes]) {
     }
     var whole = stream.split(separator: UInt8(ascii: "\n"), omittingEmptySubsequences: false)
     if whole.last?.isEmpty == true { whole.removeLast() }
-    let expected = whole.prefix { $0.count <= Line.limit }
+    let expected = whole.prefix { $0.count <= PluginLimits.lineBytes }
     try require(buffer.isOverlong == (expected.count < whole.count), "just a line past the limit is overlong")
     try require(
         read.elementsEqual(expected) { $0.encoded.matches(Line(parsing: $1).encoded) }, "pieces read like the whole")

@@ -32,7 +32,7 @@ extension Command {
 
         let (server, listener) = try line.startServer()
         note("Listening on \(listener.url)")
-        _ = SideJob {
+        _ = try startThread {
             while true {
                 server.desk.sweep()
                 Machine.pause(milliseconds: 3_600_000)
@@ -51,7 +51,7 @@ extension Command {
     private static func stop(_ server: WebServer, _ listener: Listener) -> Never {
         server.drain()
         // A database that hangs must not keep the server from ending. Nothing that was acknowledged is left to write.
-        _ = SideJob {
+        _ = try? startThread {
             Machine.pause(milliseconds: 5000)
             _exit(0)
         }
@@ -75,7 +75,7 @@ extension Invocation {
         try loadCertificate()
         let listener = try Listener(on: self[.listen] ?? "", isEncrypted: has(.certificate))
         try store.record(hasProvider: provider != nil)
-        let server = WebServer(desk: Desk(in: folder, keys: store.keys, provider: provider), proxies: proxies)
+        let server = WebServer(desk: try Desk(in: folder, keys: store.keys, provider: provider), proxies: proxies)
         try server.start(on: listener, isEncrypted: has(.certificate))
         try warn(of: store, in: folder)
         return (server, listener)

@@ -8,9 +8,9 @@ final class CheckIns: Sendable {
     private let folder: DataFolder
     private let keys: Keys
 
-    init(in folder: DataFolder, keys: Keys) {
+    init(in folder: DataFolder, keys: Keys) throws {
         (self.folder, self.keys) = (folder, keys)
-        _ = SideJob(run)
+        _ = try startThread(run)
     }
 
     func add(_ device: Int64, at time: Duration) { add([device: time]) }

@@ -23,11 +23,11 @@ final class Desk: Sendable {
     private let lastPolicy = Guarded<IssuedPolicy?>(nil)
     private let lastComplaint = Guarded<Duration?>(nil)
 
-    init(in folder: DataFolder, keys: Keys, provider: Provider?) {
+    init(in folder: DataFolder, keys: Keys, provider: Provider?) throws {
         (self.keys, self.provider) = (keys, provider)
         forGlances = Pool(size: Limits.Server.databaseConnections.checkIns, open: folder.connect)
         forWork = Pool(size: Limits.Server.databaseConnections.other, open: folder.connect)
-        checkIns = CheckIns(in: folder, keys: keys)
+        checkIns = try CheckIns(in: folder, keys: keys)
     }
 
     func reply(to body: [UInt8], at endpoint: Endpoint, from peer: Peer) -> Reply {

@@ -18,7 +18,7 @@ struct Viewing {
         // The viewer's own descriptor is for reading only, and starts at the beginning.
         let readable = loan.shared.path == nil ? try loan.file.reopenedForReading() : nil
         let path = readable.map { "/proc/self/fd/\($0.number)" } ?? loan.shared.path ?? ""
-        let arguments = words.dropFirst().map { $0.split(separator: "{}", omittingEmptySubsequences: false) }
+        let arguments = words.dropFirst().map(Self.partsAroundPlaceholders)
         let isNamed = arguments.contains { $0.count > 1 }
         let command = [words[0]] + arguments.map { $0.joined(separator: path) } + (isNamed ? [] : [path])
 
@@ -31,6 +31,16 @@ struct Viewing {
         if wasCutShort { console.note("The vault was locked or its agent ended, so the viewer's file was emptied.") }
         try? loan.channel.send(.answer(Secret(copying: [])))
         return status
+    }
+
+    /// The standard library splits at a string only through its regular expressions, which every command would load.
+    private static func partsAroundPlaceholders(in word: String) -> [String] {
+        var (parts, rest) = ([String](), word.utf8[...])
+        while let start = rest.indices.first(where: { rest[$0...].starts(with: "{}".utf8) }) {
+            parts.append(String(decoding: rest[..<start], as: UTF8.self))
+            rest = rest[start...].dropFirst(2)
+        }
+        return parts + [String(decoding: rest, as: UTF8.self)]
     }
 
     private func awaitContents() throws {
