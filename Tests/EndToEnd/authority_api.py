@@ -36,3 +36,6 @@ def check_response(method, path, status, sort, body):
     assert sort in content, f"{method} {path} is not described as answering {status} with {sort}: {body[:300]}"
     if sort == "application/json":
         jsonschema.validate(json.loads(body), resolve(content[sort]["schema"]))
+
+
+ENDPOINTS = sorted(path.removeprefix("/v1/") for method, path in operations() if method == "POST")

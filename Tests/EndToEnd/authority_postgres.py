@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
 from authority_rig import UNPACKED
 from harness import PATIENCE, wait_until
 
@@ -70,3 +71,15 @@ class Cluster:
 
     def dump(self, url):
         return self._client("pg_dump", url)
+
+
+@pytest.fixture(name="authority")
+def postgres_authority(new_authority, cluster):
+    """In a file that imports this, `authority` keeps its data in the cluster."""
+    authority = new_authority()
+    authority.database = cluster.new_database()
+    authority.init("--database", authority.database).populate().serve()
+    yield authority
+    authority.stop()
+    # Files that have not reached the disk yet are much quicker to delete.
+    cluster.drop(authority.database)

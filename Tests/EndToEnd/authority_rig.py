@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
 from authority_device import Device
 from harness import CHEAP, EXIT_CODES, PASSWORD, PATIENCE, RELEASE, ROOT, wait_until
 
@@ -22,6 +23,7 @@ PROGRAM = RELEASE / "mortise-authority"
 UNPACKED = ROOT / ".build/unpacked"
 STEP = 30
 HOUR, DAY = 3600, 86400
+BULKY = {f"record{number:02}": f"{number:02}" * 50_000 for number in range(25)}
 
 
 def free_port():
@@ -240,3 +242,10 @@ class Certificates:
         ]:
             subprocess.run(request + options, cwd=folder, check=True, capture_output=True)
         self.options = ["--tls-cert", self.certificate, "--tls-key", self.key]
+
+
+def misses_until_refused(device, accounts):
+    for count, account in enumerate(accounts):
+        if device.sign_in(account, "not the password", "000000").verdict != "wrongSecret":
+            return count
+    pytest.fail("There is no limit.")

@@ -7,13 +7,17 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from authority_postgres import Cluster
 from authority_providers import Glewlwyd, MockProvider
 from authority_rig import Authority
+from clipboard_rig import wayland, x11  # noqa: F401
+from damage_rig import SmallDisk
 from faulty_disk import compile_library
-from harness import PIN, Home, SoftKey
+from harness import PIN, Home, SoftKey, need_root
 from login_machine import Machine
 from loopback_web import Relay
 from managed_rig import FleetMachine, Laptop, stock
+from terminal_rig import Terminal
 from tpm_rig import Chip, Tap
 
 # For agents that are started with this process's environment. None may reach this machine's own bus.
@@ -198,3 +202,32 @@ def fleet(home, authority, network):
 def fault_library():
     with tempfile.TemporaryDirectory(prefix="mortise-") as folder:
         yield compile_library(folder)
+
+
+@pytest.fixture
+def small_disk(home):
+    need_root("mount a small disk")
+    disk = SmallDisk(home.path)
+    with disk.holder:
+        yield disk
+        disk.kill_agent()
+
+
+@pytest.fixture
+def terminal(home):
+    terminals = []
+
+    def start(*arguments, **options):
+        terminals.append(Terminal(home, *arguments, **options))
+        return terminals[-1]
+
+    yield start
+    for terminal in terminals:
+        terminal.close()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with contextlib.closing(Cluster()) as cluster:
+        cluster.start()
+        yield cluster

@@ -19,6 +19,7 @@ SHADOW = os.stat("/etc/shadow").st_gid
 # In a stack, MORTISE stands for the module and its socket.
 # With this control, the result of authenticate is the module's own, even PAM_IGNORE.
 VERDICT = "auth [default=ok] MORTISE login"
+SIGN_IN = f"{VERDICT} sign_in"
 UNIX = "auth required pam_unix.so nodelay"
 FOLLOW = "auth optional MORTISE"
 SESSION = "session optional MORTISE"

@@ -172,3 +172,9 @@ class FleetMachine(Machine):
         """What the account line itself returns."""
         outcome = self.log_in(f"account [default=ok] MORTISE {options}", user=user, steps="acct_mgmt")
         return outcome.lines[-1].removeprefix("acct_mgmt: ")
+
+
+def pass_only(network, count, then):
+    """Lets so many requests through. `then` answers the rest."""
+    passes = iter(range(count))
+    network.meddle = lambda *request: then(*request) if next(passes, None) is None else network.forward(*request)

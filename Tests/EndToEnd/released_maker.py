@@ -25,10 +25,10 @@ from document_rig import CHUNK, contents
 from harness import CHEAP, PIN, Home
 from login_machine import ACCOUNTS, PASSCODE, Machine
 from managed_rig import BOOT_ID, joining
+from passkey_rig import attend
+from pkcs11_rig import CARD_PIN, SOFTHSM
 from plugin_driver import flags
 from released_rig import ADDRESS, HERE, KEY_PIN, asked_of_passkey, belongings, serving, summary
-from test_plugin_pkcs11 import CARD_PIN, SOFTHSM
-from test_plugin_webauthn import attend
 from tpm_rig import Chip
 
 SCRATCH = Path("/media")

@@ -12,8 +12,8 @@ from pathlib import Path
 from authority_rig import Certificates
 from harness import RELEASE, ROOT, SoftKey
 from loopback_web import Proxy
-from test_plugin_pkcs11 import SOFTHSM
-from test_plugin_webauthn import post, request
+from passkey_rig import post, request
+from pkcs11_rig import SOFTHSM
 
 RELEASED = ROOT / "Tests/Released"
 # A plugin's state holds the whole path of its file. Under this one, the file can be wherever the plugin is started.

@@ -7,9 +7,8 @@ import socket
 import ssl
 
 from authority_device import Device
-from authority_rig import Certificates
+from authority_rig import Certificates, misses_until_refused
 from harness import PATIENCE, wait_until
-from test_authority_sign_in import misses_until_refused
 
 
 def test_an_address_is_limited_whatever_accounts_it_tries_and_whatever_it_claims_to_be(authority):

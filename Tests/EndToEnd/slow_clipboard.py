@@ -4,11 +4,11 @@ import os
 import signal
 import time
 
+from clipboard_rig import SECRET, clip
 from harness import PATIENCE
-from test_clipboard import SECRET, clip, wayland, x11  # noqa: F401
 
 
-def test_it_is_cleared_after_45_seconds_even_if_the_agent_hangs(vault, new_home, x11, wayland):  # noqa: F811
+def test_it_is_cleared_after_45_seconds_even_if_the_agent_hangs(vault, new_home, x11, wayland):
     hung = new_home()
     hung.init()
     agent = hung.agent_pid()

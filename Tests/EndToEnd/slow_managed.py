@@ -11,14 +11,11 @@ from pathlib import Path
 
 import pytest
 from authority_device import PAGE
-from authority_rig import DAY
+from authority_rig import BULKY, DAY
 from harness import PASSWORD, PIN, RELEASE, finish, need_root
-from login_machine import PASSCODE
-from managed_rig import joining
-from test_authority_data import BULKY
-from test_leaks import found, memory
-from test_managed_login import SIGN_IN
-from test_managed_sync import pass_only
+from leak_search import found, memory
+from login_machine import PASSCODE, SIGN_IN
+from managed_rig import joining, pass_only
 
 
 def test_an_authority_that_hangs_is_given_up_on(laptop, network):

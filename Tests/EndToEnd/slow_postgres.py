@@ -1,5 +1,6 @@
 """More of the authority's tests, on PostgreSQL this time. `make test-fleet` runs these."""
 
+from authority_postgres import postgres_authority  # noqa: F401
 from slow_authority import (  # noqa: F401
     test_an_address_is_limited_whatever_accounts_it_tries_and_whatever_it_claims_to_be,
 )
@@ -15,10 +16,6 @@ from test_authority_data import (  # noqa: F401
     test_a_document_appears_only_whole_and_only_from_its_own_devices_upload,
     test_a_sync_brings_only_what_has_changed_removals_and_documents_included,
     test_a_write_over_an_unseen_version_is_refused_whole,
-)
-from test_authority_postgres import (  # noqa: F401
-    authority,
-    cluster,
 )
 from test_authority_sign_in import (  # noqa: F401
     test_guesses_made_at_once_are_all_counted,

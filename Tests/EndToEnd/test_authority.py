@@ -8,13 +8,12 @@ import time
 from dataclasses import replace
 
 import pytest
-from authority_api import check_response, operations
+from authority_api import ENDPOINTS, check_response, operations
 from authority_device import Device, exchange, record
 from authority_rig import DAY, Certificates
 from harness import CHEAP
 from nacl.signing import SigningKey
 
-ENDPOINTS = sorted(path.removeprefix("/v1/") for method, path in operations() if method == "POST")
 DATA_REQUESTS = {
     "sync": lambda device: device.page([0, 0, 0, 0]),
     "upload": lambda device: device.upload_part(os.urandom(16), 0, b"part"),

@@ -5,10 +5,9 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from authority_device import PAGE, Device, counted, document, document_removed, i64, record, record_removed, u32
+from authority_rig import BULKY
 from harness import PASSWORD
-from test_leaks import found
-
-BULKY = {f"record{number:02}": f"{number:02}" * 50_000 for number in range(25)}
+from leak_search import found
 
 
 def synced(device):

@@ -6,9 +6,8 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from authority_device import Device, exchange, record
-from authority_postgres import Cluster
+from authority_postgres import postgres_authority  # noqa: F401
 from authority_rig import HOUR
 from harness import wait_until
 from nacl.signing import SigningKey
@@ -24,24 +23,6 @@ from test_authority_data import (  # noqa: F401
 from test_authority_sign_in import (  # noqa: F401
     test_one_of_a_race_for_a_code_wins_even_across_servers,
 )
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with contextlib.closing(Cluster()) as cluster:
-        cluster.start()
-        yield cluster
-
-
-@pytest.fixture
-def authority(new_authority, cluster):
-    authority = new_authority()
-    authority.database = cluster.new_database()
-    authority.init("--database", authority.database).populate().serve()
-    yield authority
-    authority.stop()
-    # Files that have not reached the disk yet are much quicker to delete.
-    cluster.drop(authority.database)
 
 
 def test_killing_one_of_two_servers_under_load_loses_no_acknowledged_write_or_revocation(

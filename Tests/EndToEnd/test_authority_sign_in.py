@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from authority_device import Device, counted
-from authority_rig import DAY, STEP
+from authority_rig import DAY, STEP, misses_until_refused
 from harness import PASSWORD
 
 
@@ -23,13 +23,6 @@ def race(devices, credentials):
 
     with ThreadPoolExecutor(len(devices)) as pool:
         return sorted(pool.map(sign_in, devices))
-
-
-def misses_until_refused(device, accounts):
-    for count, account in enumerate(accounts):
-        if device.sign_in(account, "not the password", "000000").verdict != "wrongSecret":
-            return count
-    pytest.fail("There is no limit.")
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ import shutil
 import sqlite3
 
 import pytest
+from damage_rig import PAGE, zero_a_page
 from harness import PASSWORD
 
 RECORDS = {f"record{number:02}": f"value {number} " * (2000 if number == 7 else 30) for number in range(60)}
-PAGE = 4096
 
 
 @pytest.fixture
@@ -19,15 +19,6 @@ def stopped(vault):
         vault.run("put", name, input=value.encode())
     vault.run("agent", "stop")
     return vault
-
-
-def zero_a_page(home, tree, sort, place=0.5):
-    with contextlib.closing(sqlite3.connect(home.database)) as database:
-        pages = database.execute("SELECT pageno FROM dbstat WHERE name = ? AND pagetype = ?", (tree, sort)).fetchall()
-    with home.database.open("r+b") as file:
-        file.seek((pages[int(len(pages) * place)][0] - 1) * PAGE)
-        file.write(bytes(PAGE))
-    return home.database.read_bytes()
 
 
 def exported(home, status):

@@ -1,17 +1,13 @@
 """A damaged database, a newer one, and a disk that is full or read-only."""
 
 import contextlib
-import errno
 import json
 import random
 import re
-import shutil
 import sqlite3
-import subprocess
-from pathlib import Path
 
 import pytest
-from harness import PASSWORD, PIN, Home, error_in, need_root
+from harness import PASSWORD, PIN, error_in
 
 RECORDS = {f"record{number}": f"value {number} " * 40 * number for number in range(1, 7)}
 NEW = "a different password"
@@ -146,43 +142,6 @@ def test_recover_mends_a_damaged_header(stopped):
     assert "mortise recover" in stopped.fails("damaged", "unlock", secret=PASSWORD)["hint"]
     stopped.run("recover", secret=stopped.recovery_key, new=NEW)
     assert stopped.get("record1").decode() == RECORDS["record1"]
-
-
-class SmallDisk(Home):
-    """A home on a tmpfs that only one mount namespace has. `path` leads there from outside."""
-
-    def __init__(self, path):
-        super().__init__(path)
-        self.path.mkdir()
-        self.inside = self.path
-        script = 'mount -t tmpfs -o size=1m,mode=700 tmpfs "$0" && echo mounted && exec cat'
-        command = ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, self.path]
-        self.holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert self.holder.stdout.readline() == b"mounted\n"
-        self.path = Path(f"/proc/{self.holder.pid}/root{self.path}")
-
-    def command(self, *arguments, **secrets):
-        enter = [shutil.which("nsenter"), "--mount", "--target", str(self.holder.pid)]
-        return enter + super().command(*arguments, **secrets)
-
-    def mount(self, *words):
-        subprocess.run(["nsenter", "--mount", "--target", str(self.holder.pid), "mount", "-n", *words], check=True)
-
-    def fill(self):
-        """Takes whatever space is free, as another program would."""
-        with open(self.path / "filler", "ab", buffering=0) as filler, pytest.raises(OSError) as failure:
-            for _ in range(1000):
-                filler.write(bytes(4096))
-        assert failure.value.errno == errno.ENOSPC
-
-
-@pytest.fixture
-def small_disk(home):
-    need_root("mount a small disk")
-    disk = SmallDisk(home.path)
-    with disk.holder:
-        yield disk
-        disk.kill_agent()
 
 
 @pytest.mark.parametrize("restart", ["none", "stop", "kill"])

@@ -4,11 +4,10 @@ import os
 import shutil
 
 import pytest
+from damage_rig import zero_a_page
 from document_rig import CHUNK, contents, database, files, get, listed, put, reopen, rotate, upload
 from harness import PASSWORD, finish
-from test_bad_pages import zero_a_page
-from test_damage import small_disk  # noqa: F401
-from test_quotas import machine, start  # noqa: F401
+from system_agent_rig import idle_machine, start  # noqa: F401
 
 DOCUMENTS = {"empty": b"", "even": contents(32 * CHUNK), "odd": contents(70 * CHUNK + 5, seed=1)}
 
@@ -146,7 +145,7 @@ def test_rule_9_an_older_database_deletes_no_newer_file(vault):
     assert get(vault, "newer") == b"newer"
 
 
-def test_rule_7_a_full_disk_keeps_the_old_version_and_gives_its_space_back(small_disk):  # noqa: F811
+def test_rule_7_a_full_disk_keeps_the_old_version_and_gives_its_space_back(small_disk):
     small_disk.init()
     file = put(small_disk, "a", b"old")
     error = small_disk.fails("failed", "doc", "put", "a", input=bytes(2 << 20))
@@ -156,7 +155,7 @@ def test_rule_7_a_full_disk_keeps_the_old_version_and_gives_its_space_back(small
     assert not files(small_disk)
 
 
-def test_documents_and_records_share_the_system_agents_quota(machine):  # noqa: F811
+def test_documents_and_records_share_the_system_agents_quota(machine):
     start(machine, vaultMiB=4, records=2)
     alice = machine.alice
     key = alice.init()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from document_rig import Viewer, contents, put, reopen
 from harness import PASSWORD, PATIENCE, finish, wait_until
-from test_quotas import machine, start  # noqa: F401
+from system_agent_rig import idle_machine, start  # noqa: F401
 
 DATA = contents(600_000)
 NAME = "tax/return.pdf"
@@ -173,7 +173,7 @@ def test_rule_9_the_sweep_follows_no_link(stocked):
 
 
 @BOTH
-def test_the_system_agent_gives_the_file_to_its_user_alone_and_sweeps_it(machine, options):  # noqa: F811
+def test_the_system_agent_gives_the_file_to_its_user_alone_and_sweeps_it(machine, options):
     start(machine)
     machine.give_alice_a_vault()
     alice, bob = machine.alice, machine.bob
@@ -194,7 +194,7 @@ def test_the_system_agent_gives_the_file_to_its_user_alone_and_sweeps_it(machine
     wait_until(lambda: not viewer.path.parent.exists())
 
 
-def test_viewers_are_held_to_their_users_quota(machine):  # noqa: F811
+def test_viewers_are_held_to_their_users_quota(machine):
     start(machine, viewMiB=1)
     alice, bob = machine.alice, machine.bob
     for user in (alice, bob):

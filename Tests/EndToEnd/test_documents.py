@@ -23,8 +23,8 @@ from document_rig import (
     upload,
 )
 from harness import PATIENCE, finish, need_root, wait_until
+from leak_search import found, memory
 from terminal_rig import Terminal
-from test_leaks import found, memory
 
 SIZES = [0, 1, CHUNK - 1, CHUNK, CHUNK + 1, 16 * CHUNK, 300 * CHUNK + 7]
 LARGE = contents(8 << 20)

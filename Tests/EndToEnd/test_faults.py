@@ -7,13 +7,13 @@ import os
 import shutil
 
 import pytest
+from damage_rig import zero_a_page
 from fault_stages import ManagedStage, Stage, SystemStage
 from fault_sweep import Operation, Sweep
 from harness import PASSWORD, PIN, ROOT
 from login_machine import Machine
 from managed_rig import joining
 from plugin_rig import TOKEN, install
-from test_bad_pages import zero_a_page
 
 NEW = "a different password"
 SCAN = bytes(range(256)) * 80

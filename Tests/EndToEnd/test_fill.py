@@ -7,20 +7,11 @@ import re
 import socket
 import struct
 
+from agent_wire import DONE, FAILURE, outcome, request
+from fill_rig import offered, save
 from harness import PASSWORD, PATIENCE, ROOT
-from test_agent import DONE, FAILURE, outcome, request
-from test_terminal import terminal  # noqa: F401
 
 DATA, REFUSED = 21, 10
-
-
-def save(vault, name, **fields):
-    for field, value in fields.items():
-        vault.run("put", name, field, input=value if isinstance(value, bytes) else value.encode())
-
-
-def offered(vault, url):
-    return [match["name"] for match in vault.json("fill", url)["matches"]]
 
 
 def connect(home):
@@ -110,7 +101,7 @@ def test_rule_6_a_crowd_at_the_fill_socket_keeps_no_lock_out(vault):
     assert vault.state() == "locked"
 
 
-def test_a_listing_shows_no_password_and_its_text_is_inert(vault, terminal):  # noqa: F811
+def test_a_listing_shows_no_password_and_its_text_is_inert(vault, terminal):
     save(vault, "mail\u202e", url="example.org/\x1b[2J", username="a\nb\t\x1b]0;x\x07", password="\x1b[1msecret")
     line = ["mail\\xe2\\x80\\xae", "a\\x0ab\\x09\\x1b]0;x\\x07", "example.org/\\x1b[2J"]
     assert vault.run("fill", "https://example.org").stdout.decode() == "\t".join(line) + "\n"

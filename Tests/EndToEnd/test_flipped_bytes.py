@@ -6,12 +6,11 @@ import re
 from pathlib import Path
 
 import pytest
+from authority_rig import BULKY
 from fault_sweep import IS_WHOLE, SEED
 from faulty_disk import FOLDERS, lay_out, photograph
 from harness import PASSWORD, PIN
-from managed_rig import joining
-from test_authority_data import BULKY
-from test_managed_sync import pass_only
+from managed_rig import joining, pass_only
 
 PAGE = 4096
 SCAN = bytes(range(256)) * 80

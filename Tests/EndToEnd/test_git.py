@@ -9,10 +9,8 @@ import subprocess
 import threading
 
 import pytest
+from fill_rig import SITE, helper, save
 from harness import PATIENCE
-from test_fill import save
-
-SITE = "protocol=https\nhost=example.org\n"
 
 
 class Guarded(http.server.SimpleHTTPRequestHandler):
@@ -54,10 +52,6 @@ def remote(vault):
     yield server
     server.shutdown()
     server.server_close()
-
-
-def helper(vault, operation, text, **options):
-    return vault.run("git-credential", operation, input=text.encode(), **options).stdout.decode()
 
 
 def records(vault):

@@ -9,12 +9,12 @@ import subprocess
 import unicodedata
 
 import pytest
+from fill_rig import offered
 from harness import PATIENCE, need_root, wait_until
 from import_samples import counts, records, table, take
+from leak_search import SIZES, found, memory
 from login_machine import Machine
-from test_fill import offered
-from test_leaks import SIZES, found, memory
-from test_quotas import start
+from system_agent_rig import start
 
 MEBIBYTE = 1 << 20
 

@@ -4,10 +4,7 @@ import os
 
 import pytest
 from harness import PASSWORD, error_in, finish, wait_until
-from test_security_keys import KEY_PIN, enrol, opens
-from test_terminal import terminal  # noqa: F401
-
-# ruff: noqa: F811
+from security_key_rig import KEY_PIN, enrol, opens
 
 
 @pytest.fixture

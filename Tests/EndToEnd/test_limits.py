@@ -13,13 +13,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import pytest
-from authority_api import description, resolve
+from agent_wire import DONE, FAILURE, outcome, request, sized
+from authority_api import ENDPOINTS, description, resolve
 from authority_device import PAGE, Device, exchange, record_removed
 from authority_rig import Certificates
 from harness import CHEAP, EXIT_CODES, PASSWORD, PATIENCE, PIN, finish
 from managed_rig import peak_mebibytes
-from test_agent import DONE, FAILURE, outcome, request, sized
-from test_authority import ENDPOINTS
 
 KIB, MIB, GIB, TIB = (1 << shift for shift in (10, 20, 30, 40))
 # What a pipe and a command's own buffers hold beyond what was asked for.

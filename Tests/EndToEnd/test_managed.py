@@ -5,10 +5,9 @@ import time
 
 from authority_rig import DAY
 from harness import PASSWORD, PIN, error_in, finish
+from leak_search import found
 from login_machine import PASSCODE
 from managed_rig import joining, moment
-from test_leaks import found
-from test_terminal import terminal  # noqa: F401
 
 NEW_PASSWORD = "another long password"
 
@@ -89,7 +88,7 @@ def test_rule_12_what_only_a_personal_vault_has_is_refused(laptop):
     assert laptop.kinds() == ["password"] and not (laptop.scratch / "backup").exists()
 
 
-def test_at_a_terminal_the_password_and_the_code_are_asked_for_once_and_hidden(laptop, authority, terminal):  # noqa: F811
+def test_at_a_terminal_the_password_and_the_code_are_asked_for_once_and_hidden(laptop, authority, terminal):
     password, code = authority.credentials("alice")
     session = terminal(*joining(authority.url, authority))
     shown = session.answer('Password of the account "alice"', password).answer("One-time code", code).ends()

@@ -7,7 +7,6 @@ import pytest
 from authority_rig import DAY, HOUR
 from harness import PASSWORD, PATIENCE, PIN, wait_until
 from managed_rig import URL, peak_mebibytes
-from test_terminal import terminal  # noqa: F401
 
 WINDOW = 10 * DAY
 # More than any test takes, and less than a clock may be corrected by.
@@ -163,7 +162,7 @@ def test_rule_19_an_older_copy_forces_a_check_in(home, device_key, since, reques
     laptop.expect_a_check_in_to_mend_it()
 
 
-def test_rule_18_a_stale_vault_asks_for_nothing_stretches_nothing_and_wakes_no_key(laptop, plug_key, terminal):  # noqa: F811
+def test_rule_18_a_stale_vault_asks_for_nothing_stretches_nothing_and_wakes_no_key(laptop, plug_key, terminal):
     key = plug_key()
     take_offline(laptop, unlockWith=["password", "pin", "fido2", "recovery"], allowSoftwarePIN=True)
     recovery_key = laptop.run("factor", "add", "recovery", secret=PASSWORD).stdout.decode().strip()
@@ -186,7 +185,7 @@ def test_rule_18_a_stale_vault_asks_for_nothing_stretches_nothing_and_wakes_no_k
     assert peak_mebibytes(laptop.agent_pid()) >= 64
 
 
-def test_rule_18_a_window_that_ends_during_a_prompt_releases_nothing(offline, terminal):  # noqa: F811
+def test_rule_18_a_window_that_ends_during_a_prompt_releases_nothing(offline, terminal):
     offline.run("lock")
     session = terminal("get", "mail").awaits("Password")
     offline.clocks.wall.turn(WINDOW)

@@ -6,10 +6,9 @@ import subprocess
 import pytest
 from authority_rig import DAY
 from harness import CHEAP, PASSWORD, PATIENCE, PIN, wait_until
-from login_machine import ACCOUNTS, FOLLOWING, PASSCODE, VERDICT
+from login_machine import ACCOUNTS, FOLLOWING, PASSCODE, SIGN_IN, VERDICT
 from managed_rig import URL, joining, peak_mebibytes
 
-SIGN_IN = f"{VERDICT} sign_in"
 WITH_PIN = {"unlockWith": ["password", "pin", "fido2"], "allowSoftwarePIN": True}
 LOG_IN = "authenticate,setcred,open_session"
 

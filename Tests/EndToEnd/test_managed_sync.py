@@ -5,10 +5,10 @@ import os
 
 import pytest
 from authority_device import BINARY, PAGE
+from authority_rig import BULKY
 from harness import PASSWORD, finish, wait_until
-from managed_rig import URL, Laptop
-from test_authority_data import BULKY
-from test_leaks import found
+from leak_search import found
+from managed_rig import URL, Laptop, pass_only
 
 GIT_LOGIN = b"protocol=https\nhost=git.example.org\nusername=alice\npassword=token\n\n"
 IMPORT = json.dumps({"name": "imported", "fields": {"password": "from a file"}}) + "\n"
@@ -16,12 +16,6 @@ IMPORT = json.dumps({"name": "imported", "fields": {"password": "from a file"}})
 
 def contents(laptop):
     return laptop.names(), laptop.run("doc", "ls").stdout, laptop.get("mail")
-
-
-def pass_only(network, count, then):
-    """Lets so many requests through. `then` answers the rest."""
-    passes = iter(range(count))
-    network.meddle = lambda *request: then(*request) if next(passes, None) is None else network.forward(*request)
 
 
 @pytest.fixture

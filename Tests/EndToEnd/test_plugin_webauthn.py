@@ -2,10 +2,8 @@
 
 import base64
 import contextlib
-import http.client
 import json
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -15,12 +13,12 @@ from urllib.parse import urlsplit
 
 import pytest
 from chromium import Chromium, Tab
-from harness import PASSWORD, PATIENCE, RELEASE, error_in, finish, wait_until
+from harness import PASSWORD, PATIENCE, RELEASE, error_in, wait_until
+from passkey_rig import ANSWER, attend, post, request, url_in
 
 PLUGIN = RELEASE / "mortise-factor-webauthn"
 ADD = ["factor", "add", "webauthn", "--option", "browser=none"]
 UNLOCK = ["unlock", "--with", "webauthn"]
-ANSWER = {"credential": "c0ffee", "transports": "usb", "output": "5a" * 32}
 
 
 @pytest.fixture(scope="module")
@@ -53,39 +51,6 @@ def passkey(vault, tab):
     assert (added.returncode, added.pages) == (0, ["done", "done"]), added
     vault.run("lock")
     return authenticator
-
-
-def url_in(text):
-    found = re.search(r"http://localhost:\d+/\S+", text)
-    return found and found[0]
-
-
-def attend(home, visit, *arguments, **options):
-    """Runs `mortise`, and calls `visit` with each address that it gives. The result's `pages` has the returns."""
-    process = home.start(*arguments, **options)
-    pages, said = [], b""
-    for line in process.stderr:
-        said += line
-        if url := url_in(line.decode()):
-            pages.append(visit(url))
-    result = finish(process)
-    result.pages, result.stderr = pages, said
-    return result
-
-
-def request(url, method="GET", body=None, **headers):
-    """Sends what the page would, but for the headers given. One that is None is left out."""
-    parts = urlsplit(url)
-    headers = {"Host": parts.netloc, "Origin": f"http://{parts.netloc}"} | headers
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", parts.port, timeout=5)) as connection:
-        connection.request(method, parts.path, body, {name: value for name, value in headers.items() if value})
-        response = connection.getresponse()
-        response.text = response.read().decode()
-        return response
-
-
-def post(url, answer=ANSWER, **headers):
-    return request(url + "answer", "POST", json.dumps(answer), **headers).status
 
 
 def connect(url, address="127.0.0.1"):

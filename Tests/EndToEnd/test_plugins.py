@@ -7,8 +7,8 @@ import re
 
 import pytest
 from harness import PASSWORD, PIN, need_root
+from leak_search import found, memory
 from plugin_rig import TOKEN, VARIABLES, Puppet, at_terminal, encoded, install, log, proven, unlocks
-from test_leaks import found, memory
 
 BUILT_IN = ["password", "recovery"]
 GUESSABLE = {"strength": "guessable", "prompt": "Code"}

@@ -1,33 +1,16 @@
 """No user can fill the system agent's disk or memory."""
 
-import contextlib
-import json
 import os
-import select
-import socket
 import tempfile
 from pathlib import Path
 
 import pytest
+from agent_wire import DONE, request, sized
 from harness import PASSWORD, PATIENCE, error_in, finish, wait_until
-from login_machine import Machine, User
-from test_agent import DONE, request, sized
+from login_machine import User
+from system_agent_rig import idle_machine, stalled, start  # noqa: F401
 
 VALUE = bytes(1 << 20)
-
-
-@pytest.fixture
-def machine(home):
-    machine = Machine(home)
-    yield machine
-    machine.stop_agent()
-
-
-def start(machine, **quotas):
-    machine.stop_agent()
-    (machine.folder / "etc/mortise").mkdir(exist_ok=True)
-    (machine.folder / "etc/mortise/agent.json").write_text(json.dumps({"quotas": quotas}))
-    machine.start_agent()
 
 
 def fill(user, most):
@@ -121,26 +104,6 @@ def test_a_bad_quota_is_named_and_keeps_nobody_from_their_vault(machine):
     start(machine, vaultMiB=0)
     machine.alice.run("unlock", secret=PASSWORD)
     assert "quotas.vaultMiB" in machine.bob.fails("badInput", "init", new=PASSWORD)["message"]
-
-
-@contextlib.contextmanager
-def stalled(machine, user, count, data):
-    """Clients of `user` that send as much of `data` as fits, and then neither write nor read."""
-    with contextlib.ExitStack() as stack:
-        clients = [stack.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(count)]
-        os.seteuid(user.uid)
-        try:
-            for client in clients:
-                client.connect(str(machine.socket))
-        finally:
-            os.seteuid(0)
-        unsent = {client: memoryview(data) for client in clients if data}
-        while unsent and (ready := select.select([], list(unsent), [], 1)[1]):
-            for client in ready:
-                unsent[client] = unsent[client][client.send(unsent[client], socket.MSG_DONTWAIT) :]
-                if not unsent[client]:
-                    del unsent[client]
-        yield clients
 
 
 @pytest.mark.parametrize("operation", [b"put", b"get", b"backup"])

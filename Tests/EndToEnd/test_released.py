@@ -11,9 +11,9 @@ from authority_rig import Account
 from document_rig import get, listed
 from harness import PASSWORD
 from login_machine import VERDICT, Machine
+from passkey_rig import attend
 from Reader import read_backup, read_vault, recovery_key, rescue_vault, typed
 from released_rig import RELEASED, answer_as, belongings, copy_privately, manifest, serving, summary
-from test_plugin_webauthn import attend
 
 MANIFESTS = {path.parent.name: manifest(path.parent.name) for path in sorted(RELEASED.glob("*/manifest.json"))}
 TYPED_KINDS = {"password", "passcode", "pin"}

@@ -6,19 +6,7 @@ import sqlite3
 
 import pytest
 from harness import PASSWORD, finish, wait_until
-
-KEY_PIN = "9182"
-
-
-def enrol(vault, *options, **secrets):
-    vault.run("factor", "add", "fido2", "--with", "recovery", *options, secret=vault.recovery_key, **secrets)
-
-
-def opens(vault, way, secret=None):
-    """Whether the way unlocks the vault and yields its record. It is an error if the way fails."""
-    vault.run("lock")
-    vault.run("unlock", "--with", way, secret=secret)
-    return vault.get("mail") == b"value"
+from security_key_rig import KEY_PIN, enrol, opens
 
 
 @pytest.fixture

@@ -14,12 +14,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from agent_wire import request
 from authority_device import PAGE, Answer, Device, counted, i64, record
 from harness import PASSWORD, PATIENCE, wait_until
 from login_machine import FOLLOWING
 from managed_rig import URL, peak_mebibytes
-from test_agent import request
-from test_quotas import stalled
+from system_agent_rig import stalled
 
 CROWD, ELSEWHERE = "127.0.0.2", "127.0.0.3"
 

@@ -6,13 +6,12 @@ import socket
 import struct
 
 import pytest
+from agent_wire import DONE, FAILURE, request, sized
+from clipboard_rig import soon
 from document_rig import contents
+from fill_rig import SITE, helper, offered, save
 from harness import PASSWORD, PATIENCE, RELEASE
-from test_agent import DONE, FAILURE, request, sized
-from test_clipboard import soon, x11  # noqa: F401
-from test_fill import offered, save
-from test_git import SITE, helper
-from test_quotas import stalled
+from system_agent_rig import stalled
 
 SHARED, FILLED, EMPTIED = 24, 32, 33
 
@@ -42,7 +41,7 @@ def test_rule_25_fill_and_git_serve_only_the_callers_own_vault(machine, alice):
     assert helper(bob, "get", SITE) == "username=bob\npassword=his\n"
 
 
-def test_a_copy_lasts_until_its_own_users_lock(machine, alice, x11):  # noqa: F811
+def test_a_copy_lasts_until_its_own_users_lock(machine, alice, x11):
     shutil.copy(RELEASE / "mortised", machine.folder)
     (machine.folder / "mortised").chmod(0o755)
     alice.environment |= x11.environment

@@ -4,22 +4,8 @@ import re
 
 import pytest
 from harness import PASSWORD, PIN
-from terminal_rig import Terminal
 
 VALUE_PROMPT = 'Value to store as the field "password" of "mail"'
-
-
-@pytest.fixture
-def terminal(home):
-    terminals = []
-
-    def start(*arguments, **options):
-        terminals.append(Terminal(home, *arguments, **options))
-        return terminals[-1]
-
-    yield start
-    for terminal in terminals:
-        terminal.close()
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import sys
 import time
 
 import pytest
+from fill_rig import save
 from harness import PATIENCE, ROOT, finish
-from test_fill import save
 
 KEY = "JBSWY3DPEHPK3PXP"
 
