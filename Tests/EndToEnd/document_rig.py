@@ -10,7 +10,8 @@ import struct
 import subprocess
 from pathlib import Path
 
-from harness import ROOT, wait_until
+from agent_wire import sized
+from harness import ROOT, reopen, wait_until
 from nacl import bindings as sodium
 
 CHUNK = 16384
@@ -40,10 +41,6 @@ def get(home, name, *options):
 
 def listed(home, **options):
     return {entry["name"]: entry["size"] for entry in home.json("doc", "ls", **options)["documents"]}
-
-
-def reopen(home):
-    home.run("unlock", "--with", "recovery", secret=home.recovery_key)
 
 
 def rotate(home):
@@ -81,10 +78,6 @@ class Viewer:
 
     def contents(self):
         return os.pread(self.file.fileno(), 1 << 24, 0)
-
-
-def sized(data):
-    return struct.pack(">I", len(data)) + data
 
 
 def label(algorithm, purpose):

@@ -68,6 +68,10 @@ def error_in(result, code):
     return error
 
 
+def reopen(home):
+    home.run("unlock", "--with", "recovery", secret=home.recovery_key)
+
+
 class Home:
     """One MORTISE_HOME, and the `mortise` command aimed at it."""
 

@@ -5,16 +5,10 @@ import shutil
 
 import pytest
 from harness import PASSWORD, PIN, RELEASE, SoftKey
-from login_machine import ACCOUNTS, VERDICT, Machine, User
+from login_machine import ACCOUNTS, VERDICT, User
+from system_agent_rig import idle_machine  # noqa: F401
 
 NEW_PASSWORD = "a brand new password"
-
-
-@pytest.fixture
-def machine(home):
-    machine = Machine(home)
-    yield machine
-    machine.stop_agent()
 
 
 class Alice(User):

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 from damage_rig import zero_a_page
-from document_rig import CHUNK, contents, database, files, get, listed, put, reopen, rotate, upload
-from harness import PASSWORD, finish
+from document_rig import CHUNK, contents, database, files, get, listed, put, rotate, upload
+from harness import PASSWORD, finish, reopen
 from system_agent_rig import idle_machine, start  # noqa: F401
 
 DOCUMENTS = {"empty": b"", "even": contents(32 * CHUNK), "odd": contents(70 * CHUNK + 5, seed=1)}

@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from document_rig import Viewer, contents, put, reopen
-from harness import PASSWORD, PATIENCE, finish, wait_until
+from document_rig import Viewer, contents, put
+from harness import PASSWORD, PATIENCE, finish, reopen, wait_until
 from system_agent_rig import idle_machine, start  # noqa: F401
 
 DATA = contents(600_000)

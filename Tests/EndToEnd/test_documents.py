@@ -19,10 +19,9 @@ from document_rig import (
     listed,
     peer,
     put,
-    reopen,
     upload,
 )
-from harness import PATIENCE, finish, need_root, wait_until
+from harness import PATIENCE, finish, need_root, reopen, wait_until
 from leak_search import found, memory
 from terminal_rig import Terminal
 

@@ -10,7 +10,7 @@ import unicodedata
 
 import pytest
 from fill_rig import offered
-from harness import PATIENCE, need_root, wait_until
+from harness import PATIENCE, need_root, reopen, wait_until
 from import_samples import counts, records, table, take
 from leak_search import SIZES, found, memory
 from login_machine import Machine
@@ -29,10 +29,6 @@ def many(count):
 
 def passwords(vault):
     return {name: fields["password"] for name, fields in records(vault).items()}
-
-
-def unlock(vault):
-    vault.run("unlock", "--with", "recovery", secret=vault.recovery_key)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -210,7 +206,7 @@ def test_rule_7_an_import_that_is_cut_short_while_it_writes_adds_nothing(vault, 
         else:
             vault.kill_agent()
         assert command.wait(PATIENCE) != 0
-    unlock(vault)
+    reopen(vault)
     assert passwords(vault) == {"mail": "mine"}
 
 

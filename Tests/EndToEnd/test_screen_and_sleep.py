@@ -8,7 +8,7 @@ from pathlib import Path
 
 import dbus
 import pytest
-from harness import PASSWORD, error_in, finish, wait_until
+from harness import PASSWORD, error_in, finish, reopen, wait_until
 from login_machine import ACCOUNTS, Machine
 from machine_bus import MANAGER, MOCK, NAME, PATH, SESSION, Bus
 
@@ -37,10 +37,6 @@ def session(logind, vault):
     return logind.add_session("mine", os.geteuid())
 
 
-def unlock(vault):
-    vault.run("unlock", "--with", "recovery", secret=vault.recovery_key)
-
-
 def await_lock(vault):
     wait_until(lambda: vault.state() == "locked")
 
@@ -63,7 +59,7 @@ def test_the_lock_signal_locks_each_time(logind, session, vault):
     for _ in range(2):
         logind.lock(session)
         await_lock(vault)
-        unlock(vault)
+        reopen(vault)
 
 
 def test_the_locked_hint_locks_and_nothing_that_logind_says_unlocks(logind, session, vault):
@@ -126,7 +122,7 @@ def test_sleep_waits_for_the_lock_each_time(logind, session, vault):
         assert vault.state() == "locked"
         logind.prepare_for_sleep(False)
         logind.await_agent()
-        unlock(vault)
+        reopen(vault)
 
 
 def test_rule_6_sleep_waits_until_an_unlock_in_progress_has_let_go_of_its_secret(logind, home):
@@ -240,7 +236,7 @@ def test_the_first_request_after_an_unannounced_sleep_finds_the_vault_locked(sle
     sleep()
     assert vault.run("get", "mail", status=9).stdout == b""
     assert b"locked after sleep" in vault.run("log").stdout
-    unlock(vault)
+    reopen(vault)
     assert vault.get("mail") == b"value"
     sleep()
     assert vault.state() == "locked"
