@@ -41,6 +41,46 @@ import Testing
         #expect(files == before)
     }
 
+    @Test func aDocumentLargerThanWhatIsHeldBackFromTheDiskReadsBack() throws {
+        let piece = Secret.random(count: 1 << 20)
+        try document.write { writer in for _ in 1...20 { try writer.append(piece) } }
+        let reader = try document.open()
+        #expect(try reader.size == 20 << 20 && reader.read(at: 19 << 20, upTo: .max).matches(piece))
+    }
+
+    @Test func removingADocumentTakesItsFileAndNoStrangers() throws {
+        try bench.folder["documents"].write([1], to: "stranger")
+        try document.remove()
+        expectFailure(.notFound) { try document.open() }
+        expectFailure(.notFound) { try document.remove() }
+        #expect(
+            try files == ["stranger"]
+                && bench.vault.unlocked().strayFiles() == [bench.folder["documents"]["stranger"].path])
+    }
+
+    @Test func rule8_aRotationLeavesTheFileAsItIsAndTheDocumentOpens() throws {
+        let before = try bench.folder["documents"].contents()
+        try bench.rotate()
+        #expect(try bench.vault.unlocked().document("scan").open().read(at: 0, upTo: 9).text == "old")
+        #expect(try bench.folder["documents"].contents() == before)
+    }
+
+    @Test func rule8_aDamagedEntryIsReportedOutlastsARotationAndCanBeRemoved() throws {
+        let other = try Bench()
+        try other.open()
+        try other.vault.unlocked().document("scan").write { try $0.append(Secret("old")) }
+        #expect(try other.vault.unlocked().documentDamage {} == nil)
+        try other.damage("key", of: "documents")
+        try other.open()
+        try other.rotate()
+        let open = try other.vault.unlocked()
+        expectFailure(.damaged, "scan") { try open.documents() }
+        expectFailure(.damaged, "does not decrypt") { try open.document("scan").open() }
+        #expect(try open.documentDamage {}?.message.contains("scan") == true)
+        try open.document("scan").remove()
+        #expect(try open.documents().isEmpty && other.folder["documents"].names.isEmpty)
+    }
+
     @Test func aWriterThatIsKeptCannotAddToACommittedVersion() throws {
         var kept: DocumentWriter?
         try document.write { kept = $0 }

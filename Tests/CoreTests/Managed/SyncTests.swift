@@ -32,6 +32,26 @@ import Testing
         return text
     }
 
+    @Test func aDocumentGoesUpInPartsAndIsKeptOnceTheAuthorityHasIt() throws {
+        let size = Limits.syncPageBytes + 1
+        try open.document("scan").write { try $0.append(.random(count: size)) }
+        // The first part is empty, and only asks whether the authority is there.
+        #expect(authority.state.value.requests == [.upload, .upload, .upload, .write])
+        #expect(try open.documents() == [Document.Entry(name: "scan", size: size)])
+        try open.document("scan").remove()
+        #expect(try open.documents().isEmpty && authority.state.value.requests.last == .write)
+    }
+
+    @Test func rule18_aDocumentThatTheAuthorityDidNotGetIsNotKept() throws {
+        expectFailure(.unavailable) {
+            try open.document("scan").write { writer in
+                try writer.append(Secret("half"))
+                authority.isReachable = false
+            }
+        }
+        #expect(try open.documents().isEmpty && bench.folder["documents"].names.isEmpty)
+    }
+
     @Test func anEmptySyncIsOneRequest() throws {
         #expect(try open.sync() == SyncSummary() && authority.state.value.requests == [.sync])
     }

@@ -42,6 +42,8 @@ final class Bench {
     let ledgerFolder: Folder
     /// What the next start is given as the former key.
     var formerKey: (any DeviceKey)?
+    /// What the next start may take.
+    var allowance: (any Allowance)?
     let clock = FakeClock()
     var authority: FakeAuthority
     let key = FakeFactor("key", .strong)
@@ -117,7 +119,7 @@ final class Bench {
         let factors: [any Factor] = [Password(), Passcode(), PIN(), RecoveryKey(), key, quiz]
         return try Vault(
             at: folder.path, factors: Registry(factors.filter { !uninstalled.contains($0.kind) }), deviceKey: device,
-            formerKey: formerKey, clock: clock, authority: authority
+            formerKey: formerKey, clock: clock, allowance: allowance, authority: authority
         ) { [events, onceOpened] event in
             events.update { $0.append(event) }
             if case .opened = event { #expect(throws: Never.self) { try onceOpened.update { $0.take() }?() } }

@@ -14,8 +14,10 @@ struct Folder: Sendable {
 
     /// Taken while a vault is open, this is what a crash at that moment would leave.
     func contents() throws -> Contents {
-        try names.reduce(into: [:]) { $0[$1] = Array(try Data(contentsOf: URL(filePath: "\(path)/\($1)"))) }
+        try names.reduce(into: [:]) { $0[$1] = try read($1) }
     }
+
+    func read(_ name: String) throws -> [UInt8] { Array(try Data(contentsOf: URL(filePath: "\(path)/\(name)"))) }
 
     func replace(with contents: Contents) throws {
         try FileManager.default.createDirectory(atPath: path, withIntermediateDirectories: true)

@@ -10,6 +10,8 @@ final class Person: Conversation {
     var meanwhile: (() throws -> Void)?
     /// What happens while something is being written out.
     var onHandOver: () throws -> Void = {}
+    /// What happens once they have been told something.
+    var onSay: () -> Void = {}
 
     private(set) var prompts: [String] = []
     private(set) var told: [String] = []
@@ -24,7 +26,10 @@ final class Person: Conversation {
 
     func wasTold(_ words: String) -> Bool { told.contains { $0.contains(words) } }
 
-    func say(_ text: String) { told.append(text) }
+    func say(_ text: String) {
+        told.append(text)
+        onSay()
+    }
 
     func ask(_ prompt: Prompt) throws -> Secret {
         prompts.append(prompt.text)
