@@ -152,7 +152,7 @@ def test_rule_2_an_entry_moved_to_another_name_gives_nothing(vault, columns):
     put(vault, "a", b"first")
     put(vault, "b", b"other")
     with database(vault) as connection:
-        connection.execute(f"UPDATE documents SET ({columns}) = (SELECT {columns} FROM documents WHERE number = 2)")
+        connection.execute(f"UPDATE documents SET ({columns}) = (SELECT {columns} FROM documents ORDER BY -number)")
     result = vault.run("doc", "get", "a", status=None)
     assert result.returncode in (8, 11) and result.stdout == b""
     vault.run("doc", "rm", "a", status=None)

@@ -55,14 +55,25 @@ struct DocumentTable {
             isWhole = false
             _ = try scan("SELECT number, id FROM documents NOT INDEXED ORDER BY number DESC")
         }
+        var scanned: [Int64: Row]?
         for (number, id) in ids.sorted(by: { $0.key > $1.key }) {
             let row = try Database.unlessMalformed {
                 try database.query("SELECT * FROM documents WHERE number = ?", [.integer(number)], read: Self.row)
             }?.first
             isWhole = isWhole && row != nil
-            try visit(row ?? Row(number: number, id: id))
+            if row == nil, scanned == nil { scanned = try scanRows() }
+            try visit(row ?? scanned?[number] ?? Row(number: number, id: id))
         }
         return isWhole
+    }
+
+    /// Finds even those that a damaged key above them hides from a look-up.
+    private func scanRows() throws -> [Int64: Row] {
+        var rows: [Int64: Row] = [:]
+        _ = try Database.unlessMalformed {
+            try database.query("SELECT * FROM documents NOT INDEXED") { rows[$0.integer(0)] = Self.row($0) }
+        }
+        return rows
     }
 
     func count() throws -> Int { try exists ? Int(database.integer("SELECT count(*) FROM documents")) : 0 }
@@ -70,10 +81,12 @@ struct DocumentTable {
     /// The same by the rows themselves, and not by their index.
     func countRows() throws -> Int { try database.query("SELECT id FROM documents NOT INDEXED") { _ in }.count }
 
+    /// It skips ahead at random, so that a new row does not take the number of one that damage hides.
     func nextNumber() throws -> Int64 {
+        let step = Int64.random(in: 1...1 << 24)
         let highest = try exists ? database.integer("SELECT max(number) FROM documents") : 0
-        guard highest < .max else { throw Database.malformed }
-        return highest + 1
+        guard highest <= .max - step else { throw Database.malformed }
+        return highest + step
     }
 
     func write(_ row: Row) throws {

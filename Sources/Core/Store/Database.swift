@@ -171,6 +171,13 @@ final class Database: @unchecked Sendable {
         do { return try read() } catch let error as MortiseError where error == malformed { return nil }
     }
 
+    /// Throws unless each page is well formed and in order. It is quick, since it compares no index with its table.
+    func checkPages() throws {
+        guard try query("PRAGMA quick_check(1)", read: { $0.blob(0) }) == [Array("ok".utf8)] else {
+            throw Self.malformed
+        }
+    }
+
     func run(_ sql: StaticString, _ values: Value...) throws { try run(Write(sql, values: values)) }
 
     func run(_ write: Write) throws {

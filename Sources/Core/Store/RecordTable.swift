@@ -32,25 +32,24 @@ struct RecordTable {
         }?.first
     }
 
-    /// Visits every row, the newest first. It reads in batches, so `visit` may change the row that it is given.
+    /// Visits every row: the newest first, and last those that only a search of damaged pages finds.
     ///
     /// A row that lies in a bad page, or that its page no longer counts, is visited as an empty one.
     func forEachRow(_ visit: (Row) throws -> Void) throws {
-        var (limit, visited) = (Int64.max, 0)
+        let indexed = try count()
+        var (limit, visited) = (Int64.max, Set<Int64>(minimumCapacity: indexed ?? 0))
         while let rows = try rows(below: limit), rows.last?.id ?? .min < limit {
             guard let last = rows.last else {
-                return try hiddenIDs(among: visited).forEach { try visit(Row(id: $0, tag: [], name: [], key: [])) }
+                if let indexed, visited.count >= indexed { return }
+                break
             }
-            try rows.forEach(visit)
-            (limit, visited) = (last.id, visited + rows.count)
-        }
-        for id in try knownIDs().filter({ $0 < limit }).sorted(by: >) {
-            let row = try Database.unlessMalformed {
-                try database.query(
-                    "SELECT id, tag, name, key, retired FROM records WHERE id = ?", [.integer(id)], read: Self.row)
+            for row in rows {
+                visited.insert(row.id)
+                try visit(row)
             }
-            try visit(row?.first ?? Row(id: id, tag: [], name: [], key: []))
+            limit = last.id
         }
+        try rows(besides: visited).forEach(visit)
     }
 
     /// How many rows the index has. Nil if it is damaged.
@@ -58,10 +57,13 @@ struct RecordTable {
         try Database.unlessMalformed { Int(try database.integer("SELECT count(*) FROM records")) }
     }
 
+    /// A row that damage hides keeps its ID while it has fields, or a new record would overwrite those.
     func nextID() throws -> Int64 {
         let highest = try database.integer("SELECT max(id) FROM records")
         guard 0..<PartID.records.upperBound - 1 ~= highest else { throw Database.malformed }
-        return highest + 1
+        let field = try Database.unlessMalformed { try database.integer("SELECT max(id) FROM fields") } ?? 0
+        // Only damage gives a field an ID that large, and it must not use them all up.
+        return max(highest, field < .max / 2 ? PartID.record(of: field) : 0) + 1
     }
 
     func write(_ row: Row) throws { try database.run(row.writing) }
@@ -158,21 +160,33 @@ struct RecordTable {
         }
     }
 
-    /// The IDs that the index has and the table does not, given how many the table has.
-    private func hiddenIDs(among shown: Int) throws -> [Int64] {
-        guard try shown < count() ?? 0 else { return [] }
-        return try knownIDs().subtracting(database.query("SELECT id FROM records NOT INDEXED") { $0.integer(0) })
-            .sorted(by: >)
+    /// The other rows of a damaged table, the newest first.
+    ///
+    /// A scan finds those that a damaged key above them hides from a look-up, and a look-up those beyond a bad page.
+    private func rows(besides visited: Set<Int64>) throws -> [Row] {
+        var scanned: [Int64: Row] = [:]
+        _ = try Database.unlessMalformed {
+            try database.query("SELECT id, tag, name, key, retired FROM records NOT INDEXED") {
+                if !visited.contains($0.integer(0)) { scanned[$0.integer(0)] = Self.row($0) }
+            }
+        }
+        return try knownIDs().union(scanned.keys).subtracting(visited).sorted(by: >).map { id in
+            try scanned[id] ?? row(id) ?? Row(id: id, tag: [], name: [], key: [])
+        }
     }
 
-    /// The IDs that show in any of the three trees that hold them, as far as each can be read.
+    private func row(_ id: Int64) throws -> Row? {
+        try Database.unlessMalformed {
+            try database.query(
+                "SELECT id, tag, name, key, retired FROM records WHERE id = ?", [.integer(id)], read: Self.row)
+        }?.first
+    }
+
+    /// The IDs that show in the index or among the fields, as far as each can be read.
     private func knownIDs() throws -> Set<Int64> {
         var ids: Set<Int64> = []
-        let scans: [StaticString] = [
-            "SELECT id FROM records NOT INDEXED", "SELECT id FROM records ORDER BY tag",
-        ]
-        for scan in scans {
-            _ = try Database.unlessMalformed { try database.query(scan) { ids.insert($0.integer(0)) } }
+        _ = try Database.unlessMalformed {
+            try database.query("SELECT id FROM records ORDER BY tag") { ids.insert($0.integer(0)) }
         }
         _ = try Database.unlessMalformed {
             try database.query("SELECT id FROM fields") { ids.insert(PartID.record(of: $0.integer(0))) }

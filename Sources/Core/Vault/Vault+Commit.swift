@@ -33,6 +33,8 @@ extension Vault {
         let header = try draft.sealed(under: keys)
         func moveRecords(_ table: RecordTable) throws {
             if draft.rotates {
+                // Some damage misleads a look-up without an error, and what it hid would stay under the old key.
+                try table.database.checkPages()
                 let records = Records(table, keys: old)
                 damaged = Damage(
                     records: try records.rotate(to: keys, check: lease.check),

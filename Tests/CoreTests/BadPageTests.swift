@@ -1,0 +1,121 @@
+import Testing
+
+@testable import MortiseCore
+
+/// Damage to the database's own structure, which hides rows instead of altering them.
+@Suite struct BadPageTests {
+    private static let names = (100..<800).map { "site \($0)" }
+
+    private let bench: Bench
+
+    init() throws {
+        bench = try Bench()
+        try bench.open()
+        var intake = Intake(limit: 1 << 20)
+        for name in Self.names { try intake.add(name, fields: [("password", Secret("for " + name))], line: 1) }
+        _ = try bench.vault.unlocked().add(intake, isDryRun: false) {}
+    }
+
+    /// Changes the page that holds a value of a row in the middle of the vault.
+    private func changePage(
+        holding column: String, of table: String, where row: String, _ change: (inout ArraySlice<UInt8>) -> Void
+    ) throws {
+        let value = try bench.read(column, of: table, where: row)
+        var file = try bench.folder.read("vault.db")
+        let size = Int(file[16]) << 8
+        // A page that was split may have left a stale copy in another.
+        for start in stride(from: 0, to: file.count, by: size)
+        where file[start] == 0x0d && Array(file[start..<start + size]).holds(value) {
+            change(&file[start..<start + size])
+        }
+        try bench.folder.write(file, to: "vault.db")
+        try bench.open()
+    }
+
+    private func zero(_ page: inout ArraySlice<UInt8>) { for index in page.indices { page[index] = 0 } }
+
+    /// Expects every record to be right or to be refused as damaged, and a rotation to lose none of either sort.
+    private func expectOnlyThatPageIsLost() throws {
+        func sound() -> [String] { Self.names.filter { (try? bench.get($0)) == "for " + $0 } }
+        let before = sound()
+        #expect(50..<Self.names.count ~= before.count)
+        for name in Set(Self.names).subtracting(before).sorted().prefix(2) {
+            expectFailure(.damaged) { try bench.get(name) }
+        }
+        expectFailure(.damaged) { try bench.backUp() }
+        try bench.rotate()
+        try bench.vault.checkDatabase()
+        #expect(try sound() == before && bench.vault.recordCount() == Self.names.count + 1)
+    }
+
+    @Test func rule8_aBadPageOfRecordsCostsOnlyThose() throws {
+        try changePage(holding: "key", of: "records", where: "id = 100", zero)
+        expectFailure(.damaged) { try bench.vault.checkDatabase() }
+        try expectOnlyThatPageIsLost()
+    }
+
+    @Test func rule8_aBadPageOfFieldsCostsOnlyTheirRecords() throws {
+        try changePage(holding: "value", of: "fields", where: part(of: 100), zero)
+        try expectOnlyThatPageIsLost()
+    }
+
+    @Test func rule8_aRowThatItsPageNoLongerCountsDoesNotVanish() throws {
+        try changePage(holding: "key", of: "records", where: "id = 100") { $0[$0.startIndex + 4] -= 1 }
+        expectFailure(.damaged) { try bench.names() }
+        try expectOnlyThatPageIsLost()
+    }
+
+    @Test func rule8_aNewRecordDoesNotTakeThePlaceOfAHiddenOne() throws {
+        try changePage(holding: "key", of: "records", where: "id = \(Self.names.count + 1)") {
+            $0[$0.startIndex + 4] -= 1
+        }
+        try bench.put("new", "value")
+        try bench.rotate()
+        #expect(try bench.vault.recordCount() == Self.names.count + 2 && bench.get("new") == "value")
+    }
+
+    /// An inner page's keys say which page to look in. With all of them wrong, a look-up misses without an error.
+    private func mislead(_ table: String, toStartWith bits: UInt8) throws {
+        let root = try bench.withDatabase { database in
+            try database.execute(
+                "CREATE TEMP VIEW wanted AS SELECT rootpage FROM sqlite_master WHERE name = '\(table)'")
+            return try database.integer("SELECT * FROM wanted")
+        }
+        var file = try bench.folder.read("vault.db")
+        let start = Int(root - 1) * (Int(file[16]) << 8)
+        func number(at offset: Int) -> Int { Int(file[start + offset]) << 8 | Int(file[start + offset + 1]) }
+        try #require(file[start] == 0x05)
+        for cell in 0..<number(at: 3) {
+            let key = start + number(at: 12 + 2 * cell) + 4
+            file[key] = file[key] & 0x80 | bits
+        }
+        try bench.folder.write(file, to: "vault.db")
+        try bench.open()
+    }
+
+    @Test(arguments: ["records", "fields"], [0, 0x7f] as [UInt8])
+    func rule8_wrongKeysInAnInnerPageCostNoRecord(of table: String, firstByte: UInt8) throws {
+        try mislead(table, toStartWith: firstByte)
+        try bench.rotate()
+        try bench.vault.checkDatabase()
+        #expect(try Self.names.allSatisfy { try bench.get($0) == "for " + $0 })
+        #expect(try bench.vault.recordCount() == Self.names.count + 1)
+    }
+
+    @Test func rule8_wrongKeysInAnInnerPageCostNoDocument() throws {
+        let names = (1...12).map { String(repeating: "n", count: 500) + "\($0)" }
+        for name in names { try bench.vault.unlocked().document(name).write { try $0.append(Secret(name)) } }
+        try mislead("documents", toStartWith: 0x7f)
+        try bench.rotate()
+        #expect(try names.map { try bench.vault.unlocked().document($0).open().read(at: 0, upTo: .max).text } == names)
+    }
+
+    @Test func rule8_aNewDocumentDoesNotTakeThePlaceOfAHiddenOne() throws {
+        func store(_ name: String) throws { try bench.vault.unlocked().document(name).write { _ in } }
+        try ["first", "hidden"].forEach(store)
+        try changePage(holding: "key", of: "documents", where: "1") { $0[$0.startIndex + 4] -= 1 }
+        try store("new")
+        try bench.rotate()
+        #expect(try bench.vault.documentCount() == 3 && bench.vault.unlocked().strayFiles().isEmpty)
+    }
+}
