@@ -119,6 +119,22 @@ import Testing
         for pieces in spliced { expectFailure(.damaged) { try frames(of: pieces.flatMap { $0 }) } }
     }
 
+    @Test func aBackupThatNamesARecordTwiceIsRefused() throws {
+        let writer = try BackupFormat.Writer(header: bench.header, keys: bench.keys)
+        let record = PlainRecord(
+            storedName: Name(normalizing: "mail"), values: [Name(normalizing: "password"): Secret("x")])
+        func forged(copies: Int) throws -> [UInt8] {
+            var writer = writer
+            let frames: [BackupFormat.Frame] =
+                [.policy(try .cheap(), try bench.header.protection)] + Array(repeating: .record(record), count: copies)
+                + [.end]
+            return writer.preamble + frames.flatMap { writer.seal($0) }
+        }
+        expectFailure(.damaged) { try restore(forged(copies: 2)) }
+        try expectNothingCreated()
+        try restore(forged(copies: 1))
+    }
+
     @Test func rule12_aRestoreThatFailsCreatesNothing() throws {
         for damaged in [Array(backup.prefix(100)), try pieces().dropLast().flatMap { $0 }, backup.flipped()] {
             expectFailure(.damaged, "backup") { try restore(damaged) }

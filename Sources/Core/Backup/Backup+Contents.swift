@@ -29,11 +29,13 @@ struct Restoration {
 
     /// Reads all the rest of the backup, which must be records and documents, and then the end.
     func fill(_ records: Records, from reader: inout BackupFormat.Reader, with key: BackupKey) throws {
-        var writer: DocumentWriter?
+        var (writer, names): (DocumentWriter?, Set<Name>) = (nil, [])
         while true {
             try lease.check()
             switch (try reader.next(with: key), writer) {
-            case (.record(let record), nil): try vault.growing(records.table) { try records.insert(record) }
+            case (.record(let record), nil):
+                guard names.insert(record.storedName).inserted else { throw BackupFormat.damaged }
+                try vault.growing(records.table) { try records.insert(record) }
             case (.document(let name), nil):
                 writer = try DocumentWriter(named: name, in: records, of: vault, under: lease)
             case (.part(let bytes), let writer?): try writer.append(bytes)

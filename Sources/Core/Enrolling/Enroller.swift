@@ -9,6 +9,7 @@ final class Enroller {
     /// What factors have set aside so far, tested or not.
     private var undo: [(_ stored: Header?) -> Void] = []
     private var deviceStates: [[UInt8]] = []
+    private var hasReachedCommit = false
     private(set) var made: [NewEnrollment] = []
 
     init(vault: Vault, header: Header, asking: Mediator) {
@@ -21,7 +22,11 @@ final class Enroller {
         do { return try body() } catch {
             // A commit can report a failure after it has taken effect. Then the vault needs what was made.
             let stored = try? vault.withStorage { $0.header }
-            guard vault.disk.withLock({ $0.storage?.store.isCertain() }) != false else { throw error }
+            let isCertain = vault.disk.withLock { disk in
+                disk.storage?.store.isCertain()
+                    ?? (!hasReachedCommit || (try? Files.exists(disk.folder.database)) == false)
+            }
+            guard isCertain else { throw error }
             guard !made.contains(where: { stored?[id: $0.enrollment.id]?.identity == $0.enrollment.identity }) else {
                 throw error
             }
@@ -147,6 +152,7 @@ final class Enroller {
     func deliverHandOvers() throws {
         try asking.check()
         for recorder in recorders { try recorder.deliverHandOvers() }
+        hasReachedCommit = true
     }
 
     private func bind(_ enrollment: Enrollment, to secret: Secret) throws -> NewEnrollment {

@@ -21,15 +21,19 @@ final class Application {
             guard var membership = header.membership else { throw MortiseError.changedMeanwhile }
             edit(&membership)
             header.membership = membership
-            try storage.commit(header) { table in
-                let application = try Application(Records(table, keys: keys), in: vault, under: lease)
-                made = application
-                do { try vault.growing(table) { try body(application) } } catch {
-                    application.incoming = nil
-                    vault.documents.deleteDrafts(application.drafts)
-                    throw error
+            do {
+                try storage.commit(header) { table in
+                    // A commit that found the disk full is tried once more.
+                    made.take()?.deleteDrafts()
+                    let application = try Application(Records(table, keys: keys), in: vault, under: lease)
+                    made = application
+                    defer { application.incoming = nil }
+                    try vault.growing(table) { try body(application) }
                 }
-                application.incoming = nil
+            } catch {
+                // A commit that is in doubt may need them after a restart.
+                if storage.store.isCertain() { made?.deleteDrafts() }
+                throw error
             }
             guard let made else { throw MortiseError.changedMeanwhile }
             let renamings = made.drafts.map { (vault.documents.draft($0), vault.documents.file($0)) }
@@ -45,6 +49,8 @@ final class Application {
         (self.records, self.vault, self.lease, nextID) = (records, vault, lease, try records.table.nextID())
         names = nextID == 1 ? [] : nil
     }
+
+    private func deleteDrafts() { vault.documents.deleteDrafts(drafts) }
 
     /// Runs `body` as suits many records.
     func inBulk(_ body: () throws -> Void) throws {
