@@ -95,7 +95,7 @@ extension Invocation {
         if method == .sso, has(.issuer), !has(.claim) {
             note(
                 "Warning: a newcomer who can choose their own preferred_username at the provider can take an account "
-                    + "that has never signed in. Name a claim that they cannot choose with --oidc-claim.")
+                    + "that is not pinned yet. Name a claim that they cannot choose with --oidc-claim.")
         }
         do { try policy.check(for: method) } catch { note("Warning: no device can be provisioned. \(error)") }
     }

@@ -15,7 +15,8 @@ final class Desk: Sendable {
     let hashing = FairLane(Limits.Server.hashing, narrowedTo: max(1, processors / 2))
     private let dataRequests = FairLane(Limits.Server.dataRequests, narrowedTo: max(2, processors))
     let providerCalls = FairLane(Limits.Server.providerCalls)
-    private let largeBodies = FairLane(Limits.Server.largeBodies)
+    /// A body keeps its place while it waits behind its own account's requests, so no address may have them all.
+    private let largeBodies = FairLane(Limits.Server.largeBodies, eachAtMost: 1)
     private let forGlances: Pool
     private let forWork: Pool
     private let checkIns: CheckIns

@@ -2,18 +2,18 @@
 ///
 /// Each party first goes through a lane of its own. However many requests it has, another's waits behind only a few.
 final class FairLane: Sendable {
-    private let size: Lane.Size
+    private let ownSize: Lane.Size
     private let shared: Lane
     private let parties = Guarded<[[UInt8]: (lane: Lane, present: Int)]>([:])
 
-    init(_ size: Lane.Size, narrowedTo widest: Int = .max) {
-        self.size = (min(size.width, widest), size.queue)
-        shared = Lane(self.size)
+    init(_ size: Lane.Size, narrowedTo widest: Int = .max, eachAtMost share: Int = .max) {
+        ownSize = (min(size.width, widest, share), size.queue)
+        shared = Lane((min(size.width, widest), size.queue))
     }
 
     func pass<Result>(for party: [UInt8], _ work: () throws -> Result) throws -> Result {
         let own = parties.withLock { parties in
-            let (lane, present) = parties[party] ?? (Lane(size), 0)
+            let (lane, present) = parties[party] ?? (Lane(ownSize), 0)
             parties[party] = (lane, present + 1)
             return lane
         }

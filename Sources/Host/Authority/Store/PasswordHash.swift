@@ -23,11 +23,15 @@ enum PasswordHash {
             _ = try make(password)
             return false
         }
-        errno = 0
         let isRight = withCharacters(of: password) { crypto_pwhash_str_verify(hash, $0, $1) } == 0
-        // libsodium tells that from a wrong password in no other way.
-        guard isRight || errno != ENOMEM else { throw noMemory }
+        // libsodium reports a lack of memory as a wrong password.
+        guard isRight || hasMemory else { throw noMemory }
         return isRight
+    }
+
+    private static var hasMemory: Bool {
+        let trial = mmap(nil, memoryBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+        return trial != MAP_FAILED && munmap(trial, memoryBytes) == 0
     }
 
     private static func withCharacters(of secret: Secret, _ body: (UnsafePointer<CChar>, UInt64) -> Int32) -> Int32 {
