@@ -138,7 +138,8 @@ class ManagedStage(Stage):
 
     def __init__(self, laptop, library):
         super().__init__(laptop, library)
-        self.network = laptop.network
+        # The agent tries to check in again within seconds, so that is let through only where it is the operation.
+        self.network, self.refused = laptop.network, {"check-in"}
 
     def wake(self):
         self.network.disconnect()
@@ -149,7 +150,8 @@ class ManagedStage(Stage):
         return status
 
     def perform(self, command):
-        self.network.connect()
+        forward = self.network.forward
+        self.network.meddle = lambda endpoint, body: None if endpoint in self.refused else forward(endpoint, body)
         try:
             return command(self)
         finally:

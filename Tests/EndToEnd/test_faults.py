@@ -279,6 +279,7 @@ def test_making_a_managed_vault_anew(sweep, managed):
 def test_a_check_in_with_a_new_policy(sweep, managed, authority):
     managed.halt()
     authority.set_policy(unlockWith=["password", "recovery"], idleLock="12h")
+    managed.refused.clear()
     sweep(managed, plain("check-in"), is_unlocked=False)
 
 
@@ -293,6 +294,7 @@ def test_rule_9_a_revocation(sweep, managed, laptop, authority):
     device = laptop.status()["device"]
     managed.halt()
     authority.run("device", "revoke", device)
+    managed.refused.clear()
     sweep(managed, plain("check-in"), status=6, between=lambda before, after: [after | {"state": "stale"}])
 
 

@@ -47,7 +47,9 @@ struct Adoption {
             _ = try client.nextEvent(on: source)
         } catch {
             throw MortiseError(
-                .failed, "The system agent has the vault, but the personal one in \(folder) was not erased.",
+                .failed,
+                "The system agent has the vault, but the personal one in \(folder) was not erased. "
+                    + MortiseError(error).message,
                 remedy: .advice("Check the new one with `mortise ls`, then remove that folder."))
         }
         return status
