@@ -74,6 +74,37 @@ import Testing
         #expect(try bench.vault.recordCount() == Self.names.count + 2 && bench.get("new") == "value")
     }
 
+    private func changeFile(_ change: (inout [UInt8], _ pageBytes: Int) -> Void) throws {
+        bench.stop()
+        var file = try bench.folder.read("vault.db")
+        change(&file, Int(file[16]) << 8)
+        try bench.folder.write(file, to: "vault.db")
+    }
+
+    @Test func rule8_withTheRootOfEveryTreeLostTheVaultDoesNotPassForEmpty() throws {
+        try changeFile { file, page in zero(&file[2 * page..<5 * page]) }
+        try bench.open()
+        expectFailure(.damaged) { try bench.names() }
+        try bench.rotate()
+        #expect(try bench.vault.recordCount() == 1 && !bench.read("retired", of: "records").isEmpty)
+    }
+
+    @Test(arguments: [1, 6] as [UInt8]) func aFirstPageThatHidesTablesIsRefused(listing count: UInt8) throws {
+        try bench.vault.unlocked().document("scan").write { _ in }
+        try changeFile { file, _ in file[104] = count }
+        expectFailure(.damaged) { try bench.open() }
+    }
+
+    @Test func aRecordWhoseIDHasChangedIsDamagedAndNotAbsent() throws {
+        let key = try bench.read("tag", of: "records", where: "id = 1")
+        try changePage(holding: "key", of: "records", where: "id = 1") { page in
+            // The first row lies last. Before its tag are its ID and the types of its columns.
+            guard let tag = page.firstRange(of: key), let id = page[..<tag.lowerBound].lastIndex(of: 1) else { return }
+            page[id] = 0
+        }
+        expectFailure(.damaged) { try bench.get("mail") }
+    }
+
     /// An inner page's keys say which page to look in. With all of them wrong, a look-up misses without an error.
     private func mislead(_ table: String, toStartWith bits: UInt8) throws {
         let root = try bench.withDatabase { database in

@@ -6,6 +6,7 @@ An image is what some folders hold: it maps each path to the file's contents, or
 import contextlib
 import errno
 import os
+import select
 import shutil
 import signal
 import socket
@@ -25,6 +26,13 @@ def compile_library(folder):
     library, source = Path(folder, "faulty_disk.so"), Path(__file__).with_suffix(".c")
     subprocess.run(["gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-o", library, source], check=True)
     return library
+
+
+def kill(pid):
+    """Returns once the process is gone. Until then its socket would still take connections."""
+    with open(os.pidfd_open(pid)) as process:
+        os.kill(pid, signal.SIGKILL)
+        select.select([process], [], [])
 
 
 def photograph(folders):
@@ -219,7 +227,7 @@ class Disk:
         is_followed = self._nodes and self._holds(path)
         answer = self._meddle(call, path) if is_followed and self._meddle else 0
         if answer is None:
-            os.kill(struct.unpack("3i", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0], signal.SIGKILL)
+            kill(struct.unpack("3i", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
         else:
             line.send(struct.pack("i", answer))
         line.recv(1)

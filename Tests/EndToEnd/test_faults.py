@@ -193,7 +193,8 @@ def test_rule_15_a_success_after_a_miss(sweep, stage):
 @software_only
 def test_rule_13_the_last_miss(sweep, empty):
     furnish(empty, pinTries=1).prove("factor", "add", "pin", new=PIN)
-    sweep(empty, plain("unlock", "--with", "pin", secret="000000"), status=3, is_unlocked=False, is_rotation_due=True)
+    miss = plain("unlock", "--with", "pin", secret="000000")
+    sweep(empty, miss, status=3, is_unlocked=False, is_rotation_due=True, between=charged)
 
 
 @software_only

@@ -101,7 +101,10 @@ extension Vault {
         let spare = current != new.binding ? [new.binding] : new.isFirst ? [] : all.filter { $0 != current }
         try destroy(bindings: spare)
         try disk.folder.remove(database: disk.folder.unfinishedDatabase)
-        if store == nil { try documents.deleteDrafts() }
+        if store == nil {
+            try documents.deleteDrafts()
+            try disk.folder.setAddress(nil)
+        }
         try disk.folder.setBindings(all.filter { !spare.contains($0) })
         try disk.folder.setUnsettled(nil)
     }

@@ -73,6 +73,12 @@ final class DocumentFolder: Sendable {
         try table.setDiscarded((table.discarded() ?? []).filter { try Files.exists(file($0)) } + [id])
     }
 
+    /// Lists every file as discarded, in a database that is to replace the one that names them.
+    func discardAll(in table: DocumentTable) throws {
+        let ids = try Files.names(in: path).compactMap(DocumentID.init(fileName:))
+        if !ids.isEmpty { try table.setDiscarded(ids) }
+    }
+
     /// Finishes what a crash cut short. It runs as the database is opened, when nothing is being written.
     func settle(with storage: Storage) throws {
         defer { recount() }

@@ -3,6 +3,15 @@ struct DocumentID: Hashable, Sendable {
     var bytes = [UInt8].random(count: identifierBytes)
 }
 
+extension DocumentID {
+    /// Nil for a name that no version's file has.
+    init?(fileName: String) {
+        let digits = fileName.compactMap(\.hexDigitValue)
+        bytes = stride(from: 1, to: digits.count, by: 2).map { UInt8(digits[$0 - 1] << 4 | digits[$0]) }
+        guard bytes.count == identifierBytes, bytes.hex == fileName else { return nil }
+    }
+}
+
 /// The rows of documents, all ciphertext but for their IDs. A vault has no such tables until its first document.
 struct DocumentTable {
     struct Row {
@@ -108,6 +117,7 @@ struct DocumentTable {
     }
 
     func setDiscarded(_ ids: [DocumentID]) throws {
+        if try !exists { try database.execute(Self.schema) }
         try database.run("DELETE FROM discarded")
         for id in ids { try database.run("INSERT INTO discarded VALUES (?)", .blob(id.bytes)) }
     }

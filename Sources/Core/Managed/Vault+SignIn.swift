@@ -40,7 +40,8 @@ extension Vault {
                     {
                         header.membership?.tie = former.tie
                     }
-                } fill: { _ in
+                } fill: { records in
+                    if isReplacing { try documents.discardAll(in: records.table.documents) }
                 }
             } catch {
                 // If the vault may be the new one after all, that would revoke it.

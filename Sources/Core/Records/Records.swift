@@ -116,12 +116,14 @@ struct Records {
     }
 
     private func search(_ name: Name) throws -> RecordTable.Row? {
-        if let row = try table.row(tagged: cipher.tag(of: name)), cipher.name(in: row) ?? name == name { return row }
+        let tag = cipher.tag(of: name)
+        func isIt(_ row: RecordTable.Row) -> Bool { cipher.name(in: row).map { $0 == name } ?? (row.tag == tag) }
+        if let row = try table.row(tagged: tag), cipher.name(in: row) ?? name == name { return row }
         // Damage must not pass for a record that was never there, so a miss is checked against every name.
         var (found, hasLostRows): (RecordTable.Row?, Bool) = (nil, false)
         try table.forEachRow { row in
             hasLostRows = hasLostRows || row.tag.isEmpty
-            if found == nil, cipher.name(in: row) == name { found = row }
+            if found == nil, isIt(row) { found = row }
         }
         guard found != nil || !hasLostRows else { throw Database.malformed }
         return found

@@ -171,12 +171,8 @@ final class Database: @unchecked Sendable {
         do { return try read() } catch let error as MortiseError where error == malformed { return nil }
     }
 
-    /// Throws unless each page is well formed and in order. It is quick, since it compares no index with its table.
-    func checkPages() throws {
-        guard try query("PRAGMA quick_check(1)", read: { $0.blob(0) }) == [Array("ok".utf8)] else {
-            throw Self.malformed
-        }
-    }
+    /// Whether one of SQLite's checks finds nothing.
+    func passes(_ check: StaticString) throws -> Bool { try query(check) { $0.blob(0) } == [Array("ok".utf8)] }
 
     func run(_ sql: StaticString, _ values: Value...) throws { try run(Write(sql, values: values)) }
 
@@ -233,6 +229,9 @@ final class Database: @unchecked Sendable {
         return statement
     }
 
+    private static let checkTheDisk = Remedy.advice(
+        "Check that its disk is sound and writable, and that its files are yours.")
+
     /// Whether a write met a quota or a size limit. After a commit, only the files themselves still know.
     private var isOutOfRoom: Bool {
         [SQLITE_FCNTL_FILE_POINTER, SQLITE_FCNTL_JOURNAL_POINTER].contains { which in
@@ -257,14 +256,16 @@ final class Database: @unchecked Sendable {
             throw Self.malformed
         case SQLITE_CONSTRAINT, SQLITE_MISMATCH:
             throw Self.ruined
+        case SQLITE_READONLY:
+            throw MortiseError(
+                .failed, "The disk does not let the vault's database be written.", remedy: Self.checkTheDisk)
         case SQLITE_BUSY, SQLITE_LOCKED:
             throw MortiseError(
                 .unavailable, "Another program has the vault's database open.",
                 remedy: .advice("Close it, then try again."))
         default:
             throw MortiseError(
-                .failed, "The vault's database cannot be used (\(cause())).",
-                remedy: .advice("Check that its disk is sound and writable, and that its files are yours."))
+                .failed, "The vault's database cannot be used (\(cause())).", remedy: Self.checkTheDisk)
         }
     }
 }

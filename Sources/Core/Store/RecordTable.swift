@@ -164,13 +164,19 @@ struct RecordTable {
     ///
     /// A scan finds those that a damaged key above them hides from a look-up, and a look-up those beyond a bad page.
     private func rows(besides visited: Set<Int64>) throws -> [Row] {
-        var scanned: [Int64: Row] = [:]
-        _ = try Database.unlessMalformed {
-            try database.query("SELECT id, tag, name, key, retired FROM records NOT INDEXED") {
-                if !visited.contains($0.integer(0)) { scanned[$0.integer(0)] = Self.row($0) }
-            }
-        }
-        return try knownIDs().union(scanned.keys).subtracting(visited).sorted(by: >).map { id in
+        var (scanned, ids): ([Int64: Row], Set<Int64>) = ([:], [])
+        let scans: [() throws -> [Void]] = [
+            {
+                try database.query("SELECT id, tag, name, key, retired FROM records NOT INDEXED") {
+                    if !visited.contains($0.integer(0)) { scanned[$0.integer(0)] = Self.row($0) }
+                }
+            },
+            { try database.query("SELECT id FROM records ORDER BY tag") { _ = ids.insert($0.integer(0)) } },
+            { try database.query("SELECT id FROM fields") { _ = ids.insert(PartID.record(of: $0.integer(0))) } },
+        ]
+        // With all three trees damaged, nothing tells what is lost. Row 0, which no record has, stands for that.
+        if try scans.compactMap({ try Database.unlessMalformed($0) }).isEmpty { ids.insert(0) }
+        return try ids.union(scanned.keys).subtracting(visited).sorted(by: >).map { id in
             try scanned[id] ?? row(id) ?? Row(id: id, tag: [], name: [], key: [])
         }
     }
@@ -180,18 +186,6 @@ struct RecordTable {
             try database.query(
                 "SELECT id, tag, name, key, retired FROM records WHERE id = ?", [.integer(id)], read: Self.row)
         }?.first
-    }
-
-    /// The IDs that show in the index or among the fields, as far as each can be read.
-    private func knownIDs() throws -> Set<Int64> {
-        var ids: Set<Int64> = []
-        _ = try Database.unlessMalformed {
-            try database.query("SELECT id FROM records ORDER BY tag") { ids.insert($0.integer(0)) }
-        }
-        _ = try Database.unlessMalformed {
-            try database.query("SELECT id FROM fields") { ids.insert(PartID.record(of: $0.integer(0))) }
-        }
-        return ids
     }
 
     private static func row(_ row: Database.Row) -> Row {

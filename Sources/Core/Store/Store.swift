@@ -70,9 +70,22 @@ final class Store: Sendable {
         )
         // The kernel caches the file anyway, and can take that memory back.
         try database.execute("PRAGMA cache_size = -256")
+        // Where the log cannot be opened for writing, SQLite would go on with reading alone, and never try again.
+        try database.execute("BEGIN IMMEDIATE; ROLLBACK")
+        try checkNoTableIsHidden()
         reserveLog()
         // A process that was killed may have left a commit, or this very file, in the kernel's cache alone.
         database.isInDoubt = (try? Descriptor(path: log).sync()) == nil || (try? Files.syncFolder(holding: path)) == nil
+    }
+
+    /// A first page that counts too few tables would have what those hold pass for never stored.
+    private func checkNoTableIsHidden() throws {
+        let tables = Set(
+            try database.query("SELECT name FROM sqlite_master") { String(decoding: $0.blob(0), as: UTF8.self) })
+        let documents = VaultFolder(path: Files.parent(of: path)).documents
+        guard try !tables.contains("fields") || !tables.contains("documents") && !Files.names(in: documents).isEmpty
+        else { return }
+        guard try database.passes("PRAGMA quick_check(sqlite_master)") else { throw Database.ruined }
     }
 
     func row() throws -> HeaderRow {
@@ -144,9 +157,7 @@ final class Store: Sendable {
     }
 
     /// Whether SQLite finds its own structures sound.
-    func isSound() throws -> Bool {
-        try database.query("PRAGMA integrity_check(1)") { $0.blob(0) } == [Array("ok".utf8)]
-    }
+    func isSound() throws -> Bool { try database.passes("PRAGMA integrity_check(1)") }
 
     /// Keeps room in the log for the header, so that a try can be charged, and the vault unlocked, on a full disk.
     private func reserveLog() { try? Files.reserve(logRoom, for: log) }

@@ -92,6 +92,7 @@ struct VaultFolder: Sendable {
 
     /// Puts the unfinished database in place of the damaged one, at no moment leaving the vault without either.
     func installKeepingDamaged() throws {
+        try removeOtherNames()
         guard let kept = try damagedDatabases.first(where: { try !Files.exists($0) }) else {
             throw MortiseError(
                 .damaged, "The vault's database has been damaged \(damagedDatabases.count) times before.",
@@ -99,6 +100,12 @@ struct VaultFolder: Sendable {
         }
         try Files.link(database, as: kept)
         try Files.rename(unfinishedDatabase, to: database)
+    }
+
+    /// A rebuild that was cut short may have left the database in use under a damaged one's name as well.
+    func removeOtherNames() throws {
+        guard let own = try Files.status(of: database), own.st_nlink > 1 else { return }
+        for file in damagedDatabases where try Files.status(of: file)?.st_ino == own.st_ino { try Files.remove(file) }
     }
 
     func remove(database: String) throws {

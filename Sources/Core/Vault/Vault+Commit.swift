@@ -34,7 +34,7 @@ extension Vault {
         func moveRecords(_ table: RecordTable) throws {
             if draft.rotates {
                 // Some damage misleads a look-up without an error, and what it hid would stay under the old key.
-                try table.database.checkPages()
+                guard try table.database.passes("PRAGMA quick_check(1)") else { throw Database.malformed }
                 let records = Records(table, keys: old)
                 damaged = Damage(
                     records: try records.rotate(to: keys, check: lease.check),

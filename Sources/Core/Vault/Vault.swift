@@ -191,6 +191,7 @@ public final class Vault: Sendable {
     func adopt(_ storage: Storage, into disk: inout Disk, after event: VaultState.Event) throws {
         let window = try currentWindow(of: storage)
         disk.storage = storage
+        try? disk.folder.removeOtherNames()
         try? disk.folder.setAddress(storage.header.membership?.address)
         // Trouble with documents' files must not stop an unlock.
         try? documents.settle(with: storage)
