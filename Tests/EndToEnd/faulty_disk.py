@@ -43,9 +43,13 @@ def photograph(folders):
 def lay_out(image, folders):
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
+    first_names = {}
     for path, contents in sorted(image.items()):
         if contents is None:
             os.mkdir(path, 0o700)
+        elif len(contents) > 1 and (first := first_names.setdefault(id(contents), path)) != path:
+            # Two names with the very same object for their contents are those of one file.
+            os.link(first, path)
         else:
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 file.write(contents)
