@@ -8,10 +8,10 @@ from harness import PATIENCE
 
 
 class Terminal:
-    """One command at a terminal of its own. `tail` is shell text to follow it, such as a redirection."""
+    """One command at a terminal of its own. `head` and `tail` are shell text around it, such as a redirection."""
 
-    def __init__(self, home, *arguments, tail=""):
-        line = f"exec {shlex.join(map(str, home.command(*arguments)))} {tail}"
+    def __init__(self, home, *arguments, head="", tail=""):
+        line = f"{head} exec {shlex.join(map(str, home.command(*arguments)))} {tail}"
         self.child = pexpect.spawn("/bin/sh", ["-c", line], env=home.environment, timeout=PATIENCE, encoding="utf-8")
         self.child.delaybeforesend = None
         self.child.logfile_read = io.StringIO()

@@ -66,6 +66,8 @@ def test_a_key_that_cannot_verify_is_not_enrolled_where_that_is_required(vault, 
     vault.run("policy", "set", vault.policy(factorOptions={"fido2": {"uv": "required"}}), secret=PASSWORD)
     vault.fails("refused", *add, "--option", "uv=off", secret=PASSWORD)
     vault.fails("refused", *add, secret=PASSWORD)
+    vault.run("policy", "set", vault.policy(factorOptions={"fido2": {"uv": "requird"}}), secret=PASSWORD)
+    assert "factorOptions" in vault.fails("badInput", *add, secret=PASSWORD)["message"]
     assert vault.kinds() == ["password", "recovery"]
 
 

@@ -166,6 +166,13 @@ def test_part_of_a_paste_is_never_stored(vault, terminal, text):
     vault.run("get", "mail", status=11)
 
 
+def test_commands_that_were_typed_ahead_are_not_stored_as_the_value(vault, terminal):
+    put = terminal("put", "mail", head="read -r first;")
+    put.child.send("first\nmortise lock\nmortise get mail\n")
+    put.answer(VALUE_PROMPT, "s3cret").ends()
+    assert vault.get("mail") == b"s3cret"
+
+
 def test_a_backup_is_not_written_to_a_terminal(vault, terminal):
     terminal("backup", "-").ends(2)
 

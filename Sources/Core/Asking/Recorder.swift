@@ -12,6 +12,8 @@ final class Recorder: Conversation {
 
     var isInteractive: Bool { live.isInteractive }
 
+    var hasAsked: Bool { !answers.isEmpty }
+
     var isCancelled: Bool { live.isCancelled }
 
     func say(_ text: String) { live.say(text) }

@@ -79,7 +79,13 @@ final class Enroller {
             minimumLength: known == nil ? header.policy.minimumLength(of: kind) : 1,
             vaultID: header.generation.vaultID.hex)
 
-        let (secret, state) = try calling(factor) { try factor.enroll(request) }
+        let (secret, state): (Secret, [UInt8])
+        do { (secret, state) = try calling(factor) { try factor.enroll(request) } } catch let error as MortiseError
+            where error.code == .badInput && options != given && !recorder.hasAsked
+        {
+            throw MortiseError(
+                .badInput, "\(error.message) The policy's factorOptions apply too.", remedy: error.remedy)
+        }
         undo.append { if $0?.uses(state, of: kind) != true { factor.forget(state: state) } }
         guard state.count <= Limits.factorStateBytes else { throw faulty(factor, "its state is too large") }
         guard secret.count >= (factor.strength == .strong ? keyBytes : 1) else {

@@ -22,7 +22,7 @@ public struct Record: Sendable {
             throw MortiseError(
                 .badInput,
                 "The value is larger than \(Limits.fieldBytes >> 20) MiB, which is the most that a field holds.",
-                remedy: .advice("Nothing was stored. Split it over several fields."))
+                remedy: .advice("Nothing was stored. Store it as a document."))
         }
         try vault.writing { records in
             try vault.vault.growing(records.table) { try records.set(field, in: name, to: value, ifAbsent: ifAbsent) }

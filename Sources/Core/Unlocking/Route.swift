@@ -110,8 +110,8 @@ struct RoutePlanner {
             guard policy.isProof(way) else {
                 throw MortiseError(
                     .refused,
-                    "This needs a proof, which holds the \(policy.baseline) or is the recovery key; "
-                        + "\"\(way)\" is none.", remedy: .useWay(main))
+                    "This needs a proof: the recovery key, or a way with the \(policy.baseline) in it. "
+                        + "\"\(way)\" is not enough.", remedy: .useWay(main))
             }
         case .login(let account):
             let tied = route.steps.map { $0.filter { $0.tie == account && policy.canVouch($0.kind) } }

@@ -41,7 +41,7 @@ struct Rescue: Sendable {
         guard let share = try Wrapper.open(recovery, with: pair, in: generation)?.shares[Way([recovery.kind]).name]
         else {
             throw MortiseError(
-                .wrongSecret, "That \(factor.noun) does not open this.",
+                .wrongSecret, "That \(factor.noun) does not open this vault or backup.",
                 remedy: .advice("Use the one that was current when these files were written."))
         }
         // The wrapper vouches for the identity alone, so nothing else that an unsealed copy claims is carried over.

@@ -43,6 +43,9 @@ package enum Interruption {
         try systemCall("turn the terminal's echo off") { tcsetattr(device.number, TCSANOW, &promptMode) }
     }
 
+    /// Whether a prompt has had the terminal, so that what has been typed since was meant for this program.
+    static var hasTerminal: Bool { terminal >= 0 }
+
     package static func restoreTerminal() {
         if terminal >= 0 { tcsetattr(exchange(&terminal, with: -1), TCSANOW, &usualMode) }
     }

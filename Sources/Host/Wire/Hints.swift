@@ -54,7 +54,7 @@ extension Remedy {
         case .agreeToSoftware:
             "If the TPM is only turned off, turn it on. To agree to a software device key, add `--software-key`."
         case .bindToHardware:
-            "If this machine has a TPM, `mortise rebind` moves the vault onto it. Otherwise: "
+            "If this machine has a TPM, `mortise rebind` moves the vault onto it. "
                 + Remedy.changePolicy.hint
         case .doWithoutHardware:
             "Use a TPM; `mortise rebind` moves a vault onto one. Or give a policy without that key, with "
@@ -69,7 +69,7 @@ extension Remedy {
         case .listRecords: "Run `mortise ls` to see the names."
         case .enroll(let kind): "Run `mortise factor add \(kind)` to enrol a new one."
         case .useWay(let way): "Use `--with \(way)`."
-        case .changePolicy: "To allow it, change the policy. `mortise help policy set` shows how."
+        case .changePolicy: "Changing the policy can allow it. `mortise help policy set` shows how."
         case .askAdministrator: "The policy is the authority's; `mortise policy show` prints it. Ask its administrator."
         case .checkIn: "Connect to the network, and run `mortise check-in`."
         case .signIn: "Connect to the network, and run `mortise sign-in`."
