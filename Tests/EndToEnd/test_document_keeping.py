@@ -56,7 +56,9 @@ def test_documents_follow_a_vault_to_another_device_key(bound):
 
 def test_rule_8_a_damaged_entry_is_set_aside_with_its_file(vault, stored):
     with database(vault) as connection:
-        connection.execute("UPDATE documents SET key = x'00' WHERE number = (SELECT number FROM documents LIMIT 1, 1)")
+        connection.execute(
+            "UPDATE documents SET key = x'00' WHERE number = (SELECT number FROM documents ORDER BY 1 LIMIT 1, 1)"
+        )
     for _ in range(2):
         assert '1 document is damaged and set aside, not deleted: "even"' in rotate(vault)
     assert files(vault) == set(stored.values()) and listed(vault, status=8).keys() == {"empty", "odd"}
