@@ -17,10 +17,10 @@ def request(operation, version=1, arguments=()):
     return sized(struct.pack(">BI", 1, version) + sized(operation) + struct.pack(">I", len(arguments)) + pairs)
 
 
-def connect(home):
+def connect(home, name="agent.sock"):
     client = socket.socket(socket.AF_UNIX)
     client.settimeout(PATIENCE)
-    client.connect(str(home.path / "agent.sock"))
+    client.connect(str(home.path / name))
     return client
 
 

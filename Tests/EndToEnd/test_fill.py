@@ -4,26 +4,18 @@ import base64
 import contextlib
 import json
 import re
-import socket
 import struct
 
-from agent_wire import DONE, FAILURE, outcome, request
+from agent_wire import DONE, FAILURE, connect, outcome, request
 from fill_rig import offered, save
-from harness import PASSWORD, PATIENCE, ROOT
+from harness import PASSWORD, ROOT
 
 DATA, REFUSED = 21, 10
 
 
-def connect(home):
-    client = socket.socket(socket.AF_UNIX)
-    client.settimeout(PATIENCE)
-    client.connect(str(home.path / "fill.sock"))
-    return client
-
-
 def ask(home, data):
     """The frames with which the fill socket answers, after its greeting."""
-    with connect(home) as client, client.makefile("rb") as stream:
+    with connect(home, "fill.sock") as client, client.makefile("rb") as stream:
         client.sendall(data)
         frames = []
         while not frames or frames[-1][0] not in (DONE, FAILURE):
@@ -96,7 +88,7 @@ def test_rule_25_the_fill_socket_refuses_every_other_operation(vault):
 def test_rule_6_a_crowd_at_the_fill_socket_keeps_no_lock_out(vault):
     with contextlib.ExitStack() as stack:
         for _ in range(400):
-            assert stack.enter_context(connect(vault)).recv(1)
+            assert stack.enter_context(connect(vault, "fill.sock")).recv(1)
         vault.run("lock")
     assert vault.state() == "locked"
 
