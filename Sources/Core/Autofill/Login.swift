@@ -20,9 +20,11 @@ extension Login {
     static func all(of name: Name, fields: [Field]) -> [Login] {
         var (username, password, addresses): (Secret?, Secret?, [Field]) = (nil, nil, [])
         for field in fields {
-            if field.name == Self.fields.username { username = field.value }
-            if field.name == Self.fields.password { password = field.value }
-            if isAddress(field.name) { addresses.append(field) }
+            switch field.name {
+            case Self.fields.username: username = field.value
+            case Self.fields.password: password = field.value
+            default: if isAddress(field.name) { addresses.append(field) }
+            }
         }
         if addresses.count > 1 { addresses.sort { ($0.name.bytes.count, $0.name) < ($1.name.bytes.count, $1.name) } }
         return addresses.map { Login(storedName: name, username: username, password: password, url: $0.value) }

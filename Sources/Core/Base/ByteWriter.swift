@@ -6,13 +6,16 @@
 /// It is inlinable, as is the reader, since unspecialised calls from Core would cost more than the encryption does.
 @usableFromInline
 package struct ByteWriter: ~Copyable {
-    @usableFromInline var memory = WipedMemory.zeroed(capacity: 256)
+    @usableFromInline var memory: WipedMemory
     /// The same memory, to be reached without counting references.
     @usableFromInline var room: UnsafeMutableRawBufferPointer
     @usableFromInline package internal(set) var count = 0
 
     @usableFromInline
-    package init() { room = memory.bytes }
+    package init(capacity: Int = 256) {
+        memory = WipedMemory.zeroed(capacity: capacity)
+        room = memory.bytes
+    }
 
     @inlinable
     package static func secret<Failure>(_ body: (inout ByteWriter) throws(Failure) -> Void) throws(Failure) -> Secret {

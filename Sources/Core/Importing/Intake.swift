@@ -13,6 +13,8 @@ package struct Intake: ~Copyable {
     static let originalName = "original name"
 
     private static let pageBytes = 256 << 10
+    /// Enough for a page to take the record that fills it, unless that is a large one.
+    private static let pageRoom = pageBytes + 4096
     /// About what the tables of names take for one record, besides its name.
     private static let overheadBytes = 128
 
@@ -51,9 +53,11 @@ package struct Intake: ~Copyable {
                 "Split the file before that line, and import each part.")
         }
         if page.count >= Self.pageBytes {
-            // A copy, since a writer has up to twice the memory that it uses.
-            fullPages.append(page.written.withExposedBytes { Secret(copying: $0) })
-            page = ByteWriter()
+            // A writer that has had to grow has up to twice the memory that it uses.
+            let written = page.written
+            let isSnug = !fullPages.isEmpty && written.count <= Self.pageRoom
+            fullPages.append(isSnug ? written : written.withExposedBytes { Secret(copying: $0) })
+            page = ByteWriter(capacity: Self.pageRoom)
         }
     }
 

@@ -15,7 +15,7 @@ struct Records {
         try table.forEachRow { row in
             if let name = cipher.name(in: row) { names.append(name) } else { unreadable += 1 }
         }
-        // SQLite counts through the index, so this notices rows that a damaged page hides.
+        // Where the index is too damaged to name the rows that a page hides, it may still count them.
         unreadable += max(0, try (table.count() ?? 0) - names.count - unreadable)
         return (names.sorted(), unreadable)
     }
@@ -117,13 +117,15 @@ struct Records {
 
     private func search(_ name: Name) throws -> RecordTable.Row? {
         let tag = cipher.tag(of: name)
-        func isIt(_ row: RecordTable.Row) -> Bool { cipher.name(in: row).map { $0 == name } ?? (row.tag == tag) }
-        if let row = try table.row(tagged: tag), cipher.name(in: row) ?? name == name { return row }
+        func isIt(_ row: RecordTable.Row, isTagged: Bool) -> Bool {
+            cipher.name(in: row).map { $0 == name } ?? isTagged
+        }
+        if let row = try table.row(tagged: tag), isIt(row, isTagged: true) { return row }
         // Damage must not pass for a record that was never there, so a miss is checked against every name.
         var (found, hasLostRows): (RecordTable.Row?, Bool) = (nil, false)
         try table.forEachRow { row in
             hasLostRows = hasLostRows || row.tag.isEmpty
-            if found == nil, isIt(row) { found = row }
+            if found == nil, isIt(row, isTagged: row.tag == tag) { found = row }
         }
         guard found != nil || !hasLostRows else { throw Database.malformed }
         return found

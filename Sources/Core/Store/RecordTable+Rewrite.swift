@@ -23,7 +23,8 @@ extension RecordTable {
             let visited = Result { for (row, values) in batch { try visit(row, values, &writes) } }
             try job.finish()
             try visited.get()
-            batch = next.withLock { exchange(&$0, with: []) }
+            // The other thread frees what it has allocated, or both would keep waiting for the heap.
+            next.withLock { swap(&$0, &batch) }
         }
         try perform(writes)
     }
