@@ -1,3 +1,4 @@
+import Foundation
 import Testing
 
 @testable import MortiseCore
@@ -79,6 +80,13 @@ import Testing
         var file = try bench.folder.read("vault.db")
         change(&file, Int(file[16]) << 8)
         try bench.folder.write(file, to: "vault.db")
+    }
+
+    @Test func aDocumentsFolderThatCannotBeListedStopsNoUnlock() throws {
+        bench.stop()
+        try FileManager.default.createSymbolicLink(
+            atPath: bench.folder["documents"].path, withDestinationPath: "documents")
+        bench.expectOpens(with: "password", typing: password)
     }
 
     @Test func rule8_withTheRootOfEveryTreeLostTheVaultDoesNotPassForEmpty() throws {

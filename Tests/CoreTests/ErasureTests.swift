@@ -21,6 +21,21 @@ import Testing
         expectFailure(.unenrolled) { try bench.vault.destroy() }
     }
 
+    @Test func rule9_factorsForgetEvenAVaultWhoseFirstPageHidesItsTables() throws {
+        let bench = try Bench()
+        try bench.add("key")
+        try bench.vault.withStorage { try $0.store.emptyLog() }
+        bench.stop()
+        var file = try bench.folder.read("vault.db")
+        // The low byte of the count of the schema's rows, of which the header's table is the first.
+        file[104] = 1
+        try bench.folder.write(file, to: "vault.db")
+        #expect(try bench.state == .unavailable)
+        try bench.vault.destroy()
+        try expectErased(bench)
+        #expect(bench.key.forgotten.value == [1])
+    }
+
     @Test func rule9_aCopyOfADestroyedVaultDoesNotUnlock() throws {
         let bench = try Bench()
         let copy = try bench.folder.contents()

@@ -101,11 +101,13 @@ extension Vault {
         let spare = current != new.binding ? [new.binding] : new.isFirst ? [] : all.filter { $0 != current }
         try destroy(bindings: spare)
         try disk.folder.remove(database: disk.folder.unfinishedDatabase)
+        let kept = all.filter { !spare.contains($0) }
         if store == nil {
             try documents.deleteDrafts()
-            try disk.folder.setAddress(nil)
+            // A managed vault that has lost its database needs its address for the next try.
+            if kept.isEmpty { try disk.folder.setAddress(nil) }
         }
-        try disk.folder.setBindings(all.filter { !spare.contains($0) })
+        try disk.folder.setBindings(kept)
         try disk.folder.setUnsettled(nil)
     }
 

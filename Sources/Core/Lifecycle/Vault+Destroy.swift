@@ -37,7 +37,7 @@ extension Vault {
         try Files.syncFolder(holding: disk.folder.tombstone)
         var bindings = try disk.folder.bindings()
         // The database may be another vault's, so it has a say only where the journal agrees or is lost.
-        if let store = try? Store(path: disk.folder.database), let row = try? store.row(),
+        if let row = try? Store.row(at: disk.folder.database),
             bindings.isEmpty || bindings.contains(row.binding),
             let header = try? Header.open(
                 row, with: HeaderKey(device(keeping: row.protection).open(row.binding).headerKey))

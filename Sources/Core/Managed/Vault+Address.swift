@@ -26,6 +26,6 @@ extension Vault {
         if let storage = disk.storage { return storage.header.membership?.address }
         guard let address = try disk.folder.address() else { return nil }
         // A personal vault is the only copy of its data, so every sign that this is one counts.
-        return (try? Store(path: disk.folder.database).row().rescue.isEmpty) == false ? nil : address
+        return (try? Store.row(at: disk.folder.database).rescue.isEmpty) == false ? nil : address
     }
 }

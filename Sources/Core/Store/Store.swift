@@ -50,7 +50,20 @@ final class Store: Sendable {
         try database.execute("PRAGMA journal_mode = WAL")
     }
 
-    init(path: String) throws {
+    /// The header alone, even of a database that is too damaged to use, or cannot be written.
+    static func row(at path: String) throws -> HeaderRow { try Store(reading: path).row() }
+
+    convenience init(path: String) throws {
+        try self.init(reading: path)
+        // Where the log cannot be opened for writing, SQLite would go on with reading alone, and never try again.
+        try database.execute("BEGIN IMMEDIATE; ROLLBACK")
+        try checkNoTableIsHidden()
+        reserveLog()
+        // A process that was killed may have left a commit, or this very file, in the kernel's cache alone.
+        database.isInDoubt = (try? Descriptor(path: log).sync()) == nil || (try? Files.syncFolder(holding: path)) == nil
+    }
+
+    private init(reading path: String) throws {
         // SQLite takes a file with next to nothing in it for a new database, and would throw its log away.
         guard try Files.size(of: path) ?? 0 >= 512 else { throw Database.ruined }
         self.path = path
@@ -70,12 +83,6 @@ final class Store: Sendable {
         )
         // The kernel caches the file anyway, and can take that memory back.
         try database.execute("PRAGMA cache_size = -256")
-        // Where the log cannot be opened for writing, SQLite would go on with reading alone, and never try again.
-        try database.execute("BEGIN IMMEDIATE; ROLLBACK")
-        try checkNoTableIsHidden()
-        reserveLog()
-        // A process that was killed may have left a commit, or this very file, in the kernel's cache alone.
-        database.isInDoubt = (try? Descriptor(path: log).sync()) == nil || (try? Files.syncFolder(holding: path)) == nil
     }
 
     /// A first page that counts too few tables would have what those hold pass for never stored.
@@ -83,8 +90,8 @@ final class Store: Sendable {
         let tables = Set(
             try database.query("SELECT name FROM sqlite_master") { String(decoding: $0.blob(0), as: UTF8.self) })
         let documents = VaultFolder(path: Files.parent(of: path)).documents
-        guard try !tables.contains("fields") || !tables.contains("documents") && !Files.names(in: documents).isEmpty
-        else { return }
+        let lacksDocuments = !tables.contains("documents") && (try? Files.names(in: documents)) != []
+        if tables.contains("fields"), !lacksDocuments { return }
         guard try database.passes("PRAGMA quick_check(sqlite_master)") else { throw Database.ruined }
     }
 

@@ -141,6 +141,15 @@ import Testing
         bench.expectOpens(with: "password", typing: password)
     }
 
+    @Test func aFailedSignInKeepsTheAddressOfAVaultThatHasLostItsDatabase() throws {
+        let bench = try Bench(managedBy: tenDays)
+        bench.stop()
+        try bench.folder.names.filter { $0.hasPrefix("vault.db") }.forEach(bench.folder.remove)
+        bench.device.before(next: .create) { throw MortiseError(.failed, "The device gave up.") }
+        expectFailure(.failed, "gave up") { try bench.signUp() }
+        #expect(try bench.vault.authorityAddress() == bench.authority.address)
+    }
+
     @Test(arguments: [false, true]) func rule20_aResetNeverTouchesAPersonalVault(hasLostItsKey: Bool) throws {
         let bench = try Bench()
         try bench.folder.write(ByteWriter.bytes(bench.authority.address.write), to: "authority")
