@@ -173,6 +173,14 @@ def test_commands_that_were_typed_ahead_are_not_stored_as_the_value(vault, termi
     assert vault.get("mail") == b"s3cret"
 
 
+def test_a_value_that_is_begun_during_the_unlock_is_stored_whole(vault, terminal):
+    vault.run("lock")
+    put = terminal("put", "mail")
+    put.awaits("Password").child.send(f"{PASSWORD}\ns3")
+    put.answer(VALUE_PROMPT, "cret").ends()
+    assert vault.get("mail") == b"s3cret"
+
+
 def test_a_backup_is_not_written_to_a_terminal(vault, terminal):
     terminal("backup", "-").ends(2)
 

@@ -8,6 +8,9 @@ import MortiseWire
 package enum Interruption {
     package static let error = MortiseError(.cancelled, "Cancelled.")
 
+    /// Whether a prompt has had the terminal, so that what has been typed since was meant for this program.
+    private(set) nonisolated(unsafe) static var hasPrompted = false
+
     private nonisolated(unsafe) static var terminal: Int32 = -1
     private nonisolated(unsafe) static var usualMode = termios()
     private nonisolated(unsafe) static var promptMode = termios()
@@ -39,12 +42,9 @@ package enum Interruption {
         promptMode.c_lflag |= tcflag_t(ICANON | ISIG)
         promptMode.c_iflag |= tcflag_t(ICRNL)
         if hidden { promptMode.c_lflag &= ~tcflag_t(ECHO | ECHONL) }
-        terminal = device.number
+        (terminal, hasPrompted) = (device.number, true)
         try systemCall("turn the terminal's echo off") { tcsetattr(device.number, TCSANOW, &promptMode) }
     }
-
-    /// Whether a prompt has had the terminal, so that what has been typed since was meant for this program.
-    static var hasTerminal: Bool { terminal >= 0 }
 
     package static func restoreTerminal() {
         if terminal >= 0 { tcsetattr(exchange(&terminal, with: -1), TCSANOW, &usualMode) }

@@ -36,7 +36,7 @@ package struct Terminal {
     /// Reads a value to store. Rather than store part of a long or multi-line paste, it refuses.
     package func askForValue(_ prompt: Prompt, watching agent: Descriptor?) throws -> Secret {
         // What was typed ahead is most likely the next command. Nothing checks a value, so it would be stored.
-        if !Interruption.hasTerminal { tcflush(input.number, TCIFLUSH) }
+        if !Interruption.hasPrompted { tcflush(input.number, TCIFLUSH) }
         let value = try ask(prompt, watching: agent)
         let hasMore = try waitForAny([(input, POLLIN)], until: Machine.uptime + .milliseconds(20)) != nil
         guard !hasMore, 1..<Self.lineBytes - 1 ~= value.count else {
