@@ -150,6 +150,13 @@ def test_export_writes_json_lines_with_base64_only_where_a_value_is_not_utf8(vau
     assert vault.state() == "locked"
 
 
+def test_empty_input_is_stored_with_a_warning(vault):
+    for command in [("put", "mail"), ("doc", "put", "scan")]:
+        assert vault.run(*command, input=b"x").stderr == b""
+        assert b"The input was empty" in vault.run(*command).stderr
+    assert vault.get("mail") == vault.run("doc", "get", "scan").stdout == b""
+
+
 def test_a_closed_standard_input_is_no_empty_value(vault):
     vault.run("put", "mail", input=b"hunter2")
     command = ["sh", "-c", '"$@" <&-', "sh", *vault.command("put", "mail")]

@@ -19,6 +19,7 @@ package enum Remedy: Equatable, Sendable {
     case listRecords
     case enroll(Kind)
     case useWay(String)
+    case changeBaseline
     case changePolicy
     case mendPolicy
     case askAdministrator

@@ -144,11 +144,9 @@ extension Header {
         }
         let usable = usable.filter { $0.kind == enrollment.kind }.map(\.id)
         guard mainWay.holds(enrollment.kind), usable == [enrollment.id] else { return }
-        let advice =
-            enrollment.kind == policy.baseline
-            ? "It can be changed instead." : "Enrol another first, or change the policy."
+        let change: Remedy = membership == nil ? .changeBaseline : .resetCache
         throw MortiseError(
             .refused, "\(enrollment.label.quoted) cannot be removed: the main way, \"\(mainWay)\", needs it.",
-            remedy: .advice(advice))
+            remedy: enrollment.kind == policy.baseline ? change : .advice("Enrol another first, or change the policy."))
     }
 }

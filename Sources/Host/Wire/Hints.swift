@@ -69,6 +69,7 @@ extension Remedy {
         case .listRecords: "Run `mortise ls` to see the names."
         case .enroll(let kind): "Run `mortise factor add \(kind)` to enrol a new one."
         case .useWay(let way): "Use `--with \(way)`."
+        case .changeBaseline: "Run `mortise passwd` to change it instead."
         case .changePolicy: "Changing the policy can allow it. `mortise help policy set` shows how."
         case .askAdministrator: "The policy is the authority's; `mortise policy show` prints it. Ask its administrator."
         case .checkIn: "Connect to the network, and run `mortise check-in`."

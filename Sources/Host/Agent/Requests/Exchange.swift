@@ -121,6 +121,8 @@ struct Exchange {
             let (record, field) = (try record, try request.required(.field))
             let value = try Upload(from: connection).secret(upTo: Limits.fieldBytes)
             try record.set(field, to: value, ifAbsent: request.has(.ifAbsent))
+            // Empty input is a value, but it is also what a failed program leaves in a pipe.
+            if value.count == 0 { existing.say("The input was empty, so the field \(field.quoted) is now empty.") }
         case .get: try output.write(record.field(request.required(.field)))
         case .list:
             let (names, damage) = try vault.unlocked().listing(startingWith: request.text(.name) ?? "")

@@ -10,10 +10,15 @@ extension Command {
         examples: ["mortise doc put passport.pdf ~/scan.pdf", "tar cz photos | mortise doc put photos.tar.gz"]
     ) { line in
         let file = try openInput(line[optional: 1] ?? "-")
+        var isEmpty = true
         let result = try Client(line).borrow(Request(.putDocument, [.name: line[0]])) { loan in
             if file.isTerminal { line.console.note("Type the document, and end it with Ctrl-D.") }
-            try Transfer(loan, .toAgent).send(file)
+            let transfer = try Transfer(loan, .toAgent)
+            try transfer.send(file)
+            isEmpty = transfer.moved == 0
         }
+        // Empty input is a document, but it is also what a failed program leaves in a pipe.
+        if isEmpty { return line.console.note("The input was empty, so the document is now empty.") }
         guard Descriptor.standardError.isTerminal else { return }
         line.console.note(try StoredDocument(encoded: result).hasReplaced ? "Replaced the earlier version." : "Stored.")
     }
