@@ -36,6 +36,9 @@ SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-
 
 # CI tests with this too, so that one debug build serves both. Elsewhere a newer compiler's warnings fail no test.
 STRICT := -Xswiftc -warnings-as-errors
+# SwiftPM runs one build at a time in a folder. CI names another for the debug build, and makes both at once.
+DEBUG_SCRATCH ?= .build
+IN_SCRATCH := --scratch-path $(DEBUG_SCRATCH)
 
 PLUGINS := mortise-factor-age mortise-factor-pkcs11 mortise-factor-webauthn
 UNITS := mortised.service mortise-authority.service
@@ -51,7 +54,7 @@ PAM_HEADERS := Sources/CLibraries/CPAM
 SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
-.PHONY: deb test-package test-vm fuzz api
+.PHONY: deb test-package test-vm fuzz api test-tools test-build
 .PHONY: build tour test test-faults test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
 
 build:
@@ -77,13 +80,17 @@ tour: build
 	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) oathtool
 	@KEY=$(KEY) examples/tour.sh
 
-test: build $(TOOLS)/ready
-	@$(ENSURE) $(TEST_PACKAGES)
-	@$(if $(ON_UBUNTU),,$(ENSURE) chromium)
+test: build test-build $(TOOLS)/ready
+	swift test --skip-build $(IN_SCRATCH)
+	$(PYTHON) -m pytest --numprocesses 4 --dist loadfile
+
+test-tools:
+	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES) $(TEST_PACKAGES) $(if $(ON_UBUNTU),,chromium)
 	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring
 	@packaging/unpack-servers .build/unpacked
-	swift test $(if $(CI),$(STRICT))
-	$(PYTHON) -m pytest --numprocesses 4 --dist loadfile
+
+test-build: test-tools
+	swift build --build-tests $(IN_SCRATCH) $(if $(CI),$(STRICT))
 
 # All the faults, kills and flipped bytes of which `make test` tries a sample.
 test-faults: build
@@ -101,9 +108,7 @@ test-clipboard: build
 	$(PYTHON) -m pytest Tests/EndToEnd/slow_clipboard.py
 
 # The authority's and managed vaults' tests that are too slow for `make test`.
-test-fleet: build
-	@$(ENSURE) $(TEST_PACKAGES)
-	@packaging/unpack-servers .build/unpacked
+test-fleet: build test-tools
 	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile $(patsubst %,Tests/EndToEnd/slow_%.py,authority managed postgres)
 
 # The packages in a fresh Debian root, and the source in one with only Swift and make. It takes root.
@@ -132,8 +137,8 @@ check-softkey: $(TOOLS)/ready
 lint: $(TOOLS)/ready
 	@$(ENSURE) $(BUILD_PACKAGES) shellcheck
 	swift format lint --strict --parallel --recursive Package.swift Sources Tests $(NOTES)
-	swift build $(STRICT)
-	$(PYTHON) -B packaging/api/check.py .
+	swift build $(IN_SCRATCH) $(STRICT)
+	$(PYTHON) -B packaging/api/check.py $(IN_SCRATCH) .
 	$(SWIFT_PAM) -typecheck -warnings-as-errors
 	$(TOOLS)/bin/ruff check
 	$(TOOLS)/bin/ruff format --check

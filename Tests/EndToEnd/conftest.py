@@ -28,6 +28,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
+def pytest_collection_modifyitems(items):
+    """Workers take a file at a time, so a slow one that came last would leave the others idle."""
+    items.sort(key=lambda item: not item.path.name.startswith(("test_examples", "test_quotas", "test_tpm")))
+
+
 def pytest_terminal_summary(terminalreporter):
     """Adds up what the tests of faults say that they have tried."""
     reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")

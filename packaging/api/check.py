@@ -23,10 +23,12 @@ def harm(added: Entry, promised: set[Entry], present: set[Entry]) -> str | None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--update", action="store_true", help="write the listing anew, whatever has changed")
+    parser.add_argument("--scratch-path", default=".build", help="as it was given to `swift build`, in the package")
     parser.add_argument("package", type=Path, help="a package that `swift build` has built")
     arguments = parser.parse_args()
-    listing = arguments.package / "docs/api.txt"
-    promised, present = parsed(listing.read_text()), built(arguments.package.resolve())
+    package = arguments.package.resolve()
+    listing = package / "docs/api.txt"
+    promised, present = parsed(listing.read_text()), built(package, package / arguments.scratch_path / "debug")
 
     changes = {entry: harm(entry, promised, present) for entry in present - promised}
     changes |= {entry: "removed or changed" for entry in promised - present}

@@ -27,16 +27,16 @@ def libraries(package: Path) -> list[str]:
     return re.findall(r'"(\w+)"', " ".join(products))
 
 
-def extract(package: Path, library: str, scratch: Path) -> list[Any]:
-    build, output = package / ".build/debug", scratch / library
+def extract(package: Path, build: Path, library: str, scratch: Path) -> list[Any]:
+    output = scratch / library
     output.mkdir()
     target = json.loads(subprocess.check_output(["swiftc", "-print-target-info"]))["target"]["triple"]
     command = ["swift", "symbolgraph-extract", "-module-name", library, "-target", target, "-output-dir", str(output)]
     command += ["-I", str(build / "Modules"), "-module-cache-path", str(scratch / "cache"), "-skip-synthesized-members"]
     if library in REEXPORTED:
         command += [f"-experimental-allowed-reexported-modules={REEXPORTED[library]}"]
-    for pattern in ["Sources/CLibraries/*/module.modulemap", ".build/debug/C*.build/module.modulemap"]:
-        command += [word for path in package.glob(pattern) for word in ("-Xcc", f"-fmodule-map-file={path}")]
+    for path in [*package.glob("Sources/CLibraries/*/module.modulemap"), *build.glob("C*.build/module.modulemap")]:
+        command += ["-Xcc", f"-fmodule-map-file={path}"]
     subprocess.run(command, check=True)
     return [json.loads(path.read_bytes()) for path in output.iterdir()]
 
@@ -87,9 +87,9 @@ def entries_in(library: str, graphs: list[Any], paths: dict[str, list[str]]) -> 
                 yield Entry(scope, f"is {name}{constraints(relation.get('swiftConstraints', []))}")
 
 
-def built(package: Path) -> set[Entry]:
+def built(package: Path, build: Path) -> set[Entry]:
     with tempfile.TemporaryDirectory() as scratch:
-        graphs = {library: extract(package, library, Path(scratch)) for library in libraries(package)}
+        graphs = {library: extract(package, build, library, Path(scratch)) for library in libraries(package)}
     symbols = (symbol for library in graphs.values() for graph in library for symbol in graph["symbols"])
     paths = {symbol["identifier"]["precise"]: symbol["pathComponents"] for symbol in symbols}
     return {entry for library in graphs for entry in entries_in(library, graphs[library], paths)}
