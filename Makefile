@@ -100,7 +100,7 @@ test-faults: build
 
 # Many times the histories that `make test` checks against the model.
 test-model:
-	MORTISE_HISTORIES=200 swift test --filter ModelTests
+	MORTISE_HISTORIES=200 swift test $(IN_SCRATCH) --filter ModelTests
 
 # Waits out the 45 seconds for which a secret stays on the clipboard.
 test-clipboard: build
