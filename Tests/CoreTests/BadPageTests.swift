@@ -103,6 +103,37 @@ import Testing
         expectFailure(.damaged) { try bench.open() }
     }
 
+    /// Adds a page to the file, as a list of free pages that names only pages beyond its end.
+    private func spoilFreeList(of file: inout [UInt8], pageBytes: Int, faults: Int) {
+        func words(_ values: [Int]) -> [UInt8] {
+            values.flatMap { value in [24, 16, 8, 0].map { UInt8(truncatingIfNeeded: value >> $0) } }
+        }
+        let page = file.count / pageBytes + 1
+        let list = words([0, faults] + (1...faults).map { page + $0 })
+        file += list + [UInt8](repeating: 0, count: pageBytes - list.count)
+        file[28..<40] = words([page, page, faults + 1])[...]
+    }
+
+    @Test func aBadFreeListBesideAFirstDocumentsDraftCostsNothing() throws {
+        let documents = bench.folder["documents"].path
+        try changeFile { file, page in spoilFreeList(of: &file, pageBytes: page, faults: 1) }
+        try FileManager.default.createDirectory(atPath: documents, withIntermediateDirectories: true)
+        try bench.folder.write([0], to: "documents/\(DocumentID().bytes.hex).draft")
+        try bench.open()
+        try bench.rotate()
+        #expect(try Self.names.allSatisfy { try bench.get($0) == "for " + $0 })
+        #expect(try FileManager.default.contentsOfDirectory(atPath: documents).isEmpty)
+    }
+
+    @Test(arguments: [1, 99, 100, 200]) func aBadFreeListDoesNotCoverForHiddenTables(faults: Int) throws {
+        try bench.vault.unlocked().document("scan").write { _ in }
+        try changeFile { file, page in
+            spoilFreeList(of: &file, pageBytes: page, faults: faults)
+            file[104] = 6
+        }
+        expectFailure(.damaged) { try bench.open() }
+    }
+
     @Test func aRecordWhoseIDHasChangedIsDamagedAndNotAbsent() throws {
         let key = try bench.read("tag", of: "records", where: "id = 1")
         try changePage(holding: "key", of: "records", where: "id = 1") { page in

@@ -92,7 +92,7 @@ final class Store: Sendable {
         let documents = VaultFolder(path: Files.parent(of: path)).documents
         let lacksDocuments = !tables.contains("documents") && (try? Files.names(in: documents)) != []
         if tables.contains("fields"), !lacksDocuments { return }
-        guard try database.passes("PRAGMA quick_check(sqlite_master)") else { throw Database.ruined }
+        guard try database.hasSoundSchema() else { throw Database.ruined }
     }
 
     func row() throws -> HeaderRow {
