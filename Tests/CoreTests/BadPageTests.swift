@@ -131,6 +131,21 @@ import Testing
             spoilFreeList(of: &file, pageBytes: page, faults: faults)
             file[104] = 6
         }
+        let documents = bench.folder["documents"].path
+        for name in try FileManager.default.contentsOfDirectory(atPath: documents) {
+            try FileManager.default.moveItem(atPath: "\(documents)/\(name)", toPath: "\(documents)/\(name).draft")
+        }
+        expectFailure(.damaged) { try bench.open() }
+    }
+
+    @Test func rule8_aFirstPageFromBeforeADocumentIsGivenAwayByItsFreeList() throws {
+        try bench.put("large", String(repeating: "x", count: 40_000))
+        try bench.vault.unlocked().record("large").remove()
+        var former: ArraySlice<UInt8> = []
+        try changeFile { file, page in former = file[..<page] }
+        try bench.open()
+        try bench.vault.unlocked().document("scan").write { _ in }
+        try changeFile { file, page in file[..<page] = former }
         expectFailure(.damaged) { try bench.open() }
     }
 

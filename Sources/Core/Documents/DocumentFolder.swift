@@ -22,6 +22,8 @@ final class DocumentFolder: Sendable {
 
     func draft(_ id: DocumentID) -> String { file(id) + Self.draftEnding }
 
+    static func isDraft(_ name: String) -> Bool { name.hasSuffix(draftEnding) }
+
     /// Makes the folder. One that is there may be from a try that ended before it was synced.
     func make() throws {
         try isSaved.withLock { isSaved in
@@ -59,7 +61,7 @@ final class DocumentFolder: Sendable {
     /// Deletes every draft, for a vault that never came to be.
     func deleteDrafts() throws {
         defer { recount() }
-        for name in try Files.names(in: path) where name.hasSuffix(Self.draftEnding) {
+        for name in try Files.names(in: path) where Self.isDraft(name) {
             try Files.remove("\(path)/\(name)")
         }
     }
@@ -83,7 +85,7 @@ final class DocumentFolder: Sendable {
     func settle(with storage: Storage) throws {
         defer { recount() }
         let (table, names) = (storage.store.records.documents, Set(try Files.names(in: path)))
-        let drafts = names.filter { $0.hasSuffix(Self.draftEnding) }
+        let drafts = names.filter(Self.isDraft)
         let discarded = try (table.discarded() ?? []).map(\.bytes.hex).filter(names.contains)
         guard !drafts.isEmpty || !discarded.isEmpty, storage.store.isCertain() else { return }
 
@@ -101,7 +103,7 @@ final class DocumentFolder: Sendable {
 
     /// The files that no entry names and no sweep will take.
     func strays(from table: DocumentTable) throws -> [String] {
-        var names = Set(try Files.names(in: path).filter { !$0.hasSuffix(Self.draftEnding) })
+        var names = Set(try Files.names(in: path).filter { !Self.isDraft($0) })
         try table.forEachRow { names.remove($0.id.bytes.hex) }
         return try names.subtracting((table.discarded() ?? []).map(\.bytes.hex)).sorted().map { "\(path)/\($0)" }
     }

@@ -174,14 +174,15 @@ final class Database: @unchecked Sendable {
     /// Whether one of SQLite's checks finds nothing.
     func passes(_ check: StaticString) throws -> Bool { try query(check) { $0.blob(0) } == [Array("ok".utf8)] }
 
-    /// Whether the pages that list the tables are sound.
+    /// Whether the pages that list the tables are sound, and the list of free pages too.
     ///
-    /// SQLite checks the free list first, whose faults hide no row and are told apart only by their wording. It stops at
-    /// the hundredth fault, and has then not looked at the tables.
-    func hasSoundSchema() throws -> Bool {
+    /// SQLite checks the free list first, and tells its faults apart only by their wording. It stops at the hundredth
+    /// fault, and has then not looked at the tables.
+    func hasSoundSchema(ignoringFreeList: Bool) throws -> Bool {
         let faults = try query("PRAGMA quick_check(sqlite_master)") { String(decoding: $0.blob(0), as: UTF8.self) }
             .flatMap { $0.split(separator: "\n") }.filter { $0 != "ok" && $0 != "*** in database main ***" }
-        return faults.count < 100 && faults.allSatisfy { $0.hasPrefix("Freelist: ") || $0.hasPrefix("Main freelist: ") }
+        guard ignoringFreeList, faults.count < 100 else { return faults.isEmpty }
+        return faults.allSatisfy { $0.hasPrefix("Freelist: ") || $0.hasPrefix("Main freelist: ") }
     }
 
     func run(_ sql: StaticString, _ values: Value...) throws { try run(Write(sql, values: values)) }

@@ -89,10 +89,13 @@ final class Store: Sendable {
     private func checkNoTableIsHidden() throws {
         let tables = Set(
             try database.query("SELECT name FROM sqlite_master") { String(decoding: $0.blob(0), as: UTF8.self) })
-        let documents = VaultFolder(path: Files.parent(of: path)).documents
-        let lacksDocuments = !tables.contains("documents") && (try? Files.names(in: documents)) != []
-        if tables.contains("fields"), !lacksDocuments { return }
-        guard try database.hasSoundSchema() else { throw Database.ruined }
+        let files = try? Files.names(in: VaultFolder(path: Files.parent(of: path)).documents)
+        let hasFields = tables.contains("fields")
+        if hasFields, tables.contains("documents") || files == [] { return }
+        // A wrong free list can be the only sign of a first page from before the first document. That is no reason to
+        // refuse a vault with drafts alone, since no draft was ever reported as stored.
+        let hasOnlyDrafts = files?.allSatisfy(DocumentFolder.isDraft) == true
+        guard try database.hasSoundSchema(ignoringFreeList: hasFields && hasOnlyDrafts) else { throw Database.ruined }
     }
 
     func row() throws -> HeaderRow {
