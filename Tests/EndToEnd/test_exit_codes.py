@@ -94,7 +94,8 @@ def test_a_wrong_password_is_a_wrong_secret(vault):
 def test_another_vaults_recovery_key_is_a_wrong_secret(vault, new_home):
     key = new_home().init()
     vault.fails("wrongSecret", "unlock", "--with", "recovery", secret=key)
-    vault.fails("wrongSecret", "recover", secret=key, new=NEW)
+    hint = vault.fails("wrongSecret", "recover", secret=key, new=NEW)["hint"]
+    assert "newest recovery key" in hint and "--with" not in hint
 
 
 def test_after_three_misses_even_the_right_password_must_wait(vault):

@@ -54,7 +54,8 @@ def test_recover_opens_a_copied_vault_and_names_what_it_drops(vault, new_home):
 def test_a_backup_restores_records_and_policy_but_no_other_factor(vault, new_home):
     add_pin(vault)
     other = new_home()
-    other.run("restore", "-", input=vault.run("backup", "-").stdout, secret=vault.recovery_key, new=NEW)
+    restored = other.run("restore", "-", input=vault.run("backup", "-").stdout, secret=vault.recovery_key, new=NEW)
+    assert b"mortise factor add" in restored.stderr
     assert other.get("mail") == VALUE
     assert other.json("policy", "show") == vault.json("policy", "show")
     assert other.kinds() == ["password", "recovery"]

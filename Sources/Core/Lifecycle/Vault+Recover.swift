@@ -41,6 +41,10 @@ extension Vault {
                 try rescue(
                     onto: protection, policy: policy, keyFrom: Mediator(host: keyHolder, lease: lease), asking: asking)
                 if former ?? protection != protection { report(.rebound(protection)) }
+            } catch let error as MortiseError where error.code == .wrongSecret && error.remedy == nil {
+                // The usual advice is to try another way, and here there is none.
+                throw MortiseError(
+                    .wrongSecret, error.message, remedy: .advice("Try again, with the newest recovery key."))
             }
             report(.recovered)
             return try admit(lease)

@@ -99,6 +99,7 @@ extension Command {
         details: """
             It holds the records, the documents, the policy and the recovery wrapper. FILE is replaced only if it is a
             backup of this vault, and only once the new one is complete. - is standard output.
+            A restored vault counts as the same one, so if you use both, give each a FILE of its own.
             """,
         examples: ["mortise backup /media/stick/vault.backup"]
     ) { line in
@@ -126,6 +127,7 @@ extension Command {
         let request = try Request(.restore).with(policyAt: line[.policy])
         let status = try VaultStatus(encoded: Client(line).call(request, input: .file(openInput(line[0]))))
         line.console.note("The vault is restored, and unlocked. The recovery key stays the same.")
+        line.console.note("A backup holds no other factors. Enrol any that you had again, with `mortise factor add`.")
         line.console.note(StatusView.protection(of: status))
     }
 
