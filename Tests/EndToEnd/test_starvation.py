@@ -149,14 +149,18 @@ def syncing(device):
     return petition, device.seal(petition, i64(0, 0, 0, 0))
 
 
-def test_answers_that_are_never_read_hold_bounded_memory_and_leave_room_for_others(authority, connect):
-    alice, bob = authority.enrol("alice"), authority.enrol("bob", source=ELSEWHERE)
+def test_answers_that_are_never_read_hold_bounded_memory_and_leave_room_for_others(idle_authority, connect):
+    # With more processors the server makes more answers at once, and each takes several copies.
+    command, processors = idle_authority.command, ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    idle_authority.command = lambda *arguments: ["taskset", "--cpu-list", processors, *command(*arguments)]
+    server = idle_authority.serve()
+    alice, bob = idle_authority.enrol("alice"), idle_authority.enrol("bob", source=ELSEWHERE)
     alice.write(record("large", **{f"field{number}": bytes(PAGE) for number in range(8)})).must_be("granted")
     petition, body = syncing(alice)
     clients = [connect(CROWD, post("sync", petition.signed(alice.key, body))) for _ in range(30)]
     assert {client.recv(12, socket.MSG_WAITALL) for client in clients} == {b"HTTP/1.1 200", b"HTTP/1.1 503"}
     assert_served(bob)
-    assert peak_mebibytes(authority.servers[0].process.pid) < 448
+    assert peak_mebibytes(server.process.pid) < 384
 
 
 @contextlib.contextmanager

@@ -23,6 +23,12 @@ void *realloc(void *block, size_t size) {
 
 void mortise_configure_heap(void) { mallopt(M_ARENA_MAX, 1); }
 
+void mortise_unmap_blocks_from(int bytes) {
+    mallopt(M_MMAP_THRESHOLD, bytes);
+    // That also stops this threshold from rising, and at its default the heap would shrink and grow for each request.
+    mallopt(M_TRIM_THRESHOLD, 4 * bytes);
+}
+
 __attribute__((noinline)) void mortise_wipe_leftovers(void) {
     // Several times the depth that any request reaches while it holds a secret.
     char stack[128 * 1024];

@@ -7,6 +7,8 @@ import MortiseWire
 do {
     try hardenProcess()
     mortise_configure_heap()
+    // Above what a usual page of a sync takes, so that those reuse their memory.
+    mortise_unmap_blocks_from(Int32(4 * Limits.syncPageBytes))
     try Invocation.run(commandLineWords())
 } catch {
     Interruption.restoreTerminal()

@@ -6,5 +6,10 @@
 /// Keeps the heap small. Call it once, before the first thread starts.
 void mortise_configure_heap(void);
 
+/// Has blocks of this size or more go back to the kernel when they are freed. Call it before the first thread starts.
+///
+/// Left alone, glibc comes to put blocks of up to 32 MiB in the heap, where the gaps between them stay resident.
+void mortise_unmap_blocks_from(int bytes);
+
 /// Wipes the stack below the caller, and returns free heap to the kernel.
 void mortise_wipe_leftovers(void);
