@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import json
+import os
 import re
 import sqlite3
 import struct
@@ -95,7 +96,8 @@ class Stage:
 
     def belongings(self):
         """The files, with their random names masked, and how many indices the TPM holds."""
-        paths = [path for path, contents in photograph(self.disk.folders).items() if contents is not None]
+        # It opens none, since the agent may be clearing them away.
+        paths = [f"{folder}/{name}" for top in self.disk.folders for folder, _, names in os.walk(top) for name in names]
         files = collections.Counter(
             re.sub("^.*?/(?=home)|[0-9a-f]{32}", "", path) for path in paths if not SCRAPS.search(path)
         )
