@@ -15,7 +15,7 @@ import Testing
     /// The way that opened the vault.
     private func unlock(_ person: Person, with way: String? = nil) throws -> String? {
         try bench.vault.unlock(with: way, asking: person)
-        if case .opened(let way, _) = bench.events.value.last { return way } else { return nil }
+        if case .opened(let way, _, _) = bench.events.value.last { return way } else { return nil }
     }
 
     @Test func aScriptGetsTheMainWay() throws {

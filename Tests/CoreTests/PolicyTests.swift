@@ -6,7 +6,8 @@ import Testing
     private let everyKey = """
         {"signIn": "sso", "unlockWith": ["fido2 + passcode", "*"], "factorOptions": {"fido2": {"uv": "required"}},
          "idleLock": "15m", "pinTries": 3, "allowSoftwarePIN": true, "requireHardwareKey": true,
-         "minPasswordLength": 12, "minPasscodeLength": 14, "kdf": {"memoryMiB": 128, "passes": 5}}
+         "minPasswordLength": 12, "minPasscodeLength": 14, "kdf": {"memoryMiB": 128, "passes": 5},
+         "keepVersions": 2, "keepDeleted": "12h"}
         """
 
     private func parse(_ text: String) throws -> Policy { try Policy(json: text.utf8) }
@@ -15,7 +16,7 @@ import Testing
         let documented = """
             {"signIn": "password", "unlockWith": ["*"], "factorOptions": {}, "idleLock": "never", "pinTries": 10,
              "allowSoftwarePIN": false, "requireHardwareKey": false, "minPasswordLength": 8, "minPasscodeLength": 10,
-             "kdf": "calibrated"}
+             "kdf": "calibrated", "keepVersions": 20, "keepDeleted": "90d"}
             """
         #expect(try parse("{}") == Policy())
         #expect(Policy().json.filter { !$0.isWhitespace } == documented.filter { !$0.isWhitespace })
@@ -31,11 +32,41 @@ import Testing
         #expect([policy.pinTries, policy.minPasswordLength, policy.minPasscodeLength] == [3, 12, 14])
         #expect(policy.allowSoftwarePIN && policy.requireHardwareKey)
         #expect(policy.stretching == Stretching(memoryMiB: 128, passes: 5))
+        #expect([policy.keepVersions, policy.keepDocumentVersions, policy.keepDeletedSeconds] == [2, 2, 43200])
         #expect(try parse(policy.json) == policy)
     }
 
+    @Test func rule29_aKeyThatIsLeftOutKeepsItsValue() throws {
+        let policy = try parse(everyKey)
+        #expect(try policy.updated(by: "{}".utf8) == policy)
+        let updated = try policy.updated(by: #"{"keepVersions": 5, "kdf": {"passes": 6}}"#.utf8)
+        #expect(
+            updated.changes(since: policy) == [
+                #"kdf: {"memoryMiB": 128, "passes": 5} -> {"memoryMiB": 128, "passes": 6}"#, "keepVersions: 2 -> 5",
+            ])
+    }
+
+    @Test func rule29_nullGivesAKeyItsDefault() throws {
+        let managed = try Policy(managedJSON: everyKey.utf8)
+            .updated(by: #"{"maxOfflineAge": "1d", "signInEvery": "2d", "baselineTries": 3}"#.utf8)
+        let nulls = JSON.object(managed.members.map { ($0.0, .null) }).text
+        #expect(try managed.updated(by: nulls.utf8) == Policy(managedJSON: "{}".utf8))
+        expectFailure(.badInput, "unknown key") { try managed.updated(by: #"{"pintries": null}"#.utf8) }
+        expectFailure(.badInput, "managed") { try Policy().updated(by: #"{"maxOfflineAge": null}"#.utf8) }
+    }
+
+    @Test func aDeviceOfFormat1IsGivenOnlyTheKeysThatItKnows() throws {
+        let policy = try parse(everyKey)
+        let known = try parse(policy.json(knownTo: 1))
+        #expect(!policy.json(knownTo: 1).contains("keep"))
+        #expect(policy.changes(since: known) == ["keepVersions: 20 -> 2", #"keepDeleted: "90d" -> "12h""#])
+        #expect(try parse(policy.json(knownTo: Policy.format)) == policy)
+        #expect(try parse(Policy().json(knownTo: 1)).statedSignIn == nil)
+    }
+
     @Test(arguments: [
-        ("pinTries", 1...10), ("minPasswordLength", 1...256), ("minPasscodeLength", 6...256),
+        ("keepVersions", 0...1000), ("pinTries", 1...10), ("minPasswordLength", 1...256),
+        ("minPasscodeLength", 6...256),
         ("kdf.memoryMiB", 64...4096), ("kdf.passes", 3...64),
     ])
     func everyNumberHasItsBounds(path: String, bounds: ClosedRange<Int>) throws {

@@ -86,6 +86,8 @@ def test_init_with_the_default_policy_gives_the_recovery_key_in_json(home):
         "minPasswordLength": 8,
         "minPasscodeLength": 10,
         "kdf": "calibrated",
+        "keepVersions": 20,
+        "keepDeleted": "90d",
     }
 
 

@@ -1,5 +1,7 @@
 /// A backup: the recovery wrapper, then the policy, records and documents in numbered, sealed frames, then an end frame.
 enum BackupFormat {
+    static let version = 1
+
     enum Frame {
         /// With what kept the device key, so that a vault does not leave a TPM unasked.
         case policy(Policy, DeviceProtection)
@@ -36,7 +38,7 @@ enum BackupFormat {
                 of: header, payload: keys.account.seal(key.secret, in: generation.context(.backupKey)))
             preamble = ByteWriter.bytes { writer in
                 writer.append(BackupOrigin.signature)
-                writer.u32(formatVersion)
+                writer.u32(BackupFormat.version)
                 writer.bytes(rescue.encoded)
             }
         }
@@ -62,9 +64,11 @@ enum BackupFormat {
                     .badInput, "The file is not a Mortise backup.", remedy: .advice("Name a file that a backup wrote."))
             }
             let version = try Self.number(from: read)
-            guard version <= formatVersion else { throw MortiseError(newerFormat: version, of: "backup") }
+            guard version <= BackupFormat.version else {
+                throw MortiseError(newerFormat: version, of: "backup", readingUpTo: BackupFormat.version)
+            }
             let block = try Self.block(upTo: Limits.rescueBytes, from: read)
-            guard version == formatVersion, let rescue = try? Rescue(block) else { throw damaged }
+            guard version == BackupFormat.version, let rescue = try? Rescue(block) else { throw damaged }
             self.rescue = rescue
         }
 
@@ -150,7 +154,7 @@ enum BackupFormat {
     private static func decode(from reader: inout ByteReader) throws -> Frame {
         switch try reader.u8() {
         case 0: return .end
-        case 1: return .policy(try Policy(json: reader.bytes()), try reader.choice())
+        case 1: return .policy(try Policy(storedPersonal: reader.bytes()), try reader.choice())
         case 2: return .record(try record(from: &reader))
         case 3:
             return .factors(

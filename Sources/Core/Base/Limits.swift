@@ -27,6 +27,9 @@ package enum Limits {
     // MARK: A policy
     /// The agent's settings too.
     package static let policyFileBytes = 64 << 10
+    /// A stored policy has every key written out, including those that later releases add.
+    package static let storedPolicyBytes = 2 * policyFileBytes
+    package static let keptVersions = 1000
     package static let ways = 64
     package static let kindsPerWay = 4
     package static let policyDays = 3650

@@ -1,6 +1,3 @@
-/// The version of the stored format. Every ciphertext and every derivation includes it.
-let formatVersion = 1
-
 /// Every label that a ciphertext or a derivation is bound to. No two uses share one.
 package enum Purpose: String {
     // Ciphertexts.
@@ -53,10 +50,20 @@ package enum Purpose: String {
     case petition
     case ruling
 
+    /// The version in this purpose's label. It is independent of the version of any stored structure.
+    ///
+    /// Raising it makes whatever was stored under the purpose unreadable, so it takes a migration of just that data.
+    var version: Int {
+        switch self {
+        // A purpose whose version is raised gets a case of its own here.
+        default: 1
+        }
+    }
+
     /// The bytes that every context and derivation of this purpose starts with.
     func write(algorithm: String, to writer: inout ByteWriter) {
         writer.text("mortise")
-        writer.u32(formatVersion)
+        writer.u32(version)
         writer.text(algorithm)
         writer.text(rawValue)
     }

@@ -38,9 +38,7 @@ extension Vault {
     public func removeFactor(_ name: String, proof: Proof) throws -> FactorStatus {
         try operation { lease in
             let header = try freshHeader()
-            let named = header.enrollments(named: name)
-            guard let enrollment = named.first else { throw MortiseError(notEnrolled: name) }
-            guard named.count == 1 else { throw MortiseError(ambiguous: name, among: named) }
+            let enrollment = try header.enrollment(named: name)
             try header.checkRemoval(of: enrollment)
             try take(proof, for: lease)
             try change(asking: Mediator(host: proof.conversation, lease: lease)) { draft in

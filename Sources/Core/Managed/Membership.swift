@@ -2,7 +2,7 @@
 struct Membership: Equatable, Sendable {
     /// The policy that the shares were dealt by, while a newer one waits for an unlock.
     struct Dealt: Equatable, Sendable {
-        var policy: Policy
+        @AsStored var policy: Policy
         var mainWay: Way
     }
 
@@ -54,9 +54,7 @@ struct Membership: Equatable, Sendable {
         else { throw ByteReader.malformed }
         (grant, freshness, checkpoint) = (granted, try Freshness(from: &reader), try reader.span())
         misfit = try reader.optional { try $0.text() }
-        dealt = try reader.optional {
-            Dealt(policy: try Policy(stored: $0.bytes()), mainWay: Way(stored: try $0.text()))
-        }
+        dealt = try reader.optional(Dealt.init(from:))
         tie = try reader.optional(Account.init(from:))
         (seen, lastSynchronized) = (try Seen(from: &reader), try reader.optional { try $0.span() })
         isForgotten = try reader.flag()
@@ -69,14 +67,23 @@ struct Membership: Equatable, Sendable {
         freshness.write(to: &writer)
         writer.span(checkpoint)
         writer.optional(misfit) { $0.text($1) }
-        writer.optional(dealt) { writer, dealt in
-            writer.text(dealt.policy.json)
-            writer.text(dealt.mainWay.description)
-        }
+        writer.optional(dealt) { $1.write(to: &$0) }
         writer.optional(tie) { $1.write(to: &$0) }
         seen.write(to: &writer)
         writer.optional(lastSynchronized) { $0.span($1) }
         writer.flag(isForgotten)
+    }
+}
+
+extension Membership.Dealt {
+    init(from reader: inout ByteReader) throws {
+        _policy = try AsStored(from: &reader)
+        mainWay = Way(stored: try reader.text())
+    }
+
+    func write(to writer: inout ByteWriter) {
+        $policy.write(to: &writer)
+        writer.text(mainWay.description)
     }
 }
 

@@ -30,8 +30,9 @@ extension Vault {
         let challenge = Challenge(vault: self, header: dealt, asking: asking)
         let main = try RoutePlanner(header: dealt, goal: goal).mainRoute()
         let rest = Route(main.steps.filter { !$0.contains { shown.contains($0.id) } })
-        for step in try challenge.steps(of: rest, isNeeded: true) { _ = try challenge.answer(step) }
+        let others = try challenge.steps(of: rest, isNeeded: true).map(challenge.answer)
         try asking.check()
-        report(.opened(way: new.description, purpose: goal.word))
+        let used = given.map(\.enrollment) + enroller.made.map(\.enrollment) + others.map(\.enrollment)
+        report(.opened(way: new.description, purpose: goal.word, factors: used.map { status(of: $0, in: dealt) }))
     }
 }

@@ -42,9 +42,16 @@ public struct Policy: Equatable, Sendable {
     var minPasscodeLength = 10
     /// Nil to calibrate at each enrolment.
     var stretching: Stretching?
+    /// How many former versions of a record are kept.
+    package var keepVersions = 20
+    /// How long a removed record or document can be brought back.
+    package var keepDeletedSeconds = 90 * 86400
 
     /// The defaults for a personal vault: a password, and any strong factor alone.
     public init() {}
+
+    /// How many former versions of a document are kept. Documents are large, so it is at most 3.
+    package var keepDocumentVersions: Int { min(3, keepVersions) }
 
     var signIn: SignIn { statedSignIn ?? .password }
 

@@ -12,12 +12,12 @@ package struct SettingsValue {
     private let parser: Database
 
     /// The whole of a file.
-    package init(file bytes: some Collection<UInt8>, called title: String) throws {
+    package init(file bytes: some Collection<UInt8>, called title: String, limit: Int = Limits.policyFileBytes) throws {
         func fault(_ cause: String, _ advice: String) -> MortiseError {
             MortiseError(.badInput, "\(title) \(cause).", remedy: .advice(advice))
         }
-        guard bytes.count <= Limits.policyFileBytes else {
-            throw fault("is larger than \(Limits.policyFileBytes >> 10) KiB", "Check that it is the right file.")
+        guard bytes.count <= limit else {
+            throw fault("is larger than \(limit >> 10) KiB", "Check that it is the right file.")
         }
         let bytes = Secret(copying: bytes).savedText.withExposedBytes { Array($0) }
         guard !bytes.isEmpty else { throw fault("is empty", "The smallest valid one is {}.") }
@@ -86,6 +86,8 @@ package struct SettingsValue {
         }
         return number
     }
+
+    var isNull: Bool { type == "null" }
 
     func isText(_ expected: String) -> Bool { type == "text" && text == expected }
 

@@ -12,13 +12,16 @@ struct HeaderRow: Sendable {
 
 /// The vault's database: its format, its transactions and its header. It sees only ciphertext.
 final class Store: Sendable {
+    /// The version of the schema, which is the database's `user_version`.
+    static let format = 1
+
     /// "MRTS".
     private static let applicationID: Int64 = 0x4d52_5453
 
     /// Records' tables have no constraints: with any, SQLite first copies each page that a write touches.
     private static let schema = """
         PRAGMA application_id = \(applicationID);
-        PRAGMA user_version = \(formatVersion);
+        PRAGMA user_version = \(Store.format);
         CREATE TABLE vault (
             id INTEGER PRIMARY KEY CHECK (id = 1), vault_id BLOB NOT NULL, key_id BLOB NOT NULL,
             binding BLOB NOT NULL, device BLOB NOT NULL, header BLOB NOT NULL, rescue BLOB NOT NULL);
@@ -76,8 +79,10 @@ final class Store: Sendable {
         }
         guard application == Self.applicationID else { throw Database.ruined }
         let version = try database.integer("PRAGMA user_version")
-        guard version <= formatVersion else { throw MortiseError(newerFormat: Int(version), of: "vault") }
-        guard version == formatVersion else { throw Database.ruined }
+        guard version <= Store.format else {
+            throw MortiseError(newerFormat: Int(version), of: "vault", readingUpTo: Store.format)
+        }
+        guard version == Store.format else { throw Database.ruined }
         try database.execute(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY"
         )
@@ -143,7 +148,7 @@ final class Store: Sendable {
     /// It ends a doubt if the disk allows, with a commit of nothing, which takes the place of a failed one in the log.
     func isCertain() -> Bool {
         guard database.isInDoubt else { return true }
-        let nothing = "PRAGMA user_version = \(formatVersion)"
+        let nothing = "PRAGMA user_version = \(Store.format)"
         database.isInDoubt =
             ![nothing, "PRAGMA wal_checkpoint(RESTART); \(nothing)"].contains { (try? database.execute($0)) != nil }
             || (try? Files.syncFolder(holding: path)) == nil

@@ -147,6 +147,14 @@ extension Header {
         ]
         return readings.map { enrollments.filter($0) }.first { !$0.isEmpty } ?? []
     }
+
+    /// The enrolment that `word` names. Throws if it names none, or several.
+    func enrollment(named word: String) throws -> Enrollment {
+        let named = enrollments(named: word)
+        guard let enrollment = named.first else { throw MortiseError(notEnrolled: word) }
+        guard named.count == 1 else { throw MortiseError(ambiguous: word, among: named) }
+        return enrollment
+    }
 }
 
 extension MortiseError {

@@ -78,7 +78,8 @@ extension Vault {
         let answers = try answer(route, by: challenge, taking: steps, isLast: isLast) { header, ids in
             try RoutePlanner(header: header, goal: goal).confirm(ids)
         }
-        report(.opened(way: route.way.description, purpose: goal.word))
+        let factors = answers.map { status(of: $0.enrollment, in: challenge.header) }
+        report(.opened(way: route.way.description, purpose: goal.word, factors: factors))
         try tidy(after: answers, asking: challenge.asking)
         if let warning = session.withLock({ $0.window?.warning }) { challenge.asking.say(warning) }
     }

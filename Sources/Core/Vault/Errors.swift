@@ -22,10 +22,10 @@ extension MortiseError {
                 + "It may yet show after a restart.", remedy: cause.remedy)
     }
 
-    init(newerFormat version: Int, of thing: String) {
+    init(newerFormat version: Int, of thing: String, readingUpTo latest: Int) {
         self.init(
             .unavailable,
-            "The \(thing) has format \(version), from a newer Mortise; this one reads format \(formatVersion). "
+            "The \(thing) has format \(version), from a newer Mortise; this one reads format \(latest). "
                 + "It was left as it is.", remedy: .upgrade)
     }
 

@@ -1,11 +1,11 @@
-/// What a host may log. None of these can carry a secret, a label or the name of a record.
+/// What a host may log. None of these can carry a secret or the name of a record, and only `opened` has labels.
 package enum VaultEvent: Equatable, Sendable {
     case provisioned
     case recovered
     /// It has a device key of another kind than before.
     case rebound(DeviceProtection)
-    /// A way was given, for an unlock, a proof or a login.
-    case opened(way: String, purpose: String)
+    /// A way was given, for an unlock, a proof or a login. `factors` are the enrolments that answered.
+    case opened(way: String, purpose: String, factors: [FactorStatus])
     case missed(Kind, id: String)
     case enrolled(Kind, id: String)
     case removed(Kind, id: String)

@@ -5,7 +5,7 @@ struct Header: Equatable, Sendable {
     var protection: DeviceProtection
     /// The device key's name for this vault.
     var binding: [UInt8]
-    var policy: Policy
+    @AsStored var policy: Policy
     var mainWay: Way
     var enrollments: [Enrollment] = []
     /// A ``Keyring``, sealed under the account key.
@@ -100,7 +100,7 @@ struct Header: Equatable, Sendable {
 
     private var encoded: Secret {
         ByteWriter.secret { writer in
-            writer.text(policy.json)
+            $policy.write(to: &writer)
             writer.text(mainWay.description)
             writer.list(enrollments) { $1.write(to: &$0) }
             writer.bytes(keyring)
@@ -123,14 +123,17 @@ struct Header: Equatable, Sendable {
 
     private static func decode(_ plaintext: Secret, of row: HeaderRow, protection: DeviceProtection) throws -> Header {
         try ByteReader.decode(plaintext) { reader in
-            Header(
+            let policy = try AsStored<Policy>(from: &reader)
+            var header = Header(
                 generation: row.generation, protection: protection, binding: row.binding,
-                policy: try Policy(stored: reader.bytes()),
+                policy: policy.wrappedValue,
                 mainWay: Way(stored: try reader.text()),
                 enrollments: try reader.list(Enrollment.init), keyring: try reader.bytes(),
                 isRotationDue: try reader.flag(), isOlderCopy: try reader.flag(),
                 following: Following(rawValue: try reader.u8()), previousAnchors: try reader.list { try $0.bytes() },
                 membership: try reader.optional(Membership.init(from:)))
+            header.$policy = policy
+            return header
         }
     }
 }

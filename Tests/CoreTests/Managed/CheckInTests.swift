@@ -141,7 +141,8 @@ import Testing
 
     @Test func rule21_theDeviceKeyAloneCannotChangeThePolicy() throws {
         try bench.forgeHeader { header in
-            header.membership?.dealt = Membership.Dealt(policy: header.policy, mainWay: header.mainWay)
+            let dealt = Membership.Dealt(policy: header.policy, mainWay: header.mainWay)
+            header.membership?.dealt = dealt
             header.policy.allowSoftwarePIN = true
         }
         expectFailure(.damaged) { try bench.unlock("password", typing: password) }

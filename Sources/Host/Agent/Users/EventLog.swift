@@ -15,7 +15,7 @@ final class EventLog: Sendable {
         case .provisioned: append("vault created")
         case .recovered: append("recovered with the recovery key")
         case .rebound(let protection): append("moved to a device key in \(protection.rawValue)")
-        case .opened(let way, let purpose): append("\(purpose) by \(way)")
+        case .opened(let way, let purpose, _): append("\(purpose) by \(way)")
         case .missed(let kind, let id): append("wrong secret for \(kind) \(id)")
         case .enrolled(let kind, let id): append("enrolled \(kind) \(id)")
         case .removed(let kind, let id): append("removed \(kind) \(id)")

@@ -102,6 +102,8 @@ extension Command {
               "minPasswordLength": 8
               "minPasscodeLength": 10
               "kdf": "calibrated"           or like {"memoryMiB": 64, "passes": 3}
+              "keepVersions": 20            former versions of a record, 0 to 1000; a document keeps up to 3
+              "keepDeleted": "90d"          how long what was removed can be brought back
             """,
         examples: [
             "mortise policy show > policy.json; $EDITOR policy.json; mortise policy set policy.json",
