@@ -32,7 +32,8 @@ let package = Package(
         // Core
         .target(name: "MortiseBase", dependencies: ["CLinux"], path: "Sources/Core/Base"),
         .target(
-            name: "MortiseCore", dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc", "CCrypto", "CPSL"],
+            name: "MortiseCore",
+            dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc", "CCrypto", "CPSL", "CPCRE2"],
             path: "Sources/Core", exclude: ["Base"]),
 
         // Factors. Without package access, they see no more of Core than a stranger's factor does.
@@ -76,6 +77,7 @@ let package = Package(
         .target(name: "CBus", path: "Sources/CLibraries/CBus"),
         .target(name: "CCurl", path: "Sources/CLibraries/CCurl"),
         .target(name: "CLinux", path: "Sources/CLibraries/CLinux"),
+        .target(name: "CPCRE2", path: "Sources/CLibraries/CPCRE2"),
         .target(name: "CPSL", path: "Sources/CLibraries/CPSL"),
         .target(name: "CXCB", path: "Sources/CLibraries/CXCB"),
         .target(name: "CSpawn", path: "Sources/CLibraries/CSpawn"),

@@ -30,7 +30,7 @@ RECORDS = {
 CLEAN = table(ROWS)
 SAVED = {
     "BOM": CLEAN.encode("utf-8-sig"),
-    **{name: CLEAN.encode(name) for name in ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]},
+    **{name: CLEAN.encode(name) for name in ["utf-16", "utf-32"]},
     "UTF-16BE with a BOM": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "CRLF throughout": CLEAN.replace("\n", "\r\n"),
     "CRLF between rows": table(ROWS, lineterminator="\r\n"),
@@ -76,7 +76,9 @@ REFUSED = {
     "text after a Markdown fence": (f"```\n{START}```\nhunter2\n", 5, "Markdown fence"),
     "a record above the header": ("a,me,hunter2\n" + START, 1, "above the header"),
     "two encodings": (f"{START}é,me,pw\n".encode() + b"a,me,hunter2\xe9\n", 5, "not UTF-8"),
-    "an unknown encoding": (START.encode() + b"a,me,hunter2\x81\n", 4, "Windows-1252"),
+    "a code page": (START.encode() + b"a,me,hunter2\xe9\n", 4, "--encoding"),
+    "UTF-16LE with no mark": (("\n" + START).encode("utf-16-le"), 1, "--encoding"),
+    "UTF-16BE with no mark": (START.encode("utf-16-be"), 1, "--encoding"),
     "cut UTF-16": ((START + "a,me,hunter2").encode("utf-16")[:-1], 4, "UTF-16"),
     "a large value": (START + "a,me," + "hunter2" * 150_000, 4, "1 MiB"),
     "too many fields": ("title,password" + ",x" * 1000 + "\na" + ",hunter2" * 1001, 2, "1000 fields"),
@@ -112,9 +114,33 @@ def test_a_file_gives_the_same_records_however_it_was_saved(vault):
     assert counts(take(vault, CLEAN.replace("0012", "12"))) == (1, 1, 2, 0)
 
 
+@pytest.mark.parametrize(
+    "encoding, password",
+    [("cp1252", "crème€"), ("cp1251", "пароль"), ("shift_jis", "合言葉ｱ"), ("cp1255", "סוד"), ("utf-16be", "合é")],
+)
+def test_a_file_in_another_encoding_is_read_only_when_that_is_named(vault, encoding, password):
+    file = vault.file(f"title,password\nmail,{password}".encode(encoding))
+    assert "--encoding" in vault.fails("badInput", "import", file)["message"]
+    vault.run("import", file, "--encoding", encoding)
+    assert records(vault) == {"mail": {"password": password}}
+
+
+def test_a_byte_order_mark_outranks_the_option_and_a_wrong_name_is_refused(vault):
+    take(vault, SAVED["BOM"], "--encoding", "cp1251")
+    assert records(vault) == RECORDS
+    file = vault.file(START.encode() + b"a,me,\x81\n")
+    for name, words in [
+        ("cp1252", "Line 4"),
+        ("utf8", "Line 4"),
+        ("klingon", "no encoding"),
+        ("utf8//IGNORE", "no enc"),
+    ]:
+        assert words in vault.fails("badInput", "import", file, "--encoding", name)["message"]
+
+
 def test_each_guess_about_a_file_is_told(vault):
     assert take(vault, CLEAN)["notes"] == []
-    guesses = {"cp1252": "Windows-1252", "CRLF throughout": "LF", "a title": "2 lines", "the header twice": "1 repeat"}
+    guesses = {"CRLF throughout": "LF", "a title": "2 lines", "the header twice": "1 repeat"}
     for way, words in guesses.items():
         [note] = take(vault, SAVED[way])["notes"]
         assert words in note

@@ -56,6 +56,8 @@ package enum Limits {
     package static let generatedCharacters = 4...1024
     /// A URL's host, with its port and any `user:password@` before it.
     package static let originBytes = 4096
+    /// A login's regular expression: the longest address that it is tried on, and the steps of one try.
+    package static let matchPattern = (addressBytes: 8 << 10, steps: 200_000)
     /// What `doctor` reads of a machine's PAM files: bytes of each, and the lines and includes of one service.
     package static let pamStack = (fileBytes: 256 << 10, lines: 1000, depth: 16)
     package static let clipboardSeconds = 45

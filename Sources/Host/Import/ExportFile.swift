@@ -38,23 +38,16 @@ package enum ExportFile {
     /// Visits each entry in order, and returns the format's name with whatever the person should know.
     ///
     /// A file that cannot be read for certain is `badInput`, perhaps after some entries have been visited.
-    package static func read(_ file: Secret, _ visit: (Entry) throws -> Void) throws -> (
+    /// `encoding` is iconv's name for that of a file with no byte order mark.
+    package static func read(_ file: Secret, encoding: String? = nil, _ visit: (Entry) throws -> Void) throws -> (
         format: String, notes: [String]
     ) {
         if let refusal = file.withExposedBytes(OtherFormats.refusal) { throw refusal }
         var (notes, entries, unfilled): ([String], Int, Int) = ([], 0, 0)
-        let format: String
-        do {
-            format = try read(Encoding.decode(file, notes: &notes), notes: &notes) { entry in
-                entries += 1
-                if entry.hasUnfilledAddress { unfilled += 1 }
-                try visit(entry)
-            }
-        } catch let error as MortiseError where error.code == .badInput && file.withExposedBytes(Encoding.isBinary) {
-            // Its lines and its encoding would mean nothing to the person.
-            throw MortiseError(
-                unimportable: "The file is not text, so it is no export that Mortise reads.",
-                "`mortise help import` lists the formats. To keep the file as it is, use `mortise doc put NAME FILE`.")
+        let format = try read(Encoding.decode(file, from: encoding), notes: &notes) { entry in
+            entries += 1
+            if entry.hasUnfilledAddress { unfilled += 1 }
+            try visit(entry)
         }
         guard entries > 0 else { throw noRecords("The file (\(format)) has no records.") }
         if unfilled > 0 {

@@ -65,6 +65,8 @@ package struct Request: Sendable {
         case authority
         case authorityKey = "authority-key"
         case account
+        /// Of a file to import, as iconv names it.
+        case encoding
 
         // These are flags, whose value is empty.
         /// A person answers prompts for existing factors.
@@ -80,6 +82,8 @@ package struct Request: Sendable {
         /// A viewer's file is to have a path.
         case named
         case dryRun = "dry-run"
+        /// An import's input is the decrypted entries of a `pass` store, and not a file.
+        case passStore = "pass-store"
         /// A fill is to give lines without passwords, in place of JSON.
         case summary
         /// The vault is to have a software device key, whether or not there is a TPM.

@@ -63,7 +63,7 @@ private let file = Parser {
 private let resaved = Parser {
     exports.map(\.bytes)
 } check: { input in
-    // With NULs, the narrow file might itself be taken for UTF-16.
+    // A zero after UTF-16's mark would make it UTF-32's.
     let text = try accepted(input.contains(0) ? nil : String(validating: input, as: UTF8.self))
     let narrow = try refusing(with: .badInput) { try read(input) }
     try require(try read(text.wide).map(\.contents) == narrow.map(\.contents), "UTF-16 reads like UTF-8")

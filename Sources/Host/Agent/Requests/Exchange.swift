@@ -108,9 +108,7 @@ struct Exchange {
         case .changeBaseline: try vault.changeBaseline(proof: proof, asking: new)
         case .rotate: try vault.rotate(proof: proof)
         case .export: try vault.export(proof: proof) { try output.write($0.exported.line) }
-        case .importFile:
-            return try Importer(from: connection, settings: settings)
-                .run(into: vault.unlocked(), isDryRun: request.has(.dryRun))
+        case .importFile: return try Importer(from: connection, settings: settings).run(request, into: vault.unlocked())
         case .showPolicy: try output.write(vault.policy().json)
         case .setPolicy:
             guard let policy = try policy() else { throw MortiseError(.badInput, "The request has no policy.") }

@@ -13,15 +13,15 @@ struct Importer {
         limit = settings.isSystem ? Limits.importBytesPerUser : Limits.importBytes
     }
 
-    func run(into vault: UnlockedVault, isDryRun: Bool) throws -> ImportSummary {
+    func run(_ request: Request, into vault: UnlockedVault) throws -> ImportSummary {
         var intake = Intake(limit: 2 * limit)
         var count = 0
-        let (format, notes) = try ExportFile.read(receive()) { entry in
+        let (format, notes) = try ExportFile.read(receive(), encoding: request.text(.encoding)) { entry in
             if count.isMultiple(of: 1024) { try connection.checkWanted() }
             count += 1
             try intake.add(entry.name, fields: entry.fields, line: entry.line)
         }
-        var summary = try vault.add(intake, isDryRun: isDryRun, check: connection.checkWanted)
+        var summary = try vault.add(intake, isDryRun: request.has(.dryRun), check: connection.checkWanted)
         (summary.format, summary.notes) = (format, notes)
         return summary
     }

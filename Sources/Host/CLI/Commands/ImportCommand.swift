@@ -4,7 +4,7 @@ import MortiseWire
 
 extension Command {
     static let importFile = Command(
-        name: "import", operands: ["FILE"], options: [.dryRun],
+        name: "import", operands: ["FILE"], options: [.dryRun, .encoding],
         summary: "Add the records of another manager's export, or of Mortise's",
         details: """
             It reads what `mortise export` prints, Bitwarden's unencrypted JSON, the CSV of Bitwarden, KeePassXC, Chrome,
@@ -28,7 +28,7 @@ extension Command {
         if isStored, status.st_size > Limits.importBytes { throw MortiseError(importLargerThan: Limits.importBytes) }
 
         let isDryRun = line.has(.dryRun)
-        var request = Request(.importFile)
+        var request = Request(.importFile, [.encoding: line[.encoding]])
         request.set(.dryRun, if: isDryRun)
         let summary = try ImportSummary(encoded: Client(line).callUnlocked(request, input: .file(file)))
         guard !line.console.isJSON else { return line.console.add(summary.members(isDryRun: isDryRun)) }

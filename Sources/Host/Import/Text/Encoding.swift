@@ -1,32 +1,28 @@
 import Glibc
 import MortiseBase
 
-/// Turns a file into UTF-8, however it was saved.
+/// Turns a file into UTF-8. Nothing is guessed: a wrong guess would spoil passwords, and nobody would see it.
 enum Encoding {
-    private static let advice = "Export it again, or save it as UTF-8."
+    private static let advice = "Save it as UTF-8, or name its encoding, as in `--encoding WINDOWS-1252`."
     private static let utf8Mark: [UInt8] = [0xef, 0xbb, 0xbf]
     /// UTF-32LE's mark starts with UTF-16LE's, so it comes first.
     private static let marks: [(bytes: [UInt8], encoding: String)] = [
-        ([0xff, 0xfe, 0, 0], "UTF-32LE"), ([0, 0, 0xfe, 0xff], "UTF-32BE"), ([0xff, 0xfe], "UTF-16LE"),
-        ([0xfe, 0xff], "UTF-16BE"),
+        (utf8Mark, "UTF-8"), ([0xff, 0xfe, 0, 0], "UTF-32LE"), ([0, 0, 0xfe, 0xff], "UTF-32BE"),
+        ([0xff, 0xfe], "UTF-16LE"), ([0xfe, 0xff], "UTF-16BE"),
     ]
 
-    static func decode(_ file: Secret, notes: inout [String]) throws -> Secret {
+    /// A byte order mark decides, then `named`. With neither, the file must be UTF-8.
+    static func decode(_ file: Secret, from named: String?) throws -> Secret {
         let text = try file.withExposedBytes { bytes in
-            if let encoding = wideEncoding(of: bytes) { return try convert(bytes, from: encoding) }
-            let (firstInvalid, hasValid) = survey(bytes)
-            guard let firstInvalid else { return file }
-            // Either reading of such a file would spoil some password in it.
-            guard !hasValid else {
-                throw MortiseError(
-                    line: bytes.line(at: firstInvalid), "is not UTF-8, though other parts of the file are", advice)
-            }
-            notes.append(
-                "Line \(bytes.line(at: firstInvalid)) is not UTF-8, so the file was read as Windows-1252. "
-                    + "Check a record that has letters beyond ASCII.")
-            return try convert(bytes, from: "WINDOWS-1252")
+            let encoding = marks.first { bytes.starts(with: $0.bytes) }?.encoding ?? named ?? "UTF-8"
+            return encoding == "UTF-8" ? file : try convert(bytes, from: encoding)
         }
-        return text.withExposedBytes { bytes in
+        return try text.withExposedBytes { bytes in
+            if let offset = firstFault(in: bytes) {
+                throw MortiseError(
+                    line: bytes.line(at: offset), "is not UTF-8, so the file is not text or needs another --encoding",
+                    advice)
+            }
             var rest = bytes[...]
             while rest.starts(with: utf8Mark) { rest = rest.dropFirst(utf8Mark.count) }
             // DOS's end-of-file mark, on a line of its own.
@@ -35,51 +31,48 @@ enum Encoding {
         }
     }
 
-    /// Whether it starts with far more control characters than any text has.
-    static func isBinary(_ bytes: Bytes) -> Bool {
-        let start = bytes.prefix(1024)
-        return wideEncoding(of: bytes) == nil && 16 * start.count { $0 < .space && !$0.isWhitespace } > start.count
-    }
-
-    private static func wideEncoding(of bytes: Bytes) -> String? {
-        if let mark = marks.first(where: { bytes.starts(with: $0.bytes) }) { return mark.encoding }
-        // Without a mark, UTF-16 shows in the headers' ASCII, where every other byte is zero.
-        let zeros = bytes.indices.prefix(256).filter { bytes[$0] == 0 }
-        let even = zeros.count { $0.isMultiple(of: 2) }
-        guard zeros.count > min(bytes.count, 256) / 8 else { return nil }
-        return 8 * even < zeros.count ? "UTF-16LE" : 8 * even > 7 * zeros.count ? "UTF-16BE" : nil
-    }
-
-    /// Where the bytes first fail to be UTF-8, and whether any beyond ASCII are.
-    private static func survey(_ bytes: Bytes) -> (firstInvalid: Int?, hasValid: Bool) {
-        var (firstInvalid, hasValid, offset): (Int?, Bool, Int) = (nil, false, 0)
+    /// Where the bytes first fail to be text in UTF-8.
+    private static func firstFault(in bytes: Bytes) -> Int? {
+        // ASCII in UTF-16 is valid UTF-8 too, but has a zero on one side of its first line break.
+        let firstLine = bytes.prefix { !$0.isLineBreak }
+        if bytes.prefix(firstLine.count + 2).contains(0) { return 0 }
+        var offset = 0
         while let start = bytes[offset...].firstIndex(where: { $0 >= 0x80 }) {
             offset = bytes[start...].firstIndex { $0 < 0x80 } ?? bytes.count
             var isValid = true
             bytes.part(start..<offset).forEachScalar { scalar, _ in isValid = isValid && scalar != nil }
-            if isValid { hasValid = true } else { firstInvalid = firstInvalid ?? start }
+            if !isValid { return start }
         }
-        return (firstInvalid, hasValid || bytes.starts(with: utf8Mark))
+        return nil
     }
 
     private static func convert(_ bytes: Bytes, from encoding: String) throws -> Secret {
-        guard let converter = iconv_open("UTF-8", encoding), Int(bitPattern: converter) != -1 else {
-            throw MortiseError(unimportable: "The file is \(encoding), which this machine cannot convert.", advice)
+        // To iconv, an empty name means the locale's, and what follows a slash can mean "drop what is not valid".
+        guard !encoding.isEmpty, encoding.utf8.allSatisfy({ $0.isLetterOrDigit || $0.isAny(of: "-_.:") }),
+            let converter = iconv_open("UTF-8", encoding), Int(bitPattern: converter) != -1
+        else {
+            throw MortiseError(
+                unimportable: "This machine knows no encoding \(encoding.quoted).",
+                "`iconv --list` prints the names that --encoding takes.")
         }
         defer { iconv_close(converter) }
         var input = UnsafeMutableRawPointer(mutating: bytes.baseAddress)?.assumingMemoryBound(to: CChar.self)
         var inputLeft = bytes.count
+        // A byte of a code page can take three in UTF-8, and a pair of UTF-16 as many.
+        let capacity = encoding.hasPrefix("UTF-") ? 3 * bytes.count / 2 : 3 * bytes.count
         var isWhole = false
-        // What is beyond ASCII takes at most three bytes.
-        let capacity = bytes.count + (encoding.hasPrefix("UTF") ? bytes.count / 2 : 2 * bytes.count { $0 >= 0x80 })
         let text = Secret(capacity: capacity) { buffer in
-            var (output, outputLeft) = (buffer.baseAddress?.assumingMemoryBound(to: CChar.self), capacity)
-            isWhole = iconv(converter, &input, &inputLeft, &output, &outputLeft) != -1
+            var output = buffer.baseAddress?.assumingMemoryBound(to: CChar.self)
+            var outputLeft = capacity
+            // The second call gives a last letter that was held back, in case an accent followed.
+            isWhole =
+                iconv(converter, &input, &inputLeft, &output, &outputLeft) != -1
+                && iconv(converter, nil, nil, &output, &outputLeft) != -1
             return capacity - outputLeft
         }
         guard isWhole else {
-            let cause = encoding.hasPrefix("UTF") ? "is not valid \(encoding)" : "is neither UTF-8 nor Windows-1252"
-            throw MortiseError(line: text.withExposedBytes { $0.line(at: $0.count) }, cause, advice)
+            throw MortiseError(
+                line: text.withExposedBytes { $0.line(at: $0.count) }, "is not valid \(encoding)", advice)
         }
         return text
     }

@@ -1,0 +1,13 @@
+extension Secret {
+    /// One line without the LF or CRLF that ends it, as `echo` adds one. Any other value comes back as it is.
+    ///
+    /// No form, login prompt or variable wants that ending, while a key of several lines needs its last one.
+    package var withoutLineEnding: Secret {
+        withExposedBytes { bytes in
+            let line = bytes.prefix { $0 != UInt8(ascii: "\n") && $0 != UInt8(ascii: "\r") }
+            let ending = bytes.dropFirst(line.count)
+            let isOneLine = ending.elementsEqual("\n".utf8) || ending.elementsEqual("\r\n".utf8)
+            return isOneLine ? Secret(copying: line) : self
+        }
+    }
+}
