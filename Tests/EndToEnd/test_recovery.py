@@ -1,9 +1,14 @@
 """Recovering, backing up, restoring, putting back an older copy, and destroying."""
 
 import random
+import re
+import shutil
+from pathlib import Path
 
 import pytest
-from harness import PASSWORD, PIN
+from fault_stages import key_id
+from harness import PASSWORD, PIN, ROOT
+from plugin_rig import install
 
 NEW = "a different password"
 VALUE = random.Random(1).randbytes(200_000)
@@ -49,6 +54,49 @@ def test_recover_opens_a_copied_vault_and_names_what_it_drops(vault, new_home):
     other.run("unlock", secret=NEW)
     other.run("unlock", "--with", "recovery", secret=vault.recovery_key)
     assert other.json("status")["reason"] is None
+
+
+@pytest.mark.parametrize("loss", ["a new machine", "a cleared TPM"])
+def test_rule_30_recover_keeps_a_security_key_and_a_plugin_that_are_not_at_hand(home, plug_key, chip, loss):
+    if loss == "a cleared TPM":
+        home.environment["MORTISE_TPM"] = chip.tcti
+    key, stick = plug_key(), Path(home.file(VALUE[:32]))
+    recovery_key = home.init(unlockWith=["fido2+password", "keyfile"])
+    install(home, ROOT / "examples/keyfile/mortise-factor-keyfile", "keyfile")
+    home.run("factor", "add", "keyfile", "--label", "stick", "--option", f"path={stick}", secret=PASSWORD)
+    home.run("put", "mail", input=VALUE)
+    home.run("agent", "stop")
+    former_key_id = key_id(home)
+    key.control("unplug")
+    away = stick.rename(home.scratch / "away")
+    if loss == "a cleared TPM":
+        chip.tool("clear")
+    else:
+        shutil.rmtree(home.path / "device")
+
+    told = home.run("recover", secret=recovery_key, new=NEW).stderr.decode()
+    assert re.search(r'kept.*: fido2 \w+ \("Security key"\), keyfile \w+ \("stick"\)', told)
+    assert "--drop-factors" in told
+    home.run("agent", "stop")
+    assert key_id(home) != former_key_id
+    key.control("plug")
+    away.rename(stick)
+    for way in ["stick", "fido2+password"]:
+        home.run("lock")
+        home.run("unlock", "--with", way, secret=NEW)
+        assert home.get("mail") == VALUE
+
+
+@pytest.mark.parametrize("has_device_key", [True, False])
+def test_rule_30_recover_can_drop_the_factors_of_an_old_folder(vault, plug_key, has_device_key):
+    plug_key()
+    vault.run("factor", "add", "fido2", "--label", "lost", secret=PASSWORD)
+    vault.run("agent", "stop")
+    if not has_device_key:
+        shutil.rmtree(vault.path / "device")
+    assert b'"lost"' in vault.run("recover", "--drop-factors", secret=vault.recovery_key, new=NEW).stderr
+    assert vault.kinds() == ["password", "recovery"] and vault.get("mail") == VALUE
+    vault.fails("unavailable", "unlock", "--with", "fido2")
 
 
 def test_a_backup_restores_records_and_policy_but_no_other_factor(vault, new_home):

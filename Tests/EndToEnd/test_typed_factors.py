@@ -146,13 +146,13 @@ def test_a_proof_leaves_the_lock_state_as_it_was(vault, state):
 def test_policy_set_reads_what_policy_show_prints(vault):
     vault.run("policy", "set", vault.policy(idleLock="12h", minPasswordLength=21), secret=PASSWORD)
     shown = vault.run("policy", "show").stdout
-    assert {"idleLock": "12h", "allowSoftwarePIN": False}.items() <= vault.json("policy", "show").items()
+    assert {"idleLock": "12h", "pinTries": 10}.items() <= vault.json("policy", "show").items()
     vault.run("policy", "set", "-", input=shown, secret=PASSWORD)
     assert vault.run("policy", "show").stdout == shown
     vault.fails("refused", "passwd", secret=PASSWORD, new="x" * 20)
 
 
-@pytest.mark.parametrize("policy", [{}, {"allowSoftwarePIN": True, "unlockWith": ["password"]}], ids=["ban", "ways"])
+@pytest.mark.parametrize("policy", [{"allowSoftwarePIN": False}, {"unlockWith": ["password"]}], ids=["ban", "ways"])
 def test_a_new_policy_forbids_a_factor_at_once(vault, policy):
     vault.run("factor", "add", "pin", secret=PASSWORD, new=PIN)
     vault.run("policy", "set", vault.policy(**policy), secret=PASSWORD)

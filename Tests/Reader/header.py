@@ -1,4 +1,4 @@
-"""The sections "The header", "A membership", "An enrolment" and "The anchor"."""
+"""The sections "The header", "A membership", "An enrolment" and "The anchor", and their part of "Format 1"."""
 
 import re
 from collections.abc import Iterator
@@ -7,8 +7,154 @@ from dataclasses import dataclass
 
 from .encoding import Fields, counted, i64, require, u32
 from .primitives import derive
+from .structure import Structure, is_format_1
 
 ABSENT = b"\0"
+
+
+@dataclass
+class Enrolment:
+    identity: bytes
+    id: str
+    kind: str
+    options: dict[str, str]
+    salt: bytes
+    stretching: tuple[int, int] | None
+    label: str = ""
+    state: bytes = b""
+    device_state: bytes = b""
+    wrapper: bytes = b""
+    loss: str | None = None
+    tie: tuple[str, int] | None = None
+    misses: int = 0
+
+    def checked(self) -> "Enrolment":
+        if self.loss is None:
+            require(len(self.salt) == 16, "a salt is not 16 bytes long")
+        else:
+            kept = self.salt or self.state or self.device_state or self.wrapper
+            require(not kept, "an invalidated enrolment keeps something")
+        return self
+
+
+@dataclass
+class Membership:
+    authority_key: bytes
+    account: str
+    statement: bytes
+    dealt_policy: str | None
+
+
+@dataclass
+class Header:
+    format: int
+    policy: str
+    main_way: str
+    enrolments: list[Enrolment]
+    keyring: bytes
+    recipients: bytes | None
+    rotation_due: bool
+    older_copy: bool
+    previous_anchors: list[bytes]
+    membership: Membership | None
+    anchor: bytes
+
+
+def read_identity(fields: Fields) -> Enrolment:
+    start = fields.offset
+    id, kind = fields.text(), fields.text()
+    options = fields.many(lambda: (fields.text(), fields.text()))
+    salt = fields.blob()
+    stretching = fields.optional(lambda: (fields.u32(), fields.u32()))
+    require(re.fullmatch("[0-9a-f]{6}", id) is not None, "an enrolment's ID is not six hexadecimal digits")
+    require(options == sorted(options), "an enrolment's options are not sorted")
+    if stretching:
+        require(64 <= stretching[0] <= 4096 and 3 <= stretching[1] <= 64, "the stretching is out of bounds")
+    return Enrolment(fields.data[start : fields.offset], id, kind, dict(options), salt, stretching)
+
+
+def read_tie(fields: Fields) -> tuple[str, int]:
+    return fields.text(), fields.u32()
+
+
+def read_misses(fields: Fields) -> int:
+    misses, _boot, _uptime = fields.u32(), fields.blob(32), fields.i64()
+    return misses
+
+
+def read_address(fields: Fields) -> tuple[bytes, str]:
+    _url, authority_key, account = fields.text(), fields.blob(32), fields.text()
+    return authority_key, account
+
+
+def read_dealt_policy(fields: Fields) -> str:
+    policy, _main_way = fields.text(), fields.text()
+    return policy
+
+
+def skip_clocks(fields: Fields) -> None:
+    _times = [fields.i64() for _ in range(4)]
+    _powered, _boot = fields.optional(fields.i64), fields.text()
+
+
+def skip_seen(fields: Fields) -> None:
+    _head, _receipts = fields.i64(), fields.many(lambda: (fields.i64(), fields.i64()))
+
+
+def skip_following(fields: Fields) -> None:
+    require(fields.u8() <= 7, "`following` has an unknown bit")
+
+
+def read_header(plaintext: bytes, key_id: bytes) -> Header:
+    if is_format_1(plaintext):
+        return read_format_1_header(plaintext, key_id)
+    with Structure.of(plaintext) as counters, Structure.of(anchored := counters.raw("anchored")) as fields:
+        counters.take("following", skip_following)
+        enrolments = zip(fields.many("enrolments"), counters.many("enrolments"), strict=True)
+        membership = fields.optional("membership", Structure)
+        return Header(
+            format=2,
+            policy=fields.take("policy", Fields.text),
+            main_way=fields.take("main way", Fields.text),
+            enrolments=[join_enrolment(*parts) for parts in enrolments],
+            keyring=fields.take("keyring", Fields.blob),
+            recipients=fields.take("recipients", Fields.blob),
+            rotation_due=fields.take("rotation due", Fields.flag),
+            older_copy=fields.take("older copy", Fields.flag),
+            previous_anchors=fields.take("previous anchors", lambda value: value.many(value.blob)),
+            membership=join_membership(membership, counters.take("membership", Structure)) if membership else None,
+            anchor=derive("anchor", key_id, anchored),
+        )
+
+
+def join_enrolment(fields: Structure, counters: Structure) -> Enrolment:
+    with fields, counters:
+        enrolment = fields.take("identity", read_identity)
+        enrolment.label = fields.take("label", Fields.text)
+        enrolment.state = fields.take("state", Fields.blob)
+        enrolment.device_state = fields.take("device state", Fields.blob)
+        enrolment.wrapper = fields.take("wrapper", Fields.blob)
+        fields.optional("device tries", Fields.u32)
+        enrolment.loss = fields.optional("loss", Fields.text)
+        enrolment.tie = fields.optional("tie", read_tie)
+        enrolment.misses = counters.take("attempts", read_misses)
+    return enrolment.checked()
+
+
+def join_membership(fields: Structure, counters: Structure) -> Membership:
+    with fields, counters:
+        fields.take("signing key", lambda value: value.blob(32))
+        fields.take("checkpoint", Fields.i64)
+        fields.optional("lapse", Fields.text)
+        fields.optional("misfit", Fields.text)
+        fields.optional("tie", read_tie)
+        counters.take("clocks", skip_clocks)
+        counters.take("seen", skip_seen)
+        counters.optional("last synchronized", Fields.i64)
+        counters.take("forgotten", Fields.flag)
+        authority_key, account = fields.take("address", read_address)
+        statement = fields.take("statement", Fields.blob)
+        return Membership(authority_key, account, statement, fields.optional("dealt", read_dealt_policy))
 
 
 class HeaderFields(Fields):
@@ -29,98 +175,46 @@ class HeaderFields(Fields):
     def anchored(self) -> bytes:
         return self.copied + self.data[self.copied_up_to :]
 
-    def tie(self) -> tuple[str, int] | None:
-        return self.optional(lambda: (self.text(), self.u32()))
 
-
-@dataclass
-class Enrolment:
-    identity: bytes
-    id: str
-    kind: str
-    options: dict[str, str]
-    salt: bytes
-    stretching: tuple[int, int] | None
-    label: str
-    state: bytes
-    device_state: bytes
-    wrapper: bytes
-    loss: str | None
-    tie: tuple[str, int] | None
-    misses: int
-
-
-@dataclass
-class Membership:
-    authority_key: bytes
-    account: str
-    statement: bytes
-    dealt_policy: str | None
-
-
-@dataclass
-class Header:
-    policy: str
-    main_way: str
-    enrolments: list[Enrolment]
-    keyring: bytes
-    rotation_due: bool
-    older_copy: bool
-    previous_anchors: list[bytes]
-    membership: Membership | None
-    anchor: bytes
-
-
-def read_enrolment(fields: HeaderFields) -> Enrolment:
-    start = fields.offset
-    id, kind = fields.text(), fields.text()
-    options = fields.many(lambda: (fields.text(), fields.text()))
-    salt = fields.blob()
-    stretching = fields.optional(lambda: (fields.u32(), fields.u32()))
-    identity = fields.data[start : fields.offset]
-    label, state, device_state, wrapper = fields.text(), fields.blob(), fields.blob(), fields.blob()
+def read_format_1_enrolment(fields: HeaderFields) -> Enrolment:
+    enrolment = read_identity(fields)
+    enrolment.label = fields.text()
+    enrolment.state = fields.blob()
+    enrolment.device_state = fields.blob()
+    enrolment.wrapper = fields.blob()
     fields.optional(fields.u32)  # device tries
-    loss, tie = fields.optional(fields.text), fields.tie()
+    enrolment.loss = fields.optional(fields.text)
+    enrolment.tie = fields.optional(lambda: read_tie(fields))
     with fields.anchored_as(u32(0) + counted(bytes(32)) + i64(0)):
-        misses, _boot, _uptime = fields.u32(), fields.blob(32), fields.i64()
-
-    require(re.fullmatch("[0-9a-f]{6}", id) is not None, "an enrolment's ID is not six hexadecimal digits")
-    require(options == sorted(options), "an enrolment's options are not sorted")
-    if stretching:
-        require(64 <= stretching[0] <= 4096 and 3 <= stretching[1] <= 64, "the stretching is out of bounds")
-    if loss is None:
-        require(len(salt) == 16, "a salt is not 16 bytes long")
-    else:
-        require(not (salt or state or device_state or wrapper), "an invalidated enrolment keeps something")
-    return Enrolment(
-        identity, id, kind, dict(options), salt, stretching, label, state, device_state, wrapper, loss, tie, misses
-    )
+        enrolment.misses = read_misses(fields)
+    return enrolment.checked()
 
 
-def read_membership(fields: HeaderFields) -> Membership:
-    _url, authority_key, account = fields.text(), fields.blob(32), fields.text()
+def read_format_1_membership(fields: HeaderFields) -> Membership:
+    authority_key, account = read_address(fields)
     _signing_key, statement = fields.blob(32), fields.blob()
     with fields.anchored_as(i64(0) * 4 + ABSENT + counted(b"")):
-        _times = [fields.i64() for _ in range(4)]
-        _powered, _boot = fields.optional(fields.i64), fields.text()
+        skip_clocks(fields)
     _lapse, _checkpoint, _misfit = fields.optional(fields.text), fields.i64(), fields.optional(fields.text)
-    dealt = fields.optional(lambda: (fields.text(), fields.text()))
-    fields.tie()
+    dealt_policy = fields.optional(lambda: read_dealt_policy(fields))
+    fields.optional(lambda: read_tie(fields))
     with fields.anchored_as(i64(0) + u32(0) + ABSENT + b"\0"):
-        _head, _receipts = fields.i64(), fields.many(lambda: (fields.i64(), fields.i64()))
+        skip_seen(fields)
         _synchronized, _forgotten = fields.optional(fields.i64), fields.flag()
-    return Membership(authority_key, account, statement, dealt[0] if dealt else None)
+    return Membership(authority_key, account, statement, dealt_policy)
 
 
-def read_header(plaintext: bytes, key_id: bytes) -> Header:
+def read_format_1_header(plaintext: bytes, key_id: bytes) -> Header:
     fields = HeaderFields(plaintext)
     with fields:
         policy, main_way = fields.text(), fields.text()
-        enrolments = fields.many(lambda: read_enrolment(fields))
+        enrolments = fields.many(lambda: read_format_1_enrolment(fields))
         keyring, rotation_due, older_copy = fields.blob(), fields.flag(), fields.flag()
         with fields.anchored_as(b"\0"):
-            require(fields.u8() <= 7, "`following` has an unknown bit")
+            skip_following(fields)
         previous = fields.many(fields.blob)
-        membership = fields.optional(lambda: read_membership(fields))
+        membership = fields.optional(lambda: read_format_1_membership(fields))
     anchor = derive("anchor", key_id, fields.anchored)
-    return Header(policy, main_way, enrolments, keyring, rotation_due, older_copy, previous, membership, anchor)
+    return Header(
+        1, policy, main_way, enrolments, keyring, None, rotation_due, older_copy, previous, membership, anchor
+    )

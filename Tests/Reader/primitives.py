@@ -10,14 +10,16 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_decrypt
 from nacl.exceptions import CryptoError
 
-from .encoding import FORMAT, Malformed, counted, require, u32
+from .encoding import Malformed, counted, require, u32
 
+# Each purpose has a version of its own, and so far all are the same.
+PURPOSE_VERSION = 1
 CHUNK = 16384
 TAG = 16
 
 
 def label(algorithm: str, purpose: str) -> bytes:
-    return counted(b"mortise") + u32(FORMAT) + counted(algorithm.encode(), purpose.encode())
+    return counted(b"mortise") + u32(PURPOSE_VERSION) + counted(algorithm.encode(), purpose.encode())
 
 
 def derive(purpose: str, *inputs: bytes) -> bytes:

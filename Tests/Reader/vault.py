@@ -1,5 +1,6 @@
 """The sections "Files" and "The database": a vault folder, from its one row to its contents."""
 
+import json
 import shutil
 import sqlite3
 import tempfile
@@ -18,6 +19,7 @@ from .primitives import Scope, derive
 from .wrapping import Keyring, open_keyring, open_way, read_rescue
 
 APPLICATION_ID = 0x4D525453
+LATER_POLICY_KEYS = {"keepVersions": 20, "keepDeleted": "90d"}
 
 
 @dataclass
@@ -66,11 +68,18 @@ def check_grant(statement: bytes, authority_key: bytes, account: str, oldest_pol
 def check_header(header: Header, keyring: Keyring) -> None:
     membership = header.membership
     dealt_by = (membership and membership.dealt_policy) or header.policy
-    require(dealt_by == keyring.policy, "the header's policy is not the keyring's")
-    recipients = [(kind, identity) for kind, identity, _ in keyring.recipients]
+    require(
+        LATER_POLICY_KEYS | json.loads(dealt_by) == LATER_POLICY_KEYS | json.loads(keyring.policy),
+        "the header's policy is not the keyring's",
+    )
+    recipients = {each.enrolment.identity: each.enrolment for each in keyring.recipients or []}
     for enrolment in header.enrolments:
-        is_recipient = (enrolment.kind, enrolment.identity) in recipients
-        require(is_recipient or enrolment.loss is not None, "a live enrolment is no recipient")
+        if enrolment.loss is not None:
+            continue
+        require(enrolment.identity in recipients, "a live enrolment is no recipient")
+        listed = recipients[enrolment.identity]
+        expected = (enrolment.label, b"" if enrolment.stretching else enrolment.state)
+        require(header.format == 1 or (listed.label, listed.state) == expected, "a recipient is out of date")
     require((membership is None) == (keyring.allegiance is None), "only one of header and keyring is managed")
     if membership and keyring.allegiance:
         authority_key, _data_key, policy_version = keyring.allegiance
@@ -88,7 +97,7 @@ def read_vault(folder: Path, device_folder: Path, secrets: Mapping[str, bytes]) 
         plaintext = scope.unseal(sealed_header, derive("header key", device_key), "header", binding, device)
         header = read_header(plaintext, key_id)
         account_key, wrappers = open_way(scope, header.enrolments, secrets, device_key)
-        keyring = open_keyring(scope, header.keyring, account_key, wrappers)
+        keyring = open_keyring(scope, header.keyring, account_key, wrappers, header.recipients)
         check_header(header, keyring)
         if header.membership:
             require(not rescue, "a managed vault has a rescue")
@@ -106,5 +115,5 @@ def rescue_vault(folder: Path, recovery_key: bytes) -> Vault:
     with copy_of_database(folder) as database:
         rescue = read_rescue(database.execute("SELECT rescue FROM vault").fetchone()[0])
         account_key, wrappers = open_way(rescue.scope, [rescue.recovery], {"recovery": recovery_key})
-        keyring = open_keyring(rescue.scope, rescue.payload, account_key, wrappers)
+        keyring = open_keyring(rescue.scope, rescue.payload, account_key, wrappers, rescue.recipients)
         return read_tables(Tables(database, rescue.scope, account_key, keyring), folder)

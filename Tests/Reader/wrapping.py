@@ -10,8 +10,9 @@ from nacl.exceptions import CryptoError
 from nacl.pwhash import argon2id
 
 from .encoding import Fields, require
-from .header import Enrolment, HeaderFields, read_enrolment
+from .header import Enrolment, HeaderFields, read_format_1_enrolment, read_identity
 from .primitives import Scope, derive
+from .structure import Structure, is_format_1
 
 SYMBOLS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 LOOK_ALIKES = str.maketrans("OIL|U", "0111V", " -")
@@ -80,26 +81,78 @@ def open_way(
 
 
 @dataclass
+class Recipient:
+    """Only the identity, the label and the state of its enrolment are set."""
+
+    enrolment: Enrolment
+    public_key: bytes
+
+
+@dataclass
 class Keyring:
     index_key: bytes
     policy: str
-    recipients: list[tuple[str, bytes, bytes]]
+    # None where they are sealed apart from it, and were not given.
+    recipients: list[Recipient] | None
     provider_key: bytes
     allegiance: tuple[bytes, bytes, int] | None
 
 
-def open_keyring(scope: Scope, sealed: bytes, account_key: bytes, wrappers: list[Opened]) -> Keyring:
-    with Fields(scope.unseal(sealed, account_key, "keyring")) as fields:
-        keyring = Keyring(
-            index_key=fields.blob(32),
-            policy=fields.text(),
-            recipients=fields.many(lambda: (fields.text(), fields.blob(), fields.blob(32))),
-            provider_key=fields.blob(32),
-            allegiance=fields.optional(lambda: (fields.blob(32), fields.blob(32), fields.i64())),
+def read_key(fields: Fields) -> bytes:
+    return fields.blob(32)
+
+
+def read_allegiance(fields: Fields) -> tuple[bytes, bytes, int]:
+    return fields.blob(32), fields.blob(32), fields.i64()
+
+
+def read_recipient(fields: Structure) -> Recipient:
+    with fields:
+        enrolment = fields.take("identity", read_identity)
+        enrolment.label = fields.take("label", Fields.text)
+        enrolment.state = fields.take("state", Fields.blob)
+        return Recipient(enrolment, fields.take("public key", read_key))
+
+
+def read_format_1_recipient(fields: Fields) -> Recipient:
+    kind = fields.text()
+    with Fields(fields.blob()) as identity:
+        enrolment = read_identity(identity)
+    require(kind == enrolment.kind, "a recipient has two kinds")
+    return Recipient(enrolment, read_key(fields))
+
+
+def read_keyring(plaintext: bytes) -> Keyring:
+    if is_format_1(plaintext):
+        with Fields(plaintext) as fields:
+            return Keyring(
+                index_key=read_key(fields),
+                policy=fields.text(),
+                recipients=fields.many(lambda: read_format_1_recipient(fields)),
+                provider_key=read_key(fields),
+                allegiance=fields.optional(lambda: read_allegiance(fields)),
+            )
+    with Structure.of(plaintext) as named:
+        return Keyring(
+            index_key=named.take("index key", read_key),
+            policy=named.take("policy", Fields.text),
+            recipients=None,
+            provider_key=named.take("provider key", read_key),
+            allegiance=named.optional("allegiance", read_allegiance),
         )
-    for wrapper in wrappers:
-        recipient = (wrapper.enrolment.kind, wrapper.enrolment.identity, wrapper.public_key)
-        require(recipient in keyring.recipients, "a wrapper's public key is no recipient's")
+
+
+def open_keyring(
+    scope: Scope, sealed: bytes, account_key: bytes, wrappers: list[Opened], sealed_recipients: bytes | None = None
+) -> Keyring:
+    keyring = read_keyring(scope.unseal(sealed, account_key, "keyring"))
+    if sealed_recipients is not None:
+        with Structure.of(scope.unseal(sealed_recipients, account_key, "recipients", sealed)) as fields:
+            keyring.recipients = [read_recipient(each) for each in fields.many("recipients")]
+    if keyring.recipients is not None:
+        listed = [(each.enrolment.identity, each.public_key) for each in keyring.recipients]
+        for wrapper in wrappers:
+            require((wrapper.enrolment.identity, wrapper.public_key) in listed, "a wrapper's key is no recipient's")
     return keyring
 
 
@@ -108,12 +161,19 @@ class Rescue:
     scope: Scope
     recovery: Enrolment
     payload: bytes
+    recipients: bytes | None = None
 
 
 def read_rescue(data: bytes) -> Rescue:
+    if not is_format_1(data):
+        with Structure.of(data) as named:
+            rescue = read_rescue(named.raw("recovery"))
+            rescue.recipients = named.take("recipients", Fields.blob)
+            named.take("invalidated", lambda value: value.many(value.text))
+        return rescue
     fields = HeaderFields(data)
     with fields:
-        rescue = Rescue(Scope(fields.blob(16), fields.blob(16)), read_enrolment(fields), fields.blob())
+        rescue = Rescue(Scope(fields.blob(16), fields.blob(16)), read_format_1_enrolment(fields), fields.blob())
     recovery = rescue.recovery
     require((recovery.label, recovery.tie, recovery.misses) == ("", None, 0), "the rescue tells too much")
     return rescue

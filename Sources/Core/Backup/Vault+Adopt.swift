@@ -17,10 +17,9 @@ extension Vault {
 
             var (writer, header, kept) = try withKeys(of: lease) { storage, keys in
                 let header = storage.header
-                let keyring = try Keyring.open(header.keyring, with: keys.account, in: keys.generation).keyring
+                let recipients = try header.openKeyring(with: keys.account).recipients
                 let kept = header.enrollments.filter { !header.isQuick($0) }.compactMap { enrollment in
-                    keyring.recipients.first { $0.identity == enrollment.identity }
-                        .map { NewEnrollment(enrollment: enrollment, publicKey: $0.publicKey) }
+                    recipients.publicKey(of: enrollment).map { NewEnrollment(enrollment: enrollment, publicKey: $0) }
                 }
                 return (try BackupFormat.Writer(header: header, keys: keys), header, kept)
             }

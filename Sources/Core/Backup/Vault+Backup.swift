@@ -34,13 +34,15 @@ extension Vault {
         reading read: (Int) throws -> [UInt8]
     ) throws -> UnlockedVault {
         try restore(
-            policy: policy, on: usualProtection, leavingHardware: true, keyFrom: keyHolder, asking: conversation,
+            policy: policy.map(PolicyChange.init(replacingWith:)), on: usualProtection, leavingHardware: true,
+            keyFrom: keyHolder, asking: conversation,
             reading: read)
     }
 
     @discardableResult
     package func restore(
-        policy: Policy?, on protection: DeviceProtection, leavingHardware: Bool, keyFrom keyHolder: any Conversation,
+        policy: PolicyChange?, on protection: DeviceProtection, leavingHardware: Bool,
+        keyFrom keyHolder: any Conversation,
         asking conversation: any Conversation,
         reading read: (Int) throws -> [UInt8]
     ) throws -> UnlockedVault {
@@ -55,7 +57,7 @@ extension Vault {
                     throw BackupFormat.damaged
                 }
                 try former.checkMove(to: protection, isAgreed: leavingHardware)
-                let draft = try draft(under: saved.replaced(by: policy), on: protection, keeping: [recovery])
+                let draft = try draft(under: saved.changed(by: policy), on: protection, keeping: [recovery])
                 let restoration = Restoration(into: self, for: lease)
                 return try create(draft, asking: Mediator(host: conversation, lease: lease)) {
                     try $0.enroll(mainWayOf: draft.header)

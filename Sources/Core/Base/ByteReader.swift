@@ -6,7 +6,8 @@ package struct ByteReader {
     package static let malformed = MortiseError(.damaged, "Some data is malformed.")
 
     private let source: Secret
-    private var offset = 0
+    /// How many bytes have been read.
+    package private(set) var offset = 0
 
     @usableFromInline
     package init(_ source: Secret) { self.source = source }
@@ -81,6 +82,13 @@ package struct ByteReader {
     @inlinable
     package mutating func optional<Item>(_ read: (inout ByteReader) throws -> Item) throws -> Item? {
         try flag() ? read(&self) : nil
+    }
+
+    /// Reads a value, and also returns the bytes that it was read from, which must be no secret.
+    package mutating func withBytes<Value>(_ read: (inout ByteReader) throws -> Value) throws -> (Value, [UInt8]) {
+        let start = offset
+        let value = try read(&self)
+        return (value, source.withExposedBytes { Array($0[start..<offset]) })
     }
 
     package mutating func pairs() throws -> [String: String] {

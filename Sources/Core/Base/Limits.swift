@@ -10,7 +10,7 @@ package enum Limits {
     /// A record's values together. A write encrypts them all anew.
     package static let recordBytes = 32 << 20
     /// One value of its database, of which the header is the largest.
-    package static let storedValueBytes = 16 << 20
+    package static let storedValueBytes = 48 << 20
     /// The policy and the recovery wrapper, with which a backup starts.
     package static let rescueBytes = 1 << 20
 

@@ -4,6 +4,7 @@ package enum Purpose: String {
     case header
     case wrapper
     case keyring
+    case recipients
     case recordName = "record name"
     case recordKey = "record key"
     case retiredKey = "retired key"

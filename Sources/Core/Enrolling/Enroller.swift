@@ -123,8 +123,10 @@ final class Enroller {
     }
 
     /// The same for a vault that is being brought back, whose owner may no longer have such a factor.
-    func enroll(mainWayOf header: Header) throws {
-        do { try enroll(allOf: header.mainWay.kinds) } catch let error as MortiseError where error.code == .unavailable
+    func enroll(mainWayOf header: Header, except kept: [Kind] = []) throws {
+        let kinds = header.mainWay.kinds.filter { !kept.contains($0) }
+        do { try enroll(allOf: kinds) } catch let error as MortiseError
+            where error.code == .unavailable && kinds != [header.policy.baseline]
         {
             throw MortiseError(
                 .unavailable, "The vault's main way, \"\(header.mainWay)\", must be enrolled anew. \(error.message)",

@@ -58,10 +58,18 @@ extension Vault {
     }
 
     /// Replaces the policy. If that takes a way or an enrolment out of use, it rotates.
+    ///
+    /// To change only the keys that a file gives, pass `policy().updated(by: file)`.
     public func setPolicy(_ policy: Policy, proof: Proof) throws {
+        _ = try changePolicy(PolicyChange(replacingWith: policy), proof: proof)
+    }
+
+    /// Applies a change to the policy as it is when the proof has been given. Returns a line for each key that changed.
+    package func changePolicy(_ policyChange: PolicyChange, proof: Proof) throws -> [String] {
         try operation { lease in
             let header = try freshHeader()
             try header.checkPersonal(because: "has its authority's policy", .askAdministrator)
+            let policy = try header.policy.changed(by: policyChange)
             _ = try checkedForUse(applying(policy, to: header))
             // It may be a plugin that is yet to be installed, but is more likely a slip.
             for kind in policy.namedKinds where registry[kind] == nil {
@@ -70,10 +78,14 @@ extension Vault {
             try take(proof, for: lease)
             let asking = Mediator(host: proof.conversation, lease: lease)
             var untied: [Enrollment] = []
+            var changes: [String] = []
             try change(asking: asking) { draft in
-                untied = try draft.replaceHeader(with: checkedForUse(applying(policy, to: draft.header)))
+                let next = try draft.header.policy.changed(by: policyChange)
+                changes = next.changes(since: draft.header.policy)
+                untied = try draft.replaceHeader(with: checkedForUse(applying(next, to: draft.header)))
             }
             tell(asking, ofUntied: untied)
+            return changes
         }
     }
 

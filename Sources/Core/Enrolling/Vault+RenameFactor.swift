@@ -3,10 +3,12 @@ extension Vault {
     @discardableResult
     public func renameFactor(_ name: String, to label: String) throws -> FactorStatus {
         let label = try Name(label, as: "label", limit: Limits.labelBytes).text
-        return try withKeys(of: unlocked().lease) { storage, _ in
+        return try withKeys(of: unlocked().lease) { storage, keys in
             var enrollment = try storage.header.enrollment(named: name)
             enrollment.label = label
-            try storage.edit { $0.update(enrollment.id) { $0.label = label } }
+            var header = storage.header
+            header.update(enrollment.id) { $0.label = label }
+            try storage.commit(header.resealed(under: keys))
             return status(of: enrollment, in: storage.header)
         }
     }

@@ -21,7 +21,8 @@ extension Vault {
         }
     }
 
-    func move(_ header: Header, to protection: DeviceProtection, policy: Policy?, proof: Proof, asking: Mediator) throws
+    func move(_ header: Header, to protection: DeviceProtection, policy: PolicyChange?, proof: Proof, asking: Mediator)
+        throws
     {
         let newBinding = [UInt8].random(count: identifierBytes)
         func moved(_ header: Header) throws -> Header {
@@ -30,7 +31,7 @@ extension Vault {
             for quick in header.enrollments where quick.isLive && header.isQuick(quick) {
                 moved.invalidate(quick.id, because: "It was dropped when the vault moved to another device key.")
             }
-            return try checkedForUse(applying(policy ?? header.policy, to: moved))
+            return try checkedForUse(applying(header.policy.changed(by: policy), to: moved))
         }
 
         var outcome: (old: Header, new: Header, damaged: Damage?)?

@@ -24,54 +24,26 @@ struct Membership: Equatable, Sendable {
     var lastSynchronized: Duration?
     /// Whether the authority has shown that it lacks this device, or changes that the cache has. A sync clears it.
     var isForgotten = false
+    var unknown = UnknownFields()
 
     init(at address: AuthorityAddress, key: SigningKey, by renewal: Renewal) {
         (self.address, self.key) = (address, key)
         (statement, grant, freshness) = (renewal.statement, renewal.grant, renewal.freshness)
     }
 
+    /// Throws unless the statement is a grant from this authority to this device.
+    init(at address: AuthorityAddress, key: SigningKey, storedStatement statement: [UInt8], freshness: Freshness) throws
+    {
+        guard let signed = Statement(statement, signedBy: address.key), signed.device.bytes == key.publicKey,
+            case .granted(let grant) = signed.ruling
+        else { throw ByteReader.malformed }
+        self.init(at: address, key: key, by: Renewal(statement: statement, grant: grant, freshness: freshness))
+    }
+
     var device: DeviceIdentity { DeviceIdentity(key.publicKey) }
 
     mutating func renew(by renewal: Renewal) {
         (statement, grant, freshness, checkpoint) = (renewal.statement, renewal.grant, renewal.freshness, .zero)
-    }
-
-    /// The same without what changes too often for the anchor.
-    var lasting: Membership {
-        var lasting = self
-        lasting.freshness = Freshness(
-            checkedInAt: ClockReading(wallTime: .zero, uptime: .zero, bootID: ""), powered: nil)
-        (lasting.freshness.lapse, lasting.seen, lasting.lastSynchronized) = (freshness.lapse, Seen(), nil)
-        lasting.isForgotten = false
-        return lasting
-    }
-
-    init(from reader: inout ByteReader) throws {
-        (address, key) = (try AuthorityAddress(from: &reader), try SigningKey(seed: reader.secret()))
-        statement = try reader.bytes()
-        guard let signed = Statement(statement, signedBy: address.key), signed.device.bytes == key.publicKey,
-            case .granted(let granted) = signed.ruling
-        else { throw ByteReader.malformed }
-        (grant, freshness, checkpoint) = (granted, try Freshness(from: &reader), try reader.span())
-        misfit = try reader.optional { try $0.text() }
-        dealt = try reader.optional(Dealt.init(from:))
-        tie = try reader.optional(Account.init(from:))
-        (seen, lastSynchronized) = (try Seen(from: &reader), try reader.optional { try $0.span() })
-        isForgotten = try reader.flag()
-    }
-
-    func write(to writer: inout ByteWriter) {
-        address.write(to: &writer)
-        writer.secret(key.seed)
-        writer.bytes(statement)
-        freshness.write(to: &writer)
-        writer.span(checkpoint)
-        writer.optional(misfit) { $0.text($1) }
-        writer.optional(dealt) { $1.write(to: &$0) }
-        writer.optional(tie) { $1.write(to: &$0) }
-        seen.write(to: &writer)
-        writer.optional(lastSynchronized) { $0.span($1) }
-        writer.flag(isForgotten)
     }
 }
 

@@ -81,6 +81,7 @@ extension Vault {
         let factors = answers.map { status(of: $0.enrollment, in: challenge.header) }
         report(.opened(way: route.way.description, purpose: goal.word, factors: factors))
         try tidy(after: answers, asking: challenge.asking)
+        if challenge.header.format == .one { migrate(with: challenge.asking.lease) }
         if let warning = session.withLock({ $0.window?.warning }) { challenge.asking.say(warning) }
     }
 
@@ -119,9 +120,16 @@ extension Vault {
             return share
         }
         let account = try AccountKey(Shares.combine(shares))
-        let (keyring, keys) = try Keyring.open(header.keyring, with: account, in: header.generation)
-        try keyring.check(header)
-        return keys
+        return try header.openKeyring(with: account).keys
+    }
+
+    /// Stores a header of format 1 in format 2, in one commit, unless another change has done so.
+    ///
+    /// A disk that is full or read-only must not keep anyone out, so a failure is left for the next unlock to retry.
+    private func migrate(with lease: Lease) {
+        try? withKeys(of: lease) { storage, keys in
+            if storage.header.format == .one { try storage.commit(storage.header.resealed(under: keys)) }
+        }
     }
 
     /// Does what had to wait for the keys: a rotation that is due, and the ways, stretching and limit that the policy asks for.

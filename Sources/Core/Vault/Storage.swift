@@ -6,12 +6,17 @@ struct Storage: Sendable {
     let headerKey: HeaderKey
     /// What the device may hold as the anchor. A write that failed may yet have taken effect, so there can be several.
     private var anchored: [[UInt8]]
+    /// The anchor of the header's bytes in the database.
+    private var storedAnchor: [UInt8]
     /// The key ID in the database's row, which a commit expects to find there.
     private var storedKeyID: [UInt8]
 
     /// Reads and verifies the header. An older copy is only marked in memory, so the newest can still be put back.
     init(_ store: Store, row: HeaderRow, device: any DeviceKey) throws {
-        try self.init(store, replacing: row, binding: row.binding, device: device) { try Header.open(row, with: $0) }
+        try self.init(store, replacing: row, binding: row.binding, device: device) { key in
+            let stored = try StoredHeader(row, key: key)
+            return (stored.header, stored.anchor)
+        }
         if anchored.contains(where: header.previousAnchors.contains) {
             // A crash came between the commit and the anchor.
             if store.isCertain() { advanceAnchor() }
@@ -29,22 +34,26 @@ struct Storage: Sendable {
 
     /// Takes over a database, for a commit that gives it `header`'s binding.
     init(_ store: Store, rebinding header: Header, device: any DeviceKey) throws {
-        try self.init(store, replacing: store.row(), binding: header.binding, device: device) { _ in header }
+        try self.init(store, replacing: store.row(), binding: header.binding, device: device) { _ in
+            (header, header.anchor)
+        }
     }
 
     private init(
         _ store: Store, replacing row: HeaderRow, binding: [UInt8], device: any DeviceKey,
-        header: (HeaderKey) throws -> Header
+        read: (HeaderKey) throws -> (header: Header, anchor: [UInt8])
     ) throws {
         let (key, anchor) = try device.open(binding)
         headerKey = try HeaderKey(key)
-        (self.store, self.header, self.device) = (store, try header(headerKey), device)
+        (header, storedAnchor) = try read(headerKey)
+        self.store = store
+        self.device = device
         anchored = anchor.map { [$0] } ?? []
         storedKeyID = row.generation.keyID
     }
 
     /// Whether the device is known to hold this header's anchor.
-    var isAnchored: Bool { anchored == [header.anchor] }
+    var isAnchored: Bool { anchored == [storedAnchor] }
 
     mutating func rebuild() throws { store = try store.rebuilt() }
 
@@ -52,10 +61,12 @@ struct Storage: Sendable {
     mutating func commit(_ new: Header, with body: (RecordTable) throws -> Void = { _ in }) throws {
         var new = new
         // An older copy takes over the anchor only with a proof.
-        let isLasting = !new.isOlderCopy && new.anchor != header.anchor
+        let isLasting = !new.isOlderCopy && new.anchor != storedAnchor
         if isLasting { new.previousAnchors = anchored }
         try store.commit(expecting: storedKeyID, writing: HeaderRow(new, sealedUnder: headerKey), body)
-        (header, storedKeyID) = (new, new.generation.keyID)
+        header = new
+        storedAnchor = new.anchor
+        storedKeyID = new.generation.keyID
         if !new.isOlderCopy, !isAnchored { advanceAnchor() }
         if isLasting { store.scrub() }
     }
@@ -68,7 +79,7 @@ struct Storage: Sendable {
 
     /// The change is committed, so failing here must not fail it. The next commit or start tries again.
     private mutating func advanceAnchor() {
-        let anchor = header.anchor
+        let anchor = storedAnchor
         if !anchored.contains(anchor) { anchored.append(anchor) }
         if (try? device.setAnchor(anchor, of: header.binding)) != nil { anchored = [anchor] }
     }

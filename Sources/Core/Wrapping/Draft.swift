@@ -13,16 +13,20 @@ struct Draft {
     /// The enrolments that lose their ties to the policy that an authority has sent since the last commit.
     private(set) var untied: [Enrollment] = []
     private var isFollowingAuthority = false
-    private var recipients: [Keyring.Recipient] = []
+    private var keyring: Keyring
+    private var recipients = Recipients()
 
     /// Starts from nothing.
-    init(new header: Header) { self.header = header }
+    init(new header: Header) {
+        self.header = header
+        keyring = Keyring(policy: header.policy)
+    }
 
     /// Starts from a stored header, and checks it against the keyring.
     init(_ header: Header, keys: VaultKeys) throws {
-        let keyring = try Keyring.open(header.keyring, with: keys.account, in: keys.generation).keyring
-        try keyring.check(header)
-        (self.header, recipients, allegiance) = (header.asDealt, keyring.recipients, keyring.allegiance)
+        (keyring, recipients, _) = try header.openKeyring(with: keys.account)
+        self.header = header.asDealt
+        allegiance = keyring.allegiance
         rotates = header.isRotationDue || header.isOlderCopy
         guard let membership = header.membership else { return }
         allegiance?.policyVersion = membership.grant.policyVersion
@@ -31,6 +35,9 @@ struct Draft {
         following.membership?.dealt = nil
         if isFollowingAuthority { untied = replaceHeader(with: following) }
     }
+
+    /// Carries over whatever a later release has put into the keyring of a vault that is being recovered.
+    mutating func inherit(_ former: Keyring) { keyring = former }
 
     /// Adds an enrolment, in place of any that has its ID.
     mutating func add(_ new: NewEnrollment) {
@@ -41,7 +48,7 @@ struct Draft {
             header.enrollments.append(new.enrollment)
         }
         if new.enrollment.kind == header.policy.accountPassword { header.following = [] }
-        recipients.append(Keyring.Recipient(new.enrollment, publicKey: new.publicKey))
+        recipients.add(new)
     }
 
     /// Adds what an enroller made, unless the factors or the policy that it went by have changed since.
@@ -94,16 +101,16 @@ struct Draft {
         header.generation = keys.generation
         (header.isRotationDue, header.isOlderCopy) = (false, false)
         let wrappers = Wrapper.deal(keys.account, among: header.ways)
-        var keyring = Keyring(policy: header.policy, recipients: [], allegiance: allegiance)
         for enrollment in header.enrollments where enrollment.isLive {
-            let identity = enrollment.identity
-            guard let recipient = recipients.first(where: { $0.identity == identity }) else { throw Keyring.damaged }
-            keyring.recipients.append(recipient)
+            guard let publicKey = recipients.publicKey(of: enrollment) else { throw Keyring.damaged }
             let wrapper = header.ban(on: enrollment) == nil ? wrappers[enrollment.kind] : nil
-            let sealed = try wrapper?.sealed(to: recipient.publicKey, for: enrollment, in: keys.generation)
+            let sealed = try wrapper?.sealed(to: publicKey, for: enrollment, in: keys.generation)
             header.update(enrollment.id) { $0.wrapper = sealed ?? [] }
         }
-        header.keyring = keyring.sealed(under: keys)
+        var keyring = keyring
+        keyring.policy = header.policy
+        keyring.allegiance = allegiance
+        try header.seal(keyring, recipients: recipients, under: keys)
         return header
     }
 }

@@ -2,7 +2,7 @@
 struct Enrollment: Equatable, Sendable {
     var id: String
     var kind: Kind
-    var options: [String: String] = [:]
+    @AsStored var options: [String: String] = [:]
     var salt: [UInt8] = .random(count: identifierBytes)
     /// Nil for a strong factor.
     var stretching: Stretching?
@@ -21,6 +21,7 @@ struct Enrollment: Equatable, Sendable {
     /// The account for which it may vouch at login.
     var tie: Account?
     var attempts = Attempts()
+    var unknown = UnknownFields()
 
     var strength: Strength { stretching == nil ? .strong : .guessable }
 
@@ -32,6 +33,7 @@ struct Enrollment: Equatable, Sendable {
     /// Destroys the wrapper and all that led to it, and keeps only the reason.
     mutating func invalidate(because reason: String) {
         (state, deviceState, deviceTries, wrapper, salt, tie) = ([], [], nil, [], [], nil)
+        unknown = UnknownFields()
         loss = String(reason.unicodeScalars.prefix(200))
     }
 
@@ -54,37 +56,22 @@ struct Enrollment: Equatable, Sendable {
 }
 
 extension Enrollment {
-    init(from reader: inout ByteReader) throws {
+    /// Reads an ``identity``, and leaves all else empty.
+    init(identityFrom reader: inout ByteReader) throws {
         id = try reader.text()
         kind = Kind(try reader.text())
-        options = try reader.pairs()
+        let (options, stored) = try reader.withBytes { try $0.pairs() }
+        _options = AsStored(options, readFrom: stored)
         salt = try reader.bytes()
         stretching = try reader.optional { Stretching(memoryMiB: try $0.u32(), passes: try $0.u32()) }
-        label = try reader.text()
-        state = try reader.bytes()
-        deviceState = try reader.bytes()
-        wrapper = try reader.bytes()
-        deviceTries = try reader.optional { try $0.u32() }
-        loss = try reader.optional { try $0.text() }
-        tie = try reader.optional(Account.init(from:))
-        attempts = try Attempts(from: &reader)
+        label = ""
         guard stretching?.isWithinBounds != false else { throw ByteReader.malformed }
     }
 
-    func write(to writer: inout ByteWriter) {
-        writeIdentity(to: &writer)
-        writer.text(label)
-        for part in [state, deviceState, wrapper] { writer.bytes(part) }
-        writer.optional(deviceTries) { $0.u32($1) }
-        writer.optional(loss) { $0.text($1) }
-        writer.optional(tie) { $1.write(to: &$0) }
-        attempts.write(to: &writer)
-    }
-
-    private func writeIdentity(to writer: inout ByteWriter) {
+    func writeIdentity(to writer: inout ByteWriter) {
         writer.text(id)
         writer.text(kind.description)
-        writer.pairs(options)
+        if let stored = $options.bytes { writer.append(stored) } else { writer.pairs(options) }
         writer.bytes(salt)
         writer.optional(stretching) { writer, cost in
             writer.u32(cost.memoryMiB)

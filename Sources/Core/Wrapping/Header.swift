@@ -1,5 +1,11 @@
 /// Everything that the vault must know while it is locked. It is stored sealed under the device key.
 struct Header: Equatable, Sendable {
+    /// How it is stored. A header of format 1 stays so until its keyring is next sealed, which takes the account key.
+    enum Format: Sendable {
+        case one, two
+    }
+
+    var format = Format.two
     var generation: Generation
     /// What keeps the device key.
     var protection: DeviceProtection
@@ -10,6 +16,8 @@ struct Header: Equatable, Sendable {
     var enrollments: [Enrollment] = []
     /// A ``Keyring``, sealed under the account key.
     var keyring: [UInt8] = []
+    /// ``Recipients``, sealed under the account key. Empty in format 1, whose keyring lists them itself.
+    var recipients: [UInt8] = []
     /// A wrapper was destroyed while locked. Old copies of it still work until the key is replaced.
     var isRotationDue = false
     /// This is an older copy that was put back, and no proof has been given since.
@@ -19,6 +27,7 @@ struct Header: Equatable, Sendable {
     var previousAnchors: [[UInt8]] = []
     /// Nil in a personal vault.
     var membership: Membership?
+    var unknown = UnknownFields()
 
     static let damaged = MortiseError(
         .damaged, "The vault's header is damaged, or was tampered with.", remedy: .recover)
@@ -83,57 +92,6 @@ struct Header: Equatable, Sendable {
             if enrollment.isLive, isQuick(enrollment) {
                 invalidate(enrollment.id, because: "It was dropped when an older copy of the vault was put back.")
             }
-        }
-    }
-
-    /// A digest of all but the counters, chained to the one before, so that no earlier header ever has the same.
-    var anchor: [UInt8] {
-        var lasting = self
-        (lasting.following, lasting.membership) = ([], membership?.lasting)
-        for index in enrollments.indices { lasting.enrollments[index].attempts = Attempts() }
-        return Purpose.anchor.digest(Secret(copying: generation.keyID), lasting.encoded)
-    }
-
-    func sealed(under key: HeaderKey) -> [UInt8] {
-        key.seal(encoded, in: generation.headerContext(binding: binding, protection: protection))
-    }
-
-    private var encoded: Secret {
-        ByteWriter.secret { writer in
-            $policy.write(to: &writer)
-            writer.text(mainWay.description)
-            writer.list(enrollments) { $1.write(to: &$0) }
-            writer.bytes(keyring)
-            for flag in [isRotationDue, isOlderCopy] { writer.flag(flag) }
-            writer.u8(following.rawValue)
-            writer.list(previousAnchors) { $0.bytes($1) }
-            writer.optional(membership) { $1.write(to: &$0) }
-        }
-    }
-
-    static func open(_ row: HeaderRow, with key: HeaderKey) throws -> Header {
-        guard let protection = row.protection,
-            let plaintext = key.open(
-                row.header, in: row.generation.headerContext(binding: row.binding, protection: protection)),
-            let header = try? decode(plaintext, of: row, protection: protection),
-            (header.membership == nil) == (header.policy.managed == nil)
-        else { throw damaged }
-        return header
-    }
-
-    private static func decode(_ plaintext: Secret, of row: HeaderRow, protection: DeviceProtection) throws -> Header {
-        try ByteReader.decode(plaintext) { reader in
-            let policy = try AsStored<Policy>(from: &reader)
-            var header = Header(
-                generation: row.generation, protection: protection, binding: row.binding,
-                policy: policy.wrappedValue,
-                mainWay: Way(stored: try reader.text()),
-                enrollments: try reader.list(Enrollment.init), keyring: try reader.bytes(),
-                isRotationDue: try reader.flag(), isOlderCopy: try reader.flag(),
-                following: Following(rawValue: try reader.u8()), previousAnchors: try reader.list { try $0.bytes() },
-                membership: try reader.optional(Membership.init(from:)))
-            header.$policy = policy
-            return header
         }
     }
 }

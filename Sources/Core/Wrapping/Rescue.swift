@@ -1,9 +1,21 @@
 /// The recovery key's way in, which needs no device key. The database and every backup each hold one.
 struct Rescue: Sendable {
+    /// What lets strong factors outlive the device key.
+    struct OtherFactors: Sendable {
+        /// The sealed ``Recipients``.
+        let recipients: [UInt8]
+        /// The IDs of recipients that were invalidated while the vault was locked, and so could not be struck out.
+        let invalidated: [String]
+    }
+
+    private static let layout = Structure.Layout(title: "vault's recovery wrapper", version: 2)
+
     var generation: Generation
     var recovery: Enrollment
     /// Sealed under the account key: the keyring in a database, and the backup's own key in a backup.
     var payload: [UInt8]
+    /// Nil in a backup, and in a database of format 1.
+    var otherFactors: OtherFactors?
 
     init(of header: Header, payload: [UInt8]) throws {
         guard let recovery = header.enrollments.first(where: { $0.kind == header.policy.recovery }) else {
@@ -15,20 +27,53 @@ struct Rescue: Sendable {
     }
 
     init(_ bytes: [UInt8]) throws {
-        (generation, recovery, payload) = try ByteReader.decode(Secret(copying: bytes)) {
-            (try Generation(from: &$0), try Enrollment(from: &$0), try $0.bytes())
-        }
-        guard recovery.kind == Policy().recovery, recovery.strength == .strong, recovery.attempts == Attempts() else {
-            throw ByteReader.malformed
-        }
+        let bytes = Secret(copying: bytes)
+        // Nothing authenticates these bytes, so a version or a field that is unknown here is most likely damage.
+        guard
+            let rescue = try? Structure.isFormat1(bytes)
+                ? ByteReader.decode(bytes, Rescue.init(recoveryPartFrom:)) : Self.decode(bytes),
+            rescue.recovery.kind == Policy().recovery, rescue.recovery.strength == .strong,
+            rescue.recovery.attempts == Attempts()
+        else { throw ByteReader.malformed }
+        self = rescue
+    }
+
+    private init(recoveryPartFrom reader: inout ByteReader) throws {
+        generation = try Generation(from: &reader)
+        recovery = try Enrollment(from: &reader)
+        payload = try reader.bytes()
+    }
+
+    private static func decode(_ bytes: Secret) throws -> Rescue {
+        var fields = try Structure(layout, decoding: bytes)
+        var rescue = try fields.take("recovery", Rescue.init(recoveryPartFrom:))
+        rescue.otherFactors = OtherFactors(
+            recipients: try fields.take("recipients") { try $0.bytes() },
+            invalidated: try fields.take("invalidated") { try $0.list { try $0.text() } })
+        _ = try fields.unknownFields()
+        return rescue
+    }
+
+    /// The same without what it has of other factors. Taking that out needs no key.
+    var forBackup: Rescue {
+        var rescue = self
+        rescue.otherFactors = nil
+        return rescue
     }
 
     var encoded: [UInt8] {
-        ByteWriter.bytes { writer in
-            generation.write(to: &writer)
-            recovery.write(to: &writer)
-            writer.bytes(payload)
-        }
+        guard let otherFactors else { return ByteWriter.bytes(writeRecoveryPart) }
+        var fields = Structure()
+        fields.add("recovery", writeRecoveryPart)
+        fields.add("recipients") { $0.bytes(otherFactors.recipients) }
+        fields.add("invalidated") { $0.list(otherFactors.invalidated) { $0.text($1) } }
+        return ByteWriter.bytes { fields.write(as: Self.layout, to: &$0) }
+    }
+
+    private func writeRecoveryPart(to writer: inout ByteWriter) {
+        generation.write(to: &writer)
+        recovery.write(to: &writer)
+        writer.bytes(payload)
     }
 
     /// Asks for the recovery key. Returns the account key, and the recovery enrolment for a new header.
@@ -54,5 +99,13 @@ struct Rescue: Sendable {
 
 extension Header {
     /// The database's copy. A managed vault has none, since its recovery key never stands in for the device.
-    func rescue() throws -> [UInt8] { membership == nil ? try Rescue(of: self, payload: keyring).encoded : [] }
+    func rescue() throws -> [UInt8] {
+        guard membership == nil else { return [] }
+        var rescue = try Rescue(of: self, payload: keyring)
+        if format != .one {
+            let lost = enrollments.filter { isRotationDue && !$0.isLive && $0.strength == .strong }
+            rescue.otherFactors = Rescue.OtherFactors(recipients: recipients, invalidated: lost.map(\.id))
+        }
+        return rescue.encoded
+    }
 }

@@ -50,14 +50,14 @@ extension Remedy {
                 + "If it is lost, name another way with `--with`, such as `--with recovery`."
         case .absentInRecovery(let advice):
             (advice.map { $0 + " " } ?? "")
-                + "Any one will do. To do without, add `--policy FILE`, where FILE holds {}."
+                + "Any one will do. To do without, add `--policy FILE`, where FILE holds {\"unlockWith\": null}."
         case .agreeToSoftware:
             "If the TPM is only turned off, turn it on. To agree to a software device key, add `--software-key`."
         case .bindToHardware:
             "If this machine has a TPM, `mortise rebind` moves the vault onto it. "
                 + Remedy.changePolicy.hint
         case .doWithoutHardware:
-            "Use a TPM; `mortise rebind` moves a vault onto one. Or give a policy without that key, with "
+            "Use a TPM; `mortise rebind` moves a vault onto one. Or set \"requireHardwareKey\" to false, with "
                 + "`mortise policy set FILE`, or with `--policy FILE` for `init`, `restore` and `recover`."
         case .destroyFirst:
             "Run `mortise status` to see it. For a second vault, set MORTISE_HOME to a new folder. `mortise destroy` erases this one."

@@ -82,6 +82,8 @@ package struct Request: Sendable {
         /// A viewer's file is to have a path.
         case named
         case dryRun = "dry-run"
+        /// A recovery is to keep no factor but the recovery key.
+        case dropFactors = "drop-factors"
         /// An import's input is the decrypted entries of a `pass` store, and not a file.
         case passStore = "pass-store"
         /// A fill is to give lines without passwords, in place of JSON.

@@ -34,6 +34,34 @@ extension Bench {
         try write(header.sealed(under: key), to: "header", of: "vault")
         try device.real.setAnchor(header.anchor, of: header.binding)
     }
+
+    /// Stores a personal vault's header, keyring and rescue as format 1 did, with `policy` as the policy's text.
+    func storeInFormat1(policy text: String? = nil) throws {
+        try open()
+        let keys = try keys
+        var rescue: [UInt8] = []
+        try forgeHeader { header in
+            let policy = Array((text ?? header.policy.json(knownTo: 1)).utf8)
+            let recipients = try header.openKeyring(with: keys.account).recipients.all
+            let keyring = ByteWriter.secret { writer in
+                writer.secret(keys.index.secret)
+                writer.bytes(policy)
+                writer.list(recipients) { writer, recipient in
+                    writer.text(recipient.enrollment.kind.description)
+                    writer.bytes(recipient.enrollment.identity)
+                    writer.bytes(recipient.publicKey)
+                }
+                writer.secret(keys.provider.key.secret)
+                writer.flag(false)
+            }
+            header.format = .one
+            header.$policy = AsStored(try Policy(stored: policy), readFrom: policy)
+            header.keyring = keys.account.seal(keyring, in: keys.generation.context(.keyring))
+            header.recipients = []
+            rescue = try header.rescue()
+        }
+        try write(rescue, to: "rescue", of: "vault")
+    }
 }
 
 /// The condition for one row of `fields` or `logins`.

@@ -42,8 +42,8 @@ private let statement = Parser {
     case .granted(let grant):
         let header = try refusing(with: .badInput) { try specimen.header(with: grant, signed: statement.signed) }
         try header.judge(at: specimen.now)
-        let stored = ByteWriter.secret { header.membership?.write(to: &$0) }
-        try require(try ByteReader.decode(stored, Membership.init(from:)) == header.membership, "a grant reads back")
+        let stored = try specimen.header(from: specimen.plaintext(of: header))
+        try require(stored.membership == header.membership, "a grant reads back")
     case .revoked, .informed, .pending: break
     }
 }

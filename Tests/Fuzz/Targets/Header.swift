@@ -1,22 +1,45 @@
 @testable import MortiseCore
 
 extension Target {
-    static let header = Target(name: "header", parsers: [headerPlaintext, keyringPlaintext, rescue, wrapperPlaintext])
+    static let header = Target(
+        name: "header", parsers: [headerPlaintext, keyringPlaintext, recipientsPlaintext, rescue, wrapperPlaintext])
 }
 
 extension Specimen {
     private var headerContext: Context { generation.headerContext(binding: [1], protection: .tpm) }
 
-    fileprivate var headers: [Header] { get throws { [try personalHeader(), try managedHeader()] } }
+    fileprivate var headers: [Header] {
+        get throws {
+            [try personalHeader(), try managedHeader()].flatMap { header in
+                var former = header
+                former.format = .one
+                return [header, former]
+            }
+        }
+    }
 
-    fileprivate func plaintext(of header: Header) throws -> [UInt8] {
+    func plaintext(of header: Header) throws -> [UInt8] {
         try accepted(headerKey.open(header.sealed(under: headerKey), in: headerContext)).exposed
     }
 
-    fileprivate func header(from plaintext: [UInt8]) throws -> Header {
+    func header(from plaintext: [UInt8]) throws -> Header {
         let sealed = headerKey.seal(plaintext.secret, in: headerContext)
         let row = HeaderRow(generation: generation, protection: .tpm, binding: [1], header: sealed, rescue: [])
         return try Header.open(row, with: headerKey)
+    }
+
+    fileprivate var format1Keyring: [UInt8] {
+        ByteWriter.bytes { writer in
+            writer.secret(keys.index.secret)
+            writer.text(Policy().json(knownTo: 1))
+            writer.list(enrollments) { writer, new in
+                writer.text(new.enrollment.kind.description)
+                writer.bytes(new.enrollment.identity)
+                writer.bytes(new.publicKey)
+            }
+            writer.secret(keys.provider.key.secret)
+            writer.flag(false)
+        }
     }
 
     fileprivate func keyring(sealed: [UInt8]) throws -> (keyring: Keyring, keys: VaultKeys) {
@@ -47,7 +70,7 @@ private let headerPlaintext = Parser {
     try Specimen.shared.headers.map(Specimen.shared.plaintext)
 } check: { input in
     let specimen = try Specimen.shared
-    let header = try refusing(with: .damaged) { try specimen.header(from: input) }
+    let header = try refusing(with: .damaged, .unavailable) { try specimen.header(from: input) }
     let again = try specimen.header(from: specimen.plaintext(of: header))
     try require(again.anchor == header.anchor && again.enrollments == header.enrollments, "a header reads back")
     try header.judge(at: specimen.now)
@@ -57,21 +80,38 @@ private let keyringPlaintext = Parser {
     let specimen = try Specimen.shared
     return try specimen.headers.map {
         try accepted(specimen.keys.account.open($0.keyring, in: specimen.generation.context(.keyring))).exposed
-    }
+    } + [specimen.format1Keyring]
 } check: { input in
     let specimen = try Specimen.shared
     let sealed = specimen.keys.account.seal(input.secret, in: specimen.generation.context(.keyring))
     // Its policy is read as a file is.
-    let (keyring, keys) = try refusing(with: .damaged, .badInput) { try specimen.keyring(sealed: sealed) }
+    let (keyring, keys) = try refusing(with: .damaged, .badInput, .unavailable) { try specimen.keyring(sealed: sealed) }
     let again = try specimen.keyring(sealed: keyring.sealed(under: keys))
     try require(
-        again.keyring.policy.json == keyring.policy.json && again.keys.index.secret.matches(keys.index.secret)
-            && again.keyring.recipients.map(\.publicKey) == keyring.recipients.map(\.publicKey), "a keyring reads back")
+        again.keyring.policy.json == keyring.policy.json && again.keys.index.secret.matches(keys.index.secret),
+        "a keyring reads back")
+}
+
+private let recipientsPlaintext = Parser {
+    let specimen = try Specimen.shared
+    let header = try specimen.personalHeader()
+    let context = specimen.generation.context(.recipients, object: header.keyring)
+    return [try accepted(specimen.keys.account.open(header.recipients, in: context)).exposed]
+} check: { input in
+    let keys = try Specimen.shared.keys
+    let sealed = keys.account.seal(input.secret, in: keys.generation.context(.recipients, object: [1]))
+    let list = try refusing(with: .damaged, .unavailable) { try Recipients(sealed: sealed, beside: [1], under: keys) }
+    let again = try Recipients(sealed: list.sealed(beside: [1], under: keys), beside: [1], under: keys)
+    try require(
+        again.all.map(\.enrollment) == list.all.map(\.enrollment)
+            && again.all.map(\.publicKey) == list.all.map(\.publicKey),
+        "the recipients read back")
 }
 
 /// It is stored with no seal around it.
 private let rescue = Parser {
-    [try Specimen.shared.personalHeader().rescue()]
+    let stored = try Specimen.shared.personalHeader().rescue()
+    return [stored, try Rescue(stored).forBackup.encoded]
 } check: { input in
     let specimen = try Specimen.shared
     let rescue = try refusing(with: .damaged) { try Rescue(input) }

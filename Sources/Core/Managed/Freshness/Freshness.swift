@@ -37,18 +37,17 @@ struct Freshness: Equatable, Sendable {
         (highestWall, bootID, uptime) = (max(highestWall, wall), now.bootID, nowUp)
     }
 
-    init(from reader: inout ByteReader) throws {
+    /// Reads all but the lapse, which is stored apart since the anchor covers it.
+    init(clocksFrom reader: inout ByteReader) throws {
         (wallAtCheckIn, highestWall) = (try reader.span(), try reader.span())
         (uptime, elapsed) = (try reader.span(), try reader.span())
         (poweredAtCheckIn, bootID) = (try reader.optional { try $0.span() }, try reader.text())
-        lapse = try reader.optional { try $0.choice() }
     }
 
-    func write(to writer: inout ByteWriter) {
+    func writeClocks(to writer: inout ByteWriter) {
         for span in [wallAtCheckIn, highestWall, uptime, elapsed] { writer.span(span) }
         writer.optional(poweredAtCheckIn) { $0.span($1) }
         writer.text(bootID)
-        writer.optional(lapse) { $0.text($1.rawValue) }
     }
 }
 

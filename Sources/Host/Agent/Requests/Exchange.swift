@@ -61,7 +61,8 @@ struct Exchange {
             } else {
                 let standard = try settings.checkNewDeviceKey()
                 try authority.checkNotRevoked()
-                try vault.provision(policy: policy() ?? standard, on: protection, asking: new)
+                let policy = try request.bytes(.policy)?.withExposedBytes(standard.updated)
+                try vault.provision(policy: policy ?? standard, on: protection, asking: new)
             }
             return try vault.status()
         case .signIn:
@@ -75,14 +76,15 @@ struct Exchange {
         case .recover:
             try settings.checkRecovery(of: vault.status(), for: request)
             try vault.recover(
-                policy: policy(), on: protection, insisting: request.has(.softwareKey), keyFrom: existing, asking: new)
+                policy: policyChange(), droppingFactors: request.has(.dropFactors), on: protection,
+                insisting: request.has(.softwareKey), keyFrom: existing, asking: new)
             return try vault.status()
         case .restore:
             try settings.checkNewDeviceKey()
             try authority.checkNotRevoked()
             var upload = Upload(from: connection)
             try vault.restore(
-                policy: policy(), on: protection, leavingHardware: request.has(.softwareKey), keyFrom: existing,
+                policy: policyChange(), on: protection, leavingHardware: request.has(.softwareKey), keyFrom: existing,
                 asking: new
             ) {
                 try upload.read(upTo: $0)
@@ -111,8 +113,9 @@ struct Exchange {
         case .importFile: return try Importer(from: connection, settings: settings).run(request, into: vault.unlocked())
         case .showPolicy: try output.write(vault.policy().json)
         case .setPolicy:
-            guard let policy = try policy() else { throw MortiseError(.badInput, "The request has no policy.") }
-            try vault.setPolicy(policy, proof: proof)
+            guard let change = try policyChange() else { throw MortiseError(.badInput, "The request has no policy.") }
+            let changes = try vault.changePolicy(change, proof: proof)
+            for line in changes.isEmpty ? ["No key has changed."] : changes { existing.say(line) }
             return try vault.status()
 
         case .put:
@@ -206,7 +209,9 @@ struct Exchange {
         return status
     }
 
-    private func policy() throws -> Policy? { try request.bytes(.policy)?.withExposedBytes { try Policy(json: $0) } }
+    private func policyChange() throws -> PolicyChange? {
+        try request.bytes(.policy)?.withExposedBytes { try PolicyChange(file: Array($0)) }
+    }
 
     private func destroy() throws -> Finding {
         try Destruction(tenant: tenant, connection: connection, isPrivileged: !settings.isSystem || connection.uid == 0)

@@ -88,9 +88,10 @@ extension Command {
 
     static let policySet = Command(
         name: "policy set", operands: ["FILE"], options: Option.proof,
-        summary: "Replace the policy",
+        summary: "Change the policy, and print what changed",
         details: """
-            It needs a proof. FILE is JSON, and - is standard input. A key that is left out goes back to its default:
+            It needs a proof. FILE is JSON, and - is standard input. A key that is left out keeps its value, and null
+            gives it its default:
 
               "signIn": "password"          or "sso", for a passcode; fixed when the vault is made
               "unlockWith": ["*"]           the ways, like "fido2+password"; "*" is any kind alone
@@ -107,7 +108,7 @@ extension Command {
             """,
         examples: [
             "mortise policy show > policy.json; $EDITOR policy.json; mortise policy set policy.json",
-            #"mortise policy show | sed '/allowSoftwarePIN/s/false/true/' | mortise policy set -"#,
+            #"echo '{"idleLock": "15m"}' | mortise policy set -"#,
         ]
     ) { line in
         let status = try VaultStatus(encoded: Client(line).call(Request(.setPolicy).with(policyAt: line[0])))

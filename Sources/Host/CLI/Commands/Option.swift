@@ -5,6 +5,7 @@ enum Option: String, Sendable {
     case newSecretFile = "--new-secret-file"
     case policy = "--policy"
     case softwareKey = "--software-key"
+    case dropFactors = "--drop-factors"
     case authority = "--authority"
     case authorityKey = "--authority-key"
     case account = "--account"
@@ -49,7 +50,7 @@ enum Option: String, Sendable {
         case .alphabet: "CHARACTERS"
         case .env: "VAR[:FIELD]=NAME"
         case .softwareKey, .reset, .ifAbsent, .named, .dryRun, .generate, .code, .clip, .yes, .wrongSecret: nil
-        case .json, .help, .version: nil
+        case .dropFactors, .json, .help, .version: nil
         }
     }
 
@@ -58,8 +59,9 @@ enum Option: String, Sendable {
         case .with: "The way to use, by kinds, IDs or labels: pin, fido2+password"
         case .secretFile: "Answer prompts from FILE, one line each; - is standard input"
         case .newSecretFile: "Answer the prompts for a new secret from FILE, one line each"
-        case .policy: "Use this policy; see `mortise help policy set`"
+        case .policy: "Set the policy keys that FILE gives; see `mortise help policy set`"
         case .softwareKey: "Keep the device key in a file, and not in a TPM"
+        case .dropFactors: "Keep no factor but the recovery key"
         case .authority: "Make a managed vault, with this authority"
         case .authorityKey: "The key that the authority's answers must be signed with"
         case .account: "The account at the authority; by default, your login name"

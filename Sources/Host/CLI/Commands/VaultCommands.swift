@@ -61,16 +61,22 @@ extension Command {
     }
 
     static let recover = Command(
-        name: "recover", options: [.secretFile, .newSecretFile, .policy, .softwareKey],
+        name: "recover", options: [.secretFile, .newSecretFile, .dropFactors, .policy, .softwareKey],
         summary: "Set a new password with the recovery key, here or on a new machine",
         details: """
-            If the vault's device key is here, the other factors are kept. If it is not, they are dropped and named.
-            If the main way needs a security key, a new one is enrolled where yours is missing. Give --policy if you
-            have none. A vault leaves a TPM for a software device key only with --software-key.
+            If the vault's device key is here, all other factors are kept. After a cleared TPM or on a new machine,
+            security keys and strong plugins are kept without being at hand, and a PIN is dropped; it lists them before
+            it asks for the new password. Give --drop-factors if the folder is old, and may list a key that is lost.
+
+            If the main way needs a security key and yours is missing, a new one is enrolled if one is plugged in. To do
+            without, give --policy a file with {"unlockWith": null}. A vault leaves a TPM for a software device key
+            only with --software-key.
             """,
         examples: ["mortise recover", "mortise recover --secret-file recovery-key.txt --new-secret-file password.txt"]
     ) { line in
-        let status = try VaultStatus(encoded: Client(line).call(Request(.recover).with(policyAt: line[.policy])))
+        var request = try Request(.recover).with(policyAt: line[.policy])
+        request.set(.dropFactors, if: line.has(.dropFactors))
+        let status = try VaultStatus(encoded: Client(line).call(request))
         line.console.note(
             "The vault is recovered, and unlocked. It opens with: \(status.ways.joined(separator: ", ")).")
         line.console.note(StatusView.protection(of: status))
@@ -118,7 +124,7 @@ extension Command {
         name: "restore", operands: ["FILE"], options: [.secretFile, .newSecretFile, .policy, .softwareKey],
         summary: "Make a vault from a backup, with its recovery key and a new password",
         details: "There must be no vault. Other factors are not in a backup, so enrol them again afterwards.\n"
-            + "Give --policy if the main way needs a security key and you have none.",
+            + #"If the main way needs a security key and you have none, give --policy a file with {"unlockWith": null}."#,
         examples: ["mortise restore /media/stick/vault.backup"]
     ) { line in
         guard line[0] != "-" || ![line[.secretFile], line[.newSecretFile]].contains("-") else {

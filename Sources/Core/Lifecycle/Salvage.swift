@@ -1,0 +1,68 @@
+/// What the recovery key can save of a vault whose header cannot be used: its keys, its policy and its strong factors.
+struct Salvage {
+    let keys: VaultKeys
+    /// Nil if it is damaged.
+    let keyring: Keyring?
+    /// The strong factors that go on working. None has a tie.
+    private(set) var kept: [NewEnrollment] = []
+    /// What the person should know before they go on.
+    private(set) var notices: [String] = []
+
+    init(_ rescue: Rescue, account: AccountKey, droppingFactors: Bool) throws {
+        let opened = try Self.unlessDamaged { try Keyring.open(rescue.payload, with: account, in: rescue.generation) }
+        keyring = opened?.keyring
+        // A record's head repeats its name, so the rotation that follows can do without the old index key.
+        let keys = try opened?.keys ?? VaultKeys(rescue.generation, account: account, index: IndexKey())
+        self.keys = keys
+        let stored = try Self.unlessDamaged {
+            try Recipients(sealed: rescue.otherFactors?.recipients ?? [], beside: rescue.payload, under: keys)
+        }
+        guard let policy = keyring?.policy, let recipients = keyring?.format1Recipients ?? stored else {
+            notices = ["The list of factors is damaged. All but the recovery key are dropped."]
+            return
+        }
+        let invalidated = rescue.otherFactors?.invalidated ?? []
+        let others = recipients.all.filter {
+            policy.canBeLost($0.enrollment.kind) && !invalidated.contains($0.enrollment.id)
+        }
+        guard !droppingFactors else {
+            note(others) { "As you asked, these factors will be dropped: \($0)." }
+            return
+        }
+        let strong = others.filter { $0.enrollment.strength == .strong }
+        note(others.filter { $0.enrollment.strength != .strong }) {
+            "These factors were bound to the old device key, and will be dropped: \($0)."
+        }
+        guard recipients.hasStates else {
+            note(strong) {
+                "The vault was last unlocked by Mortise 0.1.0, which kept these factors' data under the old device key "
+                    + "alone, so they will be dropped: \($0). Enrol them again with `mortise factor add`."
+            }
+            return
+        }
+        kept = strong
+        note(kept) {
+            "These factors are kept, and need not be at hand: \($0). None of them logs you in until root ties it again."
+        }
+        guard !kept.isEmpty else { return }
+        notices.append(
+            "If this folder is an old copy, that list may have a factor that you have since lost or removed. "
+                + "Run `mortise recover --drop-factors` to keep none, or `mortise factor remove` to remove one.")
+    }
+
+    private mutating func note(_ factors: [NewEnrollment], _ sentence: (_ list: String) -> String) {
+        guard !factors.isEmpty else { return }
+        let names = factors.map(\.enrollment).map { enrollment in
+            let name = "\(enrollment.kind) \(enrollment.id)"
+            return enrollment.label.isEmpty ? name : "\(name) (\(enrollment.label.quoted))"
+        }
+        notices.append(sentence(names.joined(separator: ", ")))
+    }
+
+    /// Any other failure, such as a newer format or a lack of memory, must not cost the vault its factors.
+    private static func unlessDamaged<Value>(_ open: () throws -> Value) throws -> Value? {
+        do { return try open() } catch let error as MortiseError where [.damaged, .badInput].contains(error.code) {
+            return nil
+        }
+    }
+}
