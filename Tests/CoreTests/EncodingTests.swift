@@ -72,14 +72,14 @@ import Testing
         (enrollment.tie, enrollment.loss) = (Account(name: "alice", uid: .max), "gone")
         enrollment.attempts.charge(at: FakeClock().now())
         let encoded = ByteWriter.bytes(enrollment.write)
-        #expect(try decode(encoded, Enrollment.init) == enrollment)
+        #expect(try decode(encoded, Enrollment.init(from:)) == enrollment)
 
         var random = SeededRandom(seed: 6)
         for _ in 1...3000 {
             var bytes = encoded
             for _ in 0...random.number(below: 3) { bytes[random.number(below: bytes.count)] = random.bytes(1)[0] }
             do {
-                let read = try decode(bytes, Enrollment.init)
+                let read = try decode(bytes, Enrollment.init(from:))
                 #expect(read.stretching?.isWithinBounds != false)
             } catch { #expect(error as? MortiseError == ByteReader.malformed) }
         }

@@ -17,6 +17,7 @@ from harness import PIN, Home, SoftKey, need_root
 from login_machine import Machine
 from loopback_web import Relay
 from managed_rig import FleetMachine, Laptop, stock
+from released_samples import installed  # noqa: F401
 from terminal_rig import Terminal
 from tpm_rig import Chip, Tap
 

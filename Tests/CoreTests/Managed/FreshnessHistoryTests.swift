@@ -9,7 +9,7 @@ private struct History {
     let hasTPM: Bool
     let isHonest: Bool
     private(set) var window: OfflineWindow
-    private var saved: [UInt8]
+    private var saved: (clocks: [UInt8], lapse: Freshness.Lapse?)
     private var (wall, uptime, boot) = (1_800_000_000, 500, 0)
     /// Seconds since the check-in: in all, with the power on, and with it on but lost to a power cut.
     private(set) var (passed, powered, unsaved) = (0, 0, 0)
@@ -22,7 +22,7 @@ private struct History {
         let start = ClockReading(wallTime: .seconds(1_800_000_000), uptime: .seconds(500), bootID: "0")
         let freshness = Freshness(checkedInAt: start, powered: hasTPM ? .zero : nil)
         window = OfflineWindow(freshness: freshness, length: .seconds(Self.limit), signInAfter: nil)
-        saved = ByteWriter.bytes(freshness.write)
+        saved = (ByteWriter.bytes(freshness.writeClocks), freshness.lapse)
     }
 
     var isFresh: Bool { window.staleness == nil }
@@ -58,14 +58,16 @@ private struct History {
     }
 
     private mutating func save() {
-        (saved, poweredAtSave, highestSaved) = (ByteWriter.bytes(window.freshness.write), powered, highest)
+        saved = (ByteWriter.bytes(window.freshness.writeClocks), window.freshness.lapse)
+        (poweredAtSave, highestSaved) = (powered, highest)
     }
 
     private mutating func restart(downFor span: Int, hidden: Bool) throws {
         unsaved += powered - poweredAtSave
         (poweredAtSave, highest, passed, uptime, boot) = (powered, highestSaved, passed + span, 0, boot + 1)
         if isHonest || !hidden { wall += span }
-        window.freshness = try ByteReader.decode(Secret(copying: saved), Freshness.init(from:))
+        window.freshness = try ByteReader.decode(Secret(copying: saved.clocks), Freshness.init(clocksFrom:))
+        window.freshness.lapse = saved.lapse
         run(for: 20)
     }
 }
