@@ -185,7 +185,7 @@ def test_a_hidden_answer_is_normalised_and_replayed_to_the_test_unlock(vault):
 
 
 def test_a_guessable_plugin_needs_the_policy_that_a_pin_needs(vault):
-    proven(vault, "policy", "set", vault.policy())
+    proven(vault, "policy", "set", vault.policy(allowSoftwarePIN=False))
     puppet = Puppet(vault, **GUESSABLE)
     proven(vault, "factor", "add", "puppet", new=PIN, code="refused")
     assert not puppet.noted("request", "enroll")

@@ -7,6 +7,7 @@ import struct
 from types import SimpleNamespace
 
 from nacl import bindings, exceptions, public, pwhash
+from Reader.header import read_header
 
 
 def field(value):
@@ -67,9 +68,8 @@ class Thief:
 
         associated = label("XChaCha20-Poly1305", "header") + b"".join(map(field, [*context, binding, device]))
         decrypt = bindings.crypto_aead_xchacha20poly1305_ietf_decrypt
-        header = Reader(decrypt(sealed[24:], associated, sealed[:24], self.header_key))
-        _policy, _main_way = header.bytes(), header.bytes()
-        self.enrolments = {each.kind: each for each in header.list(lambda: self._enrolment(header))}
+        header = read_header(decrypt(sealed[24:], associated, sealed[:24], self.header_key), key_id=context[1])
+        self.enrolments = {each.kind: self._enrolment(each) for each in header.enrolments}
 
     def write(self, name, contents):
         (self.chip.folder / name).write_bytes(contents)
@@ -109,14 +109,8 @@ class Thief:
             return False
 
     @staticmethod
-    def _enrolment(reader):
-        _id, kind = reader.bytes(), reader.bytes().decode()
-        reader.list(lambda: (reader.bytes(), reader.bytes()))
-        found = SimpleNamespace(kind=kind, salt=reader.bytes())
-        found.cost = reader.optional(lambda: (reader.u32(), reader.u32()))
-        _label, _state, gate, found.wrapper = reader.bytes(), reader.bytes(), Reader(reader.bytes()), reader.bytes()
+    def _enrolment(stored):
+        gate = Reader(stored.device_state)
+        found = SimpleNamespace(kind=stored.kind, salt=stored.salt, cost=stored.stretching, wrapper=stored.wrapper)
         found.private, found.public, found.index = gate.bytes(), gate.bytes(), gate.optional(lambda: hex(gate.u32()))
-        _tries, _loss = reader.optional(reader.u32), reader.optional(reader.bytes)
-        _tie = reader.optional(lambda: (reader.bytes(), reader.u32()))
-        _misses, _boot, _uptime = reader.u32(), reader.bytes(), reader.take(8)
         return found
