@@ -113,7 +113,7 @@ echo "This runs in $scratch, which is removed afterwards. Files answer the promp
 echo "The TPM is $tpm."
 
 say "1. Make a vault that is bound to the TPM. Its policy gives a PIN two tries."
-run 'mortise init --policy policy.json --new-secret-file password >recovery-key'
+run 'mortise init --policy policy.json --new-secret-file password --recovery-file recovery-key'
 run 'cat recovery-key'
 
 say "2. Store a secret."

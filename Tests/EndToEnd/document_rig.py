@@ -30,7 +30,7 @@ def files(home):
 def put(home, name, data):
     """Stores a document, and returns its file."""
     before = files(home)
-    home.run("doc", "put", name, input=data)
+    home.run("doc", "put", name, "--allow-empty", input=data)
     [file] = files(home) - before
     return file
 

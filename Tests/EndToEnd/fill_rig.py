@@ -5,7 +5,7 @@ SITE = "protocol=https\nhost=example.org\n"
 
 def save(vault, name, **fields):
     for field, value in fields.items():
-        vault.run("put", name, field, input=value if isinstance(value, bytes) else value.encode())
+        vault.run("put", name, field, "--allow-empty", input=value if isinstance(value, bytes) else value.encode())
 
 
 def offered(vault, url):

@@ -78,9 +78,9 @@ def become_anonymous():
 def store(home, records, documents):
     for name, fields in records.items():
         for field, value in fields.items():
-            home.run("put", name, field, input=value)
+            home.run("put", name, field, "--allow-empty", input=value)
     for name, data in documents.items():
-        home.run("doc", "put", name, input=data)
+        home.run("doc", "put", name, "--allow-empty", input=data)
 
 
 def keep(home, folder):

@@ -21,7 +21,7 @@ from managed_rig import joining, pass_only
 def test_an_authority_that_hangs_is_given_up_on(laptop, network):
     laptop.join()
     network.hang()
-    commands = [laptop.start("check-in"), laptop.start("put", "mail")]
+    commands = [laptop.start("check-in"), laptop.start("put", "mail", "--allow-empty")]
     assert [finish(command).returncode for command in commands] == [7, 7]
     laptop.expect_usable()
 

@@ -6,6 +6,8 @@ import shlex
 import pexpect
 from harness import PATIENCE
 
+TYPE_BACK = "type its last two groups from your copy: "
+
 
 class Terminal:
     """One command at a terminal of its own. `head` and `tail` are shell text around it, such as a redirection."""
@@ -30,6 +32,11 @@ class Terminal:
     def answer(self, prompt, text):
         self.awaits(prompt).child.sendline(text)
         return self
+
+    def recovery_key(self):
+        """Waits for a recovery key to be shown."""
+        self.child.expect(r"\w{4}(-\w{4}){13}")
+        return self.child.match[0]
 
     def ends(self, status=0):
         """Checks the exit status and that echo is on, and returns all that was shown."""

@@ -165,7 +165,7 @@ def test_documents_and_records_share_the_system_agents_quota(machine):
     for command in [("doc", "put", "b"), ("put", "b")]:
         assert "quota of 4 MiB" in alice.fails("failed", *command, input=bytes(1 << 20))["message"]
     put(alice, "b", bytes(1 << 19))
-    assert "2 documents" in alice.fails("failed", "doc", "put", "c")["message"]
+    assert "2 documents" in alice.fails("failed", "doc", "put", "c", input=b"c")["message"]
     backup = alice.file(alice.run("backup", "-").stdout)
     alice.run("doc", "rm", "a")
     put(alice, "c", bytes(3 << 20))

@@ -73,7 +73,7 @@ def test_documents_are_listed_and_removed_apart_from_records(vault):
 def test_bad_input_is_refused_and_changes_nothing(vault):
     file = put(vault, "a", b"kept")
     for operands in [("a", vault.scratch / "missing"), ("a", vault.scratch), ("line\nbreak",), ("",)]:
-        vault.fails("badInput", "doc", "put", *operands)
+        vault.fails("badInput", "doc", "put", *operands, input=b"new")
     for number in ["-1", "1k", "", "+1", "9" * 30]:
         vault.run("doc", "get", "a", "--offset", number, status=2)
     vault.fails("badInput", "doc", "get", "a")

@@ -50,7 +50,7 @@ def test_export_then_import_gives_back_every_record_byte_for_byte(vault, new_hom
     stored |= {("twin", "password"): b"same", ("twin (2)", "password"): b"same"}
     stored |= {("large", "binary"): chance.randbytes(MEBIBYTE), ("large", "escaped"): bytes(MEBIBYTE)}
     for (record, field), contents in stored.items():
-        vault.run("put", "--", record, field, input=contents)
+        vault.run("put", "--allow-empty", "--", record, field, input=contents)
     exported = vault.run("export", "--with", "recovery", secret=vault.recovery_key).stdout
 
     copy = new_home()

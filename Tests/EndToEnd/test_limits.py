@@ -78,9 +78,9 @@ class Limit:
 
 LIMITS = {
     "a field": Limit(MIB, "1 MiB", lambda n: (["put", "a"], bytes(n))),
-    "a name": Limit(1024, "1024 bytes", lambda n: (["put", "x" * n], b"")),
-    "a field's name": Limit(1024, "1024 bytes", lambda n: (["put", "a", "x" * n], b"")),
-    "a document's name": Limit(1024, "1024 bytes", lambda n: (["doc", "put", "x" * n], b"")),
+    "a name": Limit(1024, "1024 bytes", lambda n: (["put", "x" * n], b"x")),
+    "a field's name": Limit(1024, "1024 bytes", lambda n: (["put", "a", "x" * n], b"x")),
+    "a document's name": Limit(1024, "1024 bytes", lambda n: (["doc", "put", "x" * n], b"x")),
     "fields": Limit(1000, "1000 fields", lambda n: exported({f"field{number}": "x" for number in range(n)})),
     "a record": Limit(32 * MIB, "32 MiB", record_of, mebibytes=256),
     "an import's depth": Limit(32, "32 deep", nested),

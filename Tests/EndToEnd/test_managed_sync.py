@@ -114,7 +114,7 @@ def test_every_write_goes_through_the_authority(laptop, other):
     laptop.fails("failed", "put", "note", "--if-absent", input=b"second")
     laptop.run("rm", "mail")
     for name, document in [("scan", scan), ("empty", b""), ("old", b"old")]:
-        laptop.run("doc", "put", name, input=document)
+        laptop.run("doc", "put", name, "--allow-empty", input=document)
     laptop.run("doc", "rm", "old")
     laptop.run("import", laptop.file(IMPORT))
     laptop.run("git-credential", "store", input=GIT_LOGIN)

@@ -72,28 +72,69 @@ def test_the_pages_that_are_written_by_hand_keep_up():
     assert options and options == re.findall(r"\n\n {7}([a-z_]+)", section)
 
 
+def press_tab(shell, folder, lines, **variables):
+    """Types each line, then Tab and Enter. The programs in `folder`/bin must print "finished-0"."""
+    # Where fish finds none, it starts to make completions from all man pages.
+    (folder / ".local/share/fish/generated_completions").mkdir(parents=True, exist_ok=True)
+    command, set_up = SHELLS[shell]
+    environment = variables | {
+        "PATH": f"{folder}/bin:/usr/bin",
+        "HOME": str(folder),
+        "TERM": "xterm",
+        "LANG": "C.UTF-8",
+    }
+    with pexpect.spawn(command, cwd=folder, env=environment, timeout=PATIENCE, dimensions=(24, 500)) as terminal:
+        terminal.delaybeforesend = None
+        terminal.sendline(f"{set_up}; echo finished-$PWD")
+        terminal.expect("finished-/")
+        for typed in lines:
+            terminal.send(f"{typed}\t\n".encode())
+            terminal.expect("finished-0")
+
+
 @pytest.mark.parametrize("shell", SHELLS)
-def test_tab_completes_and_runs_nothing(shell, tmp_path):
+def test_tab_completes_and_runs_nothing_but_a_listing(shell, tmp_path):
     (tmp_path / "passwords.csv").touch()
     (tmp_path / "folder").mkdir()
     (tmp_path / "folio").touch()
     # These stand in for the programs, and note how they are run.
     (tmp_path / "bin").mkdir()
     for name in ("mortise", "mortise-authority"):
-        (tmp_path / "bin" / name).write_text(f'#!/bin/sh\necho {name} "$@" >> {tmp_path}/ran; echo finished-$?\n')
+        script = f'case "$*" in *"ls --if-unlocked"*) exit;; esac; echo {name} "$@" >> {tmp_path}/ran; echo finished-$?'
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "bin" / name).chmod(0o755)
-    # Where fish finds none, it starts to make completions from all man pages.
-    (tmp_path / ".local/share/fish/generated_completions").mkdir(parents=True)
-
-    command, set_up = SHELLS[shell]
-    environment = {"PATH": f"{tmp_path}/bin:/usr/bin", "HOME": str(tmp_path), "TERM": "xterm", "LANG": "C.UTF-8"}
-    with pexpect.spawn(command, cwd=tmp_path, env=environment, timeout=PATIENCE, dimensions=(24, 500)) as terminal:
-        terminal.delaybeforesend = None
-        terminal.sendline(f"{set_up}; echo finished-$PWD")
-        terminal.expect("finished-/")
-        for typed in COMPLETIONS:
-            terminal.send(f"{typed}\t\n")
-            terminal.expect("finished-0")
+    press_tab(shell, tmp_path, COMPLETIONS)
     # zsh ends an option with "=" and takes back a folder's slash.
     ran = [line.rstrip("=/") for line in (tmp_path / "ran").read_text().splitlines()]
     assert ran == [line.rstrip("/") for line in COMPLETIONS.values()]
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_tab_offers_names_as_text_and_only_while_the_vault_is_unlocked(shell, vault, tmp_path):
+    names = {
+        "get wo": "work/mail",
+        "show two\\ w": "two words",
+        "rm a": "a $(touch hit) `touch hit`; * ~ {x,y} !! #",
+        "edit 'b": 'b\'s "c" \\n $HOME !x',
+        'get "c': 'c\'s "c" \\n $HOME !x `touch hit`',
+        "get me@ex": "me@example.org",
+        "get git/https://h": "git/https://host:8/a=b",
+        "get é:ü": "é:über",
+        "doc get wo": "work/scan 1.pdf",
+    }
+    for typed, name in names.items():
+        vault.run(*(["doc"] if typed.startswith("doc") else []), "put", name, input=b"value")
+    program = tmp_path / "bin/mortise"
+    program.parent.mkdir()
+    program.write_text(
+        f'#!/bin/sh\ncase "$*" in *"ls --if-unlocked"*) exec {RELEASE}/mortise "$@";; esac\n'
+        f'for last; do :; done; printf "%s\\n" "$last" >> {tmp_path}/ran; echo finished-$?\n'
+    )
+    program.chmod(0o755)
+
+    press_tab(shell, tmp_path, [f"mortise {typed}" for typed in names], **vault.environment)
+    for step in (["lock"], ["agent", "stop"]):
+        vault.run(*step)
+        press_tab(shell, tmp_path, ["mortise get wo"], **vault.environment)
+    assert (tmp_path / "ran").read_text().splitlines() == [*names.values(), "wo", "wo"]
+    assert not (tmp_path / "hit").exists() and vault.agent_pid() is None

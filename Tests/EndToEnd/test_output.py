@@ -94,7 +94,7 @@ def test_init_with_the_default_policy_gives_the_recovery_key_in_json(home):
 def changes(vault):
     proof = ["--with", "recovery", "--secret-file", vault.file(vault.recovery_key)]
     return [
-        ["put", "mail"],
+        ["put", "mail", "--allow-empty"],
         ["rm", "mail"],
         ["backup", vault.scratch / "backup"],
         ["factor", "add", "pin", *proof, "--new-secret-file", vault.file(PIN)],

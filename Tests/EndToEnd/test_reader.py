@@ -24,9 +24,9 @@ STORED = Contents(
 def filled(vault):
     for name, fields in STORED.records.items():
         for field, value in fields.items():
-            vault.run("put", name, field, input=value)
+            vault.run("put", name, field, "--allow-empty", input=value)
     for name, data in STORED.documents.items():
-        vault.run("doc", "put", name, input=data)
+        vault.run("doc", "put", name, "--allow-empty", input=data)
     return vault
 
 

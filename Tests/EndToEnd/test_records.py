@@ -29,7 +29,7 @@ def names(vault, *prefix):
 
 @pytest.mark.parametrize("value", VALUES)
 def test_a_value_comes_back_byte_for_byte_after_a_restart(vault, value):
-    vault.run("put", "mail", input=VALUES[value])
+    vault.run("put", "mail", "--allow-empty", input=VALUES[value])
     vault.run("agent", "stop")
     vault.run("unlock", "--with", "recovery", secret=vault.recovery_key)
     result = vault.run("get", "mail")
@@ -81,7 +81,7 @@ def test_odd_names_are_only_names(vault):
 )
 def test_a_name_that_is_empty_long_or_not_plain_text_is_bad_input(vault, name):
     for line in (["put", name], ["put", "mail", name], ["rm", name]):
-        vault.fails("badInput", *line)
+        vault.fails("badInput", *line, input=b"value")
     assert names(vault) == []
 
 
@@ -96,7 +96,7 @@ def test_a_decomposed_name_is_the_composed_one(vault):
 
 
 def test_if_absent_looks_at_the_field_and_counts_an_empty_value(vault):
-    vault.run("put", "mail", "--if-absent", input=b"")
+    vault.run("put", "mail", "--if-absent", "--allow-empty", input=b"")
     vault.run("put", "mail", "username", "--if-absent", input=b"me")
     vault.fails("failed", "put", "mail", "--if-absent", input=b"second")
     assert (vault.get("mail"), vault.get("mail", "username")) == (b"", b"me")
@@ -114,7 +114,7 @@ def test_of_several_racing_puts_if_absent_exactly_one_wins(vault):
 
 def test_ls_prints_sorted_names_that_start_with_the_prefix(vault):
     for name in ["work/b", "homework/a", "work/a", "Work/c"]:
-        vault.run("put", name)
+        vault.run("put", name, input=b"value")
     assert names(vault) == ["Work/c", "homework/a", "work/a", "work/b"]
     assert names(vault, "work/") == ["work/a", "work/b"]
     assert names(vault, "w*") == vault.json("ls", "w%")["names"] == []
@@ -125,7 +125,7 @@ def test_rm_removes_every_field_of_one_record(vault):
         vault.run("put", *line, input=b"value")
     vault.run("rm", "mail")
     assert names(vault) == ["mail2"]
-    vault.run("put", "mail")
+    vault.run("put", "mail", input=b"value")
     vault.run("get", "mail", "username", status=11)
 
 
@@ -133,7 +133,7 @@ def test_export_writes_json_lines_with_base64_only_where_a_value_is_not_utf8(vau
     assert vault.run("export", secret=PASSWORD).stdout == b""
     expected = {}
     for field, value in VALUES.items():
-        vault.run("put", 'a "quoted" name', field, input=value)
+        vault.run("put", 'a "quoted" name', field, "--allow-empty", input=value)
         try:
             expected[field] = value.decode()
         except UnicodeDecodeError:
@@ -148,13 +148,6 @@ def test_export_writes_json_lines_with_base64_only_where_a_value_is_not_utf8(vau
         {"name": "mail", "fields": {"password": "value"}},
     ]
     assert vault.state() == "locked"
-
-
-def test_empty_input_is_stored_with_a_warning(vault):
-    for command in [("put", "mail"), ("doc", "put", "scan")]:
-        assert vault.run(*command, input=b"x").stderr == b""
-        assert b"The input was empty" in vault.run(*command).stderr
-    assert vault.get("mail") == vault.run("doc", "get", "scan").stdout == b""
 
 
 def test_a_closed_standard_input_is_no_empty_value(vault):

@@ -1,9 +1,10 @@
 """The commands at a real pseudo-terminal."""
 
-import re
+import shlex
 
 import pytest
 from harness import PASSWORD, PIN
+from terminal_rig import TYPE_BACK
 
 VALUE_PROMPT = 'Value to store as the field "password" of "mail"'
 
@@ -17,10 +18,12 @@ def with_pin(vault):
 
 def test_init_asks_twice_shows_no_password_and_shows_the_recovery_key(home, terminal):
     init = terminal("init", "--policy", home.policy())
-    shown = init.answer("New password", PASSWORD).answer("Repeat the new password", PASSWORD).ends()
-    assert PASSWORD not in shown
+    key = init.answer("New password", PASSWORD).answer("Repeat the new password", PASSWORD).recovery_key()
+    init.child.expect_exact(TYPE_BACK)
+    init.child.sendline(key[-9:])
+    assert PASSWORD not in init.ends()
     home.run("unlock", secret=PASSWORD)
-    home.run("unlock", "--with", "recovery", secret=re.search(r"\w{4}(-\w{4}){13}", shown)[0])
+    home.run("unlock", "--with", "recovery", secret=key)
 
 
 def test_a_short_or_unconfirmed_password_is_asked_for_again(vault, terminal):
@@ -191,3 +194,34 @@ def test_a_secret_that_is_typed_before_its_prompt_is_not_echoed(vault, terminal)
         add.child.sendline(PASSWORD)
     add.child.send(f"{PIN}\n{PIN}\n")
     assert PIN not in add.ends()
+
+
+def piped_from(home, *arguments):
+    return shlex.join(map(str, home.command(*arguments))) + " |"
+
+
+def test_two_commands_take_turns_at_one_terminal_and_neither_echoes(vault, terminal):
+    both = terminal("unlock", head=piped_from(vault, "unlock"))
+    for _ in range(2):
+        both.child.expect_exact("Password: ")
+        assert not both.child.getecho()
+        both.child.sendline(PASSWORD)
+    assert PASSWORD not in both.ends()
+
+
+def test_a_pipeline_asks_once_to_unlock(vault, terminal):
+    vault.run("put", "mail", input=b"value")
+    vault.run("lock")
+    shown = terminal("put", "copy", head=piped_from(vault, "get", "mail")).answer("Password", PASSWORD).ends()
+    assert shown.count("Password") == 1 and vault.get("copy") == b"value"
+
+
+def test_a_command_that_waits_for_its_pipe_leaves_the_terminal_to_the_writer(vault, terminal):
+    go = vault.scratch / "go"
+    vault.run("put", "next", input=b"the next password")
+    vault.run("lock")
+    writer = f"{{ until [ -e {go} ]; do sleep 0.01; done; {vault.programs}/mortise get next; }} |"
+    passwd = terminal("passwd", "--new-secret-file", "-", head=writer).answer("Password", PASSWORD)
+    go.touch()
+    passwd.answer("Password", PASSWORD).ends()
+    vault.run("unlock", secret="the next password")

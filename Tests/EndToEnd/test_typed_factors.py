@@ -100,14 +100,13 @@ def test_a_new_recovery_key_replaces_the_old(vault):
     assert vault.kinds() == ["password", "recovery"]
 
 
-@pytest.fixture(params=["full", "closed", "broken pipe"])
+@pytest.fixture(params=["full", "broken pipe"])
 def useless_output(request):
     """Options for a command whose standard output can take nothing."""
     reader, writer = os.pipe()
     os.close(reader)
     with open("/dev/full", "wb") as full, open(writer, "wb") as pipe:
-        outputs = {"full": {"stdout": full}, "closed": {"preexec_fn": lambda: os.close(1)}}
-        yield outputs.get(request.param, {"stdout": pipe})
+        yield {"stdout": full if request.param == "full" else pipe}
 
 
 def test_no_vault_is_made_if_its_recovery_key_cannot_be_written(home, useless_output):

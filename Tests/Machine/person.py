@@ -8,6 +8,7 @@ from typing import Any
 PATIENCE = 600
 PASSWORD = "correct horse battery"
 PROMPT = re.compile(r"(?:[Pp]assword|PIN|again|Repeat|Value to store|code)[^\n:]*: $")
+TYPE_BACK = re.compile(r"(?s)(\w{4}-\w{4})\s+Keep this recovery key.*from your copy: $")
 
 
 class Person:
@@ -34,8 +35,10 @@ class Person:
         self.terminal.sendline(line)
         self.terminal.expect("\n")
         shown, left = "", list(answers)
-        while self.terminal.expect([r"<(\d+)>\r+\n", PROMPT]) == 1:
+        while found := self.terminal.expect([r"<(\d+)>\r+\n", PROMPT, TYPE_BACK]):
             shown += self.terminal.before + self.terminal.after
+            if found == 2:
+                left.insert(0, self.terminal.match[1])
             assert left, f"It asks for more: {shown}"
             self.terminal.sendline(left.pop(0))
         shown += self.terminal.before

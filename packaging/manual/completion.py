@@ -1,26 +1,41 @@
 """The tables in the completion scripts.
 
-The scripts never run the program, so Tab cannot prompt, start an agent or show what a vault holds.
+The scripts run the program only to list names with `--if-unlocked`, so Tab never prompts or starts an agent.
 """
 
 from shlex import quote
 
-from command_table import Option, Program
+from command_table import Command, Option, Program
 
 # What can be offered for a value, by the name that help gives it.
 KINDS = {"FILE": "file", "KIND|PATH": "file", "DIR": "folder", "USER": "user"}
+# The operands of `mortise` that name something in the vault.
+STORED = {"NAME", "PREFIX", "OLD", "NEW"}
+# The commands that also take the name of something that was removed.
+FOR_REMOVED = {"history", "undo", "purge"}
+NAME_KINDS = ["records", "records+deleted", "documents", "documents+deleted"]
 ZSH_ACTIONS = {"file": "_files", "folder": "_files -/", "user": "_users", "text": "( )"}
+ZSH_ACTIONS |= {kind: f"{{_mortise_names {kind}}}" for kind in NAME_KINDS}
 FISH_FLAGS = {
     "file": "-F",
     "folder": "-f -a '(__fish_complete_directories)'",
     "user": "-f -a '(__fish_complete_users)'",
     "text": "-f",
 }
+FISH_FLAGS |= {kind: f"-f -a '(__mortise_names {kind})'" for kind in NAME_KINDS}
 
 
 def _kind(value: str) -> str:
     """A kind from KINDS, "text" where nothing can be offered, or the choices themselves: "get|store|erase"."""
     return value if value.islower() else KINDS.get(value.strip("[]"), "text")
+
+
+def _operands(program: Program, command: Command) -> list[str]:
+    """The command's operands, with one of NAME_KINDS in place of each that names something in the vault."""
+    kind = "documents" if command.words[0] == "doc" else "records"
+    if command.words[-1] in FOR_REMOVED:
+        kind += "+deleted"
+    return [kind if program.name == "mortise" and name.strip("[]") in STORED else name for name in command.operands]
 
 
 def valued_options(program: Program) -> str:
@@ -37,11 +52,12 @@ def bash(program: Program) -> str:
 
     commands = {key(command.name): command for command in program.commands}
     options = {name: [option.name for option in program.own_options(command)] for name, command in commands.items()}
+    operands = {name: list(map(_kind, _operands(program, command))) for name, command in commands.items()}
     return "\n".join(
         [
             table("menus", {key(start): list(menu) for start, menu in program.menus.items()}),
             table("options", options),
-            table("operands", {name: list(map(_kind, command.operands)) for name, command in commands.items()}),
+            table("operands", operands),
             table("values", {option.name: [_kind(option.value)] for option in program.options if option.value}),
             table("children", {name: ["program"] for name, command in commands.items() if command.starts_child}),
             f"    local common={quote(' '.join(option.name for option in program.common_options))}",
@@ -67,7 +83,7 @@ def zsh(program: Program) -> str:
 
     arms = []
     for command in program.commands:
-        specs = [*map(option, program.own_options(command)), *map(value, command.operands)]
+        specs = [*map(option, program.own_options(command)), *map(value, _operands(program, command))]
         child = "    (( dashes )) && { shift dashes words; (( CURRENT -= dashes )); _normal; return }\n"
         arms.append(arm(command.name, specs, child if command.starts_child else ""))
     for start, menu in program.menus.items():
@@ -85,7 +101,8 @@ def fish(program: Program) -> str:
         return FISH_FLAGS.get(kind) or f"-f -a {quote(kind.replace('|', ' '))}"
 
     def option(option: Option) -> str:
-        flags = f"-l {option.name.removeprefix('--')} -d {quote(option.summary)}"
+        form = "-l" if option.name.startswith("--") else "-s"
+        flags = f"{form} {option.name.lstrip('-')} -d {quote(option.summary)}"
         return f"{flags} -r {value(option.value)}" if option.value else flags
 
     lines = [line("in", option(each)) for each in program.common_options]
@@ -93,7 +110,8 @@ def fish(program: Program) -> str:
         lines += [line(f"at 0 {start}", f"-a {word} -d {quote(summary)}") for word, summary in menu.items()]
     for command in program.commands:
         lines += [line(f"in {command.name}", option(each)) for each in program.own_options(command)]
-        lines += [line(f"at {index} {command.name}", value(name)) for index, name in enumerate(command.operands)]
+        for index, name in enumerate(_operands(program, command)):
+            lines.append(line(f"at {index} {command.name}", value(name)))
         if command.starts_child:
             lines.append(line(f"in {command.name}", f"-a '(__{program.name}_child)'"))
     return "\n".join(lines)

@@ -31,7 +31,10 @@ def main(programs: Path, share: Path) -> None:
             ("completion.zsh", f"zsh/site-functions/_{name}", completion.zsh),
             ("completion.fish", f"fish/vendor_completions.d/{name}.fish", completion.fish),
         ]:
-            fill(template, share / path, NAME=name, VALUED=completion.valued_options(program), TABLE=table(program))
+            # Only the command has a vault whose names can be offered.
+            names = (TEMPLATES / template).with_stem("names").read_text(encoding="utf-8") if name == "mortise" else ""
+            valued = completion.valued_options(program)
+            fill(template, share / path, NAME=name, NAMES=names, VALUED=valued, TABLE=table(program))
     for page in ("mortised.8", "pam_mortise.8"):
         fill(page, share / "man/man8" / page, VERSION=program.version)
 

@@ -30,7 +30,7 @@ public struct UnlockedVault: Sendable {
     /// Visits every sound record in order, and returns an error that names the rest, if there are any.
     ///
     /// The database is free between records, so a slow `visit` holds nobody up.
-    func forEachRecord(outcome: String, _ visit: (PlainRecord) throws -> Void) throws -> MortiseError? {
+    package func forEachRecord(outcome: String, _ visit: (PlainRecord) throws -> Void) throws -> MortiseError? {
         let (names, unreadable) = try reading { try $0.names() }
         var damaged: [Name] = []
         for (index, name) in names.enumerated() {

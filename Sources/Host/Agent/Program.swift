@@ -49,6 +49,12 @@ func runProgram() throws {
         mortise_close_from(4)
         try systemCall("leave the current folder") { chdir("/") }
         try Clipboard.hold(for: Channel(.standardInput), until: Descriptor(3, name: "the agent"))
+    case ["--hold-edit-folder"]:
+        // Started by `mortise edit`. In a session of its own, it is spared by whatever kills that command's job.
+        setsid()
+        signal(SIGPIPE, SIG_IGN)
+        mortise_close_from(3)
+        try EditFolder.hold(for: Channel(.standardInput))
     case ["--help"], ["-h"]:
         try Descriptor.standardOutput.write(usage)
     case ["--version"]:

@@ -11,6 +11,12 @@ package func openInput(_ path: String) throws -> Descriptor {
 
 /// Reads what has arrived, but stops waiting for it if the agent speaks first, as it does when the vault is locked.
 package func readInput(_ file: Descriptor, upTo count: Int, watching agent: Descriptor?) throws -> Secret {
+    // The writer of a silent pipe may be waiting for its turn at the terminal.
+    if Interruption.hasTerminal, !file.isTerminal,
+        try waitForAny([(agent, POLLIN), (file, POLLIN)], until: Machine.uptime + .milliseconds(100)) == nil
+    {
+        Interruption.restoreTerminal()
+    }
     guard try waitForAny([(agent, POLLIN), (file, POLLIN)]) == 1 else { throw MortiseError(.cancelled, "Cancelled.") }
     do { return try file.readSome(upTo: count) } catch { throw MortiseError(unreadable: error) }
 }

@@ -9,7 +9,7 @@ package enum Interruption {
     package static let error = MortiseError(.cancelled, "Cancelled.")
 
     /// Whether a prompt has had the terminal, so that what has been typed since was meant for this program.
-    private(set) nonisolated(unsafe) static var hasPrompted = false
+    nonisolated(unsafe) static var hasPrompted = false
 
     private nonisolated(unsafe) static var terminal: Int32 = -1
     private nonisolated(unsafe) static var usualMode = termios()
@@ -36,18 +36,29 @@ package enum Interruption {
     /// Has the terminal read whole lines, shown or hidden, until it is restored.
     ///
     /// That is not straight after the prompt, or a next secret that is typed early would be echoed.
-    static func prepareTerminal(_ device: Descriptor, hidden: Bool) throws {
-        if terminal < 0 { try systemCall("read the terminal's settings") { tcgetattr(device.number, &usualMode) } }
+    /// Returns whether it first had to wait for another command's prompt.
+    @discardableResult
+    static func prepareTerminal(_ device: Descriptor, hidden: Bool) throws -> Bool {
+        var hasWaited = false
+        if terminal < 0 {
+            hasWaited = try TerminalLock.acquire()
+            try systemCall("read the terminal's settings") { tcgetattr(device.number, &usualMode) }
+        }
         promptMode = usualMode
         promptMode.c_lflag |= tcflag_t(ICANON | ISIG)
         promptMode.c_iflag |= tcflag_t(ICRNL)
         if hidden { promptMode.c_lflag &= ~tcflag_t(ECHO | ECHONL) }
-        (terminal, hasPrompted) = (device.number, true)
+        terminal = device.number
         try systemCall("turn the terminal's echo off") { tcsetattr(device.number, TCSANOW, &promptMode) }
+        return hasWaited
     }
 
+    static var hasTerminal: Bool { terminal >= 0 }
+
     package static func restoreTerminal() {
-        if terminal >= 0 { tcsetattr(exchange(&terminal, with: -1), TCSANOW, &usualMode) }
+        guard hasTerminal else { return }
+        tcsetattr(exchange(&terminal, with: -1), TCSANOW, &usualMode)
+        TerminalLock.release()
     }
 
     private static func end(by number: Int32) {

@@ -12,15 +12,19 @@ package struct Terminal {
 
     /// The controlling terminal, whatever the standard streams are. Nil if there is none.
     package init?() {
-        guard let device = try? Descriptor(path: "/dev/tty", flags: O_RDWR) else { return nil }
+        guard let device = TerminalLock.device else { return nil }
         (input, output) = (device, device)
     }
 
     package init(on input: Descriptor) { (self.input, output) = (input, Terminal()?.output ?? .standardError) }
 
+    /// Takes the terminal for the prompts that follow. Returns whether another command was asking there first.
+    package func awaitTurn() throws -> Bool { try Interruption.prepareTerminal(input, hidden: true) }
+
     /// Reads one line. It gives up if the agent speaks first, as it does when the vault is locked.
     package func ask(_ prompt: Prompt, watching agent: Descriptor?) throws -> Secret {
         try Interruption.prepareTerminal(input, hidden: prompt.isSecret)
+        Interruption.hasPrompted = true
         try output.write("\(prompt.text.inert): ")
         do {
             let line = try readLine(watching: agent)
@@ -35,6 +39,8 @@ package struct Terminal {
 
     /// Reads a value to store. Rather than store part of a long or multi-line paste, it refuses.
     package func askForValue(_ prompt: Prompt, watching agent: Descriptor?) throws -> Secret {
+        // The turn comes before the flush, which must not drop what is being typed for another command.
+        _ = try awaitTurn()
         // What was typed ahead is most likely the next command. Nothing checks a value, so it would be stored.
         if !Interruption.hasPrompted { tcflush(input.number, TCIFLUSH) }
         let value = try ask(prompt, watching: agent)

@@ -1,6 +1,10 @@
 import MortiseBase
 
 extension MortiseError {
+    package static let recoveryKeyDiscarded = MortiseError(
+        .badInput, "The recovery key would be lost: standard output is /dev/null, or closed. Nothing was changed.",
+        remedy: .advice("Add `--recovery-file FILE`, or let the key be shown."))
+
     /// What to do next. Every error has one.
     package var hint: String {
         if let remedy { return remedy.hint }

@@ -12,6 +12,8 @@ package struct Layout: Sendable {
     package let socket: String
     /// Where plugins of one's own go.
     private let factors: String
+    /// Set when the state folder was last used with another data folder, until an agent has recorded the change.
+    private var newOwner: StateOwner?
 
     /// Serves only a fill, so that it can be handed to a sandbox.
     package var fillSocket: String { "\(Files.parent(of: socket))/fill.sock" }
@@ -35,7 +37,13 @@ package struct Layout: Sendable {
 
     /// The layout under `MORTISE_HOME`, if that is set.
     package static func overridden() throws -> Layout? {
-        guard var home = environment("MORTISE_HOME") else { return nil }
+        guard var home = getenv("MORTISE_HOME").map({ String(cString: $0) }) else { return nil }
+        // This is what a failed `mktemp` or a misspelt variable leaves, in a script that meant to use a scratch vault.
+        guard !home.isEmpty else {
+            throw MortiseError(
+                .badInput, "MORTISE_HOME is set, but empty.",
+                remedy: .advice("Set it to a folder, or run `unset MORTISE_HOME` to use your usual vault."))
+        }
         if !home.hasPrefix("/") {
             guard let current = getcwd(nil, 0) else {
                 throw SystemError(code: errno, action: "find the current folder")
@@ -48,20 +56,38 @@ package struct Layout: Sendable {
 
     /// The XDG folders. The device key is state rather than data, so that a backup of the data leaves it out.
     package static func personal() throws -> Layout {
-        func folder(_ variable: String, orInHome fallback: String) throws -> String {
-            if let path = environment(variable), path.hasPrefix("/") { return "\(path)/mortise" }
-            guard let home = environment("HOME"), home.hasPrefix("/") else {
-                throw MortiseError(
-                    .failed, "There is nowhere to keep a vault: HOME is not set.",
-                    remedy: .advice("Set HOME or MORTISE_HOME."))
-            }
-            return "\(home)/\(fallback)/mortise"
-        }
-        let state = try folder("XDG_STATE_HOME", orInHome: ".local/state")
+        let owner = StateOwner(
+            state: try xdgFolder("XDG_STATE_HOME", orInHome: ".local/state"),
+            data: try xdgFolder("XDG_DATA_HOME", orInHome: ".local/share"),
+            defaultData: environment("HOME").map { "\($0)/.local/share/mortise" })
+        let standing = owner.standing
+        let state = standing == .guest ? owner.guestState : owner.state
         // The socket lies with the lock, not in XDG_RUNTIME_DIR: cron and su lack that, yet must find the same agent.
-        return Layout(
-            state: state, data: try folder("XDG_DATA_HOME", orInHome: ".local/share"),
-            socket: "\(state)/agent.sock")
+        var layout = Layout(state: state, data: owner.data, socket: "\(state)/agent.sock")
+        if standing == .newOwner { layout.newOwner = owner }
+        return layout
+    }
+
+    package var isChangingOwner: Bool { newOwner != nil }
+
+    /// Records which data folder the state folder serves. The agent calls this once it holds the lock.
+    package func recordOwner() throws { try newOwner?.record() }
+
+    private static func xdgFolder(_ variable: String, orInHome fallback: String) throws -> String {
+        if let path = environment(variable) {
+            guard path.hasPrefix("/") else {
+                throw MortiseError(
+                    .badInput, "\(variable) is \(path.quoted), which is not an absolute path.",
+                    remedy: .advice("Start it with a slash, or unset it to use ~/\(fallback)."))
+            }
+            return "\(path)/mortise"
+        }
+        guard let home = environment("HOME"), home.hasPrefix("/") else {
+            throw MortiseError(
+                .failed, "There is nowhere to keep a vault: HOME is not set.",
+                remedy: .advice("Set HOME or MORTISE_HOME."))
+        }
+        return "\(home)/\(fallback)/mortise"
     }
 
     /// Whether this machine has a system agent, running or not.
@@ -79,4 +105,11 @@ package func programFolder() -> String {
 /// The value of an environment variable. An empty one counts as unset.
 package func environment(_ name: String) -> String? {
     getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
+}
+
+/// The absolute path with no symbolic link in it, if it leads anywhere.
+package func resolvedPath(_ path: String) -> String? {
+    guard let resolved = realpath(path, nil) else { return nil }
+    defer { free(resolved) }
+    return String(cString: resolved)
 }

@@ -16,7 +16,8 @@ package struct Request: Sendable {
         case importFile = "import"
         case showPolicy = "show-policy"
         case setPolicy = "set-policy"
-        case put, get, list, remove
+        case put, get, list, remove, show, find
+        case removeField = "remove-field"
         case putDocument = "put-document"
         case getDocument = "get-document"
         case listDocuments = "list-documents"
@@ -74,6 +75,13 @@ package struct Request: Sendable {
         /// A person answers prompts for new factors.
         case interactiveNew = "interactive-new"
         case ifAbsent = "if-absent"
+        case allowEmpty = "allow-empty"
+        /// One of Mortise's own records may be changed.
+        case force
+        /// Every value is to be shown.
+        case reveal
+        /// The client would throw a recovery key away.
+        case discardsOutput = "discards-output"
         case confirmed
         /// A sign-in is to make the vault anew.
         case reset
@@ -171,6 +179,7 @@ extension Request.Operation {
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
         case .deposit, .openSession, .closeSession: .nothing
         case .put, .get, .list, .remove, .backup, .importFile: .unlockedVault
+        case .show, .find, .removeField: .unlockedVault
         case .putDocument, .getDocument, .listDocuments, .removeDocument, .viewDocument: .unlockedVault
         case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .unlockedVault
         case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow, .carry: .factors

@@ -1,18 +1,18 @@
 # Completion of @NAME@ for bash, generated from its table of commands.
-
+@NAMES@
 _@NAME@() {
 @TABLE@
 
-    # Bash cuts words at "=" and ":", which the program does not.
+    # Bash cuts words at "=", ":" and "@", which the program does not.
     local word glue='' index words=()
     for ((index = 1; index <= COMP_CWORD; index++)); do
         word=${COMP_WORDS[index]}
-        if [[ ${#words[@]} != 0 && ($word == [=:] || $glue && $word) ]]; then
+        if [[ ${#words[@]} != 0 && ($word =~ ^[=:@]+$ || $glue && $word) ]]; then
             words[-1]+=$word
         else
             words+=("$word")
         fi
-        [[ $word == [=:] ]] && glue=yes || glue=''
+        [[ $word =~ ^[=:@]+$ ]] && glue=yes || glue=''
     done
     local current=${words[-1]} typed=$2
     unset 'words[-1]'
@@ -49,6 +49,7 @@ _@NAME@() {
     COMPREPLY=()
     case $kind in
     text) ;;
+    records* | documents*) _mortise_names "$kind" "$typed" ;;
     file) compopt -o default ;;
     folder) compopt -o dirnames ;;
     user) mapfile -t COMPREPLY < <(compgen -u -- "$typed") ;;

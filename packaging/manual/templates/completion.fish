@@ -1,5 +1,5 @@
 # Completion of @NAME@ for fish, generated from its table of commands.
-
+@NAMES@
 # The words so far that are no options.
 function __@NAME@_named
     set -l words (commandline -opc)[2..]

@@ -1,6 +1,6 @@
 #compdef @NAME@
 # Completion of @NAME@ for zsh, generated from its table of commands.
-
+@NAMES@
 local -a valued=(@VALUED@) menu
 local -i index dashes=0
 # The words so far that are no options, each with a space after it.

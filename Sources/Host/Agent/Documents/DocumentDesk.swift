@@ -11,7 +11,14 @@ struct DocumentDesk {
     func put() throws -> StoredDocument {
         try untilLocked { document in
             let hasReplaced = try document.replace { writer in
-                try transfer(.toAgent) { try $0.consume(writer.append) }
+                var isEmpty = true
+                try transfer(.toAgent) { conveyor in
+                    try conveyor.consume { bytes in
+                        isEmpty = isEmpty && bytes.isEmpty
+                        try writer.append(bytes)
+                    }
+                }
+                try request.checkInput(isEmpty: isEmpty)
             }
             return StoredDocument(hasReplaced: hasReplaced)
         }

@@ -30,7 +30,8 @@ struct RequestLanes: Sendable {
         case .get, .log, .code: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
         case .putDocument: (lane, bytes) = (documentUploads, Self.documentBytes)
         case .getDocument: (lane, bytes) = (documentDownloads, Self.documentBytes)
-        case .list, .listDocuments, .backup, .export, .doctor, .fill, .gitGet, .gitStore, .gitErase:
+        case .list, .listDocuments, .show, .find, .removeField, .backup, .export, .doctor, .fill, .gitGet, .gitStore,
+            .gitErase:
             // These hold every name, and one record in three forms. Two can always run side by side.
             let stored = paths(matching: "\(folder)/vault.db*").compactMap { try? Files.size(of: $0) }.reduce(0, +)
             lane = operation == .fill ? fills : surveys

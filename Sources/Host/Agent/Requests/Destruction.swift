@@ -36,14 +36,14 @@ struct Destruction {
         if isPrivileged { try vault.clearRevocation() }
         guard hasVault else { return Finding(.ok, "The tombstone is cleared.") }
         let rest = isManaged ? "Its authority still has the data." : "Backups of it still open with their recovery key."
-        return Finding(.ok, "The vault is erased. \(rest)")
+        return Finding(.ok, "The vault in \(tenant.folder) is erased. \(rest)")
     }
 
     private func loss(of vault: Vault, isManaged: Bool) -> String {
         let records = (try? vault.recordCount())?.counting("record") ?? "all its records"
         let documents = (try? vault.documentCount())?.counting("document") ?? "all its documents"
         return isManaged
-            ? "This would erase this device's copy of \(records) and \(documents), and every factor. The authority keeps the data."
-            : "This would erase the vault for good, with \(records), \(documents) and every factor. Only a backup could bring them back."
+            ? "This would erase this device's copy of \(records) and \(documents) in \(tenant.folder), and every factor. The authority keeps the data."
+            : "This would erase the vault in \(tenant.folder) for good, with \(records), \(documents) and every factor. Only a backup could bring them back."
     }
 }

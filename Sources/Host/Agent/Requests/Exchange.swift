@@ -60,6 +60,9 @@ struct Exchange {
                 try authority.provision(at: address)
             } else {
                 let standard = try settings.checkNewDeviceKey()
+                if request.has(.discardsOutput), try vault.status().state == .unenrolled {
+                    throw MortiseError.recoveryKeyDiscarded
+                }
                 try authority.checkNotRevoked()
                 let policy = try request.bytes(.policy)?.withExposedBytes(standard.updated)
                 try vault.provision(policy: policy ?? standard, on: protection, asking: new)
@@ -118,18 +121,13 @@ struct Exchange {
             for line in changes.isEmpty ? ["No key has changed."] : changes { existing.say(line) }
             return try vault.status()
 
-        case .put:
-            let (record, field) = (try record, try request.required(.field))
-            let value = try Upload(from: connection).secret(upTo: Limits.fieldBytes)
-            try record.set(field, to: value, ifAbsent: request.has(.ifAbsent))
-            // Empty input is a value, but it is also what a failed program leaves in a pipe.
-            if value.count == 0 { existing.say("The input was empty, so the field \(field.quoted) is now empty.") }
-        case .get: try output.write(record.field(request.required(.field)))
-        case .list:
-            let (names, damage) = try vault.unlocked().listing(startingWith: request.text(.name) ?? "")
-            for name in names { try output.write(name + "\n") }
-            if let damage { throw damage }
-        case .remove: try record.remove()
+        case .put: try records.put()
+        case .get: try records.get()
+        case .list: try records.list()
+        case .show: try records.show()
+        case .find: try records.find()
+        case .remove: try records.remove()
+        case .removeField: try records.removeField()
 
         case .putDocument: return try documents.put()
         case .getDocument: try documents.get()
@@ -138,7 +136,7 @@ struct Exchange {
         case .viewDocument: try documents.view()
         case .fill: throw MortiseError(.refused, "A fill is served only at the fill socket.")
         case .code: try tools.code()
-        case .generate: try tools.generate()
+        case .generate: try records.changing { _ in try tools.generate() }
         case .timeClipboard: try tools.timeClipboard()
         case .gitGet: try tools.getForGit()
         case .gitStore: try tools.git?.store()
@@ -178,7 +176,11 @@ struct Exchange {
 
     private var protection: DeviceProtection { settings.protection(for: request) }
 
-    private var record: Record { get throws { try vault.unlocked().record(request.required(.name)) } }
+    private var records: RecordHandler {
+        get throws {
+            RecordHandler(vault: try vault.unlocked(), request: request, connection: connection, output: output)
+        }
+    }
 
     private var documents: DocumentDesk { DocumentDesk(tenant: tenant, connection: connection, request: request) }
 

@@ -24,6 +24,7 @@ extension Request.Operation {
         case .provision, .unlock, .recover, .restore, .rebind, .backup: .owner
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy: .owner
         case .put, .get, .list, .remove, .importFile: .owner
+        case .show, .find, .removeField: .owner
         case .putDocument, .getDocument, .listDocuments, .removeDocument, .viewDocument: .owner
         case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .owner
         case .signIn, .checkIn, .sync: .owner

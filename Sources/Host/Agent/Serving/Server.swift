@@ -21,6 +21,7 @@ struct Server {
         try Files.makeFolder(Files.parent(of: layout.socket), mode: isSystem ? 0o755 : 0o700)
         try Files.makeFolder(layout.state)
         lock = try Self.claim(layout)
+        try layout.recordOwner()
         // The main socket is made last, since whoever waits for the agent looks for that.
         let mode: mode_t = isSystem ? 0o666 : 0o600
         let fill = try Listener(.fill, at: layout.fillSocket, mode: mode)

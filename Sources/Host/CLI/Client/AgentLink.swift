@@ -6,6 +6,8 @@ import MortiseWire
 /// Finds the agent that serves this user, and starts a personal one where none is running.
 struct AgentLink {
     let layout: Layout
+    /// If this is false, a vault with no agent running counts as locked.
+    var mayStart = true
     private let isSystem: Bool
 
     init() throws { (layout, isSystem) = try Layout.ofCaller() }
@@ -15,6 +17,11 @@ struct AgentLink {
     /// Sends a request, and returns the channel on which the agent will answer it.
     func send(_ request: Request) throws -> Channel {
         let socket = request.operation == .fill ? layout.fillSocket : layout.socket
+        if layout.isChangingOwner, request.operation != .checkPlugin {
+            guard mayStart else { throw Self.notRunning }
+            // An agent that is running there serves the former data folder, which has no vault.
+            _ = try stop()
+        }
         for _ in 1...5 {
             let channel =
                 try request.operation == .checkPlugin
@@ -62,6 +69,8 @@ struct AgentLink {
         throw silence
     }
 
+    private static let notRunning = MortiseError(.inputNeeded, "The vault is locked.", remedy: .unlock)
+
     private var silence: MortiseError {
         MortiseError(
             .unavailable, "No agent answers at \(layout.socket).",
@@ -91,6 +100,7 @@ struct AgentLink {
     }
 
     private func start(reaching socket: String) throws -> Channel {
+        guard mayStart else { throw Self.notRunning }
         guard !isSystem else { throw silence }
         do {
             // Commands that start together take turns here, and all but the first then find the agent running.

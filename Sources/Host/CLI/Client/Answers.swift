@@ -19,6 +19,9 @@ final class Answers {
     /// Whether a person gives those of this stage.
     func areTyped(at stage: Stage) -> Bool { files[stage] == nil && terminal != nil }
 
+    /// Takes the terminal for the prompts that follow. Returns whether another command was asking there first.
+    func awaitTerminal() throws -> Bool { try terminal?.awaitTurn() ?? false }
+
     /// It gives up once `asker` speaks or goes away.
     func answer(_ prompt: Prompt, at stage: Stage, watching asker: Descriptor) throws -> Secret {
         let option = (stage == .new ? Option.newSecretFile : .secretFile).rawValue

@@ -1,5 +1,6 @@
 import Glibc
 import MortiseBase
+import MortiseWire
 
 /// Where a backup is written. A file that is there is replaced only by a whole, newer backup of the same vault.
 final class BackupFile {
@@ -9,7 +10,7 @@ final class BackupFile {
     private var file: Descriptor?
 
     init(path: String, console: Console) throws {
-        destination = resolve(path) ?? path
+        destination = resolvedPath(path) ?? path
         guard path != "-" else {
             guard !console.isJSON, !Descriptor.standardOutput.isTerminal else {
                 throw MortiseError(
@@ -65,19 +66,5 @@ final class BackupFile {
             .badInput,
             "\(destination) is \(origin == nil ? "not a Mortise backup" : "another vault's backup"), so it was left as it is.",
             remedy: .advice("Name another file, or remove that one yourself."))
-    }
-}
-
-/// The absolute path with no symbolic link in it, if it leads anywhere.
-private func resolve(_ path: String) -> String? {
-    guard let resolved = realpath(path, nil) else { return nil }
-    defer { free(resolved) }
-    return String(cString: resolved)
-}
-
-extension Descriptor {
-    /// Makes sure that what was written is on the disk, unless this is a pipe or a terminal.
-    func syncIfStored() throws {
-        if [S_IFREG, S_IFBLK].contains(try status().st_mode & S_IFMT) { try sync() }
     }
 }

@@ -9,7 +9,6 @@ final class Client {
         case file(Descriptor)
         /// One hidden line at the terminal.
         case typed(Prompt)
-        /// One that is no longer than a frame.
         case value(Secret)
         /// Another agent's output.
         case relayed(() throws -> Secret)
@@ -94,6 +93,7 @@ final class Client {
         var request = request
         if let way = line[.with] { request.add(.way, way) }
         request.set(.softwareKey, if: line.has(.softwareKey))
+        request.set(.force, if: line.has(.force))
         if request.operation.need == .factors {
             request.set(.interactive, if: answers.areTyped(at: .existing))
             request.set(.interactiveNew, if: answers.areTyped(at: .new))
@@ -120,7 +120,7 @@ final class Client {
                 reply(on: channel) { try answers.answer(prompt, at: stage, watching: channel.socket) }
             case .handOver(let secret, let name):
                 reply(on: channel) {
-                    try line.console.handOver(secret, named: name)
+                    try RecoveryKeyOutput(line).write(secret, named: name, watching: channel.socket)
                     return Secret(copying: [])
                 }
             case .request, .answer, .decline, .hello: throw Self.brokenOff
@@ -137,9 +137,15 @@ final class Client {
             // After a lock in mid-request some input may be gone, so trying again would store only the rest.
             guard error.code == .inputNeeded, !hasTransferred, answers.areTyped(at: .existing) else { throw error }
         }
+        try offerUnlock()
+        return try call(request, input: input, output: output)
+    }
+
+    private func offerUnlock() throws {
+        // Another command of the same pipeline may have just asked for the password.
+        if try answers.awaitTerminal(), try VaultStatus(encoded: call(Request(.status))).state == .unlocked { return }
         line.console.note("The vault is locked.")
         try call(Request(.unlock))
-        return try call(request, input: input, output: output)
     }
 
     /// All the output of a request that needs the vault unlocked. Nothing is returned unless it succeeds.
@@ -158,7 +164,10 @@ final class Client {
         of request: Request, as key: String, _ item: (String) -> JSON, onTerminal layOut: (([String]) -> String)? = nil
     ) throws {
         var text = ByteWriter()
-        let result = Result { try callUnlocked(request) { text.append($0) } }
+        let result = Result {
+            if line.has(.ifUnlocked) { return try callIfUnlocked(request) { text.append($0) } }
+            try callUnlocked(request) { text.append($0) }
+        }
         if text.count > 0 || (try? result.get()) != nil {
             let written = text.written
             var lines: [String] {
@@ -173,6 +182,15 @@ final class Client {
             }
         }
         _ = try result.get()
+    }
+
+    /// Makes a request only of an agent that is running and has the vault unlocked. It never prompts.
+    private func callIfUnlocked(_ request: Request, output: (Secret) throws -> Void) throws {
+        var agent = try AgentLink()
+        agent.mayStart = false
+        do { try call(request, to: agent, output: output) } catch let error as MortiseError
+            where [.inputNeeded, .unenrolled, .reconnect].contains(error.code)
+        {}
     }
 
     static let brokenOff = MortiseError(
@@ -195,8 +213,10 @@ final class Client {
             input = .finished
             return try Terminal(on: .standardInput).askForValue(prompt, watching: agent)
         case .value(let value):
-            input = .finished
-            return value
+            return value.withExposedBytes { bytes in
+                input = .value(Secret(copying: bytes.dropFirst(Message.chunkBytes)))
+                return Secret(copying: bytes.prefix(Message.chunkBytes))
+            }
         case .relayed(let next):
             return try next()
         case .finished:

@@ -20,7 +20,7 @@ final class Transfer {
     private let window: Window
     private let conveyor: Conveyor
     private let size: Int
-    private(set) var moved = 0
+    private var moved = 0
 
     init(_ loan: Client.Loan, _ direction: Window.Direction) throws {
         (channel, window, size) = (loan.channel, try Window(mapping: loan.file, direction), loan.shared.size)

@@ -22,7 +22,7 @@ struct Command: Sendable {
 
     /// Every command, under the headings of `--help`.
     static let groups: [(heading: String, commands: [Command])] = [
-        ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .list, .remove]),
+        ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .show, .list, .find, .edit, .remove]),
         ("Documents", [.docPut, .docGet, .docOpen, .docList, .docRemove]),
         ("For other programs", [.runProgram, .fill, .gitCredential]),
         ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),

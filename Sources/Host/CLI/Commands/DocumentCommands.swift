@@ -4,21 +4,25 @@ import MortiseWire
 
 extension Command {
     static let docPut = Command(
-        name: "doc put", operands: ["NAME", "[FILE]"],
+        name: "doc put", operands: ["NAME", "[FILE]"], options: [.allowEmpty],
         summary: "Store a document of any size, from FILE or standard input",
-        details: "It replaces a document of that name, but only once the whole of the new one is on the disk.",
+        details: """
+            It replaces a document of that name, but only once the whole of the new one is on the disk. Empty standard
+            input, or an empty pipe, is refused, since that is what a failed command leaves.
+            """,
         examples: ["mortise doc put passport.pdf ~/scan.pdf", "tar cz photos | mortise doc put photos.tar.gz"]
     ) { line in
         let file = try openInput(line[optional: 1] ?? "-")
-        var isEmpty = true
-        let result = try Client(line).borrow(Request(.putDocument, [.name: line[0]])) { loan in
+        let status = try file.status()
+        // An empty file that is given by name is a document like any other.
+        let isNamedFile =
+            file !== Descriptor.standardInput && (status.st_mode & S_IFMT == S_IFREG || line[1] == "/dev/null")
+        var request = Request(.putDocument, [.name: line[0]])
+        request.set(.allowEmpty, if: line.has(.allowEmpty) || isNamedFile)
+        let result = try Client(line).borrow(request) { loan in
             if file.isTerminal { line.console.note("Type the document, and end it with Ctrl-D.") }
-            let transfer = try Transfer(loan, .toAgent)
-            try transfer.send(file)
-            isEmpty = transfer.moved == 0
+            try Transfer(loan, .toAgent).send(file)
         }
-        // Empty input is a document, but it is also what a failed program leaves in a pipe.
-        if isEmpty { return line.console.note("The input was empty, so the document is now empty.") }
         guard Descriptor.standardError.isTerminal else { return }
         line.console.note(try StoredDocument(encoded: result).hasReplaced ? "Replaced the earlier version." : "Stored.")
     }
@@ -40,7 +44,7 @@ extension Command {
     }
 
     static let docList = Command(
-        name: "doc ls", operands: ["[PREFIX]"], summary: "List documents and their sizes",
+        name: "doc ls", operands: ["[PREFIX]"], options: [.ifUnlocked], summary: "List documents and their sizes",
         details: "A pipe gets a line for each: the name, a tab, and the size in bytes.",
         examples: ["mortise doc ls", "mortise doc ls tax/ | cut -f1"]
     ) { line in

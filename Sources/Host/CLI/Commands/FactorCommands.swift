@@ -3,17 +3,27 @@ import MortiseWire
 
 extension Command {
     static let factorAdd = Command(
-        name: "factor add", operands: ["KIND"], options: [.label, .option] + Option.proof + [.newSecretFile],
+        name: "factor add", operands: ["KIND"],
+        options: [.label, .option] + Option.proof + [.newSecretFile, .recoveryFile],
         summary: "Enrol a PIN, a security key or a plugin, or replace the recovery key",
         details: """
             It needs a proof: the password or the recovery key, given now. Adding a PIN again changes it. Adding
-            `recovery` prints a new recovery key. A security key takes `--option uv=off` for a bare tap, or
-            `uv=required` for its PIN or fingerprint too. Enrol a second key as a spare.
+            `recovery` prints a new recovery key, or writes it to --recovery-file. A security key takes `--option uv=off`
+            for a bare tap, or `uv=required` for its PIN or fingerprint too. Enrol a second key as a spare.
             """,
         examples: [
             "mortise factor add fido2 --label \"Blue key\"", "mortise factor add pin", "mortise factor add recovery",
         ]
     ) { line in
+        if line[0] == "recovery" {
+            let keyOutput = RecoveryKeyOutput(line)
+            guard !keyOutput.isDiscarded else { throw MortiseError.recoveryKeyDiscarded }
+            try keyOutput.checkFile()
+        } else if line.has(.recoveryFile) {
+            throw MortiseError(
+                .badInput, "Only `factor add recovery` takes --recovery-file.",
+                remedy: .advice("Run `mortise help factor add`."))
+        }
         var request = Request(.addFactor, [.name: line[0], .label: line[.label]])
         for option in line.values(of: .option) { request.add(.option, option) }
         let factor = try FactorStatus(encoded: Client(line).call(request))

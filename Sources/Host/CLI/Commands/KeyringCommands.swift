@@ -61,9 +61,10 @@ extension Command {
         else {
             throw MortiseError(
                 .failed, "The login keyring is not under the vault's secret, so it was left as it is.",
-                remedy: .advice("To stop logins from trying that secret, run `mortise rm \(KeyringRecord.name)`."))
+                remedy: .advice(
+                    "To stop logins from trying that secret, run `mortise rm --force \(KeyringRecord.name)`."))
         }
-        try client.call(Request(.remove, [.name: KeyringRecord.name]))
+        try client.call(Request(.remove, [.name: KeyringRecord.name, .force: ""]))
         line.console.note("The login keyring is under that password now, and the vault no longer opens it.")
     }
 }
@@ -93,7 +94,7 @@ extension Client {
     }
 
     fileprivate func put(_ value: Secret, in field: String, ifAbsent: Bool = false) throws {
-        var request = Request(.put, [.name: KeyringRecord.name, .field: field])
+        var request = Request(.put, [.name: KeyringRecord.name, .field: field, .force: ""])
         request.set(.ifAbsent, if: ifAbsent)
         try call(request, input: .value(value))
     }

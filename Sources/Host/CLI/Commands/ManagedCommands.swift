@@ -3,7 +3,8 @@ import MortiseWire
 
 extension Command {
     static let signIn = Command(
-        name: "sign-in", options: [.reset, .yes, .secretFile, .newSecretFile] + Option.managed + [.softwareKey],
+        name: "sign-in",
+        options: [.reset, .yes, .secretFile, .newSecretFile] + Option.managed + [.softwareKey, .recoveryFile],
         summary: "Sign in to the authority again",
         details: """
             It renews the vault, and gives the password or passcode its tries back. A secret file has the account's

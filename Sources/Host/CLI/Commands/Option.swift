@@ -3,6 +3,7 @@ enum Option: String, Sendable {
     case with = "--with"
     case secretFile = "--secret-file"
     case newSecretFile = "--new-secret-file"
+    case recoveryFile = "--recovery-file"
     case policy = "--policy"
     case softwareKey = "--software-key"
     case dropFactors = "--drop-factors"
@@ -13,6 +14,10 @@ enum Option: String, Sendable {
     case label = "--label"
     case option = "--option"
     case ifAbsent = "--if-absent"
+    case allowEmpty = "--allow-empty"
+    case force = "--force"
+    case reveal = "--reveal"
+    case ifUnlocked = "--if-unlocked"
     case offset = "--offset"
     case length = "--length"
     case named = "--named"
@@ -41,6 +46,7 @@ enum Option: String, Sendable {
         switch self {
         case .with: "WAY"
         case .secretFile, .newSecretFile, .policy: "FILE"
+        case .recoveryFile: "FILE"
         case .label: "LABEL"
         case .option: "KEY=VALUE"
         case .user, .account, .encoding: "NAME"
@@ -51,6 +57,7 @@ enum Option: String, Sendable {
         case .env: "VAR[:FIELD]=NAME"
         case .softwareKey, .reset, .ifAbsent, .named, .dryRun, .generate, .code, .clip, .yes, .wrongSecret: nil
         case .dropFactors, .json, .help, .version: nil
+        case .allowEmpty, .force, .reveal, .ifUnlocked: nil
         }
     }
 
@@ -69,6 +76,11 @@ enum Option: String, Sendable {
         case .label: "A name of your own for the factor"
         case .option: "An option of the factor; may be repeated"
         case .ifAbsent: "Fail rather than replace a value"
+        case .allowEmpty: "Store the input even if it is empty"
+        case .force: "Change even one of Mortise's own records, under mortise/"
+        case .reveal: "Show every value, passwords too"
+        case .ifUnlocked: "List nothing, rather than prompt or start an agent"
+        case .recoveryFile: "Write the recovery key to FILE, which must be new"
         case .generate: "Store a new random password, and read nothing"
         case .length: "How many characters to generate, or bytes to print"
         case .alphabet: "The characters to draw from, such as a-z0-9"

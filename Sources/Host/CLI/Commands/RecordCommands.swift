@@ -5,11 +5,13 @@ extension Command {
     static let defaultField = "password"
 
     static let put = Command(
-        name: "put", operands: ["NAME", "[FIELD]"], options: [.ifAbsent, .generate, .length, .alphabet, .clip],
+        name: "put", operands: ["NAME", "[FIELD]"],
+        options: [.ifAbsent, .allowEmpty, .generate, .length, .alphabet, .clip, .force],
         summary: "Store a value from standard input, or a new password",
         details: """
             FIELD is password unless you name another: username, url, notes, totp or your own. A terminal asks for one
-            hidden line. From a pipe or a file every byte is stored, a final line ending too, up to 1 MiB.
+            hidden line. From a pipe or a file every byte is stored, a final line ending too, up to 1 MiB. Empty input is
+            refused, since that is what a failed command leaves in a pipe.
 
             --generate draws 24 characters from A-Za-z0-9_.@#%+=- and keeps any old value as the field previous-FIELD.
             """,
@@ -28,6 +30,7 @@ extension Command {
         }
         var request = Request(.put, [.name: line[0], .field: field])
         request.set(.ifAbsent, if: line.has(.ifAbsent))
+        request.set(.allowEmpty, if: line.has(.allowEmpty))
         let isTyped = Descriptor.standardInput.isTerminal
         try Client(line).callUnlocked(
             request,
@@ -73,25 +76,55 @@ extension Command {
     }
 
     static let list = Command(
-        name: "ls", operands: ["[PREFIX]"], summary: "List the names of records",
+        name: "ls", operands: ["[PREFIX]"], options: [.ifUnlocked], summary: "List the names of records",
         examples: ["mortise ls", "mortise ls work/"]
     ) { line in
         try Client(line).showLines(of: Request(.list, [.name: line[optional: 0]]), as: "names", JSON.string)
     }
 
-    static let remove = Command(
-        name: "rm", operands: ["NAME"], summary: "Remove a record with all its fields", examples: ["mortise rm mail"]
+    static let show = Command(
+        name: "show", operands: ["NAME"], options: [.reveal],
+        surplusAdvice: "For one field, use `mortise get NAME FIELD`.",
+        summary: "Show a record's fields",
+        details: "Every value but username and url is hidden, unless you add --reveal.",
+        examples: ["mortise show mail", "mortise show mail --reveal"]
     ) { line in
-        try Client(line).callUnlocked(Request(.remove, [.name: line[0]]))
+        var request = Request(.show, [.name: line[0]])
+        request.set(.reveal, if: line.has(.reveal))
+        request.set(.summary, if: !line.console.isJSON)
+        let shown = try Client(line).collect(request)
+        if line.console.isJSON { try line.console.showDocument(shown) } else { try line.console.show(shown) }
+    }
+
+    static let find = Command(
+        name: "find", operands: ["TEXT"], surplusAdvice: "Put quotes around a text with spaces.",
+        summary: "List the records whose name, username or url has a text",
+        details: "Upper and lower case count as the same. No other field is searched.",
+        examples: ["mortise find example.org"]
+    ) { line in
+        try Client(line).showLines(of: Request(.find, [.name: line[0]]), as: "names", JSON.string)
+    }
+
+    static let remove = Command(
+        name: "rm", operands: ["NAME", "[FIELD]"], options: [.force],
+        surplusAdvice: "It removes one record at a time.",
+        summary: "Remove a record, or one of its fields", examples: ["mortise rm mail", "mortise rm mail notes"]
+    ) { line in
+        let field = line[optional: 1]
+        try Client(line).callUnlocked(Request(field == nil ? .remove : .removeField, [.name: line[0], .field: field]))
         if Descriptor.standardError.isTerminal { line.console.note("Removed.") }
     }
 
     static let export = Command(
         name: "export", options: Option.proof, streams: true,
         summary: "Print every record, unencrypted, as JSON Lines",
-        details: "It needs a proof, and leaves documents out. For a copy to keep, `mortise backup` is safer.",
+        details: """
+            It needs a proof, and leaves documents out. A file that gets the output is made private first. For a copy to
+            keep, `mortise backup` is safer.
+            """,
         examples: ["mortise export | jq -r .name", "mortise export | age -p > records.age"]
     ) { line in
+        try Descriptor.standardOutput.makePrivateIfRegular()
         try Client(line).call(Request(.export)) { try Descriptor.standardOutput.write($0) }
     }
 }

@@ -1,25 +1,41 @@
+import Glibc
 import MortiseBase
 import MortiseWire
 
 extension Command {
     static let initialize = Command(
-        name: "init", options: [.policy, .newSecretFile, .softwareKey] + Option.managed + [.secretFile],
+        name: "init", options: [.policy, .recoveryFile, .newSecretFile, .softwareKey] + Option.managed + [.secretFile],
         summary: "Make a vault, and print its recovery key",
         details: """
-            The recovery key goes alone to standard output, and is shown only this once. Keep it away from this
-            machine. The vault is bound to the TPM if there is one, and is left unlocked.
+            The recovery key is shown only this once, and you type part of it back. With --recovery-file it goes to a
+            new file instead; without, alone to standard output. Keep it away from this machine. The vault is bound to
+            the TPM if there is one, and is left unlocked.
 
             With an authority, given here or by the machine's administrator, you sign in and get a managed vault: the
             offline copy of your account. --secret-file then has the account's password and the one-time code.
             """,
         examples: [
-            "mortise init", "mortise init --policy policy.json --new-secret-file password.txt > recovery-key.txt",
+            "mortise init", "mortise init --new-secret-file password.txt --recovery-file /media/stick/recovery-key.txt",
             "mortise init --authority https://vault.example.com --authority-key \"$KEY\" --account \"$USER\"",
         ]
     ) { line in
         if let advice = Adoption.advice { line.console.note(advice) }
-        let request = try Request(.provision).with(policyAt: line[.policy]).with(authorityOf: line)
-        let status = try VaultStatus(encoded: Client(line).call(request))
+        let keyOutput = RecoveryKeyOutput(line)
+        try keyOutput.checkFile()
+        var request = try Request(.provision).with(policyAt: line[.policy]).with(authorityOf: line)
+        // Only the agent knows whether the vault will be a managed one, which needs no recovery key.
+        request.set(.discardsOutput, if: keyOutput.isDiscarded)
+        let status: VaultStatus
+        do { status = try VaultStatus(encoded: Client(line).call(request)) } catch {
+            if let output = try? Descriptor.standardOutput.status(), output.st_mode & S_IFMT == S_IFREG,
+                output.st_size == 0, MortiseError(error).hint == Remedy.destroyFirst.hint
+            {
+                line.console.note(
+                    "If the output's file held your recovery key, the shell has just emptied it. "
+                        + "Make a new key with `mortise factor add recovery`, and then a new backup.")
+            }
+            throw error
+        }
         line.console.note("The vault is made, and unlocked. Store something with `mortise put NAME`.")
         line.console.note(
             status.managed == nil
@@ -141,8 +157,8 @@ extension Command {
         name: "destroy", options: [.yes, .user] + Option.proof,
         summary: "Erase the vault for good",
         details: """
-            Without --yes it only says what would be lost. For a personal vault, the system agent asks all but root for
-            a proof. Run by root on a revoked user, it clears the tombstone.
+            Without --yes it only names the folder and what would be lost. For a personal vault, the system agent asks all
+            but root for a proof. Run by root on a revoked user, it clears the tombstone.
             """,
         examples: ["mortise destroy", "mortise destroy --yes"]
     ) { line in

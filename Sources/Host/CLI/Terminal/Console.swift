@@ -5,7 +5,9 @@ import MortiseWire
 /// All output: data to standard output, everything else to standard error, and with `--json` exactly one document.
 final class Console {
     let isJSON: Bool
-    private(set) var hasHandedOver = false
+    /// Whether the person has been given a new recovery key, which the agent may then have committed.
+    var hasHandedOver = false
+    private var isDocumentOpen = false
     private var members: [(String, JSON)] = []
     private var hasDocument = false
 
@@ -35,33 +37,20 @@ final class Console {
         try Descriptor.standardOutput.write(part)
     }
 
-    /// Writes out a key that the person must keep. The agent commits only after this has succeeded.
-    func handOver(_ secret: Secret, named name: String) throws {
-        let output = Descriptor.standardOutput
-        let isShown = output.isTerminal && !isJSON
+    /// Prints a key that the person must keep. With `--json` it opens the document, which `finish` closes.
+    func printKey(_ key: Secret) throws {
         let previous = signal(SIGPIPE, SIG_IGN)
         defer { signal(SIGPIPE, previous) }
-        if isShown { try? Descriptor.standardError.write("\n\(name.inert):\n\n    ") }
-        do {
-            try output.write(isJSON ? openDocument(with: secret) : secret.inert())
-            hasHandedOver = true
-            if !isJSON { try output.write("\n") }
-            try output.syncIfStored()
-        } catch {
-            throw MortiseError(
-                .failed, "\(error) Nothing was changed.", remedy: .advice("Send the output where the key can be kept."))
-        }
-        if isShown { note("") }
-        note(
-            "Keep this \(name.lowercased()) away from this machine. It opens the vault by itself, and is shown only once."
-        )
+        try Descriptor.standardOutput.write(isJSON ? openDocument(with: key) : key.inert())
+        isDocumentOpen = isJSON
+        if !isJSON { try Descriptor.standardOutput.write("\n") }
     }
 
     func finish() throws {
         guard isJSON, !hasDocument else { return }
         Interruption.setLastOutput(nil)
         try Descriptor.standardOutput.write(
-            hasHandedOver ? closeDocument(with: members) : JSON.object(members).text + "\n")
+            isDocumentOpen ? closeDocument(with: members) : JSON.object(members).text + "\n")
     }
 
     func fail(_ error: MortiseError) {

@@ -1,0 +1,60 @@
+import MortiseBase
+import MortiseWire
+
+extension Command {
+    static let edit = Command(
+        name: "edit", operands: ["NAME", "[FIELD]"], options: [.force],
+        summary: "Change a value in your editor",
+        details: """
+            FIELD is password unless you name another, and need not exist yet. The editor is $VISUAL or $EDITOR, and its
+            file is in memory. If the editor fails, or leaves the file empty, nothing changes. The line ending that an
+            editor adds to a single line is not stored.
+            """,
+        examples: ["mortise edit mail notes", "VISUAL='code --wait' mortise edit ssh config"]
+    ) { line in
+        let client = Client(line)
+        let target: KeyValuePairs<Request.Argument, String?> = [
+            .name: line[0], .field: line[optional: 1] ?? defaultField,
+        ]
+        // Checked here too, so that nobody edits a value that cannot be saved.
+        try Request(.put, [.force: line[.force]]).checkMayChange(line[0])
+        let old: Secret
+        do { old = try client.collect(Request(.get, target)) } catch let error as MortiseError
+            where error.code == .notFound
+        {
+            old = Secret(copying: [])
+        }
+        let new = try Editor().edit(old, reportingTo: line.console).withoutAddedLineEnding(since: old)
+        guard new.withExposedBytes({ $0.contains { $0 != 10 && $0 != 13 } }) else {
+            throw MortiseError(
+                .badInput, "The editor left the file empty, so nothing was changed.",
+                remedy: .advice("To remove a field, run `mortise rm NAME FIELD`."))
+        }
+        guard !new.withExposedBytes({ new in old.withExposedBytes(new.elementsEqual) }) else {
+            return line.console.note("Nothing was changed.")
+        }
+        while true {
+            // The vault may have locked meanwhile, and a mistyped password must not cost the edit.
+            do {
+                try Client(line).callUnlocked(Request(.put, target), input: .value(new))
+                break
+            } catch let error as MortiseError where error.code == .wrongSecret {
+                line.console.note(error.message)
+            }
+        }
+        if Descriptor.standardError.isTerminal { line.console.note("Stored.") }
+    }
+}
+
+extension Secret {
+    /// Most editors end the last line. That is no part of a password, and no change to a longer text.
+    fileprivate func withoutAddedLineEnding(since old: Secret) -> Secret {
+        withExposedBytes { new in
+            old.withExposedBytes { old in
+                let rest = new.dropLast()
+                let isAdded = new.last == 10 && old.last != 10 && (!rest.contains(10) || rest.elementsEqual(old))
+                return isAdded ? Secret(copying: rest) : self
+            }
+        }
+    }
+}

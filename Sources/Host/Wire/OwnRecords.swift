@@ -1,0 +1,17 @@
+import MortiseBase
+
+/// Mortise's own records have names that start with this. A request changes one only with the flag `force`.
+package let ownRecordPrefix = "mortise/"
+
+extension Request {
+    package func mayChange(_ name: String) -> Bool { has(.force) || !name.utf8.starts(with: ownRecordPrefix.utf8) }
+
+    package func checkMayChange(_ name: String) throws {
+        guard !mayChange(name) else { return }
+        let owner = name == KeyringRecord.name ? "`mortise keyring disable` removes it safely. " : ""
+        throw MortiseError(
+            .refused,
+            "\(name.quoted) is under \(ownRecordPrefix), where Mortise keeps its own records. Nothing was changed.",
+            remedy: .advice("\(owner)If you mean it, add `--force`."))
+    }
+}
