@@ -20,7 +20,7 @@ ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
 
 BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libcrypt-dev \
 	libssl-dev libsystemd-dev libtss2-dev libpsl-dev libidn2-dev libxcb1-dev publicsuffix libcurl4-openssl-dev \
-	libmicrohttpd-dev libgnutls28-dev libpq-dev libcjose-dev libjansson-dev
+	libmicrohttpd-dev libgnutls28-dev libpq-dev libcjose-dev libjansson-dev libxxhash-dev
 PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools

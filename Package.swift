@@ -33,7 +33,7 @@ let package = Package(
         .target(name: "MortiseBase", dependencies: ["CLinux"], path: "Sources/Core/Base"),
         .target(
             name: "MortiseCore",
-            dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc", "CCrypto", "CPSL", "CPCRE2"],
+            dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc", "CCrypto", "CPSL", "CXXHash", "CPCRE2"],
             path: "Sources/Core", exclude: ["Base"]),
 
         // Factors. Without package access, they see no more of Core than a stranger's factor does.
@@ -88,6 +88,7 @@ let package = Package(
         systemLibrary("CCrypto", debian: "libssl-dev"),
         systemLibrary("CSQLite", debian: "libsqlite3-dev"),
         systemLibrary("CUTF8Proc", debian: "libutf8proc-dev"),
+        systemLibrary("CXXHash", debian: "libxxhash-dev"),
         systemLibrary("CFido2", debian: "libfido2-dev"),
         systemLibrary("CJOSE", debian: "libcjose-dev"),
         systemLibrary("CMicroHTTPD", debian: "libmicrohttpd-dev"),

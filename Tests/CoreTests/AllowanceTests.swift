@@ -49,7 +49,8 @@ private struct FakeAllowance: Allowance {
         try start()
         for name in ["a", "b", "c", "c"] { try store(name, bytes: 1) }
         expectFailure(.failed, "quota of 3 documents") { try store("d", bytes: 1) }
-        #expect(bench.folder["documents"].names.count == 3)
+        // The fourth is the former version of "c".
+        #expect(bench.folder["documents"].names.count == 4)
     }
 
     @Test func recordsAndDocumentsShareTheRoomAndWhatIsRefusedTakesNone() throws {
@@ -59,6 +60,8 @@ private struct FakeAllowance: Allowance {
         expectFailure(.failed, "no room") { try store("second", bytes: 300_000) }
         expectFailure(.failed, "no room") { try bench.put("large", large) }
         try bench.vault.unlocked().document("scan").remove()
+        expectFailure(.failed, "no room") { try bench.put("large", large) }
+        try bench.vault.purge(.document("scan"), proof: bench.proof)
         try bench.put("large", large)
         #expect(try bench.get("large") == large)
     }

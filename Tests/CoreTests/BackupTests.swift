@@ -40,24 +40,36 @@ import Testing
     private func frames(of bytes: [UInt8]) throws -> [String] {
         var reader = try BackupFormat.Reader(read: source(bytes))
         let asking = Mediator(host: Person(bench.recoveryKey), lease: Lease(revocation: .locked))
-        let key = try reader.key(under: reader.rescue.open(with: Registry([RecoveryKey()]), asking: asking).account)
+        let account = try reader.rescue.open(with: Registry([RecoveryKey()]), asking: asking).account
+        let key = try reader.key(under: account)
         var frames: [String] = []
         while true {
             switch try reader.next(with: key) {
-            case .policy: frames.append("policy")
-            case .factors: frames.append("factors")
-            case .document, .part, .documentEnd: frames.append("document")
-            case .record(let record): frames.append(record.name)
+            case .sealedRecords(let records): frames += records.map { $0.retirement == nil ? "record" : "former" }
+            case .sealedDocument: frames.append("document")
+            case .part, .documentEnd: break
             case .end: return frames
+            default: frames.append("other")
             }
         }
     }
 
-    /// The preamble with the policy, each record, and the end.
+    /// The preamble, each frame, and the end.
     private func pieces() throws -> [[UInt8]] {
         var pieces: [[UInt8]] = []
-        _ = try bench.vault.unlocked().backUp { pieces.append($0) }
+        try bench.vault.backUp { pieces.append($0) }
         return pieces
+    }
+
+    private func relation(of backup: [UInt8], to bench: Bench) throws -> BackupRelation {
+        try bench.vault.relation(toBackupStartingWith: Secret(copying: backup.prefix(BackupOrigin.length)))
+    }
+
+    private func lockedBackup(of bench: Bench) throws -> (bytes: [UInt8], summary: BackupSummary) {
+        try bench.vault.lock()
+        var bytes: [UInt8] = []
+        let summary = try bench.vault.backUp { bytes += $0 }
+        return (bytes, summary)
     }
 
     @Test func rule12_aBackupRestoresDataAndPolicyUnderTheSameRecoveryKey() throws {
@@ -71,10 +83,10 @@ import Testing
     }
 
     @Test func rule12_aBackupHoldsDataPolicyAndTheRecoveryWrapperAndNothingElse() throws {
-        #expect(try frames(of: backup) == ["policy", "bank", "mail"])
+        #expect(try frames(of: backup) == ["record", "record"])
         let header = try bench.header
         #expect(header.enrollments.map { backup.holds($0.wrapper) } == [false, true, false])
-        for part in [header.binding, header.keyring] + ["hunter2", "bank", "unlockWith"].map({ Array($0.utf8) }) {
+        for part in [header.binding, header.recipients] + ["hunter2", "bank", "unlockWith"].map({ Array($0.utf8) }) {
             #expect(!backup.holds(part))
         }
         try bench.add("key")
@@ -110,29 +122,132 @@ import Testing
     }
 
     @Test func rule12_framesThatAreDroppedMovedRepeatedOrForeignFail() throws {
+        try bench.put(document: "deed", "text")
         let (own, foreign) = (try pieces(), try pieces())
-        #expect(try frames(of: own.flatMap { $0 }).count == 3)
-        let spliced = [
-            [own[0], own[2], own[3]], [own[0], own[1], own[3]], [own[0], own[2], own[1], own[3]],
-            [own[0], own[1], own[1], own[2], own[3]], [own[0], foreign[1], own[2], own[3]], own + [[0]],
-        ]
+        #expect(try frames(of: own.flatMap { $0 }) == ["record", "record", "document"])
+        var spliced = [own + [[0]]]
+        for place in 1..<own.count - 1 {
+            let (before, after) = (Array(own[..<place]), Array(own[(place + 1)...]))
+            spliced += [before + after, before + [own[place], own[place]] + after, before + [foreign[place]] + after]
+            spliced.append(before + [after[0], own[place]] + after.dropFirst())
+        }
         for pieces in spliced { expectFailure(.damaged) { try frames(of: pieces.flatMap { $0 }) } }
     }
 
-    @Test func aBackupThatNamesARecordTwiceIsRefused() throws {
-        let writer = try BackupFormat.Writer(header: bench.header, keys: bench.keys)
-        let record = PlainRecord(
-            storedName: Name(normalizing: "mail"), values: [Name(normalizing: "password"): Secret("x")])
-        func forged(copies: Int) throws -> [UInt8] {
-            var writer = writer
-            let frames: [BackupFormat.Frame] =
-                [.policy(try .cheap(), try bench.header.protection)] + Array(repeating: .record(record), count: copies)
-                + [.end]
-            return writer.preamble + frames.flatMap { writer.seal($0) }
+    @Test func rule12_framesThatAnyoneCanSealPutNothingIntoAVault() throws {
+        let rescue = try BackupFormat.Reader(read: source(backup)).rescue
+        var writer = try BackupFormat.Writer(rescue: rescue, protection: .software, state: nil, root: .unkeyed)
+        let clearRecord = ByteWriter.secret { writer in
+            writer.u8(2)
+            writer.text("planted")
+            writer.u32(0)
         }
-        expectFailure(.damaged) { try restore(forged(copies: 2)) }
+        let forged = writer.preamble + writer.seal(encoded: clearRecord) + writer.seal(.end(lineage: []))
+        expectFailure(.damaged) { try restore(forged) }
         try expectNothingCreated()
-        try restore(forged(copies: 1))
+    }
+
+    @Test func rule27_aBackupCarriesTheHistory() throws {
+        try bench.put("mail", "second")
+        try bench.vault.unlocked().record("bank").remove()
+        for text in ["first", "second"] { try bench.put(document: "deed", text) }
+        let before = try bench.vault.unlocked().record("mail").history()
+        let (bytes, summary) = try lockedBackup(of: bench)
+        #expect((summary.records, summary.documents) == (1, 1))
+        try restore(bytes)
+
+        let restored = try target.vault.unlocked()
+        #expect(try restored.record("mail").history() == before && restored.deletedNames() == ["bank"])
+        #expect(try restored.record("mail").field("password", previous: 1).text == "hunter2")
+        #expect(
+            try restored.document("deed").open(previous: 1).text == "first" && target.get(document: "deed") == "second")
+    }
+
+    @Test func rule28_aVaultWithoutItsDeviceKeyIsBackedUpAllTheSame() throws {
+        try bench.deviceFolder.remove(bench.keyFile)
+        bench.stop()
+        try restore(lockedBackup(of: bench).bytes)
+        #expect(try target.names() == ["bank", "mail"])
+    }
+
+    @Test(arguments: [("value", "fields"), ("key", "records")])
+    func rule28_aLockedBackupNoticesADamagedRecord(column: String, table: String) throws {
+        try bench.damage(column, of: table, where: table == "fields" ? part(of: 1) : "id = 1")
+        let (bytes, summary) = try lockedBackup(of: bench)
+        #expect(summary.damage?.message.contains("1 record is damaged") == true)
+        try restore(bytes)
+        #expect(try target.names() == ["bank"])
+        // What lacks a record must not pass for a descendant of the backup that has it.
+        #expect(try relation(of: backup, to: target) == .diverged)
+    }
+
+    @Test func rule28_aLockedBackupNoticesADamagedDocumentOrFormerVersion() throws {
+        try bench.put(document: "deed", "text")
+        try bench.put("mail", "second")
+        let file = try #require(bench.folder["documents"].names.first)
+        try bench.folder["documents"].write(bench.folder["documents"].read(file).flipped(), to: file)
+        try bench.damage("key", of: "history")
+        let message = try #require(lockedBackup(of: bench).summary.damage).message
+        #expect(message.contains("1 document is damaged") && message.contains("1 former version is damaged"))
+    }
+
+    @Test func rule28_onlyABackupThatTheVaultDescendsFromIsItsAncestor() throws {
+        #expect(try relation(of: backup, to: bench) == .current)
+        bench.stop()
+        let twin = try bench.folder.contents()
+        try bench.open()
+        try bench.put("bank", "newer")
+        let newer = try bench.backUp()
+        #expect(try relation(of: backup, to: bench) == .ancestor)
+
+        // The twin makes more changes than the newer backup has, so a counter alone would let it replace that.
+        try bench.putBack(twin)
+        try bench.open()
+        for value in ["one", "two", "three"] { try bench.put("other", value) }
+        #expect(try relation(of: newer, to: bench) == .diverged && relation(of: backup, to: bench) == .ancestor)
+
+        try restore(backup)
+        #expect(try relation(of: backup, to: target) == .ancestor && relation(of: newer, to: target) == .diverged)
+        #expect(try relation(of: backup, to: Bench(.sso)) == .otherVault)
+        #expect(try relation(of: Array("some other file".utf8), to: bench) == .notABackup)
+    }
+
+    @Test func aNewRecoveryKeyOrPolicyIsAChangeButAnUnlockIsNot() throws {
+        try bench.vault.recordBackup()
+        bench.stop()
+        try bench.unlock("password", typing: password)
+        #expect(try !bench.vault.status().hasChangedSinceBackup && bench.vault.status().lastBackup != nil)
+        try bench.setPolicy(.cheap(allowPIN, #""keepVersions": 5"#))
+        #expect(try bench.vault.status().hasChangedSinceBackup)
+        let later = try bench.backUp()
+        try bench.vault.addFactor("recovery", proof: bench.proof, asking: Person())
+        #expect(try relation(of: later, to: bench) == .ancestor)
+    }
+
+    @Test func rule28_aBackupHoldsTheStateAtItsStartWhateverIsWrittenMeanwhile() throws {
+        try bench.put(document: "deed", "at the start")
+        var bytes: [UInt8] = []
+        try bench.vault.backUp { piece in
+            if bytes.isEmpty {
+                for number in 1...5 { try bench.put(document: "deed", "later \(number)") }
+                try bench.vault.unlocked().record("mail").remove()
+                try bench.rotate()
+            }
+            bytes += piece
+        }
+        try restore(bytes)
+        #expect(try target.get("mail") == "hunter2" && target.get(document: "deed") == "at the start")
+        #expect(try bench.folder["documents"].names.count == 4)
+    }
+
+    @Test func verifyingReadsAllOfABackupAndNeedsNoVault() throws {
+        func verify(_ bytes: [UInt8]) throws -> BackupSummary {
+            try target.vault.verifyBackup(keyFrom: Person(bench.recoveryKey), reading: source(bytes))
+        }
+        #expect(try verify(backup).records == 2 && bench.vault.isIntact(backup: source(backup)))
+        expectFailure(.damaged) { try verify(backup.flipped()) }
+        #expect(try !bench.vault.isIntact(backup: source(backup.flipped())))
+        try expectNothingCreated()
     }
 
     @Test func rule12_aRestoreThatFailsCreatesNothing() throws {
@@ -149,7 +264,7 @@ import Testing
 
     @Test func rule12_aNewerBackupIsRefusedAsSuch() throws {
         var newer = backup
-        newer[BackupOrigin.signature.count + 3] = 2
+        newer[BackupOrigin.signature.count + 3] = UInt8(BackupFormat.version + 1)
         #expect(expectFailure(.unavailable, "newer") { try restore(newer) }?.remedy == .upgrade)
         try expectNothingCreated()
     }

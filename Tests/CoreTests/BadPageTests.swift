@@ -77,6 +77,8 @@ import Testing
 
     private func changeFile(_ change: (inout [UInt8], _ pageBytes: Int) -> Void) throws {
         bench.stop()
+        // Opening format 1 would migrate it.
+        if try bench.folder.read("vault.db")[63] > 1 { bench.settle() }
         var file = try bench.folder.read("vault.db")
         change(&file, Int(file[16]) << 8)
         try bench.folder.write(file, to: "vault.db")
@@ -116,9 +118,10 @@ import Testing
 
     @Test func aBadFreeListBesideAFirstDocumentsDraftCostsNothing() throws {
         let documents = bench.folder["documents"].path
+        try bench.useTablesOfFormat1()
         try changeFile { file, page in spoilFreeList(of: &file, pageBytes: page, faults: 1) }
         try FileManager.default.createDirectory(atPath: documents, withIntermediateDirectories: true)
-        try bench.folder.write([0], to: "documents/\(DocumentID().bytes.hex).draft")
+        try bench.folder.write([0], to: "documents/\([UInt8].random(count: identifierBytes).hex).draft")
         try bench.open()
         try bench.rotate()
         #expect(try Self.names.allSatisfy { try bench.get($0) == "for " + $0 })
@@ -127,9 +130,10 @@ import Testing
 
     @Test(arguments: [1, 99, 100, 200]) func aBadFreeListDoesNotCoverForHiddenTables(faults: Int) throws {
         try bench.vault.unlocked().document("scan").write { _ in }
+        try bench.useTablesOfFormat1()
         try changeFile { file, page in
             spoilFreeList(of: &file, pageBytes: page, faults: faults)
-            file[104] = 6
+            file[104] = 4
         }
         let documents = bench.folder["documents"].path
         for name in try FileManager.default.contentsOfDirectory(atPath: documents) {
@@ -138,15 +142,14 @@ import Testing
         expectFailure(.damaged) { try bench.open() }
     }
 
-    @Test func rule8_aFirstPageFromBeforeADocumentIsGivenAwayByItsFreeList() throws {
-        try bench.put("large", String(repeating: "x", count: 40_000))
-        try bench.vault.unlocked().record("large").remove()
+    @Test func rule8_aFirstPageFromBeforeADocumentHidesNothing() throws {
         var former: ArraySlice<UInt8> = []
         try changeFile { file, page in former = file[..<page] }
         try bench.open()
-        try bench.vault.unlocked().document("scan").write { _ in }
+        try bench.put(document: "scan", "contents")
         try changeFile { file, page in file[..<page] = former }
-        expectFailure(.damaged) { try bench.open() }
+        try bench.open()
+        #expect(try bench.get(document: "scan") == "contents")
     }
 
     @Test func aRecordWhoseIDHasChangedIsDamagedAndNotAbsent() throws {

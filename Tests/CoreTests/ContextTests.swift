@@ -62,8 +62,9 @@ import Testing
         let bench = try Bench()
         try bench.open()
         try bench.put("mail", "alice", field: "username")
-        let value = try bench.read("value", of: "fields", where: part(0, of: 1))
-        try bench.write(value, to: "value", of: "fields", where: part(1, of: 1))
+        let mail = try bench.rowID(of: "mail")
+        let value = try bench.read("value", of: "fields", where: part(0, of: mail))
+        try bench.write(value, to: "value", of: "fields", where: part(1, of: mail))
         try bench.open()
         expectFailure(.damaged, "username") { try bench.get("mail", field: "username") }
         #expect(try bench.get("mail") == "hunter2")

@@ -48,11 +48,12 @@ import Testing
         #expect(try reader.size == 20 << 20 && reader.read(at: 19 << 20, upTo: .max).matches(piece))
     }
 
-    @Test func removingADocumentTakesItsFileAndNoStrangers() throws {
+    @Test func purgingADocumentTakesItsFileAndNoStrangers() throws {
         try bench.folder["documents"].write([1], to: "stranger")
         try document.remove()
         expectFailure(.notFound) { try document.open() }
         expectFailure(.notFound) { try document.remove() }
+        try bench.vault.purge(.document("scan"), proof: bench.proof)
         #expect(
             try files == ["stranger"]
                 && bench.vault.unlocked().strayFiles() == [bench.folder["documents"]["stranger"].path])
@@ -78,6 +79,7 @@ import Testing
         expectFailure(.damaged, "does not decrypt") { try open.document("scan").open() }
         #expect(try open.documentDamage {}?.message.contains("scan") == true)
         try open.document("scan").remove()
+        try other.vault.purge(.all, proof: other.proof)
         #expect(try open.documents().isEmpty && other.folder["documents"].names.isEmpty)
     }
 

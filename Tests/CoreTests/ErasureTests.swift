@@ -13,7 +13,8 @@ import Testing
         try bench.add("key")
         try bench.open()
         let record = try bench.vault.unlocked().record("mail")
-        #expect(bench.folder.names.contains("vault.db-wal"))
+        // Format 1's log, which a migration that was cut short leaves behind.
+        try bench.folder.write([1, 2, 3], to: "vault.db-wal")
         try bench.vault.destroy()
         try expectErased(bench)
         #expect(bench.key.forgotten.value == [1])
@@ -24,7 +25,7 @@ import Testing
     @Test func rule9_factorsForgetEvenAVaultWhoseFirstPageHidesItsTables() throws {
         let bench = try Bench()
         try bench.add("key")
-        try bench.vault.withStorage { try $0.store.emptyLog() }
+        try bench.vault.withStorage { $0.store.scrub() }
         bench.stop()
         var file = try bench.folder.read("vault.db")
         // The low byte of the count of the schema's rows, of which the header's table is the first.

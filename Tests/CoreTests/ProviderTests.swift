@@ -9,8 +9,9 @@ import Testing
     init() throws {
         bench = try Bench()
         try bench.open()
-        for (field, value) in ["url": "bank.example", "username": "alice", "password": "s3cret", "notes": "a note"] {
-            try bench.put("bank", value, field: field)
+        let fields = ["url": "bank.example", "username": "alice", "password": "s3cret", "notes": "a note"]
+        try bench.vault.unlocked().revise(startingWith: "bank") { _, _ in
+            [.write("bank", fields: fields.mapValues { Secret($0) })]
         }
         try bench.put("shop", "https://www.bank.example", field: "url")
     }
@@ -24,7 +25,7 @@ import Testing
     }
 
     private func rows() throws -> [LoginTable.Row] {
-        try bench.vault.withStorage { storage in try (1...3).flatMap(storage.store.records.logins.rows) }
+        try bench.vault.withStorage { storage in try (1...20).flatMap(storage.store.records.logins.rows) }
     }
 
     @Test func rule25_theProviderKeyOpensLoginsAndNoOtherCiphertext() throws {
@@ -99,7 +100,9 @@ import Testing
         try bench.put("shop", "no address", field: "url")
         let entry = try rows()[0].entry
         try bench.vault.unlocked().record("bank").remove()
-        #expect(try rows().isEmpty && !bench.folder.holds(entry))
+        #expect(try rows().isEmpty)
+        try bench.vault.purge(.record("bank"), proof: bench.proof)
+        #expect(try !bench.folder.holds(entry))
     }
 
     @Test func everyAddressOfARecordIsFilledAndTheRecordComesOnce() throws {
@@ -168,13 +171,14 @@ import Testing
 
     @Test func rule25_aTagFromAnotherListOffersNoWrongSiteAndLosesNoExactHost() throws {
         try bench.put("shop", "victim.github.io", field: "url")
+        let shop = try bench.rowID(of: "shop")
         try bench.vault.unlocked().writing { records in
             // One list lacked github.io. In the other, the bank's own domain was a public suffix.
             for (id, name, url, site) in [
-                (3, "shop", "victim.github.io", "github.io"), (2, "bank", "www.bank.example", "www.bank.example"),
+                (shop, "shop", "victim.github.io", "github.io"), (2, "bank", "www.bank.example", "www.bank.example"),
             ] {
                 let login = Login(storedName: Name(normalizing: name), username: nil, password: nil, url: Secret(url))
-                let id = PartID.make(record: Int64(id), position: 0)
+                let id = PartID.make(record: id, position: 0)
                 try records.table.logins.write(records.logins.row(id, holding: login, under: Array(site.utf8)))
             }
         }

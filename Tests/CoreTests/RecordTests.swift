@@ -67,11 +67,12 @@ import Testing
         #expect(names.map { Array($0.utf8) } == [Array("caf\u{e9}".utf8)])
     }
 
-    @Test func aRemovedRecordIsInNoFile() throws {
+    @Test func aPurgedRecordIsInNoFile() throws {
         try bench.put("bank", "other")
         let head = try #require(Loot(bench).rows.last).key
         #expect(try bench.folder.holds(head))
         try bench.vault.unlocked().record("bank").remove()
+        try bench.vault.purge(.record("bank"), proof: bench.proof)
         #expect(try !bench.folder.holds(head))
     }
 

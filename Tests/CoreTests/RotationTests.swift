@@ -54,7 +54,7 @@ import Testing
         let record = try bench.vault.unlocked().record("bank")
         try bench.rotate()
         try record.set("password", to: Secret("changed"))
-        #expect(try Loot(bench).values(openedBy: bench.keys.account.secret) == ["hunter2", "changed", "third"])
+        #expect(try Loot(bench).values(openedBy: bench.keys.account.secret) == ["hunter2", "third", "changed"])
     }
 
     @Test func rule8_rotationReachesEveryRecordOfALargeVault() throws {
@@ -78,7 +78,8 @@ import Testing
     @Test(arguments: [0, 1])
     func rule8_rotationMissesADroppedField(position: Int) throws {
         try bench.put("bank", "alice", field: "username")
-        try bench.withDatabase { try $0.execute("DELETE FROM fields WHERE \(part(position, of: 2))") }
+        let bank = try bench.rowID(of: "bank")
+        try bench.withDatabase { try $0.execute("DELETE FROM fields WHERE \(part(position, of: bank))") }
         #expect(try rotate(damaged: 1).contains(#""bank""#))
     }
 

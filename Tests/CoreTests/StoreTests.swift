@@ -117,7 +117,7 @@ import Testing
 
     @Test func aNewerFormatIsLeftAlone() throws {
         let bench = try Bench()
-        try bench.withDatabase { try $0.execute("PRAGMA user_version = 2") }
+        try bench.withDatabase { try $0.execute("PRAGMA user_version = \(Schema.version + 1)") }
         let before = try bench.folder.contents()["vault.db"]
         #expect(expectFailure(.unavailable, "newer") { try bench.open() }?.remedy == .upgrade)
         expectFailure(.unavailable, "newer") { try bench.recover() }

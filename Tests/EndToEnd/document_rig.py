@@ -1,18 +1,17 @@
 """Documents as the tests store them, and their files as docs/format.md describes them."""
 
 import contextlib
-import hashlib
-import io
 import os
 import random
 import sqlite3
-import struct
 import subprocess
 from pathlib import Path
 
-from agent_wire import sized
 from harness import ROOT, reopen, wait_until
-from nacl import bindings as sodium
+from Reader import copy_of_database, recovery_key
+from Reader.encoding import Fields, unpadded
+from Reader.versions import SLOT
+from Reader.wrapping import open_way, read_rescue
 
 CHUNK = 16384
 SEALED_CHUNK = CHUNK + 16
@@ -27,11 +26,21 @@ def files(home):
     return set(home.path.glob("vaults/*/documents/*"))
 
 
+def slots(home):
+    """The start of each file that has a slot's name, which tells its versions apart."""
+    starts = {}
+    for file in files(home):
+        if len(file.name) == 2 * SLOT:
+            with file.open("rb") as opened:
+                starts[file] = opened.read(HEADER)
+    return starts.items()
+
+
 def put(home, name, data):
     """Stores a document, and returns its file."""
-    before = files(home)
+    before = slots(home)
     home.run("doc", "put", name, "--allow-empty", input=data)
-    [file] = files(home) - before
+    [(file, _)] = slots(home) - before
     return file
 
 
@@ -80,59 +89,18 @@ class Viewer:
         return os.pread(self.file.fileno(), 1 << 24, 0)
 
 
-def label(algorithm, purpose):
-    return sized(b"mortise") + struct.pack(">I", 1) + sized(algorithm) + sized(purpose)
-
-
-def derive(purpose, *inputs):
-    return hashlib.blake2b(label(b"BLAKE2b-256", purpose) + b"".join(map(sized, inputs)), digest_size=32).digest()
-
-
-class Fields(io.BytesIO):
-    def number(self):
-        return int.from_bytes(self.read(4), "big")
-
-    def next(self):
-        return self.read(self.number())
-
-
-class Reader:
-    """Opens a vault with its recovery key, and with none of Mortise's code."""
-
-    def __init__(self, connection, recovery_key):
-        self.connection = connection
-        rescue = Fields(connection.execute("SELECT rescue FROM vault").fetchone()[0])
-        self.vault_id, self.key_id = rescue.next(), rescue.next()
-        _id, _kind, options, salt, stretching = (
-            rescue.next(),
-            rescue.next(),
-            rescue.number(),
-            rescue.next(),
-            rescue.read(1),
-        )
-        assert (options, stretching) == (0, b"\0")
-        _label, _state, _device_state, wrapper = (rescue.next() for _ in range(4))
-        number = 0
-        for symbol in recovery_key.replace("-", "").replace(" ", ""):
-            number = number * 32 + "0123456789ABCDEFGHJKMNPQRSTVWXYZ".index(symbol)
-        pair = sodium.crypto_box_seed_keypair(derive(b"wrapping seed", salt, number.to_bytes(35, "big")[:32]))
-        box = Fields(sodium.crypto_box_seal_open(wrapper, *pair))
-        _context, _count, _way, self.account_key = box.next(), box.number(), box.next(), box.next()
-
-    def documents(self):
-        """The key, context, size and file name of each, by its name."""
-        found = {}
-        for id, sealed in self.connection.execute("SELECT id, key FROM documents"):
-            context = label(b"XChaCha20-Poly1305", b"document key")
-            context += b"".join(map(sized, [self.vault_id, self.key_id, id, b""]))
-            padded = sodium.crypto_aead_xchacha20poly1305_ietf_decrypt(
-                sealed[24:], context, sealed[:24], self.account_key
-            )
-            head = Fields(Fields(padded).next())
-            key, name, size = head.next(), head.next().decode(), int.from_bytes(head.read(8), "big")
-            context = label(b"Cobblestone-256", b"document") + b"".join(map(sized, [self.vault_id, id, id, b""]))
-            found[name] = key, context, size, id.hex()
-        return found
+def keys(home):
+    """Each document's key, context, size and file name, by its name, found with none of Mortise's code."""
+    with copy_of_database(home.database.parent) as connection:
+        rescue = read_rescue(connection.execute("SELECT rescue FROM vault").fetchone()[0])
+        rows = connection.execute("SELECT id, key FROM documents").fetchall()
+    account_key, _ = open_way(rescue.scope, [rescue.recovery], {"recovery": recovery_key(home.recovery_key)})
+    found = {}
+    for id, sealed in rows:
+        head, slot = Fields(unpadded(rescue.scope.unseal(sealed, account_key, "document key", id))), id[:SLOT]
+        key, name, size = head.blob(32), head.text(), head.i64()
+        found[name] = key, rescue.scope.with_key_id(slot).context("Cobblestone-256", "document", slot), size, slot.hex()
+    return found
 
 
 def peer(direction, key, context, data):

@@ -7,26 +7,21 @@ import os
 import re
 import sqlite3
 import struct
-import tempfile
-from pathlib import Path
 
 from faulty_disk import Disk, lay_out, photograph
 from harness import Home, wait_until
+from Reader import Malformed, copy_of_database
 
 RECOVERY_KEY = re.compile(r"(?:\w{4}[- ]){13}\w{4}")
 # Files that mean nothing, and that the next change of their sort replaces.
-SCRAPS = re.compile(r"\.new$|/unfinished\.db|\.db-wal$|/sync$|/tpm/(?!ledger)")
+SCRAPS = re.compile(r"\.new$|/unfinished\.db|/damaged-\d+\.db-wal$|/sync$|/tpm/(?!ledger)")
 
 
 def key_id(home):
-    """The ID of the account key, by which alone a rotation shows. It reads a copy, as SQLite changes what it opens."""
-    with tempfile.TemporaryDirectory() as folder:
-        for path in home.path.glob("vaults/*/vault.db*"):
-            Path(folder, path.name).write_bytes(path.read_bytes())
-        with contextlib.closing(sqlite3.connect(f"{folder}/vault.db")) as database:
-            with contextlib.suppress(sqlite3.DatabaseError):
-                database.execute("PRAGMA synchronous = OFF")
-                return database.execute("SELECT key_id FROM vault").fetchone()
+    """The ID of the account key, by which alone a rotation shows."""
+    for path in home.path.glob("vaults/*/vault.db"):
+        with contextlib.suppress(Malformed, sqlite3.DatabaseError), copy_of_database(path.parent) as database:
+            return database.execute("SELECT key_id FROM vault").fetchone()
 
 
 def outcome(result):
@@ -99,7 +94,7 @@ class Stage:
         # It opens none, since the agent may be clearing them away.
         paths = [f"{folder}/{name}" for top in self.disk.folders for folder, _, names in os.walk(top) for name in names]
         files = collections.Counter(
-            re.sub("^.*?/(?=home)|[0-9a-f]{32}", "", path) for path in paths if not SCRAPS.search(path)
+            re.sub("^.*?/(?=home)|[0-9a-f]{32,}", "", path) for path in paths if not SCRAPS.search(path)
         )
         if self.chip:
             list_indices = struct.pack(">HIIIII", 0x8001, 22, 0x17A, 1, 0x01000000, 64)

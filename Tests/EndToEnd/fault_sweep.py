@@ -53,7 +53,7 @@ class Sweep:
     def __init__(self, stage, operation, name):
         self.stage, self.operation, self.chance = stage, operation, random.Random(f"{SEED} {name}")
         self.counts, self.findings = collections.Counter(), []
-        self._calls, self._cuts = [], []
+        self._calls, self._points, self._cuts = [], [], []
         # What a restart has shown of each image, and the belongings that go with each state.
         self._seen, self._belongings = {}, []
         for home in stage.homes:
@@ -64,26 +64,28 @@ class Sweep:
         """Runs it with no fault, to learn its calls, what a power cut could leave at each, and how it should end."""
         stage = self.stage
 
-        def note_cuts(cuts):
-            assert not stage.disk.has_changed_unasked(), f"a call after {self._calls[-1:]} escaped the library"
+        def note_cuts(cuts, point):
+            assert not stage.disk.has_changed_unasked(), f"a call after {self._calls[:point][-1:]} escaped the library"
             images = stage.disk.after_power_cuts(self.chance)
             for loss, image in images.items():
                 image = stage.with_outside(image)
                 if all(image != other for *_, other in cuts):
-                    cuts.append((len(self._calls), loss, image))
+                    cuts.append((point, loss, image))
             return cuts
 
         def note(call, path):
-            note_cuts(self._cuts)
             self._calls.append((call, os.path.basename(path)))
+            if not self._is_repeat(len(self._calls) - 1):
+                note_cuts(self._cuts, len(self._calls) - 1)
             return 0
 
         self._set_up()
         with stage.disk.meddling(note):
             self._result = result = stage.perform(self.operation.command)
         assert result.returncode == self.operation.status, result
-        last_cuts = note_cuts([])
-        self.counts["fault points"] = len(self._calls)
+        last_cuts = note_cuts([], len(self._calls))
+        self._points = [point for point in range(len(self._calls)) if not self._is_repeat(point)]
+        self.counts["fault points"] = len(self._points)
 
         self._after, self._before = self._learn(stage.image(), result.stdout), self._learn(self._start, b"")
         assert self._before != self._after, "the operation changes nothing that is looked at"
@@ -99,16 +101,22 @@ class Sweep:
             self._restart(case, image, self._result, [self._before, self._after, *self._between])
 
     def fail_the_calls(self):
-        trials = [(point, fault) for point, call in enumerate(self._calls) for fault in self._faults(*call)]
+        trials = [(point, fault) for point in self._points for fault in self._faults(*self._calls[point])]
         for point, fault in some(self.chance, trials, 1):
             self._try(point, fault)
+
+    def _is_repeat(self, point):
+        """A new database is written page by page before it takes its name. Two of those writes stand for the rest."""
+        call, name = self._calls[point]
+        is_unnamed = name in ("vault.db.new", "unfinished.db")
+        return call == "write" and is_unnamed and self._calls[:point][-2:] == [(call, name)] * 2
 
     def _faults(self, call, name):
         """Every call fails in some way. A sync decides what lasts, and one of the log is a commit, so they get more."""
         passing, lasting = ([fault for fault in sort if fault.can_strike(call)] for sort in (PASSING, LASTING))
         if call != "sync":
             return [self.chance.choice(passing + lasting)]
-        return [KILL, *(passing + lasting if name.endswith("-wal") else [self.chance.choice(passing + lasting)])]
+        return [KILL, *(passing + lasting if name == "vault.db" else [self.chance.choice(passing + lasting)])]
 
     def _set_up(self):
         self.stage.boot(self._start)

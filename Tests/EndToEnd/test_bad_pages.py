@@ -30,6 +30,9 @@ def exported(home, status):
 
 @pytest.mark.parametrize("tree, sort", [("records", "leaf"), ("fields", "leaf"), ("fields", "overflow")])
 def test_rule_8_a_bad_page_costs_only_its_own_records_and_does_not_block_recovery(stopped, tree, sort):
+    with contextlib.closing(sqlite3.connect(stopped.database)) as database:
+        pages = database.execute("SELECT (pageno - 1) * pgsize FROM dbstat WHERE name IN ('records', 'fields')")
+        starts = [start for (start,) in pages]
     damaged = zero_a_page(stopped, tree, sort)
     sound = exported(stopped, status=8)
     lost = len(RECORDS) - len(sound)
@@ -44,8 +47,9 @@ def test_rule_8_a_bad_page_costs_only_its_own_records_and_does_not_block_recover
     assert exported(stopped, status=8) == sound
     # The old file is kept, with nothing taken out of it but the wrappers.
     kept = stopped.database.with_name("damaged-1.db")
-    assert str(kept) in told and kept.read_bytes()[2 * PAGE :] == damaged[2 * PAGE :]
-    assert b"recovery" in damaged and b"recovery" not in kept.read_bytes()
+    left = kept.read_bytes()
+    assert str(kept) in told and all(left[start:][:PAGE] == damaged[start:][:PAGE] for start in starts)
+    assert b"recovery" in damaged and b"recovery" not in left
 
     set_aside = set(stopped.json("ls")["names"]) - sound.keys()
     assert len(set_aside) == lost

@@ -28,9 +28,8 @@ def edit(home, statement):
 
 
 def stored(home):
-    """The vault's files and the device key's. An empty log is the same as none."""
-    files = home.files("vaults") | home.files("device")
-    return {path: contents for path, contents in files.items() if contents or path.suffix != ".db-wal"}
+    """The vault's files and the device key's."""
+    return home.files("vaults") | home.files("device")
 
 
 def every_command_refuses(home, code):
@@ -74,12 +73,12 @@ def test_a_newer_format_is_named_and_left_as_it_is(stopped):
 
 
 def test_a_newer_format_is_left_as_it_is_with_changes_still_in_its_log(stopped):
-    with contextlib.closing(sqlite3.connect(stopped.database)) as database:
-        database.execute("PRAGMA locking_mode = EXCLUSIVE")
-        database.execute("PRAGMA user_version = 99")
-        as_after_a_crash = stopped.files("vaults")
-    for path, contents in as_after_a_crash.items():
-        path.write_bytes(contents)
+    stopped.run("unlock", secret=PASSWORD)
+    stopped.run("put", "mail", input=b"in the log")
+    stopped.kill_agent()
+    with stopped.database.open("r+b") as file:
+        file.seek(60)
+        file.write((99).to_bytes(4))
     assert "newer" in every_command_refuses(stopped, "unavailable")["message"]
 
 
@@ -200,7 +199,7 @@ def test_a_change_of_password_on_a_full_disk_is_whole_or_nothing(small_disk):
 
 def test_rule_15_a_read_only_disk_takes_no_guess_and_loses_nothing(small_disk):
     disk = small_disk
-    disk.init()
+    key = disk.init()
     disk.run("put", "mail", input=b"value")
     disk.run("doc", "put", "scan", input=b"a scan")
     disk.kill_agent()
@@ -214,6 +213,8 @@ def test_rule_15_a_read_only_disk_takes_no_guess_and_loses_nothing(small_disk):
     # A guess could not be charged, so a right one fares no better than a wrong one.
     refusals = [disk.fails("failed", "unlock", secret=secret) for secret in (PASSWORD, NEW)]
     assert refusals[0] == refusals[1] and "writable" in refusals[0]["hint"]
+    disk.run("unlock", "--with", "recovery", secret=key)
+    assert (disk.get("mail"), disk.run("doc", "get", "scan").stdout) == (b"value", b"a scan")
     for words in [["put", "mail"], ["doc", "rm", "scan"], ["destroy", "--yes"]]:
         assert re.search("writable|Read-only", str(disk.fails("failed", *words, input=b"new")))
     disk.run("lock")

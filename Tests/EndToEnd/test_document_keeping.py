@@ -64,7 +64,7 @@ def test_rule_8_a_damaged_entry_is_set_aside_with_its_file(vault, stored):
     assert files(vault) == set(stored.values()) and listed(vault, status=8).keys() == {"empty", "odd"}
     vault.run("doc", "get", "even", status=8)
     vault.run("doc", "rm", "even")
-    assert files(vault) == {stored["empty"], stored["odd"]} and "damaged" not in rotate(vault)
+    assert files(vault) == set(stored.values()) and "damaged" not in rotate(vault)
 
 
 @pytest.mark.parametrize("tree", ["documents", "documents_by_tag", "discarded"])
@@ -119,14 +119,14 @@ def test_rule_9_destroy_counts_documents_and_then_removes_every_file(vault, stor
 
 
 def test_rule_7_a_crash_just_after_the_commit_is_finished_at_the_next_start(vault):
-    old = put(vault, "a", b"old")
-    sealed = old.read_bytes()
-    new = put(vault, "a", b"new")
+    put(vault, "a", b"old")
+    slot = put(vault, "a", b"new")
+    [former] = files(vault) - {slot}
     vault.kill_agent()
-    old.write_bytes(sealed)
-    new.rename(new.with_suffix(".draft"))
+    slot.rename(f"{slot}{slot.read_bytes()[:24].hex()}.draft")
+    former.rename(slot)
     reopen(vault)
-    assert files(vault) == {new} and get(vault, "a") == b"new"
+    assert files(vault) == {slot, former} and get(vault, "a") == b"new"
 
 
 def test_rule_9_an_older_database_deletes_no_newer_file(vault):

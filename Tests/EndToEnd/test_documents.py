@@ -11,14 +11,15 @@ from document_rig import (
     CHUNK,
     HEADER,
     SEALED_CHUNK,
-    Reader,
     contents,
     database,
     files,
     get,
+    keys,
     listed,
     peer,
     put,
+    rotate,
     upload,
 )
 from harness import PATIENCE, finish, need_root, reopen, wait_until
@@ -31,8 +32,7 @@ LARGE = contents(8 << 20)
 
 def test_rule_24_files_are_cobblestone_256_in_both_directions(vault):
     stored = {size: put(vault, str(size), contents(size)) for size in SIZES}
-    with database(vault) as connection:
-        documents = Reader(connection, vault.recovery_key).documents()
+    documents = keys(vault)
     for size, file in stored.items():
         key, context, stated, name = documents[str(size)]
         assert (stated, name) == (size, file.name)
@@ -41,14 +41,13 @@ def test_rule_24_files_are_cobblestone_256_in_both_directions(vault):
         assert get(vault, str(size)) == contents(size, seed=1)
 
 
-def test_rule_1_every_write_has_a_new_key_and_removes_the_old_file(vault):
-    keys = set()
-    for _ in range(2):
-        file = put(vault, "same", b"same")
-        assert files(vault) == {file}
-        with database(vault) as connection:
-            keys.add(Reader(connection, vault.recovery_key).documents()["same"][0])
-    assert len(keys) == 2
+def test_every_write_has_a_new_salt_and_the_first_after_a_rotation_a_new_key(vault):
+    def write():
+        return put(vault, "same", b"same").read_bytes()[:24], keys(vault)["same"][0]
+
+    (first_salt, first_key), (second_salt, _) = write(), write()
+    rotate(vault)
+    assert first_salt != second_salt and write()[1] != first_key
 
 
 def test_rule_2_no_file_holds_a_name_or_contents(vault):
@@ -67,7 +66,7 @@ def test_documents_are_listed_and_removed_apart_from_records(vault):
     assert vault.json("doc", "ls", "tax") == {"documents": [{"name": "tax/b", "size": 11}]}
     vault.run("doc", "rm", "tax/b")
     vault.run("doc", "get", "tax/b", status=11)
-    assert vault.get("tax/b") == b"a record" and len(files(vault)) == 1
+    assert vault.get("tax/b") == b"a record"
 
 
 def test_bad_input_is_refused_and_changes_nothing(vault):
@@ -198,8 +197,7 @@ def test_rule_6_a_locked_agent_holds_no_part_of_a_document(vault):
     secrets = {"name": b"letter to the tax office", "contents": contents(32)}
     name, data = secrets["name"].decode(), secrets["contents"] * 100_000
     put(vault, name, data)
-    with database(vault) as connection:
-        secrets["key"] = Reader(connection, vault.recovery_key).documents()[name][0]
+    secrets["key"] = keys(vault)[name][0]
     vault.run("backup", vault.scratch / "backup")
     vault.run("doc", "open", name, "--", "true")
     processes = [upload(vault, name, data), vault.start("doc", "get", name)]

@@ -235,7 +235,7 @@ def test_rule_9_destroy(sweep, stage):
 
 
 @software_only
-@pytest.mark.parametrize("swallowed", [".db-wal", ".draft", "/documents"])
+@pytest.mark.parametrize("swallowed", [".db", ".draft", "/documents"])
 def test_the_sweep_finds_a_sync_that_does_nothing(stage, swallowed):
     stage.disk.swallowed = swallowed
     sweep = Sweep(stage, Operation(plain("doc", "put", "scan", input=b"new")), swallowed)

@@ -11,6 +11,7 @@ from fault_sweep import IS_WHOLE, SEED
 from faulty_disk import FOLDERS, lay_out, photograph
 from harness import PASSWORD, PIN
 from managed_rig import joining, pass_only
+from Reader.database import pages_and_log
 
 PAGE = 4096
 SCAN = bytes(range(256)) * 80
@@ -38,12 +39,13 @@ def places(name, contents, chance):
 
 @pytest.fixture
 def flip(request, record_property):
-    def run(image, judge, only=""):
-        """Gives `judge` the image with one bit changed, for many places in each file whose path matches `only`."""
+    def run(image, judge, only="", start=0):
+        """Gives `judge` the image with one bit changed, from `start` on, in each file whose path matches `only`."""
         chance, findings, count = random.Random(f"{SEED} {request.node.name}"), [], 0
         assert judge(image) is True
         for path, contents in sorted(image.items()):
-            for offset in places(path, contents, chance) if contents and re.search(only, path) else []:
+            for offset in places(path, contents[start:], chance) if contents and re.search(only, path) else []:
+                offset += start
                 changed, mask, count = bytearray(contents), 1 << chance.randrange(8), count + 1
                 changed[offset] ^= mask
                 try:
@@ -135,7 +137,8 @@ def test_the_log_of_an_agent_that_was_killed(flip, vault):
         assert seen in [*truths, latest] and vault.agent_pid() == agent
         return seen == latest
 
-    flip(photograph(reader.folders), judge, only="-wal$")
+    pages, _ = pages_and_log(vault.database.parent)
+    flip(photograph(reader.folders), judge, only="db$", start=len(pages))
 
 
 def test_a_tpms_files(flip, home, chip):

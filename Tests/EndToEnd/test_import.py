@@ -196,9 +196,9 @@ def test_a_slow_upload_holds_nobody_up_and_a_lock_ends_it(vault):
 @pytest.mark.parametrize("ending", ["lock", "kill the command", "kill the agent"])
 def test_rule_7_an_import_that_is_cut_short_while_it_writes_adds_nothing(vault, ending):
     vault.run("put", "mail", input=b"mine")
-    log = vault.database.with_name("vault.db-wal")
+    size = vault.database.stat().st_size
     with vault.start("import", vault.file(many(120_000))) as command:
-        wait_until(lambda: log.stat().st_size > MEBIBYTE)
+        wait_until(lambda: vault.database.stat().st_size > size + MEBIBYTE)
         if ending == "lock":
             vault.run("lock")
         elif ending == "kill the command":

@@ -37,6 +37,22 @@ int mortise_private_memory_file(off_t size) {
 
 void mortise_free_pages(int file, off_t size) { fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size); }
 
+int mortise_punch_hole(int file, off_t offset, off_t count) {
+    return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, count);
+}
+
+int mortise_lock_whole_file(int file, short type) {
+    return fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = type, .l_whence = SEEK_SET});
+}
+
+int mortise_file_identity(const char *path, int64_t *inode, int64_t *birth) {
+    struct statx status = {0};
+    if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status) != 0) return -1;
+    *inode = (int64_t)status.stx_ino;
+    *birth = status.stx_mask & STATX_BTIME ? status.stx_btime.tv_sec * 1000000000 + status.stx_btime.tv_nsec : 0;
+    return 0;
+}
+
 bool mortise_is_in_memory(const char *path) {
     struct statfs system;
     return statfs(path, &system) == 0 && system.f_type == TMPFS_MAGIC;

@@ -1,5 +1,5 @@
-// Moving a vault from one agent to another. It travels as a backup that also has its factors, and whose key comes with
-// it. The account key stays behind, and no factor need be at hand: the new one is sealed to the same public keys.
+// Moving a vault from one agent to another. It travels as a backup that also has its factors, and whose account key comes
+// with it. That key is then replaced, and no factor need be at hand: the new one is sealed to the same public keys.
 extension Vault {
     /// Writes the vault out for ``adopt(ticket:on:leavingHardware:asking:reading:)``, and erases it once `confirm` returns.
     ///
@@ -15,21 +15,20 @@ extension Vault {
             session.withLock { $0.close(sparing: lease) }
             defer { session.withLock { $0.reopen() } }
 
-            var (writer, header, kept) = try withKeys(of: lease) { storage, keys in
+            let (header, kept) = try withKeys(of: lease) { storage, keys in
                 let header = storage.header
                 let recipients = try header.openKeyring(with: keys.account).recipients
                 let kept = header.enrollments.filter { !header.isQuick($0) }.compactMap { enrollment in
                     recipients.publicKey(of: enrollment).map { NewEnrollment(enrollment: enrollment, publicKey: $0) }
                 }
-                return (try BackupFormat.Writer(header: header, keys: keys), header, kept)
+                return (header, kept)
             }
-            try ticket(Ticket(key: writer.key, baseline: baseline).encoded)
-            try write(
-                writer.preamble + writer.seal(.policy(header.policy, header.protection)) + writer.seal(.factors(kept)))
-            let damage = try writer.writeContents(
-                of: UnlockedVault(vault: self, lease: lease), outcome: "cannot be moved", to: write)
-            if let damage { throw damage }
-            try write(writer.seal(.end))
+            try ticket(Ticket(account: lease.keys().account, baseline: baseline).encoded)
+            let summary = try backUp(with: kept, under: lease, outcome: "cannot be moved") { bytes in
+                try lease.check()
+                try write(bytes)
+            }
+            if let damage = summary.damage { throw damage }
             try confirm()
 
             try destroy(sparing: kept.map(\.enrollment.id))
@@ -48,21 +47,21 @@ extension Vault {
             try checkNoVault()
             let ticket = try Ticket(ticket)
             return try withoutActuallyEscaping(read) { read in
-                var reader = try BackupFormat.Reader(read: read)
-                guard case .policy(let policy, let former) = try reader.next(with: ticket.key),
-                    case .factors(let factors) = try reader.next(with: ticket.key)
-                else { throw BackupFormat.damaged }
-                try former.checkMove(to: protection, isAgreed: leavingHardware)
+                let reader = try BackupFormat.Reader(read: read)
+                var contents = try BackupContents(reader, account: ticket.account)
+                let (policy, factors) = (contents.policy, try contents.readFactors())
+                try contents.protection.checkMove(to: protection, isAgreed: leavingHardware)
                 let generation = Generation(vaultID: reader.rescue.generation.vaultID)
                 let kept = try factors.map { try welcome($0, among: factors, under: policy) }
                 let draft = try draft(under: policy, on: protection, generation: generation, keeping: kept)
                 try checkFactorsAreHere(for: checkedForUse(draft.header), asking: conversation)
 
-                let restoration = Restoration(into: self, for: lease)
                 return try create(draft, asking: Mediator(host: conversation, lease: lease)) { enroller in
                     try enroller.rewrapBaseline(secret: ticket.baseline)
                 } fill: {
-                    try restoration.fill($0, from: &reader, with: ticket.key)
+                    if let damage = try Restoration.fill($0, of: self, under: lease, from: &contents).damage {
+                        throw damage
+                    }
                 }
             }
         }
@@ -103,7 +102,7 @@ extension Vault {
 
 /// The secrets that go with a surrendered vault.
 private struct Ticket {
-    let key: BackupKey
+    let account: AccountKey
     /// Nil if the proof was the recovery key.
     let baseline: Secret?
 }
@@ -112,14 +111,14 @@ extension Ticket {
     init(_ encoded: Secret) throws {
         self = try ByteReader.decode(encoded) {
             Ticket(
-                key: try BackupKey($0.secret()),
+                account: try AccountKey($0.secret()),
                 baseline: try $0.optional { try $0.secret() })
         }
     }
 
     var encoded: Secret {
         ByteWriter.secret { writer in
-            writer.secret(key.secret)
+            writer.secret(account.secret)
             writer.optional(baseline) { $0.secret($1) }
         }
     }

@@ -1,76 +1,149 @@
-extension UnlockedVault {
-    /// Writes a backup, piece by piece: the records and documents, the policy and the recovery wrapper, and nothing else.
-    ///
-    /// Only the present recovery key opens it. If some are damaged, it writes a whole backup of the rest,
-    /// and returns an error that names them.
-    public func backUp(to write: ([UInt8]) throws -> Void) throws -> MortiseError? {
-        try backUpAndCount(to: write).damage
-    }
-
-    package func backUpAndCount(to write: ([UInt8]) throws -> Void) throws -> BackupSummary {
-        var (writer, header) = try vault.withKeys(of: lease) { storage, keys in
-            try storage.header.checkPersonal(
-                because: "has no backup", .advice("Its authority holds the data, and `mortise sign-in` brings it back.")
-            )
-            return (try BackupFormat.Writer(header: storage.header, keys: keys), storage.header)
-        }
-        try write(writer.preamble + writer.seal(.policy(header.policy, header.protection)))
-        let damage = try writer.writeContents(of: self, outcome: "left out of the backup", to: write)
-        try write(writer.seal(.end))
-        var summary = writer.summary
-        summary.damage = damage
-        return summary
-    }
-}
-
 extension Vault {
-    /// Makes a new vault from a backup, with a new baseline secret and the same recovery key, and leaves it unlocked.
-    ///
-    /// `read` returns up to the given number of bytes, and none at the end. `policy` replaces the backup's, for when
-    /// its main way cannot be enrolled here. Unless the whole backup is sound, nothing is created.
-    @discardableResult
-    public func restore(
-        policy: Policy? = nil, keyFrom keyHolder: any Conversation, asking conversation: any Conversation,
-        reading read: (Int) throws -> [UInt8]
-    ) throws -> UnlockedVault {
-        try restore(
-            policy: policy.map(PolicyChange.init(replacingWith:)), on: usualProtection, leavingHardware: true,
-            keyFrom: keyHolder, asking: conversation,
-            reading: read)
+    /// What a backup is made from. Getting it takes no key, so the device key may be gone.
+    private struct Source: Sendable {
+        let snapshot: Snapshot
+        let rescue: Rescue
+        let protection: DeviceProtection
+        let root: BackupRoot
     }
 
+    /// Writes a backup, piece by piece: the records and documents with their history, the policy and the recovery wrapper.
+    ///
+    /// It works while the vault is locked, and on a read-only disk, and holds up no write. Only the present recovery key
+    /// opens the backup. If something is damaged, it writes a whole backup of the rest, and says so in the result.
     @discardableResult
-    package func restore(
-        policy: PolicyChange?, on protection: DeviceProtection, leavingHardware: Bool,
-        keyFrom keyHolder: any Conversation,
-        asking conversation: any Conversation,
-        reading read: (Int) throws -> [UInt8]
-    ) throws -> UnlockedVault {
-        try provisioning { lease in
-            try checkNoVault()
-            return try withoutActuallyEscaping(read) { read in
-                var reader = try BackupFormat.Reader(read: read)
-                let (account, recovery) = try reader.rescue.open(
-                    with: registry, asking: Mediator(host: keyHolder, lease: lease))
-                let key = try reader.key(under: account)
-                guard case .policy(let saved, let former) = try reader.next(with: key) else {
-                    throw BackupFormat.damaged
+    public func backUp(to write: ([UInt8]) throws -> Void) throws -> BackupSummary {
+        do { return try backUp(outcome: "left out of the backup", to: write) } catch { throw MortiseError(error) }
+    }
+
+    /// With `factors`, it is a vault on its way to another agent. The keys of `lease` serve only to name what is damaged.
+    func backUp(
+        with factors: [NewEnrollment]? = nil, under lease: Lease? = nil, outcome: String,
+        to write: ([UInt8]) throws -> Void
+    ) throws -> BackupSummary {
+        try documents.keepingFiles {
+            try withoutActuallyEscaping(write) { write in
+                let source = try backupSource()
+                let state = try source.snapshot.records.lineage.current()
+                var writer = try BackupFormat.Writer(
+                    rescue: source.rescue, protection: source.protection, state: state, root: source.root)
+                try write(writer.preamble + (factors.map { writer.seal(.factors($0)) } ?? []))
+                var dump = BackupDump(of: source.snapshot, documents: documents, through: writer, to: write)
+                try dump.writeContents()
+                guard disk.withLock({ _ in source.snapshot.isIntact }) else {
+                    throw MortiseError(.failed, "The vault's file was rewritten during the backup.", remedy: .retry)
                 }
-                try former.checkMove(to: protection, isAgreed: leavingHardware)
-                let draft = try draft(under: saved.changed(by: policy), on: protection, keeping: [recovery])
-                let restoration = Restoration(into: self, for: lease)
-                return try create(draft, asking: Mediator(host: conversation, lease: lease)) {
-                    try $0.enroll(mainWayOf: draft.header)
-                } fill: {
-                    try restoration.fill($0, from: &reader, with: key)
-                }
+                var summary = dump.summary
+                summary.damage = dump.omissions.error(outcome).map { naming(dump.omissions, outcome, lease) ?? $0 }
+                try dump.writeEnd(isWhole: summary.damage == nil)
+                if summary.damage == nil { disk.withLock { $0.backedUpState = state } }
+                return summary
             }
         }
     }
+
+    /// Notes that the last backup is safely stored, for ``VaultStatus/lastBackup``. On a read-only disk it does nothing.
+    public func recordBackup() {
+        let time = clock.now().wallTime.components.seconds
+        guard let state = disk.withLock({ $0.backedUpState }) else { return }
+        try? withStorage { storage in
+            try storage.store.commit(expecting: storage.header.generation.keyID, writing: nil, for: .bookkeeping) {
+                try $0.notes.set(.lastBackup, to: LastBackup(time: time, state: state).encoded)
+            }
+        }
+    }
+
+    /// How a file stands to this vault, given its first ``BackupOrigin/length`` bytes.
+    package func relation(toBackupStartingWith start: Secret) throws -> BackupRelation {
+        let source = try backupSource()
+        return try BackupIdentity(ofBackupStartingWith: start)?
+            .relation(toVaultWith: source.rescue, lineage: source.snapshot.records.lineage.states()) ?? .notABackup
+    }
+
+    /// Whether a backup that was made since the last rotation is whole, and still as it was written. It asks for no key.
+    package func isIntact(backup read: (Int) throws -> [UInt8]) throws -> Bool {
+        let root = try backupSource().root
+        return try withoutActuallyEscaping(read) { read in
+            do {
+                var reader = try BackupFormat.Reader(read: read)
+                let key = try reader.key(under: root)
+                while true { if case .end(let lineage) = try reader.next(with: key) { return !lineage.isEmpty } }
+            } catch let error as MortiseError where error.code == .damaged || error.code == .badInput {
+                return false
+            }
+        }
+    }
+
+    private func backupSource() throws -> Source {
+        try withDisk { disk in
+            let storage = Result { try load(&disk) }
+            guard case .success(let storage) = storage else {
+                // A managed vault's trouble is for its authority to mend.
+                if try disk.folder.address() != nil { _ = try storage.get() }
+                return try Self.unkeyedSource(from: openStore(&disk).snapshot())
+            }
+            let header = storage.header
+            try header.checkPersonal(
+                because: "has no backup", .advice("Its authority holds the data, and `mortise sign-in` brings it back.")
+            )
+            expireHistory(in: storage)
+            let root = try BackupRoot(
+                in: storage.store.records.notes, under: storage.headerKey, generation: header.generation)
+            return Source(
+                snapshot: try storage.store.snapshot(), rescue: try Rescue(header.rescue()).forBackup,
+                protection: header.protection, root: root ?? .unkeyed)
+        }
+    }
+
+    private static func unkeyedSource(from snapshot: Snapshot) throws -> Source {
+        let row = try snapshot.row()
+        guard try snapshot.records.notes.vouchesForRescue(row.rescue), let rescue = try? Rescue(row.rescue) else {
+            throw MortiseError(.damaged, "The vault's recovery wrapper is damaged.", remedy: .restoreBackup)
+        }
+        return Source(snapshot: snapshot, rescue: rescue.forBackup, protection: row.protection ?? .tpm, root: .unkeyed)
+    }
+
+    /// The same damage with the names of what it struck. Nil while the vault is locked.
+    private func naming(_ omissions: BackupDump.Omissions, _ outcome: String, _ lease: Lease?) -> MortiseError? {
+        guard let vault = lease.map({ UnlockedVault(vault: self, lease: $0) }) ?? (try? unlocked()) else { return nil }
+        let records = omissions.records > 0 ? try? vault.forEachRecord(outcome: outcome) { _ in } : nil
+        let documents = omissions.documents > 0 ? try? vault.documentDamage(outcome: outcome) {} : nil
+        return MortiseError(joining: records, documents).flatMap {
+            MortiseError(joining: $0, omissions.formerError(outcome))
+        }
+    }
 }
 
-extension DeviceProtection {
-    func checkMove(to new: DeviceProtection, isAgreed: Bool) throws {
-        guard self == .software || new != .software || isAgreed else { throw MortiseError.leavingHardware }
+extension UnlockedVault {
+    /// Writes a backup as ``Vault/backUp(to:)`` does, but only while the vault stays unlocked.
+    ///
+    /// Returns an error that names what is damaged, if anything is.
+    public func backUp(to write: ([UInt8]) throws -> Void) throws -> MortiseError? {
+        try vault.backUp { piece in
+            try checkStillUnlocked()
+            try write(piece)
+        }.damage
+    }
+}
+
+/// The note of a vault's last backup.
+struct LastBackup {
+    let time: Int64
+    let state: ContentState
+
+    var encoded: [UInt8] {
+        ByteWriter.bytes { writer in
+            writer.i64(time)
+            state.write(to: &writer)
+        }
+    }
+}
+
+extension LastBackup {
+    init?(in notes: Notes) throws {
+        guard let stored = try notes.value(.lastBackup) else { return nil }
+        self = try ByteReader.decode(Secret(copying: stored)) {
+            LastBackup(time: try $0.i64(), state: try ContentState(from: &$0))
+        }
     }
 }

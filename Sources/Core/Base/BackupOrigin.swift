@@ -1,31 +1,19 @@
-/// Whose a backup is, as its first bytes say in the clear. A client reads this before it writes over a file.
-package struct BackupOrigin {
+/// What can be told about a file from its first bytes, before a backup is written over it.
+package enum BackupOrigin {
     /// What every backup starts with.
     package static let signature = Array("mortise backup\n\0".utf8)
-    /// More than enough of the start to read it from.
+    /// More than enough of the start to tell whose backup it is.
     package static let length = 512
+}
 
-    private let vaultID: [UInt8]
-    private let recoverySalt: [UInt8]
-
-    /// Nil unless `start` is that of a backup.
-    package init?(_ start: Secret) {
-        guard start.withExposedBytes({ $0.starts(with: Self.signature) }) else { return nil }
-        var reader = ByteReader(start.withExposedBytes { Secret(copying: $0.dropFirst(Self.signature.count)) })
-        do {
-            // The format, and the length of the rescue.
-            _ = (try reader.u32(), try reader.u32())
-            vaultID = try reader.bytes()
-            // The key ID, and the recovery enrolment's ID, kind and options.
-            _ = (try reader.bytes(), try reader.text(), try reader.text(), try reader.pairs())
-            recoverySalt = try reader.bytes()
-        } catch {
-            return nil
-        }
-    }
-
-    /// Whether the two are of one vault, or one is of a vault that was restored from the other.
-    package func isRelated(to other: BackupOrigin) -> Bool {
-        vaultID == other.vaultID || recoverySalt == other.recoverySalt
-    }
+/// How a file stands to a vault.
+package enum BackupRelation: String, Sendable {
+    /// A backup of the vault as it is now.
+    case current
+    /// A backup of a state that the vault has been through, so a new one may replace it.
+    case ancestor
+    /// A backup of this vault or of a copy of it, which may hold something that the vault never had.
+    case diverged
+    case otherVault
+    case notABackup
 }

@@ -1,9 +1,11 @@
 /// What a backup holds.
-package struct BackupSummary: Sendable {
-    package var records = 0
-    package var documents = 0
-    /// Names what was left out.
-    package var damage: MortiseError?
+public struct BackupSummary: Sendable {
+    /// How many records, without former versions.
+    public package(set) var records = 0
+    /// How many documents, without former versions.
+    public package(set) var documents = 0
+    /// Says what is damaged, and so was left out. Such a backup should not take the place of a whole one.
+    public package(set) var damage: MortiseError?
 
     package init() {}
 }

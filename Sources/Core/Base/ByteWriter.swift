@@ -39,6 +39,9 @@ package struct ByteWriter: ~Copyable {
         count += bytes.count
     }
 
+    /// Takes back all but the first `count` bytes. What was `written` before must no longer be in use.
+    package mutating func truncate(to count: Int) { self.count = min(self.count, count) }
+
     @usableFromInline @inline(never)
     mutating func grow(by extra: Int) {
         let larger = WipedMemory.zeroed(capacity: max(2 * room.count, count + extra))

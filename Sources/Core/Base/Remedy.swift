@@ -33,6 +33,8 @@ package enum Remedy: Equatable, Sendable {
     case mendRecords
     case listDocuments
     case mendDocuments
+    case mendHistory
+    case readOnlyDisk
     case treatAsDocument
     /// A factor's own advice, and then what to do if it is lost for good.
     case absent(String?)

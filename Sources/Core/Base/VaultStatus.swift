@@ -15,6 +15,12 @@ public struct VaultStatus: Equatable, Sendable {
     /// The ways that open it now, the main way first.
     public package(set) var ways: [String] = []
 
+    /// When the last backup was made, in seconds since 1970. Nil if none is known.
+    public package(set) var lastBackup: Int64?
+
+    /// Whether anything that a backup holds has changed since the last one.
+    public package(set) var hasChangedSinceBackup = true
+
     package var remedy: Remedy?
     /// Nil for a personal vault.
     package var managed: ManagedStatus?

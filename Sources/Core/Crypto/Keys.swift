@@ -23,7 +23,7 @@ typealias ProviderKey = LockedKey<Role.Provider>
 typealias HeaderKey = LockedKey<Role.Header>
 /// Encrypts one version of one record.
 typealias RecordKey = TransientKey<Role.Record>
-/// Encrypts one version of one document.
+/// Encrypts the versions of one document that are written between two rotations. Each derives its own key from it.
 typealias DocumentKey = TransientKey<Role.Document>
 /// Encrypts one backup.
 typealias BackupKey = TransientKey<Role.Backup>
@@ -37,6 +37,7 @@ enum Role {
     enum Record {}
     enum Document {}
     enum Backup {}
+    enum Log {}
     enum Signing {}
 }
 

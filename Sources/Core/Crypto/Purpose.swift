@@ -15,6 +15,9 @@ package enum Purpose: String {
     case documentKey = "document key"
     case backupKey = "backup key"
     case backupFrame = "backup frame"
+    case storedBackupRoot = "stored backup root"
+    case logKeys = "log keys"
+    case loggedName = "logged name"
     case dataRequest = "data request"
     case dataAnswer = "data answer"
     case spooledPage = "spooled page"
@@ -34,6 +37,8 @@ package enum Purpose: String {
     case documentTag = "document tag"
     case nameKey = "name key"
     case siteTag = "site tag"
+    case backupFrameKey = "backup frame key"
+    case backupRoot = "backup root"
     case anchor
     case boot
     case importFingerprint = "import fingerprint"

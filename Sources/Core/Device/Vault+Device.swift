@@ -100,7 +100,7 @@ extension Vault {
         // Those that a new vault finds in its journal are some other database's, which may come back.
         let spare = current != new.binding ? [new.binding] : new.isFirst ? [] : all.filter { $0 != current }
         try destroy(bindings: spare)
-        try disk.folder.remove(database: disk.folder.unfinishedDatabase)
+        try VaultFolder.remove(database: disk.folder.unfinishedDatabase)
         let kept = all.filter { !spare.contains($0) }
         if store == nil {
             try documents.deleteDrafts()

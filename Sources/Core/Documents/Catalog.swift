@@ -1,23 +1,10 @@
-/// What the account key wraps for one version of a document.
-struct DocumentHead: Sendable {
-    var id = DocumentID()
-    var key = DocumentKey()
-    var name: Name
-    var size = 0
-
-    /// What its file is bound to. No rotation changes that: each version has one key, so its ID is the key's too.
-    func context(inVault vaultID: [UInt8]) -> Secret {
-        Context(purpose: .document, vaultID: vaultID, keyID: id.bytes, object: id.bytes)
-            .encoded(algorithm: "Cobblestone-256")
-    }
-}
-
 /// Finds, reads and writes the entries of documents. It lives for one visit to the database, and touches no file.
 struct Catalog {
     typealias Row = DocumentTable.Row
 
     let table: DocumentTable
     let keys: VaultKeys
+    let history: History
 
     /// The name and size of every document whose entry is sound, in order, and an account of the rest.
     func entries() throws -> (sound: [(name: Name, size: Int)], damage: Damage) {
@@ -50,49 +37,95 @@ struct Catalog {
     /// Asks only the index, which is enough for a hint.
     func seemsToHave(_ name: Name) -> Bool { (try? table.row(tagged: tag(of: name))) != nil }
 
-    /// Enters a version, and returns the one that it replaces.
-    func set(_ head: DocumentHead) throws -> DocumentID? {
-        let old = try table.row(tagged: tag(of: head.name)).flatMap { name(in: $0) == head.name ? $0 : nil }
-        try table.write(row(old?.number ?? table.nextNumber(), holding: head))
-        return old.flatMap(ownFile)
+    /// The slot and key for the next version of a document. After a rotation they are new, so that a former account
+    /// key reads nothing that is written later.
+    func slot(forNextVersionOf name: Name) throws -> (slot: [UInt8], key: DocumentKey) {
+        guard let head = try indexedRow(named: name).flatMap(head), head.origin == keys.generation.keyID else {
+            return (.random(count: identifierBytes), DocumentKey())
+        }
+        return (head.id.slot, head.key)
     }
 
-    /// Removes an entry, even a damaged one, and returns the version that it named.
-    func remove(_ name: Name) throws -> DocumentID? {
+    /// Makes a version the current one, and returns whether it replaces another.
+    @discardableResult
+    func set(_ head: DocumentHead, checksum: Int64?) throws -> Bool {
+        let old = try indexedRow(named: head.name)
+        try table.write(row(old?.number ?? table.nextNumber(), holding: head, checksum: checksum))
+        if let old { try retire(old, named: head.name, isRemoval: false) }
+        return old != nil
+    }
+
+    /// Moves an entry to the history, even a damaged one.
+    func remove(_ name: Name) throws {
         let row = try find(name)
         try table.delete(row)
-        return ownFile(of: row)
+        try retire(row, named: name, isRemoval: true)
+    }
+
+    func rename(_ name: Name, to new: Name) throws {
+        _ = try head(named: name)
+        try checkIsFree(new)
+        try table.write(moved(find(name), to: new, under: self, isFormer: false))
+        // They are added anew, the oldest first, and so come before any that a removed document left under that name.
+        for var entry in try formerVersions(of: name).reversed() {
+            guard let row = entry.document else { continue }
+            try history.table.history.delete(entry)
+            entry.number = nil
+            entry.version = .document(moved(row, to: new, under: self, isFormer: true))
+            try history.table.history.write(entry)
+        }
+    }
+
+    func checkIsFree(_ name: Name) throws {
+        do { try require(name) } catch let error as MortiseError where error.code == .notFound { return }
+        throw MortiseError(
+            .failed, "There is a document named \(name.text.quoted) already. Nothing was renamed.",
+            remedy: .advice("Choose another name, or remove that document first."))
+    }
+
+    func formerVersions(of name: Name) throws -> [HistoryTable.Entry] {
+        try history.table.history.entries(tagged: tag(of: name))
     }
 
     /// Moves every entry under `newKeys`, and returns the names of those that are damaged. No file is touched.
     func rotate(to newKeys: VaultKeys, check: () throws -> Void) throws -> [Name] {
-        let next = Catalog(table: table, keys: newKeys)
+        let next = Catalog(table: table, keys: newKeys, history: history)
         var (taken, damaged): (Set<Name>, [Name]) = ([], [])
         let isWhole = try table.forEachRow { row in
             try check()
             let (head, known) = (head(in: row), name(in: row))
             let name = known.flatMap { taken.insert($0).inserted ? $0 : nil } ?? .forDamaged()
             if head?.name != name { damaged.append(name) }
-            guard var head else {
-                // It stays just as it is, with the key that it needs, so that it can still be repaired.
-                var kept = next.row(row.number, row.id, named: name, key: row.key)
-                kept.retired = keys.retire(row.retired, of: row.id.bytes, under: newKeys)
-                return try table.write(kept)
-            }
-            head.name = name
-            try table.write(next.row(row.number, holding: head))
+            try table.write(moved(row, to: name, under: next, isFormer: false))
         }
         // This has the database rebuilt, and the rotation made again.
         guard isWhole, try table.discarded() != nil else { throw Database.malformed }
         return damaged.sorted()
     }
 
-    /// A damaged row may point at another's file, which must not be deleted with it.
-    private func ownFile(of row: Row) -> DocumentID? {
-        if head(in: row) != nil { return row.id }
-        var isShared = false
-        let isWhole = try? table.forEachRow { isShared = isShared || $0.id == row.id }
-        return isWhole == true && !isShared ? row.id : nil
+    /// A row with another name, or under other keys.
+    func moved(_ row: Row, to name: Name, under next: Catalog, isFormer: Bool) -> Row {
+        guard var head = head(in: row) else {
+            // It stays just as it is, with the key that it needs, so that it can still be repaired.
+            var kept = next.row(row.number, row.id, named: name, key: row.key)
+            kept.retired = keys.retire(row.retired, of: row.id.bytes, under: next.keys)
+            kept.checksum = isFormer ? nil : Checksum.ofDamaged
+            return kept
+        }
+        head.name = name
+        return next.row(row.number, holding: head, checksum: row.fileChecksum)
+    }
+
+    private func retire(_ row: Row, named name: Name, isRemoval: Bool) throws {
+        var former = row
+        former.tag = tag(of: name)
+        // Damage that the person has dealt with must not make every later backup count as partial.
+        if head(in: row) == nil { former.checksum = nil }
+        try history.keep(.document(former), isRemoval: isRemoval)
+    }
+
+    private func indexedRow(named name: Name) throws -> Row? {
+        try table.row(tagged: tag(of: name)).flatMap { self.name(in: $0) == name ? $0 : nil }
     }
 
     private func find(_ name: Name) throws -> Row {
@@ -114,32 +147,21 @@ struct Catalog {
         return Row(number: number, id: id, tag: tag(of: name), name: sealed, key: key)
     }
 
-    private func row(_ number: Int64, holding head: DocumentHead) -> Row {
-        let plaintext = ByteWriter.secret { writer in
-            writer.secret(head.key.secret)
-            writer.bytes(head.name.bytes)
-            writer.i64(Int64(head.size))
-        }
-        let sealed = keys.account.sealPadded(plaintext, in: context(.documentKey, head.id))
-        return row(number, head.id, named: head.name, key: sealed)
+    /// `checksum` is that of the file.
+    func row(_ number: Int64, holding head: DocumentHead, checksum: Int64?) -> Row {
+        var row = row(number, head.id, named: head.name, key: head.sealed(under: keys))
+        row.fileChecksum = checksum
+        return row
     }
 
     /// The row's name from its head or, if that is damaged, from the index.
-    private func name(in row: Row) -> Name? {
+    func name(in row: Row) -> Name? {
         head(in: row)?.name
             ?? keys.names.openPadded(row.name, in: context(.documentName, row.id))?
             .withExposedBytes { Name(stored: Array($0)) }
     }
 
-    private func head(in row: Row) -> DocumentHead? {
-        guard let plaintext = keys.account.openPadded(row.key, in: context(.documentKey, row.id)) else { return nil }
-        let head = try? ByteReader.decode(plaintext) {
-            DocumentHead(
-                id: row.id, key: try DocumentKey($0.secret()), name: Name(stored: try $0.bytes()),
-                size: Int(try $0.i64()))
-        }
-        return head.flatMap { 0...Cobblestone.longest ~= $0.size ? $0 : nil }
-    }
+    func head(in row: Row) -> DocumentHead? { DocumentHead(opening: row.key, of: row.id, with: keys) }
 
     private func context(_ purpose: Purpose, _ id: DocumentID) -> Context {
         keys.generation.context(purpose, object: id.bytes)

@@ -10,13 +10,32 @@ final class Cobblestone: @unchecked Sendable {
     static let headerBytes = saltBytes + commitmentBytes
     /// The longest message: one byte short of 2³⁸ full chunks.
     static let longest = (1 << 52) - 1
-    private static let saltBytes = 24
+    static let saltBytes = 24
     private static let nonceBytes = 12
     private static let commitmentBytes = 32
     private static let label = "c2sp.org/chunked-encryption@v1+AEAD_AES_256_GCM\0"
 
     /// The length of a message of `size` bytes once it is encrypted. There is always a last, short chunk.
     static func sealedSize(of size: Int) -> Int { headerBytes + size + (size / chunkBytes + 1) * tagBytes }
+
+    /// The reverse. Nil for a length that no encrypted message has.
+    static func size(ofSealed length: Int) -> Int? {
+        let body = length - headerBytes - tagBytes
+        let size = body - body / sealedChunkBytes * tagBytes
+        return body >= 0 && sealedSize(of: size) == length ? size : nil
+    }
+
+    /// Whether a file starts and ends as a message of `size` bytes under this key and context does.
+    static func isWhole(_ file: Descriptor, size: Int, key: DocumentKey, context: Secret) throws -> Bool {
+        let header = try file.read(upTo: headerBytes).withExposedBytes { Array($0) }
+        guard let cipher = try Cobblestone(decryptingUnder: key, context: context, header: header) else { return false }
+        let last = size / chunkBytes
+        var sealed = [UInt8](repeating: 0, count: size % chunkBytes + tagBytes)
+        _ = try sealed.withUnsafeMutableBytes { try file.read(into: $0, at: headerBytes + last * sealedChunkBytes) }
+        return try cipher.open(&sealed, from: last) != nil
+    }
+
+    var salt: [UInt8] { Array(header.prefix(Self.saltBytes)) }
 
     /// The salt and the commitment, with which the ciphertext starts.
     let header: [UInt8]
@@ -101,6 +120,24 @@ final class Cobblestone: @unchecked Sendable {
         try Self.check(EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, Int32(Self.tagBytes), sealed.start + count))
         var none: Int32 = 0
         return EVP_CipherFinal_ex(cipher, output.start, &none) == 1
+    }
+
+    /// Decrypts successive chunks, of which only the last may be short. Nil unless all are authentic.
+    func open(_ sealed: inout [UInt8], from first: Int) throws -> Secret? {
+        var isAuthentic = true
+        let plaintext = try sealed.withUnsafeMutableBytes { sealed in
+            try Secret(capacity: sealed.count) { output in
+                var count = 0
+                for (number, start) in zip(first..., stride(from: 0, to: sealed.count, by: Self.sealedChunkBytes)) {
+                    let chunk = UnsafeMutableRawBufferPointer(rebasing: sealed[start...].prefix(Self.sealedChunkBytes))
+                    isAuthentic = try decrypt(chunk: number, chunk, into: .init(rebasing: output[count...]))
+                    guard isAuthentic else { return 0 }
+                    count += chunk.count - Self.tagBytes
+                }
+                return count
+            }
+        }
+        return isAuthentic ? plaintext : nil
     }
 
     private func begin(chunk number: Int) throws {

@@ -11,7 +11,7 @@ public struct Document: Sendable {
     let vault: UnlockedVault
     let name: Name
 
-    /// Stores all that `body` appends, durably, in place of what the document held.
+    /// Stores all that `body` appends, durably, in place of what the document held, which is kept as a former version.
     ///
     /// Unless `body` returns and the whole reaches the disk, the old version stays. The vault is free meanwhile.
     public func write(_ body: (DocumentWriter) throws -> Void) throws { _ = try replace(body) }
@@ -33,46 +33,54 @@ public struct Document: Sendable {
 
     private func enter(_ writer: DocumentWriter) throws -> Bool {
         let folder = vault.vault.documents
-        let replaced = try vault.vault.withKeys(of: vault.lease) { storage, keys in
-            var replaced: DocumentID?
+        var hasReplaced = false
+        let discarded = try vault.vault.withKeys(of: vault.lease) { storage, keys in
             do {
-                try storage.store.commit(expecting: keys.generation.keyID, writing: nil) {
-                    replaced = try writer.enter(in: Records($0, keys: keys))
+                let discarded = try vault.vault.commit(.storing, to: storage, with: keys) { records in
+                    hasReplaced = try writer.enter(in: records)
                     // A commit that fails may yet have taken effect. The next start sees whether it did.
                     writer.keepsDraft = true
                 }
+                try folder.install([writer.id])
+                return discarded
             } catch let error as MortiseError where error == Database.diskFull {
                 writer.keepsDraft = false
                 throw error
             }
-            try Files.rename(folder.draft(writer.id), to: folder.file(writer.id))
-            return replaced
         }
-        replaced.map(folder.delete)
-        return replaced != nil
+        discarded.forEach(folder.delete)
+        return hasReplaced
     }
 
     /// Opens the present version. Throws `notFound` if there is none, and `damaged` if its file is not its own.
     public func open() throws -> DocumentReader {
-        let opened = try vault.reading { try OpenedDocument(named: name, in: $0, from: vault.vault.documents) }
+        do { return try openAsEntered() } catch let error as MortiseError
+            where error.code == .damaged && !vault.isManaged
+        {
+            let folder = vault.vault.documents
+            guard try vault.reading({ try CopyRepair(records: $0, folder: folder).canRepair(name) }) else {
+                throw error
+            }
+            try vault.commit { try CopyRepair(records: $0, folder: folder).repair(name) }
+            vault.vault.report(.copyRepaired(documents: 1))
+            return try openAsEntered()
+        }
+    }
+
+    private func openAsEntered() throws -> DocumentReader {
+        let opened = try vault.reading {
+            try OpenedDocument($0.catalog.head(named: name), in: $0, from: vault.vault.documents)
+        }
         do { return try DocumentReader(opened, in: vault) } catch { throw MortiseError(error) }
     }
 
-    /// Removes the document and its file, even if it is damaged.
+    /// Removes the document, even if it is damaged. ``undo(previous:)`` brings it back.
     public func remove() throws {
-        guard !vault.isManaged else {
-            return try vault.onErrand { errand in
-                try vault.reading { try $0.catalog.require(name) }
-                try errand.writeAndApply(ByteWriter.secret(Change.documentRemoved(name).write))
-            }
+        guard vault.isManaged else { return try vault.commit(.essential) { try $0.catalog.remove(name) } }
+        try vault.onErrand { errand in
+            try vault.reading { try $0.catalog.require(name) }
+            try errand.writeAndApply(ByteWriter.secret(Change.documentRemoved(name).write))
         }
-        var removed: DocumentID?
-        try vault.writing(scrubbing: true) { records in
-            removed = try records.catalog.remove(name)
-            try vault.vault.documents.discard(removed, in: records.table.documents)
-        }
-        // Deleting a large file takes a while, so the database is not held for it.
-        removed.map(vault.vault.documents.delete)
     }
 }
 
@@ -98,13 +106,13 @@ extension UnlockedVault {
     }
 
     /// Reads every document through, and returns an error that names the damaged ones. `check` can abandon the work.
-    package func documentDamage(check: () throws -> Void) throws -> MortiseError? {
-        try forEachDocument(outcome: "cannot be read") { _, reader in try reader.forEachPart { _ in try check() } }
+    package func documentDamage(outcome: String = "cannot be read", check: () throws -> Void) throws -> MortiseError? {
+        try forEachDocument(outcome: outcome) { _, reader in try reader.forEachPart { _ in try check() } }
     }
 
     /// The paths of files among the documents that belong to none.
     package func strayFiles() throws -> [String] {
-        try reading { try vault.documents.strays(from: $0.table.documents) }
+        try reading { try vault.documents.strays(from: $0.table) }
     }
 
     /// Calls `action` the moment that this stops being unlocked, whatever the cause, while the result is kept.
@@ -138,5 +146,5 @@ extension Vault {
 
 extension Records {
     /// The documents of the same visit to the database.
-    var catalog: Catalog { Catalog(table: table.documents, keys: cipher.keys) }
+    var catalog: Catalog { Catalog(table: table.documents, keys: cipher.keys, history: history) }
 }

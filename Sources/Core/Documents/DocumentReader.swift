@@ -8,6 +8,7 @@ public final class DocumentReader {
 
     /// The document's length in bytes.
     public let size: Int
+    let id: DocumentID
     private let name: Name
     private let vault: UnlockedVault
     private let file: Descriptor
@@ -17,12 +18,15 @@ public final class DocumentReader {
 
     init(_ opened: OpenedDocument, in vault: UnlockedVault) throws {
         let head = opened.head
+        id = head.id
         (size, name, self.vault, file) = (head.size, head.name, vault, opened.file)
         guard try file.status().st_size == Cobblestone.sealedSize(of: size) else {
             throw MortiseError(damagedDocument: name, "its file is cut short, has grown, or is another's")
         }
         let header = try file.read(upTo: Cobblestone.headerBytes).withExposedBytes { Array($0) }
-        guard let cipher = try Cobblestone(decryptingUnder: head.key, context: opened.context, header: header) else {
+        guard header.starts(with: id.salt),
+            let cipher = try Cobblestone(decryptingUnder: head.key, context: opened.context, header: header)
+        else {
             throw MortiseError(damagedDocument: name, "its file is not the one that was written")
         }
         self.cipher = Revocable(cipher, under: vault.lease)
@@ -30,6 +34,7 @@ public final class DocumentReader {
 
     /// A second reader of the same version, which another thread can use at the same time.
     package init(alongside other: DocumentReader) throws {
+        id = other.id
         (size, name, vault, file) = (other.size, other.name, other.vault, other.file)
         cipher = Revocable(try other.cipher.use(Cobblestone.init(copying:)), under: vault.lease)
     }
@@ -106,13 +111,15 @@ struct OpenedDocument: Sendable {
     let context: Secret
     let file: Descriptor
 
-    init(named name: Name, in records: Records, from folder: DocumentFolder) throws {
-        head = try records.catalog.head(named: name)
+    init(_ head: DocumentHead, in records: Records, from folder: DocumentFolder) throws {
+        self.head = head
         context = head.context(inVault: records.cipher.keys.generation.vaultID)
-        // It is still a draft if the disk failed between the commit and the renaming.
-        guard let path = try [folder.file(head.id), folder.draft(head.id)].first(where: Files.exists) else {
-            throw MortiseError(damagedDocument: name, "its file is missing")
+        guard let file = try folder.open(head.id) else {
+            let isMissing = try folder.occupant(ofSlot: head.id.slot) == nil
+            throw MortiseError(
+                damagedDocument: head.name,
+                isMissing ? "its file is missing" : "its file is not the one that was written")
         }
-        file = try Descriptor(path: path)
+        self.file = file
     }
 }

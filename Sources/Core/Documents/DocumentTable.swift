@@ -1,18 +1,4 @@
-/// Names one version of one document, and its file.
-struct DocumentID: Hashable, Sendable {
-    var bytes = [UInt8].random(count: identifierBytes)
-}
-
-extension DocumentID {
-    /// Nil for a name that no version's file has.
-    init?(fileName: String) {
-        let digits = fileName.compactMap(\.hexDigitValue)
-        bytes = stride(from: 1, to: digits.count, by: 2).map { UInt8(digits[$0 - 1] << 4 | digits[$0]) }
-        guard bytes.count == identifierBytes, bytes.hex == fileName else { return nil }
-    }
-}
-
-/// The rows of documents, all ciphertext but for their IDs. A vault has no such tables until its first document.
+/// The rows of documents, all ciphertext but for their IDs.
 struct DocumentTable {
     struct Row {
         var number: Int64
@@ -24,20 +10,31 @@ struct DocumentTable {
         var key: [UInt8] = []
         /// Empty, unless the row was set aside: then the account key that it was last sealed under.
         var retired: [UInt8] = []
+        /// The exclusive or of two ``Checksum``s: the file's, and that of `id` and `key`. Nil where none is known.
+        var checksum: Int64?
+
+        /// What the file's checksum must be, if this row is sound. `key` must be set first.
+        var fileChecksum: Int64? {
+            get { checksum.map { $0 ^ ownChecksum } }
+            set { checksum = newValue.map { $0 ^ ownChecksum } }
+        }
+
+        private var ownChecksum: Int64 { Checksum.of(key, after: Checksum.of(id.bytes, after: 0)) }
     }
 
     // The index repeats the ID, so that a bad page of rows does not part files from the vault.
-    private static let schema = """
+    static let schema = """
         CREATE TABLE documents (
             number INTEGER PRIMARY KEY, id BLOB NOT NULL, tag BLOB NOT NULL, name BLOB NOT NULL, key BLOB NOT NULL,
-            retired BLOB);
+            retired BLOB, checksum INTEGER);
         CREATE INDEX documents_by_tag ON documents (tag, id);
-        CREATE TABLE discarded (id BLOB NOT NULL);
+        CREATE TABLE discarded (id BLOB NOT NULL)
         """
 
     let database: Database
 
-    private var exists: Bool {
+    /// Format 1 has no such tables until its first document.
+    var exists: Bool {
         get throws { try database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'documents'") > 0 }
     }
 
@@ -85,6 +82,13 @@ struct DocumentTable {
         return rows
     }
 
+    /// The current versions. Nil if a bad page hides some.
+    func ids() throws -> [DocumentID]? {
+        try Database.unlessMalformed {
+            try database.query("SELECT id FROM documents NOT INDEXED") { DocumentID(bytes: $0.blob(0)) }
+        }
+    }
+
     func count() throws -> Int { try exists ? Int(database.integer("SELECT count(*) FROM documents")) : 0 }
 
     /// The same by the rows themselves, and not by their index.
@@ -93,16 +97,15 @@ struct DocumentTable {
     /// It skips ahead at random, so that a new row does not take the number of one that damage hides.
     func nextNumber() throws -> Int64 {
         let step = Int64.random(in: 1...1 << 24)
-        let highest = try exists ? database.integer("SELECT max(number) FROM documents") : 0
+        let highest = try database.integer("SELECT max(number) FROM documents")
         guard highest <= .max - step else { throw Database.malformed }
         return highest + step
     }
 
     func write(_ row: Row) throws {
-        if try !exists { try database.execute(Self.schema) }
         try database.run(
-            "INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?)", .integer(row.number), .blob(row.id.bytes),
-            .blob(row.tag), .blob(row.name), .blob(row.key), row.retired.isEmpty ? .null : .blob(row.retired))
+            "INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", .integer(row.number), .blob(row.id.bytes),
+            .blob(row.tag), .blob(row.name), .blob(row.key), .unlessEmpty(row.retired), .optional(row.checksum))
     }
 
     func delete(_ row: Row) throws { try database.run("DELETE FROM documents WHERE number = ?", .integer(row.number)) }
@@ -117,7 +120,6 @@ struct DocumentTable {
     }
 
     func setDiscarded(_ ids: [DocumentID]) throws {
-        if try !exists { try database.execute(Self.schema) }
         try database.run("DELETE FROM discarded")
         for id in ids { try database.run("INSERT INTO discarded VALUES (?)", .blob(id.bytes)) }
     }
@@ -125,13 +127,13 @@ struct DocumentTable {
     /// Copies all that can be read, for a rebuild.
     func copy(to copy: DocumentTable) throws {
         try forEachRow(copy.write)
-        if try copy.exists { try copy.setDiscarded(discarded() ?? []) }
+        try copy.setDiscarded(discarded() ?? [])
     }
 
     private static func row(_ row: Database.Row) -> Row {
         Row(
             number: row.integer(0), id: DocumentID(bytes: row.blob(1)), tag: row.blob(2), name: row.blob(3),
-            key: row.blob(4), retired: row.blob(5))
+            key: row.blob(4), retired: row.blob(5), checksum: row.optionalInteger(6))
     }
 }
 

@@ -11,6 +11,7 @@ public final class DocumentWriter {
     private let lease: Lease
     private let secrets: Revocable<(head: DocumentHead, cipher: Cobblestone)>
     private let file: Descriptor
+    private let checksum = Checksum()
     private let databaseSize: Int
     private var ciphertext = [UInt8](repeating: 0, count: batchBytes + batchBytes / 1024 + Cobblestone.tagBytes)
     private var (size, stored, submitted, charged) = (0, 0, 0, 0)
@@ -22,9 +23,12 @@ public final class DocumentWriter {
     var copy: ((UnsafeRawBufferPointer) throws -> Void)?
 
     init(named name: Name, in records: Records, of vault: Vault, under lease: Lease) throws {
-        let head = DocumentHead(name: name)
-        let context = head.context(inVault: records.cipher.keys.generation.vaultID)
-        let cipher = try Cobblestone(encryptingUnder: head.key, context: context)
+        let generation = records.cipher.keys.generation
+        let (slot, key) = try records.catalog.slot(forNextVersionOf: name)
+        let context = DocumentHead.context(ofSlot: slot, inVault: generation.vaultID)
+        let cipher = try Cobblestone(encryptingUnder: key, context: context)
+        let head = DocumentHead(
+            id: DocumentID(slot: slot, salt: cipher.salt), key: key, name: name, origin: generation.keyID)
         (id, self.vault, self.lease, secrets) = (head.id, vault, lease, Revocable((head, cipher), under: lease))
         databaseSize = try records.table.database.size()
         try vault.documents.make()
@@ -67,16 +71,25 @@ public final class DocumentWriter {
         isOpen = false
     }
 
-    /// Enters the finished draft within a transaction, and returns the version that it replaces.
-    func enter(in records: Records) throws -> DocumentID? {
+    /// Enters the finished draft within a transaction, and returns whether it replaces a version.
+    @discardableResult
+    func enter(in records: Records) throws -> Bool {
+        let hasReplaced = try records.catalog.set(finishedHead(), checksum: checksum.value)
+        if !hasReplaced { try vault.checkCount(of: records.table.documents) }
+        return hasReplaced
+    }
+
+    /// The row of the finished draft, for the history.
+    func formerRow(in records: Records) throws -> DocumentTable.Row {
+        records.catalog.row(0, holding: try finishedHead(), checksum: checksum.value)
+    }
+
+    private func finishedHead() throws -> DocumentHead {
         var head = try secrets.use { $0.head }
         head.size = size
         // An entry without its file would cost the old version too.
         guard try Files.exists(file.name) else { throw MortiseError.changedMeanwhile }
-        let replaced = try records.catalog.set(head)
-        if replaced == nil { try vault.checkCount(of: records.table.documents) }
-        try vault.documents.discard(replaced, in: records.table.documents)
-        return replaced
+        return head
     }
 
     private func step(_ body: () throws -> Void) throws {
@@ -90,6 +103,7 @@ public final class DocumentWriter {
     private func store(_ bytes: UnsafeRawBufferPointer) throws {
         try charge(bytes.count)
         try file.write(bytes, at: stored)
+        checksum.add(bytes)
         stored += bytes.count
         guard stored - submitted >= Self.writebackBytes else { return }
         // Whole pages only: one that is on its way to the disk may hold up the next write to it.
@@ -110,7 +124,7 @@ public final class DocumentWriter {
 }
 
 extension Vault {
-    fileprivate func checkCount(of table: DocumentTable) throws {
+    func checkCount(of table: DocumentTable) throws {
         guard let limit = allowance?.records, try table.count() > limit else { return }
         throw MortiseError(overQuota: "The vault is at its quota of \(limit.counting("document")).", "records")
     }

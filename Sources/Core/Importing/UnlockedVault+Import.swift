@@ -36,8 +36,7 @@ extension UnlockedVault {
 
         if isDryRun { return try reading(run) }
         var summary = ImportSummary()
-        // The log has held all of it, and would otherwise stay that large.
-        try writing(scrubbing: true) { records in
+        try writing { records in
             let (database, tags) = (records.table.database, try (records.table.count() ?? 0) + count)
             try vault.growing(records.table) {
                 summary = try database.withLargeCache(forTags: tags) {

@@ -60,7 +60,7 @@ extension Vault {
             try disk.folder.create()
             return disk.folder
         }
-        defer { try? folder.remove(database: folder.unfinishedDatabase) }
+        defer { try? VaultFolder.remove(database: folder.unfinishedDatabase) }
 
         try binding(header, isFirst: !replacing) {
             try enroller.committing {
@@ -78,8 +78,7 @@ extension Vault {
                     if let tie = draft.header.membership?.tie, tie != former?.membership?.tie {
                         throw MortiseError.changedMeanwhile
                     }
-                    // Its log is about to go, and it must be whole without that until it is replaced.
-                    try disk.storage?.store.emptyLog()
+                    try disk.storage?.store.prepareForReplacement()
                     unload(&disk)
                     try disk.folder.setAddress(draft.header.membership?.address)
                     try disk.folder.install()
@@ -113,8 +112,12 @@ extension Vault {
     private func build(_ draft: Draft, in folder: VaultFolder, keys: VaultKeys, fill: (Records) throws -> Void) throws {
         let header = try draft.sealed(under: keys)
         let device = try device(of: header)
-        let row = try HeaderRow(header, sealedUnder: HeaderKey(device.open(header.binding).headerKey))
-        try Store.build(at: folder.unfinishedDatabase, row: row) { try fill(Records($0, keys: keys)) }
+        let headerKey = try HeaderKey(device.open(header.binding).headerKey)
+        try Store.build(at: folder.unfinishedDatabase, row: HeaderRow(header, sealedUnder: headerKey)) { table in
+            let records = Records(table, keys: keys)
+            try records.renewSideKeys(for: keys, headerKey: headerKey)
+            try fill(records)
+        }
         try device.setAnchor(header.anchor, of: header.binding)
     }
 }

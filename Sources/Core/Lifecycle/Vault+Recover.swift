@@ -68,7 +68,7 @@ extension Vault {
                     .wrongSecret, error.message, remedy: .advice("Try again, with the newest recovery key."))
             }
             report(.recovered)
-            return try admit(lease)
+            return try admit(lease, telling: conversation)
         }
     }
 

@@ -31,5 +31,10 @@ package struct PlainRecord: Sendable {
 
     var values: [Name: Secret] { storedFields.reduce(into: [:]) { $0[$1.name] = $1.value } }
 
+    /// Whether it has just these fields, which are in order of their names.
+    func has(_ fields: [Field]) -> Bool {
+        storedFields.elementsEqual(fields) { $0.name == $1.name && $0.value.matches($1.value) }
+    }
+
     func renamed(_ name: Name) -> PlainRecord { PlainRecord(name, like: self) }
 }

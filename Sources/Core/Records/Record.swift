@@ -12,7 +12,7 @@ public struct Record: Sendable {
     /// The names of its fields, in order.
     public func fieldNames() throws -> [String] { try vault.reading { try $0.fieldNames(of: name) }.map(\.text) }
 
-    /// Stores up to 1 MiB in a field, durably, and makes the record if need be.
+    /// Stores up to 1 MiB in a field, durably, and makes the record if need be. What it was before is kept.
     public func set(_ field: String, to value: Secret) throws { try set(field, to: value, ifAbsent: false) }
 
     /// With `ifAbsent`, a field that has a value keeps it, and this throws `failed`.
@@ -29,6 +29,6 @@ public struct Record: Sendable {
         }
     }
 
-    /// Removes the record with all its fields, even if it is damaged.
-    public func remove() throws { try vault.writing(scrubbing: true) { try $0.remove(name) } }
+    /// Removes the record with all its fields, even if it is damaged. ``undo(previous:)`` brings it back.
+    public func remove() throws { try vault.writing(.essential) { try $0.remove(name) } }
 }

@@ -61,6 +61,23 @@ struct RecordCipher {
         head.key.openPadded(sealed, in: context(field, of: head, row: id))
     }
 
+    /// A record's row and values, under a new key: whoever once had an old one learns nothing that is written from now on.
+    func seal(_ record: PlainRecord, row id: Int64) throws -> (row: RecordTable.Row, values: [[UInt8]]) {
+        let head = try newHead(name: record.storedName, fields: record.storedFields.map { $0.name })
+        let values = record.storedFields.map { seal($0.value, as: $0.name, of: head, row: id) }
+        var row = row(id, holding: head)
+        row.checksum = Checksum.ofRecord(id, head: row.key, values: values)
+        return (row, values)
+    }
+
+    /// Every field. Nil if any is damaged or missing.
+    func open(_ values: [[UInt8]], of head: RecordHead, row id: Int64) -> [Field]? {
+        let fields = zip(head.fields, values).compactMap { name, sealed in
+            open(sealed, as: name, of: head, row: id).map { Field(name: name, value: $0) }
+        }
+        return fields.count == head.fields.count ? fields : nil
+    }
+
     func context(_ purpose: Purpose, row id: Int64) -> Context {
         keys.generation.context(purpose, object: withUnsafeBytes(of: id.bigEndian) { Array($0) })
     }

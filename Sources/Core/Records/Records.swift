@@ -2,10 +2,15 @@
 struct Records {
     let table: RecordTable
     let cipher: RecordCipher
+    let history: History
     /// Set while a managed vault only tries a write out.
     var rehearsal: Rehearsal?
 
-    init(_ table: RecordTable, keys: VaultKeys) { (self.table, cipher) = (table, RecordCipher(keys: keys)) }
+    init(_ table: RecordTable, keys: VaultKeys, retention: Retention = Retention()) {
+        self.table = table
+        cipher = RecordCipher(keys: keys)
+        history = History(table, retention: retention)
+    }
 
     var logins: Logins { Logins(table: table.logins, keys: cipher.keys.provider, random: cipher.random) }
 
@@ -25,16 +30,18 @@ struct Records {
 
     func fieldNames(of name: Name) throws -> [Name] { try head(in: find(name), named: name).fields }
 
-    func value(of field: Name, in name: Name) throws -> Secret {
-        let row = try find(name)
+    func value(of field: Name, in name: Name) throws -> Secret { try value(of: field, in: find(name), named: name) }
+
+    func value(of field: Name, in row: RecordTable.Row, named name: Name) throws -> Secret {
         let head = try head(in: row, named: name)
         guard let position = head.fields.firstIndex(of: field) else { throw missing(field, in: head) }
         return try value(at: position, of: head, row: row.id)
     }
 
-    func read(_ name: Name) throws -> PlainRecord {
-        let row = try find(name)
-        return PlainRecord(storedName: name, values: try values(of: head(in: row, named: name), row: row.id))
+    func read(_ name: Name) throws -> PlainRecord { try read(find(name), named: name) }
+
+    func read(_ row: RecordTable.Row, named name: Name) throws -> PlainRecord {
+        PlainRecord(storedName: name, values: try values(of: head(in: row, named: name), row: row.id))
     }
 
     func readIfPresent(_ name: Name) throws -> PlainRecord? { try search(name).map { _ in try read(name) } }
@@ -52,7 +59,7 @@ struct Records {
         }
         var values = try values(of: head, row: row.id, except: field)
         values[field] = value
-        try overwrite(row.id, with: PlainRecord(storedName: name, values: values))
+        try overwrite(row, with: PlainRecord(storedName: name, values: values), row: table.nextID())
     }
 
     func insert(_ record: PlainRecord) throws { try write(record, row: table.nextID()) }
@@ -60,21 +67,21 @@ struct Records {
     /// Inserts a record, or puts it in the place of the one with its name.
     func replace(_ record: PlainRecord) throws {
         guard let row = try search(record.storedName) else { return try insert(record) }
-        try overwrite(row.id, with: record)
+        try overwrite(row, with: record, row: table.nextID())
     }
 
     func remove(_ name: Name) throws {
-        try table.delete(find(name).id)
+        try retire(find(name), named: name, isRemoval: true)
         try rehearsal?.note(.recordRemoved(name))
     }
 
     // These two trust the index, since a sync cannot afford a pass over every name for each that is not there.
-    func replaceIfIndexed(_ record: PlainRecord) throws -> Bool {
-        try table.row(tagged: cipher.tag(of: record.storedName)).map { try overwrite($0.id, with: record) } != nil
+    func replaceIfIndexed(_ record: PlainRecord, row id: Int64) throws -> Bool {
+        try table.row(tagged: cipher.tag(of: record.storedName)).map { try overwrite($0, with: record, row: id) } != nil
     }
 
     func removeIfIndexed(_ name: Name) throws -> Bool {
-        try table.row(tagged: cipher.tag(of: name)).map { try table.delete($0.id) } != nil
+        try table.row(tagged: cipher.tag(of: name)).map { try retire($0, named: name, isRemoval: true) } != nil
     }
 
     private func values(of head: RecordHead, row id: Int64, except skipped: Name? = nil) throws -> [Name: Secret] {
@@ -83,9 +90,29 @@ struct Records {
         }
     }
 
-    private func overwrite(_ id: Int64, with record: PlainRecord) throws {
-        try table.deleteParts(of: id)
+    /// The new version gets an ID that no row has, since the old one's values stay where they are.
+    private func overwrite(_ old: RecordTable.Row, with record: PlainRecord, row id: Int64) throws {
+        try retire(old, named: record.storedName, isRemoval: false, unless: record)
         try write(record, row: id)
+    }
+
+    /// Moves a row to the history. One that is `same` is dropped, or storing a value again would push real versions out.
+    private func retire(_ row: RecordTable.Row, named name: Name, isRemoval: Bool, unless same: PlainRecord? = nil)
+        throws
+    {
+        var values = try Database.unlessMalformed { try table.values(of: row.id) } ?? []
+        let fields = cipher.head(in: row).flatMap { cipher.open(values, of: $0, row: row.id) }
+        try table.deleteRow(row.id)
+        if let fields, same?.has(fields) == true { return try table.deleteValues(of: row.id) }
+        if values.isEmpty, PartID.records ~= row.id {
+            values = RecordTable.noValues
+            try table.writeValues(values, of: row.id)
+        }
+        var former = row
+        former.tag = cipher.tag(of: name)
+        // Damage that the person has dealt with must not make every later backup count as partial.
+        former.checksum = fields.map { _ in Checksum.ofRecord(row.id, head: row.key, values: values) }
+        try history.keep(.record(former), isRemoval: isRemoval)
     }
 
     private func write(_ record: PlainRecord, row id: Int64) throws {
@@ -97,14 +124,20 @@ struct Records {
                 remedy: .advice("Store this value in another record."))
         }
         try rehearsal?.note(.record(record.storedName, fields: record.values))
-        // A new key at every write: whoever once had the old one learns nothing that is written from now on.
-        let head = try cipher.newHead(name: record.storedName, fields: fields.map { $0.name })
-        try table.write(cipher.row(id, holding: head))
-        try table.writeValues(fields.map { cipher.seal($0.value, as: $0.name, of: head, row: id) }, of: id)
-        for login in logins.rows(of: id, named: record.storedName, fields: fields) { try table.logins.write(login) }
+        try store(record, row: id)
     }
 
-    private func find(_ name: Name) throws -> RecordTable.Row {
+    /// Encrypts and writes a record that is known to be within the limits.
+    func store(_ record: PlainRecord, row id: Int64) throws {
+        let (row, values) = try cipher.seal(record, row: id)
+        try table.write(row)
+        try table.writeValues(values, of: id)
+        for login in logins.rows(of: id, named: record.storedName, fields: record.storedFields) {
+            try table.logins.write(login)
+        }
+    }
+
+    func find(_ name: Name) throws -> RecordTable.Row {
         if let row = try search(name) { return row }
         let absence = "There is no record named \(name.text.quoted)"
         guard catalog.seemsToHave(name) else {

@@ -17,7 +17,6 @@ extension UnlockedVault {
     package func revise(
         startingWith prefix: String, _ plan: ([PlainRecord], _ isTaken: (String) -> Bool) throws -> [Revision]
     ) throws {
-        var hasRemoved = false
         try writing { records in
             let (sound, names) = try records.survey(Name(normalizing: prefix))
             for revision in try plan(sound, { names.contains(Name(normalizing: $0)) }) {
@@ -28,11 +27,9 @@ extension UnlockedVault {
                     try vault.growing(records.table) { try records.replace(record) }
                 case .remove(let name):
                     try records.remove(Name(normalizing: name))
-                    hasRemoved = true
                 }
             }
         }
-        if hasRemoved { vault.flush() }
     }
 
     /// Throws once the vault has been locked. It waits for no disk, and does not count as a use.

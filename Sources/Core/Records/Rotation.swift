@@ -30,7 +30,10 @@ extension Records {
                 head.name = claim(formerName)
                 let (isSound, loginFields) = examine(values, of: head, row: row.id)
                 if head.name != formerName || !isSound { damaged.append(head.name) }
-                writes.add(next.row(row.id, holding: head).writing)
+                var moved = next.row(row.id, holding: head)
+                moved.checksum =
+                    isSound ? Checksum.ofRecord(row.id, head: moved.key, values: values) : Checksum.ofDamaged
+                writes.add(moved.writing)
                 for login in logins.rows(of: row.id, named: head.name, fields: loginFields) {
                     writes.add(login.writing)
                     filed.insert(login.id)
@@ -43,8 +46,30 @@ extension Records {
         return damaged.sorted()
     }
 
+    /// Moves every former version under `newKeys`. One that is damaged is kept, as a current one is.
+    func rotateHistory(to newKeys: VaultKeys, check: () throws -> Void) throws {
+        let next = Records(table, keys: newKeys)
+        let indexed = try table.history.count()
+        var visited = 0
+        let isWhole = try table.history.forEachEntry { entry in
+            try check()
+            visited += 1
+            var entry = entry
+            switch entry.version {
+            case .record(let row):
+                entry.version = .record(try moved(row, to: cipher.name(in: row) ?? .forDamaged(), under: next.cipher))
+            case .document(let row):
+                let name = catalog.name(in: row) ?? .forDamaged()
+                entry.version = .document(catalog.moved(row, to: name, under: next.catalog, isFormer: true))
+            }
+            try table.history.write(entry)
+        }
+        // This has the database rebuilt, and the rotation made again.
+        guard isWhole, visited == indexed else { throw Database.malformed }
+    }
+
     /// Opens every field, and returns those that logins are made from: none if one of those is damaged.
-    private func examine(_ sealed: [[UInt8]], of head: RecordHead, row id: Int64) -> (
+    func examine(_ sealed: [[UInt8]], of head: RecordHead, row id: Int64) -> (
         isSound: Bool, loginFields: [Field]
     ) {
         var (isSound, hasWholeLogin) = (true, true)
@@ -59,10 +84,11 @@ extension Records {
     }
 
     /// Keeps a head that does not open just as it is, with the key that it needs, so that it can still be repaired.
-    private func setAside(_ row: RecordTable.Row, named name: Name, under next: RecordCipher) -> RecordTable.Row {
+    func setAside(_ row: RecordTable.Row, named name: Name, under next: RecordCipher) -> RecordTable.Row {
         var kept = next.row(row.id, named: name, key: row.key)
         kept.retired = cipher.keys.retire(
             row.retired, of: cipher.context(.retiredKey, row: row.id).object, under: next.keys)
+        kept.checksum = Checksum.ofDamaged
         return kept
     }
 }

@@ -57,13 +57,36 @@ public struct UnlockedVault: Sendable {
         try vault.withKeys(of: lease) { storage, keys in try body(Records(storage.store.records, keys: keys)) }
     }
 
-    func writing(scrubbing: Bool = false, _ body: (Records) throws -> Void) throws {
-        guard !isManaged else { return try submit(body) }
-        try vault.withKeys(of: lease) { storage, keys in
-            try storage.store.commit(expecting: keys.generation.keyID, writing: nil) {
-                try body(Records($0, keys: keys))
-            }
-            if scrubbing { storage.store.scrub() }
+    /// Changes records in one transaction, in a managed vault once its authority has made the same changes.
+    func writing(_ intent: Store.Intent = .storing, _ body: (Records) throws -> Void) throws {
+        try isManaged ? submit(body) : commit(intent, body)
+    }
+
+    /// Runs `body` in one transaction of this device's database, and deletes the files that it has made needless.
+    func commit(_ intent: Store.Intent = .storing, _ body: (Records) throws -> Void) throws {
+        let discarded = try vault.withKeys(of: lease) { storage, keys in
+            try vault.commit(intent, to: storage, with: keys, body)
         }
+        // Deleting a large file takes a while, so the database is not held for it.
+        discarded.forEach(vault.documents.delete)
+    }
+}
+
+extension Vault {
+    /// Returns the documents' versions whose files are to be deleted.
+    func commit(_ intent: Store.Intent, to storage: Storage, with keys: VaultKeys, _ body: (Records) throws -> Void)
+        throws -> [DocumentID]
+    {
+        var discarded: [DocumentID] = []
+        var hasDestroyed = false
+        try storage.store.commit(expecting: keys.generation.keyID, writing: nil, for: intent) { table in
+            let records = Records(table, keys: keys, retention: Retention(storage.header.policy, clock: clock))
+            try body(records)
+            discarded = try records.history.discardFiles(in: documents)
+            hasDestroyed = records.history.destroyed > 0
+        }
+        // Where the policy keeps nothing, a removal is final, and must leave nothing in the log.
+        if hasDestroyed, intent == .essential, storage.header.policy.keepVersions == 0 { storage.store.scrub() }
+        return discarded
     }
 }

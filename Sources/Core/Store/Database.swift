@@ -9,6 +9,10 @@ final class Database: @unchecked Sendable {
         case blob([UInt8])
         case text(String)
         case null
+
+        static func optional(_ number: Int64?) -> Value { number.map(integer) ?? null }
+
+        static func unlessEmpty(_ bytes: [UInt8]) -> Value { bytes.isEmpty ? null : blob(bytes) }
     }
 
     /// A statement that gives no rows, with its values.
@@ -27,12 +31,22 @@ final class Database: @unchecked Sendable {
 
         func integer(_ column: Int32) -> Int64 { sqlite3_column_int64(statement, column) }
 
+        /// Nil for NULL, and for a column that the table does not have in format 1.
+        func optionalInteger(_ column: Int32) -> Int64? {
+            let isNull =
+                column >= sqlite3_column_count(statement) || sqlite3_column_type(statement, column) == SQLITE_NULL
+            return isNull ? nil : integer(column)
+        }
+
+        /// A blob, with no copy made.
+        func bytes(_ column: Int32) -> UnsafeRawBufferPointer {
+            let start = sqlite3_column_blob(statement, column)
+            return UnsafeRawBufferPointer(start: start, count: Int(sqlite3_column_bytes(statement, column)))
+        }
+
         func text(_ column: Int32) -> String { String(decoding: blob(column), as: UTF8.self) }
 
-        func blob(_ column: Int32) -> [UInt8] {
-            let start = sqlite3_column_blob(statement, column)
-            return Array(UnsafeRawBufferPointer(start: start, count: Int(sqlite3_column_bytes(statement, column))))
-        }
+        func blob(_ column: Int32) -> [UInt8] { Array(bytes(column)) }
     }
 
     static let diskFull = MortiseError(.failed, "The disk is full. Nothing was changed.", remedy: .freeSpace)
@@ -41,23 +55,48 @@ final class Database: @unchecked Sendable {
     static let ruined = MortiseError(.damaged, "The vault's database is damaged.", remedy: .restoreBackup)
     static let malformed = MortiseError(.damaged, "The vault's database is damaged.", remedy: .rebuild)
 
-    private var connection: OpaquePointer?
+    static let busy = MortiseError(
+        .unavailable,
+        "Another program, on this machine or on one that shares the folder, has the vault's database open.",
+        remedy: .advice("Stop it, then try again. On another machine, `mortise agent stop` does that."))
+    static let replaced = MortiseError(
+        .failed, "Another program replaced the vault's database meanwhile, so this change is not in it.", remedy: .retry
+    )
+    static let readOnly = MortiseError(
+        .failed, "The disk does not let the vault's database be written.", remedy: .readOnlyDisk)
+
+    private(set) var connection: OpaquePointer?
+    /// Nil for a database that is still being made, or is in memory.
+    private let system: VirtualFileSystem?
     /// By the address of their text, which is constant, and far quicker to hash than the text itself.
     private var statements: [UnsafePointer<UInt8>: OpaquePointer] = [:]
     private var backlog: Backlog?
-    /// Whether a restart might find another state than this connection reads.
-    var isInDoubt = false
 
-    /// Opens a file that already exists.
+    /// Opens an ordinary SQLite file that already exists.
     convenience init(path: String) throws {
         // SQLite gives meanings to some names, such as those that start with "file:".
         try self.init(name: path.hasPrefix("/") ? path : "./" + path)
     }
 
+    /// Opens a vault's file, and reads its log.
+    convenience init(file: DatabaseFile) throws {
+        try self.init(name: "/vault", through: VirtualFileSystem(file))
+        try check(mortise_keep_log_on_close(connection))
+        // The cache is small, since the kernel caches the file anyway and can take that memory back.
+        let settings = """
+            PRAGMA locking_mode = EXCLUSIVE; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON;
+            PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
+            PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -256
+            """
+        guard try Self.unlessMalformed({ try execute(settings) }) != nil else { throw Self.ruined }
+    }
+
     static func inMemory() throws -> Database { try Database(name: ":memory:") }
 
-    private init(name: String) throws {
-        try check(sqlite3_open_v2(name, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
+    private init(name: String, through system: VirtualFileSystem? = nil) throws {
+        self.system = system
+        let flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI
+        try check(sqlite3_open_v2(name, &connection, flags, system?.name))
         sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, Int32(Limits.storedValueBytes))
     }
 
@@ -103,11 +142,10 @@ final class Database: @unchecked Sendable {
 
     /// What writes one batch of many. It sets the disk to work on the log, so that the commit has little left to wait for.
     func bulkWriter() -> @Sendable (WriteBatch) throws -> Void {
-        let log = try? Descriptor(path: String(cString: sqlite3_db_filename(connection, "main")) + "-wal")
-        return { batch in
+        { batch in
             try self.perform(batch)
             // A failure shows at the commit.
-            try? log?.startSavingWholeMiB()
+            try? self.system?.file.startSavingLog()
         }
     }
 
@@ -171,20 +209,6 @@ final class Database: @unchecked Sendable {
         do { return try read() } catch let error as MortiseError where error == malformed { return nil }
     }
 
-    /// Whether one of SQLite's checks finds nothing.
-    func passes(_ check: StaticString) throws -> Bool { try query(check) { $0.blob(0) } == [Array("ok".utf8)] }
-
-    /// Whether the pages that list the tables are sound, and the list of free pages too.
-    ///
-    /// SQLite checks the free list first, and tells its faults apart only by their wording. It stops at the hundredth
-    /// fault, and has then not looked at the tables.
-    func hasSoundSchema(ignoringFreeList: Bool) throws -> Bool {
-        let faults = try query("PRAGMA quick_check(sqlite_master)") { String(decoding: $0.blob(0), as: UTF8.self) }
-            .flatMap { $0.split(separator: "\n") }.filter { $0 != "ok" && $0 != "*** in database main ***" }
-        guard ignoringFreeList, faults.count < 100 else { return faults.isEmpty }
-        return faults.allSatisfy { $0.hasPrefix("Freelist: ") || $0.hasPrefix("Main freelist: ") }
-    }
-
     func run(_ sql: StaticString, _ values: Value...) throws { try run(Write(sql, values: values)) }
 
     func run(_ write: Write) throws {
@@ -194,8 +218,10 @@ final class Database: @unchecked Sendable {
 
     func integer(_ sql: StaticString) throws -> Int64 { try query(sql) { $0.integer(0) }.first ?? 0 }
 
-    /// In bytes, with the open transaction, and with pages that are free for reuse.
-    func size() throws -> Int { try Int(integer("PRAGMA page_count") * integer("PRAGMA page_size")) }
+    /// How many rows the last statement changed.
+    var changedRows: Int { Int(sqlite3_changes(connection)) }
+
+    var totalChangedRows: Int { Int(sqlite3_total_changes(connection)) }
 
     func transaction<Result>(_ body: () throws -> Result) throws -> Result {
         try run("BEGIN IMMEDIATE")
@@ -210,27 +236,6 @@ final class Database: @unchecked Sendable {
         }
     }
 
-    /// Whether the path no longer leads to the open file, so that writes would go nowhere.
-    var hasMoved: Bool { (try? control(SQLITE_FCNTL_HAS_MOVED, Int32(0))) != 0 }
-
-    /// Makes closing touch no file: the log keeps its disk space, and a database that was refused stays as it was.
-    func keepLog() throws { try check(mortise_keep_log_on_close(connection)) }
-
-    /// Grows the file to hold the open transaction, so that moving it there from the log cannot run out of room.
-    func claimSpace() throws {
-        let pageSize = try integer("PRAGMA page_size")
-        let size = try integer("PRAGMA page_count") * pageSize
-        try control(SQLITE_FCNTL_CHUNK_SIZE, Int32(truncatingIfNeeded: pageSize))
-        guard (try? control(SQLITE_FCNTL_SIZE_HINT, size)) != nil else { throw Self.diskFull }
-    }
-
-    @discardableResult
-    private func control<Argument: BinaryInteger>(_ operation: Int32, _ argument: Argument) throws -> Argument {
-        var argument = argument
-        try check(withUnsafeMutablePointer(to: &argument) { sqlite3_file_control(connection, "main", operation, $0) })
-        return argument
-    }
-
     private func prepared(_ sql: StaticString) throws -> OpaquePointer {
         if let statement = statements[sql.utf8Start] { return statement }
         var statement: OpaquePointer?
@@ -243,22 +248,29 @@ final class Database: @unchecked Sendable {
     private static let checkTheDisk = Remedy.advice(
         "Check that its disk is sound and writable, and that its files are yours.")
 
-    /// Whether a write met a quota or a size limit. After a commit, only the files themselves still know.
+    /// The database's own error for a failed system call. Any other error stays as it is.
+    static func describing(_ error: any Error) -> any Error {
+        guard let error = error as? SystemError else { return error }
+        if error.isDiskFull { return diskFull }
+        if error.isReadOnly { return readOnly }
+        return MortiseError(.failed, "The vault's database cannot be used (\(error.cause)).", remedy: checkTheDisk)
+    }
+
+    /// Whether a write through SQLite's own VFS met a quota or a size limit. Only the file itself still knows.
     private var isOutOfRoom: Bool {
-        [SQLITE_FCNTL_FILE_POINTER, SQLITE_FCNTL_JOURNAL_POINTER].contains { which in
-            var (file, code): (UnsafeMutablePointer<sqlite3_file>?, Int32) = (nil, 0)
-            sqlite3_file_control(connection, "main", which, &file)
-            _ = file?.pointee.pMethods?.pointee.xFileControl(file, SQLITE_FCNTL_LAST_ERRNO, &code)
-            return SystemError(code: code, action: "").isDiskFull
-        }
+        var code: Int32 = 0
+        sqlite3_file_control(connection, "main", SQLITE_FCNTL_LAST_ERRNO, &code)
+        return SystemError(code: code, action: "").isDiskFull
     }
 
     @discardableResult
-    private func check(_ status: Int32) throws -> Int32 {
+    func check(_ status: Int32) throws -> Int32 {
         let cause = { String(cString: sqlite3_errstr(status)) }
         switch status & 0xff {
         case SQLITE_OK, SQLITE_ROW, SQLITE_DONE:
             return status
+        case SQLITE_IOERR where system?.file.failure != nil:
+            throw Self.describing(system?.file.failure.take() ?? Self.ruined)
         case SQLITE_FULL,
             SQLITE_IOERR where isOutOfRoom:
             throw Self.diskFull
@@ -268,12 +280,9 @@ final class Database: @unchecked Sendable {
         case SQLITE_CONSTRAINT, SQLITE_MISMATCH:
             throw Self.ruined
         case SQLITE_READONLY:
-            throw MortiseError(
-                .failed, "The disk does not let the vault's database be written.", remedy: Self.checkTheDisk)
+            throw Self.readOnly
         case SQLITE_BUSY, SQLITE_LOCKED:
-            throw MortiseError(
-                .unavailable, "Another program has the vault's database open.",
-                remedy: .advice("Close it, then try again."))
+            throw Self.busy
         default:
             throw MortiseError(
                 .failed, "The vault's database cannot be used (\(cause())).", remedy: Self.checkTheDisk)

@@ -9,15 +9,20 @@ struct RecordTable {
         var key: [UInt8]
         /// Empty, unless the row was set aside: then the account key that it was last sealed under.
         var retired: [UInt8] = []
+        /// A ``Checksum`` of `key` and the values. Nil where none is known.
+        var checksum: Int64?
 
         var writing: Database.Write {
             Database.Write(
-                "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?)", .integer(id), .blob(tag), .blob(name),
-                .blob(key), retired.isEmpty ? .null : .blob(retired))
+                "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)", .integer(id), .blob(tag), .blob(name),
+                .blob(key), .unlessEmpty(retired), .optional(checksum))
         }
     }
 
     static let createIndex = "CREATE INDEX records_by_tag ON records (tag)"
+
+    /// What a former version with no fields has for its values. Without a row there, a new record would get its ID.
+    static let noValues: [[UInt8]] = [[]]
 
     let database: Database
 
@@ -27,7 +32,7 @@ struct RecordTable {
     func row(tagged tag: [UInt8]) throws -> Row? {
         try Database.unlessMalformed {
             try database.query(
-                "SELECT id, tag, name, key, retired FROM records WHERE tag = ? ORDER BY id DESC LIMIT 1", [.blob(tag)],
+                "SELECT * FROM records WHERE tag = ? ORDER BY id DESC LIMIT 1", [.blob(tag)],
                 read: Self.row)
         }?.first
     }
@@ -57,7 +62,7 @@ struct RecordTable {
         try Database.unlessMalformed { Int(try database.integer("SELECT count(*) FROM records")) }
     }
 
-    /// A row that damage hides keeps its ID while it has fields, or a new record would overwrite those.
+    /// A former version, or a row that damage hides, keeps its ID while it has fields, or a new record would overwrite those.
     func nextID() throws -> Int64 {
         let highest = try database.integer("SELECT max(id) FROM records")
         guard 0..<PartID.records.upperBound - 1 ~= highest else { throw Database.malformed }
@@ -84,6 +89,18 @@ struct RecordTable {
             values.append(row.blob(1))
         }
         return values
+    }
+
+    /// Visits every value in order, as the record's ID, head and checksum, and then the value's ID and the value.
+    ///
+    /// A record with no values comes once, with nulls. Any bad page throws.
+    func forEachValue(_ visit: (Database.Row) throws -> Void) throws {
+        _ = try database.query(
+            """
+            SELECT records.id, key, checksum, fields.id, value FROM records
+            LEFT JOIN fields ON fields.id BETWEEN records.id * ?1 AND records.id * ?1 + ?1 - 1
+            ORDER BY records.id, fields.id
+            """, [.integer(PartID.positions)], read: visit)
     }
 
     /// Copies every field that can be read.
@@ -133,14 +150,15 @@ struct RecordTable {
         }
     }
 
-    /// Deletes a record's fields and logins.
-    func deleteParts(of id: Int64) throws {
+    func hasRow(_ id: Int64) throws -> Bool { try row(id) != nil }
+
+    func deleteValues(of id: Int64) throws {
         try database.run(Database.Write("DELETE FROM fields WHERE id BETWEEN ? AND ?", values: PartID.bounds(of: id)))
-        try logins.deleteRows(of: id)
     }
 
-    func delete(_ id: Int64) throws {
-        try deleteParts(of: id)
+    /// Deletes a record's row and its logins. Its values stay, for its former version.
+    func deleteRow(_ id: Int64) throws {
+        try logins.deleteRows(of: id)
         try database.run("DELETE FROM records WHERE id = ?", .integer(id))
     }
 
@@ -155,7 +173,7 @@ struct RecordTable {
     func rows(below limit: Int64) throws -> [Row]? {
         try Database.unlessMalformed {
             try database.query(
-                "SELECT id, tag, name, key, retired FROM records WHERE id < ? ORDER BY id DESC LIMIT 512",
+                "SELECT * FROM records WHERE id < ? ORDER BY id DESC LIMIT 512",
                 [.integer(limit)], read: Self.row)
         }
     }
@@ -167,7 +185,7 @@ struct RecordTable {
         var (scanned, ids): ([Int64: Row], Set<Int64>) = ([:], [])
         let scans: [() throws -> [Void]] = [
             {
-                try database.query("SELECT id, tag, name, key, retired FROM records NOT INDEXED") {
+                try database.query("SELECT * FROM records NOT INDEXED") {
                     if !visited.contains($0.integer(0)) { scanned[$0.integer(0)] = Self.row($0) }
                 }
             },
@@ -176,6 +194,8 @@ struct RecordTable {
         ]
         // With all three trees damaged, nothing tells what is lost. Row 0, which no record has, stands for that.
         if try scans.compactMap({ try Database.unlessMalformed($0) }).isEmpty { ids.insert(0) }
+        // A former version has fields too.
+        ids.subtract(try history.recordIDs())
         return try ids.union(scanned.keys).subtracting(visited).sorted(by: >).map { id in
             try scanned[id] ?? row(id) ?? Row(id: id, tag: [], name: [], key: [])
         }
@@ -184,11 +204,13 @@ struct RecordTable {
     private func row(_ id: Int64) throws -> Row? {
         try Database.unlessMalformed {
             try database.query(
-                "SELECT id, tag, name, key, retired FROM records WHERE id = ?", [.integer(id)], read: Self.row)
+                "SELECT * FROM records WHERE id = ?", [.integer(id)], read: Self.row)
         }?.first
     }
 
     private static func row(_ row: Database.Row) -> Row {
-        Row(id: row.integer(0), tag: row.blob(1), name: row.blob(2), key: row.blob(3), retired: row.blob(4))
+        Row(
+            id: row.integer(0), tag: row.blob(1), name: row.blob(2), key: row.blob(3), retired: row.blob(4),
+            checksum: row.optionalInteger(5))
     }
 }

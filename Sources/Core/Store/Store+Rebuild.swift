@@ -5,7 +5,7 @@ extension Store {
     /// reports. The old file is kept beside the new, so that nothing vanishes.
     func rebuilt() throws -> Store {
         let folder = VaultFolder(path: Files.parent(of: path))
-        defer { try? folder.remove(database: folder.unfinishedDatabase) }
+        defer { try? VaultFolder.remove(database: folder.unfinishedDatabase) }
         try Self.build(at: folder.unfinishedDatabase, row: row()) { copy in
             try records.forEachRow { row in
                 try copy.write(row)
@@ -13,9 +13,11 @@ extension Store {
             }
             try records.copyReadableValues(to: copy)
             try records.documents.copy(to: copy.documents)
+            try records.history.copy(to: copy.history)
+            try records.notes.copy(to: copy.notes)
+            try copy.lineage.inherit(records.lineage.states())
         }
-        // What is left in the log would be played into the new file.
-        try emptyLog()
+        try prepareForReplacement()
         try folder.installKeepingDamaged()
         return try Store(path: path)
     }

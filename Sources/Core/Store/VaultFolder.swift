@@ -108,8 +108,11 @@ struct VaultFolder: Sendable {
         for file in damagedDatabases where try Files.status(of: file)?.st_ino == own.st_ino { try Files.remove(file) }
     }
 
-    func remove(database: String) throws {
-        for ending in Self.logEndings + [""] { try Files.remove(database + ending) }
+    /// Where the file is written that is to replace `database`.
+    static func next(of database: String) -> String { database + ".new" }
+
+    static func remove(database: String) throws {
+        for ending in logEndings + [""] { try Files.remove(database + ending) }
     }
 
     /// Writes the tombstone. Unless it spares something it is empty, and so takes no room on a full disk.
@@ -149,14 +152,14 @@ struct VaultFolder: Sendable {
 
     /// Removes what lies beside the database and is under its keys.
     func removeContents() throws {
-        for file in damagedDatabases { try remove(database: file) }
+        for file in damagedDatabases { try Self.remove(database: file) }
         try Files.removeFolder(documents)
         try Files.remove(spool)
     }
 
     /// Removes every file, the tombstone last. Returns whether it was a revocation's, which stays.
     func erase() throws -> Bool {
-        for file in [database, unfinishedDatabase] { try remove(database: file) }
+        for file in [Self.next(of: database), database, unfinishedDatabase] { try Self.remove(database: file) }
         try removeContents()
         for file in [addressFile + ".new", addressFile] { try Files.remove(file) }
         for file in [unsettledFile + ".new", unsettledFile, journal + ".new", journal, tombstone + ".new", tombstone] {

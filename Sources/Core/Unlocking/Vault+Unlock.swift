@@ -7,7 +7,7 @@ extension Vault {
     public func unlock(with way: String? = nil, asking conversation: any Conversation) throws -> UnlockedVault {
         try operation { lease in
             try open(way, for: .unlock, asking: Mediator(host: conversation, lease: lease))
-            return try admit(lease)
+            return try admit(lease, telling: conversation)
         }
     }
 
@@ -16,15 +16,18 @@ extension Vault {
         try open(proof.way, for: .proof, asking: Mediator(host: proof.conversation, lease: lease), keepBaseline)
     }
 
-    func admit(_ operation: Lease) throws -> UnlockedVault {
-        let unlocked = try withStorage { storage in
+    func admit(_ operation: Lease, telling conversation: (any Conversation)? = nil) throws -> UnlockedVault {
+        let (unlocked, notice) = try withStorage { storage in
             // Another caller may have rotated since these keys were unwrapped. If so, its keys are the right ones.
             if try operation.keys().generation != storage.header.generation {
                 guard let current = session.withLock({ $0.unlocked }) else { throw MortiseError.changedMeanwhile }
                 operation.hold(try current.keys())
             }
-            return UnlockedVault(vault: self, lease: try session.withLock { try $0.admit(operation, at: clock.now()) })
+            let notice = keepUp(storage, with: try operation.keys())
+            let lease = try session.withLock { try $0.admit(operation, at: clock.now()) }
+            return (UnlockedVault(vault: self, lease: lease), notice)
         }
+        if let notice { conversation?.say(notice) }
         saveElapsed()
         return unlocked
     }

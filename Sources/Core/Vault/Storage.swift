@@ -63,7 +63,7 @@ struct Storage: Sendable {
         // An older copy takes over the anchor only with a proof.
         let isLasting = !new.isOlderCopy && new.anchor != storedAnchor
         if isLasting { new.previousAnchors = anchored }
-        try store.commit(expecting: storedKeyID, writing: HeaderRow(new, sealedUnder: headerKey), body)
+        try store.commit(expecting: storedKeyID, writing: HeaderRow(new, sealedUnder: headerKey), for: .essential, body)
         header = new
         storedAnchor = new.anchor
         storedKeyID = new.generation.keyID

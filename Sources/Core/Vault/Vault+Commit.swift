@@ -31,6 +31,7 @@ extension Vault {
         let keys = draft.rotates ? try VaultKeys(vaultID: old.generation.vaultID) : old
         var damaged: Damage?
         let header = try draft.sealed(under: keys)
+        let headerKey = storage.headerKey
         func moveRecords(_ table: RecordTable) throws {
             if draft.rotates {
                 // Some damage misleads a look-up without an error, and what it hid would stay under the old key.
@@ -39,6 +40,8 @@ extension Vault {
                 damaged = Damage(
                     records: try records.rotate(to: keys, check: lease.check),
                     documents: try records.catalog.rotate(to: keys, check: lease.check))
+                try records.rotateHistory(to: keys, check: lease.check)
+                try records.renewSideKeys(for: keys, headerKey: headerKey)
             }
             try lease.check()
         }
@@ -48,6 +51,7 @@ extension Vault {
             report(.rebuilt)
             try storage.commit(header, with: moveRecords)
         }
+        expireHistory(in: storage, recounting: true)
         lease.hold(keys)
         session.withLock { session in
             session.unlocked?.hold(keys)

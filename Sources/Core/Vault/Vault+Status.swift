@@ -31,6 +31,17 @@ extension Vault {
             status.remedy = trouble?.remedy ?? status.remedy
             if window.staleness != nil { saveElapsed() }
         }
+        try? withStorage { storage in
+            let last = try LastBackup(in: storage.store.records.notes)
+            status.lastBackup = last?.time
+            status.hasChangedSinceBackup = try last == nil || last?.state != storage.store.records.lineage.current()
+            if status.state == .locked, !storage.store.isWritable {
+                // No guess can be charged. A way that needs none still opens it, for reading.
+                status.state = .unavailable
+                status.reason = Database.readOnly.message
+                status.remedy = .readOnlyDisk
+            }
+        }
         status.factors = header.enrollments.map { self.status(of: $0, in: header) }
         status.ways = (ways.filter { $0 == header.mainWay } + ways.filter { $0 != header.mainWay }).map(\.description)
         status.idleLockSeconds = header.policy.idleLockSeconds

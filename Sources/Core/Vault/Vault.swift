@@ -17,6 +17,8 @@ public final class Vault: Sendable {
         var statesInTheMaking = 0
         /// What keeps the device key, as the database last said.
         var protection: DeviceProtection?
+        /// What the last whole backup holds, until its maker says that it is stored.
+        var backedUpState: ContentState?
     }
 
     let registry: Registry
@@ -112,11 +114,14 @@ public final class Vault: Sendable {
         return UnlockedVault(vault: self, lease: lease)
     }
 
-    /// Moves all that is committed into the database's main file, as a host does before it exits.
+    /// Moves all that is committed out of the log, as a host does before it exits.
     package func flush() {
         saveElapsed()
         disk.withLock { $0.storage?.store.scrub() }
     }
+
+    /// Moves changes to the contents out of the log, as a host does after a lock. Damage to them then always shows.
+    package func settleContents() { disk.withLock { $0.storage?.store.scrubIfContentsChanged() } }
 
     /// Runs an operation that a lock can overtake. Whatever keys it earns are dropped when it ends.
     func operation<Result>(outlivingWindow: Bool = false, _ body: (Lease) throws -> Result) throws -> Result {
@@ -158,7 +163,7 @@ public final class Vault: Sendable {
 
     /// The open database, opening it if need be. A failure is not remembered, since its cause may pass.
     func load(_ disk: inout Disk) throws -> Storage {
-        if disk.storage?.store.hasMoved == true { unload(&disk) }
+        if disk.storage?.store.hasChanged == true { unload(&disk) }
         if let storage = disk.storage { return storage }
         do {
             disk.protection = nil

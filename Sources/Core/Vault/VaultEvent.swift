@@ -14,6 +14,8 @@ package enum VaultEvent: Equatable, Sendable {
     /// A database with bad pages was replaced by what could be read of it.
     case rebuilt
     case olderCopyFound
+    /// The folder was copied while documents were written, and those now have the versions that the copy caught.
+    case copyRepaired(documents: Int)
     case locked
     case lockedWhenIdle
     case lockedAfterSleep

@@ -92,6 +92,10 @@ extension Remedy {
         case .listDocuments: "Run `mortise doc ls` to see the names."
         case .mendDocuments:
             "Get it from a backup, or remove it with `mortise doc rm NAME`. `mortise rotate` names any document that has lost its name."
+        case .mendHistory:
+            "Run `mortise rotate`, which sets a record's aside, or destroy them with `mortise purge` or `mortise doc purge`."
+        case .readOnlyDisk:
+            "Check that its disk is sound and writable, and that its files are yours. Meanwhile `mortise backup FILE` works, and `mortise unlock --with recovery` opens it for reading."
         case .advice(let text), .deviceTrouble(let text): text
         }
     }

@@ -85,10 +85,11 @@ import Testing
         add("ne", at: 0, of: 3)
         add("w", at: 2, of: 3)
         try open.sync()
-        #expect(try scan() == "new" && bench.folder["documents"].names.count == 1)
+        #expect(try scan() == "new" && open.document("scan").history().map(\.size) == [5])
+        #expect(bench.folder["documents"].names.count == 2)
         authority.add(.documentRemoved(Name(normalizing: "scan")))
         try open.sync()
-        #expect(try open.documents() == [] && bench.folder["documents"].names == [])
+        #expect(try open.documents() == [] && open.document("scan").open(previous: 1).text == "new")
     }
 
     @Test func aSyncThatCannotBeAppliedLeavesNothing() throws {

@@ -194,6 +194,12 @@ extension Bench {
         try vault.unlocked().record(name).field(field).text
     }
 
+    func put(document name: String, _ text: String) throws {
+        try vault.unlocked().document(name).write { try $0.append(Secret(text)) }
+    }
+
+    func get(document name: String) throws -> String { try vault.unlocked().document(name).open().text }
+
     func names() throws -> [String] { try vault.unlocked().names() }
 
     func backUp() throws -> [UInt8] {
@@ -207,6 +213,10 @@ extension Bench {
     var kinds: [Kind] { get throws { try vault.status().factors.map(\.kind) } }
 
     func status(of kind: Kind) throws -> FactorStatus { try #require(vault.status().factors.first { $0.kind == kind }) }
+}
+
+extension DocumentReader {
+    var text: String { get throws { try read(at: 0, upTo: size).text } }
 }
 
 // What only a test can do.

@@ -12,9 +12,9 @@ struct Folder: Sendable {
 
     var names: [String] { ((try? FileManager.default.contentsOfDirectory(atPath: path)) ?? []).sorted() }
 
-    /// Taken while a vault is open, this is what a crash at that moment would leave.
+    /// Taken while a vault is open, this is what a crash at that moment would leave. Documents are left out.
     func contents() throws -> Contents {
-        try names.reduce(into: [:]) { $0[$1] = try read($1) }
+        try names.filter { $0 != "documents" }.reduce(into: [:]) { $0[$1] = try read($1) }
     }
 
     func read(_ name: String) throws -> [UInt8] { Array(try Data(contentsOf: URL(filePath: "\(path)/\(name)"))) }

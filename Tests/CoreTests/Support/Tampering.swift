@@ -6,8 +6,27 @@ import Testing
 extension Bench {
     @discardableResult
     func withDatabase<Result>(_ body: (Database) throws -> Result) throws -> Result {
-        stop()
+        settle()
         return try body(Database(path: folder["vault.db"].path))
+    }
+
+    /// Stops the vault with all that it holds in its pages, where SQLite's own reader looks.
+    func settle() {
+        stop()
+        try? DatabaseStorage(path: folder["vault.db"].path).emptyLog()
+    }
+
+    /// Gives the database the tables of format 1, which has those of documents only once there is one.
+    func useTablesOfFormat1() throws {
+        try withDatabase { database in
+            let hasDocuments = try database.integer("SELECT count(*) FROM documents") > 0
+            try database.execute(
+                """
+                DROP TABLE history; DROP TABLE lineage; DROP TABLE notes; ALTER TABLE records DROP COLUMN checksum;
+                \(hasDocuments ? "ALTER TABLE documents DROP COLUMN checksum" : "DROP TABLE documents; DROP TABLE discarded");
+                PRAGMA user_version = 1; VACUUM
+                """)
+        }
     }
 
     func read(_ column: String, of table: String, where condition: String = "1") throws -> [UInt8] {
@@ -20,6 +39,11 @@ extension Bench {
 
     func write(_ bytes: [UInt8], to column: String, of table: String, where condition: String = "1") throws {
         try withDatabase { try $0.execute("UPDATE \(table) SET \(column) = x'\(bytes.hex)' WHERE \(condition)") }
+    }
+
+    /// The ID of a record's row, which is new at each write. The vault must be unlocked, and stays open.
+    func rowID(of name: String) throws -> Int64 {
+        try vault.unlocked().reading { try $0.find(Name(normalizing: name)).id }
     }
 
     func damage(_ column: String, of table: String, where condition: String = "1") throws {

@@ -4,39 +4,30 @@ extension Target {
     static let backup = Target(name: "backup", parsers: [file, framePlaintext])
 }
 
-private typealias Frame = BackupFormat.Frame
-
-/// A backup with every sort of frame.
+/// A backup with every sort of frame that is written today.
 private struct Sample {
     static let shared = Result { try Sample() }
 
     /// It has sealed nothing yet.
     let writer: BackupFormat.Writer
-    let frames: [Frame]
+    let frames: [BackupFrame]
 
     init() throws {
         let specimen = try Specimen.shared
-        writer = try BackupFormat.Writer(header: specimen.personalHeader(), keys: specimen.keys)
+        let state = ContentState(branch: Array(1...16), changes: 3)
+        writer = try BackupFormat.Writer(
+            rescue: Rescue(specimen.personalHeader().rescue()).forBackup, protection: .tpm, state: state,
+            root: BackupRoot(specimen.keys.account))
         let values = [Name(normalizing: "password"): "x".secret, Name(normalizing: "url"): "example.org".secret]
+        let record = PlainRecord(storedName: Name(normalizing: "café"), values: values)
+        let (row, sealed) = try RecordCipher(keys: specimen.keys).seal(record, row: 1)
+        let records = [nil, Retirement(time: 5, isRemoval: true)].map {
+            SealedRecord(id: 1, retirement: $0, head: row.key, values: sealed)
+        }
         frames = [
-            .policy(Policy(), .tpm), .record(PlainRecord(storedName: Name(normalizing: "café"), values: values)),
-            .document(Name(normalizing: "deed")), .part("text".secret), .documentEnd(isWhole: true), .end,
+            .sealedRecords(records), .sealedDocument(DocumentID(bytes: Array(1...40)), nil, head: [1], start: [2]),
+            .part("text".secret), .documentEnd(isWhole: true), .end(lineage: [state]),
         ]
-    }
-
-    private var firstFrame: Context {
-        get throws { try Specimen.shared.generation.context(.backupFrame, object: ByteWriter.bytes { $0.i64(0) }) }
-    }
-
-    func plaintext(of frame: Frame) throws -> [UInt8] {
-        var writer = writer
-        return try accepted(writer.key.openPadded(Array(writer.seal(frame).dropFirst(4)), in: firstFrame)).exposed
-    }
-
-    func frame(from plaintext: [UInt8]) throws -> Frame {
-        let sealed = writer.key.sealPadded(plaintext.secret, in: try firstFrame)
-        var reader = try reader(of: writer.preamble + ByteWriter.bytes { $0.bytes(sealed) })
-        return try reader.next(with: writer.key)
     }
 }
 
@@ -56,13 +47,13 @@ private let file = Parser {
     return [[100] + writer.preamble + sample.frames.flatMap { writer.seal($0) }]
 } check: { input in
     let (sample, file) = (try Sample.shared.get(), Array(input.dropFirst()))
-    _ = BackupOrigin(file.secret)
+    _ = BackupIdentity(ofBackupStartingWith: file.secret)
     try refusing(with: .badInput, .damaged, .wrongSecret, .unavailable) {
         var reader = try reader(of: file, inPiecesOf: Int(accepted(input.first)) + 1)
         let key = try reader.key(under: Specimen.shared.open(reader.rescue))
         for written in sample.frames {
             let read = try reader.next(with: key)
-            try require(try sample.plaintext(of: read) == sample.plaintext(of: written), "frames come as written")
+            try require(read.encoded.exposed == written.encoded.exposed, "frames come as written")
         }
     }
 }
@@ -88,16 +79,26 @@ private let impossibleRecords = [
 /// Anyone can make a backup for a recovery key of their own, and have the system agent restore it.
 private let framePlaintext = Parser(findings: impossibleRecords) {
     let sample = try Sample.shared.get()
-    return try (sample.frames + [.factors(Specimen.shared.enrollments)]).map(sample.plaintext)
+    let policy = ByteWriter.bytes { writer in
+        writer.u8(1)
+        writer.text(Policy().json(knownTo: 1))
+        writer.text("tpm")
+    }
+    return try (sample.frames + [.factors(Specimen.shared.enrollments)]).map(\.encoded.exposed)
+        + [policy, record([0x61], fields: ["password"])]
 } check: { input in
-    let sample = try Sample.shared.get()
-    let frame = try refusing(with: .damaged, .badInput) { try sample.frame(from: input) }
-    let written = try sample.plaintext(of: frame)
-    try require(try sample.plaintext(of: sample.frame(from: written)) == written, "a frame reads back")
+    let frame = try refusing(with: .damaged, .badInput) { try ByteReader.decode(input.secret, BackupFrame.init(from:)) }
+    if frame.belongs(inFormat: BackupFormat.version) {
+        let again = try ByteReader.decode(frame.encoded, BackupFrame.init(from:))
+        try require(again.encoded.exposed == frame.encoded.exposed, "a frame reads back")
+    }
     switch frame {
     case .policy(let policy, _): try policy.checkLimits()
     case .record(let record):
-        try require(written.count == input.count, "no field is dropped")
+        let length = record.storedFields.reduce(9 + record.storedName.bytes.count) {
+            $0 + 8 + $1.name.bytes.count + $1.value.count
+        }
+        try require(length == input.count, "no field is dropped")
         try require(record.fields.count <= Limits.fieldsPerRecord, "a record's fields are bounded")
         try require(record.fields.allSatisfy { $0.value.count <= Limits.fieldBytes }, "a value is bounded")
         for name in [record.storedName] + record.storedFields.map(\.name) {

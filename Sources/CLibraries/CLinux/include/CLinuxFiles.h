@@ -1,6 +1,7 @@
 // Files in memory, large files, and descriptors that travel over a socket.
 #pragma once
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /// An empty memfd that nobody can seal.
@@ -23,6 +24,15 @@ pid_t mortise_start_keeper(int file, int agent, int lifeline);
 
 /// Whether `path` is on a tmpfs.
 bool mortise_is_in_memory(const char *path);
+
+/// Gives the disk space of a range of a file back. The range then reads as zeros.
+int mortise_punch_hole(int file, off_t offset, off_t count);
+
+/// Sets an open file description lock of the type F_RDLCK, F_WRLCK or F_UNLCK, without waiting.
+int mortise_lock_whole_file(int file, short type);
+
+/// A file's inode number, and when it was made, in nanoseconds. That is 0 where the file system does not say.
+int mortise_file_identity(const char *path, int64_t *inode, int64_t *birth);
 
 /// Starts writing a range of a file to the disk and, with `waits`, sees it through.
 int mortise_write_back(int file, off_t offset, off_t count, bool waits);

@@ -30,6 +30,19 @@ extension Descriptor {
         }
     }
 
+    /// Visits the file from `offset` on, in blocks of `count` bytes. Only the last is shorter. False if a read fails.
+    package func forEachBlock(
+        of count: Int = 256 << 10, from offset: Int = 0, _ visit: (UnsafeRawBufferPointer) throws -> Void
+    ) rethrows -> Bool {
+        var (block, offset) = ([UInt8](repeating: 0, count: count), offset)
+        while let filled = block.withUnsafeMutableBytes({ try? read(into: $0, at: offset) }) {
+            if filled == 0 { return true }
+            try block[..<filled].withUnsafeBytes(visit)
+            offset += filled
+        }
+        return false
+    }
+
     /// Sets the disk to work on `range`, and waits for an earlier one. Only ``sync()`` makes either durable.
     package func startSaving(_ range: Range<Int>, awaiting earlier: Range<Int>) throws(SystemError) {
         for (range, waits) in [(range, false), (earlier, true)] where !range.isEmpty {
@@ -47,6 +60,39 @@ extension Descriptor {
         if !range.isEmpty { posix_fadvise(number, range.lowerBound, range.count, POSIX_FADV_DONTNEED) }
     }
 
+    /// Like ``sync()``, but without the times of the file, which a reader does not need.
+    package func syncData() throws(SystemError) { try systemCall("save \(name)") { fdatasync(number) } }
+
+    /// Claims disk space for a range, and makes the file that long if it is shorter.
+    package func reserve(_ count: Int, at offset: Int) throws(SystemError) {
+        let code = posix_fallocate(number, offset, count)
+        guard code == 0 else { throw SystemError(code: code, action: "make room in \(name)") }
+    }
+
+    /// Gives the disk space of a range back. The range then reads as zeros.
+    package func release(_ count: Int, at offset: Int) throws(SystemError) {
+        try systemCall("free a part of \(name)") { mortise_punch_hole(number, offset, count) }
+    }
+
+    package func truncate(to size: Int) throws(SystemError) {
+        try systemCall("shorten \(name)") { ftruncate(number, size) }
+    }
+
+    /// Takes the sort of lock that SQLite heeds and that NFS passes to other machines. False if another holder has it.
+    package func tryRangeLock(exclusive: Bool) throws(SystemError) -> Bool {
+        do {
+            try systemCall("lock \(name)") { mortise_lock_whole_file(number, Int16(exclusive ? F_WRLCK : F_RDLCK)) }
+            return true
+        } catch {
+            guard error.code == EAGAIN || error.code == EACCES else { throw error }
+            return false
+        }
+    }
+
+    package func releaseRangeLock() throws(SystemError) {
+        try systemCall("unlock \(name)") { mortise_lock_whole_file(number, Int16(F_UNLCK)) }
+    }
+
     /// The same file, opened anew for reading only, from its start.
     package func reopenedForReading() throws(SystemError) -> Descriptor {
         try Descriptor(path: "/proc/self/fd/\(number)")
@@ -57,6 +103,16 @@ extension Descriptor {
 }
 
 extension Files {
+    /// What tells a file or folder from every copy of it, and stays the same when it is renamed or written.
+    package static func identity(of path: String) throws(SystemError) -> [UInt8] {
+        var (inode, birth): (Int64, Int64) = (0, 0)
+        try systemCall("look at \(path)") { mortise_file_identity(path, &inode, &birth) }
+        return ByteWriter.bytes { writer in
+            writer.i64(inode)
+            writer.i64(birth)
+        }
+    }
+
     /// What a folder holds, which is nothing if there is no such folder.
     package static func names(in path: String) throws(SystemError) -> [String] {
         guard let folder = opendir(path) else {
@@ -74,12 +130,12 @@ extension Files {
         return names.filter { $0 != "." && $0 != ".." }
     }
 
-    /// Renames many files of one folder, for the price of one sync.
-    package static func rename(_ names: [(old: String, new: String)], in folder: String) throws(SystemError) {
-        for (old, new) in names {
-            try systemCall("rename \(folder)/\(old)") { Glibc.rename("\(folder)/\(old)", "\(folder)/\(new)") }
+    /// Gives a file a second name, which is about to be its only one. Without hard links it is renamed at once.
+    package static func keep(_ path: String, as newPath: String) throws(SystemError) {
+        do { try link(path, as: newPath) } catch {
+            guard error.code == EPERM else { throw error }
+            try rename(path, to: newPath)
         }
-        if let last = names.last { try syncFolder(holding: "\(folder)/\(last.new)") }
     }
 
     /// Removes a folder, if there is one, with all that it holds. It follows no symbolic link.

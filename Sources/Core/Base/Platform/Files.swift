@@ -57,9 +57,10 @@ package enum Files {
         try syncFolder(holding: path)
     }
 
-    package static func rename(_ path: String, to newPath: String) throws(SystemError) {
+    /// Of many renames in one folder, only the last needs `syncing`.
+    package static func rename(_ path: String, to newPath: String, syncing: Bool = true) throws(SystemError) {
         try systemCall("replace \(newPath)") { Glibc.rename(path, newPath) }
-        try syncFolder(holding: newPath)
+        if syncing { try syncFolder(holding: newPath) }
     }
 
     /// Gives a file a second name.
@@ -75,14 +76,6 @@ package enum Files {
             return
         }
         try syncFolder(holding: path)
-    }
-
-    /// Claims disk space for the first `size` bytes of an existing file.
-    package static func reserve(_ size: Int, for path: String) throws(SystemError) {
-        let file = try Descriptor(path: path, flags: O_RDWR | O_NOFOLLOW)
-        let code = posix_fallocate(file.number, 0, size)
-        withExtendedLifetime(file) {}
-        guard code == 0 else { throw SystemError(code: code, action: "make room in \(path)") }
     }
 
     /// Syncs each folder that leads to `path`, since one may have been made by a try that ended before its sync.

@@ -17,6 +17,8 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
 
     package var isMissing: Bool { code == ENOENT || code == ENOTDIR }
 
+    package var isReadOnly: Bool { code == EROFS || code == EACCES || code == EPERM }
+
     package var isDiskFull: Bool { code == ENOSPC || code == EDQUOT || code == EFBIG }
 }
 

@@ -32,7 +32,7 @@ extension Vault {
         guard session.withLock({ $0.window != nil }) else { return }
         judgeFreshness()
         disk.withLock { disk in
-            guard var storage = disk.storage, !storage.store.hasMoved, var membership = storage.header.membership,
+            guard var storage = disk.storage, !storage.store.hasChanged, var membership = storage.header.membership,
                 storage.header.window?.staleness == nil, let window = session.withLock({ $0.window })
             else { return }
             membership.freshness = window.freshness

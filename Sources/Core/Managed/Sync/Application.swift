@@ -8,7 +8,8 @@ final class Application {
     private var nextID: Int64
     /// The document that is coming in parts.
     private var incoming: (name: Name, size: Int, written: Int, writer: DocumentWriter)?
-    private var (drafts, discarded): ([DocumentID], [DocumentID]) = ([], [])
+    private var drafts: [DocumentID] = []
+    private var discarded: [DocumentID] = []
     private(set) var summary = SyncSummary()
 
     /// Makes the changes that `body` gives, and `edit`'s to the header, all or none.
@@ -21,14 +22,17 @@ final class Application {
             guard var membership = header.membership else { throw MortiseError.changedMeanwhile }
             edit(&membership)
             header.membership = membership
+            let retention = Retention(header.policy, clock: vault.clock)
             do {
                 try storage.commit(header) { table in
                     // A commit that found the disk full is tried once more.
                     made.take()?.deleteDrafts()
-                    let application = try Application(Records(table, keys: keys), in: vault, under: lease)
+                    let records = Records(table, keys: keys, retention: retention)
+                    let application = try Application(records, in: vault, under: lease)
                     made = application
                     defer { application.incoming = nil }
                     try vault.growing(table) { try body(application) }
+                    application.discarded = try records.history.discardFiles(in: vault.documents)
                 }
             } catch {
                 // A commit that is in doubt may need them after a restart.
@@ -36,9 +40,8 @@ final class Application {
                 throw error
             }
             guard let made else { throw MortiseError.changedMeanwhile }
-            let renamings = made.drafts.map { (vault.documents.draft($0), vault.documents.file($0)) }
-            for (draft, file) in renamings { try Files.rename(draft, to: file) }
-            if made.summary.removed > 0 || made.summary.records > 1 { storage.store.scrub() }
+            try vault.documents.install(made.drafts)
+            if made.summary.removed > 0, retention.recordVersions == 0 { storage.store.scrub() }
             return (made.summary, made.discarded)
         }
         for id in discarded { vault.documents.delete(id) }
@@ -71,17 +74,15 @@ final class Application {
         case .record(let name, let fields):
             summary.records += 1
             let record = PlainRecord(storedName: name, values: fields)
-            if names?.insert(name).inserted != true, try records.replaceIfIndexed(record) { return }
             guard PartID.records ~= nextID else { throw Database.malformed }
+            defer { nextID += 1 }
+            if names?.insert(name).inserted != true, try records.replaceIfIndexed(record, row: nextID) { return }
             try records.insert(record, row: nextID)
-            nextID += 1
         case .recordRemoved(let name):
             if names?.contains(name) != false, try records.removeIfIndexed(name) { summary.removed += 1 }
         case .documentRemoved(let name):
             do {
-                let removed = try records.catalog.remove(name)
-                try vault.documents.discard(removed, in: records.table.documents)
-                discarded += [removed].compactMap { $0 }
+                try records.catalog.remove(name)
                 summary.removed += 1
             } catch let error as MortiseError where error.code == .notFound {}
         case .documentPart(let name, let size, let offset, let bytes): try take(bytes, at: offset, of: name, size: size)
@@ -102,7 +103,7 @@ final class Application {
         guard offset + bytes.count == size else { return }
         incoming = nil
         try writer.finish()
-        discarded += [try writer.enter(in: records)].compactMap { $0 }
+        try writer.enter(in: records)
         writer.keepsDraft = true
         drafts.append(writer.id)
         summary.documents += 1

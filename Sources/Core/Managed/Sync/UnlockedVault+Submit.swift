@@ -18,7 +18,9 @@ final class Rehearsal {
 // A managed vault is a cache, so nothing changes in it that its authority has not stored.
 extension UnlockedVault {
     /// Runs `body` and undoes it, has the authority make the same changes to the records, and only then makes them here.
-    func submit(_ body: (Records) throws -> Void) throws {
+    ///
+    /// `keep` makes them here, where that is not just to apply what the authority was sent.
+    func submit(_ body: (Records) throws -> Void, keeping keep: (() throws -> Void)? = nil) throws {
         try onErrand { errand in
             let rehearsal = Rehearsal()
             try vault.withKeys(of: lease) { storage, keys in
@@ -32,7 +34,12 @@ extension UnlockedVault {
                     }
                 } catch let error as MortiseError where error == Rehearsal.over {}
             }
-            if rehearsal.changes.count > 0 { try errand.writeAndApply(rehearsal.changes.written) }
+            guard rehearsal.changes.count > 0 else { return }
+            guard let keep else { return try errand.writeAndApply(rehearsal.changes.written) }
+            try errand.write(rehearsal.changes.written) { receipt in
+                try keep()
+                try vault.editHeader { $0.membership?.seen.add(receipt) }
+            }
         }
     }
 }

@@ -53,6 +53,7 @@ struct Exchange {
             tenant.lock()
             tenant.views.awaitEmptying()
             tenant.openedVault.map(tenant.minder.save)
+            tenant.openedVault?.settleContents()
         case .stop: kill(getpid(), SIGTERM)
 
         case .provision:
@@ -96,7 +97,7 @@ struct Exchange {
         case .rebind:
             try vault.rebind(to: request.has(.softwareKey) ? .software : .tpm, proof: proof, asking: new)
             return try vault.status()
-        case .backup: return try vault.unlocked().backUpAndCount { try output.write(Secret(copying: $0)) }
+        case .backup: return try vault.backUp { try output.write(Secret(copying: $0)) }
         case .destroy: return try destroy()
         case .surrender: try Move(vault: vault, connection: connection).surrender(proof: proof, to: output)
         case .adopt:

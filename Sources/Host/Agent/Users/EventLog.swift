@@ -22,6 +22,8 @@ final class EventLog: Sendable {
         case .invalidated(let kind, let id): append("invalidated \(kind) \(id)")
         case .rotated(let damaged): append("keys rotated" + (damaged > 0 ? ", \(damaged) damaged set aside" : ""))
         case .rebuilt: append("damaged database rebuilt, and kept beside the new one")
+        case .copyRepaired(let count):
+            append("the folder was copied during writes: \(count.counting("document")) took the version in the copy")
         case .olderCopyFound: append("an older copy of the vault was put back")
         case .locked: append("locked")
         case .lockedWhenIdle: append("locked when idle")

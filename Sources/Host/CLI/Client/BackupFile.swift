@@ -60,11 +60,18 @@ final class BackupFile {
 
     private func checkReplaceable(byBackupStartingWith start: Secret) throws {
         guard let existing = try Files.read(destination, upTo: BackupOrigin.length), existing.count > 0 else { return }
-        let origin = BackupOrigin(existing)
-        if let origin, BackupOrigin(start)?.isRelated(to: origin) == true { return }
+        let origin = owner(of: existing)
+        if let origin, let own = owner(of: start), origin.vaultID == own.vaultID || origin.salt == own.salt { return }
         throw MortiseError(
             .badInput,
             "\(destination) is \(origin == nil ? "not a Mortise backup" : "another vault's backup"), so it was left as it is.",
             remedy: .advice("Name another file, or remove that one yourself."))
     }
+}
+
+/// The vault ID and the recovery key's salt, with which a backup starts.
+private func owner(of start: Secret) -> (vaultID: [UInt8], salt: [UInt8])? {
+    guard start.withExposedBytes({ $0.starts(with: BackupOrigin.signature) }) else { return nil }
+    var reader = ByteReader(start.withExposedBytes { Secret(copying: $0.dropFirst(BackupOrigin.signature.count + 8)) })
+    return try? (reader.bytes(), reader.bytes())
 }

@@ -1,0 +1,171 @@
+/// Writes a snapshot's records and documents into a backup, as they are stored. It holds no key of the vault.
+///
+/// What does not match its checksum is left out, and counted.
+struct BackupDump: ~Copyable {
+    /// How many versions were left out, by their sort.
+    struct Omissions {
+        var records = 0
+        var documents = 0
+        var formerVersions = 0
+    }
+
+    private let snapshot: Snapshot
+    private let folder: DocumentFolder
+    private let output: ([UInt8]) throws -> Void
+    private var writer: BackupFormat.Writer
+    /// The frame of records that is being filled.
+    private var batch = ByteWriter(capacity: 2 * BackupFormat.batchBytes)
+    private(set) var summary = BackupSummary()
+    private(set) var omissions = Omissions()
+
+    init(
+        of snapshot: Snapshot, documents folder: DocumentFolder, through writer: BackupFormat.Writer,
+        to output: @escaping ([UInt8]) throws -> Void
+    ) {
+        self.snapshot = snapshot
+        self.folder = folder
+        self.writer = writer
+        self.output = output
+    }
+
+    /// Writes all but the end. Former versions come first, the oldest first, which is the order to restore them in.
+    mutating func writeContents() throws {
+        var formerDocuments: [HistoryTable.Entry] = []
+        try writeHistory { formerDocuments.append($0) }
+        try writeRecords()
+        try flush()
+        // A former version that has no file was being written as the folder was copied.
+        for entry in try formerDocuments.filter(folder.hasFile) {
+            if let row = entry.document, try !write(row, Retirement(of: entry)) { omissions.formerVersions += 1 }
+        }
+        var rows: [DocumentTable.Row] = []
+        let isWhole = try snapshot.records.documents.forEachRow { rows.append($0) }
+        for row in rows.reversed() {
+            if try write(row, nil) { summary.documents += 1 } else { omissions.documents += 1 }
+        }
+        // Which rows there are shows in either tree, so only with both damaged can some go unseen.
+        if !isWhole, try Database.unlessMalformed(snapshot.records.documents.countRows) == nil {
+            omissions.documents = max(1, omissions.documents)
+        }
+    }
+
+    mutating func writeEnd(isWhole: Bool) throws {
+        try output(writer.seal(.end(lineage: isWhole ? snapshot.records.lineage.states() : [])))
+    }
+
+    private mutating func writeHistory(passingOn document: (HistoryTable.Entry) -> Void) throws {
+        let history = snapshot.records.history
+        var visited = 0
+        let isWhole = try history.forEachEntry { entry in
+            visited += 1
+            guard let row = entry.record else { return document(entry) }
+            if try !write(row, Retirement(of: entry)) { omissions.formerVersions += 1 }
+        }
+        omissions.formerVersions += max(isWhole ? 0 : 1, try (history.count() ?? 0) - visited)
+    }
+
+    private mutating func writeRecords() throws {
+        let table = snapshot.records
+        var visited: [Int64] = []
+        let isWhole =
+            try snapshot.format > 1 && Database.unlessMalformed { try writeSoundTable(noting: &visited) } != nil
+        let indexed = try table.count()
+        guard !isWhole || visited.count != indexed else { return }
+        // A bad page was in the way, or a page counts too few rows. This way round is far slower.
+        let done = Set(visited)
+        try table.forEachRow { row in
+            guard !done.contains(row.id) else { return }
+            if try write(row, nil) { summary.records += 1 } else { omissions.records += 1 }
+        }
+        omissions.records = max(omissions.records, (indexed ?? 0) - summary.records)
+    }
+
+    /// Reads the records and their values in one pass, and copies nothing on the way but into the frame.
+    private mutating func writeSoundTable(noting visited: inout [Int64]) throws {
+        var open: (id: Int64, stored: Int64?, found: Int64, start: Int)?
+        // A record that a bad page cuts short is taken back, and tried again by the slower way.
+        defer { if let open { batch.truncate(to: open.start) } }
+        func close() throws {
+            guard let record = open.take() else { return }
+            visited.append(record.id)
+            guard record.stored ?? record.found == record.found else {
+                batch.truncate(to: record.start)
+                return omissions.records += 1
+            }
+            SealedRecord.writeEnd(to: &batch)
+            summary.records += 1
+            if batch.count >= BackupFormat.batchBytes { try flush() }
+        }
+        try snapshot.records.forEachValue { row in
+            if row.integer(0) != open?.id {
+                try close()
+                let (id, head) = (row.integer(0), row.bytes(1))
+                open = (id, row.optionalInteger(2), Checksum.chain(head, after: id), startRecord())
+                SealedRecord.writeStart(id: id, retirement: nil, head: head, to: &batch)
+            }
+            guard row.optionalInteger(3) != nil, let found = open?.found else { return }
+            let value = row.bytes(4)
+            open?.found = Checksum.chain(value, after: found)
+            SealedRecord.write(value: value, to: &batch)
+        }
+        try close()
+    }
+
+    /// False if the record is damaged.
+    private mutating func write(_ row: RecordTable.Row, _ retirement: Retirement?) throws -> Bool {
+        // A former version with no checksum was damaged when it was replaced, and the person has dealt with that.
+        guard retirement == nil || row.checksum != nil else { return true }
+        guard !row.key.isEmpty, row.retired.isEmpty,
+            let values = try Database.unlessMalformed({ [snapshot] in try snapshot.records.values(of: row.id) }),
+            row.checksum == nil || row.checksum == Checksum.ofRecord(row.id, head: row.key, values: values)
+        else { return false }
+        _ = startRecord()
+        SealedRecord(id: row.id, retirement: retirement, head: row.key, values: values).write(to: &batch)
+        if batch.count >= BackupFormat.batchBytes { try flush() }
+        return true
+    }
+
+    /// False if the document is damaged. That may show only once its start has been written.
+    private mutating func write(_ row: DocumentTable.Row, _ retirement: Retirement?) throws -> Bool {
+        guard retirement == nil || row.checksum != nil else { return true }
+        guard !row.key.isEmpty, row.retired.isEmpty, let file = try folder.open(row.id),
+            let start = try? file.read(upTo: Cobblestone.headerBytes).withExposedBytes({ Array($0) })
+        else { return false }
+        try output(writer.seal(.sealedDocument(row.id, retirement, head: row.key, start: start)))
+        let checksum = Checksum()
+        start.withUnsafeBytes(checksum.add)
+        let isRead = try file.forEachBlock(of: BackupFormat.batchBytes, from: start.count) { block in
+            checksum.add(block)
+            try output(writer.seal(.part(Secret(copying: block))))
+        }
+        let isWhole = isRead && (row.checksum == nil || row.fileChecksum == checksum.value)
+        try output(writer.seal(.documentEnd(isWhole: isWhole)))
+        return isWhole
+    }
+
+    /// Returns where the record starts in the frame.
+    private mutating func startRecord() -> Int {
+        if batch.count == 0 { batch.u8(BackupFrame.sealedRecordsCode) }
+        return batch.count
+    }
+
+    private mutating func flush() throws {
+        guard batch.count > 0 else { return }
+        try output(writer.seal(encoded: batch.written))
+        batch.truncate(to: 0)
+    }
+}
+
+extension BackupDump.Omissions {
+    /// Nil if nothing was left out. `outcome` completes "… damaged and …".
+    func error(_ outcome: String) -> MortiseError? {
+        let current = MortiseError(
+            joining: MortiseError(damagedRecords: [], andUnnamed: records, outcome),
+            MortiseError(damaged: "document", [], andUnnamed: documents, outcome, remedy: .mendDocuments))
+        return MortiseError(joining: current, formerError(outcome))
+    }
+
+    func formerError(_ outcome: String) -> MortiseError? {
+        MortiseError(damaged: "former version", [], andUnnamed: formerVersions, outcome, remedy: .mendHistory)
+    }
+}

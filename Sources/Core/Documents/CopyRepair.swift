@@ -1,0 +1,78 @@
+/// Brings the documents' entries into line with their files, in a folder that was copied while they were written.
+///
+/// A backup tool reads the database and the documents at different moments, so it may have caught an earlier or a later
+/// version than the database names. The version that it caught becomes the current one.
+struct CopyRepair {
+    private typealias Version = (head: DocumentHead, checksum: Int64?)
+
+    let records: Records
+    let folder: DocumentFolder
+
+    private var catalog: Catalog { records.catalog }
+
+    /// Repairs every document, within a transaction, and returns the names of those that needed it.
+    func repairAll() throws -> [Name] {
+        var repaired: [Name] = []
+        var hasSeenFile = false
+        // The newest document comes first.
+        try records.table.documents.forEachRow { row in
+            guard let head = catalog.head(in: row), try !hasWholeFile(head) else { return hasSeenFile = true }
+            if let (version, checksum) = try versionInSlot(of: head) ?? formerVersionInOtherSlot(of: head) {
+                try catalog.set(version, checksum: checksum)
+                hasSeenFile = true
+            } else if try !hasSeenFile && !head.id.salt.isEmpty && folder.occupant(ofSlot: head.id.slot) == nil {
+                // It was first stored after the tool had listed the folder. Its key stays in the history.
+                try catalog.remove(head.name)
+            } else {
+                return
+            }
+            repaired.append(head.name)
+        }
+        return repaired.sorted()
+    }
+
+    /// Whether ``repair(_:)`` would change this document.
+    func canRepair(_ name: Name) throws -> Bool { try replacement(for: name) != nil }
+
+    /// Repairs one document whose slot shows that a copy was put back. A missing file alone does not show that.
+    func repair(_ name: Name) throws {
+        if let (version, checksum) = try replacement(for: name) { try catalog.set(version, checksum: checksum) }
+    }
+
+    private func replacement(for name: Name) throws -> Version? {
+        let head = try catalog.head(named: name)
+        return try hasWholeFile(head) ? nil : versionInSlot(of: head)
+    }
+
+    private func hasWholeFile(_ head: DocumentHead) throws -> Bool {
+        guard let file = try folder.locate(head.id) else { return false }
+        // Only a draft can have been caught half written. Any other file of the wrong length is damaged.
+        return try !DocumentFolder.isDraft(file) || Files.size(of: file) == Cobblestone.sealedSize(of: head.size)
+    }
+
+    /// Versions that share a slot share their key, so one that the database does not know of can be read too.
+    private func versionInSlot(of head: DocumentHead) throws -> Version? {
+        // One that also has a file under its own ID was put there by hand, since no copy sees it under both names.
+        guard let id = try folder.occupant(ofSlot: head.id.slot), let path = try folder.locate(id),
+            path.hasSuffix("/" + id.slot.hex), let size = Cobblestone.size(ofSealed: try Files.size(of: path) ?? 0)
+        else { return nil }
+        var version = head
+        version.id = id
+        version.size = size
+        let context = head.context(inVault: records.cipher.keys.generation.vaultID)
+        guard try Cobblestone.isWhole(Descriptor(path: path), size: size, key: head.key, context: context) else {
+            return nil
+        }
+        return (version, Checksum.ofFile(path))
+    }
+
+    /// The first write after a rotation takes a new slot, which the tool may not have listed.
+    private func formerVersionInOtherSlot(of head: DocumentHead) throws -> Version? {
+        guard try folder.occupant(ofSlot: head.id.slot) == nil else { return nil }
+        for row in try catalog.formerVersions(of: head.name).compactMap(\.document) where row.id.slot != head.id.slot {
+            guard let former = catalog.head(in: row) else { continue }
+            return try hasWholeFile(former) ? (former, row.fileChecksum) : versionInSlot(of: former)
+        }
+        return nil
+    }
+}

@@ -1,0 +1,87 @@
+/// Whose former versions a purge destroys.
+public enum PurgeTarget: Sendable {
+    /// Those of the record with this name.
+    case record(String)
+    /// Those of the document with this name.
+    case document(String)
+    /// Those of every record and document.
+    case all
+}
+
+extension Vault {
+    /// Destroys former versions for good, and returns how many there were. Current values stay.
+    ///
+    /// It works on a full disk, and gives the room back. Throws `notFound` for a name that is neither current nor kept.
+    @discardableResult
+    public func purge(_ target: PurgeTarget, proof: Proof) throws -> Int {
+        try operation { lease in
+            try take(proof, for: lease)
+            let (count, discarded) = try withKeys(of: lease) { storage, keys in
+                let entries = try Records(storage.store.records, keys: keys).formerVersions(of: target)
+                return (entries.count, try destroy(entries, in: storage))
+            }
+            discarded.forEach(documents.delete)
+            // After the files have gone, since that may be what makes room for a smaller database.
+            if count > 0 { try withStorage { $0.store.shrink() } }
+            return count
+        }
+    }
+
+    /// Destroys what the policy no longer keeps. It needs no key, and what a failure leaves is taken next time.
+    ///
+    /// Each write holds its own name to the number of versions, so only a new policy needs `recounting`.
+    func expireHistory(in storage: Storage, recounting: Bool = false) {
+        // An older copy has an older policy, and may be only on a visit.
+        guard !storage.header.isOlderCopy else { return }
+        let history = History(storage.store.records, retention: Retention(storage.header.policy, clock: clock))
+        guard let expired = try? history.expiredRemovals() + (recounting ? history.surplus() : []), !expired.isEmpty,
+            let discarded = try? destroy(expired, in: storage)
+        else { return }
+        discarded.forEach(documents.delete)
+        storage.store.scrub()
+    }
+
+    /// Returns the files that are to go. A full disk has room for only so much at a time, so there it takes several steps.
+    private func destroy(_ entries: [HistoryTable.Entry], in storage: Storage) throws -> [DocumentID] {
+        guard !entries.isEmpty else { return [] }
+        var discarded: [DocumentID] = []
+        do {
+            try storage.store.commit(expecting: storage.header.generation.keyID, writing: nil, for: .essential) {
+                let history = History($0, retention: Retention())
+                try history.destroy(entries)
+                discarded = try history.discardFiles(in: documents)
+            }
+        } catch let error as MortiseError where error == Database.diskFull && entries.count > 1 {
+            let middle = entries.count / 2
+            return try destroy(Array(entries[..<middle]), in: storage) + destroy(Array(entries[middle...]), in: storage)
+        }
+        return discarded
+    }
+}
+
+extension UnlockedVault {
+    func expireHistory() throws { try vault.withKeys(of: lease) { storage, _ in vault.expireHistory(in: storage) } }
+
+    /// Like ``reading(_:)``, with what has expired gone first.
+    func readingHistory<Result: Sendable>(_ body: (Records) throws -> Result) throws -> Result {
+        try expireHistory()
+        return try reading(body)
+    }
+}
+
+extension Records {
+    fileprivate func formerVersions(of target: PurgeTarget) throws -> [HistoryTable.Entry] {
+        var entries: [HistoryTable.Entry] = []
+        switch target {
+        case .record(let text):
+            entries = try knownVersions(of: Name(text, as: "record's name"))
+        case .document(let text):
+            let name = try Name(text, as: "document's name")
+            entries = try catalog.formerVersions(of: name)
+            if entries.isEmpty { try catalog.require(name) }
+        case .all:
+            guard try table.history.forEachEntry({ entries.append($0) }) else { throw Database.malformed }
+        }
+        return entries
+    }
+}

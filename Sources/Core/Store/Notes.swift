@@ -1,0 +1,55 @@
+/// Small values that a vault keeps about itself. Losing one loses no data.
+struct Notes {
+    enum Subject: String, CaseIterable {
+        case lastBackup = "last backup"
+        case backupRoot = "backup root"
+        case rescueChecksum = "rescue checksum"
+        case logKeys = "log keys"
+        case file
+    }
+
+    static let schema = "CREATE TABLE notes (subject TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID"
+
+    let database: Database
+
+    /// Nil also in format 1, and where a bad page hides it.
+    func value(_ subject: Subject) throws -> [UInt8]? {
+        try Database.unlessMalformed {
+            try database.query("SELECT value FROM notes WHERE subject = ?", [.text(subject.rawValue)]) { $0.blob(0) }
+        }?.first
+    }
+
+    func set(_ subject: Subject, to value: [UInt8]) throws {
+        try database.run("INSERT OR REPLACE INTO notes VALUES (?, ?)", .text(subject.rawValue), .blob(value))
+    }
+
+    /// Keeps the rescue's checksum, by which a backup can check it with no device key. Returns whether it is new.
+    @discardableResult
+    func noteRescue(_ rescue: [UInt8]) throws -> Bool {
+        guard try value(.rescueChecksum) != Self.checksum(of: rescue) else { return false }
+        try set(.rescueChecksum, to: Self.checksum(of: rescue))
+        return true
+    }
+
+    /// True also where no checksum is known.
+    func vouchesForRescue(_ rescue: [UInt8]) throws -> Bool {
+        try value(.rescueChecksum).map { $0 == Self.checksum(of: rescue) } ?? true
+    }
+
+    /// Whether these notes are in the very file that Mortise wrote them to, and not in a copy of it.
+    func areInOriginal(at path: String) throws -> Bool { try value(.file) == Files.identity(of: path) }
+
+    func markAsOriginal(at path: String) throws { try set(.file, to: Files.identity(of: path)) }
+
+    private static func checksum(of rescue: [UInt8]) -> [UInt8] {
+        ByteWriter.bytes { $0.i64(Checksum.of(rescue, after: 0)) }
+    }
+
+    func copy(to copy: Notes) throws {
+        for subject in Subject.allCases { if let value = try value(subject) { try copy.set(subject, to: value) } }
+    }
+}
+
+extension RecordTable {
+    var notes: Notes { Notes(database: database) }
+}
