@@ -1,47 +1,50 @@
-"""Rule 31: the first unlock migrates a released vault, whatever the factor, and whatever the disk does meanwhile.
+"""Rule 31: a released vault is migrated by any factor, whatever the disk does meanwhile.
 
-`make test-faults` tries every point at which a file changes, and otherwise a few are tried.
+Opening it migrates the database, and the first unlock the header. `make test-faults` tries every point at which a file
+changes, and otherwise a few are tried.
 """
 
+import collections
 import contextlib
+import os
 import random
 import shutil
-import sqlite3
-import tempfile
-from pathlib import Path
 
 import pytest
 from fault_stages import Stage
 from fault_sweep import SEED, some
 from faulty_disk import KILL, LASTING, PASSING
 from harness import PASSWORD
-from Reader import read_vault, typed
+from Reader import copy_of_database, read_vault, recovery_key, rescue_vault, typed
+from Reader.database import format_of
+from released_rig import summary
 from released_samples import Sample, each, expect_contents, unlock
 
 VAULTS = [Sample("1", name) for name in ["login", "strong", "tpm", "managed"]]
 
 
-def header_format(home, sample):
-    """Only a software device key lets a reader open the header. Otherwise the rescue shows it."""
+def formats(home, sample):
+    """Those of the database and the header. Where a reader cannot open the header, the rescue shows its format."""
     if "authority" in sample.entry:
         secrets = {"password": typed(*sample.ways["password"])}
-        return read_vault(home.database.parent, home.path / "device/personal", secrets).header.format
-    with tempfile.TemporaryDirectory() as folder:
-        for path in home.database.parent.glob("vault.db*"):
-            Path(folder, path.name).write_bytes(path.read_bytes())
-        with contextlib.closing(sqlite3.connect(f"{folder}/vault.db")) as database:
-            return database.execute("SELECT rescue FROM vault").fetchone()[0][0] or 1
+        vault = read_vault(home.database.parent, home.path / "device/personal", secrets)
+        return vault.format, vault.header.format
+    with copy_of_database(home.database.parent) as database:
+        return format_of(database), database.execute("SELECT rescue FROM vault").fetchone()[0][0] or 1
 
 
-def make_fresh(home, sample):
-    """Has a managed vault check in, and then keeps its agent from doing so again by itself."""
+def check_in(home, sample, **options):
+    """A managed sample is stale until then."""
     if "authority" in sample.entry:
-        home.run("check-in")
-        home.proxy.tunnel = lambda _: None
-        home.run("agent", "stop")
+        home.run("check-in", **options)
+
+
+def expect_mail(home, sample):
+    assert home.get("mail") == sample.contents["records"]["mail"]["password"].encode()
 
 
 def expect_whole(home, sample):
+    check_in(home, sample)
     status = home.json("status")
     assert status["reason"] is None
     found = [(factor["kind"], factor["label"], factor["state"]) for factor in status["factors"]]
@@ -49,7 +52,8 @@ def expect_whole(home, sample):
     for way in sample.ways:
         unlock(home, sample, way)
     expect_contents(home, sample, sample.contents, next(iter(sample.ways.items())))
-    assert header_format(home, sample) == 2
+    home.kill_agent()
+    assert formats(home, sample) == (2, 2)
 
 
 @pytest.mark.parametrize(
@@ -57,20 +61,68 @@ def expect_whole(home, sample):
     [pytest.param(sample, way, id=f"{sample.name}/{way}") for sample in VAULTS for way in sample.ways],
 )
 def test_rule_31_any_one_way_migrates_a_released_vault(installed, sample, way):
-    make_fresh(installed, sample)
+    assert formats(installed, sample) == (1, 1)
+    check_in(installed, sample)
     assert installed.json("status")["reason"] is None
-    assert header_format(installed, sample) == 1
+    assert formats(installed, sample) == (2, 1)
+    assert not installed.database.with_name("vault.db-wal").exists()
     unlock(installed, sample, way)
     installed.kill_agent()
-    assert header_format(installed, sample) == 2
+    assert formats(installed, sample) == (2, 2)
     assert installed.json("status")["reason"] is None
     unlock(installed, sample, next((other for other in sample.ways if other != way), way))
-    assert installed.get("mail") == sample.contents["records"]["mail"]["password"].encode()
+    expect_mail(installed, sample)
+
+
+def sweep(stage, name, command, expect, step):
+    """Takes `command` through faults, and calls `expect` after each. Returns the steps that were seen, and a tally.
+
+    `step` tells how far the files have got. A sample of the faults has some from each step.
+    """
+    disk, start = stage.disk, stage.image()
+    chance = random.Random(f"{SEED} {name}")
+    calls, seen = [], []
+    cuts, faults = collections.defaultdict(list), collections.defaultdict(list)
+
+    def perform(meddle):
+        stage.boot(start)
+        disk.follow()
+        with disk.meddling(meddle):
+            return command()
+
+    def note(call, _path):
+        now = step()
+        for image in map(stage.with_outside, disk.after_power_cuts(chance).values()):
+            if image not in seen:
+                seen.append(image)
+                cuts[now].append(image)
+        # A cut that loses nothing is what a kill leaves. A sync decides what lasts, so a real kill comes there.
+        failure = chance.choice([fault for fault in PASSING + LASTING if fault.can_strike(call)])
+        faults[now] += [(len(calls), fault) for fault in [failure, *[KILL] * (call == "sync")]]
+        calls.append(call)
+        return 0
+
+    assert perform(note).returncode == 0
+    tally = collections.Counter({"fault points": len(calls)})
+    for image in [image for images in cuts.values() for image in some(chance, images, 1)]:
+        stage.boot(image)
+        expect()
+        tally["restarts"] += 1
+    for point, fault in [trial for trials in faults.values() for trial in some(chance, trials, 1)]:
+        made = []
+
+        def strike(call, _path, point=point, fault=fault, made=made):
+            made.append(call)
+            return fault.answer(call, is_first=len(made) == point + 1) if len(made) > point else 0
+
+        perform(strike)
+        expect()
+        tally["kills" if fault is KILL else "failed calls"] += 1
+    return list(faults), dict(tally)
 
 
 @pytest.fixture
 def stage(installed, sample, fault_library):
-    make_fresh(installed, sample)
     with contextlib.closing(Stage(installed, fault_library)) as stage:
         if sample.entry["deviceKey"] == "tpm":
             stage.plug_in(installed.chip)
@@ -79,72 +131,100 @@ def stage(installed, sample, fault_library):
 
 @each()
 def test_rule_31_a_released_vault_is_whole_after_a_fault_at_any_step_of_its_migration(stage, sample, record_property):
-    home, disk, start = stage.home, stage.disk, stage.image()
-    chance = random.Random(f"{SEED} {sample.name}")
+    home = stage.home
     way, secret = next(iter(sample.ways.items()))
-    calls, images = [], []
 
-    def unlock_for_the_first_time(meddle):
-        stage.boot(start)
-        disk.follow()
-        with disk.meddling(meddle):
-            return home.run("unlock", "--with", way, secret=secret, status=None)
+    def unlock_for_the_first_time():
+        check_in(home, sample, status=None)
+        return home.run("unlock", "--with", way, secret=secret, status=None)
 
-    def note(call, _path):
-        calls.append(call)
-        cuts = map(stage.with_outside, disk.after_power_cuts(chance).values())
-        images.extend(image for image in cuts if image not in images)
-        return 0
+    steps, tally = sweep(
+        stage, sample.name, unlock_for_the_first_time, lambda: expect_whole(home, sample), lambda: formats(home, sample)
+    )
+    assert steps == [(1, 1), (2, 1), (2, 2)]
+    record_property("tally", tally)
 
-    assert unlock_for_the_first_time(note).returncode == 0
-    # A power cut that loses nothing is also what a kill at that point leaves.
-    for image in (cuts := some(chance, images, 2)):
-        stage.boot(image)
-        expect_whole(home, sample)
 
-    # A sync decides what lasts, so that is where the agent is really killed.
-    trials = [(point, KILL) for point, call in enumerate(calls) if call == "sync"]
-    for point, call in enumerate(calls):
-        trials.append((point, chance.choice([fault for fault in PASSING + LASTING if fault.can_strike(call)])))
-    for point, fault in (faults := some(chance, trials, 2)):
-        seen = []
+@each("backups")
+def test_rule_31_a_fault_in_restoring_a_released_backup_leaves_all_of_it_or_nothing(
+    home, sample, fault_library, record_property
+):
+    proof = "recovery", sample.ways["recovery"]
 
-        def strike(call, _path, point=point, fault=fault, seen=seen):
-            seen.append(call)
-            return fault.answer(call, is_first=len(seen) == point + 1) if len(seen) > point else 0
+    def restore(**options):
+        return home.run("restore", sample.folder, secret=proof[1], new=PASSWORD, **options)
 
-        unlock_for_the_first_time(strike)
-        expect_whole(home, sample)
-    record_property("tally", {"fault points": len(calls), "restarts": len(cuts), "failed calls": len(faults)})
+    def expect_all_or_nothing():
+        if home.state() == "unenrolled":
+            restore()
+        home.run("unlock", secret=PASSWORD)
+        expect_contents(home, sample, sample.contents, proof)
+
+    with contextlib.closing(Stage(home, fault_library)) as stage:
+        steps, tally = sweep(stage, "backup", lambda: restore(status=None), expect_all_or_nothing, home.database.exists)
+    assert steps == [False, True]
+    record_property("tally", tally)
 
 
 @each(where=lambda entry: "recovery" in entry["ways"])
 @pytest.mark.parametrize("fault", LASTING[:2], ids=lambda fault: fault.name)
-def test_rule_31_a_migration_that_cannot_be_written_stops_no_unlock(stage, sample, fault):
+@pytest.mark.parametrize("database_format", [1, 2])
+def test_rule_31_a_migration_that_cannot_be_written_stops_no_unlock(stage, sample, fault, database_format):
     home = stage.home
     stage.disk.follow()
-    home.run("status")
+    if database_format == 2:
+        home.run("status")
     with stage.disk.meddling(lambda call, _path: fault.answer(call, is_first=False)):
         unlock(home, sample, "recovery")
-        assert home.get("mail") == sample.contents["records"]["mail"]["password"].encode()
-    assert header_format(home, sample) == 1
+        expect_mail(home, sample)
+    assert formats(home, sample) == (database_format, 1)
     expect_whole(home, sample)
 
 
-def test_rule_7_a_released_vault_opens_by_its_password_on_a_full_disk(small_disk):
-    sample = Sample("1", "login")
+@pytest.fixture
+def cramped(small_disk, sample):
+    """The sample on a small disk. Git keeps the log's bytes, but not the room that the agent kept in it."""
     sample.install(small_disk)
-    # Git keeps the log's bytes, but not the room that the agent keeps in it.
-    small_disk.run("status")
-    small_disk.run("agent", "stop")
-    small_disk.fill()
+    with open(small_disk.database.with_name("vault.db-wal"), "r+b") as log:
+        os.posix_fallocate(log.fileno(), 0, os.fstat(log.fileno()).st_size + (32 << 10))
+    return small_disk
+
+
+@pytest.mark.parametrize("sample", [Sample("1", "login")], ids=["login"])
+def test_rule_7_a_released_vault_opens_by_its_password_on_a_full_disk(cramped, sample):
     for _ in range(3):
-        small_disk.fails("wrongSecret", "unlock", secret=PASSWORD)
-        small_disk.run("unlock", secret=sample.ways["password"])
-        assert small_disk.get("mail") == sample.contents["records"]["mail"]["password"].encode()
-        small_disk.run("agent", "stop")
-        small_disk.fill()
-    assert small_disk.json("status")["reason"] is None
+        cramped.fill()
+        cramped.fails("wrongSecret", "unlock", secret=PASSWORD)
+        cramped.run("unlock", secret=sample.ways["password"])
+        expect_mail(cramped, sample)
+        cramped.run("agent", "stop")
+    assert formats(cramped, sample)[0] == 1
+    (cramped.path / "filler").unlink()
+    assert cramped.json("status")["reason"] is None
+    cramped.run("unlock", secret=sample.ways["password"])
+    expect_contents(cramped, sample, sample.contents, ("password", sample.ways["password"]))
+    assert formats(cramped, sample) == (2, 2)
+
+
+@each(where=lambda entry: "recovery" in entry["ways"] and not entry["policy"].get("requireHardwareKey"))
+@pytest.mark.parametrize("is_read_only", [True, False])
+def test_rule_28_a_released_vault_is_backed_up_before_its_first_unlock(stage, sample, new_home, is_read_only):
+    proof, backup = ("recovery", sample.ways["recovery"]), stage.home.scratch / "backup"
+    stage.disk.follow()
+    with stage.disk.meddling(lambda call, _path: LASTING[1].answer(call, is_first=False) if is_read_only else 0):
+        stage.home.run("backup", backup)
+    assert formats(stage.home, sample) == (1 if is_read_only else 2, 1)
+    other = new_home()
+    other.run("restore", backup, "--software-key", secret=proof[1], new=PASSWORD)
+    expect_contents(other, sample, sample.contents, proof)
+
+
+@each(where=lambda entry: "recovery" in entry["ways"])
+def test_the_independent_reader_opens_a_migrated_vault(installed, sample):
+    unlock(installed, sample, "recovery")
+    installed.run("agent", "stop")
+    found = rescue_vault(installed.database.parent, recovery_key(*sample.ways["recovery"]))
+    assert (found.format, summary(found.contents.records, found.contents.documents)) == (2, sample.contents)
 
 
 @pytest.mark.parametrize("sample", [Sample("1", "strong")], ids=["strong"])

@@ -4,6 +4,7 @@ import contextlib
 import hmac
 import shutil
 import sqlite3
+import time
 
 import pytest
 from document_rig import CHUNK, contents, files
@@ -62,6 +63,39 @@ def test_it_reads_a_new_vault_by_each_sort_of_way_and_its_backup(filled):
             read_backup(damaged, key)
 
 
+def former(versions):
+    return [(version.value, version.end.is_removal) for version in versions]
+
+
+def test_it_reads_former_versions_in_a_vault_and_its_backup_across_a_rotation(vault):
+    start = int(time.time())
+    for value in [b"first", b"second", b"third", b"fourth"]:
+        vault.run("put", "bank", input=value)
+        vault.run("doc", "put", "deed", input=value)
+        if value == b"second":
+            proven(vault, "rotate")
+    vault.run("rm", "bank")
+    vault.run("lock")
+
+    stored = read(vault)
+    backup = read_backup(vault.run("backup", "-").stdout, recovery_key(vault.recovery_key))
+    for found in [stored.contents, backup.contents]:
+        assert ("bank" in found.records, found.documents) == (False, {"deed": b"fourth"})
+        assert former(found.former_records["bank"]) == [
+            ({"password": value}, value == b"fourth") for value in [b"fourth", b"third", b"second", b"first"]
+        ]
+        assert former(found.former_documents["deed"]) == [(value, False) for value in [b"third", b"second", b"first"]]
+        assert all(start <= version.end.time <= time.time() for version in found.former_records["bank"])
+    assert backup.is_keyed and backup.lineage == stored.lineage != []
+
+
+def test_it_reads_a_backup_that_was_made_without_the_device_key(filled):
+    filled.run("agent", "stop")
+    shutil.rmtree(filled.path / "device")
+    backup = read_backup(filled.run("backup", "-").stdout, recovery_key(filled.recovery_key))
+    assert (backup.contents, backup.is_keyed) == (STORED, False)
+
+
 def test_it_reads_a_new_managed_vault(laptop):
     laptop.join().run("put", "mine", input=b"written here")
     # A running agent moves a managed vault's anchor by itself.
@@ -84,12 +118,19 @@ def test_it_tells_an_older_copy_by_the_anchor(filled):
 
 
 def test_it_notices_what_departs_from_the_page(filled):
+    # A lock empties the log, so that SQLite can change the file.
+    filled.run("lock")
     filled.run("agent", "stop")
     whole = filled.database.read_bytes()
     for statement, complaint in [
-        ("PRAGMA user_version = 2", "another format"),
+        ("PRAGMA user_version = 3", "another format"),
         ("UPDATE records SET tag = randomblob(32)", "record's tag"),
         ("UPDATE documents SET tag = randomblob(32)", "document's tag"),
+        ("UPDATE history SET tag = randomblob(32)", "record's tag"),
+        ("UPDATE records SET checksum = ~checksum", "record's checksum"),
+        ("UPDATE documents SET checksum = ~checksum", "document's checksum"),
+        ("DELETE FROM history", "belongs to no record"),
+        ("UPDATE notes SET value = randomblob(72) WHERE subject = 'backup root'", "`stored backup root`"),
         ("UPDATE logins SET tag = ~tag", "`login`"),
         ("UPDATE fields SET value = (SELECT min(value) FROM fields)", "`field`"),
         ("UPDATE vault SET key_id = randomblob(16)", "`header`"),

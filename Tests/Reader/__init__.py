@@ -5,9 +5,11 @@ ordinary memory, so it is no tool for a real vault.
 """
 
 from .backup import Backup, read_backup
-from .contents import Contents, Login
+from .contents import Login
+from .database import copy_of_database
 from .encoding import Malformed
 from .vault import Vault, read_vault, rescue_vault
+from .versions import Contents
 from .wrapping import WrongSecret, recovery_key, typed
 
 __all__ = [
@@ -17,6 +19,7 @@ __all__ = [
     "Malformed",
     "Vault",
     "WrongSecret",
+    "copy_of_database",
     "read_backup",
     "read_vault",
     "recovery_key",

@@ -1,14 +1,15 @@
 """The section "A backup"."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from .contents import Contents
-from .encoding import FORMAT, Fields, Malformed, i64, require, unpadded
-from .primitives import Scope
-from .wrapping import open_way, read_rescue
+from .database import State, read_state
+from .encoding import FORMATS, Fields, Malformed, i64, require, unpadded
+from .primitives import CHUNK, TAG, Scope, derive
+from .versions import Contents, End, open_document, open_record
+from .wrapping import open_keyring, open_way, read_rescue
 
-END, POLICY, RECORD, DOCUMENT, PART, DOCUMENT_END = 0, 1, 2, 4, 5, 6
+END, POLICY, PLAIN_RECORD, PLAIN_DOCUMENT, PART, DOCUMENT_END, RECORDS, DOCUMENT = 0, 1, 2, 4, 5, 6, 7, 8
 
 
 @dataclass
@@ -16,6 +17,8 @@ class Backup:
     contents: Contents
     policy: str
     device: str
+    is_keyed: bool = True
+    lineage: list[State] = field(default_factory=list)
 
 
 def open_frames(file: Fields, scope: Scope, key: bytes) -> Iterator[Fields]:
@@ -25,41 +28,85 @@ def open_frames(file: Fields, scope: Scope, key: bytes) -> Iterator[Fields]:
         number += 1
 
 
-def read_document(frames: Iterator[Fields]) -> bytes | None:
+def read_parts(frames: Iterator[Fields]) -> list[bytes] | None:
+    """None for a document that is not whole."""
     parts: list[bytes] = []
     while True:
         with next(frames) as frame:
             sort = frame.u8()
             if sort == DOCUMENT_END:
-                return b"".join(parts) if frame.flag() else None
+                return parts if frame.flag() else None
             require(sort == PART, "a document is interrupted")
             parts.append(frame.blob())
 
 
-def read_contents(frames: Iterator[Fields]) -> Contents:
+def read_end(frame: Fields) -> End | None:
+    return frame.optional(lambda: End(frame.i64(), frame.flag()))
+
+
+def read_contents(frames: Iterator[Fields], scope: Scope, account_key: bytes) -> tuple[Contents, list[State]]:
     contents = Contents()
     while True:
         with next(frames) as frame:
             sort = frame.u8()
             if sort == END:
-                return contents
+                lineage = []
+                while not frame.at_end:
+                    lineage.append(read_state(frame))
+                return contents, lineage
+            if sort == RECORDS:
+                while not frame.at_end:
+                    row, end, head, values = frame.i64(), read_end(frame), frame.blob(), []
+                    while frame.flag():
+                        values.append(frame.blob())
+                    contents.add_record(*open_record(scope, account_key, row, head, values), end)
+                continue
+            require(sort == DOCUMENT, "a frame is out of place")
+            id, end, head, start = frame.blob(), read_end(frame), frame.blob(), frame.blob(56)
+            if (parts := read_parts(frames)) is not None:
+                require(all(len(part) % (CHUNK + TAG) == 0 for part in parts[:-1]), "a part splits a chunk")
+                contents.add_document(*open_document(scope, account_key, id, head, start + b"".join(parts)), end)
+
+
+def read_format_2(file: Fields, recovery_key: bytes) -> Backup:
+    with Fields(file.blob()) as fields:
+        vault_id, recovery_salt, state = fields.blob(16), fields.blob(16), fields.optional(lambda: read_state(fields))
+        _salt, is_keyed, device, rescue = fields.blob(16), fields.flag(), fields.text(), read_rescue(fields.blob())
+    require((vault_id, recovery_salt) == (rescue.scope.vault_id, rescue.recovery.salt), "the rescue is another's")
+    require(rescue.recipients is None, "a backup has the other factors")
+    account_key, wrappers = open_way(rescue.scope, [rescue.recovery], {"recovery": recovery_key})
+    policy = open_keyring(rescue.scope, rescue.payload, account_key, wrappers).policy
+    root = derive("backup root", account_key) if is_keyed else b""
+    frames = open_frames(file, rescue.scope, derive("backup frame key", root, file.data[: file.offset]))
+    contents, lineage = read_contents(frames, rescue.scope, account_key)
+    require(not lineage or lineage[0] == state, "the lineage does not end in the backup's state")
+    return Backup(contents, policy, device, is_keyed, lineage)
+
+
+def read_format_1(file: Fields, recovery_key: bytes) -> Backup:
+    rescue = read_rescue(file.blob())
+    account_key, _ = open_way(rescue.scope, [rescue.recovery], {"recovery": recovery_key})
+    frames = open_frames(file, rescue.scope, rescue.scope.unseal(rescue.payload, account_key, "backup key"))
+    with next(frames) as first:
+        require(first.u8() == POLICY, "the first frame is not the policy")
+        backup = Backup(Contents(), first.text(), first.text())
+    while True:
+        with next(frames) as frame:
+            sort = frame.u8()
+            if sort == END:
+                return backup
             name = frame.text()
-            if sort == RECORD:
-                contents.records[name] = dict(frame.many(lambda: (frame.text(), frame.blob())))
-            elif sort != DOCUMENT:
+            if sort == PLAIN_RECORD:
+                backup.contents.add_record(name, dict(frame.many(lambda: (frame.text(), frame.blob()))), None)
+            elif sort != PLAIN_DOCUMENT:
                 raise Malformed("a frame is out of place")
-            elif (document := read_document(frames)) is not None:
-                contents.documents[name] = document
+            elif (parts := read_parts(frames)) is not None:
+                backup.contents.add_document(name, b"".join(parts), None)
 
 
 def read_backup(data: bytes, recovery_key: bytes) -> Backup:
     with Fields(data) as file:
         require(file.raw(16) == b"mortise backup\n\0", "this is no backup")
-        require(file.u32() == FORMAT, "this is another format")
-        rescue = read_rescue(file.blob())
-        account_key, _ = open_way(rescue.scope, [rescue.recovery], {"recovery": recovery_key})
-        frames = open_frames(file, rescue.scope, rescue.scope.unseal(rescue.payload, account_key, "backup key"))
-        with next(frames) as first:
-            require(first.u8() == POLICY, "the first frame is not the policy")
-            policy, device = first.text(), first.text()
-        return Backup(read_contents(frames), policy, device)
+        format = file.u32()
+        require(format in FORMATS, "this is another format")
+        return read_format_1(file, recovery_key) if format == 1 else read_format_2(file, recovery_key)

@@ -1,13 +1,17 @@
-"""The sections "Records", "Logins" and "Documents"."""
+"""The sections "Records", "Logins", "Documents" and "History"."""
 
 import ipaddress
 import sqlite3
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from .encoding import Fields, i64, require, unpadded
-from .primitives import CHUNK, TAG, Scope, cobblestone_256, derive
+from .database import format_of
+from .encoding import Fields, Malformed, i64, require, unpadded
+from .primitives import Scope, checksum, derive
+from .versions import SLOT, Contents, End, open_document, open_record
 from .wrapping import Keyring
 
 ROWS_PER_RECORD = 1024
@@ -21,10 +25,21 @@ class Login:
     url: bytes
 
 
-@dataclass
-class Contents:
-    records: dict[str, dict[str, bytes]] = field(default_factory=dict)
-    documents: dict[str, bytes] = field(default_factory=dict)
+class Row(NamedTuple):
+    """The columns that a version has whether it is current or former, and of a record or a document."""
+
+    tag: bytes
+    name: bytes
+    key: bytes
+    checksum: int | None = None
+
+
+def read_file(folder: Path, id: bytes) -> bytes:
+    own, slot = folder / id.hex(), folder / id[:SLOT].hex()
+    for path in [own, slot, own.with_suffix(".draft")]:
+        if path.exists() and (file := path.read_bytes()).startswith(id[SLOT:]):
+            return file
+    raise Malformed("a document has no file")
 
 
 def possible_sites(url: bytes) -> list[str]:
@@ -47,31 +62,57 @@ class Tables:
         self.scope = scope
         self.account_key = account_key
         self.keyring = keyring
+        self.columns = "tag, name, key" if format_of(database) == 1 else "tag, name, key, checksum"
+        # Each record's values, until a version takes them.
+        self.values: dict[int, list[bytes]] = defaultdict(list)
+        for id, value in database.execute("SELECT id, value FROM fields ORDER BY id"):
+            values = self.values[id // ROWS_PER_RECORD]
+            require(id % ROWS_PER_RECORD == len(values), "a record's fields have a gap")
+            values.append(value)
 
-    def head(self, sort: str, object: bytes, sealed: bytes) -> Fields:
-        return Fields(unpadded(self.scope.unseal(sealed, self.account_key, f"{sort} key", object)))
+    def has(self, table: str) -> bool:
+        return bool(self.database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone())
 
-    def check_name(self, name: str, sort: str, object: bytes, sealed: bytes, tag: bytes) -> None:
+    def check_name(self, name: str, sort: str, object: bytes, row: Row) -> None:
         index_key = self.keyring.index_key
-        listed = unpadded(self.scope.unseal(sealed, derive("name key", index_key), f"{sort} name", object))
+        listed = unpadded(self.scope.unseal(row.name, derive("name key", index_key), f"{sort} name", object))
         require(listed == name.encode(), f"a {sort} is listed under another name")
         purpose = "name tag" if sort == "record" else "document tag"
-        require(tag == derive(purpose, index_key, listed), f"a {sort}'s tag is wrong")
+        require(row.tag == derive(purpose, index_key, listed), f"a {sort}'s tag is wrong")
 
-    def records(self) -> dict[int, tuple[str, dict[str, bytes]]]:
-        values = dict(self.database.execute("SELECT id, value FROM fields"))
-        records = {}
-        for row, tag, sealed_name, sealed_head in self.database.execute("SELECT id, tag, name, key FROM records"):
-            with self.head("record", i64(row), sealed_head) as head:
-                key, key_id, name, field_names = head.blob(32), head.blob(16), head.text(), head.many(head.text)
-            self.check_name(name, "record", i64(row), sealed_name, tag)
-            scope, record = self.scope.with_key_id(key_id), {}
-            for index, field_name in enumerate(field_names):
-                sealed = values.pop(ROWS_PER_RECORD * row + index, b"")
-                record[field_name] = unpadded(scope.unseal(sealed, key, "field", i64(row), field_name.encode()))
-            records[row] = (name, record)
-        require(not values, "a field belongs to no record")
-        return records
+    def record(self, id: int, row: Row) -> tuple[str, dict[str, bytes]]:
+        values = self.values.pop(id, [])
+        name, record = open_record(self.scope, self.account_key, id, row.key, values)
+        self.check_name(name, "record", i64(id), row)
+        require(row.checksum in (None, checksum(id, row.key, *values)), "a record's checksum is wrong")
+        return name, record
+
+    def document(self, id: bytes, row: Row, folder: Path) -> tuple[str, bytes]:
+        file = read_file(folder, id)
+        name, document = open_document(self.scope, self.account_key, id, row.key, file)
+        self.check_name(name, "document", id, row)
+        require(row.checksum in (None, checksum(0, file) ^ checksum(0, id, row.key)), "a document's checksum is wrong")
+        return name, document
+
+    def read(self, folder: Path) -> tuple[Contents, list[Login]]:
+        contents, records = Contents(), {}
+        for id, *row in self.database.execute(f"SELECT id, {self.columns} FROM records"):
+            records[id] = self.record(id, Row(*row))
+            contents.add_record(*records[id], None)
+        if self.has("documents"):
+            for id, *row in self.database.execute(f"SELECT id, {self.columns} FROM documents"):
+                contents.add_document(*self.document(id, Row(*row), folder), None)
+        if self.has("history"):
+            query = f"SELECT record, document, time, is_removal, {self.columns} FROM history ORDER BY number"
+            for record, document, time, is_removal, *row in self.database.execute(query):
+                require((record is None) != (document is None), "a former version is of both sorts, or neither")
+                end = End(time, bool(is_removal))
+                if document is None:
+                    contents.add_record(*self.record(record, Row(*row)), end)
+                else:
+                    contents.add_document(*self.document(document, Row(*row), folder), end)
+        require(not self.values, "a field belongs to no record")
+        return contents, self.logins(records)
 
     def logins(self, records: dict[int, tuple[str, dict[str, bytes]]]) -> list[Login]:
         key, logins = self.keyring.provider_key, []
@@ -85,18 +126,3 @@ class Tables:
             require(login == copy and login.url in record.values(), "a login is no copy of its record")
             logins.append(login)
         return logins
-
-    def documents(self, folder: Path) -> dict[str, bytes]:
-        if not self.database.execute("SELECT 1 FROM sqlite_master WHERE name = 'documents'").fetchone():
-            return {}
-        documents = {}
-        for id, tag, sealed_name, sealed_head in self.database.execute("SELECT id, tag, name, key FROM documents"):
-            with self.head("document", id, sealed_head) as head:
-                key, name, size = head.blob(32), head.text(), head.i64()
-            self.check_name(name, "document", id, sealed_name, tag)
-            draft = folder / f"{id.hex()}.draft"
-            message = (draft if draft.exists() else folder / id.hex()).read_bytes()
-            require(len(message) == 56 + size + TAG * (size // CHUNK + 1), "a document's file has the wrong length")
-            context = self.scope.with_key_id(id).context("Cobblestone-256", "document", id)
-            documents[name] = cobblestone_256(message, key, context)
-        return documents

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMATS = (1, 2)
 
 
 class Malformed(Exception):

@@ -1,5 +1,6 @@
 """The section "Primitives", and the cipher of documents' files."""
 
+import ctypes
 import hashlib
 from dataclasses import dataclass
 
@@ -17,6 +18,10 @@ PURPOSE_VERSION = 1
 CHUNK = 16384
 TAG = 16
 
+XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
+XXH3.argtypes = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_int64]
+XXH3.restype = ctypes.c_int64
+
 
 def label(algorithm: str, purpose: str) -> bytes:
     return counted(b"mortise") + u32(PURPOSE_VERSION) + counted(algorithm.encode(), purpose.encode())
@@ -24,6 +29,12 @@ def label(algorithm: str, purpose: str) -> bytes:
 
 def derive(purpose: str, *inputs: bytes) -> bytes:
     return hashlib.blake2b(label("BLAKE2b-256", purpose) + counted(*inputs), digest_size=32).digest()
+
+
+def checksum(seed: int, *inputs: bytes) -> int:
+    for input in inputs:
+        seed = XXH3(input, len(input), seed)
+    return seed
 
 
 @dataclass(frozen=True)

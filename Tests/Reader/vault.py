@@ -1,24 +1,21 @@
 """The sections "Files" and "The database": a vault folder, from its one row to its contents."""
 
 import json
-import shutil
-import sqlite3
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from nacl.exceptions import BadSignatureError
 from nacl.signing import VerifyKey
 
-from .contents import Contents, Login, Tables
-from .encoding import FORMAT, Fields, Malformed, require
+from .contents import Login, Tables
+from .database import State, check_notes, copy_of_database, format_of, read_lineage
+from .encoding import Fields, Malformed, require
 from .header import Header, read_header
 from .primitives import Scope, derive
+from .versions import Contents
 from .wrapping import Keyring, open_keyring, open_way, read_rescue
 
-APPLICATION_ID = 0x4D525453
 LATER_POLICY_KEYS = {"keepVersions": 20, "keepDeleted": "90d"}
 
 
@@ -28,28 +25,19 @@ class Vault:
     logins: list[Login]
     policy: str
     key_id: bytes
+    format: int
+    lineage: list[State]
     # These two take the device key.
     header: Header | None = None
     is_current: bool | None = None
 
 
-@contextmanager
-def copy_of_database(folder: Path) -> Iterator[sqlite3.Connection]:
-    require(not (folder / "tombstone").exists(), "the vault is being erased")
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in ("vault.db", "vault.db-wal"):
-            if (folder / name).exists():
-                shutil.copyfile(folder / name, Path(scratch, name))
-        with closing(sqlite3.connect(Path(scratch, "vault.db"))) as database:
-            require(database.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,), "this is no vault")
-            require(database.execute("PRAGMA user_version").fetchone() == (FORMAT,), "this is another format")
-            yield database
-
-
 def read_tables(tables: Tables, folder: Path) -> Vault:
-    records = tables.records()
-    contents = Contents(dict(records.values()), tables.documents(folder / "documents"))
-    return Vault(contents, tables.logins(records), tables.keyring.policy, tables.scope.key_id)
+    contents, logins = tables.read(folder / "documents")
+    database = tables.database
+    return Vault(
+        contents, logins, tables.keyring.policy, tables.scope.key_id, format_of(database), read_lineage(database)
+    )
 
 
 def check_grant(statement: bytes, authority_key: bytes, account: str, oldest_policy: int) -> None:
@@ -94,7 +82,8 @@ def read_vault(folder: Path, device_folder: Path, secrets: Mapping[str, bytes]) 
         vault_id, key_id, binding, device, sealed_header, rescue = row
         require(device == b"software", "the device key is not a file")
         scope, device_key = Scope(vault_id, key_id), (device_folder / f"{binding.hex()}.key").read_bytes()
-        plaintext = scope.unseal(sealed_header, derive("header key", device_key), "header", binding, device)
+        header_key = derive("header key", device_key)
+        plaintext = scope.unseal(sealed_header, header_key, "header", binding, device)
         header = read_header(plaintext, key_id)
         account_key, wrappers = open_way(scope, header.enrolments, secrets, device_key)
         keyring = open_keyring(scope, header.keyring, account_key, wrappers, header.recipients)
@@ -103,6 +92,7 @@ def read_vault(folder: Path, device_folder: Path, secrets: Mapping[str, bytes]) 
             require(not rescue, "a managed vault has a rescue")
         else:
             require(read_rescue(rescue).payload == header.keyring, "the rescue has another keyring")
+        check_notes(database, scope, rescue, account_key, header_key)
         vault = read_tables(Tables(database, scope, account_key, keyring), folder)
     anchor = device_folder / f"{binding.hex()}.anchor"
     vault.header = header
