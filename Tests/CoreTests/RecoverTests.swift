@@ -163,6 +163,17 @@ import Testing
         bench.expectOpens(with: "drawer")
     }
 
+    @Test func rule30_recoveringAnOlderCopyNamesTheFactorThatComesBack() throws {
+        let id = try bench.enrollment("key").id
+        bench.stop()
+        let copy = try bench.folder.contents()
+        try bench.open()
+        try bench.remove("key")
+        try bench.putBack(copy)
+        let person = try bench.recover()
+        #expect(person.wasTold("at hand: key \(id)") && person.wasTold("--drop-factors"))
+    }
+
     @Test func rule30_aKeptFactorStillMakesUpTheMainWay() throws {
         try bench.setPolicy(.cheap(keyAndPassword))
         try bench.deviceFolder.replace(with: [:])

@@ -41,22 +41,29 @@ struct Salvage {
             return
         }
         kept = strong
-        note(kept) {
-            "These factors are kept, and need not be at hand: \($0). None of them logs you in until root ties it again."
-        }
-        guard !kept.isEmpty else { return }
-        notices.append(
+        notices += Self.notices(ofKeeping: kept.map(\.enrollment))
+    }
+
+    /// What to tell someone who recovers a folder that may be an old one.
+    static func notices(ofKeeping factors: [Enrollment]) -> [String] {
+        guard !factors.isEmpty else { return [] }
+        return [
+            "These factors are kept, and need not be at hand: \(list(factors)). "
+                + "None of them logs you in until root ties it again.",
             "If this folder is an old copy, that list may have a factor that you have since lost or removed. "
-                + "Run `mortise recover --drop-factors` to keep none, or `mortise factor remove` to remove one.")
+                + "Run `mortise recover --drop-factors` to keep none, or `mortise factor remove` to remove one.",
+        ]
     }
 
     private mutating func note(_ factors: [NewEnrollment], _ sentence: (_ list: String) -> String) {
-        guard !factors.isEmpty else { return }
-        let names = factors.map(\.enrollment).map { enrollment in
-            let name = "\(enrollment.kind) \(enrollment.id)"
-            return enrollment.label.isEmpty ? name : "\(name) (\(enrollment.label.quoted))"
-        }
-        notices.append(sentence(names.joined(separator: ", ")))
+        if !factors.isEmpty { notices.append(sentence(Self.list(factors.map(\.enrollment)))) }
+    }
+
+    private static func list(_ factors: [Enrollment]) -> String {
+        factors.map { factor in
+            let name = "\(factor.kind) \(factor.id)"
+            return factor.label.isEmpty ? name : "\(name) (\(factor.label.quoted))"
+        }.joined(separator: ", ")
     }
 
     /// Any other failure, such as a newer format or a lack of memory, must not cost the vault its factors.

@@ -76,6 +76,10 @@ extension Vault {
         func changed(_ header: Header) throws -> Header { try applying(header.policy.changed(by: policy), to: header) }
         _ = try changed(header)
         try take(proof, for: asking.lease)
+        if header.isOlderCopy {
+            let kept = header.enrollments.filter { $0.isLive && header.policy.canBeLost($0.kind) }
+            Salvage.notices(ofKeeping: kept).forEach(asking.say)
+        }
         let enroller = Enroller(vault: self, header: try changed(withStorage { $0.header }), asking: asking)
         try enroller.committing {
             try enrollMainWay(with: enroller, asking: asking)
