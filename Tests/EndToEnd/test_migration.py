@@ -15,8 +15,9 @@ from fault_stages import Stage
 from fault_sweep import SEED, some
 from faulty_disk import KILL, LASTING, PASSING
 from harness import PASSWORD
-from Reader import copy_of_database, read_vault, recovery_key, rescue_vault, typed
+from Reader import copy_of_database, recovery_key, rescue_vault
 from Reader.database import format_of
+from Reader.vault import open_header
 from released_rig import summary
 from released_samples import Sample, each, expect_contents, unlock
 
@@ -25,11 +26,9 @@ VAULTS = [Sample("1", name) for name in ["login", "strong", "tpm", "managed"]]
 
 def formats(home, sample):
     """Those of the database and the header. Where a reader cannot open the header, the rescue shows its format."""
-    if "authority" in sample.entry:
-        secrets = {"password": typed(*sample.ways["password"])}
-        vault = read_vault(home.database.parent, home.path / "device/personal", secrets)
-        return vault.format, vault.header.format
     with copy_of_database(home.database.parent) as database:
+        if sample.entry["deviceKey"] == "software":
+            return format_of(database), open_header(database, home.path / "device/personal")[0].format
         return format_of(database), database.execute("SELECT rescue FROM vault").fetchone()[0][0] or 1
 
 
@@ -190,19 +189,34 @@ def cramped(small_disk, sample):
     return small_disk
 
 
-@pytest.mark.parametrize("sample", [Sample("1", "login")], ids=["login"])
-def test_rule_7_a_released_vault_opens_by_its_password_on_a_full_disk(cramped, sample):
+@pytest.mark.parametrize(
+    ("sample", "way"), [(Sample("1", "login"), "password"), (Sample("1", "strong"), "passcode")], ids=["short", "long"]
+)
+def test_rule_7_a_released_vault_opens_by_its_baseline_on_a_full_disk_whatever_its_header(cramped, sample, way):
     for _ in range(3):
         cramped.fill()
         cramped.fails("wrongSecret", "unlock", secret=PASSWORD)
-        cramped.run("unlock", secret=sample.ways["password"])
+        cramped.run("unlock", secret=sample.ways[way])
         expect_mail(cramped, sample)
         cramped.run("agent", "stop")
     assert formats(cramped, sample)[0] == 1
     (cramped.path / "filler").unlink()
     assert cramped.json("status")["reason"] is None
-    cramped.run("unlock", secret=sample.ways["password"])
-    expect_contents(cramped, sample, sample.contents, ("password", sample.ways["password"]))
+    cramped.run("unlock", secret=sample.ways[way])
+    expect_contents(cramped, sample, sample.contents, (way, sample.ways[way]))
+    assert formats(cramped, sample) == (2, 2)
+
+
+@pytest.mark.parametrize("sample", [Sample("1", "login")], ids=["login"])
+def test_rule_31_a_released_vault_opens_by_a_strong_factor_on_a_disk_that_is_mounted_read_only(cramped, sample):
+    # The agent's socket and log need a disk that can be written.
+    vaults = cramped.inside / "vaults"
+    cramped.mount("--bind", "-o", "ro", vaults, vaults)
+    unlock(cramped, sample, "recovery")
+    expect_contents(cramped, sample, sample.contents, ("recovery", sample.ways["recovery"]))
+    assert formats(cramped, sample) == (1, 1)
+    cramped.mount("-o", "remount,bind,rw", vaults)
+    unlock(cramped, sample, "password")
     assert formats(cramped, sample) == (2, 2)
 
 

@@ -1,6 +1,7 @@
 """The sections "Files" and "The database": a vault folder, from its one row to its contents."""
 
 import json
+import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,16 +76,21 @@ def check_header(header: Header, keyring: Keyring) -> None:
         check_grant(membership.statement, authority_key, membership.account, policy_version)
 
 
+def open_header(database: sqlite3.Connection, device_folder: Path) -> tuple[Header, Scope, bytes]:
+    """The header of a vault that has a software device key, with the vault's identifiers and that key."""
+    row = database.execute("SELECT vault_id, key_id, binding, device, header FROM vault").fetchone()
+    vault_id, key_id, binding, device, sealed = row
+    require(device == b"software", "the device key is not a file")
+    scope, device_key = Scope(vault_id, key_id), (device_folder / f"{binding.hex()}.key").read_bytes()
+    plaintext = scope.unseal(sealed, derive("header key", device_key), "header", binding, device)
+    return read_header(plaintext, key_id), scope, device_key
+
+
 def read_vault(folder: Path, device_folder: Path, secrets: Mapping[str, bytes]) -> Vault:
     """Opens a vault that has a software device key, by the way that `secrets` has the kinds of."""
     with copy_of_database(folder) as database:
-        row = database.execute("SELECT vault_id, key_id, binding, device, header, rescue FROM vault").fetchone()
-        vault_id, key_id, binding, device, sealed_header, rescue = row
-        require(device == b"software", "the device key is not a file")
-        scope, device_key = Scope(vault_id, key_id), (device_folder / f"{binding.hex()}.key").read_bytes()
-        header_key = derive("header key", device_key)
-        plaintext = scope.unseal(sealed_header, header_key, "header", binding, device)
-        header = read_header(plaintext, key_id)
+        header, scope, device_key = open_header(database, device_folder)
+        binding, rescue = database.execute("SELECT binding, rescue FROM vault").fetchone()
         account_key, wrappers = open_way(scope, header.enrolments, secrets, device_key)
         keyring = open_keyring(scope, header.keyring, account_key, wrappers, header.recipients)
         check_header(header, keyring)
@@ -92,7 +98,7 @@ def read_vault(folder: Path, device_folder: Path, secrets: Mapping[str, bytes]) 
             require(not rescue, "a managed vault has a rescue")
         else:
             require(read_rescue(rescue).payload == header.keyring, "the rescue has another keyring")
-        check_notes(database, scope, rescue, account_key, header_key)
+        check_notes(database, scope, rescue, account_key, derive("header key", device_key))
         vault = read_tables(Tables(database, scope, account_key, keyring), folder)
     anchor = device_folder / f"{binding.hex()}.anchor"
     vault.header = header
