@@ -20,6 +20,7 @@ from harness import PASSWORD, PATIENCE, wait_until
 from loopback_web import WebServer
 
 CLIENT = "mortise"
+BY_USERNAME = ["--oidc-claim", "preferred_username"]
 CLIENT_SECRET = "a secret of the client's, which is long enough for HS256"
 CONFIGURATION = """
 port={port}
@@ -51,7 +52,7 @@ class Glewlwyd:
     def __init__(self, folder):
         self.port = free_port()
         self.issuer = f"http://127.0.0.1:{self.port}/api/oidc"
-        self.options = ["--oidc-issuer", self.issuer, "--oidc-client", CLIENT]
+        self.options = ["--oidc-issuer", self.issuer, "--oidc-client", CLIENT, *BY_USERNAME]
         database, settings, self.log = (Path(folder) / name for name in ["users.db", "glewlwyd.conf", "log"])
         schema = UNPACKED / "usr/share/dbconfig-common/data/glewlwyd/install/sqlite3"
         with contextlib.closing(sqlite3.connect(database)) as connection:
@@ -128,7 +129,8 @@ class MockProvider(WebServer):
 
     def __init__(self):
         super().__init__()
-        self.options = ["--oidc-issuer", self.url, "--oidc-client", CLIENT]
+        self.least_options = ["--oidc-issuer", self.url, "--oidc-client", CLIENT]
+        self.options = [*self.least_options, *BY_USERNAME]
         self.discovery = {
             "issuer": self.url,
             "device_authorization_endpoint": f"{self.url}/device",

@@ -64,7 +64,7 @@ def test_the_largest_record_and_a_large_document_go_there_and_back(laptop, autho
 
 def test_rule_10_a_move_to_single_sign_on_takes_a_new_provisioning(laptop, authority, mock_provider):
     laptop.join()
-    authority.restart(*mock_provider.options, "--oidc-claim", "preferred_username")
+    authority.restart(*mock_provider.options)
     authority.set_policy(signIn="sso")
     assert "sign-in --reset" in laptop.fails("reconnect", "check-in")["hint"]
     laptop.fails("reconnect", "unlock", secret=PASSWORD)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 from authority_device import Device
-from authority_providers import CLIENT, CLIENT_SECRET, public_pem
+from authority_providers import BY_USERNAME, CLIENT, CLIENT_SECRET, public_pem
 from authority_rig import HOUR
 from cryptography.hazmat.primitives.asymmetric import ec
 
@@ -84,7 +84,7 @@ def test_a_real_approval_by_someone_else_signs_nobody_in(empty, glewlwyd):
 
 def test_a_confidential_client_can_start_on_one_server_and_finish_on_another(empty, glewlwyd):
     secret = ["--oidc-secret-file", empty.file(CLIENT_SECRET + "\n")]
-    options = ["--oidc-issuer", glewlwyd.issuer, "--oidc-client", "confidential", *secret]
+    options = ["--oidc-issuer", glewlwyd.issuer, "--oidc-client", "confidential", *secret, *BY_USERNAME]
     empty.serve(*options)
     device = Device(empty)
     invitation = device.invite("bob").must_be("informed")
@@ -94,7 +94,8 @@ def test_a_confidential_client_can_start_on_one_server_and_finish_on_another(emp
 
 
 def test_a_token_is_held_to_its_signature_issuer_audience_expiry_and_account(empty, mock_provider):
-    empty.serve(*mock_provider.options, "--oidc-secret-file", empty.file(CLIENT_SECRET))
+    empty.serve(*mock_provider.least_options, "--oidc-secret-file", empty.file(CLIENT_SECRET))
+    empty.run("user", "pin", "alice", mock_provider.url, "1001")
     verdicts = {}
     for number, (fault, make) in enumerate(BAD_TOKENS.items()):
         mock_provider.id_token = make(mock_provider)
@@ -164,39 +165,52 @@ def test_a_ticket_serves_one_device_and_one_account_for_its_life(empty, mock_pro
     device.redeem("alice", ticket).must_be("granted")
 
 
-def test_an_account_is_its_subject_name_or_address_and_stays_with_the_first_subject(sso, mock_provider):
-    mock_provider.id_token = mock_provider.token(
-        email="alice@example.org", email_verified=True, aud=[CLIENT, "other"], azp=CLIENT
-    )
-    for account in ["alice", "alice@example.org", "1001"]:
-        assert sign_in(sso, account).must_be("granted").account == account
-    mock_provider.id_token = mock_provider.token(sub="1002")
-    sign_in(sso).must_be("wrongSecret")
-    assert len(sso.devices()) == 3
-    sso.run("user", "unpin", "alice")
-    sign_in(sso).must_be("granted")
+def test_an_account_is_its_subject_or_address_and_stays_with_the_first_subject(empty, mock_provider):
+    empty.serve(*mock_provider.least_options)
+    address = {"email": "alice@example.org", "email_verified": True}
+    mock_provider.id_token = mock_provider.token(aud=[CLIENT, "other"], azp=CLIENT, **address)
+    for account in ["alice@example.org", "1001"]:
+        assert sign_in(empty, account).must_be("granted").account == account
+    mock_provider.id_token = mock_provider.token(sub="1002", **address)
+    sign_in(empty, "alice@example.org").must_be("wrongSecret")
+    assert len(empty.devices()) == 2
+    empty.run("user", "unpin", "alice@example.org")
+    sign_in(empty, "alice@example.org").must_be("granted")
 
 
-def test_a_new_preferred_name_brings_nobody_a_second_account_unless_that_claim_is_chosen(sso, mock_provider):
-    sso.put("bob", "mail", b"bob's secret")
-    sign_in(sso).must_be("granted")
-    mock_provider.id_token = mock_provider.token(preferred_username="bob")
-    assert "another account" in sign_in(sso, "bob").must_be("wrongSecret").message
-    assert [device["account"] for device in sso.devices().values()] == ["alice"]
-    sso.restart(*mock_provider.options, "--oidc-claim", "preferred_username")
-    sign_in(sso, "bob").must_be("granted")
-
-
-def test_a_preferred_name_takes_over_no_password_account_unless_that_claim_is_chosen(authority, mock_provider):
+def test_rule_29_a_preferred_name_takes_no_account_unless_that_claim_is_chosen(authority, mock_provider):
     authority.enrol()
+    authority.restart(*mock_provider.least_options)
+    authority.put("carol", "mail", b"stored ahead of her first sign-in")
+    # One that has only data, one in use with a password, one that has a password and no device, and a new one.
+    for name in ["carol", "alice", "bob", "dave"]:
+        mock_provider.id_token = mock_provider.token(sub="newcomer", preferred_username=name)
+        assert "--oidc-claim" in sign_in(authority, name).must_be("wrongSecret").advice
+    assert len(authority.devices()) == 1 and "dave" not in authority.text("user", "list")
     authority.restart(*mock_provider.options)
-    assert "in use with a password" in sign_in(authority).must_be("wrongSecret").message
-    authority.restart(*mock_provider.options, "--oidc-claim", "preferred_username")
-    sign_in(authority).must_be("granted")
+    sign_in(authority, "dave").must_be("granted")
+
+
+def test_an_account_that_a_preferred_name_has_pinned_stays_with_that_person(sso, mock_provider):
+    sign_in(sso).must_be("granted")
+    sso.restart(*mock_provider.least_options)
+    sign_in(sso).must_be("granted")
+    mock_provider.id_token = mock_provider.token(sub="newcomer")
+    sign_in(sso).must_be("wrongSecret")
+    sso.run("user", "unpin", "alice")
+    sign_in(sso).must_be("wrongSecret")
+
+
+def test_the_administrator_can_pin_an_account_ahead_of_its_first_sign_in(empty, mock_provider):
+    empty.serve(*mock_provider.least_options)
+    empty.put("alice", "mail", b"hunter2")
+    empty.run("user", "pin", "alice", mock_provider.url, "1001")
+    assert "user unpin" in empty.fails("failed", "user", "pin", "alice", mock_provider.url, "1002")
+    assert sign_in(empty).must_be("granted").revision > 0
 
 
 def test_the_claim_that_names_the_account_can_be_narrowed(empty, mock_provider):
-    empty.serve(*mock_provider.options, "--oidc-claim", "email")
+    empty.serve(*mock_provider.least_options, "--oidc-claim", "email")
     mock_provider.id_token = mock_provider.token(email="alice@example.org")
     sign_in(empty, "alice").must_be("wrongSecret")
     sign_in(empty, "alice@example.org").must_be("granted")

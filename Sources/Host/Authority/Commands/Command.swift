@@ -14,7 +14,8 @@ struct Command: Sendable {
     var operands: [String] { Array(parts.dropFirst(words.count)) }
 
     static let all: [Command] = [
-        .initialize, .key, .serve, .policySet, .policyShow, .userAdd, .userList, .userPasswd, .userTOTP, .userUnpin,
+        .initialize, .key, .serve, .policySet, .policyShow, .userAdd, .userList, .userPasswd, .userTOTP, .userPin,
+        .userUnpin,
         .userDisable, .userEnable, .deviceList, .deviceRevoke, .recordPut, .recordImport, .recordList, .recordRemove,
         .docPut, .docList, .docRemove, .log, .backup,
     ]

@@ -10,7 +10,7 @@ extension Option {
     fileprivate static let client = Option("--oidc-client", "ID", "The authority's client ID there")
     fileprivate static let clientSecret = Option("--oidc-secret-file", "FILE", "The client's secret, if it has one")
     fileprivate static let claim = Option(
-        "--oidc-claim", "NAME", "The one claim that names accounts; otherwise sub, preferred_username or email")
+        "--oidc-claim", "NAME", "The one claim that names accounts; otherwise sub or a verified email")
     fileprivate static let scope = Option(
         "--oidc-scope", "SCOPES", "What to ask for; otherwise \"openid profile email\"")
     fileprivate static let proxy = Option(
@@ -91,11 +91,6 @@ extension Invocation {
         if (method == .sso) != has(.issuer) {
             let effect = has(.issuer) ? "so --oidc-issuer is not used" : "so nobody can sign in without --oidc-issuer"
             note("Warning: the policy's \"signIn\" is \"\(method.rawValue)\", \(effect).")
-        }
-        if method == .sso, has(.issuer), !has(.claim) {
-            note(
-                "Warning: a newcomer who can choose their own preferred_username at the provider can take an account "
-                    + "that is not pinned yet. Name a claim that they cannot choose with --oidc-claim.")
         }
         do { try policy.check(for: method) } catch { note("Warning: no device can be provisioned. \(error)") }
     }

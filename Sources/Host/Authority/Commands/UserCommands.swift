@@ -72,11 +72,32 @@ extension Command {
         try handOver(key, of: name)
     }
 
+    static let userPin = Command(
+        synopsis: "user pin NAME ISSUER SUBJECT", summary: "Give an account to one identity at the provider",
+        details: """
+            ISSUER and SUBJECT are the `iss` and `sub` of the person's ID token, exactly. Only that person can then sign
+            in to the account, and their preferred_username may name it.
+            """
+    ) { line in
+        let (store, name) = (try line.folder.open(), try line.account)
+        let subject = store.keys.subjectTag(of: name, issuer: line[1] ?? "", subject: line[2] ?? "")
+        try store.changing(name, mayBeNew: true) { account in
+            guard account.subject.isEmpty || account.subject == subject else {
+                throw MortiseError(
+                    .failed, "\(name.text.quoted) is pinned to another identity.", advice: "Run `user unpin` first.")
+            }
+            try store.setSubject(subject, of: account)
+            try store.auditCommand(.accountChanged, account: name, "pinned")
+        }
+        note("Pinned \(name.text.quoted).")
+    }
+
     static let userUnpin = Command(
         synopsis: "user unpin NAME", summary: "Let another identity at the provider claim an account",
         details: """
             An account's first single sign-on pins it to that issuer and subject. Use this after a move to another
-            provider, or when the person was made anew there. The next to sign in under this name gets its data.
+            provider, or when the person was made anew there. The next person whom the provider gives this name
+            gets its data, unless `user pin` says whose it is.
             """
     ) { line in
         let (store, name) = (try line.folder.open(), try line.account)

@@ -7,7 +7,7 @@ struct Identity {
     let subject: String
     /// The accounts that the provider says are the person's.
     let names: [Name]
-    /// One more, which the person may have chosen for themselves.
+    /// A name that the person may have chosen. It serves only for an account that is already pinned to them.
     let preferredName: Name?
 }
 

@@ -42,30 +42,20 @@ extension SignIn {
     private func pin(_ identity: Identity, in store: Store) throws -> Account {
         if try store.addAccount(request.account) { try audit(.accountAdded, in: store, "by its first sign-in") }
         let account = try store.lockAccount(request.account)
-        let subject = tag(of: identity, in: account)
+        let subject = desk.keys.subjectTag(of: account.name, issuer: identity.issuer, subject: identity.subject)
         guard account.subject.isEmpty || account.subject == subject else {
             throw Failure(sso: "the account belongs to another identity of the same name")
         }
-        if account.subject.isEmpty, !identity.names.contains(account.name) {
-            try checkPreference(of: identity, for: account, in: store)
+        // People can often choose their preferred name, so it only leads back to an account that is already theirs.
+        guard account.subject == subject || identity.names.contains(account.name) else {
+            throw Failure(
+                sso: "only the subject or a verified email address names an account, and not preferred_username",
+                advice: "Give your email address with --account, or ask the administrator, who can run `user pin` "
+                    + "or name another claim with --oidc-claim.")
         }
         try store.setSubject(subject, of: account)
         try store.refund(.invitations(peer))
         return account
-    }
-
-    /// People can often rename themselves at the provider. That must not bring them a colleague's account.
-    private func checkPreference(of identity: Identity, for account: Account, in store: Store) throws {
-        guard try account.passwordHash.isEmpty || store.devices(of: account.name).isEmpty else {
-            throw Failure(sso: "the account is in use with a password, and only --oidc-claim lets a name take it over")
-        }
-        guard try !store.accounts().contains(where: { $0.subject == tag(of: identity, in: $0) }) else {
-            throw Failure(sso: "the person has another account, and only --oidc-claim lets a name take a second")
-        }
-    }
-
-    private func tag(of identity: Identity, in account: Account) -> [UInt8] {
-        desk.keys.tag(.subjectTag, account.name.bytes, Array(identity.issuer.utf8), Array(identity.subject.utf8))
     }
 
     private func provider() throws -> Provider {
@@ -89,8 +79,10 @@ extension SignIn {
 }
 
 extension SignIn.Failure {
-    fileprivate init(sso reason: String) {
-        let advice = "Check the account's name, and sign in again. If that fails too, tell the administrator."
+    fileprivate init(
+        sso reason: String,
+        advice: String = "Check the account's name, and sign in again. If that fails too, tell the administrator."
+    ) {
         self.init(reason, told: MortiseError(.wrongSecret, "The sign-in failed: \(reason).", advice: advice))
     }
 }

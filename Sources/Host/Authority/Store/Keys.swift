@@ -36,7 +36,17 @@ struct Keys: Sendable {
 
     /// A keyed digest, by which something can be looked up without being stored.
     func tag(_ purpose: Purpose, _ parts: [UInt8]...) -> [UInt8] {
-        purpose.derive(tags, ByteWriter.secret { $0.list(parts) { $0.bytes($1) } }).withExposedBytes { Array($0) }
+        secret(purpose, parts).withExposedBytes { Array($0) }
+    }
+
+    /// A secret that only this authority can derive.
+    func secret(_ purpose: Purpose, _ parts: [[UInt8]]) -> Secret {
+        purpose.derive(tags, ByteWriter.secret { $0.list(parts) { $0.bytes($1) } })
+    }
+
+    /// What pins an account to one identity at one provider.
+    func subjectTag(of account: Name, issuer: String, subject: String) -> [UInt8] {
+        tag(.subjectTag, account.bytes, Array(issuer.utf8), Array(subject.utf8))
     }
 
     /// What Argon2id is given for a password, so that the database alone lets nobody guess at one.
