@@ -199,7 +199,7 @@ components:
     Refused:
       description: >-
         `refused` with the code `refused` (another authority's key, a disabled account, the wrong sign-in method)
-        or `reconnect` (an unknown device, an overdue sign-in).
+        or `reconnect` (an unknown device, an overdue sign-in, a changed password).
       content: *ruling
     NotFound:
       description: "`refused` with the code `notFound`."
@@ -216,7 +216,7 @@ components:
     Unavailable:
       description: >-
         As JSON, the server is overloaded or unwell. As a ruling, `refused` with the code `unavailable`:
-        the database or the identity provider does not answer.
+        the database or the identity provider does not answer, or a revocation could not be stored.
       content: *either
 
   schemas:

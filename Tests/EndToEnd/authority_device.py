@@ -1,8 +1,12 @@
-"""A device written from docs/authority-protocol.md alone. It shares no code with the agent or the authority."""
+"""A device written from docs/authority-protocol.md alone. It shares no code with the agent or the authority.
+
+It speaks level 1, as Mortise 0.1.0 does, and fails on any byte, sort of change or policy key that this level lacks.
+"""
 
 import hashlib
 import http.client
 import io
+import json
 import os
 import struct
 from dataclasses import dataclass, field
@@ -18,6 +22,10 @@ from nacl.signing import SigningKey, VerifyKey
 
 BINARY = "application/octet-stream"
 PAGE = 1 << 20
+POLICY_KEYS = {
+    *"signIn unlockWith factorOptions idleLock pinTries allowSoftwarePIN requireHardwareKey".split(),
+    *"minPasswordLength minPasscodeLength kdf maxOfflineAge signInEvery baselineTries".split(),
+}
 CODES = {number: code for code, number in EXIT_CODES.items()}
 STATUSES = {
     "badInput": 400,
@@ -155,6 +163,7 @@ class Answer:
             self.account = reader.text()
             self.time, self.signed_in_at, self.window = (reader.number("q") / 1000 for _ in range(3))
             self.policy_version, self.policy, self.revision = reader.number("q"), reader.text(), reader.number("q")
+            assert json.loads(self.policy).keys() <= POLICY_KEYS
         elif self.verdict == "pending":
             self.slower_by = reader.number("I")
         elif self.verdict == "refused":

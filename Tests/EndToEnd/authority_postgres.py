@@ -69,6 +69,9 @@ class Cluster:
     def drop(self, url):
         self._client("psql", "-X", self.url("postgres"), "-c", f"DROP DATABASE {urlsplit(url).path[1:]} (FORCE)")
 
+    def query(self, url, statements):
+        return self._client("psql", "-XAtq", url, "-c", statements).decode().strip()
+
     def dump(self, url):
         return self._client("pg_dump", url)
 

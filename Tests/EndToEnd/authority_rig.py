@@ -111,6 +111,7 @@ class Authority:
         self.data = self.scratch / "data"
         self.environment = {"PATH": os.defpath}
         self.servers, self.accounts, self.calendar = [], {}, None
+        self._policy_keys = []
 
     def file(self, contents):
         path = self.scratch / f"file{next(self._numbers)}"
@@ -207,13 +208,20 @@ class Authority:
         return device
 
     def set_policy(self, **policy):
-        self.run("policy", "set", self.file(json.dumps(CHEAP | policy)))
+        """The keys that the last call gave, and this one does not, go back to their defaults."""
+        defaults = dict.fromkeys(self._policy_keys)
+        self.run("policy", "set", self.file(json.dumps(defaults | CHEAP | policy)))
+        self._policy_keys = list(policy)
 
     def put(self, account, name, value, field="password"):
-        self.run("record", "put", account, name, field, input=value)
+        self.run("record", "put", account, name, field, *self._allowing(value), input=value)
 
     def put_document(self, account, name, contents):
-        self.run("doc", "put", account, name, input=contents)
+        self.run("doc", "put", account, name, *self._allowing(contents), input=contents)
+
+    @staticmethod
+    def _allowing(contents):
+        return [] if contents else ["--allow-empty"]
 
     def put_many(self, account, records):
         """`records` maps names to passwords."""

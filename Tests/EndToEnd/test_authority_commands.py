@@ -16,7 +16,7 @@ import pexpect
 import pytest
 from authority_device import Device, record
 from authority_rig import Account, Certificates
-from harness import PASSWORD, PATIENCE, need_root, wait_until
+from harness import CHEAP, PASSWORD, PATIENCE, need_root, wait_until
 
 
 def test_init_prints_the_key_alone_keeps_its_files_private_and_runs_once(new_authority):
@@ -49,8 +49,17 @@ def test_mistakes_get_their_exit_status_and_change_nothing(idle_authority):
         ("failed", "alice", "user", "add", "alice", "--new-secret-file", file(PASSWORD)),
         ("notFound", "carol", "user", "disable", "carol"),
         ("notFound", "carol", "user", "totp", "carol"),
-        ("notFound", "carol", "record", "put", "carol", "mail"),
-        ("notFound", "carol", "doc", "put", "carol", "scan"),
+        ("notFound", "carol", "record", "put", "carol", "mail", "--allow-empty"),
+        ("notFound", "carol", "doc", "put", "carol", "scan", file("a scan")),
+        ("badInput", "--allow-empty", "record", "put", "alice", "mail"),
+        ("badInput", "--allow-empty", "doc", "put", "alice", "scan"),
+        ("badInput", "--allow-empty", "doc", "put", "alice", "scan", file("")),
+        ("notFound", "0 former versions", "record", "undo", "alice", "mail"),
+        ("notFound", "bank", "record", "history", "alice", "bank"),
+        ("notFound", "bank", "record", "purge", "alice", "bank"),
+        ("badInput", "--previous", "record", "undo", "alice", "mail", "--previous", "0"),
+        ("badInput", "--all", "record", "purge", "alice"),
+        ("badInput", "--all", "doc", "purge", "alice", "scan", "--all"),
         ("notFound", "bank", "record", "rm", "alice", "bank"),
         ("notFound", "mail", "doc", "rm", "alice", "mail"),
         ("notFound", "0123456789abcdef", "device", "revoke", "0123456789abcdef"),
@@ -147,7 +156,7 @@ def test_listings_and_imports(authority):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_policy_from_a_windows_editor_reaches_devices_as_utf_8(authority, encoding):
     authority.run("policy", "set", authority.file('{\r\n"maxOfflineAge": "2h"\r\n}'.encode(encoding)))
-    assert json.loads(authority.enrol().check_in().policy) == {"maxOfflineAge": "2h"}
+    assert json.loads(authority.enrol().check_in().policy) == CHEAP | {"maxOfflineAge": "2h"}
 
 
 def test_the_audit_log_tells_who_did_what_in_order_and_holds_no_secret(authority):
@@ -190,7 +199,7 @@ def test_a_slip_does_not_pass_in_silence(idle_authority):
         authority.fails("notFound", *command, "--account", "alcie")
     authority.fails("badInput", "user", "add", "alice ", "--sso")
     said = authority.run("policy", "set", authority.file('{"unlockWith": ["*", "pim"], "signIn": "sso"}')).stderr
-    assert b'kdf: "calibrated", in place of' in said and b'"pim" is not built in' in said and b"--oidc-issuer" in said
+    assert b'"pim" is not built in' in said and b"--oidc-issuer" in said
 
 
 def in_database(authority, statement):
@@ -200,13 +209,43 @@ def in_database(authority, statement):
 
 def test_a_later_schema_is_refused_and_left_as_it_is(idle_authority):
     authority = idle_authority
-    assert in_database(authority, "SELECT number FROM settings WHERE name = 'schema'") == [(1,)]
-    in_database(authority, "UPDATE settings SET number = 2 WHERE name = 'schema'")
+    assert in_database(authority, "SELECT number FROM settings WHERE name = 'schema'") == [(2,)]
+    in_database(authority, "UPDATE settings SET number = 3 WHERE name = 'schema'")
     in_database(authority, "ALTER TABLE settings DROP COLUMN value")
     before = authority.files()
     for command in [["serve", "--listen", "127.0.0.1:0"], ["user", "disable", "alice"], ["device", "list"]]:
-        assert "schema 2, from a newer Mortise" in authority.fails("unavailable", *command)
+        assert "schema 3, from a newer Mortise" in authority.fails("unavailable", *command)
     assert authority.files() == before
+
+
+def test_rule_31_a_later_encoding_is_refused_by_its_name(idle_authority):
+    in_database(idle_authority, "UPDATE encodings SET version = 2 WHERE name = 'part'")
+    assert 'version 2 of the encoding "part"' in idle_authority.fails("unavailable", "device", "list")
+
+
+def test_rule_29_a_policy_file_changes_only_the_keys_that_it_gives(idle_authority):
+    def change(**keys):
+        return idle_authority.run("policy", "set", idle_authority.file(json.dumps(keys))).stderr.decode()
+
+    def shown():
+        return json.loads(idle_authority.text("policy", "show"))
+
+    change(maxOfflineAge="12h", requireHardwareKey=True)
+    before = shown()
+    assert change(keepVersions=5).splitlines()[1:] == ["  keepVersions: 20 -> 5"]
+    assert shown() == before | {"keepVersions": 5}
+    assert 'maxOfflineAge: "12h" -> "14d"' in change(maxOfflineAge=None)
+    assert "No key has changed" in change()
+    assert shown()["requireHardwareKey"] is True
+
+
+def test_an_import_is_read_in_the_encoding_that_is_named(authority):
+    export = authority.file("name,url,username,password\nmail,,alice,пароль\n".encode("cp1251"))
+    assert "--encoding" in authority.fails("badInput", "record", "import", "alice", export)
+    authority.run("record", "import", "alice", export, "--encoding", "CP1251")
+    device = authority.enrol()
+    device.sync()
+    assert device.records["mail"]["password"].decode() == "пароль"
 
 
 def test_a_document_that_is_refused_half_way_leaves_nothing(idle_authority):
@@ -220,7 +259,7 @@ def test_commands_go_by_the_method_that_the_latest_server_offers(idle_authority,
     for options, method in [(mock_provider.options, "sso"), ([], "password")]:
         idle_authority.serve(*options)
         assert json.loads(idle_authority.text("policy", "show"))["signIn"] == method
-    idle_authority.fails("notFound", "record", "put", "alcie", "mail")
+    idle_authority.fails("notFound", "record", "put", "alcie", "mail", input=b"hunter2")
 
 
 def test_a_server_without_the_memory_to_check_a_password_does_not_call_it_wrong(authority):

@@ -20,6 +20,13 @@ from test_authority_data import (  # noqa: F401
     test_one_of_a_race_to_write_wins,
     test_the_pages_add_up_to_one_moment_whatever_changes_between_them,
 )
+from test_authority_history import (  # noqa: F401
+    test_many_removals_in_one_write_are_all_kept,
+    test_rule_27_a_command_that_replaces_or_removes_a_record_can_be_undone,
+    test_rule_27_a_devices_writes_can_be_undone,
+    test_the_oldest_versions_make_way_and_a_repeated_write_adds_none,
+    test_what_was_removed_expires_and_a_live_records_versions_do_not,
+)
 from test_authority_sign_in import (  # noqa: F401
     test_one_of_a_race_for_a_code_wins_even_across_servers,
 )
@@ -111,3 +118,20 @@ def test_a_database_that_has_an_authority_is_not_made_into_another(authority, ne
     device = authority.enrol()
     new_authority().fails("failed", "--database", authority.database, "init")
     device.check_in().must_be("granted")
+
+
+def test_nothing_is_renewed_while_the_database_could_not_store_a_revocation(authority, cluster):
+    lost, revoked = authority.enrol(), authority.enrol()
+    authority.run("device", "revoke", revoked.id)
+    # Hosted databases do this when their disk is full. It holds for the connections that are open, too.
+    cluster.query(authority.database, "ALTER SYSTEM SET default_transaction_read_only = on")
+    try:
+        cluster.query(authority.database, "SELECT pg_reload_conf()")
+        wait_until(lambda: cluster.query(authority.database, "SHOW default_transaction_read_only") == "on")
+        authority.fails("unavailable", "device", "revoke", lost.id)
+        wait_until(lambda: lost.check_in().verdict == "unavailable")
+        revoked.check_in().must_be("revoked")
+    finally:
+        cluster.query(authority.database, "ALTER SYSTEM RESET default_transaction_read_only")
+        cluster.query(authority.database, "SELECT pg_reload_conf()")
+    wait_until(lambda: lost.check_in().verdict == "granted")

@@ -209,6 +209,13 @@ def test_the_administrator_can_pin_an_account_ahead_of_its_first_sign_in(empty, 
     assert sign_in(empty).must_be("granted").revision > 0
 
 
+def test_a_new_password_leaves_a_device_of_single_sign_on_alone(sso):
+    device = Device(sso)
+    device.redeem("alice", device.invite("alice").ticket).must_be("granted")
+    sso.run("user", "passwd", "alice", "--new-secret-file", sso.file("a password after all\n"))
+    assert "signInEvery" not in device.check_in().policy and device.sync()
+
+
 def test_the_claim_that_names_the_account_can_be_narrowed(empty, mock_provider):
     empty.serve(*mock_provider.least_options, "--oidc-claim", "email")
     mock_provider.id_token = mock_provider.token(email="alice@example.org")

@@ -131,7 +131,61 @@ def test_rule_14_the_baselines_threshold_calls_for_a_sign_in_and_destroys_nothin
     laptop.expect_usable()
 
 
-def test_a_changed_password_costs_a_reset_and_no_data(laptop, authority, network):
+def test_a_changed_password_takes_a_sign_in_which_keeps_the_other_factors(laptop, authority, network, plug_key):
+    laptop.join(unlockWith=["*", "pin"], allowSoftwarePIN=True).run("put", "note", input=b"kept")
+    plug_key()
+    laptop.run("factor", "add", "fido2", secret=PASSWORD)
+    laptop.run("factor", "add", "pin", secret=PASSWORD, new=PIN)
+    device = laptop.status()["device"]
+    authority.set_password("alice", NEW_PASSWORD)
+    authority.put("alice", "bank", b"a new secret")
+    laptop.fails("reconnect", "sync")
+    assert "mortise sign-in" in laptop.expect_stale("password was changed")["hint"]
+    laptop.run("agent", "stop")
+    laptop.fails("reconnect", "check-in")
+    laptop.fails("reconnect", "unlock", "--with", "pin", secret=PIN)
+    laptop.fails("wrongSecret", "sign-in", secret=[PASSWORD, "000000"])
+
+    laptop.sign_in()
+    laptop.run("agent", "stop")
+    laptop.fails("wrongSecret", "unlock", secret=PASSWORD)
+    for way, secret in [("password", NEW_PASSWORD), ("pin", PIN), ("fido2", None)]:
+        laptop.run("lock")
+        laptop.run("unlock", "--with", way, secret=secret)
+    laptop.run("sync")
+    assert (laptop.get("note"), laptop.get("bank"), laptop.status()["device"]) == (b"kept", b"a new secret", device)
+
+
+def test_a_copy_from_before_a_changed_password_is_not_renewed_by_the_owners_sign_in(laptop, authority, new_home):
+    thief = new_home()
+    laptop.join()
+    for folder in ["vaults", "device"]:
+        laptop.copy(folder, to=thief)
+    authority.set_password("alice", NEW_PASSWORD)
+    laptop.sign_in()
+    thief.fails("reconnect", "check-in")
+    thief.fails("reconnect", "unlock", secret=PASSWORD)
+
+
+def test_a_sign_in_whose_answer_is_lost_can_be_repeated_even_after_another_change(laptop, authority, network):
+    def lose_the_answer(endpoint, request):
+        answer = network.forward(endpoint, request)
+        return None if endpoint == "sign-in" else answer
+
+    laptop.join()
+    authority.set_password("alice", "an earlier new password")
+    network.meddle = lose_the_answer
+    laptop.fails("unavailable", "sign-in", secret=authority.credentials("alice"))
+    network.connect()
+    laptop.fails("reconnect", "check-in")
+    for password in [NEW_PASSWORD, "a later new password"]:
+        authority.set_password("alice", password)
+        laptop.sign_in()
+        laptop.run("unlock", secret=password)
+        laptop.run("put", "note", input=password.encode())
+
+
+def test_a_reset_takes_a_changed_password_and_costs_no_data(laptop, authority, network):
     laptop.join().run("put", "note", input=b"kept")
     laptop.run("doc", "put", "scan", input=b"a scan")
     former = laptop.status()["device"]
@@ -142,7 +196,6 @@ def test_a_changed_password_costs_a_reset_and_no_data(laptop, authority, network
     laptop.expect_usable()
 
     network.connect()
-    assert b"former password" in laptop.sign_in().stderr
     laptop.sign_in("--reset")
     laptop.fails("wrongSecret", "unlock", secret=PASSWORD)
     laptop.run("unlock", secret=NEW_PASSWORD)

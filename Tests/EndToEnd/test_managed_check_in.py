@@ -206,3 +206,42 @@ def test_plain_http_is_spoken_on_loopback_only(home, model_authority):
                 home.fails("badInput", *joining(url, model_authority), secret=[PASSWORD, "000000"])
         finally:
             agent.kill()
+
+
+@pytest.mark.parametrize("first", [None, "check-in", "sync", "put"])
+@pytest.mark.parametrize("is_in_step", [True, False])
+def test_a_reset_after_a_restore_erases_no_only_copy_even_after_later_writes(laptop, authority, is_in_step, first):
+    laptop.join()
+    if not is_in_step:
+        # The device's own write then lies above a change that it has not fetched.
+        authority.put("alice", "unseen", b"kept")
+    backup = authority.scratch / "backup"
+    authority.run("backup", backup)
+    laptop.run("put", "only", input=b"the only copy")
+    authority.restore(backup)
+    authority.put("alice", "later", b"a later write")
+    if first == "check-in":
+        laptop.run("check-in")
+    elif first:
+        assert (
+            "lost" in laptop.fails("failed", *{"sync": ["sync"], "put": ["put", "new"]}[first], input=b"x")["message"]
+        )
+    laptop.run("lock")
+
+    credentials = authority.credentials("alice")
+    assert "--yes" in laptop.fails("failed", "sign-in", "--reset", secret=credentials)["hint"]
+    assert "only copy" in laptop.status()["reason"]
+    laptop.unlock()
+    assert laptop.get("only") == b"the only copy"
+    laptop.run("sign-in", "--reset", "--yes", secret=credentials)
+    assert "later" in laptop.names() and "only" not in laptop.names()
+
+
+def test_a_reset_to_another_authority_takes_a_yes_if_the_former_is_gone(laptop, network, new_authority):
+    laptop.join()
+    network.disconnect()
+    other = new_authority().init().populate()
+    other.serve()
+    moving, credentials = ["sign-in", "--reset", *joining(other.url, other)[1:]], other.credentials("alice")
+    assert "only copy" in laptop.fails("failed", *moving, secret=credentials)["message"]
+    laptop.run(*moving, "--yes", secret=credentials)

@@ -148,6 +148,8 @@ def join_membership(fields: Structure, counters: Structure) -> Membership:
         fields.optional("lapse", Fields.text)
         fields.optional("misfit", Fields.text)
         fields.optional("tie", read_tie)
+        fields.optional("password version", Fields.i64)
+        fields.optional("escrow", Fields.blob)
         counters.take("clocks", skip_clocks)
         counters.take("seen", skip_seen)
         counters.optional("last synchronized", Fields.i64)

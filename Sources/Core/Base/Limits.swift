@@ -179,6 +179,9 @@ package enum Limits {
         /// Check-ins have connections to the database that nothing slow can take.
         package static let databaseConnections = (checkIns: 4, other: 8)
         package static let databaseSeconds = 60
+        /// Disk space that is kept for revocations, and how much of it is freed at a time.
+        package static let reserveBytes = 512 << 10
+        package static let reserveStepBytes = 32 << 10
 
         // MARK: Sign-ins: how many may follow the first at once, and the time for each one more
         package static let missesPerAccount = (spare: 5, cost: Duration.seconds(600))

@@ -26,6 +26,7 @@ package enum Purpose: String {
     case storedDataKey = "stored data key"
     case storedCodeKey = "stored code key"
     case ticket
+    case escrowKey = "escrow key"
 
     // Derivations.
     case headerKey = "header key"
@@ -51,6 +52,7 @@ package enum Purpose: String {
     case uploadTag = "upload tag"
     case subjectTag = "subject tag"
     case attemptTag = "attempt tag"
+    case escrowSeed = "escrow seed"
 
     // Signatures.
     case petition

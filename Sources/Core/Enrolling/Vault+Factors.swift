@@ -137,7 +137,8 @@ extension Header {
         guard membership != nil else { return }
         let first = policy.signIn == .password ? " The authority's administrator must change the account's first." : ""
         throw MortiseError(
-            .reconnect, "A managed vault gets a new \(policy.baseline) only at a sign-in.\(first)", remedy: .resetCache)
+            .reconnect, "A managed vault gets a new \(policy.baseline) only at a sign-in.\(first)",
+            remedy: policy.signIn == .password ? .signIn : .resetCache)
     }
 
     fileprivate func checkRoom(for factor: any Factor, label: String?) throws {

@@ -2,7 +2,7 @@
 struct Allegiance: Sendable {
     let authority: AuthorityKey
     /// Seals data requests. Without it, whoever had the locked device could fetch the account's data.
-    let dataKey: SharedKey
+    var dataKey: SharedKey
     var policyVersion: Int64
 }
 

@@ -55,6 +55,13 @@ struct Courier {
         }
     }
 
+    /// Checks in, and notes in the vault if the authority lacks changes that it has `seen`.
+    func checkIn(having seen: Seen) throws -> Reply {
+        let reply = try ask(.checkIn) { _ in ByteWriter.bytes(seen.write) }
+        if try reply.grant.lacksChanges(in: seen) { vault.noteForgotten(reply.petition.device) }
+        return reply
+    }
+
     /// Has the authority revoke a device that has no vault, or no longer has. Best effort.
     func leave() {
         _ = try? line(.leave, Petition(.leave, to: address.key, from: key).signed(by: key))

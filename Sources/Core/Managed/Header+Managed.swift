@@ -6,7 +6,8 @@ extension Header {
         return OfflineWindow(
             freshness: membership.freshness, length: min(grant.window, .seconds(terms.maxOfflineSeconds)),
             signInAfter: terms.signInEverySeconds.map { .seconds($0) - max(.zero, grant.time - grant.signedInAt) },
-            obstacle: membership.misfit.map { MortiseError(.reconnect, $0, remedy: .resetCache) })
+            obstacle: membership.misfit.map { MortiseError(.reconnect, $0, remedy: .resetCache) }
+                ?? (hasFormerPassword ? .formerPassword : nil))
     }
 
     /// The header under the policy that its shares were dealt by.

@@ -1,11 +1,19 @@
 extension MortiseError {
     package static let forgotten = MortiseError(
-        .failed,
-        "The authority has lost this device, or changes that it has seen, as after a restore from a backup. "
-            + "This vault may be the only copy of some data.",
-        remedy: .advice(
-            "Save what you need with `mortise export` and `mortise doc get`. Then run `mortise sign-in --reset --yes`.")
-    )
+        mayBeOnlyCopy:
+            "The authority has lost this device, or changes that it has seen, as after a restore from a backup.")
+
+    init(mayBeOnlyCopy cause: String) {
+        self.init(
+            .failed, "\(cause) This vault may be the only copy of some data.",
+            remedy: .advice(
+                "Save what you need with `mortise export` and `mortise doc get`. Then run `mortise sign-in --reset --yes`."
+            ))
+    }
+
+    static let formerPassword = MortiseError(
+        .reconnect, "The account's password was changed.",
+        remedy: .advice("Run `mortise sign-in` with the new one. The vault keeps its data and its other factors."))
 
     package static let notManaged = MortiseError(
         .refused, "This is a personal vault, which has no authority.",

@@ -24,6 +24,7 @@ struct Membership: Equatable, Sendable {
     var lastSynchronized: Duration?
     /// Whether the authority has shown that it lacks this device, or changes that the cache has. A sync clears it.
     var isForgotten = false
+    var escrow = PasswordEscrow()
     var unknown = UnknownFields()
 
     init(at address: AuthorityAddress, key: SigningKey, by renewal: Renewal) {

@@ -12,10 +12,13 @@ struct SignIn {
     }
 
     /// With `dataKey` it enrols the device. The password is nil for single sign-on.
-    func run(enrolling dataKey: SharedKey?) throws -> (reply: Courier.Reply, password: Secret?) {
+    func run(enrolling dataKey: SharedKey?, update: SignInRequest.PasswordUpdate? = nil) throws -> (
+        reply: Courier.Reply, password: Secret?
+    ) {
         func send(_ credential: SignInRequest.Credential, to endpoint: Endpoint) throws -> Courier.Reply {
-            let request = SignInRequest(
+            var request = SignInRequest(
                 account: courier.address.account, credential: credential, dataKey: dataKey, host: Machine.hostName)
+            if greeting.level > 1, greeting.method == .password { request.passwordUpdate = update }
             return try courier.ask(endpoint) { try request.sealed(to: greeting.sealingKey, in: $0) }
         }
         switch greeting.method {

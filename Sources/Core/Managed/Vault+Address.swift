@@ -13,9 +13,6 @@ extension Vault {
         }
     }
 
-    /// Whether a managed vault may hold what its authority no longer has.
-    package var isForgotten: Bool { (try? membership().isForgotten) == true }
-
     /// The same error, but that a managed vault has neither a recovery nor a backup to be sent to.
     func suiting(_ error: MortiseError, to disk: inout Disk) -> MortiseError {
         guard [.recover, .restoreBackup].contains(error.remedy), (try? address(in: &disk)) != nil else { return error }

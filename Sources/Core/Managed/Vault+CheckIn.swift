@@ -9,12 +9,32 @@ extension Vault {
         let courier = try Courier(
             of: self, to: membership.address, key: membership.key, patience: patience ?? Limits.Wait.authority,
             isCancelled: isCancelled)
-        let reply = try courier.ask(.checkIn)
+        let reply = try courier.checkIn(having: membership.seen)
         try renew(by: reply)
-        if try reply.grant.revision < membership.seen.head { noteForgotten(membership.device) }
         try checkFresh()
         return try membership.seen.head != reply.grant.revision || membership.lastSynchronized == nil
             || membership.isForgotten
+    }
+
+    /// Throws unless the authority shows, now, that it has everything in the vault, so that making it anew loses nothing.
+    ///
+    /// The authority is asked at `next` if that has the same key, since it may have moved. A vault that cannot be read,
+    /// or that turns out to be revoked, has nothing left to lose.
+    package func checkNothingWouldBeLost(byResetTo next: AuthorityAddress, isCancelled: @escaping () -> Bool) throws {
+        guard let membership = try? membership(), !membership.seen.heads.isEmpty else { return }
+        let isSameAuthority = next.key == membership.address.key
+        let courier = try Courier(
+            of: self, to: isSameAuthority ? next : membership.address, key: membership.key, isCancelled: isCancelled)
+        let grant: Grant
+        do { grant = try courier.checkIn(having: membership.seen).grant } catch let error as MortiseError {
+            if error == .revoked { return }
+            if error.code == .reconnect { throw MortiseError.forgotten }
+            guard error.code == .unavailable, !isSameAuthority else { throw error }
+            throw MortiseError(mayBeOnlyCopy: "The vault's former authority cannot be reached.")
+        }
+        if grant.lacksChanges(in: membership.seen) { throw MortiseError.forgotten }
+        guard grant.standing == nil, membership.isForgotten || membership.seen.heads != [grant.revision] else { return }
+        throw MortiseError(mayBeOnlyCopy: "The authority is too old to say whether it has all that this vault has.")
     }
 
     /// Notes that the cache may now be the only copy of something. Best effort.
@@ -69,6 +89,11 @@ extension Vault {
             statement: reply.statement.signed, grant: try reply.grant,
             freshness: Freshness(checkedInAt: reply.asked, powered: powered.map { $0 - delay }))
     }
+}
+
+extension Grant {
+    /// Whether the answer to a check-in shows that the authority has lost some of what the device has seen.
+    func lacksChanges(in seen: Seen) -> Bool { standing?.hasLostChanges ?? seen.heads.contains { $0 > revision } }
 }
 
 extension Header {

@@ -57,7 +57,8 @@ extension Vault {
         }
     }
 
-    /// Signs in again. That renews the window, and gives the baseline its tries back. It unlocks nothing.
+    /// Signs in again. That renews the window, and gives the baseline its tries back. If the account's password has
+    /// changed, the vault takes the new one. It unlocks nothing.
     ///
     /// Returns the account's password, if that also opens the vault. With `expected`, no other authority is given it.
     @discardableResult
@@ -73,7 +74,9 @@ extension Vault {
             let courier = try Courier(
                 of: self, to: membership.address, key: membership.key, patience: patience ?? Limits.Wait.authority
             ) { asking.isCancelled }
-            let (reply, password) = try SignIn(through: courier, asking: asking).run(enrolling: nil)
+            let update = SignInRequest.PasswordUpdate(
+                version: membership.escrow.passwordVersion, dataKey: try SharedKey(.random()))
+            let (reply, password) = try SignIn(through: courier, asking: asking).run(enrolling: nil, update: update)
             try renew(by: reply) { header in
                 for enrollment in header.enrollments where enrollment.kind == baseline {
                     header.update(enrollment.id) { $0.attempts = Attempts() }
@@ -81,12 +84,18 @@ extension Vault {
             }
             try endRevocation(by: membership.address.key)
             report(.signedIn)
+            if let password, !reply.body.isEmpty {
+                try adopt(password, dataKey: update.dataKey, after: reply, asking: asking)
+                asking.say("The vault opens with the account's new password, and no longer with the former one.")
+                try checkFresh()
+                return password
+            }
             let header = try freshHeader()
             return try password.flatMap { try isBaseline($0, of: header, asking: asking) ? $0 : nil }
         }
     }
 
-    /// The account's password may have been changed, and its owner would otherwise learn of that at the next unlock.
+    /// An authority of level 1 does not say that the password has changed. Its owner would learn so at the next unlock.
     private func isBaseline(_ password: Secret, of header: Header, asking: Mediator) throws -> Bool {
         guard let baseline = header.enrollments.first(where: { $0.kind == header.policy.baseline }) else {
             return false

@@ -87,7 +87,7 @@ package struct SettingsValue {
         return number
     }
 
-    var isNull: Bool { type == "null" }
+    package var isNull: Bool { type == "null" }
 
     func isText(_ expected: String) -> Bool { type == "text" && text == expected }
 

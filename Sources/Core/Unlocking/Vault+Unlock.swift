@@ -85,6 +85,7 @@ extension Vault {
         report(.opened(way: route.way.description, purpose: goal.word, factors: factors))
         try tidy(after: answers, asking: challenge.asking)
         if challenge.header.format == .one { migrate(with: challenge.asking.lease) }
+        if challenge.header.lacksEscrow { makeEscrow(with: challenge.asking.lease) }
         if let warning = session.withLock({ $0.window?.warning }) { challenge.asking.say(warning) }
     }
 

@@ -107,6 +107,7 @@ struct Draft {
             let sealed = try wrapper?.sealed(to: publicKey, for: enrollment, in: keys.generation)
             header.update(enrollment.id) { $0.wrapper = sealed ?? [] }
         }
+        if let allegiance { try header.renewEscrow(of: keys.account, dataKey: allegiance.dataKey) }
         var keyring = keyring
         keyring.policy = header.policy
         keyring.allegiance = allegiance

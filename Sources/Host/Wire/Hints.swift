@@ -26,7 +26,8 @@ extension MortiseError {
 /// How to make a login's password unlock the vault again.
 package func hintAfterDrift(isManaged: Bool) -> String {
     isManaged
-        ? "If the account's password at its authority has changed, run `mortise sign-in --reset`. "
+        ? "If the account's password at its authority has changed, run `mortise sign-in` or, failing that, "
+            + "`mortise sign-in --reset`. "
             + "Otherwise set the login's to that one, and run `mortise unlock`."
         : "Run `mortise passwd`, and give the old password and then the new one. "
             + "If you have forgotten the old one, run `mortise recover`."
@@ -47,8 +48,8 @@ extension Remedy {
         case .forgotten:
             "Run the command again. If it is forgotten, `mortise recover` sets a new one with your recovery key."
         case .forgottenWhenManaged:
-            "Run the command again. If it is forgotten or was changed, `mortise sign-in --reset` mends that and loses no data. "
-                + "An account's forgotten password takes its administrator first."
+            "Run the command again. For a forgotten passcode, `mortise sign-in --reset` loses no data. "
+                + "For a forgotten password, have the administrator change it, then run `mortise sign-in`."
         case .absent(let advice):
             (advice.map { $0 + " " } ?? "")
                 + "If it is lost, name another way with `--with`, such as `--with recovery`."
@@ -79,7 +80,7 @@ extension Remedy {
         case .checkIn: "Connect to the network, and run `mortise check-in`."
         case .signIn: "Connect to the network, and run `mortise sign-in`."
         case .signInOrReset:
-            Remedy.signIn.hint + " If it is forgotten, or was changed, add `--reset`, which loses no data."
+            Remedy.signIn.hint + " If a passcode is forgotten, add `--reset`, which loses no data."
         case .signInAfterRevocation: "If you may still use this device, run `mortise sign-in`."
         case .setClock: "Set the clock right. " + Remedy.checkIn.hint
         case .resetCache:

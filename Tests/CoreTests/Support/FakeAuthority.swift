@@ -14,7 +14,10 @@ final class FakeAuthority: Authority {
         var tamper: (@Sendable ([UInt8]) throws -> [UInt8])?
         var policy = (text: "{}", version: Int64(1))
         var devices: [DeviceIdentity: (key: SharedKey, signedInAt: Duration, isRevoked: Bool)] = [:]
-        var password = CoreTests.password
+        var level = authorityProtocolLevel
+        var password = CoreTests.password { didSet { passwordVersion += 1 } }
+        var passwordVersion: Int64 = 0
+        var enrolledVersions: [DeviceIdentity: Int64] = [:]
         /// Its own clock, which no device can set.
         var time = Duration.seconds(1_800_000_000)
         /// Each is a page of a sync, and its place is its revision less one.
@@ -72,9 +75,11 @@ final class FakeAuthority: Authority {
         func say(_ ruling: Ruling, _ body: [UInt8] = []) -> [UInt8] {
             ruling.signed(by: key, answering: petition, body: body)
         }
+        var body: Secret?
         switch petition.endpoint {
         case .hello:
-            return say(.informed, Greeting(method: policy?.signIn ?? .password, sealingKey: sealing.publicKey).encoded)
+            let method = policy?.signIn ?? .password
+            return say(.informed, Greeting(method: method, sealingKey: sealing.publicKey, level: state.level).encoded)
         case .invite:
             let invitation = Invitation(
                 address: "https://provider.test", code: "WXYZ", shortcut: nil, intervalSeconds: 1, lifeSeconds: 60,
@@ -87,22 +92,42 @@ final class FakeAuthority: Authority {
             {
                 return say(.refused(MortiseError(.wrongSecret, "Wrong password or code.")))
             }
-            if let key = request.dataKey { state.devices[petition.device] = (key, state.time, false) }
+            if let key = request.dataKey {
+                state.devices[petition.device] = (key, state.time, false)
+                state.enrolledVersions[petition.device] = state.passwordVersion
+            }
+            if let update = request.passwordUpdate,
+                let held = update.version ?? state.enrolledVersions[petition.device],
+                held != state.passwordVersion
+            {
+                #expect(state.level > 1)
+                state.devices[petition.device]?.key = update.dataKey
+                body = Self.escrowSeed(for: held)
+            }
             state.devices[petition.device]?.signedInAt = state.time
         case .leave: state.devices[petition.device]?.isRevoked = true
         case .checkIn, .sync, .upload, .write: break
         }
         let device = try #require(state.devices[petition.device])
         guard !device.isRevoked else { return say(.revoked) }
-        var body: Secret?
         if let request = device.key.open(petition.body, for: .dataRequest, at: petition.place) {
             body = try serve(request, at: petition.endpoint, &state)
         }
-        let grant = Grant(
+        var grant = Grant(
             account: "account", time: state.time, signedInAt: device.signedInAt,
             window: .seconds(policy?.managed?.maxOfflineSeconds ?? 60), policyVersion: state.policy.version,
             policy: Array(state.policy.text.utf8), revision: Int64(state.changes.count))
+        if state.level > 1 {
+            let password = Standing.Password(
+                version: state.passwordVersion, enrolledVersion: state.enrolledVersions[petition.device] ?? 0,
+                escrowSeed: Self.escrowSeed(for: state.passwordVersion), dataKey: device.key)
+            grant.standing = Standing(hasLostChanges: false, password: policy?.signIn == .sso ? nil : password)
+        }
         return say(.granted(grant), body.map { device.key.seal($0, for: .dataAnswer, at: petition.place) } ?? [])
+    }
+
+    static func escrowSeed(for version: Int64) -> Secret {
+        Secret(copying: [UInt8](repeating: UInt8(version), count: keyBytes))
     }
 
     private func serve(_ request: Secret, at endpoint: Endpoint, _ state: inout State) throws -> Secret? {

@@ -15,7 +15,11 @@ private let signInPetition = Result { try Specimen.shared.petition(to: .signIn) 
 private let answers = Result {
     let specimen = try Specimen.shared
     let refusal = MortiseError(.wait, "Not yet.", remedy: .advice("Wait."))
-    return try [Ruling.granted(specimen.grant), .revoked, .refused(refusal), .informed, .pending(slowerBy: 5)].map {
+    var withStanding = specimen.grant
+    withStanding.standing = Standing(
+        hasLostChanges: true, password: Standing.Password(version: 2, enrolledVersion: 1, sealedEscrowKey: [1, 2, 3]))
+    let grants: [Ruling] = [.granted(specimen.grant), .granted(withStanding)]
+    return try (grants + [.revoked, .refused(refusal), .informed, .pending(slowerBy: 5)]).map {
         $0.signed(by: specimen.authority, answering: try checkInPetition.get())
     }
 }
@@ -51,7 +55,7 @@ private let statement = Parser {
 private let signInAnswer = Parser {
     let invitation = Invitation(
         address: "https://example.org", code: "AB", shortcut: "x", intervalSeconds: 5, lifeSeconds: 60, ticket: [1])
-    return [Greeting(method: .sso, sealingKey: Array(1...32)).encoded, invitation.encoded]
+    return [1, 2].map { Greeting(method: .sso, sealingKey: Array(1...32), level: $0).encoded } + [invitation.encoded]
 } check: { input in
     let written = try refusing(with: .damaged) { try (try? Greeting(input))?.encoded ?? Invitation(input).encoded }
     try require(written == input, "it is written as it was read")
@@ -101,9 +105,12 @@ private func plaintext(of request: SignInRequest) throws -> [UInt8] {
 
 private let signInRequest = Parser {
     let (account, key) = (Name(normalizing: "alice"), try SharedKey(.fixed(1)))
-    return try [SignInRequest.Credential.none, .password("x".secret, code: "123456".secret), .ticket([1])].map {
-        try plaintext(of: SignInRequest(account: account, credential: $0, dataKey: key, host: "laptop"))
+    let requests = [SignInRequest.Credential.none, .ticket([1]), .password("x".secret, code: "123456".secret)].map {
+        SignInRequest(account: account, credential: $0, dataKey: key, host: "laptop")
     }
+    var updating = requests[2]
+    updating.passwordUpdate = SignInRequest.PasswordUpdate(version: 7, dataKey: key)
+    return try (requests + [updating]).map(plaintext)
 } check: { input in
     var (petition, pair) = (try signInPetition.get(), try Specimen.shared.pair)
     petition.body = try KeyPair.seal(input.secret, to: pair.publicKey)

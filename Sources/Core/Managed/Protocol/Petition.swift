@@ -1,6 +1,10 @@
 /// The version of the messages between a device and its authority.
 package let authorityProtocolVersion = 1
 
+/// The level of the protocol that this Mortise speaks. A level adds to the messages of a version, and each end sends the
+/// other only what the other's level has.
+package let authorityProtocolLevel = 2
+
 /// What a device can ask of its authority. Each is a POST to its ``path``.
 package enum Endpoint: String, CaseIterable, Sendable {
     /// No body. The answer's is a ``Greeting``.
@@ -9,7 +13,7 @@ package enum Endpoint: String, CaseIterable, Sendable {
     case invite
     /// A sealed ``SignInRequest``. The answer is a grant, or `pending` until an invitation is taken up.
     case signIn = "sign-in"
-    /// No body. The answer is a grant.
+    /// No body at level 1, and then the device's ``Seen``. The answer is a grant.
     case checkIn = "check-in"
     /// No body. The device is revoked at its own wish.
     case leave
@@ -45,10 +49,20 @@ package struct Petition: Sendable {
     package let nonce: [UInt8]
     package var body: [UInt8] = []
 
+    /// Starts the nonce of a device above level 1, and is followed by the level. The nonce is the one signed place in
+    /// every request where an authority of level 1 accepts something new.
+    private static let levelMark = Array("mortise".utf8)
+
     package init(_ endpoint: Endpoint, to authority: AuthorityKey, from key: SigningKey) {
-        (self.endpoint, self.authority) = (endpoint, authority)
-        (device, nonce) = (DeviceIdentity(key.publicKey), .random(count: keyBytes))
+        let prefix = Self.levelMark + [UInt8(authorityProtocolLevel)]
+        self.endpoint = endpoint
+        self.authority = authority
+        device = DeviceIdentity(key.publicKey)
+        nonce = prefix + .random(count: keyBytes - prefix.count)
     }
+
+    /// The level of the protocol that the device speaks.
+    package var level: Int { nonce.starts(with: Self.levelMark) ? Int(nonce[Self.levelMark.count]) : 1 }
 
     package func signed(by key: SigningKey) -> [UInt8] {
         let message = ByteWriter.bytes { writer in

@@ -10,6 +10,8 @@ package struct Grant: Equatable, Sendable {
     package var policy: [UInt8]
     /// The account's newest revision, so that a device can tell whether there is anything to fetch.
     package var revision: Int64
+    /// Nil unless both the device and the authority speak level 2.
+    package var standing: Standing?
 
     package init(
         account: String, time: Duration, signedInAt: Duration, window: Duration, policyVersion: Int64, policy: [UInt8],
@@ -24,6 +26,7 @@ package struct Grant: Equatable, Sendable {
             account: try reader.text(), time: try reader.span(), signedInAt: try reader.span(),
             window: try reader.span(), policyVersion: try reader.i64(), policy: try reader.bytes(),
             revision: try reader.i64())
+        if reader.remaining > 0 { standing = try Standing(from: &reader) }
     }
 
     fileprivate func write(to writer: inout ByteWriter) {
@@ -32,6 +35,7 @@ package struct Grant: Equatable, Sendable {
         writer.i64(policyVersion)
         writer.bytes(policy)
         writer.i64(revision)
+        standing?.write(to: &writer)
     }
 }
 

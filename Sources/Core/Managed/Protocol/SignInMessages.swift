@@ -4,11 +4,23 @@ package struct Greeting: Sendable {
     /// The X25519 key to which sign-ins are sealed, so that a proxy which ends TLS sees no password.
     package let sealingKey: [UInt8]
 
-    package init(method: Policy.SignIn, sealingKey: [UInt8]) { (self.method, self.sealingKey) = (method, sealingKey) }
+    /// The level of the protocol that both ends speak.
+    package let level: Int
+
+    package init(method: Policy.SignIn, sealingKey: [UInt8], level: Int = authorityProtocolLevel) {
+        self.method = method
+        self.sealingKey = sealingKey
+        self.level = level
+    }
 
     package init(_ body: [UInt8]) throws {
-        self = try ByteReader.decode(Secret(copying: body)) {
-            Greeting(method: try $0.choice(), sealingKey: try $0.bytes())
+        self = try ByteReader.decode(Secret(copying: body)) { reader in
+            let method: Policy.SignIn = try reader.choice()
+            let sealingKey = try reader.bytes()
+            guard reader.remaining > 0 else { return Greeting(method: method, sealingKey: sealingKey, level: 1) }
+            let level = try reader.u32()
+            guard level > 1 else { throw ByteReader.malformed }
+            return Greeting(method: method, sealingKey: sealingKey, level: level)
         }
     }
 
@@ -16,6 +28,7 @@ package struct Greeting: Sendable {
         ByteWriter.bytes { writer in
             writer.text(method.rawValue)
             writer.bytes(sealingKey)
+            if level > 1 { writer.u32(level) }
         }
     }
 }
@@ -67,12 +80,21 @@ package struct SignInRequest: Sendable {
         case ticket([UInt8])
     }
 
+    /// What an enrolled device of level 2 adds to a password, in case its vault has an earlier one.
+    package struct PasswordUpdate: Sendable {
+        /// The version of the password that the vault has. Nil while that is the one with which it enrolled.
+        package let version: Int64?
+        /// Replaces the data key if the password has changed, so that an old copy of the vault fetches nothing.
+        package let dataKey: SharedKey
+    }
+
     package let account: Name
     package let credential: Credential
     /// What a device that is enrolling will seal its data requests under. Nil from one that is only signing in again.
     package let dataKey: SharedKey?
     /// The machine's host name, for the administrator's eyes. It proves nothing.
     package let host: String
+    package var passwordUpdate: PasswordUpdate?
 
     package init(account: Name, credential: Credential, dataKey: SharedKey?, host: String) {
         (self.account, self.credential, self.dataKey, self.host) = (account, credential, dataKey, host)
@@ -94,6 +116,9 @@ package struct SignInRequest: Sendable {
             }
             writer.optional(dataKey) { $0.secret($1.secret) }
             writer.text(host)
+            guard let passwordUpdate else { return }
+            writer.optional(passwordUpdate.version) { $0.i64($1) }
+            writer.secret(passwordUpdate.dataKey.secret)
         }
         return try KeyPair.seal(plaintext, to: sealingKey)
     }
@@ -110,9 +135,14 @@ package struct SignInRequest: Sendable {
                 case "ticket": .ticket(try reader.bytes())
                 default: throw ByteReader.malformed
                 }
-            return SignInRequest(
+            var request = SignInRequest(
                 account: account, credential: credential, dataKey: try reader.optional { try SharedKey($0.secret()) },
                 host: try reader.text())
+            if reader.remaining > 0 {
+                request.passwordUpdate = PasswordUpdate(
+                    version: try reader.optional { try $0.i64() }, dataKey: try SharedKey(reader.secret()))
+            }
+            return request
         }
     }
 }

@@ -90,6 +90,9 @@ package struct Seen: Equatable, Sendable {
 
     package init(head: Int64 = 0) { self.head = head }
 
+    /// Every head that the account must once have had, if the authority has all that the cache holds.
+    package var heads: [Int64] { ([head] + receipts.map(\.after)).filter { $0 != 0 } }
+
     package func contains(_ revision: Int64) -> Bool {
         revision <= head || receipts.contains { $0.before < revision && revision <= $0.after }
     }

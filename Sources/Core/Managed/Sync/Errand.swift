@@ -18,6 +18,16 @@ struct Errand {
         }
     }
 
+    /// Throws if the authority has lost one of the device's own writes. A sync names only the head that it starts from,
+    /// and would forget those writes while their records stayed in the cache.
+    func checkOwnWrites() throws {
+        let seen = membership.seen
+        guard seen != Seen(head: seen.head), try courier.checkIn(having: seen).grant.lacksChanges(in: seen) else {
+            return
+        }
+        throw MortiseError.forgotten
+    }
+
     /// Makes a request under the data key. Its grant is taken if it brings a new policy, or with `renewing`.
     func ask(_ endpoint: Endpoint, renewing: Bool = false, _ body: (inout ByteWriter) -> Void) throws -> (
         body: Secret, time: Duration
@@ -27,6 +37,11 @@ struct Errand {
         do { reply = try courier.ask(endpoint) { dataKey.seal(plaintext, for: .dataRequest, at: $0.place) } } catch {
             let error = MortiseError(error)
             if error.code != .unenrolled { try lease.check() }
+            // The refusal itself changes nothing, but a check-in's grant makes the vault stale if it has to be.
+            if error.code == .reconnect, let reply = try? courier.checkIn(having: membership.seen) {
+                try? vault.renew(by: reply)
+                vault.judgeFreshness()
+            }
             guard error.code == .unavailable, endpoint != .sync else { throw error }
             throw MortiseError(
                 .unavailable, "A managed vault is read-only while offline. \(error.message)", remedy: error.remedy)

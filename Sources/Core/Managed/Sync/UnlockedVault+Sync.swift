@@ -23,6 +23,7 @@ extension UnlockedVault {
 
 extension Errand {
     fileprivate func sync(progress: (Int) -> Void) throws -> SyncSummary {
+        try checkOwnWrites()
         var spool = try Spool(of: vault, under: lease, from: SyncPosition(base: membership.seen.head))
         var isFirst = true
         while true {
@@ -45,6 +46,7 @@ extension Errand {
                 }
             }
             spool.remove()
+            vault.makeEscrow(with: lease)
             if summary != SyncSummary() { vault.report(.synchronized(summary)) }
             return summary
         }

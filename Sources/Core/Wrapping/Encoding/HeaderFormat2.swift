@@ -58,6 +58,8 @@ enum HeaderFormat2 {
         fields.add("misfit", ifPresent: membership.misfit) { $0.text($1) }
         fields.add("dealt", ifPresent: membership.dealt) { $1.write(to: &$0) }
         fields.add("tie", ifPresent: membership.tie) { $1.write(to: &$0) }
+        fields.add("password version", ifPresent: membership.escrow.passwordVersion) { $0.i64($1) }
+        fields.add("escrow", ifPresent: membership.escrow.sealedAccountKey) { $0.bytes($1) }
         fields.write(as: membershipLayout, to: &writer)
     }
 
@@ -141,6 +143,8 @@ enum HeaderFormat2 {
         membership.misfit = try fields.takeIfPresent("misfit") { try $0.text() }
         membership.dealt = try fields.takeIfPresent("dealt", Membership.Dealt.init(from:))
         membership.tie = try fields.takeIfPresent("tie", Account.init(from:))
+        membership.escrow.passwordVersion = try fields.takeIfPresent("password version") { try $0.i64() }
+        membership.escrow.sealedAccountKey = try fields.takeIfPresent("escrow") { try $0.bytes() }
         membership.seen = try counters.take("seen", Seen.init(from:))
         membership.lastSynchronized = try counters.takeIfPresent("last synchronized") { try $0.span() }
         membership.isForgotten = try counters.take("forgotten") { try $0.flag() }

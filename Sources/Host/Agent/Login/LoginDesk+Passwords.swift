@@ -27,7 +27,7 @@ extension LoginDesk {
     }
 
     private func noteReset() throws {
-        let command = Vault.isManaged(at: tenant.folder) ? "`mortise sign-in --reset`" : "`mortise passwd`"
+        let command = Vault.isManaged(at: tenant.folder) ? "`mortise sign-in`" : "`mortise passwd`"
         guard isRoots else {
             throw MortiseError(
                 .refused,

@@ -16,7 +16,10 @@ struct AuthorityDesk {
         try settings.authorityAddress(for: request, former: former) { try Account(uid: connection.uid).name }
     }
 
-    func provision(at address: AuthorityAddress, replacing: Bool = false, patience: Duration? = nil) throws {
+    func provision(
+        at address: AuthorityAddress, on protection: DeviceProtection? = nil, replacing: Bool = false,
+        patience: Duration? = nil
+    ) throws {
         guard !request.has(.policy) else {
             throw MortiseError(
                 .refused, "A managed vault has its authority's policy.", remedy: .advice("Leave out --policy."))
@@ -32,8 +35,8 @@ struct AuthorityDesk {
             throw MortiseError.leavingHardware
         }
         let unlocked = try vault.provision(
-            at: address, on: settings.protection(for: request), replacing: replacing, patience: patience,
-            signingIn: signer, asking: new)
+            at: address, on: protection ?? settings.protection(for: request), replacing: replacing,
+            patience: patience, signingIn: signer, asking: new)
         if isNamed { try vault.clearRevocation() }
         do { try sync(unlocked) } catch {
             let error = MortiseError(error)
@@ -65,7 +68,13 @@ struct AuthorityDesk {
                     .badInput, "Only a new vault can have another authority, account or device key.",
                     remedy: .advice("Add `--reset`."))
             }
-            try vault.signIn(asking: signer)
+            if let former, vault.needsResetForNewPassword(isCancelled: { [signer] in signer.isCancelled }) {
+                try provision(at: former, on: vault.status().protection, replacing: true)
+                // A sign-in without --reset unlocks nothing.
+                vault.lock()
+            } else {
+                try vault.signIn(asking: signer)
+            }
             return
         }
         guard let address = try address(former: former) else {
@@ -78,7 +87,9 @@ struct AuthorityDesk {
                 .refused, "A vault cannot be reset to another authority.",
                 remedy: .advice("Erase it with `mortise destroy`, or have root do so, and run `mortise init`."))
         }
-        guard request.has(.confirmed) || !vault.isForgotten else { throw MortiseError.forgotten }
+        if !request.has(.confirmed) {
+            try vault.checkNothingWouldBeLost(byResetTo: address) { [signer] in signer.isCancelled }
+        }
         try provision(at: address, replacing: true)
     }
 

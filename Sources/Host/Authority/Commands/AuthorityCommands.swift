@@ -19,20 +19,24 @@ extension Command {
     }
 
     static let policySet = Command(
-        synopsis: "policy set FILE", summary: "Replace the policy of every device",
+        synopsis: "policy set FILE", summary: "Change the policy of every device",
         details: """
-            The file is JSON, and every key is optional. `policy show` prints them all with their present values.
-            A device takes the new policy at its next check-in. For example:
+            The file is JSON. A key that it leaves out keeps its value, and `null` gives the default. `policy show` prints
+            them all. A device takes the new policy at its next check-in. For example:
 
               {"maxOfflineAge": "7d", "signInEvery": "90d", "idleLock": "15m", "unlockWith": ["*", "pin"]}
             """
     ) { line in
-        let store = try line.folder.open()
         let file = try InputFile.contents(of: line[0] ?? "", atMost: Limits.policyFileBytes)
-        let old = try store.policy().policy
-        try store.sql.writing { try store.auditCommand(.policySet, account: nil, "version \(store.setPolicy(file))") }
+        let consequences = try line.folder.evenIfFull { store in
+            try store.sql.writing {
+                let (former, new) = try store.updatePolicy(with: file.withExposedBytes { Array($0) })
+                try store.auditCommand(.policySet, account: nil, "version \(new.version)")
+                return try store.consequences(ofReplacing: former, by: new.policy)
+            }
+        }
         note("The policy is set. Each device takes it at its next check-in.")
-        for line in try store.consequences(ofReplacing: old) { note(line) }
+        consequences.forEach(note)
     }
 
     static let policyShow = Command(

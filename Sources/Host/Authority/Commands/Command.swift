@@ -17,7 +17,8 @@ struct Command: Sendable {
         .initialize, .key, .serve, .policySet, .policyShow, .userAdd, .userList, .userPasswd, .userTOTP, .userPin,
         .userUnpin,
         .userDisable, .userEnable, .deviceList, .deviceRevoke, .recordPut, .recordImport, .recordList, .recordRemove,
-        .docPut, .docList, .docRemove, .log, .backup,
+        .recordHistory, .recordUndo, .recordPurge, .docPut, .docList, .docRemove, .docHistory, .docUndo, .docPurge,
+        .log, .backup,
     ]
 }
 

@@ -2,15 +2,24 @@ import MortiseCore
 import MortiseImport
 import MortiseTerminal
 
+extension Option {
+    fileprivate static let allowEmpty = Option("--allow-empty", nil, "Store the input even if it is empty")
+    fileprivate static let encoding = Option(
+        "--encoding", "NAME", "The file's encoding, as iconv names it, if it is not UTF-8 and has no byte order mark")
+    fileprivate static let deleted = Option("--deleted", nil, "List what is removed and can be brought back")
+}
+
 extension Command {
     static let recordPut = Command(
         synopsis: "record put ACCOUNT NAME [FIELD]", summary: "Store standard input in a field of a record",
+        options: [.allowEmpty],
         details:
             "FIELD is `password` unless you name one. The record's other fields stay. Input is taken byte for byte."
     ) { line in
         let (store, account, name) = (try line.folder.open(), try line.account, try line.name(1, as: "name"))
         let field = try Name(line[2] ?? "password", as: "field's name")
         let value = try readValue(of: field)
+        guard value.count > 0 || line.has(.allowEmpty) else { throw emptyInput }
         try store.write(to: account, mayBeNew: true) { shelf, changes in
             var fields = try shelf.fields(of: name) ?? [:]
             fields[field] = value
@@ -23,13 +32,16 @@ extension Command {
 
     static let recordImport = Command(
         synopsis: "record import ACCOUNT FILE", summary: "Add the records of a file, all or none",
+        options: [.encoding],
         details: "It reads what `mortise import` does, and like that replaces nothing: a clash comes in as `name (2)`."
     ) { line in
         let (store, account) = (try line.folder.open(), try line.account)
         let file = try InputFile.contents(
             of: line[1] ?? "", atMost: Limits.importBytes, or: MortiseError(importLargerThan: Limits.importBytes))
         var intake = Intake(limit: 2 * Limits.importBytes)
-        let (format, notes) = try ExportFile.read(file) { try intake.add($0.name, fields: $0.fields, line: $0.line) }
+        let (format, notes) = try ExportFile.read(file, encoding: line[.encoding]) {
+            try intake.add($0.name, fields: $0.fields, line: $0.line)
+        }
         let summary = try store.write(to: account, mayBeNew: true) { shelf, changes in
             try intake.place(in: shelf) { try changes.add(.record($0, fields: $1)) }
         }
@@ -41,48 +53,45 @@ extension Command {
     }
 
     static let docPut = Command(
-        synopsis: "doc put ACCOUNT NAME [FILE]", summary: "Store a file, or standard input, as a document"
+        synopsis: "doc put ACCOUNT NAME [FILE]", summary: "Store a file, or standard input, as a document",
+        options: [.allowEmpty]
     ) { line in
         let (store, account, name) = (try line.folder.open(), try line.account, try line.name(1, as: "name"))
         var file = try InputFile(line[2] ?? "-", atMost: Int(Limits.Server.bytesPerAccount), or: Shelf.full)
-        let upload = [UInt8].random(count: Shelf.uploadIDBytes)
-        var size = 0
-        do {
-            // A part at a time, so that slow input holds no lock.
-            while size.isMultiple(of: Limits.syncPageBytes), case let bytes = try file.read(upTo: Limits.syncPageBytes),
-                bytes.count > 0
-            {
-                try store.changing(account, mayBeNew: true) {
-                    try Shelf(store: store, account: $0).add(
-                        UploadPart(upload: upload, offset: size, bytes: bytes), from: Shelf.administrator)
-                }
-                size += bytes.count
-            }
-            try store.write(to: account, mayBeNew: true) { try $1.add(.document(name, size: size, upload: upload)) }
-        } catch {
-            // Until it is swept, a day later, it would take up the account's room.
-            try? store.changing(account) {
-                try Shelf(store: store, account: $0).abandonUpload(upload, by: Shelf.administrator)
-            }
-            throw error
+        try store.writeDocument(name, to: account) { offset in
+            let part = try file.read(upTo: Limits.syncPageBytes)
+            guard offset + part.count > 0 || line.has(.allowEmpty) else { throw emptyInput }
+            return part
         }
     }
 
-    static let recordList = Command(synopsis: "record ls ACCOUNT", summary: "List an account's records") {
+    static let recordList = Command(
+        synopsis: "record ls ACCOUNT", summary: "List an account's records", options: [.deleted]
+    ) {
         try list($0, documents: false)
     }
 
-    static let docList = Command(synopsis: "doc ls ACCOUNT", summary: "List an account's documents") {
+    static let docList = Command(
+        synopsis: "doc ls ACCOUNT", summary: "List an account's documents", options: [.deleted]
+    ) {
         try list($0, documents: true)
     }
 
-    static let recordRemove = Command(synopsis: "record rm ACCOUNT NAME", summary: "Remove a record") {
+    static let recordRemove = Command(
+        synopsis: "record rm ACCOUNT NAME", summary: "Remove a record, and keep it as a former version"
+    ) {
         try remove($0, isDocument: false)
     }
 
-    static let docRemove = Command(synopsis: "doc rm ACCOUNT NAME", summary: "Remove a document") {
+    static let docRemove = Command(
+        synopsis: "doc rm ACCOUNT NAME", summary: "Remove a document, and keep it as a former version"
+    ) {
         try remove($0, isDocument: true)
     }
+
+    private static let emptyInput = MortiseError(
+        .badInput, "The input is empty, so nothing was stored.",
+        advice: "Check the command or file that should give it. To store an empty value, add --allow-empty.")
 
     private static let recordTooLarge = MortiseError(
         .badInput,
@@ -102,6 +111,7 @@ extension Command {
         let (store, name) = (try line.folder.open(), try line.account)
         let (names, unreadable) = try store.sql.reading {
             guard let account = try store.account(name) else { throw MortiseError(noAccount: name) }
+            if line.has(.deleted) { return try store.history(of: account).deletedNames(ofDocuments: documents) }
             return try Shelf(store: store, account: account).names(ofDocuments: documents)
         }
         let isShown = Descriptor.standardOutput.isTerminal
@@ -116,27 +126,17 @@ extension Command {
         let (store, name) = (try line.folder.open(), try line.name(1, as: "name"))
         try store.write(to: line.account, mayBeNew: false) { shelf, changes in
             guard try shelf.has(name, isDocument: isDocument) else {
-                throw MortiseError(
-                    .notFound, "The account has no \(isDocument ? "document" : "record") \(name.text.quoted).",
-                    advice: "`\(isDocument ? "doc" : "record") ls` shows the names.")
+                throw MortiseError(noItem: name, isDocument: isDocument)
             }
             try changes.add(isDocument ? .documentRemoved(name) : .recordRemoved(name))
         }
     }
 }
 
-extension Store {
-    /// Stores the changes that `gather` adds, over whatever version is there.
-    fileprivate func write<Result>(to name: Name, mayBeNew: Bool, gather: (Shelf, inout ChangeSet) throws -> Result)
-        throws -> Result
-    {
-        try changing(name, mayBeNew: mayBeNew) { account in
-            let shelf = Shelf(store: self, account: account)
-            var changes = ChangeSet(for: shelf, by: Shelf.administrator)
-            let result = try gather(shelf, &changes)
-            _ = try changes.apply(to: shelf, seen: nil)
-            if changes.count > 0 { try auditCommand(.write, account: name, changes.count.counting("change")) }
-            return result
-        }
+extension MortiseError {
+    init(noItem name: Name, isDocument: Bool) {
+        self.init(
+            .notFound, "The account has no \(isDocument ? "document" : "record") \(name.text.quoted).",
+            advice: "`\(isDocument ? "doc" : "record") ls` shows the names, and with --deleted those that are removed.")
     }
 }

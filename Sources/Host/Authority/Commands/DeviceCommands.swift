@@ -21,12 +21,17 @@ extension Command {
             unlocking until its window ends. This cannot be undone, but the person can sign in anew.
             """
     ) { line in
-        let (store, id) = (try line.folder.open(), line[0] ?? "")
-        guard let device = try store.device(id: id.lowercased()) else {
-            throw MortiseError(.notFound, "There is no device \(id.quoted).", advice: "`device list` shows the IDs.")
-        }
-        try store.sql.writing {
-            if try store.revoke(device) { try store.auditCommand(.revoked, account: device.account, device: device.id) }
+        let id = line[0] ?? ""
+        let device = try line.folder.evenIfFull { store in
+            guard let device = try store.device(id: id.lowercased()) else {
+                throw MortiseError(
+                    .notFound, "There is no device \(id.quoted).", advice: "`device list` shows the IDs.")
+            }
+            try store.sql.writing {
+                guard try store.revoke(device) else { return }
+                try store.auditCommand(.revoked, account: device.account, device: device.id)
+            }
+            return device
         }
         note("Revoked \(device.id) of \(device.account.text.quoted). It erases its vault at its next check-in.")
     }

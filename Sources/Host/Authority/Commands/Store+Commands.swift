@@ -22,4 +22,40 @@ extension Store {
             return try body(lockAccount(name))
         }
     }
+
+    /// Stores the changes that `gather` adds, over whatever version is there.
+    func write<Result>(to name: Name, mayBeNew: Bool, gather: (Shelf, inout ChangeSet) throws -> Result) throws
+        -> Result
+    {
+        try changing(name, mayBeNew: mayBeNew) { account in
+            let shelf = Shelf(store: self, account: account)
+            var changes = ChangeSet(for: shelf, by: Shelf.administrator)
+            let result = try gather(shelf, &changes)
+            _ = try changes.apply(to: shelf, seen: nil, under: policy().policy)
+            if changes.count > 0 { try auditCommand(.write, account: name, changes.count.counting("change")) }
+            return result
+        }
+    }
+
+    /// Stores a document a part at a time, so that slow input holds no lock. A part that is not full is the last.
+    func writeDocument(_ name: Name, to account: Name, part: (_ offset: Int) throws -> Secret) throws {
+        let upload = [UInt8].random(count: Shelf.uploadIDBytes)
+        var size = 0
+        do {
+            while size.isMultiple(of: Limits.syncPageBytes), case let bytes = try part(size), bytes.count > 0 {
+                try changing(account, mayBeNew: true) {
+                    try Shelf(store: self, account: $0).add(
+                        UploadPart(upload: upload, offset: size, bytes: bytes), from: Shelf.administrator)
+                }
+                size += bytes.count
+            }
+            try write(to: account, mayBeNew: true) { try $1.add(.document(name, size: size, upload: upload)) }
+        } catch {
+            // Until it is swept, a day later, it would take up the account's room.
+            try? changing(account) {
+                try Shelf(store: self, account: $0).abandonUpload(upload, by: Shelf.administrator)
+            }
+            throw error
+        }
+    }
 }

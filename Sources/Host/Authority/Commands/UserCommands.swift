@@ -44,30 +44,37 @@ extension Command {
 
     static let userPasswd = Command(
         synopsis: "user passwd NAME", summary: "Give an account a new password", options: [.newSecretFile],
-        details:
-            "Its devices go on unlocking with the old one until `mortise sign-in --reset`, or until you revoke them."
+        details: """
+            Its devices get no more data, and go stale at their next check-in. `mortise sign-in` with the new password
+            then puts it on the vault in place of the old one, and keeps the other factors.
+            """
     ) { line in
-        let (store, name) = (try line.folder.open(), try line.account)
-        guard try store.account(name) != nil else { throw MortiseError(noAccount: name) }
-        let hash = try line.newPasswordHash(for: name, in: store)
-        let hasCodes = try store.changing(name) { account in
-            try store.setPasswordHash(hash, of: account)
-            try store.clear(.account(name))
-            try store.auditCommand(.accountChanged, account: name, "new password")
-            return !account.sealedCodeKey.isEmpty
+        let (folder, name) = (try line.folder, try line.account)
+        let reader = try folder.evenIfFull { $0 }
+        guard try reader.account(name) != nil else { throw MortiseError(noAccount: name) }
+        let hash = try line.newPasswordHash(for: name, in: reader)
+        let hasCodes = try folder.evenIfFull { store in
+            try store.changing(name) { account in
+                try store.setPasswordHash(hash, of: account)
+                try store.clear(.account(name))
+                try store.auditCommand(.accountChanged, account: name, "new password")
+                return !account.sealedCodeKey.isEmpty
+            }
         }
-        note("The password is changed. Each device takes it with `mortise sign-in --reset`.")
+        note("The password is changed. From its next check-in, each device needs `mortise sign-in` with it.")
         if !hasCodes { note("To sign in with it, the account also needs one-time codes, from `user totp`.") }
     }
 
     static let userTOTP = Command(
         synopsis: "user totp NAME", summary: "Give an account new one-time codes, and print their URI"
     ) { line in
-        let (store, name, key) = (try line.folder.open(), try line.account, CodeKey())
-        try store.changing(name) { account in
-            try store.setCodeKey(key, of: account)
-            try store.clear(.account(name))
-            try store.auditCommand(.accountChanged, account: name, "new one-time codes")
+        let (name, key) = (try line.account, CodeKey())
+        try line.folder.evenIfFull { store in
+            try store.changing(name) { account in
+                try store.setCodeKey(key, of: account)
+                try store.clear(.account(name))
+                try store.auditCommand(.accountChanged, account: name, "new one-time codes")
+            }
         }
         try handOver(key, of: name)
     }
@@ -112,11 +119,13 @@ extension Command {
         synopsis: "user disable NAME", summary: "Refuse an account's sign-ins, and revoke all its devices",
         details: "The authority keeps its data."
     ) { line in
-        let (store, name) = (try line.folder.open(), try line.account)
-        let revoked = try store.changing(name, mayBeNew: true) { account in
-            let revoked = "\(try store.disable(account).counting("device")) revoked"
-            try store.auditCommand(.accountDisabled, account: name, revoked)
-            return revoked
+        let name = try line.account
+        let revoked = try line.folder.evenIfFull { store in
+            try store.changing(name, mayBeNew: true) { account in
+                let revoked = "\(try store.disable(account).counting("device")) revoked"
+                try store.auditCommand(.accountDisabled, account: name, revoked)
+                return revoked
+            }
         }
         note("Disabled \(name.text.quoted): \(revoked).")
     }

@@ -28,8 +28,16 @@ struct Dialect {
 
 /// Kept apart from ``MortiseError`` so that it reaches the administrator, and never a device.
 struct DatabaseFailure: Error {
+    enum Kind {
+        case diskFull
+        /// SQLite reports some cases of a full disk, and a quota that is used up, in this way.
+        case inputOutput
+        case other
+    }
+
     let cause: String
     let advice: String
+    var kind = Kind.other
 }
 
 enum SQLValue {

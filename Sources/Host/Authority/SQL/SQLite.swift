@@ -34,7 +34,7 @@ final class SQLite: SQL {
         sqlite3_busy_handler(
             handle, { _, tries in tries < Limits.Server.databaseSeconds * 1000 ? usleep(1000) | 1 : 0 }, nil)
         for setting in [
-            "journal_mode = WAL", "synchronous = FULL", "secure_delete = FAST", "trusted_schema = OFF",
+            "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "trusted_schema = OFF",
             "cache_size = -16384", "journal_size_limit = 67108864",
         ] { try run("PRAGMA \(setting)") }
     }
@@ -88,6 +88,9 @@ final class SQLite: SQL {
             case SQLITE_CORRUPT, SQLITE_NOTADB: "Put a backup in its place."
             default: "Check that the file is there, and that this user may write to it and to its folder."
             }
-        return DatabaseFailure(cause: "\(path): \(String(cString: sqlite3_errmsg(handle))).", advice: advice)
+        let kinds: [Int32: DatabaseFailure.Kind] = [SQLITE_FULL: .diskFull, SQLITE_IOERR: .inputOutput]
+        return DatabaseFailure(
+            cause: "\(path): \(String(cString: sqlite3_errmsg(handle))).", advice: advice,
+            kind: kinds[sqlite3_errcode(handle)] ?? .other)
     }
 }

@@ -1,8 +1,16 @@
 import MortiseCore
 
 /// Writes down when devices checked in, behind their answers. Only `device list` reads these times, so it is enough
-/// that a crash loses a moment's worth.
+/// that a crash loses a moment's worth. These writes also show whether the database can be written at all.
 final class CheckIns: Sendable {
+    private typealias Outcome = (started: Duration, failure: DatabaseFailure?)
+
+    /// For how long a write's outcome is taken to hold.
+    private static let outcomeLife = Duration.milliseconds(250)
+    /// A write that takes longer is waiting for a lock, which must not hold up a check-in.
+    private static let longestWait = Duration.milliseconds(100)
+
+    private let lastWrite = Guarded<Outcome?>(nil)
     private let waiting = Guarded<(times: [Int64: Duration], isClosed: Bool)>(([:], false))
     private let (bell, finished) = (Semaphore(0), Semaphore(0))
     private let folder: DataFolder
@@ -13,7 +21,20 @@ final class CheckIns: Sendable {
         _ = try startThread(run)
     }
 
-    func add(_ device: Int64, at time: Duration) { add([device: time]) }
+    /// Notes a check-in, and returns why the database cannot be written now, if that is so.
+    func add(_ device: Int64, at time: Duration) -> DatabaseFailure? {
+        let now = Machine.uptime
+        add([device: time])
+        while true {
+            let outcome = lastWrite.withLock { $0 }
+            let isRecent = outcome.map { $0.started > now - Self.outcomeLife } == true
+            if isRecent || Machine.uptime > now + Self.longestWait { return outcome?.failure }
+            Machine.pause(milliseconds: 1)
+        }
+    }
+
+    /// Why the last write failed, if it did.
+    var failure: DatabaseFailure? { lastWrite.withLock { $0?.failure } }
 
     /// Returns once all are written.
     func close() {
@@ -36,8 +57,14 @@ final class CheckIns: Sendable {
             let (times, isClosed) = waiting.withLock { (exchange(&$0.times, with: [:]), $0.isClosed) }
             // One alone is written at once. The more there are, the more the next batch is left to gather.
             var pause = min(2 * max(0, times.count - 1), 200)
-            do { try write(times, through: &sql) } catch {
-                (sql, pause) = (nil, 1000)
+            let started = Machine.uptime
+            do {
+                try write(times, through: &sql)
+                if !times.isEmpty { lastWrite.withLock { $0 = (started, nil) } }
+            } catch {
+                lastWrite.withLock { $0 = (started, error as? DatabaseFailure) }
+                sql = nil
+                pause = 200
                 add(times)
             }
             if isClosed { break }

@@ -2,6 +2,9 @@ import MortiseCore
 
 /// A sync, an upload or a write. The account is always the device's own: no request names one.
 struct DataRequest {
+    private static let formerPassword = MortiseError(
+        .reconnect, "The account's password was changed.", advice: "Run `mortise sign-in` with the new one.")
+
     private let desk: Desk
     private let petition: Petition
     private let peer: Peer
@@ -16,6 +19,7 @@ struct DataRequest {
         {
             throw MortiseError(.reconnect, "It is time to sign in again.", advice: "Run `mortise sign-in`.")
         }
+        guard !device.hasFormerPassword(atLevel: petition.level) else { throw Self.formerPassword }
         dataKey = try desk.keys.dataKey(of: device)
         guard let body = dataKey.open(petition.body, for: .dataRequest, at: petition.place) else {
             throw ByteReader.malformed
@@ -44,16 +48,17 @@ struct DataRequest {
         if part.bytes.count > 0 {
             try desk.withStore { try changing(in: $0) { try $0.add(part, from: device.number) } }
         }
-        return (.granted(try desk.grant(to: device)), [])
+        return (.granted(try desk.grant(to: device, answering: petition)), [])
     }
 
     func write() throws -> Desk.Answer {
         let request = try ByteReader.decode(body, WriteRequest.init(from:))
+        let policy = try desk.policy(version: device.policyVersion).policy
         let receipt = try desk.withStore { store in
             var changes = ChangeSet(for: try shelf(in: store, store.account(device.account)), by: device.number)
             try Change.forEach(in: request.changes) { try changes.add($0) }
             return try changing(in: store) { shelf in
-                let receipt = try changes.apply(to: shelf, seen: request.seen)
+                let receipt = try changes.apply(to: shelf, seen: request.seen, under: policy)
                 if receipt.after != receipt.before {
                     try audit(.write, count: changes.count, bytes: request.changes.count, in: store)
                 }
@@ -67,9 +72,12 @@ struct DataRequest {
         try store.sql.writing { try work(shelf(in: store, store.lockAccount(device.account))) }
     }
 
-    /// Looks at the device again, since a revocation may have come while this request waited.
+    /// Looks at the device again, since a revocation or a new password may have come while this request waited.
     private func shelf(in store: Store, _ account: Account?) throws -> Shelf {
-        guard let account, try store.device(unlessRevoked: petition.device) != nil else { throw Desk.unknownDevice }
+        guard let account, let current = try store.device(unlessRevoked: petition.device) else {
+            throw Desk.unknownDevice
+        }
+        guard current.password?.current == device.password?.current else { throw Self.formerPassword }
         return Shelf(store: store, account: account)
     }
 
@@ -79,6 +87,9 @@ struct DataRequest {
     }
 
     private func answer(_ body: Secret, head: Int64) throws -> Desk.Answer {
-        (.granted(try desk.grant(to: device, head: head)), dataKey.seal(body, for: .dataAnswer, at: petition.place))
+        (
+            .granted(try desk.grant(to: device, answering: petition, head: head)),
+            dataKey.seal(body, for: .dataAnswer, at: petition.place)
+        )
     }
 }

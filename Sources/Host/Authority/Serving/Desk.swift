@@ -20,6 +20,7 @@ final class Desk: Sendable {
     private let forGlances: Pool
     private let forWork: Pool
     private let checkIns: CheckIns
+    private let reserve: DiskReserve?
     /// A version never changes, so it need be parsed only once.
     private let lastPolicy = Guarded<IssuedPolicy?>(nil)
     private let lastComplaint = Guarded<Duration?>(nil)
@@ -29,6 +30,8 @@ final class Desk: Sendable {
         forGlances = Pool(size: Limits.Server.databaseConnections.checkIns, open: folder.connect)
         forWork = Pool(size: Limits.Server.databaseConnections.other, open: folder.connect)
         checkIns = try CheckIns(in: folder, keys: keys)
+        reserve = folder.reserve
+        _ = reserve?.refill()
     }
 
     func reply(to body: [UInt8], at endpoint: Endpoint, from peer: Peer) -> Reply {
@@ -36,9 +39,12 @@ final class Desk: Sendable {
         return (try? largeBodies.pass(for: peer.network) { verify(body, at: endpoint, from: peer) }) ?? .overloaded
     }
 
-    /// Whether the database answers, without which no device can be served.
+    /// Whether the database answers and could store a revocation, without which no device is served.
     var isHealthy: Bool {
-        do { _ = try glance { try $0.policyVersion() } } catch {
+        do {
+            _ = try glance { try $0.policyVersion() }
+            try checkRevocable(after: checkIns.failure)
+        } catch {
             complain(of: error)
             return false
         }
@@ -51,6 +57,7 @@ final class Desk: Sendable {
             try withStore { store in
                 try store.sweepAttempts()
                 try store.sweepUploads()
+                try store.sweepHistory()
             }
         } catch { complain(of: error) }
     }
@@ -76,10 +83,12 @@ final class Desk: Sendable {
                 .refused, "The request is for an authority with another key.", advice: "Check the URL and the key.")
         }
         switch petition.endpoint {
-        case .hello: return (.informed, Greeting(method: try method(), sealingKey: keys.sealing.publicKey).encoded)
+        case .hello:
+            let level = min(petition.level, authorityProtocolLevel)
+            return (.informed, Greeting(method: try method(), sealingKey: keys.sealing.publicKey, level: level).encoded)
         case .invite: return (.informed, try SignIn(petition, from: peer, at: self).invite().encoded)
-        case .signIn: return (try SignIn(petition, from: peer, at: self).finish(), [])
-        case .checkIn: return (.granted(try grant(to: enrolledDevice(of: petition))), [])
+        case .signIn: return try SignIn(petition, from: peer, at: self).finish()
+        case .checkIn: return (.granted(try checkIn(petition)), [])
         case .leave:
             try leave(petition, from: peer)
             return (.revoked, [])
@@ -87,6 +96,26 @@ final class Desk: Sendable {
         case .upload: return try serve(petition, from: peer) { try $0.upload() }
         case .write: return try serve(petition, from: peer) { try $0.write() }
         }
+    }
+
+    private func checkIn(_ petition: Petition) throws -> Grant {
+        let device = try enrolledDevice(of: petition)
+        guard petition.level > 1 else { return try grant(to: device, answering: petition) }
+        let seen = try ByteReader.decode(Secret(copying: petition.body), Seen.init(from:))
+        let isKnown =
+            try seen.heads.allSatisfy { $0 == device.head }
+            || glance { try $0.hasHad(heads: seen.heads, in: device.accountNumber) }
+        return try grant(to: device, answering: petition, hasLostChanges: !isKnown)
+    }
+
+    /// Throws if a revocation could not be stored now. Nothing is renewed then, or a lost device would stay open for as
+    /// long as the fault lasts. `failure` is that of the last write.
+    private func checkRevocable(after failure: DatabaseFailure?) throws {
+        guard reserve?.refill() != false else {
+            throw DatabaseFailure(
+                cause: "its disk has no room for a revocation, so no device is renewed.", advice: "Free some space.")
+        }
+        if let failure, failure.kind != .diskFull { throw failure }
     }
 
     /// Opening the request and sealing the answer are part of its turn, since those take the most memory.
@@ -163,6 +192,7 @@ extension Desk {
     /// An unknown device is not told that it is revoked, or restoring an old backup would erase the newer vaults.
     private func enrolledDevice(of petition: Petition) throws -> Device {
         guard let device = try device(of: petition) else { throw Self.unknownDevice }
+        try checkRevocable(after: checkIns.add(device.number, at: Machine.wallTime))
         return device
     }
 
@@ -179,13 +209,29 @@ extension Desk {
         return policy
     }
 
-    func grant(to device: Device, head: Int64? = nil) throws -> Grant {
-        let (policy, now) = (try policy(version: device.policyVersion), Machine.wallTime)
-        checkIns.add(device.number, at: now)
-        return Grant(
-            account: device.account.text, time: now, signedInAt: device.signedInAt,
-            window: .seconds(policy.limits?.maxOfflineSeconds ?? 0), policyVersion: policy.version, policy: policy.file,
-            revision: head ?? device.head)
+    /// A grant with only what the device's level of the protocol has.
+    func grant(to device: Device, answering petition: Petition, head: Int64? = nil, hasLostChanges: Bool = false)
+        throws -> Grant
+    {
+        let policy = try policy(version: device.policyVersion)
+        var grant = Grant(
+            account: device.account.text, time: Machine.wallTime, signedInAt: device.signedInAt,
+            window: .seconds(policy.limits?.maxOfflineSeconds ?? 0), policyVersion: policy.version,
+            policy: petition.level > 1 ? policy.file : policy.firstLevelFile, revision: head ?? device.head)
+        if petition.level > 1 {
+            let password = try device.password.map { versions in
+                Standing.Password(
+                    version: versions.current, enrolledVersion: versions.atEnrollment,
+                    escrowSeed: keys.escrowSeed(of: device, passwordVersion: versions.current),
+                    dataKey: try keys.dataKey(of: device))
+            }
+            grant.standing = Standing(hasLostChanges: hasLostChanges, password: password)
+        } else if device.hasFormerPassword(atLevel: 1) {
+            // Level 1 has one way to make a vault stale and ask for a sign-in: a policy under which that is overdue.
+            grant.policy = policy.firstLevelFileDemandingSignIn
+            grant.signedInAt = min(grant.signedInAt, grant.time - .seconds(1))
+        }
+        return grant
     }
 }
 

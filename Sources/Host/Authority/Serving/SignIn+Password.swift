@@ -6,7 +6,7 @@ extension SignIn {
         .wrongSecret, "The account, the password or the code is wrong.",
         advice: "Try again with a new code; each is good only once. Without --account, `init` takes your login name.")
 
-    func finish(password: Secret, code: Secret) throws -> Ruling {
+    func finish(password: Secret, code: Secret) throws -> Desk.Answer {
         guard password.count <= 3 * Limits.typedSecretBytes, let password = password.normalized else {
             throw ByteReader.malformed
         }
@@ -31,6 +31,26 @@ extension SignIn {
                 return try admit(by: "password and code") { try useUp(step, of: found, in: $0) }
             }
         }
+    }
+
+    /// If the device's vault has an earlier password, takes its new data key and returns the answer's body, with which
+    /// the vault opens its escrow. Otherwise the body is empty.
+    ///
+    /// The device says which password it has, so it can ask again if it fails to store the new one.
+    func updatePassword(of device: Device, in account: Account, store: Store) throws -> [UInt8] {
+        guard let versions = device.password else { return [] }
+        guard let update = request.passwordUpdate else {
+            guard device.hasFormerPassword(atLevel: 1) else { return [] }
+            throw MortiseError(
+                .refused, "The account's password was changed, and this version of Mortise would keep the former one.",
+                advice: "Upgrade Mortise and sign in again, which keeps your other factors. "
+                    + "Or run `mortise sign-in --reset`, which makes the vault anew from the authority's data.")
+        }
+        let held = update.version ?? versions.atEnrollment
+        guard held != versions.current || versions.ofDataKey != versions.current else { return [] }
+        try store.replaceDataKey(of: device, in: account, with: update.dataKey)
+        let seed = desk.keys.escrowSeed(of: device, passwordVersion: held)
+        return update.dataKey.seal(seed, for: .dataAnswer, at: petition.place)
     }
 
     private func useUp(_ step: Int64, of checked: Account, in store: Store) throws -> Account {

@@ -19,7 +19,7 @@ extension SignIn {
             ticket: desk.keys.seal(note, as: .ticket, of: request.account, at: petition.device.bytes))
     }
 
-    func finish(ticket: [UInt8]) throws -> Ruling {
+    func finish(ticket: [UInt8]) throws -> Desk.Answer {
         let provider = try provider()
         return try loggingFailure(charging: .address(peer)) {
             guard let note = try? desk.keys.open(ticket, as: .ticket, of: request.account, at: petition.device.bytes)
@@ -27,7 +27,7 @@ extension SignIn {
             let (expiry, deviceCode) = try ByteReader.decode(note) { (try $0.span(), try $0.secret()) }
             guard Machine.wallTime < expiry else { throw Failure(sso: "the invitation has expired") }
             switch try reaching({ try provider.poll(deviceCode) }) {
-            case .pending(let seconds): return .pending(slowerBy: seconds)
+            case .pending(let seconds): return (.pending(slowerBy: seconds), [])
             case .rejected(let reason): throw Failure(sso: reason)
             case .identified(let identity):
                 guard identity.names.contains(request.account) || identity.preferredName == request.account else {

@@ -20,7 +20,7 @@ struct SignIn {
         }
     }
 
-    func finish() throws -> Ruling {
+    func finish() throws -> Desk.Answer {
         switch request.credential {
         case .password(let password, let code):
             try require(.password)
@@ -42,8 +42,8 @@ struct SignIn {
     /// Enrols or renews the device. `prove` has the last word on the credentials, with the account locked.
     ///
     /// A refusal undoes the transaction, and so uses up no code.
-    func admit(by means: String, prove: (Store) throws -> Account) throws -> Ruling {
-        let device = try desk.writing { store in
+    func admit(by means: String, prove: (Store) throws -> Account) throws -> Desk.Answer {
+        let (device, body) = try desk.writing { store in
             let account = try prove(store)
             let known = try store.device(unlessRevoked: petition.device)
             guard !account.isDisabled else {
@@ -53,18 +53,20 @@ struct SignIn {
                         .refused, "The account is disabled.", advice: "Ask the authority's administrator."))
             }
             try audit(.signIn, in: store, means)
+            var body: [UInt8] = []
             if let dataKey = request.dataKey {
-                try store.enroll(petition.device, in: account, dataKey: dataKey, host: request.host)
+                try store.enroll(petition.device, in: account, by: method, dataKey: dataKey, host: request.host)
                 try audit(.enrolled, in: store)
             } else if let known, known.account == account.name {
-                try store.renewSignIn(of: known)
+                if method == .password { body = try updatePassword(of: known, in: account, store: store) }
+                try store.renewSignIn(of: known, by: method)
             } else {
                 throw Desk.unknownDevice
             }
-            return try store.device(petition.device)
+            return (try store.device(petition.device), body)
         }
         guard let device else { throw Desk.unknownDevice }
-        return .granted(try desk.grant(to: device))
+        return (.granted(try desk.grant(to: device, answering: petition)), body)
     }
 
     /// A sign-in that goes into the audit log as failed, with more of a reason than the person is told.
@@ -76,7 +78,7 @@ struct SignIn {
     }
 
     /// Only a try that is charged is logged, so that a stranger cannot fill the log.
-    func loggingFailure(charging ration: Ration?, _ attempt: () throws -> Ruling) throws -> Ruling {
+    func loggingFailure(charging ration: Ration?, _ attempt: () throws -> Desk.Answer) throws -> Desk.Answer {
         do { return try attempt() } catch let failure as Failure {
             // Whoever must wait does not get to take the database's lock.
             if let ration { try desk.glance { try $0.check(ration) } }

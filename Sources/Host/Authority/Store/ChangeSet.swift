@@ -48,35 +48,54 @@ struct ChangeSet {
     }
 
     /// Stores them all, or throws. `shelf` is the same one, now locked. Without `seen`, they replace whatever is there.
-    func apply(to shelf: Shelf, seen: Seen?) throws -> Receipt {
+    ///
+    /// What they replace or remove is kept as a former version, as far as `policy` says.
+    func apply(to shelf: Shelf, seen: Seen?, under policy: Policy) throws -> Receipt {
         let (sql, account) = (shelf.sql, shelf.account)
-        if let seen { try shelf.requireHistory(of: seen.head) }
+        if let seen { try shelf.requireHeads(seen.heads) }
+        let history = History(of: shelf, under: policy)
         var (head, count, bytes) = (account.head, account.items, account.bytes)
         var revision = serialNumber(after: head)
         for start in stride(from: 0, to: items.count, by: 512) {
             let batch = items[start...].prefix(512)
-            let present = try shelf.versions(tagged: batch.map(\.tag))
+            let present = try shelf.storedItems(tagged: batch.map(\.tag))
             var rows: [[any Bindable]] = []
+            var (replaced, removed, recreated): ([[UInt8]], [[UInt8]], [[UInt8]]) = ([], [], [])
             for item in batch {
                 let old = present[item.tag]
                 if let old, seen?.contains(old.revision) == false { throw conflict(over: item) }
-                if let old, !old.isRemoved {
-                    (count, bytes) = (count - 1, bytes - old.size)
-                    try shelf.discardUpload(old.upload)
-                } else if item.isRemoval {
-                    continue
-                }
+                guard !item.isRemoval || old?.isRemoved == false else { continue }
                 if let (upload, size) = item.contents, size > 0 { try shelf.finishUpload(upload, size: size) }
                 let sealed = shelf.seal(item.encoded, tag: item.tag, revision: revision)
                 let size = item.contents?.size ?? Int64(sealed.count)
-                if !item.isRemoval { (count, bytes) = (count + 1, bytes + size) }
+                if item.isRemoval {
+                    removed.append(item.tag)
+                    count -= 1
+                } else if let old, !old.isRemoved {
+                    // Storing the same record again must not push a real former version out.
+                    let isRepeat = old.size == size && isStored(item, in: shelf)
+                    if !isRepeat { replaced.append(item.tag) }
+                    bytes += isRepeat ? 0 : size
+                } else {
+                    if old != nil { recreated.append(item.tag) }
+                    count += 1
+                    bytes += size
+                }
                 let upload = item.contents?.upload ?? []
                 rows.append([account.number, revision, item.tag, item.isDocument, item.isRemoval, size, upload, sealed])
-                (head, revision) = (revision, revision + 1)
+                head = revision
+                revision += 1
             }
+            // What has expired since its removal must not come back with the name.
+            bytes -= try history.expire(recreated, areLive: false)
+            try history.keep(replaced, asRemoved: false)
+            try history.keep(removed, asRemoved: true)
+            bytes -= try history.expire(replaced + removed, areLive: true)
             try sql.inBatches("INSERT INTO items VALUES", rows: rows, Self.replacing)
         }
-        guard count <= Limits.Server.itemsPerAccount, bytes <= Limits.Server.bytesPerAccount else { throw Shelf.full }
+        guard count <= Limits.Server.itemsPerAccount, bytes <= max(account.bytes, Limits.Server.bytesPerAccount) else {
+            throw Shelf.full
+        }
         if head != account.head {
             try sql.run("INSERT INTO heads VALUES ($1, $2)", account.number, head)
             try sql.run(
@@ -84,6 +103,13 @@ struct ChangeSet {
                 bytes)
         }
         return Receipt(before: account.head, after: head)
+    }
+
+    /// Whether it is a record that the shelf has already, with the same fields. A damaged one counts as different.
+    private func isStored(_ item: Item, in shelf: Shelf) -> Bool {
+        guard case .record(_, let fields)? = try? Change(item.encoded), let stored = try? shelf.fields(of: item.name)
+        else { return false }
+        return fields.count == stored.count && fields.allSatisfy { stored[$0]?.matches($1) == true }
     }
 
     private static let replacing = """
@@ -101,14 +127,14 @@ struct ChangeSet {
 }
 
 extension Shelf {
-    fileprivate typealias Version = (revision: Int64, isRemoved: Bool, size: Int64, upload: [UInt8])
+    fileprivate typealias StoredItem = (revision: Int64, isRemoved: Bool, size: Int64)
 
-    fileprivate func versions(tagged tags: [[UInt8]]) throws -> [[UInt8]: Version] {
-        var versions: [[UInt8]: Version] = [:]
-        guard account.head != 0 else { return versions }
+    fileprivate func storedItems(tagged tags: [[UInt8]]) throws -> [[UInt8]: StoredItem] {
+        var items: [[UInt8]: StoredItem] = [:]
+        guard account.head != 0 else { return items }
         try sql.inBatches(
-            "SELECT tag, revision, is_removed, size, upload FROM items WHERE tag IN (", rows: tags.map { [$0] }, ")"
-        ) { versions[$0.bytes(0)] = ($0.integer(1), $0.flag(2), $0.integer(3), $0.bytes(4)) }
-        return versions
+            "SELECT tag, revision, is_removed, size FROM items WHERE tag IN (", rows: tags.map { [$0] }, ")"
+        ) { items[$0.bytes(0)] = ($0.integer(1), $0.flag(2), $0.integer(3)) }
+        return items
     }
 }

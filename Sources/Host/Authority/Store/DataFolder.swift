@@ -10,6 +10,9 @@ struct DataFolder: Sendable {
     private var urlPath: String { path + "/database-url" }
     private var sqlitePath: String { path + "/authority.db" }
 
+    /// Nil where the database is on another machine's disk.
+    var reserve: DiskReserve? { url == nil ? DiskReserve(path: path + "/reserve") : nil }
+
     /// `database` is a URL to use in place of the one that the folder remembers.
     init(_ path: String, database: String?) throws {
         self.path = path
@@ -70,7 +73,18 @@ struct DataFolder: Sendable {
     /// The keys, and a connection to the database that is known to go with them.
     func open() throws -> Store {
         let store = Store(keys: try keys(), sql: try connect())
-        try Schema.check(store.sql, isFor: store.keys.pinned)
+        try Schema.open(store.sql, for: store.keys.pinned)
         return store
+    }
+
+    /// Runs `body`, which takes access away from someone, with room from the reserve if the disk is full.
+    func evenIfFull<Result>(_ body: (Store) throws -> Result) throws -> Result {
+        guard let reserve else { return try body(open()) }
+        return try reserve.spend {
+            let store = try open()
+            // Lets the next commit reuse the log's space, if the database itself need not grow for that.
+            _ = try? store.sql.run("PRAGMA wal_checkpoint(PASSIVE)")
+            return try body(store)
+        }
     }
 }

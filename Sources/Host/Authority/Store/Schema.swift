@@ -2,9 +2,15 @@ import MortiseCore
 
 /// The tables. Times are milliseconds since 1970, and an empty value stands for none.
 enum Schema {
-    private static let version: Int64 = 1
+    private static let version: Int64 = 2
 
-    private static func statements(in dialect: Dialect) -> [String] {
+    /// The version of each encoding inside the tables, so that one can change while the others stay as they are.
+    private static let encodings: KeyValuePairs<String, Int64> = [
+        "change": 1, "part": 1, "data key": 1, "code key": 1, "password hash": 1, "policy": 2,
+    ]
+
+    /// Schema 1. A new database starts here too, so that it cannot differ from one that was migrated.
+    private static func firstTables(in dialect: Dialect) -> [String] {
         let (integer, bytes, text) = ("\(dialect.integer) NOT NULL", "\(dialect.bytes) NOT NULL", "TEXT NOT NULL")
         return [
             "CREATE TABLE settings (name \(text) PRIMARY KEY, number \(integer), value \(bytes))",
@@ -41,35 +47,95 @@ enum Schema {
         ]
     }
 
+    private static func stepsToSchema2(in dialect: Dialect) -> [String] {
+        let (integer, bytes) = ("\(dialect.integer) NOT NULL", "\(dialect.bytes) NOT NULL")
+        return [
+            "CREATE TABLE encodings (name TEXT NOT NULL PRIMARY KEY, version \(integer))",
+            // Each row is a former row of `items`, and `time` is when that was replaced or removed.
+            """
+            CREATE TABLE versions (tag \(bytes), revision \(integer), account \(integer), is_document \(integer),
+                time \(integer), was_removed \(integer), size \(integer), upload \(bytes), sealed \(bytes),
+                PRIMARY KEY (tag, revision))
+            """,
+            "CREATE INDEX versions_by_account ON versions (account, tag)",
+            "ALTER TABLE accounts ADD COLUMN password_version \(integer) DEFAULT 0",
+            // The versions of the password with which the device enrolled, and with which it got its data key.
+            "ALTER TABLE devices ADD COLUMN enrolled_version \(integer) DEFAULT 0",
+            "ALTER TABLE devices ADD COLUMN data_key_version \(integer) DEFAULT 0",
+            "ALTER TABLE devices ADD COLUMN has_password \(integer) DEFAULT 1",
+            // A server of schema 1 that is still running would keep no history and ignore a new password. This stops it.
+            "ALTER TABLE devices RENAME COLUMN data_key TO sealed_data_key",
+            // Only the audit log tells which devices enrolled before their account's password was last changed.
+            """
+            UPDATE accounts SET password_version = changes.time FROM (SELECT account, max(time) AS time FROM audit
+                WHERE event = 'account changed' AND detail = 'new password' GROUP BY account) AS changes
+            WHERE changes.account = accounts.name
+            """,
+            """
+            UPDATE devices SET enrolled_version = a.password_version, data_key_version = a.password_version
+            FROM accounts a WHERE a.number = devices.account AND devices.enrolled >= a.password_version
+            """,
+            """
+            UPDATE devices SET has_password = 0 WHERE account IN (SELECT number FROM accounts WHERE password = '')
+                OR id IN (SELECT device FROM audit WHERE event = 'sign-in' AND detail = 'single sign-on')
+            """,
+        ]
+    }
+
     static func create(in sql: any SQL, for key: AuthorityKey) throws {
         guard try !exists(in: sql) else {
             throw MortiseError(
                 .failed, "The database is in use already, perhaps by an authority whose secret is elsewhere.",
                 advice: "To serve that one, copy its data folder here. For a new one, use an empty database.")
         }
-        for statement in statements(in: sql.dialect) { try sql.run(statement) }
+        for statement in firstTables(in: sql.dialect) { try sql.run(statement) }
         try sql.run(
-            "INSERT INTO settings VALUES ('schema', $1, $2), ('policy', $3, $4), ('sso', 0, $5)", version, key.bytes,
+            "INSERT INTO settings VALUES ('schema', 1, $1), ('policy', $2, $3), ('sso', 0, $4)", key.bytes,
             serialNumber(after: 0), Array("{}".utf8), [UInt8]())
+        try migrate(sql)
+    }
+
+    /// Checks that the database is this authority's, and migrates it in one transaction if its schema is older.
+    static func open(_ sql: any SQL, for key: AuthorityKey) throws {
+        if try storedVersion(in: sql, for: key) < version {
+            try sql.writing {
+                // Another program may have migrated it while this one waited for the lock.
+                if try storedVersion(in: sql, for: key, locking: true) < version { try migrate(sql) }
+            }
+        }
+        for (name, found) in try sql.all("SELECT name, version FROM encodings", read: { ($0.text(0), $0.integer(1)) }) {
+            guard let known = encodings.first(where: { $0.key == name })?.value, found > known else { continue }
+            throw tooNew("version \(found) of the encoding \(name.quoted)", known: "version \(known)")
+        }
+    }
+
+    private static func migrate(_ sql: any SQL) throws {
+        for statement in stepsToSchema2(in: sql.dialect) { try sql.run(statement) }
+        for (name, version) in encodings { try sql.run("INSERT INTO encodings VALUES ($1, $2)", name, version) }
+        try sql.run("UPDATE settings SET number = $1 WHERE name = 'schema'", version)
     }
 
     /// Every later schema keeps the name and the number of this one setting, so that it is refused as such.
-    static func check(_ sql: any SQL, isFor key: AuthorityKey) throws {
+    private static func storedVersion(in sql: any SQL, for key: AuthorityKey, locking: Bool = false) throws -> Int64 {
         func setting<Value>(_ column: String, read: (any Row) -> Value) throws -> Value? {
-            try sql.one("SELECT \(column) FROM settings WHERE name = 'schema'", read: read)
+            let lock = locking ? sql.dialect.locking : ""
+            return try sql.one("SELECT \(column) FROM settings WHERE name = 'schema'" + lock, read: read)
         }
         let found = try exists(in: sql) ? setting("number") { $0.integer(0) } : nil
-        if let found, found > version {
-            throw MortiseError(
-                .unavailable,
-                "The database has schema \(found), from a newer Mortise; this one reads schema \(version). "
-                    + "It was left as it is.", advice: "Install that version.")
-        }
-        guard found == version, try setting("value", read: { $0.bytes(0) }) == key.bytes else {
+        if let found, found > version { throw tooNew("schema \(found)", known: "schema \(version)") }
+        guard let found, found >= 1, try setting("value", read: { $0.bytes(0) }) == key.bytes else {
             throw MortiseError(
                 .damaged, "The database is not that of this folder's authority.",
                 advice: "Check --data and --database. A secret and its database are restored together.")
         }
+        return found
+    }
+
+    private static func tooNew(_ found: String, known: String) -> MortiseError {
+        MortiseError(
+            .unavailable,
+            "The database has \(found), from a newer Mortise; this one reads \(known). It was left as it is.",
+            advice: "Install that version.")
     }
 
     private static func exists(in sql: any SQL) throws -> Bool {

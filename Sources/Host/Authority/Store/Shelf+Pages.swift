@@ -4,7 +4,7 @@ extension Shelf {
     /// The page of a sync that follows `position`, and how many changes it has. The account must have been read in the
     /// same transaction.
     func page(at position: SyncPosition) throws -> (page: SyncPage, count: Int) {
-        try requireHistory(of: position.base)
+        try requireHeads([position.base])
         guard position.after <= account.head else { throw Self.lostChanges }
         var changes = ByteWriter()
         var (next, count) = (position, 0)

@@ -64,18 +64,16 @@ struct Shelf {
         return (names.compactMap { $0 }.sorted(), names.count { $0 == nil })
     }
 
-    /// Throws unless the account once stood at `head`, as it would not have if it was since restored from a backup.
-    func requireHistory(of head: Int64) throws {
-        let query = "SELECT head FROM heads WHERE account = $1 AND head = $2"
-        guard try head == 0 || sql.one(query, account.number, head, read: { $0.integer(0) }) != nil else {
-            throw Self.lostChanges
-        }
+    /// Throws unless the account once stood at each of `heads`.
+    func requireHeads(_ heads: [Int64]) throws {
+        guard try store.hasHad(heads: heads, in: account.number) else { throw Self.lostChanges }
     }
 
     static let full = MortiseError(
         .refused,
         "An account holds up to \(Limits.Server.itemsPerAccount) records and documents, "
-            + "and \(Limits.Server.bytesPerAccount >> 30) GiB.", advice: "Remove some, then try again.")
+            + "and \(Limits.Server.bytesPerAccount >> 30) GiB with their former versions.",
+        advice: "Remove some, and have the authority's administrator run `doc purge` or `record purge`.")
 
     static let lostChanges = MortiseError(
         .failed, "The authority has lost changes that this device has seen.",

@@ -6,6 +6,8 @@ struct Account {
     let isDisabled: Bool
     /// In libsodium's encoding. Empty where there is no password.
     let passwordHash: String
+    /// Changes with each `user passwd`, and never repeats.
+    let passwordVersion: Int64
     let sealedCodeKey: [UInt8]
     /// The time step of the last one-time code that signed in.
     let codeStep: Int64
@@ -14,15 +16,19 @@ struct Account {
     let head: Int64
     /// Records and documents.
     let items: Int64
+    /// Their size, with that of their former versions.
     let bytes: Int64
 
-    fileprivate static let query =
-        "SELECT number, name, disabled, password, code_key, code_step, subject, head, items, bytes FROM accounts"
+    fileprivate static let query = """
+        SELECT number, name, disabled, password, code_key, code_step, subject, head, items, bytes, password_version
+        FROM accounts
+        """
 
     fileprivate init(_ row: any Row) throws {
         (number, name, isDisabled) = (row.integer(0), try Name(received: row.bytes(1)), row.flag(2))
         (passwordHash, sealedCodeKey, codeStep, subject) = (row.text(3), row.bytes(4), row.integer(5), row.bytes(6))
         (head, items, bytes) = (row.integer(7), row.integer(8), row.integer(9))
+        passwordVersion = row.integer(10)
     }
 }
 
@@ -46,6 +52,12 @@ extension Store {
         return account
     }
 
+    /// Whether the account once stood at each of `heads`, as it would not have if it was since restored from a backup.
+    func hasHad(heads: [Int64], in account: Int64) throws -> Bool {
+        let query = "SELECT head FROM heads WHERE account = $1 AND head = $2"
+        return try heads.allSatisfy { try $0 == 0 || sql.one(query, account, $0, read: { $0.integer(0) }) != nil }
+    }
+
     func accounts() throws -> [Account] { try sql.all(Account.query, read: Account.init).sorted { $0.name < $1.name } }
 
     /// False if there is one of that name already.
@@ -55,7 +67,9 @@ extension Store {
     }
 
     func setPasswordHash(_ hash: String, of account: Account) throws {
-        try sql.run("UPDATE accounts SET password = $1 WHERE number = $2", hash, account.number)
+        try sql.run(
+            "UPDATE accounts SET password = $1, password_version = $2 WHERE number = $3", hash,
+            serialNumber(after: account.passwordVersion), account.number)
     }
 
     func setCodeKey(_ key: CodeKey, of account: Account) throws {

@@ -7,7 +7,7 @@ struct AuditEntry {
         case signInFailed = "sign-in failed"
         case enrolled = "device enrolled"
         case revoked = "device revoked"
-        case sync, write
+        case sync, write, purge
         case accountAdded = "account added"
         case accountDisabled = "account disabled"
         case accountEnabled = "account enabled"

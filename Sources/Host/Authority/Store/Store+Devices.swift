@@ -2,6 +2,14 @@ import MortiseCore
 
 /// All that a check-in needs, as one query read it.
 struct Device {
+    /// Versions of the account's password.
+    struct PasswordVersions {
+        let current: Int64
+        let atEnrollment: Int64
+        /// The one with which the device got its data key.
+        let ofDataKey: Int64
+    }
+
     let number: Int64
     let id: String
     let publicKey: [UInt8]
@@ -9,8 +17,17 @@ struct Device {
     let signedInAt: Duration
     let sealedDataKey: [UInt8]
     let account: Name
+    let accountNumber: Int64
     let head: Int64
     let policyVersion: Int64
+    /// Nil if it signs in by single sign-on.
+    let password: PasswordVersions?
+
+    /// Whether the account's password has changed since the device was given it. A device of level 1 can put a password
+    /// on its vault only by enrolling.
+    func hasFormerPassword(atLevel level: Int) -> Bool {
+        password.map { $0.current != (level > 1 ? $0.ofDataKey : $0.atEnrollment) } == true
+    }
 }
 
 /// A line of `device list`.
@@ -27,15 +44,19 @@ struct DeviceEntry {
 extension Store {
     func device(id: String) throws -> Device? {
         let query = """
-            SELECT d.number, d.public_key, d.revoked + a.disabled, d.signed_in, d.data_key, a.name, a.head,
-                (SELECT number FROM settings WHERE name = 'policy')
+            SELECT d.number, d.public_key, d.revoked + a.disabled, d.signed_in, d.sealed_data_key, a.name, a.head,
+                (SELECT number FROM settings WHERE name = 'policy'), d.has_password, a.password_version,
+                d.enrolled_version, d.data_key_version, a.number
             FROM devices d JOIN accounts a ON a.number = d.account WHERE d.id = $1
             """
         return try sql.one(query, id) { row in
-            Device(
+            let versions = Device.PasswordVersions(
+                current: row.integer(9), atEnrollment: row.integer(10), ofDataKey: row.integer(11))
+            return Device(
                 number: row.integer(0), id: id, publicKey: row.bytes(1), isRevoked: row.flag(2),
                 signedInAt: row.time(3), sealedDataKey: row.bytes(4), account: try Name(received: row.bytes(5)),
-                head: row.integer(6), policyVersion: row.integer(7))
+                accountNumber: row.integer(12), head: row.integer(6), policyVersion: row.integer(7),
+                password: row.flag(8) ? versions : nil)
         }
     }
 
@@ -45,21 +66,39 @@ extension Store {
     }
 
     /// A device may enrol again, with a new data key, but never in another account or once it is revoked.
-    func enroll(_ identity: DeviceIdentity, in account: Account, dataKey: SharedKey, host: String) throws {
+    func enroll(
+        _ identity: DeviceIdentity, in account: Account, by method: Policy.SignIn, dataKey: SharedKey, host: String
+    ) throws {
         let statement = """
-            INSERT INTO devices (id, public_key, account, data_key, host, enrolled, signed_in)
-            VALUES ($1, $2, $3, $4, $5, $6, $6)
-            ON CONFLICT (id) DO UPDATE SET data_key = $4, host = $5, signed_in = $6
+            INSERT INTO devices (id, public_key, account, sealed_data_key, host, enrolled, signed_in, has_password,
+                enrolled_version, data_key_version)
+            VALUES ($1, $2, $3, $4, $5, $6, $6, $7, $8, $8)
+            ON CONFLICT (id) DO UPDATE SET sealed_data_key = $4, host = $5, signed_in = $6, has_password = $7,
+                enrolled_version = $8, data_key_version = $8
             WHERE devices.public_key = $2 AND devices.account = $3 AND devices.revoked = 0
             """
         let sealed = keys.seal(dataKey.secret, as: .storedDataKey, of: account.name, at: identity.bytes)
         let host = String(decoding: host.utf8.prefix(Limits.Server.hostBytes), as: UTF8.self).inert
-        guard try sql.run(statement, identity.id, identity.bytes, account.number, sealed, host, Machine.wallTime) == 1
-        else { throw MortiseError(.refused, "Another device has this one's ID.", advice: "Run the command again.") }
+        let changed = try sql.run(
+            statement, identity.id, identity.bytes, account.number, sealed, host, Machine.wallTime, method == .password,
+            account.passwordVersion)
+        guard changed == 1 else {
+            throw MortiseError(.refused, "Another device has this one's ID.", advice: "Run the command again.")
+        }
     }
 
-    func renewSignIn(of device: Device) throws {
-        try sql.run("UPDATE devices SET signed_in = $1 WHERE number = $2", Machine.wallTime, device.number)
+    func renewSignIn(of device: Device, by method: Policy.SignIn) throws {
+        try sql.run(
+            "UPDATE devices SET signed_in = $1, has_password = $2 WHERE number = $3", Machine.wallTime,
+            method == .password, device.number)
+    }
+
+    /// Gives a device the data key that goes with the account's present password.
+    func replaceDataKey(of device: Device, in account: Account, with key: SharedKey) throws {
+        let sealed = keys.seal(key.secret, as: .storedDataKey, of: account.name, at: device.publicKey)
+        try sql.run(
+            "UPDATE devices SET sealed_data_key = $1, data_key_version = $2 WHERE number = $3", sealed,
+            account.passwordVersion, device.number)
     }
 
     /// False if it was revoked already.
@@ -92,5 +131,10 @@ extension Store {
 extension Keys {
     func dataKey(of device: Device) throws -> SharedKey {
         try SharedKey(open(device.sealedDataKey, as: .storedDataKey, of: device.account, at: device.publicKey))
+    }
+
+    /// The seed of the key pair to which a device's vault seals its account key while it has this version of the password.
+    func escrowSeed(of device: Device, passwordVersion: Int64) -> Secret {
+        secret(.escrowSeed, [device.publicKey, passwordVersion.bytes])
     }
 }

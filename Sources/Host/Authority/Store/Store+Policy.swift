@@ -3,14 +3,41 @@ import MortiseCore
 /// One version of the administrator's policy.
 struct IssuedPolicy: Sendable {
     let version: Int64
-    /// As it was written, so that what it leaves unsaid stays so.
+    /// Has only the keys that the administrator has given, so that the others follow each device's defaults.
     let file: [UInt8]
     let policy: Policy
+    /// The file for a device of level 1, which refuses a key that it does not know.
+    let firstLevelFile: [UInt8]
+    /// The same, with a sign-in due after a second.
+    let firstLevelFileDemandingSignIn: [UInt8]
+
+    init(version: Int64, file: [UInt8]) throws {
+        self.version = version
+        self.file = file
+        policy = try Policy(managedJSON: file)
+        let firstLevelKeys = try Policy.keys(in: file).intersection(Policy.keys(in: policy.json(knownTo: 1).utf8))
+        firstLevelFile = policy.file(with: firstLevelKeys)
+        var demanding = policy
+        demanding.managed?.signInEverySeconds = 1
+        firstLevelFileDemandingSignIn = demanding.file(with: firstLevelKeys.union(["signInEvery"]))
+    }
 
     var limits: Policy.Managed? { policy.managed }
 }
 
 extension Policy {
+    /// The keys to which a file gives a value, together with those of `earlier` that it does not set to `null`.
+    fileprivate static func keys(in file: some Collection<UInt8>, over earlier: Set<String> = []) throws -> Set<String>
+    {
+        let members = try SettingsValue(file: file, called: "The policy").members()
+        return earlier.union(members.map(\.key)).subtracting(members.filter(\.value.isNull).map(\.key))
+    }
+
+    /// The policy as a file with only these keys.
+    fileprivate func file(with keys: Set<String>) -> [UInt8] {
+        Array(JSON.object(members.filter { key, _ in keys.contains(key) }).text.utf8)
+    }
+
     /// Throws unless a device that signs in by `method` could be provisioned under this policy.
     func check(for method: SignIn) throws {
         var policy = self
@@ -24,29 +51,31 @@ extension Policy {
 extension Store {
     func policy() throws -> IssuedPolicy {
         let (version, file) = try setting("policy")
-        return IssuedPolicy(version: version, file: file, policy: try Policy(managedJSON: file))
+        return try IssuedPolicy(version: version, file: file)
     }
 
     /// Unlike the policy itself, it takes no parsing.
     func policyVersion() throws -> Int64 { try setting("policy").number }
 
-    /// Returns the new version.
-    func setPolicy(_ file: Secret) throws -> Int64 {
-        let policy = try file.withExposedBytes { try Policy(managedJSON: $0) }
+    /// Changes the keys that `changes` gives, and keeps the rest. Returns the policy before and after.
+    func updatePolicy(with changes: [UInt8]) throws -> (former: Policy, new: IssuedPolicy) {
+        let (version, file) = try setting("policy", suffix: sql.dialect.locking)
+        let former = try Policy(managedJSON: file)
+        let policy = try former.updated(by: changes)
         try policy.check(for: signInMethod(under: policy))
-        let version = serialNumber(after: try setting("policy", suffix: sql.dialect.locking).number)
-        let text = file.savedText.withExposedBytes { Array($0) }
-        try sql.run("UPDATE settings SET number = $1, value = $2 WHERE name = 'policy'", version, text)
-        return version
+        let keys = try Policy.keys(in: changes, over: Policy.keys(in: file))
+        let new = try IssuedPolicy(version: serialNumber(after: version), file: policy.file(with: keys))
+        try sql.run("UPDATE settings SET number = $1, value = $2 WHERE name = 'policy'", new.version, new.file)
+        return (former, new)
     }
 
-    /// What the present policy changes, since a file that leaves a key out puts it back to its default unseen.
-    func consequences(ofReplacing former: Policy) throws -> [String] {
-        var (old, new) = (former, try policy().policy)
-        (old.statedSignIn, new.statedSignIn) = (try signInMethod(under: old), try signInMethod(under: new))
-        var lines = zip(old.members, new.members).filter { $0.1.text != $1.1.text }.map {
-            "  \($0.0): \($1.1.text), in place of \($0.1.text)"
-        }
+    /// The keys that changed, and what the administrator should know of the effects.
+    func consequences(ofReplacing former: Policy, by policy: Policy) throws -> [String] {
+        var (old, new) = (former, policy)
+        old.statedSignIn = try signInMethod(under: old)
+        new.statedSignIn = try signInMethod(under: new)
+        var lines = new.changes(since: old).map { "  " + $0 }
+        if lines.isEmpty { lines = ["No key has changed."] }
         if old.statedSignIn != new.statedSignIn, try !devices(of: nil).allSatisfy(\.isRevoked) {
             lines.append("Warning: vaults made by the other method go stale, until `mortise sign-in --reset`.")
         }

@@ -8,9 +8,10 @@ extension Command {
         summary: "Sign in to the authority again",
         details: """
             It renews the vault, and gives the password or passcode its tries back. A secret file has the account's
-            password, then the one-time code. With --reset the vault is made anew from the authority's data: do that
-            after a forgotten passcode, a changed password or a lost TPM. Other factors must then be enrolled again.
-            It takes --yes too if the authority is known to have lost something that the vault has.
+            password, then the one-time code. If that password was changed, the vault takes the new one.
+            With --reset the vault is made anew from the authority's data: do that after a forgotten passcode or a lost
+            TPM. Other factors must then be enrolled again. It takes --yes too unless the authority shows that it has
+            everything that the vault has.
             """,
         examples: ["mortise sign-in", "mortise sign-in --reset"]
     ) { line in

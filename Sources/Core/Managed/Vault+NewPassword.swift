@@ -1,0 +1,76 @@
+extension Vault {
+    /// Makes the escrow of a vault that was provisioned at level 1. A failure is left for the next unlock or sync.
+    func makeEscrow(with lease: Lease) {
+        try? withKeys(of: lease) { storage, keys in
+            guard storage.header.format == .two, storage.header.lacksEscrow,
+                let allegiance = try storage.header.openKeyring(with: keys.account).keyring.allegiance
+            else { return }
+            try storage.edit { try $0.renewEscrow(of: keys.account, dataKey: allegiance.dataKey) }
+        }
+    }
+
+    /// Whether a sign-in should make the vault anew: the account's password has changed, the vault has no escrow with
+    /// which to take the new one, and it holds nothing that the authority lacks.
+    ///
+    /// Only a vault of format 1 qualifies, since it has no former versions. It must have no other factor.
+    package func needsResetForNewPassword(isCancelled: @escaping () -> Bool) -> Bool {
+        guard let header = try? verifiedHeader(), header.format == .one, let address = header.membership?.address,
+            header.enrollments.allSatisfy({ $0.kind == header.policy.accountPassword && $0.tie == nil })
+        else { return false }
+        _ = try? checkIn(isCancelled: isCancelled)
+        guard (try? verifiedHeader())?.hasFormerPassword == true else { return false }
+        return (try? checkNothingWouldBeLost(byResetTo: address, isCancelled: isCancelled)) != nil
+    }
+
+    /// Makes the account's new password the vault's own, and rotates. The other factors stay, and need not be present.
+    ///
+    /// `reply` is that of the sign-in, at which the authority has already taken `dataKey` in place of the old one.
+    func adopt(_ password: Secret, dataKey: SharedKey, after reply: Courier.Reply, asking: Mediator) throws {
+        guard let version = try reply.grant.standing?.password?.version,
+            let seed = dataKey.open(reply.body, for: .dataAnswer, at: reply.petition.place)
+        else { throw Courier.unexpected }
+        if let keys = try withStorage({ try $0.header.openEscrow(with: seed) }) {
+            asking.lease.hold(keys)
+        } else {
+            try openWithoutEscrow(asking: asking)
+        }
+
+        let enroller = Enroller(vault: self, header: try withStorage { $0.header }, asking: asking)
+        let header = enroller.header
+        // A new main way that is still waiting must be completed in the same commit.
+        let enrolled = header.enrollments.filter { $0.isLive && header.ban(on: $0) == nil }.map(\.kind)
+        let kinds = header.mainWay.kinds.filter { $0 == header.policy.accountPassword || !enrolled.contains($0) }
+        try enroller.committing {
+            try enroller.enroll(allOf: kinds, accountPassword: password)
+            try enroller.deliverHandOvers()
+            try change(asking: asking) { draft in
+                try draft.add(madeBy: enroller)
+                draft.allegiance?.dataKey = dataKey
+                draft.header.membership?.escrow.passwordVersion = version
+            }
+        }
+        try withStorage { storage in session.withLock { $0.reopenWindow(storage.header.window, at: clock.now()) } }
+    }
+
+    /// Asks for a way that the vault already has. It is needed only if the vault has not been unlocked since it, or its
+    /// authority, was upgraded to level 2.
+    private func openWithoutEscrow(asking: Mediator) throws {
+        let header = try withStorage { $0.header.asDealt }
+        let planner = RoutePlanner(header: header, goal: .unlock)
+        let challenge = Challenge(vault: self, header: header, asking: asking)
+        asking.say("This once, the vault needs another factor or its former password before it can take the new one.")
+        do {
+            let isPresent = { (route: Route) in try challenge.presentSteps(of: route) != nil }
+            let offered = asking.isInteractive ? try planner.offers().first(where: isPresent) : nil
+            _ = try answer(offered ?? planner.mainRoute(), by: challenge) { header, ids in
+                try RoutePlanner(header: header.asDealt, goal: .unlock).confirm(ids)
+            }
+        } catch let error as MortiseError where error.code != .cancelled {
+            throw MortiseError(
+                error.code, error.message,
+                remedy: .advice(
+                    "Sign in again; in a secret file, the former password is the third line. If it is forgotten, run "
+                        + "`mortise sign-in --reset`, which keeps the data but not the other factors."))
+        }
+    }
+}
