@@ -39,7 +39,8 @@ def test_a_sync_brings_changes_removals_and_documents_and_an_empty_one_is_one_re
     assert (laptop.get("bank"), laptop.get("bank", "key")) == (b"1234", b"\0\xff")
     assert [laptop.run("doc", "get", name).stdout for name in ["scan", "empty"]] == [scan, b""]
     laptop.run("doc", "get", "old", status=11)
-    assert len(laptop.files("vaults/personal/documents")) == 2
+    # The third is the former version of "old".
+    assert len(laptop.files("vaults/personal/documents")) == 3
 
     with network.listening() as asked:
         laptop.run("sync")

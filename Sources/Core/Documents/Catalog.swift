@@ -124,7 +124,7 @@ struct Catalog {
         try history.keep(.document(former), isRemoval: isRemoval)
     }
 
-    private func indexedRow(named name: Name) throws -> Row? {
+    func indexedRow(named name: Name) throws -> Row? {
         try table.row(tagged: tag(of: name)).flatMap { self.name(in: $0) == name ? $0 : nil }
     }
 

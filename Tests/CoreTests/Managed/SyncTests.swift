@@ -32,6 +32,17 @@ import Testing
         return text
     }
 
+    @Test(arguments: [("one", "two", 0), ("one", "TWO", 1), ("ONE", "two", 1)])
+    func aDocumentThatArrivesAgainAddsAVersionOnlyIfItDiffers(first: String, second: String, versions: Int) throws {
+        add("onetwo", at: 0, of: 6)
+        try open.sync()
+        add(first, at: 0, of: 6)
+        add(second, at: 3, of: 6)
+        try open.sync()
+        #expect(try scan() == first + second)
+        #expect(try open.document("scan").history().count == versions)
+    }
+
     @Test func aDocumentGoesUpInPartsAndIsKeptOnceTheAuthorityHasIt() throws {
         let size = Limits.syncPageBytes + 1
         try open.document("scan").write { try $0.append(.random(count: size)) }

@@ -8,6 +8,8 @@ final class Application {
     private var nextID: Int64
     /// The document that is coming in parts.
     private var incoming: (name: Name, size: Int, written: Int, writer: DocumentWriter)?
+    /// The cache's version of that document, for as long as the parts have matched it.
+    private var matching: DocumentReader?
     private var drafts: [DocumentID] = []
     private var discarded: [DocumentID] = []
     private(set) var summary = SyncSummary()
@@ -94,18 +96,29 @@ final class Application {
         // One that is left unfinished was replaced or removed at the authority meanwhile, and a later change says so.
         if offset == 0 {
             incoming = (name, size, 0, try DocumentWriter(named: name, in: records, of: vault, under: lease))
+            matching = try? reader(of: name, ifOfSize: size)
         }
         guard let (expected, whole, written, writer) = incoming, (expected, whole, written) == (name, size, offset),
             offset + bytes.count <= size
         else { throw Courier.unexpected }
         try writer.append(bytes)
         incoming?.written += bytes.count
+        if (try? matching?.read(at: offset, upTo: bytes.count))?.matches(bytes) != true { matching = nil }
         guard offset + bytes.count == size else { return }
         incoming = nil
+        summary.documents += 1
+        // A sync can bring the device's own write again. As a new version, that is all that an undo would bring back.
+        guard matching.take() == nil else { return }
         try writer.finish()
         try writer.enter(in: records)
         writer.keepsDraft = true
         drafts.append(writer.id)
-        summary.documents += 1
+    }
+
+    private func reader(of name: Name, ifOfSize size: Int) throws -> DocumentReader? {
+        guard let head = try records.catalog.indexedRow(named: name).flatMap(records.catalog.head), head.size == size
+        else { return nil }
+        let opened = try OpenedDocument(head, in: records, from: vault.documents)
+        return try DocumentReader(opened, in: UnlockedVault(vault: vault, lease: lease))
     }
 }
