@@ -96,7 +96,7 @@ test-build: test-tools
 test-faults: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	MORTISE_FAULTS=all $(PYTHON) -m pytest --numprocesses 3 \
-		$(patsubst %,Tests/EndToEnd/test_%.py,faults migration flipped_bytes backup_faults tpm_crashes)
+		$(patsubst %,Tests/EndToEnd/test_%.py,faults migration flipped_bytes folder_copies backup_faults tpm_crashes)
 
 # Many times the histories that `make test` checks against the model.
 test-model:

@@ -88,11 +88,11 @@ extension Remedy {
         case .sync: "Run `mortise sync`."
         case .mendPolicy: "Correct the file. `mortise help policy set` lists its keys."
         case .mendRecords:
-            "Get it from a backup, or remove it with `mortise rm NAME`. `mortise rotate` names any record that has lost its name."
+            "Bring back an earlier version with `mortise undo NAME`, get it from a backup, or remove it with `mortise rm NAME`. `mortise rotate` names any record that has lost its name."
         case .treatAsDocument: "Use `mortise doc get NAME` to read it, or `mortise doc rm NAME` to remove it."
         case .listDocuments: "Run `mortise doc ls` to see the names."
         case .mendDocuments:
-            "Get it from a backup, or remove it with `mortise doc rm NAME`. `mortise rotate` names any document that has lost its name."
+            "Bring back an earlier version with `mortise doc undo NAME`, get it from a backup, or remove it with `mortise doc rm NAME`. `mortise rotate` names any document that has lost its name."
         case .mendHistory:
             "Run `mortise rotate`, which sets a record's aside, or destroy them with `mortise purge` or `mortise doc purge`."
         case .readOnlyDisk:

@@ -127,6 +127,9 @@ final class DatabaseFile: @unchecked Sendable {
         guard !hasChanged else { throw Database.replaced }
     }
 
+    /// Adds a zero to the file. To rsync, a file is unchanged while its length and the second of its last change are.
+    func lengthen() { try? change(.log) { file, _ in try file.truncate(to: file.status().st_size + 1) } }
+
     /// Sets the disk to work on what has been written to the log.
     func startSavingLog() throws { try place(of: .log)?.descriptor.startSavingWholeMiB() }
 

@@ -197,7 +197,8 @@ extension DatabaseStorage {
             return try database.pageCount() * DatabaseFile.pageBytes + database.logRoom
         }()
         try setUsesLog(true)
-        try file.reserve(size, at: 0)
+        // The odd length tells it from the last file, as ``DatabaseFile/lengthen()`` does.
+        try file.reserve(size + .random(in: 0..<DatabaseFile.pageBytes), at: 0)
         try file.sync()
     }
 }

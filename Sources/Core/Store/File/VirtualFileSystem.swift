@@ -75,6 +75,7 @@ final class VirtualFileSystem {
         }
         methods.xSync = { handle, _ in
             VirtualFileSystem.perform(on: handle) { file, part in
+                if part == .log { file.lengthen() }
                 try file.sync(part)
                 return SQLITE_OK
             }
