@@ -14,12 +14,24 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from backups import measure_backup
+from baseline import measure_against
 from figures import HEADING, RECORDS, ROUNDS, SCALE, Job, medians, report
 from fill import measure_fill
 from importing import measure_import
 from managed import measure_managed
 from tpm import measure_tpm
-from vaults import COMPILED_PLUGIN, MEMORY_MIB, PASSES, PASSWORD, Vault, logind_for, process_status
+from vaults import (
+    COMPILED_PLUGIN,
+    MEMORY_MIB,
+    PASSES,
+    PASSWORD,
+    Vault,
+    logind_for,
+    plain_records,
+    process_status,
+    record_name,
+)
 
 # A vault holds no more.
 ENROLMENTS = min(20 * SCALE, 64)
@@ -105,10 +117,6 @@ def measure_plugins(bare: Vault, stocked: Vault) -> None:
         )
 
 
-def record_name(number: int) -> str:
-    return f"sites/login-{number}.example.org"
-
-
 def measure_get(folder: Path, vault: Vault) -> None:
     identity, sealed = folder / "identity", folder / "small.age"
     run("age-keygen", "-o", identity)
@@ -159,11 +167,14 @@ def main() -> None:
         # On a desktop the agent has a bus, and libsystemd in its memory.
         stack.enter_context(logind_for(large))
         for vault, count in [(large, RECORDS), (small, RECORDS // 10)]:
-            vault.create_with((record_name(number), {"password": f"{number:024}"}) for number in range(count))
+            vault.create_with(plain_records(count))
         measure_get(folder, large)
         measure_rotation(large, small)
         measure_import(folder)
         measure_idle(large)
+        measure_backup(folder, large)
+    if baseline := os.environ.get("BASELINE"):
+        measure_against(Path(baseline))
     measure_fill()
     measure_tpm()
     measure_managed()

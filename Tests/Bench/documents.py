@@ -22,6 +22,11 @@ def job(vault: Vault, *command: str | Path, output: str | Path = os.devnull) -> 
     return run
 
 
+def erase(vault: Vault, name: str) -> None:
+    vault.run("doc", "rm", name)
+    vault.with_password("doc", "purge", name)
+
+
 def compare(work: str, ours: float, theirs: float, limit: float) -> None:
     measured = f"{ours / theirs:.2f} times ({ours:.1f} ms, {theirs:.1f} ms)"
     report(work, measured, f"at most {limit}", ours <= limit * theirs)
@@ -57,7 +62,7 @@ def measure_times(folder: Path, vault: Vault) -> None:
     middle = ["--offset", str(SIZE // 2 + 1000), "--length", "4096"]
     part, record = medians(300, job(vault, *readers[0], *middle), job(vault, MORTISE, "get", "mail"))
     compare(f"4 KiB from the middle of {SCALE} GiB, against a `get`", part, record, 2)
-    vault.run("doc", "rm", "large")
+    erase(vault, "large")
 
 
 def measure_memory(folder: Path, vault: Vault, gibibytes: int) -> None:
@@ -72,7 +77,7 @@ def measure_memory(folder: Path, vault: Vault, gibibytes: int) -> None:
         client, agent = int(figure.read_text()) / 1024, process_status(vault.agent_pid())["VmHWM"] / 1024
         measured = f"{client + agent:.1f} MiB (command {client:.1f}, agent {agent:.1f})"
         report(f"Memory for `doc {operation}` of {gibibytes} GiB", measured, "at most 32 MiB", client + agent <= 32)
-    vault.run("doc", "rm", "zeros")
+    erase(vault, "zeros")
 
 
 def main() -> None:

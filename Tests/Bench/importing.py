@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from figures import HEADING, RECORDS, ROUNDS, report
-from vaults import ROOT, Vault
+from vaults import PROGRAMS, Vault
 
 
 def write_logins(path: Path, count: int, title: str) -> Path:
@@ -28,14 +28,13 @@ def seconds(job: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def with_mortise(file: Path, count: int) -> float:
+def with_mortise(file: Path, count: int, programs: Path = PROGRAMS) -> float:
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        vault = Vault(Path(folder) / "home")
+        vault = Vault(Path(folder) / "home", programs)
         try:
             vault.create()
             taken = seconds(lambda: vault.run("import", str(file)))
-            names = subprocess.check_output([ROOT / ".build/release/mortise", "ls"], env=vault.environment)
-            assert names.count(b"\n") == count
+            assert vault.run("ls").count(b"\n") == count
             return taken
         finally:
             vault.run("agent", "stop")

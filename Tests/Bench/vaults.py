@@ -14,17 +14,27 @@ from pathlib import Path
 from figures import report
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / ".build/release"
 COMPILED_PLUGIN = ROOT / "examples/Notes/.build/release/mortise-factor-stick"
 PASSWORD = b"correct horse battery"
 # The cheapest cost that both Mortise and cryptsetup take, so that it hides the least of what is measured.
 MEMORY_MIB, PASSES = 64, 4
 
 
+def record_name(number: int) -> str:
+    return f"sites/login-{number}.example.org"
+
+
+def plain_records(count: int) -> Iterator[tuple[str, dict[str, str]]]:
+    return ((record_name(number), {"password": f"{number:024}"}) for number in range(count))
+
+
 class Vault:
     """A vault in a MORTISE_HOME of its own."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, programs: Path = PROGRAMS) -> None:
         self.home = home
+        self.programs = programs
         self.key_socket = home / "key"
         self.bus_address = f"unix:path={home}.bus"
         self.environment = {
@@ -35,7 +45,7 @@ class Vault:
         }
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        command = [str(ROOT / ".build/release/mortise"), *arguments]
+        command = [str(self.programs / "mortise"), *arguments]
         result = subprocess.run(command, input=stdin, env=self.environment, capture_output=True)
         if result.returncode != 0:
             sys.exit(f"mortise {' '.join(arguments)}: {result.stderr.decode()}")
