@@ -72,6 +72,10 @@ def test_the_child_is_as_if_the_shell_had_started_it(vault, ignored):
         ("\ufeffjbsw y3dp ehpk 3pxp\n", ["--totp"]),
         (f"otpauth://totp/A:b?secret={KEY}&algorithm=SHA256&digits=8&period=60", ["--totp=sha256", "-d8", "-s60"]),
         (f"otpauth://totp/A:b?algorithm=SHA512&digits=7&secret={KEY}", ["--totp=sha512", "-d7"]),
+        (f"otpauth://totp/Who?:me?secret={KEY}", ["--totp"]),
+        (f"{KEY}%3D%3D", ["--totp"]),
+        (f"otpauth://totp/a?secret={KEY}&amp;digits=8&#38;period=60", ["--totp", "-d8", "-s60"]),
+        (f"otpauth://totp/a?secret={KEY}&issuer=C#&digits=8", ["--totp", "-d8"]),
     ],
 )
 def test_a_code_is_the_one_that_oathtool_gives(vault, stored, options):
@@ -80,6 +84,21 @@ def test_a_code_is_the_one_that_oathtool_gives(vault, stored, options):
     codes = {vault.get("mail", "totp", "--code"), vault.get("mail", "--code")}
     seconds = range(start, int(time.time()) + 1)
     assert codes <= {subprocess.check_output(["oathtool", *options, "-b", f"-N@{now}", KEY]) for now in seconds}
+
+
+def test_text_that_would_give_a_wrong_code_gives_none(vault):
+    address = f"otpauth://totp/a?secret={KEY}"
+    too_short = ["274 635", "secret", KEY[:-1], address[:-1]]
+    more_than_a_key = [
+        f"key={KEY}",
+        f"key {KEY}",
+        f"Mail\n{KEY}",
+        f"{address}&issuer=a\\u0026digits=8",
+        f"{address}&secret={KEY[::-1]}",
+    ]
+    for text in too_short + more_than_a_key:
+        save(vault, "mail", totp=text)
+        assert vault.run("get", "mail", "--code", status=2).stdout == b"", text
 
 
 def test_a_field_that_is_no_key_gives_no_code_and_is_not_shown(vault):

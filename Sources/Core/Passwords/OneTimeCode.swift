@@ -2,6 +2,10 @@ import CCrypto
 
 /// A source of time-based one-time codes, as in RFC 6238.
 package struct OneTimeCode {
+    /// 80 bits, the shortest key that sites give out. Anything shorter is a code or a word that was stored by mistake.
+    private static let leastKeyBytes = 10
+    private static let settings = ["secret", "algorithm", "digits", "period", "encoder"]
+
     private var key = Secret(copying: [])
     private var digest = EVP_sha1()
     private var digits = 6
@@ -18,18 +22,18 @@ package struct OneTimeCode {
                 guard !Self.isForSomethingElse(field) else {
                     throw Self.refusal("\(field.quoted) is not a field for its key, and holds no otpauth:// address")
                 }
-                return key = try Self.base32(text)
+                guard !Self.startsWithLabel(text) else { throw Self.refusal("it has a word before the key") }
+                return key = try Self.unescaped(text).withExposedBytes(Self.base32)
             }
             guard text.starts(with: "otpauth://totp".utf8, by: { $0 | 0x20 == $1 }) else {
                 throw Self.refusal("it is an address, but not of the kind otpauth://totp")
             }
-            let query = text.drop { $0 != UInt8(ascii: "?") }.dropFirst().prefix { $0 != UInt8(ascii: "#") }
-            for parameter in query.split(separator: UInt8(ascii: "&")) {
-                let name = parameter.prefix { $0 != UInt8(ascii: "=") }
-                try take(Self.unescaped(parameter.dropFirst(name.count + 1)), as: Self.word(name))
-            }
+            try takeSettings(of: text)
         }
         guard key.count > 0 else { throw Self.refusal("it has no key") }
+        guard key.count >= Self.leastKeyBytes else {
+            throw Self.refusal("it is too short for a key, which has 16 characters or more")
+        }
     }
 
     /// The code at `time` since 1970.
@@ -53,6 +57,40 @@ package struct OneTimeCode {
                 }
                 return digits
             }
+        }
+    }
+
+    /// Whether it is like `key KEY`. Sites cut a key into groups of one length, so a short word before a whole key is none.
+    private static func startsWithLabel(_ text: Slice<UnsafeRawBufferPointer>) -> Bool {
+        let lengths = text.split { $0 <= 0x20 || $0 == UInt8(ascii: "-") }.map(\.count)
+        let wholeKey = leastKeyBytes * 8 / 5
+        return lengths.count == 2 && lengths[0] < wholeKey && lengths[1] >= wholeKey
+    }
+
+    /// A setting that went unseen would give wrong codes, so each is looked for wherever it could start.
+    private mutating func takeSettings(of address: Slice<UnsafeRawBufferPointer>) throws {
+        // Sites leave ? and # unescaped in a name, and a page's source has &amp; or &#38; between settings.
+        let parameters = address.drop { $0 != UInt8(ascii: "?") }.split(whereSeparator: "?&#;".utf8.contains)
+        var seen: [String: Secret] = [:]
+        for parameter in parameters {
+            let name = parameter.prefix { $0 != UInt8(ascii: "=") }
+            let setting = Self.word(name)
+            guard Self.settings.contains(setting), name.count < parameter.count else {
+                guard !Self.hidesSetting(parameter) else { throw Self.refusal("its settings are not separated by &") }
+                continue
+            }
+            let value = Self.unescaped(parameter.dropFirst(name.count + 1))
+            guard seen.updateValue(value, forKey: setting)?.matches(value) != false else {
+                throw Self.refusal("it has more than one \(setting)")
+            }
+            try take(value, as: setting)
+        }
+    }
+
+    /// Whether an unknown parameter runs into a known one, as where an & was lost or is written \u0026.
+    private static func hidesSetting(_ parameter: Slice<UnsafeRawBufferPointer>) -> Bool {
+        parameter.indices.contains { start in
+            settings.contains { parameter[start...].starts(with: "\($0)=".utf8) { $0 | 0x20 == $1 } }
         }
     }
 
@@ -90,17 +128,25 @@ package struct OneTimeCode {
     /// Ignores case, padding, and the spaces and dashes with which sites group a key.
     private static func base32(_ text: some Collection<UInt8>) throws -> Secret {
         try ByteWriter.secret { key in
-            var (pending, bits): (UInt32, Int) = (0, 0)
+            var pending: UInt32 = 0
+            var bits = 0
+            var hasEnded = false
             for byte in text {
                 let value: UInt8
                 switch Unicode.Scalar(byte) {
                 case "A"..."Z", "a"..."z": value = byte & 0x1f - 1
                 case "2"..."7": value = byte - UInt8(ascii: "2") + 26
                 // The last two are the bytes of a space that does not break, as copied from a web page.
-                case " ", "\t", "\r", "\n", "-", "=", "\u{c2}", "\u{a0}": continue
+                case " ", "\t", "-", "\u{c2}", "\u{a0}": continue
+                case "=", "\r", "\n":
+                    hasEnded = true
+                    continue
                 default: throw refusal("its key is not base32, which has the letters and the digits 2 to 7")
                 }
-                (pending, bits) = (pending << 5 | UInt32(value), bits + 5)
+                // In `key=KEY`, or with a label on a line of its own, the word would become part of the key.
+                guard !hasEnded else { throw refusal("it has more than the key, before an = or a line break") }
+                pending = pending << 5 | UInt32(value)
+                bits += 5
                 guard bits >= 8 else { continue }
                 bits -= 8
                 key.u8(UInt8(truncatingIfNeeded: pending >> bits))
