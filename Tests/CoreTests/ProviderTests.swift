@@ -20,8 +20,8 @@ import Testing
         names: [String], isDamaged: Bool
     ) {
         let page = try #require(Origin(page: Secret(address)))
-        let (logins, damage) = try Provider(of: (other ?? bench).vault.unlocked()).logins(for: page)
-        return (logins.map(\.name), damage != nil)
+        let matches = try Provider(of: (other ?? bench).vault.unlocked()).logins(for: page)
+        return (matches.logins.map(\.name), matches.hasDamage)
     }
 
     private func rows() throws -> [LoginTable.Row] {

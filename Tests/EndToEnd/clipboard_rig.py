@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import PATIENCE, wait_until
 
-SECRET = "s3cret ü\n".encode()
+SECRET = "s3cret\nü\n".encode()
 
 
 class Display:

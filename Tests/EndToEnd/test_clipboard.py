@@ -28,6 +28,13 @@ def test_a_copy_is_marked_as_a_password_and_a_lock_clears_it(vault, display):
     soon(lambda: display.paste() == b"" and not is_held(vault))
 
 
+def test_one_line_is_copied_without_its_ending(vault, x11):
+    vault.environment |= x11.environment
+    vault.run("put", "mail", input=b"s3cret \r\n")
+    vault.run("get", "mail", "--clip")
+    assert x11.paste() == b"s3cret "
+
+
 def test_a_newer_copy_is_never_cleared(vault, display):
     clip(vault, display)
     assert is_held(vault)

@@ -6,8 +6,9 @@ import json
 import re
 import struct
 
+import pytest
 from agent_wire import DONE, FAILURE, connect, outcome, request
-from fill_rig import offered, save
+from fill_rig import helper, offered, save
 from harness import PASSWORD, ROOT
 
 DATA, REFUSED = 21, 10
@@ -28,7 +29,7 @@ def test_rule_25_a_fill_gives_name_username_password_and_url_and_no_more(vault):
     save(vault, "other", url="example.org", password=b"\xff")
     assert vault.json("fill", "https://example.org/login") == {
         "matches": [
-            {"name": "mail", "username": "alice", "password": " 007 ", "url": "example.org\n"},
+            {"name": "mail", "username": "alice", "password": " 007 ", "url": "example.org"},
             {
                 "name": "other",
                 "username": None,
@@ -48,6 +49,53 @@ def test_rule_25_a_login_for_one_github_page_is_not_offered_on_another(vault):
         "http://victim.github.io",
     ]:
         assert vault.json("fill", page) == {"matches": []}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_one_line_goes_to_fill_git_and_run_without_its_ending_and_get_stays_exact(vault, ending):
+    save(vault, "mail", url="example.org" + ending, username="alice" + ending, password=" pw " + ending)
+    save(vault, "key", url="key.example", password=f"a{ending}b{ending}")
+    [mail], [key] = (vault.json("fill", f"https://{host}")["matches"] for host in ["example.org", "key.example"])
+    assert (mail["username"], mail["password"], key["password"]) == ("alice", " pw ", f"a{ending}b{ending}")
+    asked = "protocol=https\nhost=example.org\nusername=alice\n"
+    assert helper(vault, "get", asked) == "username=alice\npassword= pw \n"
+    helper(vault, "store", asked + "password= pw \n")
+    assert vault.run("ls").stdout == b"key\nmail\n"
+    shown = vault.run("run", "--env", "A=mail", "--env", "B=key", "--", "sh", "-c", 'printf %s "$A|$B"').stdout
+    assert shown.decode() == f" pw |a{ending}b{ending}"
+    assert vault.get("mail").decode() == " pw " + ending
+
+
+def test_a_login_that_lacks_only_a_scheme_is_pointed_out_to_a_plain_page(vault):
+    save(vault, "router", url="192.0.2.1", password="pw")
+    save(vault, "secure", url="https://192.0.2.1", password="pw")
+    result = vault.run("fill", "--json", "http://192.0.2.1/")
+    assert json.loads(result.stdout) == {"matches": []}
+    for told in [result.stderr, vault.run("git-credential", "get", input=b"protocol=http\nhost=192.0.2.1\n").stderr]:
+        assert b'"router"' in told and b"no scheme" in told and b"secure" not in told
+    assert vault.run("fill", "http://192.0.2.2/").stderr == vault.run("fill", "https://192.0.2.1/").stderr == b""
+
+
+def test_rule_25_a_wildcard_stands_for_the_hosts_under_it_within_one_site(vault):
+    urls = {"a": "*.example.org", "b": "*://*.eu.example.org/*", "c": "http://*.example.org/in", "d": "*.github.io"}
+    for name, url in urls.items():
+        save(vault, name, url=url, password="pw")
+    pages = ["https://x.eu.example.org", "https://example.org", "http://x.example.org", "https://x.github.io"]
+    assert [offered(vault, page) for page in pages] == [["a", "b", "c"], ["a", "c"], ["c"], []]
+    assert helper(vault, "get", "protocol=https\nhost=example.org\n") == ""
+
+
+def test_rule_25_a_command_is_no_web_address(vault):
+    commands = [
+        "ssh me@example.org",
+        "ssh -p 22 me@example.org",
+        "ssh\u00a0me@example.org",
+        "https://ssh me@example.org",
+    ]
+    for number, command in enumerate(commands):
+        save(vault, str(number), url=command, password="shell")
+    assert offered(vault, "https://example.org") == []
+    assert helper(vault, "get", "protocol=https\nhost=example.org\n") == ""
 
 
 def test_exact_hosts_come_first(vault):

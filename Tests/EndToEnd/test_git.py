@@ -111,6 +111,27 @@ def test_erasing_spares_a_newer_password_and_fields_that_the_user_added(vault):
     assert helper(vault, "get", SITE) == "" and vault.get("git/example.org/alice", "notes") == b"mine"
 
 
+def test_a_token_comes_back_with_the_expiry_and_refresh_token_that_were_last_stored(vault):
+    save(vault, "mine", url="example.org", username="a", password="one")
+    for token in [
+        "password=one\npassword_expiry_utc=9000000000\noauth_refresh_token=first\n",
+        "password=one\npassword_expiry_utc=9000000001\noauth_refresh_token=first\n",
+        "password=one\npassword_expiry_utc=9000000001\noauth_refresh_token=second\n",
+        "password=two\n",
+        "password=three\noauth_refresh_token=third\n",
+    ]:
+        helper(vault, "store", f"{SITE}username=a\n{token}")
+        assert helper(vault, "get", SITE) == f"username=a\n{token}"
+    helper(vault, "erase", SITE)
+    assert list(records(vault)) == ["mine"]
+
+
+def test_an_expired_token_is_not_given_but_can_be_refreshed(vault):
+    details = "password_expiry_utc=1000000000\noauth_refresh_token=first\n"
+    helper(vault, "store", f"{SITE}username=a\npassword=old\n{details}")
+    assert helper(vault, "get", SITE) == f"username=a\n{details}"
+
+
 def test_users_paths_and_schemes_are_kept_apart(vault):
     contexts = [SITE + "username=a\n", SITE + "username=b\n", SITE + "path=x.git\nusername=a\n"]
     contexts += [SITE.replace("https", "http") + "username=a\n", SITE + f"path={'x' * 5000}\nusername=\n"]

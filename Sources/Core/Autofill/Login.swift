@@ -14,21 +14,46 @@ extension Login {
     )
 
     /// Whether a login is made from this field.
-    static func uses(_ field: Name) -> Bool { field == fields.username || field == fields.password || isAddress(field) }
-
-    /// One for each address among `fields`: `url`, then `url (2)` and so on.
-    static func all(of name: Name, fields: [Field]) -> [Login] {
-        var (username, password, addresses): (Secret?, Secret?, [Field]) = (nil, nil, [])
-        for field in fields {
-            switch field.name {
-            case Self.fields.username: username = field.value
-            case Self.fields.password: password = field.value
-            default: if isAddress(field.name) { addresses.append(field) }
-            }
-        }
-        if addresses.count > 1 { addresses.sort { ($0.name.bytes.count, $0.name) < ($1.name.bytes.count, $1.name) } }
-        return addresses.map { Login(storedName: name, username: username, password: password, url: $0.value) }
+    static func uses(_ field: Name) -> Bool {
+        field == fields.username || field == fields.password || addressNumber(of: field) != nil
+            || MatchRule.number(of: field) != nil
     }
 
-    private static func isAddress(_ field: Name) -> Bool { field == fields.url || field.unnumbered == fields.url }
+    /// One for each address among `fields`: `url`, then `url (2)` and so on. An address with an unknown rule has none.
+    static func all(of name: Name, fields: [Field]) -> [(login: Login, rule: MatchRule)] {
+        var username: Secret?
+        var password: Secret?
+        var addresses: [(number: Int, field: Field)] = []
+        var rules: [Int: Secret] = [:]
+        for field in fields {
+            if field.name == Self.fields.username {
+                username = field.value
+            } else if field.name == Self.fields.password {
+                password = field.value
+            } else if let number = addressNumber(of: field.name) {
+                addresses.append((number, field))
+            } else if let number = MatchRule.number(of: field.name) {
+                rules[number] = field.value
+            }
+        }
+        if addresses.count > 1 { addresses.sort { ($0.number, $0.field.name) < ($1.number, $1.field.name) } }
+        return addresses.compactMap { number, field in
+            guard let rule = rules.isEmpty ? .site : MatchRule.rule(ofAddress: number, among: rules) else { return nil }
+            return (Login(storedName: name, username: username, password: password, url: field.value), rule)
+        }
+    }
+
+    /// The login as it is filled in.
+    var withoutLineEndings: Login {
+        Login(
+            storedName: storedName, username: username?.withoutLineEnding, password: password?.withoutLineEnding,
+            url: url.withoutLineEnding)
+    }
+
+    /// 1 for `url`, 2 for `url (2)`, and nil for a field that is no address.
+    private static func addressNumber(of field: Name) -> Int? {
+        if field == fields.url { return 1 }
+        guard field.unnumbered == fields.url else { return nil }
+        return Int(UInt32(field.text.filter(\.isNumber)) ?? .max)
+    }
 }

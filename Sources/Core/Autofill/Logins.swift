@@ -11,34 +11,44 @@ struct Logins {
 
     /// What is to be filed for a record: a row for each web address among its fields.
     func rows(of record: Int64, named name: Name, fields: [Field]) -> [LoginTable.Row] {
-        var (rows, bytes): ([LoginTable.Row], Int) = ([], 0)
-        for login in Login.all(of: name, fields: fields) where bytes < Self.bytesPerRecord {
-            guard let origin = Origin(saved: login.url) else { continue }
-            let row = row(PartID.make(record: record, position: rows.count), holding: login, under: origin.site())
+        var rows: [LoginTable.Row] = []
+        var bytes = 0
+        for (login, rule) in Login.all(of: name, fields: fields) where bytes < Self.bytesPerRecord {
+            guard let label = rule.label(for: login.url) else { continue }
+            let row = row(PartID.make(record: record, position: rows.count), holding: login, under: label)
             rows.append(row)
             bytes += row.entry.count
         }
         return rows
     }
 
-    /// The logins that suit `page`, the closest first, and how many entries that might have are damaged.
+    /// What there is for `page`, whose whole address is `address`.
     ///
     /// A record comes once, with the closest of its addresses.
-    func find(for page: Origin) throws -> (logins: [Login], damaged: Int) {
-        var (found, damaged): ([Int64: (closeness: Closeness, id: Int64, login: Login)], Int) = ([:], 0)
-        for site in page.possibleSites {
-            let isWhole = try table.forEachRow(tagged: tag(of: site)) { row in
-                guard let login = login(in: row) else { return damaged += 1 }
-                // A tag only narrows the search. The address itself decides, under today's list.
-                guard let closeness = Origin(saved: login.url)?.closeness(to: page) else { return }
+    func find(for page: Origin, at address: Secret?) throws -> Matches {
+        var matches = Matches()
+        var found: [Int64: (closeness: Closeness, id: Int64, login: Login)] = [:]
+        var takenForHTTPS: [Int64: String] = [:]
+        for (rule, label) in MatchRule.allCases.flatMap({ rule in rule.labels(for: page).map { (rule, $0) } }) {
+            let isWhole = try table.forEachRow(tagged: tag(of: label)) { row in
+                guard let login = login(in: row)?.withoutLineEndings else { return matches.hasDamage = true }
                 let record = PartID.record(of: row.id)
+                // A tag only narrows the search. The address itself decides, under today's list.
+                guard let closeness = rule.closeness(of: login.url, to: page, at: address) else {
+                    if rule == .site || rule == .host, login.lacksOnlyScheme(for: page) {
+                        takenForHTTPS[record] = login.name
+                    }
+                    return
+                }
                 if let best = found[record], (best.closeness, best.id) < (closeness, row.id) { return }
                 found[record] = (closeness, row.id, login)
             }
-            if !isWhole { damaged += 1 }
+            if !isWhole { matches.hasDamage = true }
         }
         let ranked = found.values.sorted { ($0.closeness, $0.login.storedName) < ($1.closeness, $1.login.storedName) }
-        return (ranked.map(\.login), damaged)
+        matches.logins = ranked.map(\.login)
+        matches.takenForHTTPS = takenForHTTPS.filter { found[$0.key] == nil }.values.sorted()
+        return matches
     }
 
     func row(_ id: Int64, holding login: Login, under site: [UInt8]) -> LoginTable.Row {
@@ -73,5 +83,13 @@ struct Logins {
         Purpose.siteTag.derive(keys.key.secret, Secret(copying: site)).withExposedBytes {
             Int64(bigEndian: $0.loadUnaligned(as: Int64.self))
         }
+    }
+}
+
+extension Login {
+    /// Whether it is kept from an HTTP page of its site because its address has no scheme.
+    fileprivate func lacksOnlyScheme(for page: Origin) -> Bool {
+        guard !page.isSecure, let origin = Origin(saved: url) else { return false }
+        return origin.isSecure && !Origin.statesHTTPS(url) && origin.hostCloseness(to: page) != nil
     }
 }

@@ -12,7 +12,13 @@ extension Origin {
     /// Nil if a login that was saved for this origin must not be offered to `page`.
     func closeness(to page: Origin, under list: SuffixList = PublicSuffixList.registrableDomain) -> Closeness? {
         guard page.isSecure || !isSecure else { return nil }
+        return hostCloseness(to: page, under: list)
+    }
+
+    /// The same, whichever of the two is HTTPS.
+    func hostCloseness(to page: Origin, under list: SuffixList = PublicSuffixList.registrableDomain) -> Closeness? {
         if host == page.host { return self == page ? .sameOrigin : .sameHost }
+        guard !isWildcard || page.possibleSites.contains(host) else { return nil }
         guard !isIPAddress, !page.isIPAddress, let domain = list(host), domain == list(page.host) else { return nil }
         return .sameSite
     }

@@ -11,12 +11,21 @@ package struct Origin: Equatable, Sendable {
     let host: [UInt8]
     let isIPAddress: Bool
     let port: Int
+    /// Whether it was saved as `*.HOST`, which stands for the hosts under `host`.
+    let isWildcard: Bool
 
     /// Reads the address of a page, which must say whether it is HTTP or HTTPS.
     package init?(page address: Secret) { self.init(address, needingScheme: true) }
 
     /// Reads the `url` of a record. Without a scheme it means HTTPS.
     package init?(saved address: Secret) { self.init(address.savedText, needingScheme: false) }
+
+    /// Whether a saved address says that it is HTTPS, and is not merely taken to be.
+    static func statesHTTPS(_ address: Secret) -> Bool {
+        address.savedText.withExposedBytes {
+            $0.drop { $0 <= " " }.starts(with: "https://".utf8) { $0.lowercased == $1 }
+        }
+    }
 
     private init?(_ address: Secret, needingScheme: Bool) {
         guard let origin = address.withExposedBytes({ Origin(parsing: $0, needingScheme: needingScheme) }) else {
@@ -35,19 +44,22 @@ package struct Origin: Equatable, Sendable {
             rest = rest.dropFirst(stated.0.utf8.count)
         } else {
             guard !needingScheme else { return nil }
-            if rest.starts(with: "//".utf8) { rest = rest.dropFirst(2) }
+            let start = ["//", "*://"].first { rest.starts(with: $0.utf8) }
+            rest = rest.dropFirst(start?.utf8.count ?? 0)
         }
         isSecure = stated?.1 ?? true
 
         let authority = rest.prefix { $0 != "/" && $0 != "?" && $0 != "#" }
         // To a browser a backslash ends the host, and tabs and line breaks are not there. To others they are text.
-        guard authority.count <= Limits.originBytes, !authority.contains(where: { $0 == "\\" || $0 < " " }) else {
+        // A space makes it a command, such as `ssh me@example.org`, whose password is not for a web page.
+        guard authority.count <= Limits.originBytes, !authority.contains(where: { $0 == "\\" || $0 <= " " }) else {
             return nil
         }
         var name = authority
         if let at = authority.lastIndex(where: { $0 == "@" }) {
             // In `mailto:me@example.org` the first word is a scheme, and no user's name.
-            guard stated != nil || !authority[..<at].contains(where: { $0 == ":" }) else { return nil }
+            // Beyond ASCII there are more spaces.
+            guard stated != nil || !authority[..<at].contains(where: { $0 == ":" || $0 >= 0x80 }) else { return nil }
             name = authority[(at + 1)...]
         }
         var port: Int?
@@ -59,8 +71,12 @@ package struct Origin: Equatable, Sendable {
             name = name[..<colon]
         }
         self.port = port ?? (isSecure ? 443 : 80)
-        guard let (host, isIPAddress) = Self.canonical(Array(name)) else { return nil }
-        (self.host, self.isIPAddress) = (host, isIPAddress)
+        isWildcard = !needingScheme && name.starts(with: "*.".utf8)
+        guard let (host, isIPAddress) = Self.canonical(Array(name.dropFirst(isWildcard ? 2 : 0))),
+            !(isWildcard && isIPAddress)
+        else { return nil }
+        self.host = host
+        self.isIPAddress = isIPAddress
     }
 
     private static func canonical(_ name: [UInt8]) -> (host: [UInt8], isIPAddress: Bool)? {
@@ -99,8 +115,6 @@ extension UInt8 {
     fileprivate static func == (byte: UInt8, letter: Unicode.Scalar) -> Bool { UInt32(byte) == letter.value }
 
     fileprivate static func != (byte: UInt8, letter: Unicode.Scalar) -> Bool { UInt32(byte) != letter.value }
-
-    fileprivate static func < (byte: UInt8, letter: Unicode.Scalar) -> Bool { UInt32(byte) < letter.value }
 
     fileprivate static func <= (byte: UInt8, letter: Unicode.Scalar) -> Bool { UInt32(byte) <= letter.value }
 }

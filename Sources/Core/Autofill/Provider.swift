@@ -2,25 +2,21 @@
 ///
 /// It holds no key itself. Once the vault is locked, every use throws `inputNeeded`.
 package struct Provider: Sendable {
-    private let find: @Sendable (Origin) throws -> (logins: [Login], damaged: Int)
+    private let find: @Sendable (Origin, Secret?) throws -> Matches
 
     package init(of unlocked: UnlockedVault) {
-        find = { page in
+        find = { page, address in
             try unlocked.vault.withKeys(of: unlocked.lease) { storage, keys in
-                try Logins(table: storage.store.records.logins, keys: keys.provider).find(for: page)
+                try Logins(table: storage.store.records.logins, keys: keys.provider).find(for: page, at: address)
             }
         }
     }
 
-    /// The logins for a page, exact hosts first. That it is this page which asks is for the caller to make sure of.
+    /// The logins for a page, exact hosts first. The caller must make sure that it is this page which asks.
     ///
-    /// Damage keeps no sound login back. It is returned beside them.
-    package func logins(for page: Origin) throws -> (logins: [Login], damage: MortiseError?) {
+    /// Without the page's whole `address`, a login whose rule looks at the path is left out.
+    package func logins(for page: Origin, at address: Secret? = nil) throws -> Matches {
         try PublicSuffixList.require()
-        let (logins, damaged) = try find(page)
-        let damage = MortiseError(
-            .damaged, "Autofill's copy of a login for this site is damaged, and was left out.",
-            remedy: .advice("Run `mortise rotate`, which makes it anew from its record."))
-        return (logins, damaged > 0 ? damage : nil)
+        return try find(page, address)
     }
 }

@@ -23,9 +23,9 @@ struct FillExchange {
 
     private func fill(from provider: Provider) throws {
         let logins = try page().map { page in
-            let (logins, damage) = try provider.logins(for: page)
-            if let damage { try connection.send(.notice("\(damage.message) \(damage.hint)")) }
-            return logins
+            let matches = try provider.logins(for: page, at: request.bytes(.url))
+            for text in matches.notices { try connection.send(.notice(text)) }
+            return matches.logins
         }
         let output = Download(to: connection)
         if request.has(.summary) {
@@ -48,6 +48,22 @@ struct FillExchange {
         }
         try connection.send(.notice("That is not plainly an address of HTTP or HTTPS, so no login suits it."))
         return nil
+    }
+}
+
+extension Matches {
+    private static let namedRecords = 5
+
+    /// Why a login that the person may expect is not among them.
+    var notices: [String] {
+        let damage =
+            "Autofill's copy of a login for this site is damaged, and was left out. "
+            + "Run `mortise rotate`, which makes it anew from its record."
+        return (hasDamage ? [damage] : [])
+            + takenForHTTPS.prefix(Self.namedRecords).map {
+                "\($0.quoted) was not offered: its url has no scheme, which means HTTPS, and this address is HTTP. "
+                    + "If the site has no HTTPS, start the url with http://."
+            }
     }
 }
 

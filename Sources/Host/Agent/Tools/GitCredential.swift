@@ -2,11 +2,17 @@ import MortiseCore
 
 /// What git tells a credential helper: lines of `key=value`, as git-credential(1) describes them.
 struct GitCredential {
+    static let expiryAttribute = "password_expiry_utc"
+    /// What comes and goes with a password that is an access token. Each is kept in a field of the same name.
+    static let tokenAttributes = [expiryAttribute, "oauth_refresh_token"]
+
     private let scheme: String
     private let host: String
     private let path: String?
     let username: Secret?
     let password: Secret?
+    /// Those of ``tokenAttributes`` that it has.
+    let tokenDetails: [String: Secret]
 
     /// Nil unless it says which service it is for. An attribute that is not known here is ignored.
     init?(_ description: Secret) {
@@ -25,8 +31,12 @@ struct GitCredential {
             }
         }
         guard let scheme = text("protocol"), !scheme.isEmpty, let host = text("host") else { return nil }
-        (self.scheme, self.host, path) = (scheme, host.lowercased(), text("path"))
-        (username, password) = (attributes["username"], attributes["password"])
+        self.scheme = scheme
+        self.host = host.lowercased()
+        path = text("path")
+        username = attributes["username"]
+        password = attributes["password"]
+        tokenDetails = attributes.filter { Self.tokenAttributes.contains($0.key) }
     }
 
     /// Says exactly what it is for. A record that the helper made carries this.
@@ -46,8 +56,11 @@ struct GitCredential {
     /// Nil unless it is for HTTP or HTTPS, at a host that is nothing but a host and a port.
     var origin: Origin? {
         guard ["http", "https"].contains(scheme), !host.utf8.contains(where: "@/?# ".utf8.contains) else { return nil }
-        return Origin(page: Secret(copying: "\(scheme)://\(host)".utf8))
+        return Origin(page: address)
     }
+
+    /// As much of the repository's address as git has told.
+    var address: Secret { Secret(copying: "\(scheme)://\(host)/\(path ?? "")".utf8) }
 
     /// Whether a saved address names this very repository.
     func isNamed(by address: Secret) -> Bool {
@@ -60,9 +73,10 @@ struct GitCredential {
         value?.withExposedBytes { !$0.contains(where: "\n\r\0".utf8.contains) } ?? true
     }
 
-    static func answer(username: Secret?, password: Secret) -> Secret {
+    static func answer(_ attributes: [String: Secret]) -> Secret {
         ByteWriter.secret { writer in
-            for case (let key, let value?) in [("username", username), ("password", password)] {
+            for key in ["username", "password"] + tokenAttributes {
+                guard let value = attributes[key] else { continue }
                 writer.append("\(key)=")
                 writer.append(value)
                 writer.append("\n")

@@ -7,11 +7,8 @@ struct GitHelper {
     /// The field that marks a record as the helper's, and says what it is for.
     private static let mark = "git-credential"
 
-    private struct Candidate {
-        let name: String
-        let username: Secret?
-        let password: Secret
-    }
+    /// The fields of its records that hold what git last stored, apart from the username.
+    private static let secretFields = ["password"] + GitCredential.tokenAttributes
 
     let vault: UnlockedVault
     let credential: GitCredential
@@ -19,35 +16,49 @@ struct GitHelper {
 
     /// The lines for git. With none it goes on to ask.
     func get() throws -> Secret? {
-        for found in try stored(in: vault.records(startingWith: credential.folder)) + usersOwn() {
-            guard GitCredential.canCarry(found.username), GitCredential.canCarry(found.password) else {
-                tell("\(found.name.quoted) was not given to git: its username or password has a line break or a zero.")
-                continue
-            }
-            return GitCredential.answer(username: found.username, password: found.password)
+        for record in try vault.records(startingWith: credential.folder) where isMadeForThis(record) {
+            guard record["password"] != nil else { continue }
+            var attributes: [String: Secret] = [:]
+            for field in ["username"] + Self.secretFields { attributes[field] = record[field] }
+            // Git before 2.40 knows of no expiry, and would send the token. The next helper can still refresh it.
+            if record.hasExpiredToken { attributes["password"] = nil }
+            if let answer = answer(attributes, from: record.name) { return answer }
         }
+        let matches = try usersOwn()
+        for login in matches.logins {
+            let attributes = ["username": login.username, "password": login.password].compactMapValues { $0 }
+            if let answer = answer(attributes, from: login.name) { return answer }
+        }
+        matches.notices.forEach(tell)
         return nil
     }
 
     /// Git says this after every success, so what is there already is not written again.
     func store() throws {
         guard let username = credential.username, let password = credential.password else { return }
-        guard GitCredential.canCarry(username), GitCredential.canCarry(password) else {
+        let secrets = credential.tokenDetails.merging(["password": password]) { first, _ in first }
+        guard GitCredential.canCarry(username), secrets.values.allSatisfy(GitCredential.canCarry) else {
             return tell("Git's username or password has a line break or a zero, and was not stored.")
         }
-        let isUsersOwn = try usersOwn().first.map { $0.password.matches(password) && $0.username != nil } ?? false
+        let own = try usersOwn().logins.first
+        let isUsersOwn = own?.username != nil && own?.password?.matches(password) == true
         try vault.revise(startingWith: credential.folder) { records, isTaken in
             if let record = records.first(where: isMadeForThis) {
-                guard record["password"]?.matches(password) != true else { return [] }
-                return [.write(record.name, fields: record.fields(withPassword: password))]
+                let isSame = Self.secretFields.allSatisfy { field in
+                    secrets[field].map { record[field]?.matches($0) == true } ?? (record[field] == nil)
+                }
+                return isSame
+                    ? [] : [.write(record.name, fields: record.fields(replacing: Self.secretFields, by: secrets))]
             }
-            guard !isUsersOwn else { return [] }
-            var (name, number) = (credential.name, 1)
+            guard !isUsersOwn || !credential.tokenDetails.isEmpty else { return [] }
+            var name = credential.name
+            var number = 1
             while isTaken(name) {
                 number += 1
                 name = "\(credential.name) (\(number))"
             }
-            return [.write(name, fields: ["username": username, "password": password, Self.mark: credential.service])]
+            let identity = ["username": username, Self.mark: credential.service]
+            return [.write(name, fields: identity.merging(secrets) { first, _ in first })]
         }
     }
 
@@ -58,16 +69,24 @@ struct GitHelper {
         }
         try vault.revise(startingWith: credential.folder) { records, _ in
             records.filter { isMadeForThis($0) && wasRefused($0["password"]) }.map { record in
-                let rest = record.fields(withPassword: nil)
+                let rest = record.fields(replacing: Self.secretFields, by: [:])
                 let hasAdditions = rest.keys.contains { $0 != "username" && $0 != Self.mark }
                 return hasAdditions ? .write(record.name, fields: rest) : .remove(record.name)
             }
         }
-        if credential.password != nil, let own = try usersOwn().first(where: { wasRefused($0.password) }) {
+        if credential.password != nil, let own = try usersOwn().logins.first(where: { wasRefused($0.password) }) {
             tell(
                 "The server refused the password of your record \(own.name.quoted), which was left as it is. "
                     + "Correct it, or give git one of its own with `git credential approve`.")
         }
+    }
+
+    private func answer(_ attributes: [String: Secret], from record: String) -> Secret? {
+        guard attributes.values.allSatisfy(GitCredential.canCarry) else {
+            tell("\(record.quoted) was not given to git: its username or password has a line break or a zero.")
+            return nil
+        }
+        return GitCredential.answer(attributes)
     }
 
     private func isMadeForThis(_ record: PlainRecord) -> Bool {
@@ -78,31 +97,34 @@ struct GitHelper {
         credential.username.map { username?.matches($0) ?? true } ?? true
     }
 
-    private func stored(in records: [PlainRecord]) -> [Candidate] {
-        records.filter(isMadeForThis).compactMap { record in
-            record["password"].map { Candidate(name: record.name, username: record["username"], password: $0) }
-        }
-    }
-
     /// Git sends a password with nobody looking, so scheme, host and port must all be the same.
-    private func usersOwn() throws -> [Candidate] {
-        guard let origin = credential.origin else { return [] }
-        let logins = try Provider(of: vault).logins(for: origin).logins
-            .filter { Origin(saved: $0.url) == origin && suits($0.username) }
-        let ranked =
-            logins.filter { credential.isNamed(by: $0.url) } + logins.filter { !credential.isNamed(by: $0.url) }
-        return ranked.compactMap { login in
-            login.password.map { Candidate(name: login.name, username: login.username, password: $0) }
+    private func usersOwn() throws -> Matches {
+        guard let origin = credential.origin else { return Matches() }
+        var matches = try Provider(of: vault).logins(for: origin, at: credential.address)
+        let logins = matches.logins.filter {
+            Origin(saved: $0.url) == origin && suits($0.username) && $0.password != nil
         }
+        matches.logins =
+            logins.filter { credential.isNamed(by: $0.url) } + logins.filter { !credential.isNamed(by: $0.url) }
+        return matches
     }
 }
 
 extension PlainRecord {
-    fileprivate subscript(field: String) -> Secret? { fields.first { $0.name == field }?.value }
+    /// A field as git is given it.
+    fileprivate subscript(field: String) -> Secret? { fields.first { $0.name == field }?.value.withoutLineEnding }
 
-    fileprivate func fields(withPassword password: Secret?) -> [String: Secret] {
+    fileprivate var hasExpiredToken: Bool {
+        let expiry = self[GitCredential.expiryAttribute]?.withExposedBytes {
+            Int64(String(decoding: $0, as: UTF8.self))
+        }
+        // Git takes 0, like anything that is not a time, to mean that it never expires.
+        return expiry.map { 0 < $0 && $0 < Machine.wallTime.components.seconds } ?? false
+    }
+
+    fileprivate func fields(replacing names: [String], by replacements: [String: Secret]) -> [String: Secret] {
         var values = Dictionary(fields.map { ($0, $1) }) { first, _ in first }
-        values["password"] = password
+        for name in names { values[name] = replacements[name] }
         return values
     }
 }

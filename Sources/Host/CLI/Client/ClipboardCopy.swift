@@ -24,7 +24,7 @@ struct ClipboardCopy {
         let holder = try AgentProgram.startHelper("--hold-clipboard", sharing: timer.socket)
         let outcome: Message
         do {
-            try secret.withExposedBytes { bytes in
+            try secret.withoutLineEnding.withExposedBytes { bytes in
                 for start in stride(from: 0, to: bytes.count, by: Message.chunkBytes) {
                     let part = Secret(copying: bytes[start...].prefix(Message.chunkBytes))
                     try holder.send(.data(part), within: Limits.Wait.clipboardHolder)

@@ -39,6 +39,7 @@ extension Command {
         let client = Client(line)
         let variables = try wanted.map { variable in
             let value = try client.collect(Request(.get, [.name: variable.record, .field: variable.field]))
+                .withoutLineEnding
             try variable.check(value)
             return (variable.name, value)
         }
