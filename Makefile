@@ -29,7 +29,7 @@ LOGIN_PACKAGES := libwrap0 sudo login passwd procps iproute2 gnome-keyring libse
 FLEET_PACKAGES := python3-yaml python3-jsonschema python3-jwt libfaketime openssl
 TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
-	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish vim groff-base strace
+	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish vim groff-base strace gnupg
 DEB_PACKAGES := build-essential debhelper lintian
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath

@@ -18,6 +18,29 @@ enum OtherFormats {
         (Array("<?xml".utf8), "XML", "Export CSV instead."),
     ]
 
+    /// Keys that give away whose JSON it is, at the top or in an item.
+    private static let managersByKey = [
+        "template_type": "Enpass", "category": "Enpass", "website_password_password": "Psono", "urlfilter": "Psono",
+        "vaults": "Proton Pass", "AUTHENTIFIANT": "Dashlane", "shared_folders": "Keeper",
+    ]
+    private static let exportCSV = "Export CSV instead. `mortise help import` lists the formats."
+
+    static func isTelling(key: String) -> Bool { managersByKey[key] != nil }
+
+    /// Nil unless the keys at the top of some JSON show whose it is.
+    static func refusal(ofJSONWith keys: Set<String>) -> MortiseError? {
+        keys.compactMap { managersByKey[$0] }.min().map {
+            MortiseError(
+                unimportable: "The file looks like \($0)'s JSON. Only Bitwarden's and Mortise's are read.", exportCSV)
+        }
+    }
+
+    static func refusal(ofItemWith keys: Set<String>, line: Int) -> MortiseError {
+        refusal(ofJSONWith: keys)
+            ?? MortiseError(
+                line: line, "starts an item that is not Bitwarden's, though the file is laid out alike", exportCSV)
+    }
+
     static func refusal(of file: Bytes) -> MortiseError? {
         guard let (kind, advice) = identify(file) else { return nil }
         return MortiseError(unimportable: "The file is \(kind).", advice)

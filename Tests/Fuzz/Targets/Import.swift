@@ -3,7 +3,8 @@ import MortiseImport
 @testable import MortiseCore
 
 extension Target {
-    static let `import` = Target(name: "import", parsers: [file, resaved, written, base64, address, oneTimeCode])
+    static let `import` = Target(
+        name: "import", parsers: [file, resaved, written, base64, passEntry, address, matchRule, oneTimeCode])
 }
 
 private let exports = [
@@ -15,6 +16,11 @@ private let exports = [
     "Group\tTitle\tUsername\tPassword\tURL\nRoot/Recycle Bin\t\tu\tp\thttp://[::1]/\n",
     "url|username|password|httpRealm\rexample.org|u|p|\r",
     "Title,Url,Username,Password,OTPAuth,Archived\nt,,u,p,,false\n",
+    "Account,Login Name,Password,Web Site,Comments\n" + #""a\"b",c\\d,{REF:P@T:a},"a.example, b.example","#,
+    "url,username,password,extra,name,grouping\n,,a&amp;b,,&lt;,\n",
+    "Name,Url,Login,Pwd,RfFieldsV2\nn,,'@u,''p,\"TOTP KEY$,,,txt,k\",more\n",
+    "Secret Name,Secret URL,SecretData,email\nn,,\"User Name:u\nPassword:p\",e\n",
+    "t,Username,u,*Password,p,Website,https://example.org,note\n",
     """
     {"encrypted": false, "folders": [{"id": "f", "name": "F"}], "collections": [{"id": "c", "name": "C"}], "items": [
      {"name": "n", "folderId": "f", "collectionIds": ["c"], "deletedDate": null, "card": {"number": -1.5e3},
@@ -37,8 +43,8 @@ extension Entry {
 private let file = Parser {
     let narrow = "title,password\na,b\n"
     return exports.map(\.bytes) + [
-        narrow.wide, narrow.bytes.flatMap { [0, $0] }, [0xff, 0xfe, 0, 0] + narrow.bytes.flatMap { [$0, 0, 0, 0] },
-        narrow.bytes + [0xe9, 0x80], ("\u{feff}" + narrow).bytes,
+        narrow.wide, [0xfe, 0xff] + narrow.bytes.flatMap { [0, $0] },
+        [0xff, 0xfe, 0, 0] + narrow.bytes.flatMap { [$0, 0, 0, 0] }, ("\u{feff}" + narrow).bytes,
     ]
 } check: { input in
     let entries = try refusing(with: .badInput) { try read(input) }
@@ -96,20 +102,52 @@ private let base64 = Parser(findings: ["AAé".bytes]) {
     try require(values.map(\.base64.exposed) == [input], "a value has one encoding")
 }
 
+/// The input is one decrypted entry of a `pass` store.
+private let passEntry = Parser {
+    [
+        "p\r\nlogin:u\nurl: a.example, b.example\notpauth://totp/a\ntext",
+        "gopass://a\n---\nemail: 'e'\notpauth: //totp/a",
+    ]
+    .map(\.bytes)
+} check: { input in
+    let store = ByteWriter.secret { writer in
+        writer.text("n")
+        writer.bytes(input)
+    }
+    var entries: [Entry] = []
+    _ = try refusing(with: .badInput) { try PassStore.read(store) { entries.append($0) } }
+    try require(entries.count == 1 && !entries[0].fields.isEmpty, "an entry gives one record")
+}
+
+/// The input is a saved address, under each rule.
+private let matchRule = Parser {
+    [#"^https://(\w+\.)?example\.org/"#, "https://www.example.org/a", "*.example.org"].map(\.bytes)
+} check: { input in
+    let address = "https://www.example.org/a".secret
+    let page = try accepted(Origin(page: address))
+    for rule in MatchRule.allCases where rule.closeness(of: input.secret, to: page, at: address) != nil {
+        let isFound = rule.label(for: input.secret).map(rule.labels(for: page).contains)
+        try require(isFound == true, "a login is filed where it is looked for")
+    }
+}
+
 private let address = Parser {
     ["https://a:b@www.Example.co.uk.:8443/x?y#z", " http://[::ffff:1.2.3.4]:", "//127.0.0.1", "bücher.example"]
         .map(\.bytes)
 } check: { input in
     let origin = try accepted(Origin(saved: input.secret))
     let host = String(decoding: origin.host, as: UTF8.self)
-    let plain = "\(origin.isSecure ? "https" : "http")://\(host):\(origin.port)"
-    try require(Origin(page: plain.secret) == origin, "an origin has one form")
+    let plain = "\(origin.isSecure ? "https" : "http")://\(origin.isWildcard ? "*." : "")\(host):\(origin.port)"
+    try require(Origin(saved: plain.secret) == origin, "an origin has one form")
     try require(origin.possibleSites.contains(origin.site()), "a login is filed where it is looked for")
 }
 
 private let oneTimeCode = Parser {
-    ["jbsw y3dp-ehpk3pxp==", "otpauth://totp/a?secret=JBSW%593DP&algorithm=SHA-256&digits=8&period=60&encoder=#b"]
-        .map(\.bytes)
+    [
+        "jbsw y3dp-ehpk3pxp==",
+        "otpauth://totp/a?secret=JBSW%593DPEHPK3PXP&algorithm=SHA-256&digits=8&period=60&encoder=#b",
+    ]
+    .map(\.bytes)
 } check: { input in
     let source = try refusing(with: .badInput) { try OneTimeCode(input.secret) }
     let code = try source.code(at: .seconds(1_800_000_000)).exposed

@@ -16,13 +16,17 @@ struct Importer {
     func run(_ request: Request, into vault: UnlockedVault) throws -> ImportSummary {
         var intake = Intake(limit: 2 * limit)
         var count = 0
-        let (format, notes) = try ExportFile.read(receive(), encoding: request.text(.encoding)) { entry in
+        func take(_ entry: Entry) throws {
             if count.isMultiple(of: 1024) { try connection.checkWanted() }
             count += 1
             try intake.add(entry.name, fields: entry.fields, line: entry.line)
         }
+        let (format, notes) =
+            try request.has(.passStore)
+            ? PassStore.read(receive(), take) : ExportFile.read(receive(), encoding: request.text(.encoding), take)
         var summary = try vault.add(intake, isDryRun: request.has(.dryRun), check: connection.checkWanted)
-        (summary.format, summary.notes) = (format, notes)
+        summary.format = format
+        summary.notes = notes
         return summary
     }
 

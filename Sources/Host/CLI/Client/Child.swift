@@ -54,7 +54,23 @@ struct Child {
         return status & 0x7f == 0 ? status >> 8 & 0xff : 128 + status & 0x7f
     }
 
-    private func spawn(blocking blocked: sigset_t) throws(SystemError) -> pid_t {
+    /// Runs it to its end, and gives what it printed. One that prints `limit` bytes is stopped there.
+    func output(upTo limit: Int) throws(SystemError) -> (output: Secret, hasSucceeded: Bool) {
+        Interruption.restoreTerminal()
+        signal(SIGCHLD, SIG_DFL)
+        var ends: [Int32] = [-1, -1]
+        try systemCall("make a pipe") { pipe(&ends) }
+        for end in ends { _ = fcntl(end, F_SETFD, FD_CLOEXEC) }
+        let reader = Descriptor(ends[0], name: "the output of \(words[0].quoted)")
+        let process = try spawn(blocking: Self.set(of: []), printingTo: Descriptor(ends[1], name: "a pipe"))
+        let output = try reader.read(upTo: limit)
+        if output.count == limit { kill(process, SIGKILL) }
+        var status: Int32 = 0
+        try systemCall("wait for \(words[0].quoted)") { waitpid(process, &status, 0) }
+        return (output, status == 0)
+    }
+
+    private func spawn(blocking blocked: sigset_t, printingTo output: Descriptor? = nil) throws(SystemError) -> pid_t {
         var (attributes, actions) = (posix_spawnattr_t(), posix_spawn_file_actions_t())
         posix_spawnattr_init(&attributes)
         posix_spawn_file_actions_init(&actions)
@@ -68,6 +84,8 @@ struct Child {
         posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF))
         // Copying a descriptor onto itself keeps it open across the exec.
         if let inherited { posix_spawn_file_actions_adddup2(&actions, inherited.number, inherited.number) }
+        if let output { posix_spawn_file_actions_adddup2(&actions, output.number, STDOUT_FILENO) }
+        defer { extendLifetime(output) }
         let ownMask = umask(Self.usualMask)
         defer { umask(ownMask) }
 

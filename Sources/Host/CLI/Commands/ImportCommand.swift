@@ -5,17 +5,20 @@ import MortiseWire
 extension Command {
     static let importFile = Command(
         name: "import", operands: ["FILE"], options: [.dryRun, .encoding],
-        summary: "Add the records of another manager's export, or of Mortise's",
+        summary: "Add the records of another manager's export, or of a pass store",
         details: """
-            It reads what `mortise export` prints, Bitwarden's unencrypted JSON, the CSV of Bitwarden, KeePassXC, Chrome,
-            Firefox, 1Password and LastPass, and any CSV with headers such as title, username, password, url and notes.
-            FILE may be - for standard input. Records are named folder/title, and other columns are kept as fields.
-            It adds all or nothing, and replaces nothing: a name that is taken gets a number, as in "mail (2)", and a
-            record that the vault has already is skipped.
+            It reads what `mortise export` prints, Bitwarden's unencrypted JSON, the CSV of Bitwarden, KeePass, KeePassXC,
+            Chrome, Firefox, 1Password, LastPass, Proton Pass, Enpass, RoboForm and Zoho Vault, and any CSV with headers
+            such as title, username, password, url and notes. FILE may be - for standard input, or the folder of a pass or
+            gopass store, which your gpg decrypts.
+
+            Records are named folder/title, and other columns are kept as fields. It adds all or nothing, and replaces
+            nothing: a name that is taken gets a number, as in "mail (2)", and a record that the vault has already is
+            skipped.
             """,
         examples: [
             "mortise import passwords.csv --dry-run", "mortise import passwords.csv",
-            "age -d records.age | mortise import -",
+            "mortise import ~/.password-store", "age -d records.age | mortise import -",
         ]
     ) { line in
         let file = try openInput(line[0])
@@ -27,12 +30,28 @@ extension Command {
         let isStored = status.st_mode & S_IFMT == S_IFREG
         if isStored, status.st_size > Limits.importBytes { throw MortiseError(importLargerThan: Limits.importBytes) }
 
+        let store = status.st_mode & S_IFMT == S_IFDIR ? try PassFolder(at: line[0]) : nil
+        guard store == nil || !line.has(.encoding) else {
+            throw MortiseError(
+                .badInput, "A store's entries are imported byte for byte, so it takes no --encoding.",
+                remedy: .advice("Leave that option out."))
+        }
+
         let isDryRun = line.has(.dryRun)
         var request = Request(.importFile, [.encoding: line[.encoding]])
         request.set(.dryRun, if: isDryRun)
-        let summary = try ImportSummary(encoded: Client(line).callUnlocked(request, input: .file(file)))
+        request.set(.passStore, if: store != nil)
+        let input = store.map { Client.Input.relayed($0.nextPart) } ?? .file(file)
+        var summary = try ImportSummary(encoded: Client(line).callUnlocked(request, input: input))
+        if let leftOut = store?.leftOut, let first = leftOut.first {
+            summary.notes.append(
+                "Left out \(leftOut.count.counting("file or folder", plural: "files or folders")) "
+                    + "that pass does not list, first \(first.inert.quoted).")
+        }
         guard !line.console.isJSON else { return line.console.add(summary.members(isDryRun: isDryRun)) }
-        for text in summary.lines(isDryRun: isDryRun) { line.console.note(text) }
+        for text in summary.lines(isDryRun: isDryRun, place: store == nil ? "line" : "entry") {
+            line.console.note(text)
+        }
         if isStored, line[0] != "-", !isDryRun, summary.added > 0 {
             line.console.note("\(line[0]) is not encrypted. Delete it once you have checked the records.")
         }
@@ -51,13 +70,13 @@ extension ImportSummary {
         ]
     }
 
-    fileprivate func lines(isDryRun: Bool) -> [String] {
+    fileprivate func lines(isDryRun: Bool, place: String) -> [String] {
         var lines = ["\(isDryRun ? "Would import" : "Imported") \(added.counting("record")) (\(format))."]
         if present > 0 { lines.append("Already in the vault: \(present).") }
         if repeated > 0 { lines.append("The same as an earlier entry of the file: \(repeated).") }
         if renamed > 0 {
             lines.append("Given another name, since theirs was taken or not valid: \(renamed).")
-            lines += renamings.prefix(Self.shownRenamings).map { "  line \($0.line): \($0.name)" }
+            lines += renamings.prefix(Self.shownRenamings).map { "  \(place) \($0.line): \($0.name)" }
             if renamed > Self.shownRenamings { lines.append("  and \(renamed - Self.shownRenamings) more") }
         }
         return lines + notes + (isDryRun ? ["This was a dry run. Nothing was changed."] : [])

@@ -1,22 +1,21 @@
 import MortiseBase
 
-/// Whose CSV it is, and that program's conventions.
+/// Whose CSV it is, and that program's conventions. None is applied unless the header is that program's.
 enum Dialect: String {
     case bitwarden = "Bitwarden CSV"
+    case keePass = "KeePass CSV"
     case keePassXC = "KeePassXC CSV"
     case lastPass = "LastPass CSV"
     case firefox = "Firefox CSV"
     case onePassword = "1Password CSV"
+    case protonPass = "Proton Pass CSV"
+    case roboForm = "RoboForm CSV"
+    case zoho = "Zoho Vault CSV"
     case chrome = "Chrome CSV"
     case other = "CSV"
 
-    /// What KeePassXC calls its recycle bin, which depends on the language that it ran in.
-    private static let bins: Set = [
-        "cestino", "corbeille", "coș de gunoi", "keranjang sampah", "kosz", "koš", "koš za smeće", "kuka", "kôš",
-        "lixeira", "papelera", "paperera", "papierkorb", "papirkurv", "papperskorg", "prullenbak", "prügikast",
-        "reciclagem", "recycle bin", "roskakori", "çöp kutusu", "šiukšlinė", "κάδος ανακύκλωσης", "корзина",
-        "корпа за отпатке", "кошче", "смітник", "ถังขยะ", "အမှိုက်ပုံး", "ゴミ箱", "回收桶", "回收站", "휴지통",
-    ]
+    /// What RoboForm calls its last column, which goes on over a cell for each field of the form.
+    static let formFieldHeaders = ["rffieldsv2", "rffields"]
 
     init(_ header: Header) {
         func has(_ keys: String...) -> Bool { keys.allSatisfy { header.keys.column($0) != nil } }
@@ -24,14 +23,22 @@ enum Dialect: String {
         self =
             if has("loginuri", "loginpassword") {
                 .bitwarden
-            } else if has("grouping", "extra") {
+            } else if has("grouping", "extra", "url", "password") {
                 .lastPass
             } else if has("group", "title", "username", "password") {
                 .keePassXC
+            } else if has("account", "loginname", "password", "website", "comments"), named == 5 {
+                .keePass
             } else if has("httprealm") || has("formactionorigin") {
                 .firefox
-            } else if has("otpauth", "archived") || has("notesplain") || has("uuid", "title") {
+            } else if has("otpauth", "archived") || has("notesplain") || has("uuid", "title", "scope") {
                 .onePassword
+            } else if has("email", "createtime", "modifytime", "password") {
+                .protonPass
+            } else if has("matchurl", "login") || Self.formFieldHeaders.contains(where: { has($0) }) {
+                .roboForm
+            } else if has("secretdata") {
+                .zoho
             } else if has("name", "url", "username", "password"), named == (has("note") ? 5 : 4) {
                 .chrome
             } else {
@@ -42,6 +49,7 @@ enum Dialect: String {
     func folder(_ path: String) -> String {
         switch self {
         case .lastPass: return path == "(none)" ? "" : path.split(separator: "\\").joined(separator: "/")
+        case .roboForm: return String(path.drop { $0 == "/" })
         case .keePassXC:
             // Every path starts with the root group. One that the person has renamed is kept.
             let groups = path.split(separator: "/", maxSplits: 1)
@@ -50,26 +58,35 @@ enum Dialect: String {
         }
     }
 
-    /// Whether a folder is, or is in, the one for deleted entries. Only its name and place tell.
-    func isBin(_ path: String) -> Bool {
-        self == .keePassXC && path.split(separator: "/").prefix(2).contains { Self.bins.contains($0.lowercased()) }
-    }
-
     /// The addresses in the `url` column.
     func addresses(in cell: Secret) -> [Secret] {
         switch self {
         // That marks a note. Kept as an address, it would be a site to autofill.
-        case .lastPass: cell.withExposedBytes { $0.equals("http://sn") } ? [] : [cell]
-        case .bitwarden: cell.withExposedBytes(Self.split)
-        default: [cell]
+        case .lastPass where cell.withExposedBytes({ $0.equals("http://sn") }): []
+        case .bitwarden: AddressList.split(cell, by: .commas)
+        case .chrome, .firefox: AddressList.split(cell, by: .browser)
+        default: AddressList.split(cell)
+        }
+    }
+
+    /// Undoes what the program did to the entry's values, and adds the fields that it packed into one cell.
+    func finish(_ entry: inout Entry) throws {
+        switch self {
+        case .keePass, .keePassXC: KeePass.setAsideReferences(in: &entry)
+        case .bitwarden:
+            for (name, value) in entry["fields"]?.withExposedBytes(Self.customFields) ?? [] {
+                try entry.addCustom(name, value)
+            }
+        case .roboForm: try Self.finishRoboForm(&entry)
+        case .zoho: try entry["secretdata"]?.withExposedBytes { try Self.addZohoFields(in: $0, to: &entry) }
+        default: break
         }
     }
 
     /// Bitwarden's custom fields, which it writes as lines of `name: value`. None unless that is the only reading.
-    static func customFields(in cell: Bytes) -> [(name: String, value: Secret)] {
+    private static func customFields(in cell: Bytes) -> [(name: String, value: Secret)] {
         var fields: [(name: String, value: Secret)] = []
-        let lines = cell.split(maxSplits: Limits.fieldsPerRecord / 2, whereSeparator: \.isLineBreak)
-        for line in lines.map(Bytes.init(rebasing:)) {
+        for line in lines(of: cell) {
             guard let colon = line.offset(of: ": "), line.part((colon + 2)...).offset(of: ": ") == nil else {
                 return []
             }
@@ -78,21 +95,35 @@ enum Dialect: String {
         return fields
     }
 
-    /// Bitwarden joins addresses with commas, which a path may hold too. There only a scheme starts the next one.
-    private static func split(_ list: Bytes) -> [Secret] {
-        var (addresses, start, isInPath): ([Secret], Int, Bool) = ([], 0, false)
-        var offset = list.afterScheme ?? 0
-        while offset < list.count, addresses.count < Limits.fieldsPerRecord {
-            let byte = list[offset]
-            offset += 1
-            isInPath = isInPath || byte.isAny(of: "/?#")
-            guard byte == .comma, case let scheme = list.part(offset...).afterScheme, scheme != nil || !isInPath else {
-                continue
-            }
-            addresses.append(Secret(copying: list.part(start..<offset - 1)))
-            (start, isInPath) = (offset, false)
-            offset += scheme ?? 0
+    /// Zoho has the username and the password in one cell, as lines of `label:value`.
+    private static func addZohoFields(in cell: Bytes, to entry: inout Entry) throws {
+        for line in lines(of: cell) {
+            guard let colon = line.offset(of: ":"), Role.field(labelled: line.part(..<colon)) != nil else { continue }
+            try entry.add(labelled: line.part(..<colon), Secret(copying: line.part((colon + 1)...)))
         }
-        return (addresses + [Secret(copying: list.part(start...))]).filter { $0.count > 0 }
+    }
+
+    private static func finishRoboForm(_ entry: inout Entry) throws {
+        for (position, (name, value)) in entry.fields.enumerated() {
+            try value.withExposedBytes { text in
+                // It puts an apostrophe before @, for spreadsheets, and so before an apostrophe too.
+                if name == "username" || name == "password", text.count > 1, text[0].isAny(of: "'"),
+                    text[1].isAny(of: "@'")
+                {
+                    entry.fields[position].value = Secret(copying: text.part(1...))
+                }
+                // A form's field is its caption, name, ID, type and value.
+                if name == "rffieldsv2", text.starts(with: "TOTP KEY$,".utf8),
+                    case let parts = text.split(separator: .comma, maxSplits: 4, omittingEmptySubsequences: false),
+                    parts.count == 5, !parts[4].isEmpty
+                {
+                    try entry.add("totp", Secret(copying: parts[4]))
+                }
+            }
+        }
+    }
+
+    private static func lines(of cell: Bytes) -> [Bytes] {
+        cell.split(maxSplits: Limits.fieldsPerRecord / 2, whereSeparator: \.isLineBreak).map(Bytes.init(rebasing:))
     }
 }

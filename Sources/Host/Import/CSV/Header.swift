@@ -2,7 +2,7 @@ import MortiseBase
 
 /// The row that names the columns, and with it the delimiter.
 struct Header {
-    private static let delimiters = Array(",;\t|".utf8)
+    static let delimiters = Array(",;\t|".utf8)
 
     let delimiter: UInt8
     let offset: Int
@@ -16,7 +16,7 @@ struct Header {
         let text = Bytes(rebasing: text.prefix(Limits.importTitle.bytes))
         var lines = starts(ofLinesIn: text)
         var delimiters = delimiters
-        if let first = lines.first, let declared = declaredDelimiter(text.part(first.offset...)) {
+        if let declared = declaration(in: text).delimiter {
             delimiters = [declared]
             lines.removeFirst()
         }
@@ -79,12 +79,40 @@ struct Header {
             line: line, "is another header, with its columns in another order", "Import each part by itself.")
     }
 
+    /// In `a, b, c` a space may be for looks or be part of a password, and a wrong guess would go unseen.
+    func checkPadding(of row: [RowReader.Cell], line: Int) throws {
+        func isPadded(_ cells: [RowReader.Cell]) -> Bool {
+            let filled = cells.dropFirst().filter { !$0.isBlank && !$0.isQuoted }
+            return !filled.isEmpty && filled.allSatisfy { $0.raw.first == .space }
+        }
+        guard isPadded(cells), isPadded(row) else { return }
+        throw MortiseError(
+            line: line,
+            "has a space after each delimiter, as the header does, which may or may not belong to the values",
+            "Remove the spaces that do not belong. If they all do, remove only those in the header.")
+    }
+
+    /// The delimiter that Excel's `sep=;` names in the first line, and where the rest starts.
+    static func declaration(in text: Bytes) -> (delimiter: UInt8?, offset: Int, line: Int) {
+        let text = Bytes(rebasing: text.prefix(Limits.importTitle.bytes))
+        let lines = starts(ofLinesIn: text)
+        guard let first = lines.first, let delimiter = declaredDelimiter(text.part(first.offset...)) else {
+            return (nil, 0, 1)
+        }
+        let rest = lines.dropFirst().first ?? (text.count, first.line + 1)
+        return (delimiter, rest.offset, rest.line)
+    }
+
     private init?(_ text: Bytes, delimiter: UInt8, offset: Int, line: Int) {
         var reader = RowReader(text, delimiter: delimiter, from: offset, line: line)
         guard (try? reader.advance()) == true else { return nil }
-        (self.delimiter, self.offset, self.line, cells) = (delimiter, offset, line, reader.cells)
+        self.delimiter = delimiter
+        self.offset = offset
+        self.line = line
+        cells = reader.cells
         keys = cells.map { Role.key(of: $0.raw) }
-        roles = Role.assign(to: keys)
+        // A line with an address in it is more likely a record, whose "secret-password" must not make it the header.
+        roles = Role.assign(to: keys, takingLongerHeaders: !cells.contains { $0.raw.looksLikeAddress })
     }
 
     private var width: Int { cells.count { !$0.isBlank } }
@@ -101,7 +129,6 @@ struct Header {
         return starts
     }
 
-    /// What Excel's `sep=;` names.
     private static func declaredDelimiter(_ text: Bytes) -> UInt8? {
         let line = text.drop { $0 == .quote }.prefix { !$0.isLineBreak }
         guard line.prefix(4).lazy.map(\.lowercased).elementsEqual("sep=".utf8) else { return nil }

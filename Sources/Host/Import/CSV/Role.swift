@@ -4,6 +4,9 @@ import MortiseBase
 enum Role: String, CaseIterable {
     case title, folder, username, password, url, notes, totp
 
+    /// The username is taken from one of these where there is no other.
+    static let emailHeaders = ["email", "emailaddress", "loginemail", "accountemail"]
+
     /// The headers that mean it, without case, spaces or punctuation. Of several in one file, the earliest here wins.
     var headers: [String] {
         switch self {
@@ -13,7 +16,7 @@ enum Role: String, CaseIterable {
         case .folder: ["folder", "grouping", "group", "collections", "foldername", "groupname", "ordner", "gruppe"]
         case .username:
             ["username", "loginusername", "loginname", "user", "login", "userid", "loginid", "benutzername"]
-                + ["benutzer", "identifiant", "utilisateur", "usuario", "email", "emailaddress"]
+                + ["benutzer", "identifiant", "utilisateur", "usuario"]
         case .password:
             ["password", "loginpassword", "pass", "passwd", "pwd", "passphrase", "passwort", "kennwort"]
                 + ["motdepasse", "contraseña", "secret"]
@@ -26,11 +29,33 @@ enum Role: String, CaseIterable {
     }
 
     /// The column that each role has, given the headers as ``key(of:)`` makes them.
-    static func assign(to keys: [Secret]) -> [Role: Int] {
-        allCases.reduce(into: [:]) { columns, role in
-            let matches = role.headers.lazy.compactMap(keys.column)
-            let free = matches.first { !columns.values.contains($0) }
-            columns[role] = free
+    static func assign(to keys: [Secret], takingLongerHeaders: Bool = false) -> [Role: Int] {
+        var columns: [Role: Int] = [:]
+        func free(_ headers: [String]) -> Int? {
+            headers.lazy.compactMap(keys.column).first { !columns.values.contains($0) }
+        }
+        // Of several that fit equally, any choice could be the wrong one.
+        func onlyFree(_ fits: (Bytes) -> Bool) -> Int? {
+            guard takingLongerHeaders else { return nil }
+            let found = keys.indices.filter { keys[$0].withExposedBytes(fits) && !columns.values.contains($0) }
+            return found.count == 1 ? found[0] : nil
+        }
+        for role in allCases { columns[role] = free(role.headers) }
+        for role in allCases where columns[role] == nil { columns[role] = onlyFree(role.fits(longer:)) }
+        if columns[.username] == nil { columns[.username] = free(emailHeaders) }
+        for role in allCases where columns[role] == nil { columns[role] = onlyFree(role.fits(ending:)) }
+        return columns
+    }
+
+    /// The usual field for a value with this label, or `email`. Nil for any other label.
+    static func field(labelled label: Bytes) -> String? {
+        guard label.count <= 40 else { return nil }
+        return key(of: label).withExposedBytes { key in
+            if emailHeaders.contains(where: key.equals) { return "email" }
+            if key.equals("onetimecode") { return totp.rawValue }
+            // Beside a password, these tend to be a server's name and a key, and not a page and the password.
+            guard !key.equals("hostname"), !key.equals("secret") else { return nil }
+            return [username, password, url, totp].first { $0.headers.contains(where: key.equals) }?.rawValue
         }
     }
 

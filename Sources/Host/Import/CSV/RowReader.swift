@@ -6,20 +6,28 @@ struct RowReader {
         /// Without the quotes around it, but with those inside it still doubled.
         let raw: Bytes
         let isQuoted: Bool
+        /// Whether a backslash in it starts an escape, and is never its last byte unless it is escaped itself.
+        var usesBackslashes = false
 
         var isBlank: Bool { isQuoted ? raw.isEmpty : raw.allSatisfy(\.isWhitespace) }
 
         /// What it holds. With `unifyingLineBreaks`, each CRLF or CR in it becomes LF.
         func value(unifyingLineBreaks: Bool = false) -> Secret {
-            guard isQuoted else { return Secret(copying: raw) }
+            guard isQuoted || usesBackslashes else { return Secret(copying: raw) }
             return Secret(capacity: raw.count) { value in
                 var (offset, count) = (0, 0)
                 while offset < raw.count {
                     let byte = raw[offset]
+                    if usesBackslashes, byte == .backslash {
+                        value[count] = raw[offset + 1]
+                        count += 1
+                        offset += 2
+                        continue
+                    }
                     let isUnified = unifyingLineBreaks && byte == .carriageReturn
                     value[count] = isUnified ? .lineFeed : byte
                     count += 1
-                    offset += byte == .quote || isUnified && !raw.endsLine(at: offset) ? 2 : 1
+                    offset += byte == .quote && isQuoted || isUnified && !raw.endsLine(at: offset) ? 2 : 1
                 }
                 return count
             }
@@ -36,6 +44,9 @@ struct RowReader {
     /// Whether the first row ended with a CR alone. Only then may the others.
     private var endsRowsWithCR: Bool?
 
+    /// Whether a quote or a backslash in a value has a backslash before it, as KeePass writes them.
+    var usesBackslashes = false
+
     /// The row that was read last, and the line that it starts on.
     private(set) var cells: [Cell] = []
     private(set) var line = 0
@@ -50,7 +61,7 @@ struct RowReader {
         line = nextLine
         cells.removeAll(keepingCapacity: true)
         while cells.count < Limits.importColumns {
-            cells.append(peek == .quote ? try quotedCell() : plainCell())
+            cells.append(peek == .quote ? try quotedCell() : try plainCell())
             guard peek == delimiter else {
                 try endRow()
                 return true
@@ -63,10 +74,20 @@ struct RowReader {
 
     private var peek: UInt8? { offset < text.count ? text[offset] : nil }
 
-    private mutating func plainCell() -> Cell {
+    private mutating func plainCell() throws -> Cell {
         let start = offset
-        while let byte = peek, byte != delimiter, !byte.isLineBreak { offset += 1 }
-        return Cell(raw: text.part(start..<offset), isQuoted: false)
+        while let byte = peek, byte != delimiter, !byte.isLineBreak {
+            offset += 1
+            if usesBackslashes, byte == .backslash { try skipEscaped() }
+        }
+        return Cell(raw: text.part(start..<offset), isQuoted: false, usesBackslashes: usesBackslashes)
+    }
+
+    private mutating func skipEscaped() throws {
+        guard peek == .backslash || peek == .quote else {
+            throw MortiseError(line: nextLine, "has a backslash that escapes nothing", "Write it twice.")
+        }
+        offset += 1
     }
 
     private mutating func quotedCell() throws -> Cell {
@@ -75,12 +96,13 @@ struct RowReader {
         while let byte = peek {
             if byte.isLineBreak, text.endsLine(at: offset) { nextLine += 1 }
             offset += 1
+            if usesBackslashes, byte == .backslash { try skipEscaped() }
             guard byte == .quote else { continue }
-            if peek == .quote {
+            if peek == .quote, !usesBackslashes {
                 offset += 1
                 continue
             }
-            let cell = Cell(raw: text.part(start..<offset - 1), isQuoted: true)
+            let cell = Cell(raw: text.part(start..<offset - 1), isQuoted: true, usesBackslashes: usesBackslashes)
             while peek == .space { offset += 1 }
             guard let next = peek, next != delimiter, !next.isLineBreak else { return cell }
             let cause =

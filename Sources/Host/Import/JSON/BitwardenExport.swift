@@ -9,6 +9,11 @@ struct BitwardenExport {
     private static let usualFields = ["login.username": "username", "login.password": "password", "login.totp": "totp"]
     /// The `match` of an address that is never to be filled.
     private static let neverMatch = "5"
+    private static let patternMatch = "4"
+    /// The `type` of an item that has its username and password under `login`.
+    private static let loginType = "1"
+    /// An item has its contents under one of these keys.
+    private static let kinds = ["login", "secureNote", "card", "identity", "sshKey"]
 
     /// A bookmark, since the folders may come after them.
     private var items: JSONReader?
@@ -19,13 +24,12 @@ struct BitwardenExport {
     init?(_ text: Bytes) throws {
         var reader = JSONReader(text)
         guard reader.shape() == .object else { return nil }
+        var isEncrypted = false
+        var keys: Set<String> = []
         try reader.members { reader, key in
+            if OtherFormats.isTelling(key: key) || key == "passwordProtected" { keys.insert(key) }
             switch (key, reader.shape()) {
-            case ("encrypted", .word):
-                guard try reader.scalar()?.withExposedBytes({ $0.equals("true") }) == true else { return }
-                throw MortiseError(
-                    unimportable: "The file is an encrypted Bitwarden export.",
-                    "In Bitwarden, export again and choose \".json\", not \".json (Encrypted)\".")
+            case ("encrypted", .word): isEncrypted = try reader.scalar()?.withExposedBytes { $0.equals("true") } == true
             case ("folders", .array), ("collections", .array): try reader.items { try readFolder(&$0) }
             case ("items", .array):
                 guard items == nil else { throw reader.expected("the end of the export") }
@@ -34,7 +38,15 @@ struct BitwardenExport {
             default: try reader.skip()
             }
         }
-        guard items != nil else { return nil }
+        if isEncrypted, items != nil || keys.contains("passwordProtected") {
+            throw MortiseError(
+                unimportable: "The file is an encrypted Bitwarden export.",
+                "In Bitwarden, export again and choose \".json\", not \".json (Encrypted)\".")
+        }
+        guard items != nil else {
+            if let refusal = OtherFormats.refusal(ofJSONWith: keys) { throw refusal }
+            return nil
+        }
         guard reader.isAtEnd() else { throw reader.expected("the end of the file") }
     }
 
@@ -44,11 +56,13 @@ struct BitwardenExport {
     }
 
     private mutating func readFolder(_ reader: inout JSONReader) throws {
-        var (id, name) = ("", "")
+        guard reader.shape() == .object else { return try reader.skip() }
+        var id = ""
+        var name = ""
         try reader.members { reader, key in
-            switch key {
-            case "id": id = try reader.name()
-            case "name": name = try reader.name()
+            switch (key, reader.shape()) {
+            case ("id", .string), ("id", .word): id = try reader.name()
+            case ("name", .string): name = try reader.name()
             default: try reader.skip()
             }
         }
@@ -59,15 +73,21 @@ struct BitwardenExport {
     }
 
     private func entry(_ reader: inout JSONReader) throws -> Entry {
-        _ = reader.shape()
+        let isObject = reader.shape() == .object
         var entry = Entry(line: reader.line)
+        guard isObject else { throw OtherFormats.refusal(ofItemWith: [], line: entry.line) }
         var custom = entry
-        var (title, folder, collection) = ("", "", "")
+        var title = ""
+        var folder = ""
+        var collection = ""
+        var evidence = Evidence()
         try reader.members { reader, key in
+            evidence.add(key, reader.shape())
             switch (key, reader.shape()) {
             case ("name", _): title = try reader.name()
             case ("folderId", _): folder = try folders[reader.name()] ?? ""
             case ("fields", .array): try reader.items { try Self.readCustomField(&$0, into: &custom) }
+            case ("login", .object): try Self.readLogin(&reader, into: &entry)
             case ("collectionIds", .array):
                 try reader.items { reader in
                     guard let name = try folders[reader.name()] else { return }
@@ -77,17 +97,42 @@ struct BitwardenExport {
             default: try Self.flatten(&reader, at: key, into: &entry)
             }
         }
+        let claimsLogin = entry["type"]?.withExposedBytes { $0.equals(Self.loginType) } == true
+        guard evidence.isBitwarden, evidence.hasLoginKey || !claimsLogin else {
+            throw OtherFormats.refusal(ofItemWith: evidence.tellingKeys, line: entry.line)
+        }
         let unwanted = Self.nameAddresses(in: &entry)
         entry.name(folder: folder.isEmpty ? collection : folder, title: title)
         entry.withholdAddresses(at: unwanted)
         // They come last, so that one called "password" does not displace the password.
-        for (name, value) in custom.fields { try entry.add(name, value) }
+        for (name, value) in custom.fields { try entry.addCustom(name, value) }
         return entry
+    }
+
+    /// Autofill finds an address's rule by its number, so an address that is empty must not take one.
+    private static func readLogin(_ reader: inout JSONReader, into entry: inout Entry) throws {
+        try reader.members { reader, key in
+            guard key == "uris", reader.shape() == .array else {
+                return try flatten(&reader, at: "login.\(key)", into: &entry)
+            }
+            var number = 1
+            try reader.items { reader in
+                let path = "login.uris.\(number)"
+                var address = Entry(line: entry.line)
+                try flatten(&reader, at: path, into: &address)
+                guard address[path + ".uri"] != nil || address[path] != nil else { return }
+                number += 1
+                for (name, value) in address.fields { try entry.add(name == path ? path + ".uri" : name, value) }
+                if address[path + ".match"]?.withExposedBytes({ $0.equals(patternMatch) }) == true {
+                    entry.remarks.insert(.pattern)
+                }
+            }
+        }
     }
 
     /// Calls each address `url`, and returns the positions of those that Bitwarden would not fill.
     private static func nameAddresses(in entry: inout Entry) -> [Int] {
-        let isDeleted = entry.fields.contains { $0.name == "deletedDate" }
+        let isRetired = entry["deletedDate"] != nil || entry["archivedDate"] != nil
         let never = entry.fields.filter { name, value in
             name.hasSuffix(".match") && value.withExposedBytes { $0.equals(neverMatch) }
         }
@@ -96,7 +141,7 @@ struct BitwardenExport {
         for (position, (path, _)) in entry.fields.enumerated()
         where path.hasPrefix("login.uris.") && path.hasSuffix(".uri") {
             entry.fields[position].name = "url"
-            if isDeleted || unmatched.contains(path[...]) { unwanted.append(position) }
+            if isRetired || unmatched.contains(path[...]) { unwanted.append(position) }
         }
         return unwanted
     }
@@ -127,6 +172,29 @@ struct BitwardenExport {
         case .string, .word:
             guard let value = try reader.scalar(), value.count > 0 else { return }
             try entry.add(usualFields[path] ?? path, value)
+        }
+    }
+}
+
+extension BitwardenExport {
+    /// Whether an item is Bitwarden's. Many managers have a list called `items`, with the password elsewhere in each.
+    private struct Evidence {
+        private var hasContents = false
+        private var hasNumericType = false
+        private var hasForeignKey = false
+        private(set) var hasLoginKey = false
+        private(set) var tellingKeys: Set<String> = []
+
+        var isBitwarden: Bool { (hasContents || hasNumericType) && !hasForeignKey }
+
+        mutating func add(_ key: String, _ shape: JSONReader.Shape) {
+            switch key {
+            case "type" where shape == .word: hasNumericType = true
+            case "type", "title", "username", "password": hasForeignKey = true
+            default: hasContents = hasContents || shape == .object && kinds.contains(key)
+            }
+            if key == "login", shape != .string { hasLoginKey = true }
+            if OtherFormats.isTelling(key: key) { tellingKeys.insert(key) }
         }
     }
 }

@@ -56,6 +56,27 @@ extension Bytes {
         return scheme > 0 && self[scheme...].starts(with: "://".utf8) ? scheme + 3 : nil
     }
 
+    /// Whether it reads like an email address or a URL, which no header does.
+    var looksLikeAddress: Bool { dropFirst().contains(UInt8(ascii: "@")) || trimmed.afterScheme != nil }
+
+    /// Whether every line break is CRLF, or every one CR.
+    ///
+    /// An editor or a transfer that changes line endings changes those inside quotes too, so there they are changed
+    /// back. A file with two kinds has been through no such thing, and its values keep what they have.
+    var hasConvertedLineEndings: Bool {
+        var returns = 0
+        var feeds = 0
+        var pairs = 0
+        var previous = UInt8.space
+        for byte in self {
+            if byte == .carriageReturn { returns += 1 }
+            if byte == .lineFeed { feeds += 1 }
+            if byte == .lineFeed, previous == .carriageReturn { pairs += 1 }
+            previous = byte
+        }
+        return returns > 0 && (feeds == 0 || pairs == feeds && pairs == returns)
+    }
+
     /// The host of an address, with no user, password or port.
     var host: String? {
         let address = trimmed
