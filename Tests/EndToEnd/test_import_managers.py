@@ -49,8 +49,10 @@ def test_enpass_rows_are_read_as_labels_and_values_however_they_were_saved(vault
         table([legend, *ENPASS]),
         "sep=;\n" + table(ENPASS, delimiter=";"),
         table(padded),
+        f"```csv\n{table(ENPASS)}```\n",
     ]:
         assert counts(take(vault, file)) == (0, 0, 3, 0), file
+    assert "only a title" in said(take(vault, "My passwords\n" + table(ENPASS)))
 
 
 @pytest.mark.parametrize("title", ["Router", "Site"])
@@ -94,6 +96,11 @@ def test_keepass_escapes_are_undone_in_every_column(vault):
     assert records(vault) == {
         'A "b"': {"username": r"HQ\ann", "password": '\\\\","\\', "url": SITE, "notes": r"C:\new"}
     }
+
+
+def test_keepass_escapes_are_undone_beside_a_column_that_was_added(vault):
+    take(vault, KEEPASS.replace("\r", ",Checked\r") + r'"a","HQ\\ann","p\\w","https://a.example/","",yes')
+    assert filled(vault) == [(r"HQ\ann", r"p\w")]
 
 
 def test_keepass_header_over_ordinary_quoting_is_read_plainly_and_a_mixture_is_refused(vault):
@@ -270,6 +277,9 @@ def test_each_address_has_its_own_rule_and_git_obeys_it(vault):
 def test_an_import_neither_changes_nor_forges_mortises_own_records(vault):
     name = "mortise/login-keyring"
     assert "imported/" in said(take(vault, "folder,title,password\nmortise,login-keyring,theirs\n"))
+    assert take(vault, "title,password\n\x01mortise/login-keyring,hidden\n", "--dry-run")["renamings"] == [
+        {"line": 2, "name": "imported/ mortise/login-keyring"}
+    ]
     for password in ["mine", "another vault's"]:
         take(vault, json.dumps({"name": name, "fields": {"password": password}}))
     assert {name: fields["password"] for name, fields in records(vault).items()} == {

@@ -8,6 +8,7 @@ enum Remark: CaseIterable {
     case decodedEntities
     case keptEntities
     case reservedName
+    case titleOnly
 
     /// Counts the entries that have each remark.
     struct Tally {
@@ -43,6 +44,8 @@ enum Remark: CaseIterable {
             "text like the HTML entity &amp; was left as it is, since other values in the file are not escaped."
         case .reservedName:
             "the name starts with mortise/, which is for Mortise's own records, so it is under imported/."
+        case .titleOnly:
+            "the row has only a title. Check that it is no heading."
         }
     }
 }

@@ -27,7 +27,7 @@ enum Dialect: String {
                 .lastPass
             } else if has("group", "title", "username", "password") {
                 .keePassXC
-            } else if has("account", "loginname", "password", "website", "comments"), named == 5 {
+            } else if has("account", "loginname", "password", "website", "comments") {
                 .keePass
             } else if has("httprealm") || has("formactionorigin") {
                 .firefox

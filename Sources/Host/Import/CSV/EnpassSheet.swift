@@ -42,6 +42,7 @@ struct EnpassSheet {
             guard let last = reader.cells.lastIndex(where: { !$0.isBlank }), !Self.isLegend(reader.cells) else {
                 continue
             }
+            if last == 0, !reader.cells[0].isQuoted, reader.cells[0].raw.starts(with: "```".utf8) { continue }
             let values = reader.cells[...last].map { $0.value(unifyingLineBreaks: unifiesLineBreaks) }
             var entry = Entry(line: reader.line)
             for position in stride(from: 1, to: last, by: 2) {
@@ -54,6 +55,7 @@ struct EnpassSheet {
             if !last.isMultiple(of: 2), isNote { try entry.add("notes", values[last]) }
             try entry.fallBack(toEmail: entry["email"])
             entry.name(folder: "", title: values[0].withExposedBytes { $0.asName })
+            if entry.fields.isEmpty { entry.remarks.insert(.titleOnly) }
             try visit(entry)
         }
     }
