@@ -94,6 +94,29 @@ import Testing
         expectFailure(.inputNeeded) { try provider.logins(for: page) }
     }
 
+    @Test func rule25_loginsThatFormat1FiledFollowTodaysRulesFromTheFirstUnlock() throws {
+        // Format 1 filed "shop" as it is filed without its rule, and did not file "campus".
+        let bySite = try rows()[1]
+        try bench.put("shop", "1", field: "login.uris.1.match")
+        try bench.put("campus", "*.campus.example", field: "url")
+        let keys = try bench.keys.provider
+        try bench.vault.withStorage { storage in
+            let logins = Logins(table: storage.store.records.logins, keys: keys)
+            let shop = try #require(logins.login(in: bySite))
+            let stored = try (3...9).flatMap(logins.table.rows)
+            try storage.store.commit(expecting: keys.generation.keyID, writing: nil) { table in
+                try table.logins.write(logins.row(stored[0].id, holding: shop, under: Array("bank.example".utf8)))
+                try table.logins.deleteRows(of: PartID.record(of: stored[1].id))
+            }
+        }
+        #expect(try fill().names == ["bank", "shop"] && fill("https://www.campus.example").names == [])
+
+        try bench.storeInFormat1()
+        try bench.open()
+        #expect(try fill().names == ["bank"] && fill("https://www.bank.example").names == ["shop", "bank"])
+        #expect(try fill("https://www.campus.example") == (["campus"], false))
+    }
+
     @Test func aLoginFollowsItsRecord() throws {
         try bench.put("shop", "shop.example", field: "url")
         #expect(try fill().names == ["bank"] && fill("https://shop.example").names == ["shop"])

@@ -132,6 +132,8 @@ extension Vault {
     /// A disk that is full or read-only must not keep anyone out, so a failure is left for the next unlock to retry.
     private func migrate(with lease: Lease) {
         try? withKeys(of: lease) { storage, keys in
+            // First, so that a failure is retried. A bad page would fail every time, and a rotation mends that.
+            _ = try Database.unlessMalformed { try storage.refileStaleLogins(with: keys) }
             if storage.header.format == .one { try storage.commit(storage.header.resealed(under: keys)) }
         }
     }
