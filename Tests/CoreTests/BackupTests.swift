@@ -142,7 +142,8 @@ import Testing
             writer.text("planted")
             writer.u32(0)
         }
-        let forged = writer.preamble + writer.seal(encoded: clearRecord) + writer.seal(.end(lineage: []))
+        let forged =
+            writer.preamble + [clearRecord, BackupFrame.end(lineage: []).encoded].flatMap { writer.nextSeal()($0) }
         expectFailure(.damaged) { try restore(forged) }
         try expectNothingCreated()
     }

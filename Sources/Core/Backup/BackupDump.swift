@@ -11,20 +11,17 @@ struct BackupDump: ~Copyable {
 
     private let snapshot: Snapshot
     private let folder: DocumentFolder
-    private let output: ([UInt8]) throws -> Void
-    private var writer: BackupFormat.Writer
+    private let output: BackupOutput
     /// The frame of records that is being filled.
     private var batch = ByteWriter(capacity: 2 * BackupFormat.batchBytes)
+    /// The one before it, which is being sealed. The two take turns.
+    private var sent = ByteWriter(capacity: 2 * BackupFormat.batchBytes)
     private(set) var summary = BackupSummary()
     private(set) var omissions = Omissions()
 
-    init(
-        of snapshot: Snapshot, documents folder: DocumentFolder, through writer: BackupFormat.Writer,
-        to output: @escaping ([UInt8]) throws -> Void
-    ) {
+    init(of snapshot: Snapshot, documents folder: DocumentFolder, to output: BackupOutput) {
         self.snapshot = snapshot
         self.folder = folder
-        self.writer = writer
         self.output = output
     }
 
@@ -50,7 +47,8 @@ struct BackupDump: ~Copyable {
     }
 
     mutating func writeEnd(isWhole: Bool) throws {
-        try output(writer.seal(.end(lineage: isWhole ? snapshot.records.lineage.states() : [])))
+        try output.write(.end(lineage: isWhole ? snapshot.records.lineage.states() : []))
+        try output.flush()
     }
 
     private mutating func writeHistory(passingOn document: (HistoryTable.Entry) -> Void) throws {
@@ -66,13 +64,12 @@ struct BackupDump: ~Copyable {
 
     private mutating func writeRecords() throws {
         let table = snapshot.records
-        var visited: [Int64] = []
-        let isWhole =
-            try snapshot.format > 1 && Database.unlessMalformed { try writeSoundTable(noting: &visited) } != nil
+        var written: [Int64] = []
+        let isWhole = try snapshot.format > 1 && Database.unlessMalformed { try scanRecords(noting: &written) } == true
         let indexed = try table.count()
-        guard !isWhole || visited.count != indexed else { return }
-        // A bad page was in the way, or a page counts too few rows. This way round is far slower.
-        let done = Set(visited)
+        guard !isWhole || written.count != indexed else { return }
+        // Something is damaged, or a page counts too few rows. Looking each record up is far slower, but finds more.
+        let done = Set(written)
         try table.forEachRow { row in
             guard !done.contains(row.id) else { return }
             if try write(row, nil) { summary.records += 1 } else { omissions.records += 1 }
@@ -80,35 +77,36 @@ struct BackupDump: ~Copyable {
         omissions.records = max(omissions.records, (indexed ?? 0) - summary.records)
     }
 
-    /// Reads the records and their values in one pass, and copies nothing on the way but into the frame.
-    private mutating func writeSoundTable(noting visited: inout [Int64]) throws {
-        var open: (id: Int64, stored: Int64?, found: Int64, start: Int)?
-        // A record that a bad page cuts short is taken back, and tried again by the slower way.
-        defer { if let open { batch.truncate(to: open.start) } }
-        func close() throws {
-            guard let record = open.take() else { return }
-            visited.append(record.id)
-            guard record.stored ?? record.found == record.found else {
-                batch.truncate(to: record.start)
-                return omissions.records += 1
+    /// Reads the records and their values side by side, and writes each that matches its checksum. False if one did not.
+    private mutating func scanRecords(noting written: inout [Int64]) throws -> Bool {
+        let heads = try snapshot.records.headCursor()
+        let values = try snapshot.records.valueCursor()
+        var value = try values.next()
+        var isWhole = true
+        while let row = try heads.next() {
+            let (id, head, start) = (row.integer(0), row.bytes(1), startRecord())
+            var checksum = Checksum.chain(head, after: id)
+            var isSound = false
+            defer { if !isSound { batch.truncate(to: start) } }
+            SealedRecord.writeStart(id: id, retirement: nil, head: head, to: &batch)
+            // The values of former versions lie in between.
+            while let part = value, case let owner = PartID.record(of: part.integer(0)), owner <= id {
+                if owner == id {
+                    let bytes = part.bytes(1)
+                    checksum = Checksum.chain(bytes, after: checksum)
+                    SealedRecord.write(value: bytes, to: &batch)
+                }
+                value = try values.next()
             }
+            isSound = checksum == row.integer(2)
+            isWhole = isWhole && isSound
+            guard isSound else { continue }
             SealedRecord.writeEnd(to: &batch)
+            written.append(id)
             summary.records += 1
             if batch.count >= BackupFormat.batchBytes { try flush() }
         }
-        try snapshot.records.forEachValue { row in
-            if row.integer(0) != open?.id {
-                try close()
-                let (id, head) = (row.integer(0), row.bytes(1))
-                open = (id, row.optionalInteger(2), Checksum.chain(head, after: id), startRecord())
-                SealedRecord.writeStart(id: id, retirement: nil, head: head, to: &batch)
-            }
-            guard row.optionalInteger(3) != nil, let found = open?.found else { return }
-            let value = row.bytes(4)
-            open?.found = Checksum.chain(value, after: found)
-            SealedRecord.write(value: value, to: &batch)
-        }
-        try close()
+        return isWhole
     }
 
     /// False if the record is damaged.
@@ -131,15 +129,15 @@ struct BackupDump: ~Copyable {
         guard !row.key.isEmpty, row.retired.isEmpty, let file = try folder.open(row.id),
             let start = try? file.read(upTo: Cobblestone.headerBytes).withExposedBytes({ Array($0) })
         else { return false }
-        try output(writer.seal(.sealedDocument(row.id, retirement, head: row.key, start: start)))
+        try output.write(.sealedDocument(row.id, retirement, head: row.key, start: start))
         let checksum = Checksum()
         start.withUnsafeBytes(checksum.add)
         let isRead = try file.forEachBlock(of: BackupFormat.batchBytes, from: start.count) { block in
             checksum.add(block)
-            try output(writer.seal(.part(Secret(copying: block))))
+            try output.write(.part(Secret(copying: block)))
         }
         let isWhole = isRead && (row.checksum == nil || row.fileChecksum == checksum.value)
-        try output(writer.seal(.documentEnd(isWhole: isWhole)))
+        try output.write(.documentEnd(isWhole: isWhole))
         return isWhole
     }
 
@@ -151,7 +149,8 @@ struct BackupDump: ~Copyable {
 
     private mutating func flush() throws {
         guard batch.count > 0 else { return }
-        try output(writer.seal(encoded: batch.written))
+        try output.write(encoded: batch.written)
+        swap(&batch, &sent)
         batch.truncate(to: 0)
     }
 }

@@ -25,10 +25,12 @@ extension Vault {
             try withoutActuallyEscaping(write) { write in
                 let source = try backupSource()
                 let state = try source.snapshot.records.lineage.current()
-                var writer = try BackupFormat.Writer(
+                let writer = try BackupFormat.Writer(
                     rescue: source.rescue, protection: source.protection, state: state, root: source.root)
-                try write(writer.preamble + (factors.map { writer.seal(.factors($0)) } ?? []))
-                var dump = BackupDump(of: source.snapshot, documents: documents, through: writer, to: write)
+                try write(writer.preamble)
+                let output = BackupOutput(through: writer, to: write)
+                if let factors { try output.write(.factors(factors)) }
+                var dump = BackupDump(of: source.snapshot, documents: documents, to: output)
                 try dump.writeContents()
                 guard disk.withLock({ _ in source.snapshot.isIntact }) else {
                     throw MortiseError(.failed, "The vault's file was rewritten during the backup.", remedy: .retry)

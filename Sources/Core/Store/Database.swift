@@ -49,6 +49,19 @@ final class Database: @unchecked Sendable {
         func blob(_ column: Int32) -> [UInt8] { Array(bytes(column)) }
     }
 
+    /// A query whose rows are taken one at a time. Each is valid until the next is taken.
+    struct Cursor: ~Copyable {
+        fileprivate let database: Database
+        fileprivate let statement: OpaquePointer
+
+        deinit { sqlite3_reset(statement) }
+
+        /// It must not be called again once it has given nil.
+        func next() throws -> Row? {
+            try database.check(sqlite3_step(statement)) == SQLITE_ROW ? Row(statement: statement) : nil
+        }
+    }
+
     static let diskFull = MortiseError(.failed, "The disk is full. Nothing was changed.", remedy: .freeSpace)
 
     /// Damage that a rebuild cannot get round.
@@ -116,6 +129,8 @@ final class Database: @unchecked Sendable {
         try backlog?.drain()
         return try step(sql, values, read: read)
     }
+
+    func cursor(_ sql: StaticString) throws -> Cursor { Cursor(database: self, statement: try prepared(sql)) }
 
     /// Runs `body`, within a transaction, with its writes on another thread. A read waits for the writes before it.
     func writingBehind<Result>(_ body: () throws -> Result) throws -> Result {

@@ -91,17 +91,13 @@ struct RecordTable {
         return values
     }
 
-    /// Visits every value in order, as the record's ID, head and checksum, and then the value's ID and the value.
-    ///
-    /// A record with no values comes once, with nulls. Any bad page throws.
-    func forEachValue(_ visit: (Database.Row) throws -> Void) throws {
-        _ = try database.query(
-            """
-            SELECT records.id, key, checksum, fields.id, value FROM records
-            LEFT JOIN fields ON fields.id BETWEEN records.id * ?1 AND records.id * ?1 + ?1 - 1
-            ORDER BY records.id, fields.id
-            """, [.integer(PartID.positions)], read: visit)
+    /// Each record's ID, head and checksum, in the order of the IDs.
+    func headCursor() throws -> Database.Cursor {
+        try database.cursor("SELECT id, key, checksum FROM records ORDER BY id")
     }
+
+    /// Each value's ID and the value, in the order of the IDs.
+    func valueCursor() throws -> Database.Cursor { try database.cursor("SELECT * FROM fields ORDER BY id") }
 
     /// Copies every field that can be read.
     func copyReadableValues(to copy: RecordTable) throws {

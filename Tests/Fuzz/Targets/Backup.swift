@@ -44,7 +44,7 @@ private func reader(of bytes: [UInt8], inPiecesOf size: Int = .max) throws -> Ba
 private let file = Parser {
     let sample = try Sample.shared.get()
     var writer = sample.writer
-    return [[100] + writer.preamble + sample.frames.flatMap { writer.seal($0) }]
+    return [[100] + writer.preamble + sample.frames.flatMap { writer.nextSeal()($0.encoded) }]
 } check: { input in
     let (sample, file) = (try Sample.shared.get(), Array(input.dropFirst()))
     _ = BackupIdentity(ofBackupStartingWith: file.secret)

@@ -8,24 +8,23 @@ final class Download {
 
     init(to connection: Connection) { self.connection = connection }
 
-    func write(_ bytes: Secret) throws {
-        try bytes.withExposedBytes { bytes in
-            var rest = bytes[...]
-            while !rest.isEmpty {
-                let part = rest.prefix(Message.chunkBytes - pending.count)
-                pending.append(UnsafeRawBufferPointer(rebasing: part))
-                rest = rest.dropFirst(part.count)
-                if pending.count == Message.chunkBytes { try flush() }
-            }
+    func write(_ bytes: Secret) throws { try bytes.withExposedBytes(write) }
+
+    func write(_ bytes: UnsafeRawBufferPointer) throws {
+        var rest = bytes[...]
+        while !rest.isEmpty {
+            let part = rest.prefix(Message.chunkBytes - pending.count)
+            pending.append(UnsafeRawBufferPointer(rebasing: part))
+            rest = rest.dropFirst(part.count)
+            if pending.count == Message.chunkBytes { try flush() }
         }
     }
 
     func write(_ text: String) throws { try write(Secret(copying: text.utf8)) }
 
     func flush() throws {
-        let frame = pending.written
-        pending = ByteWriter()
-        if frame.count > 0 { try connection.send(.data(frame)) }
+        defer { pending.truncate(to: 0) }
+        if pending.count > 0 { try connection.send(.data(pending.written)) }
     }
 }
 
