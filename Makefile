@@ -3,6 +3,7 @@ BINDIR ?= $(PREFIX)/bin
 # The agent finds them there from its own place, so this follows BINDIR.
 PLUGINDIR = $(dir $(BINDIR))lib/mortise/factors
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+USERUNITDIR ?= $(PREFIX)/lib/systemd/user
 # PAM looks for modules only in the system's own folder, so that is where a system-wide install puts it.
 PAMDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr/lib/$(shell uname -m)-linux-gnu,$(PREFIX)/lib)/security
 PROFILEDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr,$(PREFIX))/share/pam-configs
@@ -42,6 +43,7 @@ IN_SCRATCH := --scratch-path $(DEBUG_SCRATCH)
 
 PLUGINS := mortise-factor-age mortise-factor-pkcs11 mortise-factor-webauthn
 UNITS := mortised.service mortise-authority.service
+USER_UNITS := mortise-backup.service mortise-backup.timer
 # Man pages and completions, laid out like /usr/share.
 SHARE := $(RELEASE)/share
 COMMANDS := mortise mortise-authority
@@ -181,8 +183,8 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/keyfile" $(KEYFILE)
 	for file in $(SHARED); do install -D -m 644 $(SHARE)/$$file "$(DESTDIR)$(PREFIX)/share/$$file" || exit; done
 	install -D -m 644 -t "$(DESTDIR)$(ZSHDIR)" $(COMMANDS:%=$(SHARE)/zsh/site-functions/_%)
-	for unit in $(UNITS); do \
-		sed 's|@BINDIR@|$(BINDIR)|' packaging/$$unit | install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$$unit" || exit; \
+	for unit in $(UNITS:%="$(UNITDIR)/%") $(USER_UNITS:%="$(USERUNITDIR)/%"); do \
+		sed 's|@BINDIR@|$(BINDIR)|' "packaging/$${unit##*/}" | install -D -m 644 /dev/stdin "$(DESTDIR)$$unit" || exit; \
 	done
 
 # Vaults stay, and so does an authority's data.
@@ -190,6 +192,7 @@ uninstall:
 	packaging/remove-module "$(DESTDIR)$(PAMDIR)/pam_mortise.so" "$(DESTDIR)$(PROFILEDIR)/mortise"
 	rm -f "$(DESTDIR)$(BINDIR)/mortise" "$(DESTDIR)$(BINDIR)/mortised" "$(DESTDIR)$(BINDIR)/mortise-authority"
 	rm -f $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
+	rm -f $(USER_UNITS:%="$(DESTDIR)$(USERUNITDIR)/%")
 	rm -f $(SHARED:%="$(DESTDIR)$(PREFIX)/share/%") $(COMMANDS:%="$(DESTDIR)$(ZSHDIR)/_%")
 	rm -rf "$(DESTDIR)$(PREFIX)/share/doc/mortise"
 	rmdir "$(DESTDIR)$(PLUGINDIR)" "$(dir $(DESTDIR)$(PLUGINDIR))" 2>/dev/null || true

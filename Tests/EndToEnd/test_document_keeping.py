@@ -101,7 +101,7 @@ def test_a_damaged_document_is_named_by_doctor_and_left_out_of_a_backup(vault, s
     backup = vault.scratch / "backup"
     assert '"even"' in vault.fails("damaged", "backup", backup)["message"]
     other = new_home()
-    other.run("restore", backup, secret=vault.recovery_key, new=PASSWORD)
+    other.run("restore", f"{backup}.partial", secret=vault.recovery_key, new=PASSWORD)
     assert listed(other).keys() == {"empty", "odd"} and len(files(other)) == 2
 
 
@@ -154,6 +154,7 @@ def test_rule_7_a_full_disk_keeps_the_old_version_and_gives_its_space_back(small
     assert "space" in error["hint"] and files(small_disk) == {file} and get(small_disk, "a") == b"old"
     small_disk.fill()
     small_disk.run("doc", "rm", "a")
+    small_disk.run("doc", "purge", "a", secret=PASSWORD)
     assert not files(small_disk)
 
 
@@ -168,6 +169,9 @@ def test_documents_and_records_share_the_system_agents_quota(machine):
     assert "2 documents" in alice.fails("failed", "doc", "put", "c", input=b"c")["message"]
     backup = alice.file(alice.run("backup", "-").stdout)
     alice.run("doc", "rm", "a")
+    # A former version counts until it is purged.
+    assert "purge" in alice.fails("failed", "doc", "put", "c", input=bytes(3 << 20))["hint"]
+    alice.run("doc", "purge", "a", secret=PASSWORD)
     put(alice, "c", bytes(3 << 20))
     alice.run("destroy", "--yes", secret=PASSWORD)
     start(machine, vaultMiB=2)

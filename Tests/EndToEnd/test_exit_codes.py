@@ -177,10 +177,9 @@ def test_damage_is_reported_before_anything_about_a_factor(vault):
 
 def test_a_locked_vault_needs_input(vault):
     vault.run("lock")
-    for line in [["put", "a"], ["ls"], ["rm", "a"], ["backup", vault.scratch / "backup"]]:
+    for line in [["put", "a"], ["ls"], ["rm", "a"], ["mv", "a", "b"], ["history", "a"], ["undo", "a"]]:
         assert "mortise unlock" in vault.fails("inputNeeded", *line)["hint"]
     assert vault.run("get", "a", status=9).stdout == b""
-    assert not (vault.scratch / "backup").exists()
 
 
 def test_a_prompt_with_nobody_to_ask_needs_input(vault, new_home):

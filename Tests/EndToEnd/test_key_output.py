@@ -89,3 +89,9 @@ def test_at_a_terminal_the_key_counts_only_once_its_end_is_typed_back(vault, ter
 def test_a_script_at_a_terminal_is_not_asked_to_type_the_key_back(home, terminal):
     shown = terminal("init", "--policy", home.policy(), "--new-secret-file", home.file(PASSWORD)).ends()
     home.run("unlock", "--with", "recovery", secret=re.search(r"\w{4}(-\w{4}){13}", shown)[0])
+
+
+def test_so_does_a_new_recovery_key_that_is_refused(vault):
+    with (vault.scratch / "key").open("wb") as output:
+        result = finish(vault.start("factor", "add", "recovery", secret="not the password", stdout=output))
+    assert result.returncode == 3 and b"the shell has just emptied it" in result.stderr

@@ -45,9 +45,16 @@ extension Vault {
     }
 
     /// Notes that the last backup is safely stored, for ``VaultStatus/lastBackup``. On a read-only disk it does nothing.
-    public func recordBackup() {
+    public func recordBackup() { disk.withLock { $0.backedUpState }.map(recordBackup(of:)) }
+
+    /// The same for the backup with these first bytes, if the vault descends from it.
+    package func recordBackup(startingWith start: Secret) throws {
+        guard [.current, .ancestor].contains(try relation(toBackupStartingWith: start)) else { return }
+        BackupIdentity(ofBackupStartingWith: start)?.state.map(recordBackup(of:))
+    }
+
+    private func recordBackup(of state: ContentState) {
         let time = clock.now().wallTime.components.seconds
-        guard let state = disk.withLock({ $0.backedUpState }) else { return }
         try? withStorage { storage in
             try storage.store.commit(expecting: storage.header.generation.keyID, writing: nil, for: .bookkeeping) {
                 try $0.notes.set(.lastBackup, to: LastBackup(time: time, state: state).encoded)

@@ -71,6 +71,9 @@ package enum Limits {
     package static let fillConnectionsPerUser = 64
     /// Root's connections are those of everyone's logins.
     package static let connectionsOfRoot = 4096
+    /// A backup counts as old after this long, and sooner if the vault has changed since.
+    package static let backupDays = 30
+    package static let changedBackupDays = 7
     package static let logBytes = 256 << 10
     /// Of what one run of a plugin prints.
     package static let loggedPluginLines = 40

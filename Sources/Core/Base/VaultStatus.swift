@@ -21,6 +21,8 @@ public struct VaultStatus: Equatable, Sendable {
     /// Whether anything that a backup holds has changed since the last one.
     public package(set) var hasChangedSinceBackup = true
 
+    /// How old the last backup is, if it is time for another.
+    package var overdueBackupSeconds: Int?
     package var remedy: Remedy?
     /// Nil for a personal vault.
     package var managed: ManagedStatus?

@@ -29,6 +29,14 @@ public struct Record: Sendable {
         }
     }
 
+    /// Removes one field, and with the last one the record. ``undo(previous:)`` brings it back.
+    public func remove(field: String) throws {
+        let field = try Name(field, as: "field's name")
+        try vault.writing(.essential) { records in
+            try vault.vault.growing(records.table) { try records.remove(field, from: name) }
+        }
+    }
+
     /// Removes the record with all its fields, even if it is damaged. ``undo(previous:)`` brings it back.
     public func remove() throws { try vault.writing(.essential) { try $0.remove(name) } }
 }

@@ -75,6 +75,15 @@ struct Records {
         try rehearsal?.note(.recordRemoved(name))
     }
 
+    func remove(_ field: Name, from name: Name) throws {
+        let row = try find(name)
+        let head = try head(in: row, named: name)
+        guard head.fields.contains(field) else { throw missing(field, in: head) }
+        let rest = try values(of: head, row: row.id, except: field)
+        guard !rest.isEmpty else { return try remove(name) }
+        try overwrite(row, with: PlainRecord(storedName: name, values: rest), row: table.nextID())
+    }
+
     // These two trust the index, since a sync cannot afford a pass over every name for each that is not there.
     func replaceIfIndexed(_ record: PlainRecord, row id: Int64) throws -> Bool {
         try table.row(tagged: cipher.tag(of: record.storedName)).map { try overwrite($0, with: record, row: id) } != nil

@@ -11,15 +11,18 @@ extension UnlockedVault {
         try reading { try $0.survey(Name(normalizing: prefix)).sound }
     }
 
-    /// Makes the changes that `plan` picks, having seen those records, in one transaction with the reading.
+    /// Makes the changes that `plan` picks, having seen those records, in one transaction with the reading, and returns them.
     ///
     /// `plan` can also ask whether a name with that prefix is taken, which a damaged record's is.
+    @discardableResult
     package func revise(
         startingWith prefix: String, _ plan: ([PlainRecord], _ isTaken: (String) -> Bool) throws -> [Revision]
-    ) throws {
+    ) throws -> [Revision] {
+        var revisions: [Revision] = []
         try writing { records in
             let (sound, names) = try records.survey(Name(normalizing: prefix))
-            for revision in try plan(sound, { names.contains(Name(normalizing: $0)) }) {
+            revisions = try plan(sound) { names.contains(Name(normalizing: $0)) }
+            for revision in revisions {
                 switch revision {
                 case .write(let name, let fields):
                     let values = try fields.reduce(into: [:]) { $0[try Name($1.key, as: "field's name")] = $1.value }
@@ -30,6 +33,7 @@ extension UnlockedVault {
                 }
             }
         }
+        return revisions
     }
 
     /// Throws once the vault has been locked. It waits for no disk, and does not count as a use.

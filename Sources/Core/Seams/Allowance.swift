@@ -54,6 +54,7 @@ extension MortiseError {
         self.init(
             .failed, "\(cause) Nothing was stored.",
             remedy: .advice(
-                "Remove what you no longer need, or ask the administrator to raise quotas.\(setting)."))
+                "Remove what you no longer need, and purge its former versions. "
+                    + "Or ask the administrator to raise quotas.\(setting)."))
     }
 }

@@ -35,6 +35,11 @@ extension Vault {
             let last = try LastBackup(in: storage.store.records.notes)
             status.lastBackup = last?.time
             status.hasChangedSinceBackup = try last == nil || last?.state != storage.store.records.lineage.current()
+            if let age = last.map({ Int(clock.now().wallTime.components.seconds - $0.time) }),
+                age >= (status.hasChangedSinceBackup ? Limits.changedBackupDays : Limits.backupDays) * 86400
+            {
+                status.overdueBackupSeconds = age
+            }
             if status.state == .locked, !storage.store.isWritable {
                 // No guess can be charged. A way that needs none still opens it, for reading.
                 status.state = .unavailable

@@ -36,6 +36,15 @@ func runProgram() throws {
         let server = try Server(Agent(Settings(isSystem: false)))
         dup2(STDOUT_FILENO, STDERR_FILENO)
         try server.run()
+    case ["--serve-once"]:
+        // Started by `mortise` where no socket can be made. The vault is closed before the answer, for the next one to open.
+        setsid()
+        signal(SIGPIPE, SIG_IGN)
+        mortise_close_from(3)
+        let connection = try Connection(.standardInput)
+        connection.serve {
+            try Exchange(agent: Agent(Settings(isSystem: false)), connection: connection, request: $0).perform()
+        }
     case ["--check-plugin"]:
         // Started by `mortise plugin check`. Ctrl-C must not end it before it has ended the plugin.
         setsid()

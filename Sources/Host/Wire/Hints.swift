@@ -23,6 +23,22 @@ extension MortiseError {
     }
 }
 
+/// The command that turns daily backups on.
+package let enableBackupTimer = "systemctl --user enable --now mortise-backup.timer"
+
+extension VaultStatus {
+    /// What to say if a personal vault has no backup, or only an old one.
+    package var backupReminder: Finding? {
+        guard managed == nil, state == .locked || state == .unlocked else { return nil }
+        let hint = "Run `mortise backup FILE`. For one every day, run `\(enableBackupTimer)`."
+        guard lastBackup != nil else { return Finding(.note, "The vault has no backup.", hint: hint) }
+        let changes = hasChangedSinceBackup ? ", and the vault has changed since" : ""
+        return overdueBackupSeconds.map {
+            Finding(.note, "The last backup is \(($0 / 86400).counting("day")) old\(changes).", hint: hint)
+        }
+    }
+}
+
 /// How to make a login's password unlock the vault again.
 package func hintAfterDrift(isManaged: Bool) -> String {
     isManaged
@@ -38,7 +54,10 @@ extension Remedy {
     package var hint: String {
         switch self {
         case .unlock: "Run `mortise unlock`."
-        case .recover: "Run `mortise recover` with your recovery key."
+        case .recover:
+            "If another machine shares the vault's folder, use the vault there, since recovering would take it from that "
+                + "machine; for a separate vault here, set MORTISE_HOME to a local folder. "
+                + "Otherwise, run `mortise recover` with your recovery key."
         case .recoverWithPolicy: "Run `mortise recover --policy FILE` with the policy that it should have; {} will do."
         case .restoreBackup:
             "Put back a copy of its files. Or keep them somewhere safe, run `mortise destroy` (with the system agent, as "
@@ -67,7 +86,7 @@ extension Remedy {
         case .destroyFirst:
             "Run `mortise status` to see it. For a second vault, set MORTISE_HOME to a new folder. `mortise destroy` erases this one."
         case .upgrade: "Install the newer Mortise."
-        case .freeSpace: "Free some disk space, then try again."
+        case .freeSpace: "Free some disk space, then try again. `mortise purge` frees what former versions take."
         case .retry: "Run the command again."
         case .listFactors: "Run `mortise factor list` to see what is enrolled."
         case .listKinds: "Run `mortise factor kinds` to see what is installed."

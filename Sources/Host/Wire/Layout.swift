@@ -68,6 +68,13 @@ package struct Layout: Sendable {
         return layout
     }
 
+    /// Whether no agent can make its socket and its lock here.
+    package var isReadOnly: Bool {
+        var folder = state
+        while folder != "/", access(folder, F_OK) != 0 { folder = Files.parent(of: folder) }
+        return access(folder, W_OK) != 0
+    }
+
     package var isChangingOwner: Bool { newOwner != nil }
 
     /// Records which data folder the state folder serves. The agent calls this once it holds the lock.

@@ -132,6 +132,11 @@ extension VaultStatus: Report {
         idleLockSeconds = try reader.optional { try $0.u32() }
         isFollowingPaused = try reader.flag()
         managed = try reader.optional(ManagedStatus.init(from:))
+        // An agent of 0.1.0, which may outlive an upgrade, says no more.
+        guard reader.remaining > 0 else { return }
+        lastBackup = try reader.optional { try $0.i64() }
+        hasChangedSinceBackup = try reader.flag()
+        overdueBackupSeconds = try reader.optional { Int(try $0.i64()) }
     }
 
     package func write(to writer: inout ByteWriter) {
@@ -142,6 +147,9 @@ extension VaultStatus: Report {
         writer.optional(idleLockSeconds) { $0.u32($1) }
         writer.flag(isFollowingPaused)
         writer.optional(managed) { $1.write(to: &$0) }
+        writer.optional(lastBackup) { $0.i64($1) }
+        writer.flag(hasChangedSinceBackup)
+        writer.optional(overdueBackupSeconds) { $0.i64(Int64($1)) }
     }
 }
 

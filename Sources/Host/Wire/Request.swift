@@ -5,12 +5,17 @@ package struct Request: Sendable {
     package enum Operation: String, Sendable, CaseIterable {
         case status, factors, doctor, log, kinds, lock, stop
         case provision, unlock, recover, restore, rebind, backup, destroy
+        case compareBackup = "compare-backup"
+        case checkBackup = "check-backup"
+        case recordBackup = "record-backup"
+        case verifyBackup = "verify-backup"
         case surrender, adopt, vaults
         case signIn = "sign-in"
         case checkIn = "check-in"
         case sync
         case addFactor = "add-factor"
         case removeFactor = "remove-factor"
+        case renameFactor = "rename-factor"
         case changeBaseline = "change-baseline"
         case rotate, export
         case importFile = "import"
@@ -18,6 +23,9 @@ package struct Request: Sendable {
         case setPolicy = "set-policy"
         case put, get, list, remove, show, find
         case removeField = "remove-field"
+        case removePrefix = "remove-prefix"
+        case renamePrefix = "rename-prefix"
+        case history, undo, rename, purge
         case putDocument = "put-document"
         case getDocument = "get-document"
         case listDocuments = "list-documents"
@@ -43,7 +51,12 @@ package struct Request: Sendable {
         case way
         /// A record, a prefix, a factor or a kind.
         case name
+        case newName = "new-name"
         case field
+        /// The number of a former version, as decimal text.
+        case previous
+        /// The first bytes of a backup.
+        case start
         case label
         /// In bytes, as decimal text.
         case offset, length
@@ -78,6 +91,12 @@ package struct Request: Sendable {
         case allowEmpty = "allow-empty"
         /// One of Mortise's own records may be changed.
         case force
+        /// The name is a document's.
+        case document
+        /// A listing is of what was removed.
+        case deleted
+        /// A purge is of every record and document.
+        case all
         /// Every value is to be shown.
         case reveal
         /// The client would throw a recovery key away.
@@ -144,6 +163,15 @@ package struct Request: Sendable {
         return text
     }
 
+    package func number(_ name: Argument) throws -> Int? {
+        try text(name).map { text in
+            guard let number = Int(text), number >= 0 else {
+                throw MortiseError(.badInput, "The request's \"\(name.rawValue)\" is not a number.")
+            }
+            return number
+        }
+    }
+
     func write(to writer: inout ByteWriter) {
         writer.u32(wireVersion)
         writer.text(operation.rawValue)
@@ -178,8 +206,10 @@ extension Request.Operation {
         case .surrender, .adopt, .signIn: .factors
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
         case .deposit, .openSession, .closeSession: .nothing
-        case .put, .get, .list, .remove, .backup, .importFile: .unlockedVault
-        case .show, .find, .removeField: .unlockedVault
+        case .backup, .compareBackup, .checkBackup, .recordBackup: .nothing
+        case .verifyBackup, .purge: .factors
+        case .put, .get, .list, .remove, .importFile, .renameFactor: .unlockedVault
+        case .show, .find, .removeField, .removePrefix, .renamePrefix, .history, .undo, .rename: .unlockedVault
         case .putDocument, .getDocument, .listDocuments, .removeDocument, .viewDocument: .unlockedVault
         case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .unlockedVault
         case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow, .carry: .factors

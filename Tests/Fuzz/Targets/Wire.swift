@@ -11,6 +11,8 @@ extension Target {
             report([InstalledKind(kind: "pin")]), report([RosterEntry(slot: "1", name: "a", uid: 1, hasAccount: true)]),
             report(Ties(factors: status.factors, signIn: status.managed)), report(SyncSummary()),
             report(BackupSummary()), report(ImportSummary()), report(StoredDocument(hasReplaced: true)),
+            report(Count(2)), report(BackupRelation.ancestor),
+            report([VersionReport(time: .seconds(9), change: "removed", fields: ["url"], size: 0)]),
         ])
 }
 

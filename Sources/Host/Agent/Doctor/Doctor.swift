@@ -56,7 +56,7 @@ struct Doctor {
                     .note, "Logins no longer unlock the vault, since the login password was not the vault's.",
                     hint: hintAfterDrift(isManaged: status.managed != nil)))
         }
-        return findings + [examineRecords(of: vault)] + examinePermissions() + examineDisk()
+        return findings + [examineRecords(of: vault)] + examineBackup(status) + examinePermissions() + examineDisk()
     }
 
     private func examine(_ factor: FactorStatus, in vault: Vault) -> Finding {
@@ -89,6 +89,11 @@ struct Doctor {
         } catch {
             return Finding(.problem, error)
         }
+    }
+
+    private func examineBackup(_ status: VaultStatus) -> [Finding] {
+        let last = status.lastBackup.map { Finding(.ok, "The last backup is from \(Duration.seconds($0).timestamp).") }
+        return [status.backupReminder ?? last].compactMap { $0 }
     }
 
     private func examinePermissions() -> [Finding] {

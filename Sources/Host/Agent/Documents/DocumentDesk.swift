@@ -7,6 +7,7 @@ struct DocumentDesk {
     let tenant: Tenant
     let connection: Connection
     let request: Request
+    let changes: ChangeLog
 
     func put() throws -> StoredDocument {
         try untilLocked { document in
@@ -20,13 +21,14 @@ struct DocumentDesk {
                 }
                 try request.checkInput(isEmpty: isEmpty)
             }
+            changes.add("wrote the document \(name: try request.required(.name))")
             return StoredDocument(hasReplaced: hasReplaced)
         }
     }
 
     func get() throws {
         try untilLocked { document in
-            let reader = try document.open()
+            let reader = try request.number(.previous).map(document.open(previous:)) ?? document.open()
             let start = min(try request.number(.offset) ?? 0, reader.size)
             let range = start..<start + min(try request.number(.length) ?? .max, reader.size - start)
             try transfer(.toClient, of: range.count) { try DocumentFeed.send(range, from: reader, to: $0) }
@@ -47,12 +49,19 @@ struct DocumentDesk {
 
     func list(to output: Download) throws {
         let vault = try tenant.vault().unlocked()
-        let (entries, damage) = try vault.documentListing(startingWith: request.text(.name) ?? "")
+        let prefix = try request.text(.name) ?? ""
+        let (entries, damage) =
+            try request.has(.deleted)
+            ? (vault.deletedDocuments(startingWith: prefix), nil) : vault.documentListing(startingWith: prefix)
         for entry in entries { try output.write("\(entry.name)\t\(entry.size)\n") }
         if let damage { throw damage }
     }
 
-    func remove() throws { try tenant.vault().unlocked().document(request.required(.name)).remove() }
+    func remove() throws {
+        let name = try request.required(.name)
+        try tenant.vault().unlocked().document(name).remove()
+        changes.add("removed the document \(name: name)")
+    }
 
     /// For `doctor`. There are none where the vault is locked or out of order, which other findings say.
     func findings() -> [Finding] {
@@ -110,16 +119,5 @@ struct DocumentDesk {
             if part.count > 0 { try connection.send(.filled(part.count)) }
         }
         return view
-    }
-}
-
-extension Request {
-    fileprivate func number(_ name: Argument) throws -> Int? {
-        try text(name).map { text in
-            guard let number = Int(text), number >= 0 else {
-                throw MortiseError(.badInput, "The request's \"\(name.rawValue)\" is not a number of bytes.")
-            }
-            return number
-        }
     }
 }

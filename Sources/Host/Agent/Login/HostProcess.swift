@@ -38,12 +38,7 @@ struct HostProcess: Sendable {
 
     /// Nil if it has ended, or /proc does not show it.
     var identity: Identity? {
-        let start = (try? Files.read("/proc/\(pid)/stat", upTo: 4096))?.withExposedBytes { line -> Int64? in
-            // The second field is the program's name in brackets, which may hold any byte. The 22nd is the start.
-            guard let nameEnd = line.lastIndex(of: UInt8(ascii: ")")) else { return nil }
-            let field = line[(nameEnd + 1)...].split(separator: UInt8(ascii: " ")).dropFirst(19).first
-            return field.flatMap { Int64(String(decoding: $0, as: UTF8.self)) }
-        }
+        let start = ProcessStatus(of: pid)?.start
         var entry = pollfd(fd: descriptor.number, events: Int16(POLLIN), revents: 0)
         guard let start, poll(&entry, 1, 0) == 0 else { return nil }
         return Identity(pid: pid, start: start)

@@ -26,11 +26,12 @@ struct RequestLanes: Sendable {
         switch operation {
         case .put: (lane, bytes) = (uploads, 3 * Limits.fieldBytes)
         // Its size is not known beforehand, so one takes the whole lane.
-        case .importFile, .sync: (lane, bytes) = (imports, imports.capacity)
+        case .importFile, .sync, .checkBackup, .verifyBackup: (lane, bytes) = (imports, imports.capacity)
         case .get, .log, .code: (lane, bytes) = (downloads, 2 * Limits.fieldBytes)
         case .putDocument: (lane, bytes) = (documentUploads, Self.documentBytes)
         case .getDocument: (lane, bytes) = (documentDownloads, Self.documentBytes)
-        case .list, .listDocuments, .show, .find, .removeField, .backup, .export, .doctor, .fill, .gitGet, .gitStore,
+        case .list, .listDocuments, .show, .find, .removeField, .removePrefix, .renamePrefix, .history, .undo, .rename,
+            .backup, .export, .doctor, .fill, .gitGet, .gitStore,
             .gitErase:
             // These hold every name, and one record in three forms. Two can always run side by side.
             let stored = paths(matching: "\(folder)/vault.db*").compactMap { try? Files.size(of: $0) }.reduce(0, +)

@@ -33,7 +33,8 @@ struct Share: Allowance {
             throw MortiseError(
                 .failed, "The disk is nearly full, and its last \(reserve) MiB are kept free. Nothing was stored.",
                 remedy: .advice(
-                    "Remove records or documents that you no longer need, or ask the administrator to free some space.")
+                    "Remove what you no longer need, and run `mortise purge --all`. Or ask the administrator to free some space."
+                )
             )
         }
     }

@@ -10,11 +10,15 @@ struct RecordHandler {
     let request: Request
     let connection: Connection
     let output: Download
+    let changes: ChangeLog
 
-    func get() throws { try output.write(record.field(request.required(.field))) }
+    func get() throws { try output.write(record.field(namedIn: request)) }
 
     func list() throws {
-        let (names, damage) = try vault.listing(startingWith: request.text(.name) ?? "")
+        let prefix = try request.text(.name) ?? ""
+        let (names, damage) =
+            try request.has(.deleted)
+            ? (vault.deletedNames(startingWith: prefix), nil) : vault.listing(startingWith: prefix)
         for name in names { try output.write(name + "\n") }
         if let damage { throw damage }
     }
@@ -47,27 +51,18 @@ struct RecordHandler {
             try request.checkInput(isEmpty: value.count == 0)
             try record.set(field, to: value, ifAbsent: request.has(.ifAbsent))
         }
+        changes.add("wrote the field \(name: field) of the record \(name: try request.required(.name))")
     }
 
-    func remove() throws { try changing { try $0.remove() } }
+    func remove() throws {
+        try changing { try $0.remove() }
+        changes.add("removed the record \(name: try request.required(.name))")
+    }
 
-    /// The last field takes the record with it.
     func removeField() throws {
-        let name = try Name(request.required(.name), as: "record's name")
-        let field = try Name(request.required(.field), as: "field's name")
-        try changing { record in
-            // This reports a record or field that is missing or damaged.
-            _ = try record.field(field.text)
-            try vault.revise(startingWith: name.text) { records, _ in
-                guard let found = records.first(where: { $0.name.utf8.elementsEqual(name.bytes) }) else {
-                    throw MortiseError(
-                        .damaged, "The record \(name.text.quoted) is damaged.", remedy: .mendRecords)
-                }
-                let rest = found.fields.filter { !$0.name.utf8.elementsEqual(field.bytes) }
-                let fields = Dictionary(rest.map { ($0.name, $0.value) }) { first, _ in first }
-                return [fields.isEmpty ? .remove(found.name) : .write(found.name, fields: fields)]
-            }
-        }
+        let field = try request.required(.field)
+        try changing { try $0.remove(field: field) }
+        changes.add("removed the field \(name: field) of the record \(name: try request.required(.name))")
     }
 
     /// Runs `change` on the record that the request names, unless that is one of Mortise's own.
@@ -78,6 +73,14 @@ struct RecordHandler {
     }
 
     private var record: Record { get throws { try vault.record(request.required(.name)) } }
+}
+
+extension Record {
+    /// The value that a request asks for, which may be a former version's.
+    func field(namedIn request: Request) throws -> Secret {
+        let name = try request.required(.field)
+        return try request.number(.previous).map { try field(name, previous: $0) } ?? field(name)
+    }
 }
 
 extension Request {

@@ -47,7 +47,7 @@ struct Exchange {
         case .status: return try status()
         case .factors: return try vault.factors()
         case .doctor: return Doctor(tenant: tenant, settings: settings).findings() + documents.findings()
-        case .log: try tenant.log.contents().forEach(output.write)
+        case .log: try LogReader(tenant: tenant, connection: connection).send(to: output)
         case .kinds: return tenant.kinds.list()
         case .lock:
             tenant.lock()
@@ -97,7 +97,11 @@ struct Exchange {
         case .rebind:
             try vault.rebind(to: request.has(.softwareKey) ? .software : .tpm, proof: proof, asking: new)
             return try vault.status()
-        case .backup: return try vault.backUp { try output.write(Secret(copying: $0)) }
+        case .backup: return try backups.backUp(to: output)
+        case .compareBackup: return try backups.compare()
+        case .checkBackup: try backups.check()
+        case .recordBackup: try backups.record()
+        case .verifyBackup: return try backups.verify(keyFrom: existing)
         case .destroy: return try destroy()
         case .surrender: try Move(vault: vault, connection: connection).surrender(proof: proof, to: output)
         case .adopt:
@@ -111,10 +115,14 @@ struct Exchange {
                 Kind(request.required(.name)), label: request.text(.label), options: request.options(), proof: proof,
                 asking: new)
         case .removeFactor: return try vault.removeFactor(request.required(.name), proof: proof)
+        case .renameFactor: return try vault.renameFactor(request.required(.name), to: request.required(.label))
         case .changeBaseline: try vault.changeBaseline(proof: proof, asking: new)
         case .rotate: try vault.rotate(proof: proof)
         case .export: try vault.export(proof: proof) { try output.write($0.exported.line) }
-        case .importFile: return try Importer(from: connection, settings: settings).run(request, into: vault.unlocked())
+        case .importFile:
+            let summary = try Importer(from: connection, settings: settings).run(request, into: vault.unlocked())
+            if !request.has(.dryRun) { changes.add("imported \(plain: summary.added.counting("record"))") }
+            return summary
         case .showPolicy: try output.write(vault.policy().json)
         case .setPolicy:
             guard let change = try policyChange() else { throw MortiseError(.badInput, "The request has no policy.") }
@@ -129,6 +137,12 @@ struct Exchange {
         case .find: try records.find()
         case .remove: try records.remove()
         case .removeField: try records.removeField()
+        case .removePrefix: return try prefixed.remove()
+        case .renamePrefix: return try prefixed.rename()
+        case .history: try history.list(to: output)
+        case .undo: try history.undo()
+        case .rename: try history.rename()
+        case .purge: return try history.purge(proof: proof)
 
         case .putDocument: return try documents.put()
         case .getDocument: try documents.get()
@@ -179,14 +193,36 @@ struct Exchange {
 
     private var records: RecordHandler {
         get throws {
-            RecordHandler(vault: try vault.unlocked(), request: request, connection: connection, output: output)
+            RecordHandler(
+                vault: try vault.unlocked(), request: request, connection: connection, output: output, changes: changes)
         }
     }
 
-    private var documents: DocumentDesk { DocumentDesk(tenant: tenant, connection: connection, request: request) }
+    private var prefixed: PrefixHandler {
+        get throws {
+            PrefixHandler(vault: try vault.unlocked(), request: request, connection: connection, changes: changes)
+        }
+    }
+
+    private var history: HistoryHandler {
+        get throws { HistoryHandler(vault: try vault, request: request, changes: changes) }
+    }
+
+    private var backups: BackupHandler {
+        get throws { BackupHandler(vault: try vault, request: request, connection: connection) }
+    }
+
+    private var changes: ChangeLog { ChangeLog(tenant: tenant, connection: connection) }
+
+    private var documents: DocumentDesk {
+        DocumentDesk(tenant: tenant, connection: connection, request: request, changes: changes)
+    }
 
     private var tools: ToolDesk {
-        get throws { ToolDesk(vault: try vault.unlocked(), request: request, connection: connection, output: output) }
+        get throws {
+            ToolDesk(
+                vault: try vault.unlocked(), request: request, connection: connection, output: output, changes: changes)
+        }
     }
 
     private var existing: RemoteConversation {

@@ -24,7 +24,8 @@ extension Request.Operation {
         case .provision, .unlock, .recover, .restore, .rebind, .backup: .owner
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy: .owner
         case .put, .get, .list, .remove, .importFile: .owner
-        case .show, .find, .removeField: .owner
+        case .compareBackup, .checkBackup, .recordBackup, .verifyBackup, .renameFactor: .owner
+        case .show, .find, .removeField, .removePrefix, .renamePrefix, .history, .undo, .rename, .purge: .owner
         case .putDocument, .getDocument, .listDocuments, .removeDocument, .viewDocument: .owner
         case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .owner
         case .signIn, .checkIn, .sync: .owner
@@ -40,7 +41,7 @@ extension Request.Operation {
     }
 
     /// Whether the log notes it. Looking and everyday use would crowd out what matters.
-    var isLogged: Bool { need == .factors || self == .backup || access == .root }
+    var isLogged: Bool { need == .factors || self == .backup || self == .renameFactor || access == .root }
 }
 
 extension Settings {

@@ -7,6 +7,8 @@ import Synchronization
 final class Connection: Sendable {
     /// The client's user, from the kernel.
     let uid: uid_t
+    /// The client's process. It is 0 if that is in another PID namespace.
+    let pid: pid_t
     private let channel: Channel
     private let wakeUp: Bell
     private let interruption = Mutex<MortiseError?>(nil)
@@ -16,7 +18,7 @@ final class Connection: Sendable {
     init(_ socket: Descriptor) throws {
         wakeUp = try Bell()
         channel = Channel(socket, interrupt: wakeUp.descriptor)
-        uid = try channel.peer().uid
+        (uid, pid) = try channel.peer()
     }
 
     /// True unless the request is known to have brought no secret and reached no vault.

@@ -7,7 +7,7 @@ import MortiseWire
 /// The agent's main thread: it accepts connections, and sleeps until something happens.
 struct Server {
     private let agent: Agent
-    private let lock: Descriptor
+    private let lock: AgentLock
     private let listeners: [Listener]
     private let signals: Descriptor
     private let socketChanges: Descriptor?
@@ -20,7 +20,7 @@ struct Server {
         // Every user must reach the system agent's socket, but nothing else of its.
         try Files.makeFolder(Files.parent(of: layout.socket), mode: isSystem ? 0o755 : 0o700)
         try Files.makeFolder(layout.state)
-        lock = try Self.claim(layout)
+        lock = try AgentLock(layout)
         try layout.recordOwner()
         // The main socket is made last, since whoever waits for the agent looks for that.
         let mode: mode_t = isSystem ? 0o666 : 0o600
@@ -68,18 +68,6 @@ struct Server {
         agent.shutDown()
         // Other threads may be in the middle of anything, so exit handlers must not run.
         _exit(0)
-    }
-
-    private static func claim(_ layout: Layout) throws -> Descriptor {
-        let lock = try Descriptor(path: layout.agentLock, flags: O_RDONLY | O_CREAT | O_NOFOLLOW)
-        // An agent that no longer answers is on its way out, and is given a moment.
-        for _ in 0..<250 {
-            if try lock.tryLock() { return lock }
-            if (try? UnixSocket.connect(to: layout.socket)) != nil { break }
-            Machine.pause(milliseconds: 20)
-        }
-        throw MortiseError(
-            .failed, "Another agent is already running in \(layout.state).", remedy: .advice("Stop it first."))
     }
 
     private static func takeSignals() throws -> Descriptor {

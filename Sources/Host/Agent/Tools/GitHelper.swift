@@ -12,6 +12,7 @@ struct GitHelper {
 
     let vault: UnlockedVault
     let credential: GitCredential
+    let changes: ChangeLog
     let tell: (String) -> Void
 
     /// The lines for git. With none it goes on to ask.
@@ -42,7 +43,7 @@ struct GitHelper {
         }
         let own = try usersOwn().logins.first
         let isUsersOwn = own?.username != nil && own?.password?.matches(password) == true
-        try vault.revise(startingWith: credential.folder) { records, isTaken in
+        let made = try vault.revise(startingWith: credential.folder) { records, isTaken in
             if let record = records.first(where: isMadeForThis) {
                 let isSame = Self.secretFields.allSatisfy { field in
                     secrets[field].map { record[field]?.matches($0) == true } ?? (record[field] == nil)
@@ -60,6 +61,7 @@ struct GitHelper {
             let identity = ["username": username, Self.mark: credential.service]
             return [.write(name, fields: identity.merging(secrets) { first, _ in first })]
         }
+        log(made)
     }
 
     func erase() throws {
@@ -67,13 +69,14 @@ struct GitHelper {
         func wasRefused(_ password: Secret?) -> Bool {
             password.map { credential.password?.matches($0) ?? true } ?? false
         }
-        try vault.revise(startingWith: credential.folder) { records, _ in
+        let made = try vault.revise(startingWith: credential.folder) { records, _ in
             records.filter { isMadeForThis($0) && wasRefused($0["password"]) }.map { record in
                 let rest = record.fields(replacing: Self.secretFields, by: [:])
                 let hasAdditions = rest.keys.contains { $0 != "username" && $0 != Self.mark }
                 return hasAdditions ? .write(record.name, fields: rest) : .remove(record.name)
             }
         }
+        log(made)
         if credential.password != nil, let own = try usersOwn().logins.first(where: { wasRefused($0.password) }) {
             tell(
                 "The server refused the password of your record \(own.name.quoted), which was left as it is. "
@@ -87,6 +90,15 @@ struct GitHelper {
             return nil
         }
         return GitCredential.answer(attributes)
+    }
+
+    private func log(_ made: [Revision]) {
+        for revision in made {
+            switch revision {
+            case .write(let name, _): changes.add("wrote the record \(name: name) for git")
+            case .remove(let name): changes.add("removed the record \(name: name) for git")
+            }
+        }
     }
 
     private func isMadeForThis(_ record: PlainRecord) -> Bool {

@@ -10,20 +10,23 @@ struct ToolDesk {
     let request: Request
     let connection: Connection
     let output: Download
+    let changes: ChangeLog
 
     func code() throws {
         let field = try request.required(.field)
-        try output.write(OneTimeCode(record.field(field), from: field).code(at: Machine.wallTime))
+        try output.write(OneTimeCode(record.field(namedIn: request), from: field).code(at: Machine.wallTime))
     }
 
     func generate() throws {
         let recipe = try PasswordRecipe(length: request.text(.passwordLength), alphabet: request.text(.alphabet))
         let field = try request.required(.field)
-        guard !request.has(.ifAbsent) else { return try record.set(field, to: recipe.generate(), ifAbsent: true) }
-        // Nobody has seen the new one yet, and the site will ask for the old one before it takes it.
-        if let kept = try record.supersede(field, with: recipe.generate()) {
+        if request.has(.ifAbsent) {
+            try record.set(field, to: recipe.generate(), ifAbsent: true)
+        } else if let kept = try record.supersede(field, with: recipe.generate()) {
+            // Nobody has seen the new one yet, and the site will ask for the old one before it takes it.
             tell("The old value is kept as the field \(kept.quoted).")
         }
+        changes.add("generated the field \(name: field) of the record \(name: try request.required(.name))")
     }
 
     /// Lasts as long as a secret may stay on the clipboard. Its client lets go when it ends, however it does.
@@ -40,7 +43,7 @@ struct ToolDesk {
 
     var git: GitHelper? {
         request.bytes(.credential).flatMap(GitCredential.init).map {
-            GitHelper(vault: vault, credential: $0, tell: tell)
+            GitHelper(vault: vault, credential: $0, changes: changes, tell: tell)
         }
     }
 

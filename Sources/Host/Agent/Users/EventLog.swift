@@ -1,21 +1,29 @@
 import Glibc
 import MortiseCore
 import MortiseWire
-import Synchronization
 
-/// What happened to one vault. Its only free text is what plugins print and why a check-in failed, so no label or record name can get in.
+/// What happened to one vault. No label gets in, and the name of a record, field or document only encrypted.
 final class EventLog: Sendable {
-    private let path: String
-    private let writing = Mutex(())
+    /// Stands on both sides of an encrypted name. Everywhere else in a line it is escaped.
+    static let tokenMark: Character = "\t"
 
-    init(path: String) { self.path = path }
+    private let events: LogFile
+    /// Apart, so that no number of writes pushes out an unlock or a miss.
+    private let changes: LogFile
+
+    /// `stem` is the path of its files, without their endings.
+    init(stem: String) {
+        events = LogFile(path: stem + ".log")
+        changes = LogFile(path: stem + ".changes")
+    }
 
     func add(_ event: VaultEvent) {
         switch event {
         case .provisioned: append("vault created")
         case .recovered: append("recovered with the recovery key")
         case .rebound(let protection): append("moved to a device key in \(protection.rawValue)")
-        case .opened(let way, let purpose, _): append("\(purpose) by \(way)")
+        case .opened(let way, let purpose, let factors):
+            append("\(purpose) by \(way), with \(factors.map { "\($0.kind) \($0.id)" }.joined(separator: " and "))")
         case .missed(let kind, let id): append("wrong secret for \(kind) \(id)")
         case .enrolled(let kind, let id): append("enrolled \(kind) \(id)")
         case .removed(let kind, let id): append("removed \(kind) \(id)")
@@ -34,7 +42,8 @@ final class EventLog: Sendable {
         case .synchronized(let summary): append("synchronized: \(summary)")
         case .revoked: append("this device was revoked by its authority")
         case .erased:
-            writing.withLock { _ in for file in [path + ".old", path] { try? Files.remove(file) } }
+            events.erase()
+            changes.erase()
             append("vault destroyed")
         }
     }
@@ -53,20 +62,20 @@ final class EventLog: Sendable {
         }
     }
 
-    /// The lines that are kept, oldest first.
-    func contents() throws -> [Secret] {
-        try writing.withLock { _ in
-            try [path + ".old", path].compactMap { try Files.read($0, upTo: 2 * Limits.logBytes) }
+    /// Notes a write or a removal. `parts` are plain text and encrypted names by turns.
+    func add(change parts: [String]) { changes.append(parts.map(\.inert).joined(separator: String(Self.tokenMark))) }
+
+    /// The lines that are kept, oldest first. They are merged, not sorted, since the clock may have been set back.
+    func lines() throws -> [LogFile.Line] {
+        var pending = try changes.lines()[...]
+        var merged: [LogFile.Line] = []
+        for event in try events.lines() {
+            let earlier = pending.prefix { ($0.time, $0.microseconds) < (event.time, event.microseconds) }
+            merged += earlier + [event]
+            pending = pending.dropFirst(earlier.count)
         }
+        return merged + pending
     }
 
-    /// Best effort: a log that cannot be written must not stop an unlock.
-    private func append(_ text: String) {
-        let line = "\(Machine.wallTime.timestamp) \(text.inert)\n"
-        try? writing.withLock { _ in
-            try Files.makeFolder(Files.parent(of: path))
-            if try Files.size(of: path) ?? 0 >= Limits.logBytes { try Files.rename(path, to: path + ".old") }
-            try Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW).write(line)
-        }
-    }
+    private func append(_ text: String) { events.append(text.inert) }
 }

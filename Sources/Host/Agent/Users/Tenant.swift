@@ -32,7 +32,7 @@ final class Tenant: Sendable {
         tpm = settings.tpm
         authority = WebAuthority(named: try? settings.namedAuthority.get())
         views = Views(slot: slot, owner: uid, settings: settings)
-        log = EventLog(path: "\(settings.layout.logs)/\(slot).log")
+        log = EventLog(stem: "\(settings.layout.logs)/\(slot)")
         kinds = Kinds(settings: settings, account: account) { [log] in log.add(printed: $1, by: $0) }
     }
 

@@ -25,7 +25,8 @@ struct AgentLink {
         for _ in 1...5 {
             let channel =
                 try request.operation == .checkPlugin
-                ? AgentProgram.startHelper("--check-plugin") : connect(to: socket) ?? start(reaching: socket)
+                ? AgentProgram.startHelper("--check-plugin")
+                : connect(to: socket) ?? start(reaching: socket, for: request.operation)
             guard let version = try greet(channel, with: request) else {
                 Machine.pause(milliseconds: 20)
                 continue
@@ -69,6 +70,11 @@ struct AgentLink {
         throw silence
     }
 
+    /// What a process of its own can do for one command, since it leaves nothing unlocked.
+    private static let servedWithoutSocket: [Request.Operation] = [
+        .backup, .compareBackup, .checkBackup, .recordBackup, .verifyBackup, .status, .factors, .log,
+    ]
+
     private static let notRunning = MortiseError(.inputNeeded, "The vault is locked.", remedy: .unlock)
 
     private var silence: MortiseError {
@@ -99,9 +105,19 @@ struct AgentLink {
         return channel
     }
 
-    private func start(reaching socket: String) throws -> Channel {
+    private func start(reaching socket: String, for operation: Request.Operation) throws -> Channel {
         guard mayStart else { throw Self.notRunning }
         guard !isSystem else { throw silence }
+        if layout.isReadOnly {
+            guard !Self.servedWithoutSocket.contains(operation) else {
+                return try AgentProgram.startHelper("--serve-once")
+            }
+            throw MortiseError(
+                .unavailable, "The agent could not start, since \(layout.state) is read-only, or is not yours.",
+                remedy: .advice(
+                    "Make it writable. Meanwhile `mortise backup FILE` works, and with MORTISE_HOME set to a new folder, "
+                        + "so does `mortise restore FILE`."))
+        }
         do {
             // Commands that start together take turns here, and all but the first then find the agent running.
             try Files.makeFolder(layout.state)

@@ -56,7 +56,11 @@ final class Client {
         defer { Interruption.restoreTerminal() }
         let channel = try begin(request, with: agent ?? AgentLink())
         // A backup has documents in it, and so may be as long in the making.
-        let verb = [Request.Operation.backup: "Backing up", .restore: "Restoring", .adopt: "Moving"][request.operation]
+        let verbs: [Request.Operation: String] = [
+            .backup: "Backing up", .checkBackup: "Checking", .verifyBackup: "Verifying", .restore: "Restoring",
+            .adopt: "Moving",
+        ]
+        let verb = verbs[request.operation]
         let progress = Progress(verb ?? "", if: verb != nil)
         while true {
             switch try nextEvent(on: channel) {

@@ -33,6 +33,16 @@ struct RecoveryKeyOutput {
         }
     }
 
+    /// A shell's `>` empties its file before the command runs, and so even if the command then gives out no key.
+    func noteIfEmptied() {
+        guard path == nil, let output = try? Descriptor.standardOutput.status(), output.isRegularFile,
+            output.st_size == 0
+        else { return }
+        console.note(
+            "If the output's file held your recovery key, the shell has just emptied it. "
+                + "Make a new key with `mortise factor add recovery --recovery-file FILE`, and then a new backup.")
+    }
+
     func write(_ key: Secret, named name: String, watching agent: Descriptor) throws {
         guard !isDiscarded else { throw MortiseError.recoveryKeyDiscarded }
         let isShown = path == nil && Descriptor.standardOutput.isTerminal && !console.isJSON

@@ -22,10 +22,17 @@ struct Command: Sendable {
 
     /// Every command, under the headings of `--help`.
     static let groups: [(heading: String, commands: [Command])] = [
-        ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .show, .list, .find, .edit, .remove]),
-        ("Documents", [.docPut, .docGet, .docOpen, .docList, .docRemove]),
+        ("Every day", [.initialize, .unlock, .lock, .status, .put, .get, .show, .list, .find, .edit, .move, .remove]),
+        ("History", [.history, .undo, .purge]),
+        ("Documents", [.docPut, .docGet, .docOpen, .docList, .docMove, .docRemove, .docHistory, .docUndo, .docPurge]),
         ("For other programs", [.runProgram, .fill, .gitCredential]),
-        ("Factors", [.factorAdd, .factorRemove, .factorList, .factorKinds, .passwd, .rotate, .policyShow, .policySet]),
+        (
+            "Factors",
+            [
+                .factorAdd, .factorRemove, .factorRename, .factorList, .factorKinds, .passwd, .rotate, .policyShow,
+                .policySet,
+            ]
+        ),
         ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .importFile, .export, .destroy]),
         ("Managed vaults", [.signIn, .checkIn, .sync]),
         ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),

@@ -23,12 +23,12 @@ extension Command {
             if file.isTerminal { line.console.note("Type the document, and end it with Ctrl-D.") }
             try Transfer(loan, .toAgent).send(file)
         }
-        guard Descriptor.standardError.isTerminal else { return }
-        line.console.note(try StoredDocument(encoded: result).hasReplaced ? "Replaced the earlier version." : "Stored.")
+        line.console.confirm(
+            try StoredDocument(encoded: result).hasReplaced ? "Replaced the earlier version." : "Stored.")
     }
 
     static let docGet = Command(
-        name: "doc get", operands: ["NAME"], options: [.offset, .length], streams: true,
+        name: "doc get", operands: ["NAME"], options: [.offset, .length, .previous], streams: true,
         surplusAdvice: "It prints the document, so write a file with `mortise doc get NAME > FILE`.",
         summary: "Print a document, or a part of it",
         details: """
@@ -38,13 +38,16 @@ extension Command {
         examples: ["mortise doc get passport.pdf > scan.pdf", "mortise doc get disk.img --offset 4096 --length 512"]
     ) { line in
         let (offset, length) = (try line.byteCount(.offset), try line.byteCount(.length))
-        try Client(line).borrow(Request(.getDocument, [.name: line[0], .offset: offset, .length: length])) {
+        let request = Request(
+            .getDocument, [.name: line[0], .offset: offset, .length: length, .previous: try line.count(.previous)])
+        try Client(line).borrow(request) {
             try Transfer($0, .toClient).receive(into: .standardOutput)
         }
     }
 
     static let docList = Command(
-        name: "doc ls", operands: ["[PREFIX]"], options: [.ifUnlocked], summary: "List documents and their sizes",
+        name: "doc ls", operands: ["[PREFIX]"], options: [.deleted, .ifUnlocked],
+        summary: "List documents and their sizes",
         details: "A pipe gets a line for each: the name, a tab, and the size in bytes.",
         examples: ["mortise doc ls", "mortise doc ls tax/ | cut -f1"]
     ) { line in
@@ -52,7 +55,7 @@ extension Command {
             let parts = text.utf8.split(separator: 9).map { String(decoding: $0, as: UTF8.self) }
             return (parts.first ?? "", parts.last.flatMap { Int($0) } ?? 0)
         }
-        let request = Request(.listDocuments, [.name: line[optional: 0]])
+        let request = Request(.listDocuments, [.name: line[optional: 0], .deleted: line[.deleted]])
         try Client(line).showLines(of: request, as: "documents") {
             JSON(["name": .string(entry($0).name), "size": .number(entry($0).size)])
         } onTerminal: { lines in
@@ -60,11 +63,23 @@ extension Command {
         }
     }
 
+    static let docMove = Command(
+        name: "doc mv", operands: ["OLD", "NEW"], surplusAdvice: "It renames one document at a time.",
+        summary: "Rename a document, with its history", details: "It fails if NEW is taken.",
+        examples: ["mortise doc mv scan.pdf passport.pdf"]
+    ) { line in
+        try Client(line).callUnlocked(Request(.rename, [.name: line[0], .newName: line[1], .document: ""]))
+        line.console.confirm("Renamed.")
+    }
+
     static let docRemove = Command(
-        name: "doc rm", operands: ["NAME"], summary: "Remove a document", examples: ["mortise doc rm passport.pdf"]
+        name: "doc rm", operands: ["NAME"], summary: "Remove a document",
+        details:
+            "It is kept as a former version, and takes its room until it expires or `mortise doc purge` destroys it.",
+        examples: ["mortise doc rm passport.pdf"]
     ) { line in
         try Client(line).callUnlocked(Request(.removeDocument, [.name: line[0]]))
-        if Descriptor.standardError.isTerminal { line.console.note("Removed.") }
+        line.console.confirm("Removed. `mortise doc undo NAME` brings it back.")
     }
 
     static let docOpen = Command(

@@ -42,7 +42,7 @@ extension Command {
                 line.console.note(error.message)
             }
         }
-        if Descriptor.standardError.isTerminal { line.console.note("Stored.") }
+        line.console.confirm("Stored.")
     }
 }
 

@@ -26,7 +26,11 @@ extension Command {
         }
         var request = Request(.addFactor, [.name: line[0], .label: line[.label]])
         for option in line.values(of: .option) { request.add(.option, option) }
-        let factor = try FactorStatus(encoded: Client(line).call(request))
+        let factor: FactorStatus
+        do { factor = try FactorStatus(encoded: Client(line).call(request)) } catch {
+            if line[0] == "recovery" { RecoveryKeyOutput(line).noteIfEmptied() }
+            throw error
+        }
         line.console.add(["factor": StatusView.json(factor)])
         line.console.note("Enrolled \(factor.label.quoted) as \(factor.id).")
         if line.console.hasHandedOver {
@@ -44,6 +48,16 @@ extension Command {
         let factor = try FactorStatus(encoded: Client(line).call(Request(.removeFactor, [.name: line[0]])))
         line.console.note(
             "Removed \(factor.label.quoted) (\(factor.id)). It opens nothing that is written from now on.")
+    }
+
+    static let factorRename = Command(
+        name: "factor rename", operands: ["ID|LABEL", "LABEL"], surplusAdvice: "Put quotes around a label with spaces.",
+        summary: "Give a factor another label", examples: ["mortise factor rename \"Blue key\" \"Spare key\""]
+    ) { line in
+        let request = Request(.renameFactor, [.name: line[0], .label: line[1]])
+        let factor = try FactorStatus(encoded: Client(line).callUnlocked(request))
+        line.console.add(["factor": StatusView.json(factor)])
+        line.console.note("\(factor.id) is now \(factor.label.quoted).")
     }
 
     static let factorList = Command(

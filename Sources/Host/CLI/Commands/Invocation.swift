@@ -105,6 +105,17 @@ struct Invocation {
 
     subscript(option: Option) -> String? { values(of: option).first }
 
+    /// The value of an option that counts from 1, checked before the person is asked to unlock.
+    func count(_ option: Option) throws -> String? {
+        guard let text = self[option] else { return nil }
+        guard let number = Int(text), number > 0 else {
+            throw MortiseError(
+                .badInput, "\(option.rawValue) takes a number of 1 or more, and \(text.quoted) is not one.",
+                remedy: .advice("Use digits alone, such as 2."))
+        }
+        return text
+    }
+
     func has(_ option: Option) -> Bool { self[option] != nil }
 
     func values(of option: Option) -> [String] { options.filter { $0.option == option }.map(\.value) }

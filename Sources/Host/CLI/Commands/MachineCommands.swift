@@ -29,7 +29,10 @@ extension Command {
 
     static let log = Command(
         name: "log", summary: "Show what happened to the vault",
-        details: "Unlocks, misses and changes, in UTC. No secret, label or record name is ever logged.",
+        details: """
+            Unlocks with the ID of each factor, misses, and which program wrote or removed what, in UTC. No secret or label
+            is logged. Names are logged encrypted, and are shown only while the vault is unlocked.
+            """,
         examples: ["mortise log | tail"]
     ) { line in
         try Client(line).showLines(of: Request(.log), as: "events") { entry in

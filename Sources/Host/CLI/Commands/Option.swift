@@ -18,6 +18,13 @@ enum Option: String, Sendable {
     case force = "--force"
     case reveal = "--reveal"
     case ifUnlocked = "--if-unlocked"
+    case previous = "--previous"
+    case deleted = "--deleted"
+    case recursive = "-r"
+    case all = "--all"
+    case into = "--into"
+    case keep = "--keep"
+    case verify = "--verify"
     case offset = "--offset"
     case length = "--length"
     case named = "--named"
@@ -52,12 +59,13 @@ enum Option: String, Sendable {
         case .user, .account, .encoding: "NAME"
         case .authority: "URL"
         case .authorityKey: "KEY"
-        case .offset, .length: "N"
+        case .offset, .length, .previous, .keep: "N"
+        case .into: "DIR"
         case .alphabet: "CHARACTERS"
         case .env: "VAR[:FIELD]=NAME"
         case .softwareKey, .reset, .ifAbsent, .named, .dryRun, .generate, .code, .clip, .yes, .wrongSecret: nil
         case .dropFactors, .json, .help, .version: nil
-        case .allowEmpty, .force, .reveal, .ifUnlocked: nil
+        case .allowEmpty, .force, .reveal, .ifUnlocked, .deleted, .recursive, .all, .verify: nil
         }
     }
 
@@ -80,6 +88,13 @@ enum Option: String, Sendable {
         case .force: "Change even one of Mortise's own records, under mortise/"
         case .reveal: "Show every value, passwords too"
         case .ifUnlocked: "List nothing, rather than prompt or start an agent"
+        case .previous: "Use a former version; 1 is the one before the last change"
+        case .deleted: "List what was removed, and can be brought back"
+        case .recursive: "Act on every record whose name starts with the prefix given"
+        case .all: "Purge every record and document"
+        case .into: "Write a dated backup into DIR, if anything has changed"
+        case .keep: "How many of this vault's backups to keep there"
+        case .verify: "Read the backup through with the recovery key, and write nothing"
         case .recoveryFile: "Write the recovery key to FILE, which must be new"
         case .generate: "Store a new random password, and read nothing"
         case .length: "How many characters to generate, or bytes to print"

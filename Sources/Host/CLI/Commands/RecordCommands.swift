@@ -53,7 +53,7 @@ extension Command {
     }
 
     static let get = Command(
-        name: "get", operands: ["NAME", "[FIELD]"], options: [.code, .clip], streams: true,
+        name: "get", operands: ["NAME", "[FIELD]"], options: [.code, .clip, .previous], streams: true,
         summary: "Print or copy a value",
         details: """
             FIELD is password unless you name another, and with --code it is totp. A pipe gets the exact bytes; a terminal,
@@ -61,12 +61,14 @@ extension Command {
             """,
         examples: [
             "mortise get mail --clip", "mortise get mail username", "mortise get mail totp --code",
-            "mortise get ssh key | ssh-add -",
+            "mortise get ssh key | ssh-add -", "mortise get mail --previous 1",
         ]
     ) { line in
         let (clipboard, isCode) = (try ClipboardCopy(for: line), line.has(.code))
         let field = line[optional: 1] ?? (isCode ? "totp" : defaultField)
-        let value = try Client(line).collect(Request(isCode ? .code : .get, [.name: line[0], .field: field]))
+        let request = Request(
+            isCode ? .code : .get, [.name: line[0], .field: field, .previous: try line.count(.previous)])
+        let value = try Client(line).collect(request)
         if let clipboard { return try clipboard.copy(value) }
         try line.console.show(
             ByteWriter.secret { text in
@@ -76,10 +78,11 @@ extension Command {
     }
 
     static let list = Command(
-        name: "ls", operands: ["[PREFIX]"], options: [.ifUnlocked], summary: "List the names of records",
-        examples: ["mortise ls", "mortise ls work/"]
+        name: "ls", operands: ["[PREFIX]"], options: [.deleted, .ifUnlocked], summary: "List the names of records",
+        examples: ["mortise ls", "mortise ls work/", "mortise ls --deleted"]
     ) { line in
-        try Client(line).showLines(of: Request(.list, [.name: line[optional: 0]]), as: "names", JSON.string)
+        try Client(line).showLines(
+            of: Request(.list, [.name: line[optional: 0], .deleted: line[.deleted]]), as: "names", JSON.string)
     }
 
     static let show = Command(
@@ -105,14 +108,48 @@ extension Command {
         try Client(line).showLines(of: Request(.find, [.name: line[0]]), as: "names", JSON.string)
     }
 
+    static let move = Command(
+        name: "mv", operands: ["OLD", "NEW"], options: [.recursive, .force],
+        surplusAdvice: "It renames one record, or with -r one prefix, at a time.",
+        summary: "Rename a record, with its history",
+        details: """
+            It fails if NEW is taken. With -r, OLD and NEW are prefixes: every record that `mortise ls OLD` lists is
+            renamed, or none is.
+            """,
+        examples: ["mortise mv mail work/mail", "mortise mv -r work/ old-job/"]
+    ) { line in
+        let request = Request(line.has(.recursive) ? .renamePrefix : .rename, [.name: line[0], .newName: line[1]])
+        let result = try Client(line).callUnlocked(request)
+        guard line.has(.recursive) else { return line.console.confirm("Renamed.") }
+        let count = try Count(encoded: result).value
+        line.console.add(["records": .number(count)])
+        line.console.confirm("Renamed \(count.counting("record")).")
+    }
+
     static let remove = Command(
-        name: "rm", operands: ["NAME", "[FIELD]"], options: [.force],
-        surplusAdvice: "It removes one record at a time.",
-        summary: "Remove a record, or one of its fields", examples: ["mortise rm mail", "mortise rm mail notes"]
+        name: "rm", operands: ["NAME", "[FIELD]"], options: [.recursive, .force],
+        surplusAdvice: "It removes one record, or with -r one prefix, at a time.",
+        summary: "Remove a record, or one of its fields",
+        details: """
+            What it removes is kept as a former version, which `mortise undo` brings back and `mortise purge` destroys.
+            With -r, NAME is a prefix: every record that `mortise ls NAME` lists is removed, or none is.
+            """,
+        examples: ["mortise rm mail", "mortise rm mail notes", "mortise rm -r old-job/"]
     ) { line in
         let field = line[optional: 1]
-        try Client(line).callUnlocked(Request(field == nil ? .remove : .removeField, [.name: line[0], .field: field]))
-        if Descriptor.standardError.isTerminal { line.console.note("Removed.") }
+        guard line.has(.recursive) else {
+            try Client(line).callUnlocked(
+                Request(field == nil ? .remove : .removeField, [.name: line[0], .field: field]))
+            return line.console.confirm("Removed. `mortise undo NAME` brings it back.")
+        }
+        guard field == nil else {
+            throw MortiseError(
+                .badInput, "`rm -r` takes one prefix, and no field.", remedy: .advice("Run `mortise help rm`."))
+        }
+        let count = try Count(encoded: Client(line).callUnlocked(Request(.removePrefix, [.name: line[0]]))).value
+        line.console.add(["records": .number(count)])
+        line.console.confirm(
+            "Removed \(count.counting("record")). `mortise ls --deleted` lists what can be brought back.")
     }
 
     static let export = Command(

@@ -27,13 +27,7 @@ extension Command {
         request.set(.discardsOutput, if: keyOutput.isDiscarded)
         let status: VaultStatus
         do { status = try VaultStatus(encoded: Client(line).call(request)) } catch {
-            if let output = try? Descriptor.standardOutput.status(), output.st_mode & S_IFMT == S_IFREG,
-                output.st_size == 0, MortiseError(error).hint == Remedy.destroyFirst.hint
-            {
-                line.console.note(
-                    "If the output's file held your recovery key, the shell has just emptied it. "
-                        + "Make a new key with `mortise factor add recovery`, and then a new backup.")
-            }
+            if MortiseError(error).hint == Remedy.destroyFirst.hint { keyOutput.noteIfEmptied() }
             throw error
         }
         line.console.note("The vault is made, and unlocked. Store something with `mortise put NAME`.")
@@ -43,6 +37,7 @@ extension Command {
                 : "It is a managed vault: its authority can read the data, and revoke this device. "
                     + StatusView.expiry(of: status))
         line.console.note(StatusView.protection(of: status))
+        if let reminder = status.backupReminder { line.console.note("\(reminder.message) \(reminder.hint ?? "")") }
     }
 
     static let unlock = Command(
@@ -113,27 +108,6 @@ extension Command {
         guard status.protection != .software else { return }
         line.console.note(
             "Copies of the disk from before can still be guessed at. If there are any, run `mortise passwd`.")
-    }
-
-    static let backup = Command(
-        name: "backup", operands: ["FILE"],
-        summary: "Write an encrypted backup, which the recovery key opens",
-        details: """
-            It holds the records, the documents, the policy and the recovery wrapper. FILE is replaced only if it is a
-            backup of this vault, and only once the new one is complete. - is standard output.
-            A restored vault counts as the same one, so if you use both, give each a FILE of its own.
-            """,
-        examples: ["mortise backup /media/stick/vault.backup"]
-    ) { line in
-        let file = try BackupFile(path: line[0], console: line.console)
-        let summary = try BackupSummary(encoded: Client(line).callUnlocked(Request(.backup), output: file.write))
-        let path = try file.finish(isPartial: summary.damage != nil)
-        if let damage = summary.damage {
-            throw MortiseError(.damaged, "\(damage.message) The rest is in \(path).", remedy: damage.remedy)
-        }
-        let contents = "\(summary.records.counting("record")) and \(summary.documents.counting("document"))"
-        line.console.note("The backup is written, with \(contents). Only the present recovery key opens it.")
-        line.console.add(["records": .number(summary.records), "documents": .number(summary.documents)])
     }
 
     static let restore = Command(

@@ -16,6 +16,9 @@ final class Console {
     /// Tells the person something, on standard error.
     func note(_ text: String) { try? Descriptor.standardError.write(text.inert + "\n") }
 
+    /// Says that all went well, but only at a terminal, where silence would leave the person in doubt.
+    func confirm(_ text: String) { if Descriptor.standardError.isTerminal { note(text) } }
+
     /// Adds to the JSON document.
     func add(_ members: KeyValuePairs<String, JSON>) { self.members += members.map { ($0, $1) } }
 

@@ -29,6 +29,11 @@ enum StatusView {
         rows.append(["Opens with", status.ways.joined(separator: ", ")])
         rows.append(["Device key", keeper(status.protection)])
         rows.append(["Idle lock", status.idleLockSeconds.map { "after \($0.asTimeSpan)" } ?? "never"])
+        if let reminder = status.backupReminder {
+            rows += [["Backup", reminder.message], ["", reminder.hint ?? ""]]
+        } else if let time = lastBackup(of: status) {
+            rows.append(["Backup", time + (status.hasChangedSinceBackup ? ", with changes since" : "")])
+        }
         if status.isFollowingPaused {
             rows.append(["Following", "paused: a login password missed"])
             rows.append(["", hintAfterDrift(isManaged: status.managed != nil)])
@@ -61,6 +66,7 @@ enum StatusView {
             "expiresAt": JSON(status.managed?.expiresAt.timestamp),
             "authority": JSON(status.managed?.authority), "account": JSON(status.managed?.account),
             "device": JSON(status.managed?.device),
+            "lastBackup": JSON(lastBackup(of: status)),
             "ways": .array(status.ways.map(JSON.string)),
             "followingPaused": .bool(status.isFollowingPaused),
             "factors": .array(status.factors.map(json)),
@@ -73,6 +79,10 @@ enum StatusView {
             "state": .string(factor.state.rawValue), "reason": JSON(factor.reason), "triesLeft": JSON(factor.triesLeft),
             "retryAfter": JSON(factor.retryAfter), "login": .bool(factor.vouchesForLogin),
         ])
+    }
+
+    private static func lastBackup(of status: VaultStatus) -> String? {
+        status.lastBackup.map { Duration.seconds($0).timestamp }
     }
 
     private static func keeper(_ protection: DeviceProtection) -> String {

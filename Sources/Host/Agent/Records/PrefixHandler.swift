@@ -1,0 +1,51 @@
+import MortiseCore
+import MortiseWire
+
+/// Serves `rm -r` and `mv -r`, each of which changes all the records whose names start with a prefix, or none.
+struct PrefixHandler {
+    let vault: UnlockedVault
+    let request: Request
+    let connection: Connection
+    let changes: ChangeLog
+
+    func remove() throws -> Count {
+        let prefix = try request.required(.name)
+        let names = try names(startingWith: prefix)
+        try vault.removeRecords(names)
+        changes.add("removed \(plain: names.count.counting("record")) under \(name: prefix)")
+        return Count(names.count)
+    }
+
+    func rename() throws -> Count {
+        let old = try request.required(.name)
+        let new = try request.required(.newName)
+        let names = try names(startingWith: old)
+        let length = try Name(old, as: "prefix").bytes.count
+        let pairs = names.map { name in
+            (old: name, new: new + String(decoding: name.utf8.dropFirst(length), as: UTF8.self))
+        }
+        for pair in pairs { try request.checkMayChange(pair.new) }
+        try vault.renameRecords(pairs)
+        changes.add("renamed \(plain: pairs.count.counting("record")) under \(name: old) to \(name: new)")
+        return Count(pairs.count)
+    }
+
+    /// Mortise's own records are passed over, so that `rm -r m` neither takes them nor asks for force.
+    private func names(startingWith prefix: String) throws -> [String] {
+        guard !prefix.isEmpty else {
+            throw MortiseError(
+                .badInput, "The prefix is empty, and so would match every record. Nothing was changed.",
+                remedy: .advice("Give the start of the names, such as work/."))
+        }
+        let found = try vault.names(startingWith: prefix)
+        guard let first = found.first else {
+            throw MortiseError(.notFound, "No record's name starts with \(prefix.quoted).", remedy: .listRecords)
+        }
+        let allowed = found.filter(request.mayChange)
+        if allowed.isEmpty { try request.checkMayChange(first) }
+        if allowed.count < found.count {
+            try connection.send(.notice("Mortise's own records, under \(ownRecordPrefix), are left as they are."))
+        }
+        return allowed
+    }
+}

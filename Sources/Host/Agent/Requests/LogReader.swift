@@ -1,0 +1,27 @@
+import MortiseCore
+
+/// Serves `log`. The names of records and documents are decrypted only while the vault is unlocked.
+struct LogReader {
+    let tenant: Tenant
+    let connection: Connection
+
+    func send(to output: Download) throws {
+        let vault = try? tenant.vault().unlocked()
+        // A client that stalls must not keep names in memory past a lock.
+        let watch = vault?.onLock { [connection] in connection.interrupt(with: .locked) }
+        defer { extendLifetime(watch) }
+        for line in try tenant.log.lines() {
+            let parts = line.text.split(separator: EventLog.tokenMark, omittingEmptySubsequences: false)
+            let shown = parts.enumerated().map { position, part in
+                position.isMultiple(of: 2) ? String(part) : name(for: part, in: vault)
+            }
+            try output.write("\(line.time) \(shown.joined().inert)\n")
+        }
+        try output.flush()
+    }
+
+    private func name(for token: Substring, in vault: UnlockedVault?) -> String {
+        guard let vault else { return "(unlock to see the name)" }
+        return (try? vault.name(forLogToken: String(token))).map { "\"\($0)\"" } ?? "(name not known)"
+    }
+}

@@ -1,0 +1,37 @@
+import MortiseCore
+
+/// Logs what one request has written or removed, and for which program.
+struct ChangeLog {
+    /// A phrase such as "removed the record \(name: name)", whose names are encrypted before they are logged.
+    struct Phrase: ExpressibleByStringInterpolation, StringInterpolationProtocol {
+        typealias StringInterpolation = Phrase
+
+        /// Plain text and names by turns.
+        fileprivate var parts = [""]
+
+        init(literalCapacity _: Int, interpolationCount _: Int) {}
+
+        init(stringLiteral text: String) { parts = [text] }
+
+        init(stringInterpolation: Phrase) { self = stringInterpolation }
+
+        mutating func appendLiteral(_ text: String) { parts[parts.count - 1] += text }
+
+        mutating func appendInterpolation(plain text: String) { appendLiteral(text) }
+
+        mutating func appendInterpolation(name: String) { parts += [name, ""] }
+    }
+
+    let tenant: Tenant
+    let connection: Connection
+
+    /// A purge can be made while the vault is locked, and is then logged without the name.
+    func add(_ phrase: Phrase) {
+        let vault = try? tenant.openedVault?.unlocked()
+        var parts = phrase.parts.enumerated().map { position, part in
+            position.isMultiple(of: 2) ? part : (try? vault?.logToken(for: part)) ?? ""
+        }
+        parts[0] = "\(CallingProgram.describe(behind: connection)) \(parts[0])"
+        tenant.log.add(change: parts)
+    }
+}
