@@ -168,3 +168,15 @@ def test_unknown_operations_and_attributes_are_ignored_and_an_empty_line_ends_th
         process.stdin.write(SITE.encode() + b"\n")
         process.stdin.flush()
         assert process.wait(PATIENCE) == 0 and process.stdout.read() == b"username=a\npassword=b\n"
+
+
+def test_rule_27_what_git_replaces_or_erases_can_be_undone(vault):
+    name, first = "git/example.org/a", "username=a\npassword=one\n"
+    helper(vault, "store", SITE + first)
+    helper(vault, "store", f"{SITE}username=a\npassword=two\n")
+    vault.run("undo", name)
+    assert helper(vault, "get", SITE) == first
+    helper(vault, "erase", SITE)
+    assert helper(vault, "get", SITE) == ""
+    vault.run("undo", name)
+    assert helper(vault, "get", SITE) == first

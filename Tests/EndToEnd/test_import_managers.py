@@ -287,3 +287,13 @@ def test_an_import_neither_changes_nor_forges_mortises_own_records(vault):
         name: "mine",
         f"{name} (2)": "another vault's",
     }
+
+
+def test_rule_27_an_import_replaces_nothing_and_a_name_that_it_reuses_can_be_undone(vault):
+    for name in ["kept", "removed"]:
+        save(vault, name, password="mine")
+    vault.run("rm", "removed")
+    take(vault, "title,password\nkept,theirs\nremoved,theirs\n")
+    assert [vault.get(name) for name in ["kept", "kept (2)", "removed"]] == [b"mine", b"theirs", b"theirs"]
+    vault.run("undo", "removed")
+    assert (vault.get("removed"), vault.get("removed", "--previous", "1")) == (b"mine", b"theirs")
