@@ -54,7 +54,10 @@ def test_rule_7_a_vault_at_its_quota_takes_no_more_and_does_all_else(machine):
     alice.run("put", "large0", input=VALUE)
     alice.fails("failed", "put", "more", input=VALUE)
     alice.run("rm", "large1")
-    # A former version counts until it is purged.
+
+    # Back at the first quota, the former version counts until it is purged.
+    start(machine, vaultMiB=4)
+    alice.run("unlock", secret=PASSWORD)
     assert "purge" in alice.fails("failed", "put", "more", input=VALUE)["hint"]
     alice.run("purge", "large1", secret=PASSWORD)
     alice.run("put", "more", input=VALUE)
