@@ -10,7 +10,7 @@ struct BackupHandler {
     /// With `dry-run` it sends nothing, and so only looks for damage.
     func backUp(to output: Download) throws -> BackupSummary {
         try vault.backUp { part in
-            try request.has(.dryRun) ? connection.checkWanted() : output.write(Secret(copying: part))
+            try request.has(.dryRun) ? connection.checkWanted() : part.withUnsafeBytes(output.write)
         }
     }
 

@@ -9,6 +9,7 @@ final class BackupDraft {
 
     private let folder: String
     private var file: Descriptor?
+    private var size = 0
 
     init(in folder: String) { self.folder = folder }
 
@@ -26,7 +27,12 @@ final class BackupDraft {
         }
     }
 
-    func write(_ bytes: Secret) throws { try opened().write(bytes) }
+    func write(_ bytes: Secret) throws {
+        try opened().write(bytes)
+        // The disk works while the rest is made, so that the sync has little to wait for. A failure shows there.
+        if (size + bytes.count) >> 21 > size >> 21 { try? opened().startSavingWholeMiB() }
+        size += bytes.count
+    }
 
     /// Makes sure that all of it is on the disk.
     func sync() throws { try opened().sync() }
