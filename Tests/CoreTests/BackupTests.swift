@@ -65,6 +65,21 @@ import Testing
         try bench.vault.relation(toBackupStartingWith: Secret(copying: backup.prefix(BackupOrigin.length)))
     }
 
+    @Test func rule28_aVaultThatDamageHasCostAValueReplacesNoEarlierBackup() throws {
+        for number in 1...3 { try bench.put("other", "\(number)") }
+        let earlier = try bench.backUp()
+        try bench.damage("value", of: "fields", where: part(of: 1))
+        try bench.open()
+        try bench.put("other", "4")
+        let ofDamaged = try lockedBackup(of: bench).bytes
+        try bench.open()
+        try bench.vault.unlocked().record("mail").remove()
+        for number in 5...12 { try bench.put("other", "\(number)") }
+        let later = try bench.backUp()
+        #expect(
+            try [earlier, ofDamaged, later].map { try relation(of: $0, to: bench) } == [.diverged, .diverged, .current])
+    }
+
     private func lockedBackup(of bench: Bench) throws -> (bytes: [UInt8], summary: BackupSummary) {
         try bench.vault.lock()
         var bytes: [UInt8] = []

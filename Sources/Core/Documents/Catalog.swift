@@ -120,7 +120,10 @@ struct Catalog {
         var former = row
         former.tag = tag(of: name)
         // Damage that the person has dealt with must not make every later backup count as partial.
-        if head(in: row) == nil { former.checksum = nil }
+        if head(in: row) == nil {
+            former.checksum = nil
+            try history.table.lineage.forget()
+        }
         try history.keep(.document(former), isRemoval: isRemoval)
     }
 

@@ -121,6 +121,7 @@ struct Records {
         former.tag = cipher.tag(of: name)
         // Damage that the person has dealt with must not make every later backup count as partial.
         former.checksum = fields.map { _ in Checksum.ofRecord(row.id, head: row.key, values: values) }
+        if fields == nil { try table.lineage.forget() }
         try history.keep(.record(former), isRemoval: isRemoval)
     }
 

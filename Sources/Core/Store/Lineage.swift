@@ -9,8 +9,6 @@ struct Lineage {
 
     let database: Database
 
-    static func newBranch() -> [UInt8] { .random(count: identifierBytes) }
-
     /// The state now. Nil in format 1, and where a bad page hides it.
     func current() throws -> ContentState? { try states(upTo: 1).first }
 
@@ -23,18 +21,24 @@ struct Lineage {
         } ?? []
     }
 
-    /// Counts a change, within its transaction.
-    func advance(in branch: [UInt8]) throws {
+    /// Counts a change, within its transaction. Unless `branch` is the newest, it starts a new one. Returns the one used.
+    @discardableResult
+    func advance(along branch: [UInt8] = []) throws -> [UInt8] {
         try database.run(
             """
             UPDATE lineage SET changes = changes + 1 WHERE number = (SELECT max(number) FROM lineage) AND branch = ?
             """, .blob(branch))
-        guard database.changedRows == 0 else { return }
-        try inherit([ContentState(branch: branch, changes: 1)])
+        guard database.changedRows == 0 else { return branch }
+        let new = [UInt8].random(count: identifierBytes)
+        try inherit([ContentState(branch: new, changes: 1)])
         try database.run(
             "DELETE FROM lineage WHERE number <= (SELECT max(number) FROM lineage) - ?",
             .integer(Int64(Self.keptBranches)))
+        return new
     }
+
+    /// Ends the descent from every earlier state, once damage has cost something that their backups may still hold.
+    func forget() throws { try database.run("DELETE FROM lineage WHERE 1") }
 
     /// Adds states, given the newest first, that a new database descends from.
     func inherit(_ states: [ContentState]) throws {

@@ -62,6 +62,6 @@ enum Schema {
                 "UPDATE documents SET checksum = ? WHERE number = ?", .optional(row.checksum), .integer(row.number))
         }
         if let row = try? Store.row(in: database) { try table.notes.noteRescue(row.rescue) }
-        try Lineage(database: database).advance(in: Lineage.newBranch())
+        try Lineage(database: database).advance()
     }
 }

@@ -2,7 +2,7 @@ extension Store {
     /// Replaces a database that has bad pages with one made of every row that can be read, and opens that.
     ///
     /// It moves only ciphertext. A record or document whose row is lost gets an empty one, which rotation then sets aside and
-    /// reports. The old file is kept beside the new, so that nothing vanishes.
+    /// reports. The old file is kept beside the new, so that nothing vanishes. The new one descends from no backup.
     func rebuilt() throws -> Store {
         let folder = VaultFolder(path: Files.parent(of: path))
         defer { try? VaultFolder.remove(database: folder.unfinishedDatabase) }
@@ -15,7 +15,6 @@ extension Store {
             try records.documents.copy(to: copy.documents)
             try records.history.copy(to: copy.history)
             try records.notes.copy(to: copy.notes)
-            try copy.lineage.inherit(records.lineage.states())
         }
         try prepareForReplacement()
         try folder.installKeepingDamaged()

@@ -1,3 +1,5 @@
+import Synchronization
+
 /// The one row that holds the header.
 struct HeaderRow: Sendable {
     var generation: Generation
@@ -24,7 +26,8 @@ final class Store: Sendable {
 
     let path: String
     private let storage: DatabaseStorage
-    private let branch = Lineage.newBranch()
+    /// The branch of the lineage that this has started, if any.
+    private let branch = Mutex<[UInt8]>([])
 
     private var database: Database { storage.database }
 
@@ -45,7 +48,7 @@ final class Store: Sendable {
             try write(row, to: database)
             try Notes(database: database).noteRescue(row.rescue)
             try fill(RecordTable(database: database))
-            try Lineage(database: database).advance(in: Lineage.newBranch())
+            try Lineage(database: database).advance()
             try Notes(database: database).markAsOriginal(at: path)
         }
     }
@@ -97,7 +100,7 @@ final class Store: Sendable {
                 }
                 try Self.write(row, to: database)
             }
-            if hasChangedContents { try Lineage(database: database).advance(in: branch) }
+            if hasChangedContents { try branch.withLock { $0 = try Lineage(database: database).advance(along: $0) } }
             return hasChangedContents
         }
     }
