@@ -63,6 +63,14 @@ def test_it_reads_a_new_vault_by_each_sort_of_way_and_its_backup(filled):
             read_backup(damaged, key)
 
 
+def test_it_reads_logins_that_have_match_rules(vault):
+    urls = {rule: b"https://mail.example.org/in" for rule in "0123"} | {"4": rb"^https://[a-z]+\.example\.org/"}
+    for rule, url in urls.items():
+        vault.run("put", rule, "login.uris.1.match", input=rule.encode())
+        vault.run("put", rule, "url", input=url)
+    assert {login.name: login.url for login in read(vault).logins} == urls
+
+
 def former(versions):
     return [(version.value, version.end.is_removal) for version in versions]
 

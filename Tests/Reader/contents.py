@@ -1,8 +1,10 @@
 """The sections "Records", "Logins", "Documents" and "History"."""
 
 import ipaddress
+import re
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -52,6 +54,16 @@ def possible_sites(url: bytes) -> list[str]:
         labels = host.encode("idna").decode().split(".")
         return [".".join(labels[start:]) for start in range(max(1, len(labels) - 1))]
     return [f"[{number}]" if number.version == 6 else str(number)]
+
+
+def possible_labels(url: bytes, record: dict[str, bytes]) -> Iterator[str]:
+    """Those under the match rules that the record has, and then the sites. A pattern is no address, so it is first."""
+    rules = {value.decode().strip() for name, value in record.items() if re.fullmatch(r"login\.uris\.\d+\.match", name)}
+    if "4" in rules:
+        yield "4 "
+    sites = possible_sites(url)
+    yield from (f"{rule} {sites[0]}" for rule in rules & {"1", "2", "3"})
+    yield from sites
 
 
 class Tables:
@@ -119,9 +131,9 @@ class Tables:
         for row, tag, sealed in self.database.execute("SELECT id, tag, entry FROM logins ORDER BY id"):
             with Fields(unpadded(self.scope.unseal(sealed, key, "login", i64(row), i64(tag)))) as entry:
                 login = Login(entry.text(), entry.optional(entry.blob), entry.optional(entry.blob), entry.blob())
-            tags = [derive("site tag", key, site.encode())[:8] for site in possible_sites(login.url)]
-            require(i64(tag) in tags, "a login's tag is not its site's")
             name, record = records.get(row // ROWS_PER_RECORD, ("", {}))
+            tags = (derive("site tag", key, label.encode())[:8] for label in possible_labels(login.url, record))
+            require(i64(tag) in tags, "a login's tag is not its label's")
             copy = Login(name, record.get("username"), record.get("password"), login.url)
             require(login == copy and login.url in record.values(), "a login is no copy of its record")
             logins.append(login)
