@@ -153,6 +153,18 @@ def test_the_agent_turns_away_a_request_of_another_version(vault):
     assert vault.state() == "unlocked"
 
 
+@pytest.mark.parametrize("line, version", [("rm a", 2), ("put a", 2), ("get a --previous 1", 2), ("get a", 1)])
+def test_rule_27_a_change_is_asked_for_in_a_version_that_an_agent_without_history_refuses(home, line, version):
+    home.path.mkdir()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(home.path / "agent.sock"))
+        listener.listen()
+        listener.settimeout(PATIENCE)
+        with home.start(*line.split()) as command, listener.accept()[0] as client:
+            assert struct.unpack(">BI", client.recv(4096)[4:9]) == (1, version)
+            command.kill()
+
+
 def test_the_cli_gives_no_secret_to_an_agent_of_another_version(home):
     home.path.mkdir()
     with socket.socket(socket.AF_UNIX) as listener:

@@ -172,8 +172,17 @@ package struct Request: Sendable {
         }
     }
 
+    /// An agent of 0.1.0 keeps no history, and turns away version 2. So only what it can do no harm with is version 1.
+    private var version: Int {
+        let harmless: [Operation] = [
+            .status, .stop, .lock, .unlock, .get, .list, .getDocument, .listDocuments, .viewDocument, .fill, .code,
+            .gitGet,
+        ]
+        return harmless.contains(operation) && !has(.previous) && !has(.deleted) ? wireVersion : wireVersion + 1
+    }
+
     func write(to writer: inout ByteWriter) {
-        writer.u32(wireVersion)
+        writer.u32(version)
         writer.text(operation.rawValue)
         writer.list(arguments) { writer, argument in
             writer.text(argument.name.rawValue)
@@ -182,11 +191,12 @@ package struct Request: Sendable {
     }
 
     init(from reader: inout ByteReader) throws {
-        let version = try reader.u32()
-        guard version == wireVersion else { throw MortiseError(otherWireVersion: version) }
+        let sent = try reader.u32()
+        guard wireVersion...wireVersion + 1 ~= sent else { throw MortiseError(otherWireVersion: sent) }
         operation = try reader.choice()
         arguments = try reader.list { (try $0.choice(), try $0.secret()) }
         guard arguments.count <= Limits.requestArguments else { throw ByteReader.malformed }
+        guard sent <= version else { throw MortiseError(otherWireVersion: sent) }
     }
 }
 
