@@ -14,7 +14,7 @@ import Testing
         ("https://bücher.example", "https://xn--bcher-kva.example"),
         ("XN--BCHER-KVA.example", "https://BÜCHER.example"),
         ("bu\u{308}cher.example", "https://bücher\u{3002}example"), ("faß.de", "https://xn--fa-hia.de"),
-        ("https://me:p@ss@example.org", "https://evil.test@example.org"), ("me@example.org", "https://example.org"),
+        ("https://me:p@ss@example.org", "https://evil.test@example.org"),
         ("http://192.168.1.1", "http://192.168.1.1.:80"), ("[2001:DB8:0::1]:8443", "https://[2001:db8::1]:8443/"),
         ("github.io", "https://github.io"), ("http://localhost:3000", "http://localhost:3000"),
         ("example.org", "https://example.org/?next=https://evil.test\\@"),
@@ -51,6 +51,7 @@ import Testing
         ("10.0.0.1", "https://[::ffff:10.0.0.1]"), ("[::1]", "https://[::2]"), ("1.1", "https://1.1"),
         ("https://example.org", "http://example.org"), ("example.org", "http://example.org:443"),
         ("ftp://example.org", "https://example.org"), ("ftp://example.org", "https://ftp"),
+        ("me@example.org", "https://example.org"), ("example.org:22", "https://example.org"),
         ("mailto:me@example.org", "https://example.org"), ("android://a@org.example/", "https://org.example"),
         ("", "https://"),
     ])

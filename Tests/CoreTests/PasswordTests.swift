@@ -33,6 +33,14 @@ import Testing
         #expect(expectFailure(.badInput) { try OneTimeCode(Secret(text)) }?.message.contains(Self.ten) == false)
     }
 
+    @Test(arguments: [
+        "Setup key \(ten)", "key gezd gnbv gy3t qojq", "code GEZD GNBV GY3T QOJQ", "\(ten) BACKUP",
+        "correct horse battery staple",
+    ])
+    func aKeyWithWordsBesideItGivesNoCode(text: String) {
+        expectFailure(.badInput, "words") { try OneTimeCode(Secret(text)) }
+    }
+
     @Test(arguments: ["password", "previous-password-2", "username", "notes"])
     func aFieldForSomethingElseGivesACodeOnlyFromAnAddress(field: String) throws {
         expectFailure(.badInput, field) { try OneTimeCode(Secret(Self.ten), from: field) }

@@ -130,6 +130,8 @@ def test_an_expired_token_is_not_given_but_can_be_refreshed(vault):
     details = "password_expiry_utc=1000000000\noauth_refresh_token=first\n"
     helper(vault, "store", f"{SITE}username=a\npassword=old\n{details}")
     assert helper(vault, "get", SITE) == f"username=a\n{details}"
+    helper(vault, "store", f"{SITE}username=b\npassword=good\n")
+    assert helper(vault, "get", SITE) == "username=b\npassword=good\n"
 
 
 def test_users_paths_and_schemes_are_kept_apart(vault):

@@ -57,9 +57,8 @@ package struct Origin: Equatable, Sendable {
         }
         var name = authority
         if let at = authority.lastIndex(where: { $0 == "@" }) {
-            // In `mailto:me@example.org` the first word is a scheme, and no user's name.
-            // Beyond ASCII there are more spaces.
-            guard stated != nil || !authority[..<at].contains(where: { $0 == ":" || $0 >= 0x80 }) else { return nil }
+            // With no scheme, `me@example.org` is a shell's account or a mailbox.
+            guard stated != nil else { return nil }
             name = authority[(at + 1)...]
         }
         var port: Int?
@@ -68,6 +67,8 @@ package struct Origin: Equatable, Sendable {
             port = digits.allSatisfy(\.isDigit) ? UInt16(String(decoding: digits, as: UTF8.self)).map(Int.init) : nil
             // `https://example.org:/` has the usual port, but `ftp://example.org` is no host "ftp".
             guard port != nil || digits.isEmpty && stated != nil else { return nil }
+            // That is SSH's port.
+            guard stated != nil || port != 22 else { return nil }
             name = name[..<colon]
         }
         self.port = port ?? (isSecure ? 443 : 80)

@@ -22,8 +22,10 @@ package struct OneTimeCode {
                 guard !Self.isForSomethingElse(field) else {
                     throw Self.refusal("\(field.quoted) is not a field for its key, and holds no otpauth:// address")
                 }
-                guard !Self.startsWithLabel(text) else { throw Self.refusal("it has a word before the key") }
-                return key = try Self.unescaped(text).withExposedBytes(Self.base32)
+                return key = try Self.unescaped(text).withExposedBytes { text in
+                    guard !Self.hasWords(text) else { throw Self.refusal("it has words beside the key") }
+                    return try Self.base32(text)
+                }
             }
             guard text.starts(with: "otpauth://totp".utf8, by: { $0 | 0x20 == $1 }) else {
                 throw Self.refusal("it is an address, but not of the kind otpauth://totp")
@@ -60,11 +62,15 @@ package struct OneTimeCode {
         }
     }
 
-    /// Whether it is like `key KEY`. Sites cut a key into groups of one length, so a short word before a whole key is none.
-    private static func startsWithLabel(_ text: Slice<UnsafeRawBufferPointer>) -> Bool {
-        let lengths = text.split { $0 <= 0x20 || $0 == UInt8(ascii: "-") }.map(\.count)
-        let wholeKey = leastKeyBytes * 8 / 5
-        return lengths.count == 2 && lengths[0] < wholeKey && lengths[1] >= wholeKey
+    /// Whether it is like `key KEY`, and not a key alone. Sites cut a key into regular groups, all in one case.
+    private static func hasWords(_ text: UnsafeRawBufferPointer) -> Bool {
+        let groups = text.split { $0 <= 0x20 || $0 >= 0x80 || "-=".utf8.contains($0) }
+        let lengths = groups.map(\.count)
+        guard let longest = lengths.max(), lengths.count > 1 else { return false }
+        let isRegular = lengths.dropLast().allSatisfy { $0 == longest } || lengths.allSatisfy { $0.isMultiple(of: 4) }
+        let hasWholeKeyAndMore = longest >= leastKeyBytes * 8 / 5 && lengths.contains { $0 < longest }
+        let hasBothCases = text.contains { 0x41...0x5a ~= $0 } && text.contains { 0x61...0x7a ~= $0 }
+        return !isRegular || hasWholeKeyAndMore || hasBothCases
     }
 
     /// A setting that went unseen would give wrong codes, so each is looked for wherever it could start.

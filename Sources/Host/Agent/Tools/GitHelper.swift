@@ -17,7 +17,8 @@ struct GitHelper {
 
     /// The lines for git. With none it goes on to ask.
     func get() throws -> Secret? {
-        for record in try vault.records(startingWith: credential.folder) where isMadeForThis(record) {
+        let stored = try vault.records(startingWith: credential.folder).filter(isMadeForThis)
+        for record in stored.filter({ !$0.hasExpiredToken }) + stored.filter(\.hasExpiredToken) {
             guard record["password"] != nil else { continue }
             var attributes: [String: Secret] = [:]
             for field in ["username"] + Self.secretFields { attributes[field] = record[field] }

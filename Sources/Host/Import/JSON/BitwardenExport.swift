@@ -181,15 +181,17 @@ extension BitwardenExport {
     private struct Evidence {
         private var hasContents = false
         private var hasNumericType = false
+        private var hasOwnKey = false
         private var hasForeignKey = false
         private(set) var hasLoginKey = false
         private(set) var tellingKeys: Set<String> = []
 
-        var isBitwarden: Bool { (hasContents || hasNumericType) && !hasForeignKey }
+        var isBitwarden: Bool { (hasContents || hasNumericType && hasOwnKey) && !hasForeignKey }
 
         mutating func add(_ key: String, _ shape: JSONReader.Shape) {
             switch key {
             case "type" where shape == .word: hasNumericType = true
+            case "folderId", "organizationId", "collectionIds", "reprompt", "notes", "fields": hasOwnKey = true
             case "type", "title", "username", "password": hasForeignKey = true
             default: hasContents = hasContents || shape == .object && kinds.contains(key)
             }
