@@ -142,6 +142,16 @@ def test_an_edit_outlasts_a_lock_and_a_mistyped_password(vault, terminal):
     assert vault.get("mail") == b"changed"
 
 
+def test_an_edit_that_cannot_be_stored_waits_until_it_can(vault, terminal):
+    gone = vault.scratch / "gone"
+    use_editor(vault, f'echo changed > "$1"; mv {vault.database} {gone}')
+    edit = terminal("edit", "mail").awaits("Press Enter to try again, or Ctrl-C to give the edit up")
+    gone.rename(vault.database)
+    edit.child.sendline("")
+    edit.answer("Password", PASSWORD).ends()
+    assert vault.get("mail") == b"changed"
+
+
 def test_rule_6_vim_keeps_nothing_of_the_value_in_the_home_folder(vault):
     user = vault.scratch / "user"
     (user / "undo").mkdir(parents=True)

@@ -41,6 +41,13 @@ def reopened(shell):
     return shell.get("mail")
 
 
+def test_another_home_with_the_same_state_folder_does_not_reach_the_real_vault(shell, home):
+    state = home.scratch / "state"
+    real = furnish(shell(XDG_STATE_HOME=state))
+    shell(XDG_STATE_HOME=state, HOME=home.scratch / "other").fails("unenrolled", "destroy", "--yes")
+    assert real.get("mail") == b"real"
+
+
 @pytest.mark.parametrize("variables", [{"MORTISE_HOME": ""}, {"XDG_DATA_HOME": "relative"}], ids=str)
 def test_a_variable_that_names_no_folder_is_refused(shell, variables):
     real = furnish(shell())

@@ -59,7 +59,7 @@ extension Policy {
         switch key {
         case "signIn": statedSignIn = try value.parse("\"password\" or \"sso\"", SignIn.init)
         case "unlockWith": unlockWith = try value.items(1...Limits.ways).map(Self.entry)
-        case "factorOptions": factorOptions = try Self.factorOptions(value)
+        case "factorOptions": factorOptions = try Self.factorOptions(value, over: factorOptions)
         case "idleLock": idleLockSeconds = try Self.secondsOrNever(value)
         case "pinTries": pinTries = try value.number(1...10)
         case "allowSoftwarePIN": allowSoftwarePIN = try value.flag()
@@ -146,11 +146,17 @@ extension Policy {
         }
     }
 
-    private static func factorOptions(_ value: SettingsValue) throws -> [Kind: [String: String]] {
-        try value.members().reduce(into: [:]) { all, member in
-            guard Kind(member.key).isWellFormed else { throw member.value.fault("does not name a kind") }
-            all[Kind(member.key)] = try member.value.members().reduce(into: [:]) { options, option in
-                options[option.key] = try option.value.parse("text") { $0 }
+    /// An option that is left out stays. `null` removes an option or a kind, and `{}` all that it stands for.
+    private static func factorOptions(_ value: SettingsValue, over former: [Kind: [String: String]]) throws
+        -> [Kind: [String: String]]
+    {
+        try value.members().reduce(into: value.members().isEmpty ? [:] : former) { all, member in
+            let kind = Kind(member.key)
+            guard kind.isWellFormed else { throw member.value.fault("does not name a kind") }
+            guard !member.value.isNull else { return all[kind] = nil }
+            let given = try member.value.members()
+            all[kind] = try given.reduce(into: given.isEmpty ? [:] : all[kind] ?? [:]) { options, option in
+                options[option.key] = option.value.isNull ? nil : try option.value.parse("text") { $0 }
             }
         }
     }

@@ -12,8 +12,10 @@ package struct Layout: Sendable {
     package let socket: String
     /// Where plugins of one's own go.
     private let factors: String
-    /// Set when the state folder was last used with another data folder, until an agent has recorded the change.
+    /// Set until an agent has recorded which data folder the state folder serves.
     private var newOwner: StateOwner?
+    /// Whether the state folder was last used with another data folder.
+    package private(set) var isChangingOwner = false
 
     /// Serves only a fill, so that it can be handed to a sandbox.
     package var fillSocket: String { "\(Files.parent(of: socket))/fill.sock" }
@@ -64,7 +66,8 @@ package struct Layout: Sendable {
         let state = standing == .guest ? owner.guestState : owner.state
         // The socket lies with the lock, not in XDG_RUNTIME_DIR: cron and su lack that, yet must find the same agent.
         var layout = Layout(state: state, data: owner.data, socket: "\(state)/agent.sock")
-        if standing == .newOwner { layout.newOwner = owner }
+        layout.isChangingOwner = standing == .newOwner
+        if layout.isChangingOwner || standing == .owner && !owner.isRecorded { layout.newOwner = owner }
         return layout
     }
 
@@ -75,10 +78,11 @@ package struct Layout: Sendable {
         return access(folder, W_OK) != 0
     }
 
-    package var isChangingOwner: Bool { newOwner != nil }
-
     /// Records which data folder the state folder serves. The agent calls this once it holds the lock.
-    package func recordOwner() throws { try newOwner?.record() }
+    package func recordOwner() throws {
+        // The usual folder needs no record, so a full disk must not keep its agent from starting.
+        do { try newOwner?.record() } catch { if isChangingOwner { throw error } }
+    }
 
     private static func xdgFolder(_ variable: String, orInHome fallback: String) throws -> String {
         if let path = environment(variable) {

@@ -28,14 +28,19 @@ struct StateOwner: Sendable {
 
     var standing: Standing {
         if Self.exists("\(guestState)/device") { return .guest }
-        var status = stat()
-        let owner = lstat(link, &status) == 0 ? link : defaultData
+        let owner = isRecorded ? link : defaultData
         if let owner {
             if resolvedPath(owner) ?? owner == resolvedPath(data) ?? data { return .owner }
             if Self.hasVault(owner) { return .guest }
         }
         // Device keys with no vault in sight may be those of a vault on a disk that is not mounted.
         return Self.hasVault(data) || !Self.exists("\(state)/device") ? .newOwner : .guest
+    }
+
+    /// Until then, the owner depends on the caller's HOME.
+    var isRecorded: Bool {
+        var status = stat()
+        return lstat(link, &status) == 0
     }
 
     func record() throws {

@@ -22,6 +22,7 @@ extension Command {
         do { old = try client.collect(Request(.get, target)) } catch let error as MortiseError
             where error.code == .notFound
         {
+            line.console.note("\(error.message) It is made if you save something.")
             old = Secret(copying: [])
         }
         let new = try Editor().edit(old, reportingTo: line.console).withoutAddedLineEnding(since: old)
@@ -34,12 +35,16 @@ extension Command {
             return line.console.note("Nothing was changed.")
         }
         while true {
-            // The vault may have locked meanwhile, and a mistyped password must not cost the edit.
+            // The vault may have locked or gone offline meanwhile, which must not cost the edit.
             do {
                 try Client(line).callUnlocked(Request(.put, target), input: .value(new))
                 break
             } catch let error as MortiseError where error.code == .wrongSecret {
                 line.console.note(error.message)
+            } catch let error as MortiseError where error.code != .cancelled && error.code != .badInput {
+                guard Answers(line).areTyped(at: .existing), let terminal = Terminal() else { throw error }
+                line.console.note("\(error.message) \(error.hint)")
+                _ = try terminal.ask(Prompt("Press Enter to try again, or Ctrl-C to give the edit up"), watching: nil)
             }
         }
         line.console.confirm("Stored.")
