@@ -158,7 +158,7 @@ import Testing
             writer.u32(0)
         }
         let forged =
-            writer.preamble + [clearRecord, BackupFrame.end(lineage: []).encoded].flatMap { writer.nextSeal()($0) }
+            writer.preamble + [clearRecord, BackupFrame.end(lineage: []).encoded].flatMap { writer.seal(encoded: $0) }
         expectFailure(.damaged) { try restore(forged) }
         try expectNothingCreated()
     }
@@ -253,7 +253,7 @@ import Testing
         }
         try restore(bytes)
         #expect(try target.get("mail") == "hunter2" && target.get(document: "deed") == "at the start")
-        #expect(try bench.folder["documents"].names.count == 4)
+        #expect(bench.folder["documents"].names.count == 4)
     }
 
     @Test func verifyingReadsAllOfABackupAndNeedsNoVault() throws {

@@ -79,12 +79,40 @@ import Testing
         #expect(try bench.get(document: "deed") == "version 9")
     }
 
-    @Test func rule28_aRotationDuringTheCopyCostsNoDocument() throws {
-        let files = try documents.contents()
+    @Test(arguments: [2, 9], [true, false])
+    func rule28_aRotationDuringTheCopyCostsNoDocument(rewrites: Int, isDatabaseFirst: Bool) throws {
+        var (database, files) = (try bench.folder.read("vault.db"), try documents.contents())
         try bench.rotate()
-        try rewrite(times: 2)
+        try rewrite(times: rewrites)
+        #expect(try bench.vault.unlocked().document("deed").history().count == min(rewrites, 3))
+        if isDatabaseFirst { files = try documents.contents() } else { database = try bench.folder.read("vault.db") }
+        try putBack(database: database, files: files)
+        #expect(try bench.get(document: "deed") == "version 0")
+    }
+
+    @Test(arguments: [true, false]) func theLastVersionOfASlotGoesAfterADayOrAtAPurge(isPurged: Bool) throws {
+        try bench.rotate()
+        try rewrite(times: 5)
+        try #require(documents.names.count == 5)
+        if isPurged {
+            #expect(try bench.vault.purge(.document("deed"), proof: bench.proof) == 3)
+        } else {
+            bench.clock.pass(86400)
+            try bench.open()
+        }
+        #expect(documents.names.count == (isPurged ? 1 : 4))
+    }
+
+    @Test func rule28_aDocumentWhoseSlotAPurgeEmptiedIsFoundUnderItsOwnName() throws {
+        try rewrite(times: 1)
+        try bench.vault.unlocked().document("deed").undo()
+        try bench.vault.purge(.all, proof: bench.proof)
+        try bench.put(document: "later", "text")
+        let files = try documents.contents()
+        try rewrite(times: 1)
         try putBack(database: bench.folder.read("vault.db"), files: files)
         #expect(try bench.get(document: "deed") == "version 0")
+        try expectSound()
     }
 
     @Test func rule27_documentsComeBackWhenTheirFilesDo() throws {

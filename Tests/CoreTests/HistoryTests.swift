@@ -36,6 +36,51 @@ import Testing
         expectFailure(.notFound, "no record") { try vault.record("never").history() }
     }
 
+    @Test func rule27_aRenameOntoARemovedNameAndBackLeavesItsHistoryThere() throws {
+        try mail.remove()
+        for value in ["one", "two"] { try bench.put("other", value) }
+        try vault.record("other").rename(to: "mail")
+        #expect(try formerValues() == ["one", "hunter2"])
+        try mail.rename(to: "other")
+        #expect(try formerValues(of: "other") == ["one"] && vault.deletedNames() == ["mail"])
+        try mail.undo()
+        #expect(try bench.get("mail") == "hunter2")
+    }
+
+    @Test func rule27_aRenameOntoARemovedNamePushesNoneOfItsVersionsOut() throws {
+        try bench.put(document: "deed", "removed")
+        try deed.remove()
+        for number in 1...4 { try bench.put(document: "other", "\(number)") }
+        try vault.document("other").rename(to: "deed")
+        try bench.put(document: "deed", "5")
+        try bench.rotate()
+        #expect(try formerTexts() == ["4", "3", "2", "removed"])
+    }
+
+    @Test func rule28_aFormerVersionWhoseFileIsMissingIsDamagedAndNoOtherTakesItsNumber() throws {
+        for text in ["one", "two"] { try bench.put(document: "deed", text) }
+        let before = bench.folder["documents"].names
+        try bench.put(document: "deed", "three")
+        let earlier = Secret(copying: try bench.backUp().prefix(BackupOrigin.length))
+        for name in Set(bench.folder["documents"].names).subtracting(before) {
+            try bench.folder["documents"].remove(name)
+        }
+        expectFailure(.damaged) { try deed.open(previous: 1) }
+        #expect(try bench.vault.backUp { _ in }.damage != nil)
+        try bench.vault.purge(.all, proof: bench.proof)
+        #expect(try bench.vault.relation(toBackupStartingWith: earlier) == .diverged)
+    }
+
+    @Test func rule8_aRotationReportsADamagedFormerVersionAndKeepsTheBackupsThatHaveIt() throws {
+        try mail.remove()
+        let earlier = Secret(copying: try bench.backUp().prefix(BackupOrigin.length))
+        try bench.damage("value", of: "fields", where: part(of: 1))
+        let person = Person(bench.recoveryKey)
+        try bench.vault.rotate(proof: Proof(with: "recovery", asking: person))
+        #expect(
+            try person.wasTold("1 former version") && bench.vault.relation(toBackupStartingWith: earlier) == .diverged)
+    }
+
     @Test func rule27_aRemovalIsInNoListingAndCanBeUndone() throws {
         try mail.remove()
         #expect(try bench.names() == [] && vault.deletedNames() == ["mail"] && bench.vault.recordCount() == 0)

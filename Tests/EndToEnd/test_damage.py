@@ -3,7 +3,6 @@
 import contextlib
 import json
 import random
-import re
 import sqlite3
 
 import pytest
@@ -211,12 +210,13 @@ def test_rule_15_a_read_only_disk_takes_no_guess_and_loses_nothing(small_disk):
 
     assert disk.state() == "unavailable"
     # A guess could not be charged, so a right one fares no better than a wrong one.
-    refusals = [disk.fails("failed", "unlock", secret=secret) for secret in (PASSWORD, NEW)]
-    assert refusals[0] == refusals[1] and "writable" in refusals[0]["hint"]
+    refusals = [disk.fails("unavailable", "unlock", secret=secret) for secret in (PASSWORD, NEW)]
+    assert refusals[0] == refusals[1] and "read-only" in refusals[0]["message"]
     disk.run("unlock", "--with", "recovery", secret=key)
     assert (disk.get("mail"), disk.run("doc", "get", "scan").stdout) == (b"value", b"a scan")
-    for words in [["put", "mail"], ["doc", "rm", "scan"], ["destroy", "--yes"]]:
-        assert re.search("writable|Read-only", str(disk.fails("failed", *words, input=b"new")))
+    for words in [["put", "mail"], ["doc", "rm", "scan"]]:
+        assert "read-only" in disk.fails("unavailable", *words, input=b"new")["message"]
+    assert "Read-only" in disk.fails("failed", "destroy", "--yes")["message"]
     disk.run("lock")
     assert stored(disk) == before
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pexpect
 import pytest
 from harness import EXIT_CODES, PASSWORD, PATIENCE, ROOT, wait_until
+from terminal_rig import TYPE_BACK
 
 EXAMPLE = "examples/Notes"
 TUTORIAL = (ROOT / "docs/write-a-factor.md").read_text()
@@ -236,8 +237,8 @@ def test_the_tutorials_first_part_ends_unlocked(home):
     environment["HOME"] = str(home.scratch)
     shell = ["-e", "-o", "pipefail", "-c", "".join(blocks(part, "sh"))]
     with pexpect.spawn("bash", shell, cwd=ROOT, env=environment, encoding="utf-8", timeout=PATIENCE) as terminal:
-        while terminal.expect([pexpect.EOF, r"[Pp]assword: $"]):
-            terminal.sendline(PASSWORD)
+        while prompt := terminal.expect([pexpect.EOF, r"[Pp]assword: $", TYPE_BACK]):
+            terminal.sendline(PASSWORD if prompt == 1 else re.findall(r"\w{4}-\w{4}(?!-)\b", terminal.before)[-1])
     assert terminal.exitstatus == 0, terminal.before
     assert terminal.before.split()[-1] == "hunter2"
     assert home.state() == "unlocked"

@@ -274,7 +274,7 @@ def test_joining_an_authority(sweep, unmanaged, authority, network):
 
 
 def test_making_a_managed_vault_anew(sweep, managed):
-    sweep(managed, signing_in("sign-in", "--reset"), is_unlocked=False, between=not_yet_synchronized)
+    sweep(managed, signing_in("sign-in", "--reset", "--yes"), is_unlocked=False, between=not_yet_synchronized)
 
 
 def test_a_check_in_with_a_new_policy(sweep, managed, authority):

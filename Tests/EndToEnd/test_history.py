@@ -125,6 +125,25 @@ def test_rule_27_mortises_own_records_are_not_moved_undone_or_swept_away(vault):
     assert (names(vault), vault.get(OWN)) == ([OWN], b"secret")
 
 
+def test_mv_into_a_folder_keeps_the_name_and_rm_names_what_a_prefix_also_took(vault):
+    for name in ("old/mail", "workshop"):
+        vault.run("put", name, input=b"value")
+    vault.run("mv", "old/mail", "work/")
+    assert names(vault, []) == ["work/mail", "workshop"]
+    assert b'also matched "workshop"' in vault.run("rm", "-r", "work").stderr
+
+
+def test_on_a_full_disk_many_records_can_be_removed(small_disk):
+    disk = small_disk
+    disk.init()
+    disk.run("import", disk.file("".join(f'{{"name": "work/{n}", "fields": {{"a": "b"}}}}\n' for n in range(300))))
+    disk.run("lock")
+    disk.fill()
+    disk.run("unlock", secret=PASSWORD)
+    disk.run("rm", "-r", "work/")
+    assert names(disk, []) == [] and len(names(disk, [], "--deleted")) == 300
+
+
 def test_on_a_full_disk_rm_works_and_purge_frees_space(small_disk):
     disk = small_disk
     disk.init()

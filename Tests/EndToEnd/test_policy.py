@@ -28,6 +28,23 @@ def test_rule_29_policy_set_changes_only_the_keys_that_it_is_given_and_prints_th
     assert strict.json("policy", "show") == before | {"keepVersions": 5, "pinTries": 10}
 
 
+def test_rule_29_options_for_one_kind_leave_the_others(strict):
+    def options_after(given):
+        set_policy(strict, json.dumps({"factorOptions": given}))
+        return strict.json("policy", "show")["factorOptions"]
+
+    assert options_after({"token": {"a": "1"}}) == {"fido2": {"uv": "required"}, "token": {"a": "1"}}
+    assert options_after({"token": {"b": "2"}, "fido2": None}) == {"token": {"a": "1", "b": "2"}}
+    assert options_after({"token": {"a": None}}) == {"token": {"b": "2"}}
+    assert options_after(None) == {}
+
+
+def test_a_policy_that_ends_former_versions_says_how_many(strict):
+    for value in (b"one", b"two", b"three"):
+        strict.run("put", "mail", input=value)
+    assert "2 former versions expired under the new policy." in set_policy(strict, '{"keepVersions": 0}')
+
+
 def test_a_bad_policy_file_is_refused_before_a_secret_is_asked_for(strict):
     for command in [["policy", "set"], ["recover", "--policy"]]:
         assert "pintries" in strict.fails("badInput", *command, strict.file('{"pintries": null}'))["message"]

@@ -41,7 +41,7 @@ def read_parts(frames: Iterator[Fields]) -> list[bytes] | None:
 
 
 def read_end(frame: Fields) -> End | None:
-    return frame.optional(lambda: End(frame.i64(), frame.flag()))
+    return frame.optional(lambda: End(frame.i64(), frame.u8() > 0))
 
 
 def read_contents(frames: Iterator[Fields], scope: Scope, account_key: bytes) -> tuple[Contents, list[State]]:

@@ -115,10 +115,11 @@ class Tables:
             for id, *row in self.database.execute(f"SELECT id, {self.columns} FROM documents"):
                 contents.add_document(*self.document(id, Row(*row), folder), None)
         if self.has("history"):
-            query = f"SELECT record, document, time, is_removal, {self.columns} FROM history ORDER BY number"
-            for record, document, time, is_removal, *row in self.database.execute(query):
+            query = f"SELECT record, document, time, ending, {self.columns} FROM history"
+            query += " WHERE ending != 3 ORDER BY number"
+            for record, document, time, ending, *row in self.database.execute(query):
                 require((record is None) != (document is None), "a former version is of both sorts, or neither")
-                end = End(time, bool(is_removal))
+                end = End(time, ending > 0)
                 if document is None:
                     contents.add_record(*self.record(record, Row(*row)), end)
                 else:

@@ -11,15 +11,14 @@ struct BackupDump: ~Copyable {
 
     private let snapshot: Snapshot
     private let folder: DocumentFolder
-    private let output: BackupOutput
+    /// Takes each frame, encoded.
+    private let output: (Secret) throws -> Void
     /// The frame of records that is being filled.
-    private var batch = ByteWriter(capacity: 2 * BackupFormat.batchBytes)
-    /// The one before it, which is being sealed. The two take turns.
-    private var sent = ByteWriter(capacity: 2 * BackupFormat.batchBytes)
+    private var batch = Self.newBatch()
     private(set) var summary = BackupSummary()
     private(set) var omissions = Omissions()
 
-    init(of snapshot: Snapshot, documents folder: DocumentFolder, to output: BackupOutput) {
+    init(of snapshot: Snapshot, documents folder: DocumentFolder, to output: @escaping (Secret) throws -> Void) {
         self.snapshot = snapshot
         self.folder = folder
         self.output = output
@@ -31,8 +30,7 @@ struct BackupDump: ~Copyable {
         try writeHistory { formerDocuments.append($0) }
         try writeRecords()
         try flush()
-        // A former version that has no file was being written as the folder was copied.
-        for entry in try formerDocuments.filter(folder.hasFile) {
+        for entry in formerDocuments {
             if let row = entry.document, try !write(row, Retirement(of: entry)) { omissions.formerVersions += 1 }
         }
         var rows: [DocumentTable.Row] = []
@@ -46,16 +44,12 @@ struct BackupDump: ~Copyable {
         }
     }
 
-    mutating func writeEnd(isWhole: Bool) throws {
-        try output.write(.end(lineage: isWhole ? snapshot.records.lineage.states() : []))
-        try output.flush()
-    }
-
     private mutating func writeHistory(passingOn document: (HistoryTable.Entry) -> Void) throws {
         let history = snapshot.records.history
         var visited = 0
         let isWhole = try history.forEachEntry { entry in
             visited += 1
+            guard entry.ending != .lingering else { return }
             guard let row = entry.record else { return document(entry) }
             if try !write(row, Retirement(of: entry)) { omissions.formerVersions += 1 }
         }
@@ -129,15 +123,15 @@ struct BackupDump: ~Copyable {
         guard !row.key.isEmpty, row.retired.isEmpty, let file = try folder.open(row.id),
             let start = try? file.read(upTo: Cobblestone.headerBytes).withExposedBytes({ Array($0) })
         else { return false }
-        try output.write(.sealedDocument(row.id, retirement, head: row.key, start: start))
+        try write(.sealedDocument(row.id, retirement, head: row.key, start: start))
         let checksum = Checksum()
         start.withUnsafeBytes(checksum.add)
         let isRead = try file.forEachBlock(of: BackupFormat.batchBytes, from: start.count) { block in
             checksum.add(block)
-            try output.write(.part(Secret(copying: block)))
+            try write(.part(Secret(copying: block)))
         }
         let isWhole = isRead && (row.checksum == nil || row.fileChecksum == checksum.value)
-        try output.write(.documentEnd(isWhole: isWhole))
+        try write(.documentEnd(isWhole: isWhole))
         return isWhole
     }
 
@@ -149,10 +143,14 @@ struct BackupDump: ~Copyable {
 
     private mutating func flush() throws {
         guard batch.count > 0 else { return }
-        try output.write(encoded: batch.written)
-        swap(&batch, &sent)
-        batch.truncate(to: 0)
+        try output(batch.written)
+        batch = Self.newBatch()
     }
+
+    /// With room for the usual record that ends it.
+    private static func newBatch() -> ByteWriter { ByteWriter(capacity: BackupFormat.batchBytes + 4096) }
+
+    private func write(_ frame: BackupFrame) throws { try output(frame.encoded) }
 }
 
 extension BackupDump.Omissions {
@@ -165,6 +163,6 @@ extension BackupDump.Omissions {
     }
 
     func formerError(_ outcome: String) -> MortiseError? {
-        MortiseError(damaged: "former version", [], andUnnamed: formerVersions, outcome, remedy: .mendHistory)
+        MortiseError(damagedFormerVersions: formerVersions, outcome)
     }
 }

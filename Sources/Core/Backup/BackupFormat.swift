@@ -40,14 +40,12 @@ enum BackupFormat {
             generation = rescue.generation
         }
 
-        /// What seals the next frame, on any thread.
-        mutating func nextSeal() -> @Sendable (Secret) -> [UInt8] {
-            let context = context(ofFrame: frames, in: generation)
+        mutating func seal(_ frame: BackupFrame) -> [UInt8] { seal(encoded: frame.encoded) }
+
+        mutating func seal(encoded frame: Secret) -> [UInt8] {
+            let sealed = key.sealPadded(frame, in: context(ofFrame: frames, in: generation))
             frames += 1
-            return { [key] frame in
-                let sealed = key.sealPadded(frame, in: context)
-                return ByteWriter.bytes { $0.u32(sealed.count) } + sealed
-            }
+            return ByteWriter.bytes { $0.u32(sealed.count) } + sealed
         }
     }
 

@@ -1,7 +1,7 @@
 /// When and how a former version ended.
 struct Retirement: Equatable {
     let time: Int64
-    let isRemoval: Bool
+    let ending: HistoryTable.Ending
 }
 
 /// A record's version as the vault stores it.
@@ -106,15 +106,19 @@ enum BackupFrame {
 }
 
 extension Retirement {
-    init(of entry: HistoryTable.Entry) { self.init(time: entry.time, isRemoval: entry.isRemoval) }
+    init(of entry: HistoryTable.Entry) { self.init(time: entry.time, ending: entry.ending) }
 
     fileprivate init(from reader: inout ByteReader) throws {
-        self.init(time: try reader.i64(), isRemoval: try reader.flag())
+        let time = try reader.i64()
+        guard let ending = HistoryTable.Ending(rawValue: try reader.u8()), ending != .lingering else {
+            throw BackupFormat.damaged
+        }
+        self.init(time: time, ending: ending)
     }
 
     fileprivate func write(to writer: inout ByteWriter) {
         writer.i64(time)
-        writer.flag(isRemoval)
+        writer.u8(ending.rawValue)
     }
 }
 

@@ -58,6 +58,6 @@ final class Restoration: BackupSink {
 
     private func keep(_ version: HistoryTable.Version, _ retirement: Retirement) throws {
         try records.table.history.write(
-            HistoryTable.Entry(version: version, time: retirement.time, isRemoval: retirement.isRemoval))
+            HistoryTable.Entry(version: version, time: retirement.time, ending: retirement.ending))
     }
 }

@@ -22,25 +22,28 @@ extension Vault {
         to write: ([UInt8]) throws -> Void
     ) throws -> BackupSummary {
         try documents.keepingFiles {
-            try withoutActuallyEscaping(write) { write in
-                let source = try backupSource()
-                let state = try source.snapshot.records.lineage.current()
-                let writer = try BackupFormat.Writer(
-                    rescue: source.rescue, protection: source.protection, state: state, root: source.root)
-                try write(writer.preamble)
-                let output = BackupOutput(through: writer, to: write)
-                if let factors { try output.write(.factors(factors)) }
-                var dump = BackupDump(of: source.snapshot, documents: documents, to: output)
+            let source = try backupSource()
+            let lineage = try source.snapshot.records.lineage.states()
+            var writer = try BackupFormat.Writer(
+                rescue: source.rescue, protection: source.protection, state: lineage.first, root: source.root)
+            try write(writer.preamble + (factors.map { writer.seal(.factors($0)) } ?? []))
+            // One thread reads the vault while this one seals and writes.
+            var (summary, omissions) = try Pipeline.run { [documents] send in
+                var dump = BackupDump(of: source.snapshot, documents: documents, to: send)
                 try dump.writeContents()
-                guard disk.withLock({ _ in source.snapshot.isIntact }) else {
-                    throw MortiseError(.failed, "The vault's file was rewritten during the backup.", remedy: .retry)
-                }
-                var summary = dump.summary
-                summary.damage = dump.omissions.error(outcome).map { naming(dump.omissions, outcome, lease) ?? $0 }
-                try dump.writeEnd(isWhole: summary.damage == nil)
-                if summary.damage == nil { disk.withLock { $0.backedUpState = state } }
-                return summary
+                return (dump.summary, dump.omissions)
+            } consume: { (frame: Secret) in
+                try write(writer.seal(encoded: frame))
             }
+            guard disk.withLock({ _ in source.snapshot.isIntact }) else {
+                throw MortiseError(.failed, "The vault's file was rewritten during the backup.", remedy: .retry)
+            }
+            summary.damage = omissions.error(outcome).map {
+                naming(omissions, outcome, lease) ?? MortiseError(.damaged, $0.message, remedy: .inspectDamage)
+            }
+            try write(writer.seal(.end(lineage: summary.damage == nil ? lineage : [])))
+            if summary.damage == nil { disk.withLock { $0.backedUpState = lineage.first } } else { forgetLineage() }
+            return summary
         }
     }
 
@@ -79,6 +82,15 @@ extension Vault {
                 while true { if case .end(let lineage) = try reader.next(with: key) { return !lineage.isEmpty } }
             } catch let error as MortiseError where error.code == .damaged || error.code == .badInput {
                 return false
+            }
+        }
+    }
+
+    /// However the damage is dealt with, no later backup may then replace one that still has what it struck.
+    private func forgetLineage() {
+        try? withStorage { storage in
+            try storage.store.commit(expecting: storage.header.generation.keyID, writing: nil, for: .essential) {
+                try $0.lineage.forget()
             }
         }
     }

@@ -34,6 +34,8 @@ package enum Remedy: Equatable, Sendable {
     case listDocuments
     case mendDocuments
     case mendHistory
+    case inspectDamage
+    case listVersions
     case readOnlyDisk
     case treatAsDocument
     /// A factor's own advice, and then what to do if it is lost for good.

@@ -34,8 +34,10 @@ struct Catalog {
     /// Throws unless there is an entry of that name, sound or not.
     func require(_ name: Name) throws { _ = try find(name) }
 
-    /// Asks only the index, which is enough for a hint.
-    func seemsToHave(_ name: Name) -> Bool { (try? table.row(tagged: tag(of: name))) != nil }
+    /// Whether a document has or had this name. It asks only the indexes, which is enough for a hint.
+    func seemsToHave(_ name: Name) -> Bool {
+        (try? table.row(tagged: tag(of: name))) != nil || (try? formerVersions(of: name).first) != nil
+    }
 
     /// The slot and key for the next version of a document. After a rotation they are new, so that a former account
     /// key reads nothing that is written later.
@@ -51,7 +53,7 @@ struct Catalog {
     func set(_ head: DocumentHead, checksum: Int64?) throws -> Bool {
         let old = try indexedRow(named: head.name)
         try table.write(row(old?.number ?? table.nextNumber(), holding: head, checksum: checksum))
-        if let old { try retire(old, named: head.name, isRemoval: false) }
+        if let old { try retire(old, named: head.name, as: .replaced) }
         return old != nil
     }
 
@@ -59,20 +61,16 @@ struct Catalog {
     func remove(_ name: Name) throws {
         let row = try find(name)
         try table.delete(row)
-        try retire(row, named: name, isRemoval: true)
+        try retire(row, named: name, as: .removed)
     }
 
     func rename(_ name: Name, to new: Name) throws {
         _ = try head(named: name)
         try checkIsFree(new)
         try table.write(moved(find(name), to: new, under: self, isFormer: false))
-        // They are added anew, the oldest first, and so come before any that a removed document left under that name.
-        for var entry in try formerVersions(of: name).reversed() {
-            guard let row = entry.document else { continue }
-            try history.table.history.delete(entry)
-            entry.number = nil
-            entry.version = .document(moved(row, to: new, under: self, isFormer: true))
-            try history.table.history.write(entry)
+        try history.addVersions(history.takeVersions(tagged: tag(of: name)), tagged: tag(of: new)) { version in
+            guard case .document(let row) = version else { return version }
+            return .document(moved(row, to: new, under: self, isFormer: true))
         }
     }
 
@@ -85,6 +83,11 @@ struct Catalog {
 
     func formerVersions(of name: Name) throws -> [HistoryTable.Entry] {
         try history.table.history.entries(tagged: tag(of: name))
+    }
+
+    func lingeringVersions(of name: Name) throws -> [HistoryTable.Entry] {
+        let tag = tag(of: name)
+        return try history.table.history.lingering().filter { $0.tag == tag }
     }
 
     /// Moves every entry under `newKeys`, and returns the names of those that are damaged. No file is touched.
@@ -116,7 +119,7 @@ struct Catalog {
         return next.row(row.number, holding: head, checksum: row.fileChecksum)
     }
 
-    private func retire(_ row: Row, named name: Name, isRemoval: Bool) throws {
+    private func retire(_ row: Row, named name: Name, as ending: HistoryTable.Ending) throws {
         var former = row
         former.tag = tag(of: name)
         // Damage that the person has dealt with must not make every later backup count as partial.
@@ -124,7 +127,7 @@ struct Catalog {
             former.checksum = nil
             try history.table.lineage.forget()
         }
-        try history.keep(.document(former), isRemoval: isRemoval)
+        try history.keep(.document(former), as: ending)
     }
 
     func indexedRow(named name: Name) throws -> Row? {

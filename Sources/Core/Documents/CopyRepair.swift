@@ -17,7 +17,7 @@ struct CopyRepair {
         // The newest document comes first.
         try records.table.documents.forEachRow { row in
             guard let head = catalog.head(in: row), try !hasWholeFile(head) else { return hasSeenFile = true }
-            if let (version, checksum) = try versionInSlot(of: head) ?? formerVersionInOtherSlot(of: head) {
+            if let (version, checksum) = try versionInSlot(of: head) ?? newestFormerVersion(of: head) {
                 try catalog.set(version, checksum: checksum)
                 hasSeenFile = true
             } else if try !hasSeenFile && !head.id.salt.isEmpty && folder.occupant(ofSlot: head.id.slot) == nil {
@@ -27,6 +27,12 @@ struct CopyRepair {
                 return
             }
             repaired.append(head.name)
+        }
+        try records.table.history.forEachEntry { entry in
+            guard var row = entry.document, row.checksum != nil, try !hasWholeFile(row) else { return }
+            // The copy lacks this version, which is no damage.
+            row.checksum = nil
+            try records.history.write(entry, as: .document(row))
         }
         return repaired.sorted()
     }
@@ -42,6 +48,10 @@ struct CopyRepair {
     private func replacement(for name: Name) throws -> Version? {
         let head = try catalog.head(named: name)
         return try hasWholeFile(head) ? nil : versionInSlot(of: head)
+    }
+
+    private func hasWholeFile(_ row: DocumentTable.Row) throws -> Bool {
+        try catalog.head(in: row).map(hasWholeFile) ?? true
     }
 
     private func hasWholeFile(_ head: DocumentHead) throws -> Bool {
@@ -66,12 +76,15 @@ struct CopyRepair {
         return (version, Checksum.ofFile(path))
     }
 
-    /// The first write after a rotation takes a new slot, which the tool may not have listed.
-    private func formerVersionInOtherSlot(of head: DocumentHead) throws -> Version? {
+    /// The tool may not have listed the slot: the first write after a rotation takes a new one, and a purge can empty one.
+    private func newestFormerVersion(of head: DocumentHead) throws -> Version? {
         guard try folder.occupant(ofSlot: head.id.slot) == nil else { return nil }
-        for row in try catalog.formerVersions(of: head.name).compactMap(\.document) where row.id.slot != head.id.slot {
+        let versions = try catalog.formerVersions(of: head.name).prefix { $0.ending != .displaced }
+        for row in try (versions + catalog.lingeringVersions(of: head.name)).compactMap(\.document) {
             guard let former = catalog.head(in: row) else { continue }
-            return try hasWholeFile(former) ? (former, row.fileChecksum) : versionInSlot(of: former)
+            if let version = try hasWholeFile(former) ? (former, row.fileChecksum) : versionInSlot(of: former) {
+                return version
+            }
         }
         return nil
     }

@@ -3,17 +3,19 @@ struct Damage: Sendable {
     var records: [Name] = []
     var documents: [Name] = []
     var unnamedDocuments = 0
+    var formerVersions = 0
 
-    var count: Int { records.count + documents.count + unnamedDocuments }
+    var count: Int { records.count + documents.count + unnamedDocuments + formerVersions }
 
     var isEmpty: Bool { count == 0 }
 
     /// Nil if nothing is damaged. `outcome` completes "… damaged and …".
     func error(_ outcome: String) -> MortiseError? {
-        MortiseError(
+        let current = MortiseError(
             joining: MortiseError(damagedRecords: records, outcome),
             MortiseError(
                 damaged: "document", documents.sorted(), andUnnamed: unnamedDocuments, outcome, remedy: .mendDocuments))
+        return MortiseError(joining: current, MortiseError(damagedFormerVersions: formerVersions, outcome))
     }
 }
 
@@ -21,6 +23,11 @@ extension MortiseError {
     /// `cause` completes "… is damaged: …".
     init(damagedDocument name: Name, _ cause: String) {
         self.init(.damaged, "The document \(name.text.quoted) is damaged: \(cause).", remedy: .mendDocuments)
+    }
+
+    /// Nil if there are none.
+    init?(damagedFormerVersions count: Int, _ outcome: String) {
+        self.init(damaged: "former version", [], andUnnamed: count, outcome, remedy: .mendHistory)
     }
 
     /// One account of damage from two, either of which may be none.

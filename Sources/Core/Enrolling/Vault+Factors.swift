@@ -79,12 +79,16 @@ extension Vault {
             let asking = Mediator(host: proof.conversation, lease: lease)
             var untied: [Enrollment] = []
             var changes: [String] = []
+            let versions = formerVersionCount()
             try change(asking: asking) { draft in
                 let next = try draft.header.policy.changed(by: policyChange)
                 changes = next.changes(since: draft.header.policy)
                 untied = try draft.replaceHeader(with: checkedForUse(applying(next, to: draft.header)))
             }
             tell(asking, ofUntied: untied)
+            if let versions, let left = formerVersionCount(), left < versions {
+                asking.say("\((versions - left).counting("former version")) expired under the new policy.")
+            }
             return changes
         }
     }

@@ -56,9 +56,8 @@ extension Document {
         try upload.commit(then: keep)
     }
 
-    /// A copy of the folder can lack the file of a version that was written while it was made. Those are left out.
     private func formerVersions(in records: Records) throws -> [HistoryTable.Entry] {
-        let entries = try records.catalog.formerVersions(of: name).filter(vault.vault.documents.hasFile)
+        let entries = try records.catalog.formerVersions(of: name).filter(vault.vault.documents.shouldHaveFile)
         if entries.isEmpty { try records.catalog.require(name) }
         return entries
     }
@@ -77,7 +76,7 @@ extension UnlockedVault {
     public func deletedDocuments(startingWith prefix: String = "") throws -> [Document.Entry] {
         let prefix = Name(normalizing: prefix).bytes
         return try readingHistory { records in
-            try records.removals().filter(vault.documents.hasFile)
+            try records.removals().filter(vault.documents.shouldHaveFile)
                 .compactMap { $0.document.flatMap(records.catalog.head) }
                 .filter { $0.name.bytes.starts(with: prefix) }.sorted { $0.name < $1.name }
                 .map { Document.Entry(name: $0.name.text, size: $0.size) }
@@ -86,7 +85,9 @@ extension UnlockedVault {
 }
 
 extension DocumentFolder {
-    func hasFile(for entry: HistoryTable.Entry) throws -> Bool {
-        try entry.document.flatMap { try locate($0.id) } != nil
+    /// False for a version that was written while the folder was being copied, and so has no file in this copy.
+    func shouldHaveFile(for entry: HistoryTable.Entry) throws -> Bool {
+        guard let row = entry.document else { return false }
+        return try row.checksum != nil || locate(row.id) != nil
     }
 }

@@ -22,7 +22,7 @@ public struct FormerVersion: Equatable, Sendable {
     init(_ entry: HistoryTable.Entry, number: Int, fields: [Name] = [], size: Int = 0) {
         self.number = number
         time = entry.time
-        change = entry.isRemoval ? .removed : .replaced
+        change = entry.ending == .replaced ? .replaced : .removed
         self.fields = fields.map(\.text)
         self.size = size
     }
@@ -38,7 +38,7 @@ extension [HistoryTable.Entry] {
         }
         guard number <= count else {
             let kept = isEmpty ? "no former version" : "only \(count.counting("former version"))"
-            throw MortiseError(.notFound, "The \(noun) \(name.text.quoted) has \(kept).")
+            throw MortiseError(.notFound, "The \(noun) \(name.text.quoted) has \(kept).", remedy: .listVersions)
         }
         return self[number - 1]
     }

@@ -19,6 +19,9 @@ extension Retention {
 
 /// Keeps former versions, and destroys them when their time has come. It needs no key, and lives for one transaction.
 final class History {
+    /// Longer than a backup tool takes over one folder.
+    private static let lingeringSeconds: Int64 = 86400
+
     let table: RecordTable
     private let retention: Retention
     /// The documents' versions that have lost an entry. Once no row names one, its file is to go.
@@ -32,27 +35,86 @@ final class History {
     }
 
     /// Takes a version that has just been replaced or removed, and destroys the oldest if there are too many.
-    func keep(_ version: HistoryTable.Version, isRemoval: Bool) throws {
-        let entry = HistoryTable.Entry(version: version, time: retention.now, isRemoval: isRemoval)
+    func keep(_ version: HistoryTable.Version, as ending: HistoryTable.Ending) throws {
+        let entry = HistoryTable.Entry(version: version, time: retention.now, ending: ending)
         try table.history.write(entry)
-        try destroy(table.history.entries(tagged: entry.tag, beyond: limit(for: entry)))
+        if try !table.history.entries(tagged: entry.tag, beyond: limit(for: entry)).isEmpty {
+            try trim(tagged: entry.tag)
+        }
     }
 
-    /// The versions of every name that was removed too long ago, and has not come back.
-    func expiredRemovals() throws -> [HistoryTable.Entry] {
-        try table.history.tags(removedBy: retention.removedBy).flatMap { tag -> [HistoryTable.Entry] in
-            let entries = try table.history.entries(tagged: tag)
-            guard let newest = entries.first, newest.time <= retention.removedBy, try !isCurrent(tag) else { return [] }
-            return entries
+    /// The last version of a slot lingers. A copy whose database is from before the next slot was taken can open no other.
+    private func trim(tagged tag: [UInt8]) throws {
+        let surplus = try surplus(tagged: tag)
+        guard surplus.first?.document != nil, retention.documentVersions > 0 else { return try destroy(surplus) }
+        let kept = try table.history.entries(tagged: tag).filter { entry in
+            !surplus.contains { $0.number == entry.number }
         }
+        var slots = Set(try (kept.map(\.document) + [table.documents.row(tagged: tag)]).map { $0?.id.slot })
+        for var entry in surplus {
+            if entry.time > retention.now - Self.lingeringSeconds, slots.insert(entry.document?.id.slot).inserted {
+                entry.ending = .lingering
+                try table.history.write(entry)
+            } else {
+                try destroy([entry])
+            }
+        }
+    }
+
+    /// The versions of all that was removed too long ago and has not come back, and those that have lingered enough.
+    func expired() throws -> [HistoryTable.Entry] {
+        let oldest = retention.documentVersions > 0 ? retention.now - Self.lingeringSeconds : .max
+        return try table.history.lingering().filter { $0.time <= oldest }
+            + table.history.tags(removedBy: retention.removedBy).flatMap { tag -> [HistoryTable.Entry] in
+                let isCurrent = try isCurrent(tag)
+                return try holders(of: tag).filter { versions in
+                    versions[0].time <= retention.removedBy && (!isCurrent || versions[0].ending == .displaced)
+                }.flatMap(\.self)
+            }
     }
 
     /// The versions beyond those that the policy keeps, which it may have lowered since they were stored.
     func surplus() throws -> [HistoryTable.Entry] {
-        try table.history.tags(withMoreThan: retention.documentVersions).flatMap { tag in
-            let entries = try table.history.entries(tagged: tag)
-            return entries.dropFirst(entries.first.map(limit) ?? 0)
+        try table.history.tags(withMoreThan: retention.documentVersions).flatMap(surplus)
+    }
+
+    /// Takes out the versions of what now has this tag, for a rename. Those of a removed one that had it before stay.
+    func takeVersions(tagged tag: [UInt8]) throws -> [HistoryTable.Entry] {
+        let entries = try table.history.entries(tagged: tag)
+        let own = entries.prefix { $0.ending != .displaced }
+        let lingering = try table.history.lingering().filter { $0.tag == tag }
+        try (own + lingering).forEach(table.history.delete)
+        if var removed = entries.dropFirst(own.count).first {
+            removed.ending = .removed
+            try table.history.write(removed)
         }
+        return own + lingering
+    }
+
+    /// Puts them back under a new tag, where they come before any of a removed one that had it.
+    func addVersions(
+        _ entries: [HistoryTable.Entry], tagged tag: [UInt8],
+        moving: (HistoryTable.Version) throws -> HistoryTable.Version
+    ) throws {
+        if var removed = try table.history.entries(tagged: tag).first {
+            removed.ending = .displaced
+            try table.history.write(removed)
+        }
+        for var entry in entries.reversed() {
+            entry.number = nil
+            try write(entry, as: moving(entry.version))
+        }
+    }
+
+    /// Writes an entry with its version in another form. Returns whether that has shown it to be damaged.
+    @discardableResult
+    func write(_ entry: HistoryTable.Entry, as version: HistoryTable.Version) throws -> Bool {
+        var moved = entry
+        moved.version = version
+        try table.history.write(moved)
+        let isNewlyDamaged = entry.checksum != nil && moved.checksum == nil
+        if isNewlyDamaged { try table.lineage.forget() }
+        return isNewlyDamaged
     }
 
     /// Whether a record or a document has this tag now.
@@ -81,6 +143,18 @@ final class History {
         let discarded = Array(Set(releasedDocuments).subtracting(current + former))
         try folder.discard(discarded, in: table.documents)
         return discarded
+    }
+
+    /// A tag's versions, the newest first, apart for each record or document that has had it.
+    private func holders(of tag: [UInt8]) throws -> [[HistoryTable.Entry]] {
+        try table.history.entries(tagged: tag).reduce(into: []) { holders, entry in
+            if holders.isEmpty || entry.ending == .displaced { holders.append([]) }
+            holders[holders.count - 1].append(entry)
+        }
+    }
+
+    private func surplus(tagged tag: [UInt8]) throws -> [HistoryTable.Entry] {
+        try holders(of: tag).flatMap { $0.dropFirst(limit(for: $0[0])) }
     }
 
     private func limit(for entry: HistoryTable.Entry) -> Int {

@@ -6,13 +6,23 @@ struct HistoryTable {
         case document(DocumentTable.Row)
     }
 
+    /// How a version ended.
+    enum Ending: UInt8 {
+        case replaced
+        case removed
+        /// It was removed, and another was then renamed to its name. It and the versions before it are not that one's.
+        case displaced
+        /// It is no longer in the history, but is the last of its slot, which a copy that is under way may still need.
+        case lingering
+    }
+
     struct Entry {
         /// Rises with each entry. Nil for one that is not stored yet.
         var number: Int64?
         var version: Version
         /// When it was replaced or removed, in seconds since 1970.
         var time: Int64
-        var isRemoval: Bool
+        var ending: Ending
 
         var tag: [UInt8] {
             switch version {
@@ -20,6 +30,9 @@ struct HistoryTable {
             case .document(let row): row.tag
             }
         }
+
+        /// Nil for a version that is known to be damaged, or to have no file.
+        var checksum: Int64? { record?.checksum ?? document?.checksum }
 
         var record: RecordTable.Row? { if case .record(let row) = version { row } else { nil } }
 
@@ -29,9 +42,9 @@ struct HistoryTable {
     static let schema = """
         CREATE TABLE history (
             number INTEGER PRIMARY KEY, record INTEGER, document BLOB, tag BLOB, name BLOB, key BLOB, retired BLOB,
-            checksum INTEGER, time INTEGER, is_removal INTEGER);
+            checksum INTEGER, time INTEGER, ending INTEGER);
         CREATE INDEX history_by_tag ON history (tag);
-        CREATE INDEX history_removals ON history (time) WHERE is_removal
+        CREATE INDEX history_removals ON history (time) WHERE ending
         """
 
     let database: Database
@@ -47,8 +60,15 @@ struct HistoryTable {
     /// The same without the newest `kept`.
     func entries(tagged tag: [UInt8], beyond kept: Int) throws -> [Entry] {
         try database.query(
-            "SELECT * FROM history WHERE tag = ? ORDER BY number DESC LIMIT -1 OFFSET ?",
+            "SELECT * FROM history WHERE tag = ? AND ending != 3 ORDER BY number DESC LIMIT -1 OFFSET ?",
             [.blob(tag), .integer(Int64(kept))], read: Self.entry)
+    }
+
+    /// Those that ``entries(tagged:)`` leaves out, the newest first.
+    func lingering() throws -> [Entry] {
+        guard try exists else { return [] }
+        return try database.query(
+            "SELECT * FROM history WHERE ending AND ending = 3 ORDER BY time DESC", read: Self.entry)
     }
 
     /// Visits every entry, the oldest first. `visit` may write. False if a bad page kept some from being visited.
@@ -75,7 +95,7 @@ struct HistoryTable {
     func tags(removedBy time: Int64) throws -> Set<[UInt8]> {
         guard try exists else { return [] }
         return Set(
-            try database.query("SELECT tag FROM history WHERE is_removal AND time <= ?", [.integer(time)]) {
+            try database.query("SELECT tag FROM history WHERE ending AND time <= ?", [.integer(time)]) {
                 $0.blob(0)
             })
     }
@@ -118,7 +138,7 @@ struct HistoryTable {
             values += [.null, .blob(row.id.bytes), .blob(row.tag), .blob(row.name), .blob(row.key)]
             values += [.unlessEmpty(row.retired), .optional(row.checksum)]
         }
-        values += [.integer(entry.time), .integer(entry.isRemoval ? 1 : 0)]
+        values += [.integer(entry.time), .integer(Int64(entry.ending.rawValue))]
         try database.run(
             Database.Write("INSERT OR REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values: values))
     }
@@ -147,7 +167,8 @@ struct HistoryTable {
                         number: 0, id: DocumentID(bytes: row.blob(2)), tag: tag, name: name, key: key, retired: retired,
                         checksum: checksum))
             }
-        return Entry(number: row.integer(0), version: version, time: row.integer(8), isRemoval: row.integer(9) != 0)
+        let ending = Ending(rawValue: UInt8(clamping: row.integer(9))) ?? .replaced
+        return Entry(number: row.integer(0), version: version, time: row.integer(8), ending: ending)
     }
 }
 

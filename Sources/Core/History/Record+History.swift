@@ -37,10 +37,19 @@ extension UnlockedVault {
         }
     }
 
-    /// Removes all these records, or none.
+    /// Removes all these records, or none. Only a full disk has room for so few at a time that it takes several steps.
     package func removeRecords(_ names: [String]) throws {
-        let names = try Set(names.map { try Name($0, as: "record's name") })
-        try writing(.essential) { try names.forEach($0.remove) }
+        let stored = try names.map { try Name($0, as: "record's name") }
+        do { try writing(.essential) { try stored.forEach($0.remove) } } catch let error as MortiseError
+            where error == Database.diskFull && names.count > 1 && !isManaged
+        {
+            try removeRecords(Array(names[..<(names.count / 2)]))
+            do { try removeRecords(Array(names[(names.count / 2)...])) } catch let error as MortiseError
+                where error == Database.diskFull
+            {
+                throw MortiseError(.failed, "The disk is full, and only some records were removed.", remedy: .freeSpace)
+            }
+        }
     }
 
     /// Renames all these records, or none.
@@ -81,7 +90,7 @@ extension Records {
 
     fileprivate func rename(_ pairs: [(old: Name, new: Name)]) throws {
         // Everything is found before anything moves, since one pair's new name may be another's old one.
-        let moves = try pairs.map { (pair: $0, row: try find($0.old), former: try formerVersions(of: $0.old)) }
+        let moves = try pairs.map { (pair: $0, row: try find($0.old)) }
         let vacated = Set(pairs.filter { $0.old != $0.new }.map(\.old))
         var taken = try Set(names().names).subtracting(vacated)
         for (_, new) in pairs where !taken.insert(new).inserted {
@@ -89,19 +98,16 @@ extension Records {
                 .failed, "There is a record named \(new.text.quoted) already. Nothing was renamed.",
                 remedy: .advice("Choose another name, or remove that record first."))
         }
-        for ((old, new), row, former) in moves {
+        let histories = try pairs.map { try history.takeVersions(tagged: cipher.tag(of: $0.old)) }
+        for (((old, new), row), former) in zip(moves, histories) {
             let record = try read(row, named: old).renamed(new)
             try rehearsal?.note(.record(new, fields: record.values))
             if !taken.contains(old) { try rehearsal?.note(.recordRemoved(old)) }
             try table.deleteRow(row.id)
             try store(record, row: row.id)
-            // They are added anew, the oldest first, and so come before any that a removed record left under that name.
-            for var entry in former.reversed() {
-                guard let row = entry.record else { continue }
-                try table.history.delete(entry)
-                entry.number = nil
-                entry.version = .record(try moved(row, to: new, under: cipher))
-                try table.history.write(entry)
+            try history.addVersions(former, tagged: cipher.tag(of: new)) { version in
+                guard case .record(let row) = version else { return version }
+                return .record(try moved(row, to: new, under: cipher))
             }
         }
     }

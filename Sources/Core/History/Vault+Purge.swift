@@ -11,21 +11,24 @@ public enum PurgeTarget: Sendable {
 extension Vault {
     /// Destroys former versions for good, and returns how many there were. Current values stay.
     ///
-    /// It works on a full disk, and gives the room back. Throws `notFound` for a name that is neither current nor kept.
+    /// It works on a full disk. Throws `notFound` for a name that is neither current nor kept.
     @discardableResult
     public func purge(_ target: PurgeTarget, proof: Proof) throws -> Int {
         try operation { lease in
             try take(proof, for: lease)
             let (count, discarded) = try withKeys(of: lease) { storage, keys in
                 let entries = try Records(storage.store.records, keys: keys).formerVersions(of: target)
-                return (entries.count, try destroy(entries, in: storage))
+                return (entries.count { $0.ending != .lingering }, try destroy(entries, in: storage))
             }
             discarded.forEach(documents.delete)
             // After the files have gone, since that may be what makes room for a smaller database.
-            if count > 0 { try withStorage { $0.store.shrink() } }
+            try withStorage { $0.store.shrink() }
             return count
         }
     }
+
+    /// Nil if they cannot be counted.
+    func formerVersionCount() -> Int? { try? withStorage { try $0.store.records.history.count() } }
 
     /// Destroys what the policy no longer keeps. It needs no key, and what a failure leaves is taken next time.
     ///
@@ -34,7 +37,7 @@ extension Vault {
         // An older copy has an older policy, and may be only on a visit.
         guard !storage.header.isOlderCopy else { return }
         let history = History(storage.store.records, retention: Retention(storage.header.policy, clock: clock))
-        guard let expired = try? history.expiredRemovals() + (recounting ? history.surplus() : []), !expired.isEmpty,
+        guard let expired = try? history.expired() + (recounting ? history.surplus() : []), !expired.isEmpty,
             let discarded = try? destroy(expired, in: storage)
         else { return }
         discarded.forEach(documents.delete)
@@ -79,6 +82,7 @@ extension Records {
             let name = try Name(text, as: "document's name")
             entries = try catalog.formerVersions(of: name)
             if entries.isEmpty { try catalog.require(name) }
+            entries += try catalog.lingeringVersions(of: name)
         case .all:
             guard try table.history.forEachEntry({ entries.append($0) }) else { throw Database.malformed }
         }

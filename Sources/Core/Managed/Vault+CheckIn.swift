@@ -33,7 +33,12 @@ extension Vault {
             throw MortiseError(mayBeOnlyCopy: "The vault's former authority cannot be reached.")
         }
         if grant.lacksChanges(in: membership.seen) { throw MortiseError.forgotten }
-        guard grant.standing == nil, membership.isForgotten || membership.seen.heads != [grant.revision] else { return }
+        guard grant.standing == nil else { return }
+        if formerVersionCount() != 0 {
+            throw MortiseError(
+                mayBeOnlyCopy: "The authority is too old to keep the former versions that this vault has.")
+        }
+        guard membership.isForgotten || membership.seen.heads != [grant.revision] else { return }
         throw MortiseError(mayBeOnlyCopy: "The authority is too old to say whether it has all that this vault has.")
     }
 

@@ -22,7 +22,7 @@ extension Vault {
         return (try? checkNothingWouldBeLost(byResetTo: address, isCancelled: isCancelled)) != nil
     }
 
-    /// Makes the account's new password the vault's own, and rotates. The other factors stay, and need not be present.
+    /// Makes the account's new password the vault's own, and rotates. Other factors stay, unless this is an older copy.
     ///
     /// `reply` is that of the sign-in, at which the authority has already taken `dataKey` in place of the old one.
     func adopt(_ password: Secret, dataKey: SharedKey, after reply: Courier.Reply, asking: Mediator) throws {
@@ -37,13 +37,21 @@ extension Vault {
 
         let enroller = Enroller(vault: self, header: try withStorage { $0.header }, asking: asking)
         let header = enroller.header
+        if header.isOlderCopy { asking.say("This is an older copy of the vault, so its other factors are dropped.") }
         // A new main way that is still waiting must be completed in the same commit.
-        let enrolled = header.enrollments.filter { $0.isLive && header.ban(on: $0) == nil }.map(\.kind)
+        let enrolled = header.enrollments.filter { $0.isLive && header.ban(on: $0) == nil && !header.isOlderCopy }.map(
+            \.kind)
         let kinds = header.mainWay.kinds.filter { $0 == header.policy.accountPassword || !enrolled.contains($0) }
         try enroller.committing {
             try enroller.enroll(allOf: kinds, accountPassword: password)
+            if header.isOlderCopy { try enroller.enroll(allOf: header.policy.fallbacks) }
             try enroller.deliverHandOvers()
             try change(asking: asking) { draft in
+                // The copy may list a factor that was since removed, as after a leak.
+                for other in header.enrollments where header.isOlderCopy && other.kind != header.policy.accountPassword
+                {
+                    draft.remove(other.id)
+                }
                 try draft.add(madeBy: enroller)
                 draft.allegiance?.dataKey = dataKey
                 draft.header.membership?.escrow.passwordVersion = version

@@ -71,7 +71,7 @@ struct Records {
     }
 
     func remove(_ name: Name) throws {
-        try retire(find(name), named: name, isRemoval: true)
+        try retire(find(name), named: name, as: .removed)
         try rehearsal?.note(.recordRemoved(name))
     }
 
@@ -90,7 +90,7 @@ struct Records {
     }
 
     func removeIfIndexed(_ name: Name) throws -> Bool {
-        try table.row(tagged: cipher.tag(of: name)).map { try retire($0, named: name, isRemoval: true) } != nil
+        try table.row(tagged: cipher.tag(of: name)).map { try retire($0, named: name, as: .removed) } != nil
     }
 
     private func values(of head: RecordHead, row id: Int64, except skipped: Name? = nil) throws -> [Name: Secret] {
@@ -101,12 +101,14 @@ struct Records {
 
     /// The new version gets an ID that no row has, since the old one's values stay where they are.
     private func overwrite(_ old: RecordTable.Row, with record: PlainRecord, row id: Int64) throws {
-        try retire(old, named: record.storedName, isRemoval: false, unless: record)
+        try retire(old, named: record.storedName, as: .replaced, unless: record)
         try write(record, row: id)
     }
 
     /// Moves a row to the history. One that is `same` is dropped, or storing a value again would push real versions out.
-    private func retire(_ row: RecordTable.Row, named name: Name, isRemoval: Bool, unless same: PlainRecord? = nil)
+    private func retire(
+        _ row: RecordTable.Row, named name: Name, as ending: HistoryTable.Ending, unless same: PlainRecord? = nil
+    )
         throws
     {
         var values = try Database.unlessMalformed { try table.values(of: row.id) } ?? []
@@ -122,7 +124,7 @@ struct Records {
         // Damage that the person has dealt with must not make every later backup count as partial.
         former.checksum = fields.map { _ in Checksum.ofRecord(row.id, head: row.key, values: values) }
         if fields == nil { try table.lineage.forget() }
-        try history.keep(.record(former), isRemoval: isRemoval)
+        try history.keep(.record(former), as: ending)
     }
 
     private func write(_ record: PlainRecord, row id: Int64) throws {
@@ -154,7 +156,7 @@ struct Records {
             throw MortiseError(.notFound, "\(absence).", remedy: .listRecords)
         }
         throw MortiseError(
-            .notFound, "\(absence), but there is such a document.",
+            .notFound, "\(absence), but there is or was such a document.",
             remedy: .treatAsDocument)
     }
 

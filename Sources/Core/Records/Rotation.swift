@@ -46,26 +46,29 @@ extension Records {
         return damaged.sorted()
     }
 
-    /// Moves every former version under `newKeys`. One that is damaged is kept, as a current one is.
-    func rotateHistory(to newKeys: VaultKeys, check: () throws -> Void) throws {
+    /// Moves every former version under `newKeys`, and returns how many it found damaged. Those are kept.
+    func rotateHistory(to newKeys: VaultKeys, check: () throws -> Void) throws -> Int {
         let next = Records(table, keys: newKeys)
         let indexed = try table.history.count()
         var visited = 0
+        var damaged = 0
         let isWhole = try table.history.forEachEntry { entry in
             try check()
             visited += 1
-            var entry = entry
-            switch entry.version {
-            case .record(let row):
-                entry.version = .record(try moved(row, to: cipher.name(in: row) ?? .forDamaged(), under: next.cipher))
-            case .document(let row):
-                let name = catalog.name(in: row) ?? .forDamaged()
-                entry.version = .document(catalog.moved(row, to: name, under: next.catalog, isFormer: true))
-            }
-            try table.history.write(entry)
+            let version: HistoryTable.Version =
+                switch entry.version {
+                case .record(let row):
+                    .record(try moved(row, to: cipher.name(in: row) ?? .forDamaged(), under: next.cipher))
+                case .document(let row):
+                    .document(
+                        catalog.moved(
+                            row, to: catalog.name(in: row) ?? .forDamaged(), under: next.catalog, isFormer: true))
+                }
+            if try history.write(entry, as: version) { damaged += 1 }
         }
         // This has the database rebuilt, and the rotation made again.
         guard isWhole, visited == indexed else { throw Database.malformed }
+        return damaged
     }
 
     /// Opens every field, and returns those that logins are made from: none if one of those is damaged.

@@ -76,7 +76,8 @@ final class Database: @unchecked Sendable {
         .failed, "Another program replaced the vault's database meanwhile, so this change is not in it.", remedy: .retry
     )
     static let readOnly = MortiseError(
-        .failed, "The disk does not let the vault's database be written.", remedy: .readOnlyDisk)
+        .unavailable, "The vault's database is read-only: its disk or its permissions allow no write.",
+        remedy: .readOnlyDisk)
 
     private(set) var connection: OpaquePointer?
     /// Nil for a database that is still being made, or is in memory.

@@ -40,7 +40,7 @@ extension Vault {
                 damaged = Damage(
                     records: try records.rotate(to: keys, check: lease.check),
                     documents: try records.catalog.rotate(to: keys, check: lease.check))
-                try records.rotateHistory(to: keys, check: lease.check)
+                damaged?.formerVersions = try records.rotateHistory(to: keys, check: lease.check)
                 try records.renewSideKeys(for: keys, headerKey: headerKey)
             }
             try lease.check()

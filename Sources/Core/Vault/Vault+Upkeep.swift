@@ -35,10 +35,8 @@ extension Vault {
             let retention = Retention(now: Retention(storage.header.policy, clock: clock).now)
             repaired = try CopyRepair(records: Records(table, keys: keys, retention: retention), folder: documents)
                 .repairAll()
-            if !repaired.isEmpty {
-                try table.lineage.forget()
-                try table.lineage.advance()
-            }
+            if !repaired.isEmpty { try table.lineage.forget() }
+            if try table.lineage.current() == nil { try table.lineage.advance() }
             try table.notes.markAsOriginal(at: storage.store.path)
         }
         return repaired

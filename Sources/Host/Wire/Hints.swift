@@ -108,10 +108,13 @@ extension Remedy {
         case .mendPolicy: "Correct the file. `mortise help policy set` lists its keys."
         case .mendRecords:
             "Bring back an earlier version with `mortise undo NAME`, get it from a backup, or remove it with `mortise rm NAME`. `mortise rotate` names any record that has lost its name."
-        case .treatAsDocument: "Use `mortise doc get NAME` to read it, or `mortise doc rm NAME` to remove it."
+        case .treatAsDocument: "Put `doc` before the command, as in `mortise doc get NAME` or `mortise doc undo NAME`."
         case .listDocuments: "Run `mortise doc ls` to see the names."
         case .mendDocuments:
             "Bring back an earlier version with `mortise doc undo NAME`, get it from a backup, or remove it with `mortise doc rm NAME`. `mortise rotate` names any document that has lost its name."
+        case .inspectDamage:
+            "Run `mortise unlock`, which is all that a copy made during writes needs. Then `mortise doctor` names what is damaged."
+        case .listVersions: "Run `mortise history NAME`, or `mortise doc history NAME`, to see what is kept."
         case .mendHistory:
             "Run `mortise rotate`, which sets a record's aside, or destroy them with `mortise purge` or `mortise doc purge`."
         case .readOnlyDisk:

@@ -27,6 +27,21 @@ import Testing
         #expect(try after.openEscrow(with: FakeAuthority.escrowSeed(for: 0)) == nil)
     }
 
+    @Test func rule20_anOlderCopyTakesTheNewPasswordWithoutAFactorThatWasRemoved() throws {
+        let bench = try Bench(managedBy: tenDays)
+        try bench.vault.addFactor("key", proof: bench.passwordProof, asking: Person())
+        let copy = try bench.folder.contents()
+        try bench.vault.removeFactor("key", proof: bench.passwordProof)
+        changePassword(of: bench)
+        try bench.putBack(copy)
+
+        let person = Person(newPassword, FakeAuthority.code)
+        try bench.vault.signIn(asking: person)
+        #expect(
+            try person.wasTold("older copy") && bench.vault.status().factors.map(\.kind.description) == ["password"])
+        bench.expectOpens(with: "password", typing: newPassword)
+    }
+
     @Test func aMainWayThatIsWaitingIsCompletedWithTheNewPassword() throws {
         let bench = try Bench(managedBy: tenDays)
         bench.authority.setPolicy(#""unlockWith": ["key+password"]"#)

@@ -21,7 +21,7 @@ private struct Sample {
         let values = [Name(normalizing: "password"): "x".secret, Name(normalizing: "url"): "example.org".secret]
         let record = PlainRecord(storedName: Name(normalizing: "café"), values: values)
         let (row, sealed) = try RecordCipher(keys: specimen.keys).seal(record, row: 1)
-        let records = [nil, Retirement(time: 5, isRemoval: true)].map {
+        let records = [nil, Retirement(time: 5, ending: .removed)].map {
             SealedRecord(id: 1, retirement: $0, head: row.key, values: sealed)
         }
         frames = [
@@ -44,7 +44,7 @@ private func reader(of bytes: [UInt8], inPiecesOf size: Int = .max) throws -> Ba
 private let file = Parser {
     let sample = try Sample.shared.get()
     var writer = sample.writer
-    return [[100] + writer.preamble + sample.frames.flatMap { writer.nextSeal()($0.encoded) }]
+    return [[100] + writer.preamble + sample.frames.flatMap { writer.seal($0) }]
 } check: { input in
     let (sample, file) = (try Sample.shared.get(), Array(input.dropFirst()))
     _ = BackupIdentity(ofBackupStartingWith: file.secret)

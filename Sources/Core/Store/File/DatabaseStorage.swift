@@ -34,6 +34,7 @@ final class DatabaseStorage: @unchecked Sendable {
 
     /// Runs `body` in a transaction, and again if that found the disk full. It returns whether it changed the contents.
     func transaction(mayUseSparePages: Bool, _ body: (Database) throws -> Bool) throws {
+        guard file.canBeWritten else { throw Database.readOnly }
         let migration = Result { if file.format == 1 { try replaceFile() } }
         try saveName()
         defer { if isLogLong { try? emptyLog() } }

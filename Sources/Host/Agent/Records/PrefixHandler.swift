@@ -12,6 +12,14 @@ struct PrefixHandler {
         let prefix = try request.required(.name)
         let names = try names(startingWith: prefix)
         try vault.removeRecords(names)
+        // `work` takes `workshop` too, which must not go unseen.
+        let others = prefix.hasSuffix("/") ? [] : names.filter { $0 != prefix && !$0.hasPrefix(prefix + "/") }
+        if !others.isEmpty, others.count < names.count {
+            let shown = others.prefix(5).map(\.quoted) + (others.count > 5 ? ["…"] : [])
+            try connection.send(
+                .notice(
+                    "The prefix also matched \(shown.joined(separator: ", ")). `mortise undo NAME` brings one back."))
+        }
         changes.add("removed \(plain: names.count.counting("record")) under \(name: prefix)")
         return Count(names.count)
     }

@@ -57,7 +57,9 @@ struct BackupFolder {
     /// Nil if a backup of the present state will not do, because it or the vault has been damaged since.
     private func confirm(_ entry: Entry) throws -> (Entry, BackupSummary)? {
         guard try agent.isIntact(file(entry.name)) else {
-            console.note("\(file(entry.name)) is damaged, so the backup is made anew.")
+            console.note(
+                "\(file(entry.name)) is damaged, or cannot be checked without the device key, so the backup is made anew."
+            )
             return nil
         }
         let summary = try agent.rehearse()

@@ -113,12 +113,14 @@ extension Command {
         surplusAdvice: "It renames one record, or with -r one prefix, at a time.",
         summary: "Rename a record, with its history",
         details: """
-            It fails if NEW is taken. With -r, OLD and NEW are prefixes: every record that `mortise ls OLD` lists is
+            It fails if NEW is taken. A NEW that ends in a slash is a folder to move it into. With -r, OLD and NEW are prefixes: every record that `mortise ls OLD` lists is
             renamed, or none is.
             """,
         examples: ["mortise mv mail work/mail", "mortise mv -r work/ old-job/"]
     ) { line in
-        let request = Request(line.has(.recursive) ? .renamePrefix : .rename, [.name: line[0], .newName: line[1]])
+        let isIntoFolder = !line.has(.recursive) && line[1].hasSuffix("/")
+        let new = line[1] + (isIntoFolder ? line[0].split(separator: "/").last ?? "" : "")
+        let request = Request(line.has(.recursive) ? .renamePrefix : .rename, [.name: line[0], .newName: new])
         let result = try Client(line).callUnlocked(request)
         guard line.has(.recursive) else { return line.console.confirm("Renamed.") }
         let count = try Count(encoded: result).value
