@@ -20,7 +20,7 @@ import Testing
     @Test func rule15_aGuessThatCannotBeChargedIsNotChecked() throws {
         let bench = try Bench()
         try bench.vault.withStorage { try $0.store.records.database.execute("PRAGMA query_only = ON") }
-        expectFailure(.failed, "database") { try bench.unlock("password", typing: password) }
+        expectFailure(.unavailable, "database") { try bench.unlock("password", typing: password) }
         #expect(bench.device.count(.bind) == 0)
     }
 
