@@ -46,6 +46,8 @@ class Writer(threading.Thread):
             for number in itertools.takewhile(lambda _: self.is_wanted, itertools.count(1)):
                 self.write(number)
                 self.done = number
+                # Unchecked, the vault would grow so fast that each copy took longer than the last.
+                time.sleep(0.15)
         except AssertionError as failure:
             self.failure = failure
 
