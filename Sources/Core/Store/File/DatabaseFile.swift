@@ -33,6 +33,7 @@ final class DatabaseFile: @unchecked Sendable {
     private static let logHeaderBytes = 32
     /// The first three bytes of SQLite's log.
     private static let logSignature: [UInt8] = [0x37, 0x7f, 0x06]
+    private static let logVersion = 3_007_000
 
     /// It differs from the descriptor's name once a new file has been renamed into place.
     var path: String
@@ -206,9 +207,10 @@ final class DatabaseFile: @unchecked Sendable {
     /// With a damaged count of pages, the next commit would write its log over data.
     private func checkLogIsInPlace() throws {
         let start = try bytes(Self.logHeaderBytes, of: .log, at: 0)
-        // One stray byte among the zeros of an empty log is no reason to refuse a vault.
+        // One wrong byte, among the zeros of an empty log or in a log's signature, is no reason to refuse a vault.
         let isEmpty = start.count { $0 != 0 } <= 1
-        guard pageCount > 0, isEmpty || start.starts(with: Self.logSignature) else { throw Database.ruined }
+        let isLog = start.starts(with: Self.logSignature) || start.number(at: 4) == Self.logVersion
+        guard pageCount > 0, isEmpty || isLog else { throw Database.ruined }
     }
 
     /// With zeros beyond the end.
