@@ -28,6 +28,12 @@ def some(chance, items, count):
     return items if IS_WHOLE else chance.sample(items, min(count, len(items)))
 
 
+def is_repeat(calls, point):
+    """A new database is written page by page before it takes its name. Two of those writes stand for the rest."""
+    call, name = calls[point]
+    return call == "write" and name in ("vault.db.new", "unfinished.db") and calls[:point][-2:] == [(call, name)] * 2
+
+
 @dataclass
 class Operation:
     command: Callable
@@ -75,7 +81,7 @@ class Sweep:
 
         def note(call, path):
             self._calls.append((call, os.path.basename(path)))
-            if not self._is_repeat(len(self._calls) - 1):
+            if not is_repeat(self._calls, len(self._calls) - 1):
                 note_cuts(self._cuts, len(self._calls) - 1)
             return 0
 
@@ -84,7 +90,7 @@ class Sweep:
             self._result = result = stage.perform(self.operation.command)
         assert result.returncode == self.operation.status, result
         last_cuts = note_cuts([], len(self._calls))
-        self._points = [point for point in range(len(self._calls)) if not self._is_repeat(point)]
+        self._points = [point for point in range(len(self._calls)) if not is_repeat(self._calls, point)]
         self.counts["fault points"] = len(self._points)
 
         self._after, self._before = self._learn(stage.image(), result.stdout), self._learn(self._start, b"")
@@ -104,12 +110,6 @@ class Sweep:
         trials = [(point, fault) for point in self._points for fault in self._faults(*self._calls[point])]
         for point, fault in some(self.chance, trials, 1):
             self._try(point, fault)
-
-    def _is_repeat(self, point):
-        """A new database is written page by page before it takes its name. Two of those writes stand for the rest."""
-        call, name = self._calls[point]
-        is_unnamed = name in ("vault.db.new", "unfinished.db")
-        return call == "write" and is_unnamed and self._calls[:point][-2:] == [(call, name)] * 2
 
     def _faults(self, call, name):
         """Every call fails in some way. A sync decides what lasts, and one of the log is a commit, so they get more."""

@@ -9,10 +9,11 @@ import contextlib
 import os
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 from fault_stages import Stage
-from fault_sweep import SEED, some
+from fault_sweep import SEED, is_repeat, some
 from faulty_disk import KILL, LASTING, PASSING
 from harness import PASSWORD
 from Reader import copy_of_database, recovery_key, rescue_vault
@@ -89,7 +90,11 @@ def sweep(stage, name, command, expect, step):
         with disk.meddling(meddle):
             return command()
 
-    def note(call, _path):
+    def note(call, path):
+        point = len(calls)
+        calls.append((call, Path(path).name))
+        if is_repeat(calls, point):
+            return 0
         now = step()
         for image in map(stage.with_outside, disk.after_power_cuts(chance).values()):
             if image not in seen:
@@ -97,12 +102,11 @@ def sweep(stage, name, command, expect, step):
                 cuts[now].append(image)
         # A cut that loses nothing is what a kill leaves. A sync decides what lasts, so a real kill comes there.
         failure = chance.choice([fault for fault in PASSING + LASTING if fault.can_strike(call)])
-        faults[now] += [(len(calls), fault) for fault in [failure, *[KILL] * (call == "sync")]]
-        calls.append(call)
+        faults[now] += [(point, fault) for fault in [failure, *[KILL] * (call == "sync")]]
         return 0
 
     assert perform(note).returncode == 0
-    tally = collections.Counter({"fault points": len(calls)})
+    tally = collections.Counter({"fault points": sum(not is_repeat(calls, point) for point in range(len(calls)))})
     for image in [image for images in cuts.values() for image in some(chance, images, 1)]:
         stage.boot(image)
         expect()
