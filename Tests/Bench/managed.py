@@ -130,7 +130,7 @@ def measure_check_ins(folder: Path) -> None:
     [database] = authority.folder.glob("*.db")
     with closing(sqlite3.connect(database)) as store, store:
         store.executemany(
-            "INSERT INTO devices (id, public_key, account, data_key, host, enrolled, signed_in)"
+            "INSERT INTO devices (id, public_key, account, sealed_data_key, host, enrolled, signed_in)"
             " SELECT ?, ?, number, randomblob(72), 'laptop', 0, 0 FROM accounts",
             [(key[:8].hex(), key) for key in petitions],
         )
