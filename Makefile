@@ -5,7 +5,8 @@ PLUGINDIR = $(dir $(BINDIR))lib/mortise/factors
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 USERUNITDIR ?= $(PREFIX)/lib/systemd/user
 # PAM looks for modules only in the system's own folder, so that is where a system-wide install puts it.
-PAMDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr/lib/$(shell uname -m)-linux-gnu,$(PREFIX)/lib)/security
+SYSTEM_PAMDIR = $(or $(shell packaging/pam-folder),$(error PAM's modules were not found. Name their folder with PAMDIR=))
+PAMDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),$(SYSTEM_PAMDIR),$(PREFIX)/lib/security)
 PROFILEDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr,$(PREFIX))/share/pam-configs
 ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
 

@@ -1,12 +1,17 @@
 """`make install` into a staging folder, and the unit that it installs."""
 
+import contextlib
 import re
 import socket
 import subprocess
+import sysconfig
 
 import pytest
 from harness import PASSWORD, PATIENCE, RELEASE, ROOT
 from login_machine import Machine
+from machine_debian import Debian
+
+DEBIANS_MODULES = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/security"
 
 
 def make(target, stage, prefix="/usr"):
@@ -25,6 +30,7 @@ def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
     assert installed == programs | {f"mortise-factor-{kind}" for kind in plugins}
     assert "ExecStart=/usr/bin/mortised --system" in (stage / "usr/lib/systemd/system/mortised.service").read_text()
     assert (stage / "usr/share/pam-configs/mortise").is_file()
+    assert (stage / DEBIANS_MODULES[1:] / "pam_mortise.so").is_file()
     manual = {path.relative_to(RELEASE) for path in (RELEASE / "share").rglob("*") if path.is_file()}
     assert manual and all((stage / "usr" / path).is_file() for path in manual)
 
@@ -34,6 +40,48 @@ def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
 
     make("uninstall", stage)
     assert [path for path in stage.rglob("*") if path.is_file()] == []
+
+
+@pytest.fixture
+def debian(home):
+    with contextlib.closing(Debian(home)) as debian:
+        yield debian
+
+
+@pytest.mark.parametrize(
+    ("folder", "link", "foreign"),
+    [
+        (DEBIANS_MODULES, None, "/usr/lib/a-linux-gnu/security"),
+        ("/usr/lib64/security", None, "/usr/lib/security"),
+        ("/usr/lib/security", "/usr/lib64/security", "/usr/lib32/security"),
+    ],
+    ids=["Debian", "Fedora", "Arch"],
+)
+def test_the_module_goes_beside_the_systems_own_and_not_those_of_another_architecture(debian, folder, link, foreign):
+    debian.sh("mv", DEBIANS_MODULES, "/usr/modules")
+    debian.sh("mkdir", "-p", "/usr/lib64", foreign)
+    debian.sh("mv", "-T", "/usr/modules", folder)
+    if link:
+        debian.sh("ln", "-s", folder, link)
+    # The header of an ELF file for no processor.
+    debian.sh("tee", f"{foreign}/pam_unix.so", input="\x7fELF\1\1\1".ljust(64, "\0"))
+
+    def modules():
+        return debian.sh("find", "/usr", "-maxdepth", "4", "-name", "pam_mortise.so").stdout.split()
+
+    assert f'"{folder}"' in debian.make("install").stdout
+    assert modules() == [f"{folder}/pam_mortise.so"]
+    debian.make("uninstall")
+    assert modules() == []
+
+
+def test_where_pams_modules_are_not_found_nothing_is_installed_until_their_folder_is_named(debian):
+    debian.sh("mv", DEBIANS_MODULES, "/usr/modules")
+    stage = debian.folder / "stage"
+    install = ["make", "-C", ROOT, "install", f"DESTDIR={stage}"]
+    assert "PAMDIR=" in debian.sh(*install, status=2).stderr and not stage.exists()
+    debian.sh(*install, "PAMDIR=/usr/modules")
+    assert (stage / "usr/modules/pam_mortise.so").is_file()
 
 
 def test_the_agent_carries_no_regular_expression_engine():
