@@ -8,6 +8,7 @@ USERUNITDIR ?= $(PREFIX)/lib/systemd/user
 SYSTEM_PAMDIR = $(or $(shell packaging/pam-folder),$(error PAM's modules were not found. Name their folder with PAMDIR=))
 PAMDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),$(SYSTEM_PAMDIR),$(PREFIX)/lib/security)
 PROFILEDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr,$(PREFIX))/share/pam-configs
+POLKITDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr,$(PREFIX))/share/polkit-1/rules.d
 ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
 
 # Debian's own Python, since that is the one that sees Debian's packages.
@@ -178,6 +179,7 @@ install:
 	install -D -m 755 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS:%=$(RELEASE)/%)
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
 	install -D -m 644 packaging/pam-profile "$(DESTDIR)$(PROFILEDIR)/mortise"
+	install -D -m 644 -t "$(DESTDIR)$(POLKITDIR)" packaging/60-mortise.rules
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise" README.md CHANGELOG.md LICENSE
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md docs/*.yaml
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs/plugins" docs/plugins/*.md
@@ -193,7 +195,7 @@ uninstall:
 	packaging/remove-module "$(DESTDIR)$(PAMDIR)/pam_mortise.so" "$(DESTDIR)$(PROFILEDIR)/mortise"
 	rm -f "$(DESTDIR)$(BINDIR)/mortise" "$(DESTDIR)$(BINDIR)/mortised" "$(DESTDIR)$(BINDIR)/mortise-authority"
 	rm -f $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
-	rm -f $(USER_UNITS:%="$(DESTDIR)$(USERUNITDIR)/%")
+	rm -f $(USER_UNITS:%="$(DESTDIR)$(USERUNITDIR)/%") "$(DESTDIR)$(POLKITDIR)/60-mortise.rules"
 	rm -f $(SHARED:%="$(DESTDIR)$(PREFIX)/share/%") $(COMMANDS:%="$(DESTDIR)$(ZSHDIR)/_%")
 	rm -rf "$(DESTDIR)$(PREFIX)/share/doc/mortise"
 	rmdir "$(DESTDIR)$(PLUGINDIR)" "$(dir $(DESTDIR)$(PLUGINDIR))" 2>/dev/null || true

@@ -30,6 +30,7 @@ def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
     assert installed == programs | {f"mortise-factor-{kind}" for kind in plugins}
     assert "ExecStart=/usr/bin/mortised --system" in (stage / "usr/lib/systemd/system/mortised.service").read_text()
     assert (stage / "usr/share/pam-configs/mortise").is_file()
+    assert (stage / "usr/share/polkit-1/rules.d/60-mortise.rules").is_file()
     assert (stage / DEBIANS_MODULES[1:] / "pam_mortise.so").is_file()
     manual = {path.relative_to(RELEASE) for path in (RELEASE / "share").rglob("*") if path.is_file()}
     assert manual and all((stage / "usr" / path).is_file() for path in manual)
