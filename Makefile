@@ -34,6 +34,8 @@ TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGE
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
 	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish vim groff-base strace gnupg rsync
 DEB_PACKAGES := build-essential debhelper lintian
+LOGIN_TESTS := $(wildcard Tests/EndToEnd/test_login*.py) \
+	$(patsubst %,Tests/EndToEnd/test_%.py,key_login profile doctor_pam accounts managed_login plugin_login)
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 
@@ -58,7 +60,7 @@ PAM_HEADERS := Sources/CLibraries/CPAM
 SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
-.PHONY: deb test-package test-vm fuzz api test-tools test-build
+.PHONY: deb test-package test-vm test-debian13 fuzz api test-tools test-build
 .PHONY: build tour test test-faults test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
 
 build:
@@ -124,6 +126,12 @@ test-package: deb
 test-vm: deb
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap e2fsprogs qemu-system-x86 swtpm oathtool
 	$(PYTHON) -m pytest --exitfirst --verbose --verbose Tests/Machine/test_vm.py
+
+# The login tests under Debian 13's PAM and hosts, and a smart card behind its pcscd and polkit. It takes root.
+test-debian13: build
+	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap debian-archive-keyring
+	$(PYTHON) Tests/Machine/debian13.py --numprocesses 2 --dist loadfile $(LOGIN_TESTS) Tests/EndToEnd/debian13_sudo_rs.py
+	$(PYTHON) -m pytest Tests/Machine/test_smart_card.py
 
 # Each parser under libFuzzer, for ten minutes. For less: make fuzz FUZZ_SECONDS=60 FUZZ_TARGETS="wire policy"
 # The compiler heeds only its last -sanitize, so both are named in one.

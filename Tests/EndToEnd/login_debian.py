@@ -116,7 +116,10 @@ class Debian(Machine):
         self._write("etc/nsswitch.conf", [f"{name}: files" for name in ["passwd", "group", "shadow", "hosts"]])
         self._write("etc/profile", [f"PS1='{PROMPT}'", f"PATH={self.folder}:/usr/bin"])
         self._write("etc/sudoers", ["Defaults timestamp_timeout=0,passwd_tries=1", "alice ALL=(ALL) ALL"])
-        self._write("etc/sshd_config", SSHD)
+        # Since OpenSSH 9.8 the listener starts other programs, and shuts out an address from which logins fail.
+        parts = [Path(shutil.copy(part, self.folder)) for part in UNPACKED.glob("usr/lib/openssh/sshd-*")]
+        paths = [f"Sshd{part.name.removeprefix('sshd-').title()}Path {part}" for part in parts]
+        self._write("etc/sshd_config", [*SSHD, *paths, *(["PerSourcePenalties no"] if parts else [])])
         self._write("etc/machine-id", [os.urandom(16).hex()])
         # The module and `mortise` find the agent where they would on any machine.
         (self.folder / "run/mortise").symlink_to(home.path)

@@ -24,13 +24,13 @@ def package(name: str) -> Path:
     return path
 
 
-def fresh_root(packages: Sequence[str] = (), hooks: Sequence[str] = ()) -> Path:
+def fresh_root(packages: Sequence[str] = (), hooks: Sequence[str] = (), suite: str = SUITE) -> Path:
     """A folder with Debian's required packages, apt and `packages`, which is not to be changed.
 
     Each hook is a shell command that is run once it is made, with the folder as $1.
     """
     assert os.geteuid() == 0, "It takes root to make a Debian root."
-    root = CACHE / hashlib.sha256(repr((SUITE, packages, hooks)).encode()).hexdigest()[:16]
+    root = CACHE / hashlib.sha256(repr((suite, packages, hooks)).encode()).hexdigest()[:16]
     if not root.exists():
         draft = root.with_suffix(".draft")
         shutil.rmtree(draft, ignore_errors=True)
@@ -38,17 +38,17 @@ def fresh_root(packages: Sequence[str] = (), hooks: Sequence[str] = ()) -> Path:
         options = [f"--include={name}" for name in packages] + [f"--customize-hook={hook}" for hook in hooks]
         options += [f"--aptopt={setting}" for setting in _download_settings()]
         # In a mount namespace, so that a run that is killed leaves nothing mounted in the draft.
-        command = ["unshare", "--mount", "mmdebstrap", "--variant=minbase", *options, SUITE, str(draft), *_sources()]
-        subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
+        command = ["unshare", "--mount", "mmdebstrap", "--variant=minbase", *options, suite, str(draft)]
+        subprocess.run([*command, *_sources(suite)], check=True, stdin=subprocess.DEVNULL)
         draft.rename(root)
     return root
 
 
-def _sources() -> list[str]:
+def _sources(suite: str) -> list[str]:
     wanted = ["Identifier: Packages", "Origin: Debian", "Component: main"]
     lines = set(output("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) main", *wanted).splitlines())
     assert lines, "apt knows no Debian mirror. Run `apt-get update`, on Debian."
-    return sorted(lines)
+    return sorted({line.replace(f" {SUITE}", f" {suite}") for line in lines})
 
 
 def _download_settings() -> list[str]:
