@@ -88,7 +88,7 @@ test: build test-build $(TOOLS)/ready
 
 test-tools:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES) $(TEST_PACKAGES) $(if $(ON_UBUNTU),,chromium)
-	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring
+	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring libpam-sss libpam-krb5 systemd-homed
 	@packaging/unpack-servers .build/unpacked
 
 test-build: test-tools
@@ -176,7 +176,7 @@ install:
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(RELEASE)/mortise $(RELEASE)/mortised $(RELEASE)/mortise-authority
 	install -D -m 755 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS:%=$(RELEASE)/%)
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
-	install -D -m 644 packaging/pam-profile "$(DESTDIR)$(PROFILEDIR)/mortise"
+	install -D -m 644 -t "$(DESTDIR)$(PROFILEDIR)" packaging/pam-configs/*
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise" README.md CHANGELOG.md LICENSE
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md docs/*.yaml
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs/plugins" docs/plugins/*.md

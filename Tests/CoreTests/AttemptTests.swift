@@ -51,7 +51,7 @@ import Testing
         expectFailure(.wrongSecret) { try bench.unlock("passcode", typing: "wrong") }
         expectFailure(.wrongSecret) { try bench.vault.rotate(proof: Proof(asking: Person("wrong"))) }
         expectFailure(.wrongSecret, "5 seconds") {
-            try bench.vault.logIn(to: alice, ways: [], unlocking: false, asking: Person("wrong"))
+            _ = try bench.vault.logIn(to: alice, ways: [], asking: Person("wrong"))
         }
         try bench.putBack(bench.folder.contents())
         bench.clock.reboot(upFor: 1)

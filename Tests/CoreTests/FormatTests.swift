@@ -62,7 +62,7 @@ import Testing
         _ = try bench.vault.tieEnrollments(to: alice)
         try bench.storeInFormat1()
         for _ in 1...2 {
-            try bench.vault.logIn(to: alice, ways: ["key"], unlocking: false, asking: Person())
+            _ = try bench.vault.logIn(to: alice, ways: ["key"], asking: Person())
             bench.stop()
             #expect(try bench.header.format == .two)
         }

@@ -11,10 +11,11 @@ import Testing
     @discardableResult
     private func tie(_ account: Account?) throws -> [Kind] { try bench.vault.tieEnrollments(to: account).map(\.kind) }
 
-    private func logIn(_ person: Person, to account: Account? = nil, ways: [String] = [], unlocking: Bool = false)
-        throws
+    @discardableResult
+    private func logIn(_ person: Person, to account: Account? = nil, ways: [String] = [], recovery: Bool = false)
+        throws -> PendingUnlock
     {
-        try bench.vault.logIn(to: account ?? alice, ways: ways, unlocking: unlocking, asking: person)
+        try bench.vault.logIn(to: account ?? alice, ways: ways, allowingRecovery: recovery, asking: person)
     }
 
     @Test func rule22_anEnrolmentVouchesOnlyWhileItIsTied() throws {
@@ -84,8 +85,37 @@ import Testing
         try bench.setPolicy(.cheap(#""unlockWith": ["*", "key+password"]"#))
         try tie(alice)
         let person = Person(password)
-        expectFailure(.refused, "tied") { try logIn(person, ways: ["password", "recovery", "key+password"]) }
+        expectFailure(.refused, "tied") { try logIn(person, ways: ["password", "recovery"]) }
         #expect(person.prompts == [])
+    }
+
+    @Test func rule22_thePasswordLogsInOnlyBesideATiedFactor() throws {
+        try bench.add("key")
+        try bench.setPolicy(.cheap(#""unlockWith": ["key+password"]"#))
+        expectFailure(.refused, "tied") { try logIn(Person(password)) }
+        try tie(alice)
+        try logIn(Person(password)).confirm()
+        #expect(try bench.state == .unlocked)
+    }
+
+    @Test func aLoginPasswordThatIsNotTheVaultsGetsASecondPromptAndEarnsNoDelay() throws {
+        try bench.add("key")
+        try bench.setPolicy(.cheap(#""unlockWith": ["key+password"]"#))
+        try tie(alice)
+        for _ in 0..<4 { expectFailure(.inputNeeded) { try logIn(Person("the account's own")) } }
+        #expect(try bench.misses("password") == 1)
+        try logIn(Person("the account's own", password))
+    }
+
+    @Test func theRecoveryKeyStandsInOnlyWhereItIsAllowedAndTiedAndNotAfterATypo() throws {
+        try tie(alice)
+        expectFailure(.badInput) { try logIn(Person("", bench.recoveryKey)) }
+        expectFailure(.wrongSecret) { try logIn(Person("000000", bench.recoveryKey), recovery: true) }
+        try logIn(Person("", bench.recoveryKey), recovery: true)
+
+        let person = Person()
+        try bench.vault.addFactor("recovery", proof: Proof(asking: Person(password)), asking: person)
+        expectFailure(.badInput) { try logIn(Person("", person.given[0]), recovery: true) }
     }
 
     @Test func rule22_aTieOutlastsRotationRestartAndHarderStretching() throws {
@@ -104,13 +134,24 @@ import Testing
         expectFailure(.wrongSecret) { try logIn(Person("000000")) }
     }
 
-    @Test func aLoginUnlocksOnlyIfAskedTo() throws {
+    @Test func rule34_aLoginUnlocksOnlyOnceItIsConfirmed() throws {
         try bench.add("key")
         try tie(alice)
-        try logIn(Person())
+        let pending = try logIn(Person())
         #expect(try bench.state == .locked)
-        try logIn(Person(), unlocking: true)
+        try pending.confirm()
         #expect(try bench.state == .unlocked)
+    }
+
+    @Test func rule6_aLockOrARotationBeatsALoginThatIsNotYetConfirmed() throws {
+        try bench.add("key")
+        try tie(alice)
+        for overtake in [{ try bench.vault.lock() }, { try bench.rotate() }] {
+            let pending = try logIn(Person())
+            try overtake()
+            #expect(failure { try pending.confirm() } != nil)
+            #expect(try bench.state == .locked)
+        }
     }
 
     @Test func oneMissPausesFollowingUntilThePasswordNextSucceeds() throws {

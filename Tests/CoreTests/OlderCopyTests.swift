@@ -181,7 +181,7 @@ import Testing
         expectFailure(.refused, "older copy") { try bench.vault.tieEnrollments(to: alice) }
         try bench.open()
         expectFailure(.refused, "tied") {
-            try bench.vault.logIn(to: alice, ways: [], unlocking: false, asking: Person())
+            _ = try bench.vault.logIn(to: alice, ways: [], asking: Person())
         }
     }
 }

@@ -76,7 +76,7 @@ private final class Chooser: Factor {
         let account = Account(name: "alice", uid: 1000)
         _ = try vault.tieEnrollments(to: account)
         try add("untied")
-        func logIn() throws { try vault.logIn(to: account, ways: ["key"], unlocking: false, asking: Person()) }
+        func logIn() throws { _ = try vault.logIn(to: account, ways: ["key"], asking: Person()) }
         try logIn()
         #expect(key.requests.value.map(\.labels) == [["daily", "spare"]] && needs == [false])
         key.choice.value = .success((0, 3))

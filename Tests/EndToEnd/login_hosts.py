@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import io
+import itertools
 import json
 import os
 import signal
@@ -91,11 +92,15 @@ class Orders:
         self.folder = folder
         self.logins = []
 
-    def start(self, service, user, answer, tty=None, variables=()):
+    def start(self, service, user, answer, tty=None, variables=(), once=False):
+        answers = iter([answer]) if once else itertools.repeat(answer)
+
         class OneString(Login):
             def ask(self, prompt, is_hidden):
                 print(prompt)
-                return libc.strdup(answer.encode())
+                if (text := next(answers, None)) is None:
+                    raise EOFError
+                return libc.strdup(text.encode())
 
         login = OneString(self.folder, service, user)
         if tty:
@@ -126,6 +131,11 @@ class Orders:
         for variable in variables:
             self.logins[handle].put_variable(variable)
         return shown
+
+    def end(self, handle, status=None):
+        """`status` is what the host tells pam_end, if that is not its last result."""
+        login = self.logins[handle]
+        libpam.pam_end(login._handle, login._last if status is None else status)
 
     def variables(self, handle):
         return self.logins[handle].variables()

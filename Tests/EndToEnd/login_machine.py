@@ -27,7 +27,11 @@ SESSION = "session optional MORTISE"
 # libpam fails a stack in which every line is ignored, and no real one has only this session line.
 FOLLOWING = [UNIX, FOLLOW, SESSION, "session required pam_permit.so"]
 
-ENTER = 'mount -n --bind "$0/etc" /etc && mount -n --bind "$0/run" /run && exec "$@"'
+# The last mount hides the tests' own ancestors, which would make every login remote if they are run over SSH.
+ENTER = (
+    'mount -n --bind "$0/etc" /etc && mount -n --bind "$0/run" /run && '
+    f'mount -n --bind /dev/null /proc/{os.getpid()}/status && exec "$@"'
+)
 
 
 def become(uid):
@@ -171,12 +175,20 @@ class Machine:
             self.alice.add("pin", PIN)
             self.tie()
         self.stop_agent()
-        self._vaults[pin] = key, subprocess.check_output(["tar", "-cC", self.home.path, "vaults", "device", "log"])
+        self._vaults[pin] = (
+            key,
+            subprocess.check_output(["tar", "-cC", self.home.path, "vaults", "device", "log", "ties"]),
+        )
         self.start_agent()
         return key
 
     def tie(self, name="alice"):
         return self.root.json("login", "enable", name)["factors"]
+
+    def tie_without_an_agent(self):
+        """Leaves what the module reads of a user who has a vault and a tie."""
+        for folder in ["ties", "vaults"]:
+            (self.home.path / folder / f"{ACCOUNTS['alice']}-alice").mkdir(parents=True)
 
     def stack(self, lines, service="test"):
         """Writes a service's file, and returns its folder."""

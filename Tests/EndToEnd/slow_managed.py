@@ -176,12 +176,14 @@ def test_a_server_can_move_if_it_keeps_its_key(fleet):
 
 
 def test_rule_23_a_revoked_user_can_sign_in_anew_at_the_login(fleet):
-    fleet.revoke(alice := fleet.join())
+    alice = fleet.join()
+    fleet.tie()
+    fleet.revoke(alice)
     alice.fails("unenrolled", "check-in")
     assert fleet.log_in(SIGN_IN, "not the password", "000000").result == "PAM_AUTH_ERR"
     assert fleet.account() == "PAM_PERM_DENIED"
-    # The tie went with the vault, so this is no login yet.
-    assert fleet.log_in(SIGN_IN, *fleet.authority.credentials("alice")).result == "PAM_IGNORE"
+    # Root has not tied the new vault, so this is no login yet.
+    assert fleet.log_in(SIGN_IN, *fleet.authority.credentials("alice")).result == "PAM_AUTHINFO_UNAVAIL"
     assert (fleet.account(), alice.state) == ("PAM_SUCCESS", "locked")
 
 

@@ -10,6 +10,7 @@ from harness import PASSWORD, ROOT, Home
 from machine_debian import Debian
 
 LOGIN = "auth sufficient pam_mortise.so login"
+SECOND = "auth required pam_mortise.so login recovery"
 FOLLOW = "auth optional pam_mortise.so"
 SESSION = "session optional pam_mortise.so"
 CARRY = "password optional pam_mortise.so"
@@ -48,6 +49,8 @@ def examine(debian, lines=None, **files):
     result = debian.alice.run("doctor", status=None)
     report = debian.alice.json("doctor", status=None)
     findings = [found for found in report["findings"] if "pam.d" in found["message"] and found["level"] != "ok"]
+    # This is about Alice, and not about the stack.
+    findings = [found for found in findings if "of tied users only" not in found["message"]]
     assert (result.returncode != 0) == any(found["level"] == "problem" for found in findings)
     return findings
 
@@ -76,6 +79,8 @@ def test_the_stacks_in_the_docs_are_sound(debian):
 SOUND = {
     "by hand": [LOGIN, COMMON, FOLLOW, SESSION, "@include common-session"],
     "a screen locker": [LOGIN + " with=fido2 timeout=5 debug", "auth include common-auth", FOLLOW],
+    "a second factor": [COMMON, SECOND, FOLLOW],
+    "a second factor that comes first": [SECOND + " skip_remote", COMMON, FOLLOW],
     "a substack": [LOGIN, "auth substack common-auth", FOLLOW],
     "a jump over a substack": [
         "auth [success=1 default=ignore] pam_mortise.so login",
@@ -108,7 +113,20 @@ FAULTY = {
     "follow cut off": (["auth sufficient pam_unix.so", FOLLOW, DENY], 2, "right password never", "take_password"),
     "login too late": ([COMMON, LOGIN], 2, "below pam_unix.so", "above"),
     "login unreachable": (["auth sufficient pam_unix.so", DENY, LOGIN], 3, "never be reached", "above pam_unix.so"),
-    "login required": (["auth required pam_mortise.so login", COMMON], 1, "`required`", "`sufficient`"),
+    "second factor passed by": (["auth sufficient pam_unix.so", SECOND], 2, "without the second factor", "above"),
+    "second factor for all": (
+        ["auth [success=ok default=bad] pam_mortise.so login recovery"],
+        1,
+        "no tie",
+        "`required`",
+    ),
+    "second factor in part": (
+        ["auth [success=ok auth_err=bad default=ignore] pam_mortise.so login", COMMON],
+        1,
+        "absent key",
+        "`required`",
+    ),
+    "remote both ways": ([SECOND + " allow_remote skip_remote", COMMON], 1, "overrules", "one of them"),
     "login optional": (["auth optional pam_mortise.so login", COMMON], 1, "logs nobody in", "`sufficient`"),
     "login jumps on failure": (["auth [default=2] pam_mortise.so login", COMMON], 1, "proved nothing", "`sufficient`"),
     "login above a check": ([LOGIN, "auth requisite pam_nologin.so", COMMON], 1, "pam_nologin.so", "below"),
@@ -172,6 +190,9 @@ def test_what_works_but_is_likely_unmeant_is_a_note(debian):
 
     assert SESSION in note([LOGIN, COMMON, "@include common-session"])
     assert CARRY in note([COMMON, FOLLOW], passwd=["@include common-password"])
+    assert "`recovery`" in note([COMMON, "auth required pam_mortise.so login"])
+    assert "finger" in note([FOLLOW + " take_password", "auth sufficient pam_fprintd.so", COMMON])
+    assert "pam_sss.so" in note(["password sufficient pam_sss.so", "@include common-password", CARRY])
     assert "lands on this line" in note([UNIX, DENY, FOLLOW, PERMIT])
 
 

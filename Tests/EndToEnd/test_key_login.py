@@ -61,7 +61,7 @@ def test_rule_22_an_untied_key_does_not_blink_beside_a_tied_one(machine, tied_ke
     tied.control("touch off")
     blinks = untied.stats()["blinks"]
     for line in [VERDICT, VERDICT + " with=fido2"]:
-        assert machine.log_in(line).result == "PAM_IGNORE"
+        assert machine.log_in(line).result == "PAM_AUTHINFO_UNAVAIL"
     assert untied.stats()["blinks"] == blinks
 
 
@@ -130,7 +130,7 @@ def test_one_users_wait_for_a_touch_holds_up_no_other_user(machine, tied_key, pl
 def test_a_login_that_gives_up_leaves_the_key_usable(machine, tied_key):
     key = tied_key()
     key.control("touch off")
-    assert machine.log_in(VERDICT + " timeout=1").result == "PAM_IGNORE"
+    assert machine.log_in(VERDICT + " timeout=1").result == "PAM_AUTHINFO_UNAVAIL"
     wait_until(lambda: key.stats()["cancels"] == 1)
     key.control("touch on")
     assert machine.log_in(VERDICT).is_in

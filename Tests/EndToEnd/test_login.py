@@ -10,7 +10,8 @@ from login_machine import ACCOUNTS, FOLLOW, PASSCODE, SESSION, UNIX, VERDICT, Ma
 
 SUFFICIENT = "auth sufficient MORTISE login"
 WRONG_PIN = "000000"
-OFFERED_NOTHING = ["authenticate: PAM_IGNORE"]
+OFFERED_NOTHING = ["authenticate: PAM_AUTHINFO_UNAVAIL"]
+IGNORED = ["authenticate: PAM_IGNORE"]
 
 
 @pytest.fixture
@@ -90,10 +91,10 @@ def test_a_pin_is_never_passed_on_as_the_password(machine, alice):
         assert "authentication failure" not in outcome.log
 
 
-def test_what_cannot_be_a_pin_fails_and_no_answer_is_ignored_and_neither_costs_a_try(machine, alice):
+def test_what_cannot_be_a_pin_fails_and_no_answer_is_unavailable_and_neither_costs_a_try(machine, alice):
     for answer in ["letters", "", "1" * 2000, "1" * 300_000]:
         assert machine.log_in(VERDICT, answer).result == "PAM_AUTH_ERR"
-    assert machine.log_in(VERDICT).lines == ["PIN: ", "authenticate: PAM_IGNORE"]
+    assert machine.log_in(VERDICT).lines == ["PIN: ", *OFFERED_NOTHING]
     assert (alice.state, alice.factor("pin")["triesLeft"]) == ("locked", 10)
 
 
@@ -103,7 +104,7 @@ def test_rule_15_one_counter_serves_the_command_line_and_logins(machine, alice):
     assert outcome.lines == ["PIN: ", "Wrong PIN. 8 tries left.", "authenticate: PAM_AUTH_ERR"]
     assert machine.log_in(VERDICT, WRONG_PIN).result == "PAM_AUTH_ERR"
     message, result = machine.log_in(VERDICT, PIN).lines
-    assert "must wait" in message and result == "authenticate: PAM_IGNORE"
+    assert "must wait" in message and [result] == OFFERED_NOTHING
     alice.run("unlock", "--with", "pin", secret=PIN, status=4)
     assert (alice.state, alice.factor("pin")["triesLeft"]) == ("locked", 7)
 
@@ -111,15 +112,15 @@ def test_rule_15_one_counter_serves_the_command_line_and_logins(machine, alice):
 def test_a_user_with_no_vault_or_no_account_is_ignored_in_silence(machine):
     for user in ["bob", "nobody-here", "", "x" * 20_000]:
         outcome = machine.log_in(VERDICT + " debug", PIN, user=user)
-        assert outcome.lines == OFFERED_NOTHING
+        assert outcome.lines == IGNORED
         assert "nobody-here" not in outcome.log
 
 
 def test_rule_22_an_untied_enrolment_never_vouches(machine):
     machine.give_alice_a_vault()
     machine.alice.add("pin", PIN)
-    assert machine.log_in(VERDICT, PIN).lines == OFFERED_NOTHING
-    assert machine.log_in(VERDICT + " with=pin", PIN).lines == OFFERED_NOTHING
+    assert machine.log_in(VERDICT, PIN).lines == IGNORED
+    assert machine.log_in(VERDICT + " with=pin", PIN).lines == IGNORED
     assert [factor["kind"] for factor in machine.tie()] == ["pin"]
     assert machine.log_in(VERDICT, PIN).is_in
 
@@ -154,7 +155,7 @@ def test_rule_22_an_enrolment_changed_after_the_tie_never_vouches(machine):
 def test_rule_22_an_account_that_shares_only_the_name_or_the_uid_is_never_vouched_for(machine, alice):
     for name, uid in [("alice", 61003), ("alicia", ACCOUNTS["alice"])]:
         machine.set_accounts({"root": 0, name: uid})
-        assert machine.log_in(VERDICT, PIN, user=name).lines == OFFERED_NOTHING
+        assert machine.log_in(VERDICT, PIN, user=name).lines == IGNORED
         # Not even if the vault and its device key are carried over.
         machine.stop_agent()
         for part in ["vaults", "device"]:
@@ -163,8 +164,10 @@ def test_rule_22_an_account_that_shares_only_the_name_or_the_uid_is_never_vouche
             shutil.copytree(folder / f"{alice.uid}-alice", folder / f"{uid}-{name}")
         machine.start_agent()
         User(machine, uid).run("unlock", "--with", "pin", secret=PIN)
-        assert machine.log_in(VERDICT, PIN, user=name).lines == OFFERED_NOTHING
+        assert machine.log_in(VERDICT, PIN, user=name).lines == IGNORED
     machine.set_accounts(ACCOUNTS)
+    assert machine.log_in(VERDICT, PIN).lines == IGNORED
+    machine.tie()
     assert machine.log_in(VERDICT, PIN).is_in
 
 
@@ -175,7 +178,7 @@ def test_rule_22_only_root_ties_and_unties(machine, alice):
     for user in [alice, machine.bob]:
         user.run("login", "enable", "alice", status=10)
     assert not alice.factor("pin")["login"]
-    assert machine.log_in(VERDICT, PIN).lines == OFFERED_NOTHING
+    assert machine.log_in(VERDICT, PIN).lines == IGNORED
     alice.run("unlock", "--with", "pin", secret=PIN)
 
 
@@ -228,7 +231,7 @@ def test_rule_23_a_hung_or_stopped_agent_lets_nobody_in_and_keeps_nobody_out(mac
 
 def test_the_default_socket_is_the_system_agents_whatever_the_environment_says(machine, alice):
     line = f"auth [default=ok] {machine.module} login"
-    assert machine.log_in(line, PIN, env=machine.home.environment).lines == OFFERED_NOTHING
+    assert machine.log_in(line, PIN, env=machine.home.environment).lines == IGNORED
     (machine.folder / "run/mortise").symlink_to(machine.home.path)
     assert machine.log_in(line, PIN).is_in
 

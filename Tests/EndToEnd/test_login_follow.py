@@ -19,7 +19,7 @@ def requests(machine):
 
 
 def test_the_password_unlocks_only_once_the_host_confirms_the_login(machine):
-    for steps in ["authenticate", "authenticate,close_session", "authenticate,delete_cred,setcred"]:
+    for steps in ["authenticate,close_session", "authenticate,delete_cred,setcred"]:
         assert machine.log_in(FOLLOWING, PASSWORD, steps=steps).is_in
     assert (machine.alice.state, requests(machine)) == ("locked", 0)
     host = machine.host()

@@ -32,7 +32,7 @@ def test_rule_23_a_network_service_is_remote_whatever_host_it_names(machine):
     for service in ["smtp", "dovecot", "xrdp-sesman", "cockpit", "nginx"]:
         for options in [[], ["--rhost", "127.0.0.1"]]:
             outcome = machine.log_in(VERDICT, "111111", service=service, options=options)
-            assert outcome.lines == ["authenticate: PAM_IGNORE"]
+            assert outcome.lines == ["authenticate: PAM_AUTHINFO_UNAVAIL"]
     assert machine.alice.factor("pin")["triesLeft"] == tries
     assert machine.log_in(VERDICT + " allow_remote", PIN, service="cockpit").is_in
     assert machine.log_in(VERDICT, PIN, service="an-unknown-locker").is_in
@@ -40,7 +40,7 @@ def test_rule_23_a_network_service_is_remote_whatever_host_it_names(machine):
 
 def test_rule_23_waiting_logins_crowd_out_neither_the_owner_nor_passwd(debian):
     script = "exec 3<&0; for i in $(seq 260); do su alice -c true <&3 & done; wait"
-    command = debian.enter("sh", "-c", script, user="bob")
+    command = debian.enter("sh", "-c", script, user="alice")
     shown = debian.folder / "shown"
     with shown.open("ab") as output:
         streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output}
@@ -110,7 +110,7 @@ def test_rule_22_a_policy_that_adds_a_way_to_log_in_drops_the_ties_of_its_kinds(
     assert machine.log_in(VERDICT, PIN, service="sudo").is_in
 
     assert b"login enable" in allow("fido2+pin", "fido2")
-    assert machine.log_in(VERDICT, PIN, service="sudo").result == "PAM_IGNORE"
+    assert machine.log_in(VERDICT, PIN, service="sudo").result == "PAM_AUTHINFO_UNAVAIL"
     assert b"bare tap" in machine.root.run("login", "enable", "alice").stderr
     assert machine.log_in(VERDICT, service="sudo").is_in
 

@@ -12,7 +12,7 @@ from login_debian import debian_with_a_vault
 from login_impostor import DONE, Impostor, hello
 
 TOUCH = "Touch your security key."
-LOCAL_HOSTS = [("login alice", "root"), ("su - alice", "bob")]
+LOCAL_HOSTS = [("login alice", "root"), ("su - alice", "alice")]
 # In this stack wrong passwords reach the follow line too.
 ABOVE_UNIX = [
     "auth sufficient MORTISE login",

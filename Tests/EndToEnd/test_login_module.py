@@ -16,13 +16,13 @@ from harness import PASSWORD, PIN, RELEASE, wait_until
 from login_impostor import DONE, Impostor, failure, field, frame, grant, hello, notice, prompt
 from login_machine import ACCOUNTS, FOLLOW, FOLLOWING, SESSION, VERDICT, Machine
 
-IGNORED = ["authenticate: PAM_IGNORE"]
+UNAVAILABLE = ["authenticate: PAM_AUTHINFO_UNAVAIL"]
 
 
 @pytest.fixture
 def machine(home):
     machine = Machine(home)
-    home.path.mkdir()
+    machine.tie_without_an_agent()
     return machine
 
 
@@ -104,7 +104,7 @@ def test_nothing_is_sent_to_an_agent_that_is_not_roots(machine):
         for uid in [0, ACCOUNTS["alice"]]:
             machine.socket.chmod(0o666)
             outcome = machine.log_in(VERDICT, uid=uid)
-            assert outcome.lines == IGNORED and "not root's" in outcome.log
+            assert outcome.lines == UNAVAILABLE and "not root's" in outcome.log
         assert machine.log_in(FOLLOWING, PASSWORD, steps="authenticate,setcred").is_in
     assert agent.heard == [b""] * 3
 
@@ -130,10 +130,10 @@ RUBBISH = {
 }
 
 
-def test_rule_23_an_agent_that_sends_rubbish_is_ignored(machine):
+def test_rule_23_an_agent_that_sends_rubbish_lets_nobody_in(machine):
     for name, parts in RUBBISH.items():
         with agent_that_sends(machine, *parts, hang_up):
-            assert machine.log_in(VERDICT, PIN).lines == IGNORED, name
+            assert machine.log_in(VERDICT, PIN).lines == UNAVAILABLE, name
     with agent_that_sends(machine, hello(), DONE, hang_up):
         assert machine.log_in(VERDICT).is_in
 
@@ -150,7 +150,7 @@ def test_an_agent_that_stops_listening_raises_no_signal_in_the_host(machine):
         connection.shutdown(socket.SHUT_RD)
 
     with agent_that_sends(machine, stop_listening, hello(), prompt("PIN")):
-        assert machine.log_in(VERDICT, PIN).lines == ["PIN: ", *IGNORED]
+        assert machine.log_in(VERDICT, PIN).lines == ["PIN: ", *UNAVAILABLE]
 
 
 @pytest.mark.parametrize(
@@ -161,13 +161,13 @@ def test_an_agent_that_stops_listening_raises_no_signal_in_the_host(machine):
 def test_an_agent_that_never_stops_does_not_hold_the_login(machine, parts):
     with Impostor(machine.socket, lambda: itertools.chain([hello()], itertools.cycle(parts))):
         outcome = machine.log_in(VERDICT + " timeout=1", *[PIN] * 1000)
-    assert outcome.result == "PAM_IGNORE" and len(outcome.lines) <= 64 and outcome.seconds < 10
+    assert outcome.result == "PAM_AUTHINFO_UNAVAIL" and len(outcome.lines) <= 64 and outcome.seconds < 10
 
 
 def test_the_timeout_bounds_a_frame_that_comes_byte_by_byte(machine):
     parts = [part for byte in DONE for part in [bytes([byte]), pause(0.3)]]
     with agent_that_sends(machine, hello(), *parts):
-        assert machine.log_in(VERDICT + " timeout=1").lines == IGNORED
+        assert machine.log_in(VERDICT + " timeout=1").lines == UNAVAILABLE
 
 
 @pytest.mark.parametrize("authenticate", ["step", "step_in_child"])
@@ -192,7 +192,7 @@ def test_the_timeout_bounds_connecting(machine):
         listener.listen(0)
         queued.connect(str(machine.socket))
         outcome = machine.log_in(VERDICT + " timeout=1")
-    assert outcome.lines == IGNORED and 1 <= outcome.seconds < 6
+    assert outcome.lines == UNAVAILABLE and 1 <= outcome.seconds < 6
 
 
 def test_the_timeout_does_not_count_the_persons_time(machine):
@@ -207,7 +207,7 @@ def test_the_timeout_does_not_count_the_persons_time(machine):
 
 
 def test_by_default_a_silent_agent_gets_ten_seconds_and_a_touch_gets_longer(machine):
-    silent = machine.folder / "silent.sock"
+    silent = machine.socket.with_name("silent.sock")
     with (
         agent_that_sends(machine, hello(), notice("Touch."), pause(10.5), DONE),
         Impostor(silent, lambda: [hello()]),
@@ -215,7 +215,7 @@ def test_by_default_a_silent_agent_gets_ten_seconds_and_a_touch_gets_longer(mach
     ):
         touch = pool.submit(machine.log_in, VERDICT, service="touch")
         outcome = machine.log_in(f"{VERDICT} socket={silent}")
-        assert outcome.lines == IGNORED and 10 <= outcome.seconds < 20
+        assert outcome.lines == UNAVAILABLE and 10 <= outcome.seconds < 20
         assert touch.result().is_in
 
 
@@ -228,7 +228,7 @@ def test_a_host_may_refuse_messages_but_a_prompt_needs_an_answer(machine):
     with agent_that_sends(machine, hello(), notice("Touch."), DONE):
         assert output(*odd_host(machine, "refuses_messages", VERDICT)) == ["authenticate: PAM_SUCCESS"]
     with agent_that_sends(machine, hello(), prompt("PIN"), DONE):
-        assert output(*odd_host(machine, "answers_with_null", VERDICT)) == IGNORED
+        assert output(*odd_host(machine, "answers_with_null", VERDICT)) == UNAVAILABLE
 
 
 def test_messages_are_shown_as_plain_text_within_the_limit_of_pam(machine):
@@ -249,8 +249,8 @@ def test_a_bad_option_is_logged_and_skipped(machine):
     with agent_that_sends(machine, hello(), DONE):
         outcome = machine.log_in(" ".join([VERDICT, *options]))
         assert outcome.is_in and outcome.log.count("bad option") == len(options)
-        for path in ["", os.path.relpath(machine.socket), "/" + "x" * 200]:
-            assert machine.log_in(f"{VERDICT} socket={path}").lines == IGNORED
+        for path in ["", os.path.relpath(machine.socket), machine.socket.with_name("x" * 200)]:
+            assert machine.log_in(f"{VERDICT} socket={path}").lines == UNAVAILABLE
 
 
 def test_without_a_login_of_its_own_the_login_line_leaves_setcred_to_the_modules_below(machine):
@@ -293,7 +293,7 @@ def memory(pid):
         (FOLLOWING, {"authenticate": True, "end": False}),
         (VERDICT, {"authenticate": False}),
     ],
-    ids=["followed", "never confirmed", "answered"],
+    ids=["followed", "confirmed at the end", "answered"],
 )
 def test_rule_6_no_secret_stays_in_the_hosts_memory(machine, stack, steps):
     secret = os.urandom(200).hex()
@@ -310,4 +310,4 @@ def test_rule_6_no_secret_stays_in_the_hosts_memory(machine, stack, steps):
             print(step, file=login.stdin, flush=True)
             assert login.stdout.readline() in (f"{step}: PAM_SUCCESS\n", "ended\n")
             assert any(trace in region for region in memory(login.pid)) == is_held, step
-    assert any(trace in request for request in agent.heard) == ("end" not in steps)
+    assert any(trace in request for request in agent.heard)

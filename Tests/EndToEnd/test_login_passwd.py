@@ -126,7 +126,8 @@ def test_someone_who_only_taps_hears_of_a_reset_too(debian, plug_key):
     debian.alice.add("fido2")
     debian.tie()
     debian.reset(TEMPORARY)
-    assert [ADVICE in debian.su("").stdout for _ in range(2)] == [True, False]
+    taps = [debian.run("su", "-", "alice", "-c", "true", user="alice") for _ in range(2)]
+    assert [ADVICE in tap.stdout for tap in taps] == [True, False]
 
 
 def test_a_reset_to_the_same_password_troubles_nobody(debian):

@@ -158,7 +158,7 @@ def test_rule_18_a_stale_vault_asks_for_nothing_at_a_login(fleet, plug_key):
 
     for line in [VERDICT, f"{VERDICT} with=pin", SIGN_IN]:
         outcome = fleet.log_in(line, PIN)
-        assert outcome.result == "PAM_IGNORE" and prompts(outcome) == [], outcome
+        assert outcome.result == "PAM_AUTHINFO_UNAVAIL" and prompts(outcome) == [], outcome
     assert fleet.log_in(FOLLOWING, PASSWORD, steps=LOG_IN).is_in
     alice.fails("reconnect", "fill", URL)
     assert (key.stats(), alice.json("status")["factors"]) == before
@@ -188,7 +188,7 @@ def test_with_sign_in_a_user_who_is_due_signs_in_at_the_login(overdue):
     fleet.tie()
     assert fleet.account() == "PAM_PERM_DENIED"
     for outcome in [fleet.log_in(VERDICT, *credentials), fleet.log_in(SIGN_IN, options=["--rhost", "far.test"])]:
-        assert (outcome.result, prompts(outcome)) == ("PAM_IGNORE", [])
+        assert (outcome.result, prompts(outcome)) == ("PAM_AUTHINFO_UNAVAIL", [])
     assert fleet.log_in(SIGN_IN, "not the password", credentials[1]).result == "PAM_AUTH_ERR"
     assert fleet.alice.state == "stale"
     assert fleet.log_in(SIGN_IN, *credentials).result == "PAM_SUCCESS"
@@ -215,7 +215,7 @@ def test_a_user_with_no_password_is_not_shut_out_while_connected(fleet, mock_pro
     fleet.alice.run("init", "--account", "alice", new=PASSCODE)
     fleet.tie()
     assert fleet.log_in(SIGN_IN, "not the passcode").result == "PAM_AUTH_ERR"
-    assert fleet.log_in(VERDICT, PASSCODE).result == "PAM_IGNORE"
+    assert fleet.log_in(VERDICT, PASSCODE).result == "PAM_AUTHINFO_UNAVAIL"
     outcome = fleet.log_in(SIGN_IN, PASSCODE)
     assert outcome.result == "PAM_SUCCESS" and any("WDJB-MJHT" in line for line in outcome.lines)
     assert fleet.log_in(VERDICT, PASSCODE).result == "PAM_SUCCESS"
@@ -235,3 +235,17 @@ def test_rule_23_an_authority_of_the_users_own_is_no_way_round_the_window_nor_as
     fleet.bob.run(*joining(rogue.url, rogue), secret=rogue.credentials("alice"))
     fleet.bob.fails("wrongSecret", "unlock", secret="a wrong one")
     assert prompts(fleet.log_in(SIGN_IN, user="bob")) == []
+
+
+def test_destroying_a_fresh_vault_is_no_way_round_the_account_line(fleet):
+    alice = fleet.join()
+    assert b"sign-in" in alice.run("destroy", "--yes").stderr
+    assert fleet.account() == "PAM_PERM_DENIED"
+    assert "destroyed" in alice.json("status")["reason"] and b"revoked" not in alice.run("log").stdout
+    fleet.settings.unlink()
+    fleet.start_agent()
+    alice.fails("refused", "init", "--policy", alice.policy(), new=PASSWORD)
+    alice.run("sign-in", secret=fleet.authority.credentials("alice"))
+    assert fleet.account() == "PAM_SUCCESS" and alice.get("mail") == b"alice's secret"
+    fleet.root.run("destroy", "--yes", "--user", "alice")
+    assert fleet.account() == "PAM_IGNORE"

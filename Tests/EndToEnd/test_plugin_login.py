@@ -39,7 +39,7 @@ def test_a_wrong_token_lets_nobody_in_and_an_absent_one_leaves_it_to_the_passwor
     token.write_bytes(os.urandom(32))
     assert machine.log_in(VERDICT).result == "PAM_AUTH_ERR"
     token.unlink()
-    assert machine.log_in(VERDICT).result == "PAM_IGNORE"
+    assert machine.log_in(VERDICT).result == "PAM_AUTHINFO_UNAVAIL"
     assert machine.log_in(WITH_FALLBACK, PASSWORD).lines == ["Password: ", "authenticate: PAM_SUCCESS"]
     assert machine.alice.state == "locked"
 

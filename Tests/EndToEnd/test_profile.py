@@ -1,7 +1,7 @@
 """The pam-auth-update profile, through Debian's own pam-auth-update, su and passwd."""
 
 import pytest
-from harness import PASSWORD, PIN
+from harness import PASSWORD, PIN, ROOT
 from machine_debian import Debian
 
 
@@ -32,13 +32,13 @@ def lines(debian, name):
 
 
 def su(debian, *answers, command="mortise get mail", user="alice", status=0):
-    """Bob becomes `user`."""
+    """Alice becomes `user`."""
     typed = "".join(answer + "\n" for answer in answers)
-    return debian.sh("su", user, "-c", f"/usr/local/bin/{command}", uid=debian.bob.uid, input=typed, status=status)
+    return debian.sh("su", user, "-c", f"/usr/local/bin/{command}", uid=debian.alice.uid, input=typed, status=status)
 
 
 def give_alice_mail(debian, pin=False):
-    debian.give_alice_a_vault(pin=pin)
+    debian.recovery_key = debian.give_alice_a_vault(pin=pin)
     debian.alice.run("unlock", secret=PASSWORD)
     debian.alice.run("put", "mail", input=b"letter")
     debian.alice.run("lock")
@@ -115,3 +115,45 @@ def test_rule_23_uninstalling_keeps_a_module_that_a_stack_still_needs(enabled):
     enabled.stop_agent()
     assert "/etc/pam.d/su:" in enabled.make("uninstall").stderr
     enabled.sh("su", "alice", "-c", "true", uid=enabled.bob.uid, input=PASSWORD + "\n")
+
+
+def test_the_second_profile_demands_a_tied_factor_after_the_password(debian, plug_key):
+    def doctor():
+        return [
+            found["message"]
+            for found in debian.alice.json("doctor", status=None)["findings"]
+            if "pam.d" in found["message"]
+        ]
+
+    key = plug_key()
+    give_alice_mail(debian)
+    debian.alice.add("fido2")
+    debian.sh("pam-auth-update", "--enable", "mortise-second-factor")
+    assert lines(debian, "common-auth")[-2:] == ["required pam_mortise.so login recovery", "optional pam_mortise.so"]
+    assert su(debian, PASSWORD).stdout == "letter" and "password alone logs you in" in doctor()[1]
+
+    debian.tie()
+    [verdict] = doctor()
+    assert "right order" in verdict and "second factor" in verdict
+    su(debian, status=1)
+    assert su(debian, PASSWORD).stdout.endswith("letter")
+    key.control("unplug")
+    assert "Recovery key" in su(debian, PASSWORD, status=1).stderr
+    debian.alice.run("factor", "remove", "fido2", secret=PASSWORD)
+    assert "none of yours can log in" in doctor()[1]
+    assert su(debian, PASSWORD, debian.recovery_key).stdout.endswith("letter")
+
+    debian.make("uninstall")
+    assert shared_files(debian) == debian.stock
+
+
+@pytest.mark.parametrize("module", ["pam_sss.so", "pam_systemd_home.so", "pam_krb5.so"])
+def test_the_profile_sorts_above_those_of_directories(debian, module):
+    for profile in (ROOT / ".build/unpacked/usr/share/pam-configs").iterdir():
+        if module in profile.read_text():
+            debian.sh("cp", profile, "/usr/share/pam-configs")
+    debian.sh("pam-auth-update", "--enable", "mortise")
+    auth = lines(debian, "common-auth")
+    assert auth[:2] == ["[success=4 default=ignore] pam_mortise.so login", "optional pam_mortise.so take_password"]
+    assert any(module in line for line in auth[2:4])
+    assert "problem" not in [found["level"] for found in debian.alice.json("doctor")["findings"]]

@@ -256,3 +256,38 @@ def test_rule_6_an_unannounced_sleep_beats_an_unlock_in_progress(sleep, home):
     sleep()
     error_in(finish(unlocking), "cancelled")
     assert home.state() == "locked"
+
+
+def announce(logind, signal, signature, *arguments):
+    logind.call(MOCK, "EmitSignal", "sssav", MANAGER, signal, signature, arguments)
+    let_the_agent_catch_up(logind)
+    let_the_agent_catch_up(logind)
+
+
+def log_in(logind, name, uid):
+    path = logind.add_session(name, uid)
+    announce(logind, "SessionNew", "so", name, dbus.ObjectPath(path))
+    return path
+
+
+def log_out(logind, path):
+    logind.call(MOCK, "RemoveObject", "s", path)
+    announce(logind, "SessionRemoved", "so", path.rpartition("/")[2], dbus.ObjectPath(path))
+
+
+def test_a_personal_vault_locks_at_its_users_last_logout_and_at_no_other(logind, vault):
+    logind.await_agent()
+    log_out(logind, log_in(logind, "strangers", STRANGER))
+    first, second, cron = (log_in(logind, name, os.geteuid()) for name in ["first", "second", "cron"])
+    logind.call(MOCK, "UpdateProperties", "sa{sv}", SESSION, {"Class": "background"}, path=cron)
+    log_out(logind, first)
+    assert vault.state() == "unlocked"
+    # The agent's own process keeps a session from ending.
+    logind.call(MOCK, "UpdateProperties", "sa{sv}", SESSION, {"State": "closing"}, path=second)
+    await_lock(vault)
+
+    reopen(vault)
+    log_out(logind, cron)
+    assert vault.state() == "unlocked"
+    log_out(logind, log_in(logind, "third", os.geteuid()))
+    await_lock(vault)

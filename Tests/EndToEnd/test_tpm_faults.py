@@ -239,9 +239,10 @@ def test_a_waiting_prompt_keeps_no_index_from_being_freed(bound, chip):
     finish(waiting)
 
 
-def test_rule_26_a_chip_that_cannot_count_misses_gets_no_pin(bound, chip, tap):
+@pytest.mark.parametrize("code", [0x2C2, 0x2E1], ids=["attributes", "reserved bits"])
+def test_rule_26_a_chip_that_cannot_count_misses_gets_no_pin(bound, chip, tap, code):
     bound.run("factor", "remove", "pin", secret=PASSWORD)
-    tap.meddle = lambda command: refusal(0x2C2) if command[9] == 0x2A else chip.exchange(command)
+    tap.meddle = lambda command: refusal(code) if command[9] == 0x2A else chip.exchange(command)
     assert "cannot count" in bound.fails("unavailable", "factor", "add", "pin", secret=PASSWORD, new=PIN)["message"]
 
 

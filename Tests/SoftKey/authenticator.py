@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 
 from client_pin import GET_ASSERTION, MAKE_CREDENTIAL, ClientPin
 from ctap import Fields, Refusal, Reply, Status, decode, encode
+from firmware import Firmware
 from pin_protocols import ES256, cose_key
 from sensor import FINGERPRINT_TRIES, Caller, Finger, Sensor
 
@@ -19,6 +20,7 @@ USER_PRESENT = 0x01
 USER_VERIFIED = 0x04
 HAS_CREDENTIAL = 0x40
 HAS_EXTENSIONS = 0x80
+PLACEHOLDER_SIGNATURE = b"\x0b" * 64
 
 
 class Command(IntEnum):
@@ -66,7 +68,10 @@ class Credential:
 
 
 class Authenticator:
-    def __init__(self, sensor: Sensor, pin: ClientPin, *, model: str, has_hmac_secret: bool, hides: bool) -> None:
+    def __init__(
+        self, sensor: Sensor, pin: ClientPin, firmware: Firmware, *, model: str, has_hmac_secret: bool, hides: bool
+    ) -> None:
+        self.firmware = firmware
         self.sensor = sensor
         self.pin = pin
         self.lie = Lie.NONE
@@ -87,6 +92,10 @@ class Authenticator:
         self.sensor.finger = Finger.NONE
         self.sensor.fingerprint_retries = FINGERPRINT_TRIES
         self.always_uv = AlwaysUV.OFF
+
+    @property
+    def _is_sealed(self) -> bool:
+        return self.firmware.is_sealed_by_pin and self.pin.is_set and not self.pin.was_given
 
     async def handle(self, message: bytes, caller: Caller) -> bytes:
         """Answers a command byte and its CBOR with a status byte and its CBOR."""
@@ -122,7 +131,7 @@ class Authenticator:
         if self.sensor.finger is not Finger.NONE:
             options["uv"] = True
         if self._is_ctap21:
-            always = self.always_uv is not AlwaysUV.OFF
+            always = self.always_uv is not AlwaysUV.OFF or self._is_sealed
             options |= {"pinUvAuthToken": True, "makeCredUvNotRqd": not always, "alwaysUv": always}
         info: Reply = {
             1: ["FIDO_2_0", "FIDO_2_1"] if self._is_ctap21 else ["FIDO_2_0"],
@@ -133,6 +142,8 @@ class Authenticator:
         }
         if self._has_hmac_secret:
             info[2] = ["hmac-secret"]
+        if self.pin.must_change:
+            info[12] = True
         return info
 
     async def _make_credential(self, request: Fields, caller: Caller) -> Reply:
@@ -166,12 +177,14 @@ class Authenticator:
         relying_party, challenge = request.required(1, str), request.required(2, bytes)
         needs_presence = request.map(5).optional("up", bool) is not False
         wants_secret = self._has_hmac_secret and "hmac-secret" in request.map(4)
-        if "rk" in request.map(5) or (wants_secret and not needs_presence):
+        if "rk" in request.map(5) or (wants_secret and not needs_presence and not self.firmware.gives_secret_untouched):
             raise Refusal(Status.UNSUPPORTED_OPTION)
+        if self.firmware.locked_pin_stops_all:
+            self.pin.refuse_if_blocked()
 
         flags = await self._verify_user(request, GET_ASSERTION, challenge, relying_party, caller)
         must_verify = self.always_uv is AlwaysUV.STRICT or (self.always_uv is AlwaysUV.ON and needs_presence)
-        if must_verify and not flags & USER_VERIFIED:
+        if (must_verify or (self._is_sealed and needs_presence)) and not flags & USER_VERIFIED:
             raise Refusal(Status.PIN_REQUIRED)
         credential = self._find(request.maps(3), relying_party, flags)
         if credential is None and self.lie is Lie.ANY_CREDENTIAL and request.maps(3):
@@ -186,11 +199,12 @@ class Authenticator:
             if self.lie is Lie.WRONG_UV:
                 flags ^= USER_VERIFIED
             with_uv = bool(flags & USER_VERIFIED) != (self.lie is Lie.OTHER_SECRET)
-            key = credential.secret_with_uv if with_uv else credential.secret_without_uv
+            key = credential.secret_with_uv if with_uv or self.firmware.has_one_secret else credential.secret_without_uv
             secret = self._hmac_secret(request.map(4).map("hmac-secret"), key)
         data = self._data(relying_party, flags, b"", None if self.lie is Lie.EMPTY_SECRET else secret)
         signer = Credential(relying_party, False) if self.lie is Lie.BAD_SIGNATURE else credential
-        return {1: {"id": credential.id, "type": "public-key"}, 2: data, 3: signer.sign(data + challenge)}
+        signature = PLACEHOLDER_SIGNATURE if self._is_sealed else signer.sign(data + challenge)
+        return {1: {"id": credential.id, "type": "public-key"}, 2: data, 3: signature}
 
     async def _verify_user(
         self, request: Fields, permission: int, challenge: bytes, relying_party: str, caller: Caller

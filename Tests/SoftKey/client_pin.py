@@ -42,6 +42,9 @@ class ClientPin:
         self.protocols = {version: PROTOCOLS[version]() for version in versions}
         self.attempts = 0
         self.retries = PIN_TRIES
+        self.must_change = False
+        # Whether the right PIN has been given since the key was plugged in.
+        self.was_given = False
         self._sensor = sensor
         self._hash: bytes | None = None
         self._misses_since_plugged = 0
@@ -56,10 +59,12 @@ class ClientPin:
             raise Refusal(Status.PIN_POLICY_VIOLATION)
         self._hash = None if pin is None else hashlib.sha256(pin).digest()[:16]
         self.retries = PIN_TRIES
+        self.must_change = False
         self._misses_since_plugged = 0
         self._token = None
 
     def lose_power(self) -> None:
+        self.was_given = False
         self._misses_since_plugged = 0
         self._token = None
         for protocol in self.protocols.values():
@@ -121,18 +126,19 @@ class ClientPin:
         self.attempts += 1
         if self._hash is None:
             raise Refusal(Status.PIN_NOT_SET)
-        self._refuse_if_blocked()
+        self.refuse_if_blocked()
         if not hmac.compare_digest(offered, self._hash):
             self.retries -= 1
             self._misses_since_plugged += 1
             protocol.regenerate()
-            self._refuse_if_blocked()
+            self.refuse_if_blocked()
             raise Refusal(Status.PIN_INVALID)
         self.retries = PIN_TRIES
+        self.was_given = True
         self._misses_since_plugged = 0
         self._sensor.fingerprint_retries = FINGERPRINT_TRIES
 
-    def _refuse_if_blocked(self) -> None:
+    def refuse_if_blocked(self) -> None:
         if self.retries == 0:
             raise Refusal(Status.PIN_BLOCKED)
         if self._misses_since_plugged >= PIN_TRIES_PER_PLUG:
@@ -151,6 +157,8 @@ class ClientPin:
         return {}
 
     def _issue_token(self, request: Fields, permissions: int, *, is_touched: bool) -> Reply:
+        if self.must_change and not is_touched:
+            raise Refusal(Status.PIN_INVALID)
         protocol, secret = self._agree(request)
         self._token = Token(os.urandom(32), protocol, permissions, request.optional(10, str), is_touched)
         return {2: protocol.encrypt(secret, self._token.key)}

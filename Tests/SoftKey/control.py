@@ -6,6 +6,7 @@ import json
 from authenticator import AlwaysUV, Lie
 from ctap import Refusal, Status
 from ctaphid import Port
+from firmware import FIRMWARES
 from sensor import NO_TOUCH, Finger
 
 
@@ -32,6 +33,10 @@ async def _obey(port: Port, line: str) -> str:
             key.sensor.hold(position == "on")
         case ["set-pin", pin]:
             key.pin.set(pin.encode())
+        case ["demand-new-pin"]:
+            key.pin.must_change = True
+        case ["firmware", name] if name in FIRMWARES:
+            key.firmware = FIRMWARES[name]
         case ["finger", finger]:
             key.sensor.finger = Finger(finger)
         case ["block-finger"]:

@@ -15,6 +15,7 @@ from client_pin import ClientPin
 from control import serve_control
 from ctap import Refusal
 from ctaphid import Port
+from firmware import FIRMWARES
 from sensor import Finger, Sensor
 
 
@@ -57,11 +58,13 @@ def control(path: Path, command: str) -> None:
 
 def make_key(arguments: argparse.Namespace) -> Authenticator:
     sensor = Sensor(arguments.touch_timeout, Finger.MATCH if arguments.fingerprint else Finger.NONE)
-    pin = ClientPin([int(version) for version in arguments.pin_protocols.split(",")], sensor)
+    firmware = FIRMWARES[arguments.firmware]
+    protocols = arguments.pin_protocols or firmware.pin_protocols
+    pin = ClientPin([int(version) for version in protocols.split(",")], sensor)
     pin.set(None if arguments.pin is None else arguments.pin.encode())
     has_hmac_secret = not arguments.no_hmac_secret
     return Authenticator(
-        sensor, pin, model=arguments.model, has_hmac_secret=has_hmac_secret, hides=arguments.cred_protect
+        sensor, pin, firmware, model=arguments.model, has_hmac_secret=has_hmac_secret, hides=arguments.cred_protect
     )
 
 
@@ -71,7 +74,8 @@ def main() -> None:
     serving = actions.add_parser("serve", help="be a key")
     serving.add_argument("socket", type=Path)
     serving.add_argument("--pin", help="4 to 63 bytes")
-    serving.add_argument("--pin-protocols", choices=["1", "2", "1,2", "2,1"], default="2,1", metavar="1,2")
+    serving.add_argument("--pin-protocols", choices=["1", "2", "1,2", "2,1"], metavar="1,2")
+    serving.add_argument("--firmware", choices=FIRMWARES, default="standard", help="whose habits to have")
     serving.add_argument("--fingerprint", action="store_true", help="verify the user on the key itself")
     serving.add_argument("--no-hmac-secret", action="store_true")
     serving.add_argument("--cred-protect", action="store_true", help="give every credential credProtect 3")

@@ -82,8 +82,11 @@ def zsh(program: Program) -> str:
         return f"{pattern})\n{first}    _arguments -S {' '.join(map(quote, specs))}\n    ;;"
 
     arms = []
-    for command in program.commands:
+    # The first pattern that fits wins, so `vaults assign` goes before `vaults`.
+    for command in sorted(program.commands, key=lambda command: -len(command.words)):
         specs = [*map(option, program.own_options(command)), *map(value, _operands(program, command))]
+        if below := program.menus.get(command.name):
+            specs.append(f":command:({' '.join(below)})")
         child = "    (( dashes )) && { shift dashes words; (( CURRENT -= dashes )); _normal; return }\n"
         arms.append(arm(command.name, specs, child if command.starts_child else ""))
     for start, menu in program.menus.items():

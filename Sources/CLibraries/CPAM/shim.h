@@ -2,7 +2,10 @@
 #pragma once
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <pwd.h>
 #include <security/pam_ext.h>
 #include <security/pam_modules.h>
 #include <shadow.h>
@@ -21,6 +24,8 @@
 // What follows is variadic, a macro or a transparent union in C, and so cannot be called from Swift.
 
 static inline int mortise_errno(void) { return errno; }
+
+static inline int mortise_open_to_read(const char *path) { return open(path, O_RDONLY | O_CLOEXEC); }
 
 static inline int mortise_connect(int socket, const struct sockaddr_un *address) {
     return connect(socket, (const struct sockaddr *)address, sizeof *address);

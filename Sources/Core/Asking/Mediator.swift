@@ -3,6 +3,13 @@
 struct Mediator: Conversation {
     let host: any Conversation
     let lease: Lease
+    /// The kind of factor that is speaking, where one is.
+    var kind: Kind?
+
+    /// Whether the person is behind a PAM host, and so may not be the vault's owner at all.
+    var isLogin: Bool { host is any LoginConversation }
+
+    func speaking(for kind: Kind) -> Mediator { Mediator(host: host, lease: lease, kind: kind) }
 
     var isInteractive: Bool { host.isInteractive }
 
@@ -18,6 +25,8 @@ struct Mediator: Conversation {
 
     func ask(_ prompt: Prompt) throws -> Secret {
         try lease.check()
+        var prompt = prompt
+        if isLogin { prompt.kind = kind }
         let answer = try host.ask(prompt)
         try lease.check()
         guard prompt.isSecret else { return answer }

@@ -37,6 +37,9 @@ public struct Prompt: Equatable, Sendable {
     /// Whether the answer must be hidden as it is typed.
     public let isSecret: Bool
 
+    /// The kind of factor that asks, at a login.
+    package var kind: Kind?
+
     /// Makes a prompt, hidden unless `isSecret` is false.
     public init(_ text: String, isSecret: Bool = true) {
         self.text = text

@@ -135,6 +135,8 @@ package enum Limits {
         package static let turn = Duration.seconds(60)
         /// The agent's greeting, and before that a place in its queue.
         package static let agent = Duration.seconds(10)
+        /// The system agent's first reading of the ties in older vaults, which holds up its start.
+        package static let tiesAtStart = Duration.seconds(5)
         package static let agentExit = Duration.seconds(60)
         package static let clipboardHolder = Duration.seconds(15)
         package static let keyringDaemon = Duration.seconds(30)

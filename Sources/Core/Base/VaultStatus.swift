@@ -72,7 +72,7 @@ public struct FactorStatus: Equatable, Sendable {
     /// Whether it can be used.
     public package(set) var state = State.ready
 
-    /// Why it is invalidated or forbidden, or waits for a sign-in.
+    /// Why it is invalidated or forbidden, or waits for a sign-in. If it is ready, a warning about it.
     public package(set) var reason: String?
 
     /// How many more misses in a row destroy it, or call for a sign-in. Nil if none do.

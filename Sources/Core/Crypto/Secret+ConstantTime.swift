@@ -2,7 +2,7 @@ import CSodium
 
 extension Secret {
     /// Compares in constant time.
-    package func matches(_ other: Secret) -> Bool {
+    public func matches(_ other: Secret) -> Bool {
         count == other.count
             && withExposedBytes { one in other.withExposedBytes { sodium_memcmp(one.start, $0.start, count) == 0 } }
     }

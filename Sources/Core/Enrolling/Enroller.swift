@@ -73,11 +73,13 @@ final class Enroller {
         let factor = try vault.registry.require(kind)
         let replaced = header.replaced(byNew: factor, label: label)
         let others = header.enrollments.filter { $0.kind == kind && $0.isLive && $0.id != replaced?.id }
-        let recorder = Recorder(known.map { KnownPassword(password: $0) } ?? asking)
-        let request = EnrollmentRequest(
+        let recorder = Recorder(known.map { KnownPassword(password: $0) } ?? asking.speaking(for: kind))
+        var request = EnrollmentRequest(
             conversation: recorder, options: options, existingStates: others.map(\.state),
             minimumLength: known == nil ? header.policy.minimumLength(of: kind) : 1,
             vaultID: header.generation.vaultID.hex)
+        request.fixedOptions = (header.policy.factorOptions[kind] ?? [:]).map(\.key)
+        request.isLogin = asking.isLogin
 
         let (secret, state): (Secret, [UInt8])
         do { (secret, state) = try calling(factor) { try factor.enroll(request) } } catch let error as MortiseError
@@ -99,18 +101,22 @@ final class Enroller {
             label: label ?? replaced?.label ?? unusedLabel(like: factor.title), state: state)
         if let ban = header.ban(on: enrollment) { throw ban }
         let new = try bind(enrollment, to: secret)
+        if !(factor is any MeasuringFactor) { try test(new, of: factor, replaying: recorder) }
+        made.append(new)
+        recorders.append(recorder)
+    }
 
-        if asking.isInteractive, factor.strength == .strong, kind != header.policy.recovery {
+    private func test(_ new: NewEnrollment, of factor: any Factor, replaying recorder: Recorder) throws {
+        let enrollment = new.enrollment
+        if asking.isInteractive, factor.strength == .strong, factor.kind != header.policy.recovery {
             asking.say("Now a test that it unlocks.")
         }
         recorder.startReplay()
         let replay: any Conversation = factor.strength == .guessable ? OneGuess(at: factor, asking: recorder) : recorder
-        let again = try calling(factor) { try factor.derive(state: state, asking: replay) }
+        let again = try calling(factor) { try factor.derive(state: enrollment.state, asking: replay) }
         guard try inTurn(at: enrollment.stretching, { try opens(new, with: again) }) else {
             throw faulty(factor, "it gave a different secret when it was tested")
         }
-        made.append(new)
-        recorders.append(recorder)
     }
 
     /// Enrols every kind of a way, strong factors first as in an unlock.

@@ -70,7 +70,13 @@ extension Vault {
             let header = try freshHeader()
             try header.checkPersonal(because: "has its authority's policy", .askAdministrator)
             let policy = try header.policy.changed(by: policyChange)
-            _ = try checkedForUse(applying(policy, to: header))
+            let changed = try checkedForUse(applying(policy, to: header))
+            if let weak = changed.enrollments.first(where: { changed.isTolerated($0) && !header.isTolerated($0) }) {
+                throw MortiseError(
+                    .refused,
+                    "Under this policy the vault needs \"\(weak.kind)\", and \(weak.label.quoted) falls short of it.",
+                    remedy: .enroll(weak.kind))
+            }
             // It may be a plugin that is yet to be installed, but is more likely a slip.
             for kind in policy.namedKinds where registry[kind] == nil {
                 proof.conversation.say("The policy names \"\(kind)\", and no such factor is installed.")

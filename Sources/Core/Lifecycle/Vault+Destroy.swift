@@ -52,6 +52,6 @@ extension Vault {
         let wasRevoked = try disk.folder.erase()
         documents.recount()
         report(.erased)
-        if wasRevoked { report(.revoked) }
+        if wasRevoked, disk.folder.revocationCause == .revoked { report(.revoked) }
     }
 }

@@ -19,6 +19,11 @@ extension MortiseError {
         .refused, "This is a personal vault, which has no authority.",
         remedy: .advice("It is never stale, and is the only copy of its data, so there is nothing to do."))
 
+    package static let destroyedByUser = MortiseError(
+        .unenrolled, "This device's managed vault was destroyed, and the account needs a new one.",
+        remedy: .advice(
+            "Run `mortise sign-in`. To do without one, ask root to run `mortise destroy --yes --user NAME`."))
+
     package static let revoked = MortiseError(
         .unenrolled, "This device was revoked by its authority, and its vault is erased.",
         remedy: .signInAfterRevocation)

@@ -19,12 +19,26 @@ extension Vault {
     /// Whether the folder has a revoked device's tombstone, which only a sign-in or ``clearRevocation()`` takes away.
     package static func isRevoked(at folder: String) -> Bool { VaultFolder(path: folder).isRevoked }
 
+    /// What that tombstone says, if there is one.
+    package static func revocationCause(at folder: String) -> MortiseError? {
+        VaultFolder(path: folder).revocationCause
+    }
+
+    /// Erases a managed vault at its user's wish, and leaves a revocation's tombstone, so that the account stays managed.
+    package func destroyLeavingTombstone() throws {
+        try withDisk { disk in
+            guard try hasDatabase(&disk) else { throw MortiseError.noVault }
+            lock()
+            try erase(&disk) { try $0.markRevoked(byUser: true) }
+        }
+    }
+
     package var isRevoked: Bool { disk.withLock { $0.folder.isRevoked } }
 
     package func clearRevocation() throws {
         try withDisk { disk in
             _ = try hasDatabase(&disk)
-            try Files.remove(disk.folder.revocation)
+            try disk.folder.clearRevocation()
         }
     }
 }

@@ -123,7 +123,7 @@ extension Vault {
     /// Only the authority that revoked can take it back. Anyone can run another.
     private func endRevocation(by authority: AuthorityKey) throws {
         try withDisk { disk in
-            if try disk.folder.revokedAddress()?.key == authority { try Files.remove(disk.folder.revocation) }
+            if try disk.folder.revokedAddress()?.key == authority { try disk.folder.clearRevocation() }
         }
     }
 }

@@ -79,7 +79,7 @@ public struct Policy: Equatable, Sendable {
     /// Whether `way` is enough to change the vault. A tap or a PIN alone is not.
     func isProof(_ way: Way) -> Bool { way.holds(baseline) || way.holds(recovery) }
 
-    /// Whether an enrolment of `kind` may ever vouch for a login.
+    /// Whether an enrolment of `kind` can vouch for a login. The recovery key does only where the line asks for that.
     func canVouch(_ kind: Kind) -> Bool { kind != accountPassword && kind != recovery }
 
     /// Whether a wrapper of `kind` may be destroyed with no successor. The baseline's and the recovery key's never are.

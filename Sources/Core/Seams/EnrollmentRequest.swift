@@ -15,6 +15,12 @@ public struct EnrollmentRequest {
     /// The vault's ID, in hexadecimal. It lasts through rotation and recovery, and is no secret.
     public let vaultID: String
 
+    /// The names of the options that the policy fixes, so that no advice goes against it.
+    public var fixedOptions: [String] = []
+
+    /// Whether the request has come through PAM.
+    public var isLogin = false
+
     /// Makes a request. The vault does this; so may a factor's tests.
     public init(
         conversation: any Conversation, options: [String: String] = [:], existingStates: [[UInt8]] = [],

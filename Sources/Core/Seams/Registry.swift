@@ -20,6 +20,11 @@ public struct Registry: Sendable {
         self.factors = factors
     }
 
+    package init(builtIn factors: [any Factor], lookUp: @escaping @Sendable (Kind) throws -> (any Factor)?) {
+        self.factors = factors
+        self.lookUp = lookUp
+    }
+
     subscript(kind: Kind) -> (any Factor)? { try? require(kind) }
 
     package func require(_ kind: Kind) throws -> any Factor {

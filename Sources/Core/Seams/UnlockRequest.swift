@@ -11,6 +11,12 @@ public struct UnlockRequest {
     /// The way to the person.
     public let conversation: any Conversation
 
+    /// Whether the request has come through PAM, where anyone can reach the prompt.
+    public var isLogin = false
+
+    /// Is told the state of the enrolment that was used, with what that use has shown. The secret stays the same.
+    public var noteState: ([UInt8]) -> Void = { _ in }
+
     /// Makes a request. The vault does this; so may a factor's tests.
     public init(enrollments: [(label: String, state: [UInt8])], isNeeded: Bool, conversation: any Conversation) {
         self.enrollments = enrollments

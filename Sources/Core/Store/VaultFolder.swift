@@ -25,7 +25,9 @@ struct VaultFolder: Sendable {
     var addressFile: String { "\(path)/authority" }
     /// The same file once its device is revoked: first while the vault is being erased, and then for good.
     private var revoking: String { "\(path)/revoking" }
-    var revocation: String { "\(path)/revoked" }
+    private var revocation: String { "\(path)/revoked" }
+    /// Says that the tombstone is of a vault that its own user destroyed.
+    private var destroyedByUser: String { "\(path)/destroyed" }
     /// Holds the pages of a sync that is not finished.
     var spool: String { "\(path)/sync" }
     /// Names each binding before the device makes it, so that erasing finds it even if the database is lost.
@@ -122,13 +124,22 @@ struct VaultFolder: Sendable {
     }
 
     /// Renaming takes no room on a full disk either.
-    func markRevoked() throws {
+    func markRevoked(byUser: Bool = false) throws {
+        // This only chooses the words, so it need not succeed.
+        if !isRevoked { try? byUser ? Files.touch(destroyedByUser) : Files.remove(destroyedByUser) }
         try Files.exists(addressFile) ? Files.rename(addressFile, to: revoking) : Files.touch(revoking)
     }
 
     func isMarkedForErasure() throws -> Bool { try Files.exists(tombstone) || Files.exists(revoking) }
 
     var isRevoked: Bool { [revoking, revocation].contains { (try? Files.exists($0)) == true } }
+
+    /// Why there is no vault, if there is a tombstone that says so.
+    var revocationCause: MortiseError? {
+        isRevoked ? (try? Files.exists(destroyedByUser)) == true ? .destroyedByUser : .revoked : nil
+    }
+
+    func clearRevocation() throws { for file in [revocation, destroyedByUser] { try Files.remove(file) } }
 
     func address() throws -> AuthorityAddress? { try address(in: addressFile) }
 

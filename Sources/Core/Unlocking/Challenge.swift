@@ -4,6 +4,8 @@ struct Answer {
     let pair: KeyPair
     /// The secret itself, kept only if the policy wants it stretched harder, or limited otherwise, than it is.
     var toRestretch: Secret?
+    /// The enrolment's state, with what its factor has found out during this use.
+    var newState: [UInt8]?
 }
 
 /// Gets one factor's secret and checks it, counting the try where it could be a guess.
@@ -13,6 +15,8 @@ struct Challenge {
     let asking: Mediator
     /// Whether the secret is a login's password, which nobody typed for this vault.
     var isFollowing = false
+    /// Whether the password, if it is asked for, is first taken from the login.
+    var triesLoginPassword = false
     /// Is given the baseline's secret, if that is asked for and is right.
     var keepBaseline: (Secret) -> Void = { _ in }
 
@@ -20,22 +24,38 @@ struct Challenge {
     func answer(_ step: Step) throws -> Answer {
         vault.judgeFreshness()
         try asking.lease.check()
+        if triesLoginPassword, step.enrollments.first?.kind == header.policy.accountPassword {
+            return try answerWithLoginPassword(step)
+        }
         guard let prepared = step.prepared, let kind = step.enrollments.first?.kind else {
             return try answer(fromAnyOf: step.enrollments)
         }
         let factor = try vault.registry.require(kind)
         let index: Int
         let secret: Secret
+        let newState: [UInt8]?
         do {
-            (index, secret) = try prepared()
+            (index, secret, newState) = try prepared()
             guard step.enrollments.indices ~= index else {
                 throw FactorError(.broken, "The \(factor.noun) answered for an enrolment that it was not asked about.")
             }
         } catch {
             throw try failure(error, of: factor, among: step.enrollments)
         }
-        guard let answer = try check(secret, against: step.enrollments[index]) else { throw mismatch(of: factor) }
+        guard var answer = try check(secret, against: step.enrollments[index]) else { throw mismatch(of: factor) }
+        answer.newState = newState
         return answer
+    }
+
+    /// The two passwords may have come to differ, and that must not shut anyone out, so a miss gets a second prompt.
+    private func answerWithLoginPassword(_ step: Step) throws -> Answer {
+        var following = self
+        following.isFollowing = true
+        do { return try following.answer(fromAnyOf: step.enrollments) } catch let error as MortiseError
+            where error.code == .wrongSecret || error == .followingPaused
+        {
+            return try answer(fromAnyOf: step.enrollments)
+        }
     }
 
     /// What the caller is told of a factor's error that changes nothing in the vault.
@@ -83,6 +103,7 @@ struct Challenge {
     }
 
     private func derive(_ enrollment: Enrollment, with factor: any Factor) throws -> Secret {
+        let asking = asking.speaking(for: factor.kind)
         let person: any Conversation = enrollment.strength == .guessable ? OneGuess(at: factor, asking: asking) : asking
         do { return try factor.derive(state: enrollment.state, asking: person) } catch {
             try asking.lease.check()

@@ -3,7 +3,7 @@ enum Goal: Equatable {
     case unlock
     case proof
     /// To vouch for a login to this account.
-    case login(Account)
+    case login(Account, allowsRecovery: Bool)
 
     var isLogin: Bool { if case .login = self { true } else { false } }
 
@@ -113,9 +113,12 @@ struct RoutePlanner {
                     "This needs a proof: the recovery key, or a way with the \(policy.baseline) in it. "
                         + "\"\(way)\" is not enough.", remedy: .useWay(main))
             }
-        case .login(let account):
-            let tied = route.steps.map { $0.filter { $0.tie == account && policy.canVouch($0.kind) } }
-            guard !tied.contains(where: \.isEmpty) else {
+        case .login(let account, let allowsRecovery):
+            // The password is never tied. It may go with a tied factor, but vouches for nothing by itself.
+            let tied = route.steps.map { $0.filter { $0.tie == account || $0.kind == policy.accountPassword } }
+            guard !tied.contains(where: \.isEmpty),
+                way.kinds.contains(where: policy.canVouch) || allowsRecovery && way.holds(policy.recovery)
+            else {
                 throw MortiseError(.refused, "Root has not tied \"\(way)\" to this account.")
             }
             return Route(tied)

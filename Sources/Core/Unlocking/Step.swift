@@ -2,7 +2,7 @@
 struct Step {
     let enrollments: [Enrollment]
     /// Set if the factor chooses among the enrolments itself.
-    var prepared: PreparedUnlock?
+    var prepared: (() throws -> (index: Int, secret: Secret, newState: [UInt8]?))?
 }
 
 extension Challenge {
@@ -35,9 +35,19 @@ extension Challenge {
         // A guess must be charged to an enrolment that is known before the factor is asked.
         guard let first = enrollments.first, enrollments.allSatisfy({ $0.strength == .strong }) else { return nil }
         let factor = try vault.registry.require(first.kind)
-        let request = UnlockRequest(
-            enrollments: enrollments.map { ($0.label, $0.state) }, isNeeded: isNeeded, conversation: asking)
-        do { return try factor.prepare(request).map { Step(enrollments: enrollments, prepared: $0) } } catch {
+        var request = UnlockRequest(
+            enrollments: enrollments.map { ($0.label, $0.state) }, isNeeded: isNeeded,
+            conversation: asking.speaking(for: first.kind))
+        var newState: [UInt8]?
+        request.isLogin = asking.isLogin
+        request.noteState = { newState = $0 }
+        do {
+            guard let unlock = try factor.prepare(request) else { return nil }
+            return Step(enrollments: enrollments) {
+                let (index, secret) = try unlock()
+                return (index, secret, newState)
+            }
+        } catch {
             throw try failure(error, of: factor, among: enrollments)
         }
     }

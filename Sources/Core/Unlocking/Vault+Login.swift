@@ -4,59 +4,63 @@ extension MortiseError {
 
 // What the system agent does for PAM. Deciding who may ask is the agent's job.
 extension Vault {
-    /// Lets the present enrolments vouch for logins to `account`, or with nil lets none. Returns those that now do.
-    ///
-    /// Any process of the user can enrol a factor once it has a proof, so only root may ask for this.
-    package func tieEnrollments(to account: Account?) throws -> [FactorStatus] {
-        guard try !verifiedHeader().isOlderCopy || account == nil else {
-            throw MortiseError(.refused, Self.olderCopyWarning, remedy: .advice("Have its owner unlock it first."))
-        }
-        let header = try editHeader { header in
-            header.membership?.tie = account
-            for enrollment in header.enrollments where enrollment.isLive && header.policy.canVouch(enrollment.kind) {
-                header.update(enrollment.id) { $0.tie = account }
-            }
-        }
-        return header.enrollments.filter { $0.tie != nil }.map { status(of: $0, in: header) }
-    }
-
-    func tell(_ asking: Mediator, ofUntied enrollments: [Enrollment]) {
-        guard !enrollments.isEmpty else { return }
-        let labels = enrollments.map(\.label.quoted).joined(separator: ", ")
-        asking.say(
-            "The policy allows a way to log in that root has not seen, so these no longer log you in: \(labels). "
-                + "Root can tie them again with `mortise login enable`.")
-    }
-
-    /// Returns only if enrolments that are tied to `account` have unwrapped the vault's key.
+    /// Returns only if enrolments that are tied to `account` have unwrapped the vault's key. The lock state stays.
     ///
     /// `ways` limits and orders what is offered. Throws `refused`, having asked nothing, if there is nothing to offer.
-    package func logIn(to account: Account, ways: [String], unlocking: Bool, asking conversation: any Conversation)
-        throws
+    package func logIn(
+        to account: Account, ways: [String], allowingRecovery: Bool = false, asking person: any LoginConversation
+    ) throws -> PendingUnlock {
+        try operation { lease in
+            let header = try freshHeader()
+            let planner = RoutePlanner(header: header, goal: .login(account, allowsRecovery: allowingRecovery))
+            let offered = ways.isEmpty ? planner.offers() : ways.compactMap { try? planner.route(named: $0) }
+            let recovery = Way([header.policy.recovery])
+            let routes = offered.filter { $0.way != recovery } + [try? planner.route(for: recovery)].compactMap { $0 }
+            let challenge = Challenge(
+                vault: self, header: header, asking: Mediator(host: person, lease: lease), triesLoginPassword: true)
+
+            var failure: MortiseError?
+            for route in routes {
+                guard failure.map({ Self.mayFollow($0, route, in: header) }) != false,
+                    let steps = try challenge.presentSteps(of: route)
+                else { continue }
+                if let failure, !failure.message.isEmpty {
+                    person.say("\(failure.message) Trying the vault's \(route.way) instead.")
+                }
+                do {
+                    try follow(route, by: challenge, for: planner.goal, taking: steps)
+                    return try PendingUnlock(of: self, keysOf: lease)
+                } catch let error as MortiseError {
+                    // Once the baseline has missed, another way would only ask for it again.
+                    let hasBaselineMissed = error.code == .wrongSecret && route.way.holds(header.policy.baseline)
+                    guard person.shouldGoOn(after: error), !hasBaselineMissed else { throw error }
+                    failure = error
+                }
+            }
+            throw failure ?? MortiseError(.refused, "No factor that is tied to this account is present.")
+        }
+    }
+
+    /// Whether `route` is worth offering after `failure`. A typo calls for another try, and not for the recovery key.
+    private static func mayFollow(_ failure: MortiseError, _ route: Route, in header: Header) -> Bool {
+        switch failure.code {
+        case .unavailable, .wait, .badInput: true
+        case .wrongSecret: !route.way.holds(header.policy.recovery)
+        default: false
+        }
+    }
+
+    /// Gets the key for someone who has just signed in, without asking again for a password that they gave for that.
+    package func prepareUnlock(afterSigningInWith password: Secret?, asking person: any Conversation) throws
+        -> PendingUnlock
     {
         try operation { lease in
             let header = try freshHeader()
-            let planner = RoutePlanner(header: header, goal: .login(account))
-            let routes = ways.isEmpty ? planner.offers() : ways.compactMap { try? planner.route(named: $0) }
-            let challenge = Challenge(vault: self, header: header, asking: Mediator(host: conversation, lease: lease))
-            guard try offer(routes, by: challenge, for: planner.goal) else {
-                throw MortiseError(.refused, "No factor that is tied to this account is present.")
-            }
-            try challenge.asking.check()
-            if unlocking { _ = try admit(lease) }
+            let known = header.mainWay.kinds.count == 1 && !header.awaitsMainWay ? password : nil
+            let asking = Mediator(host: known.map { KnownPassword(password: $0) } ?? person, lease: lease)
+            try open(nil, for: .unlock, asking: asking)
+            return try PendingUnlock(of: self, keysOf: lease)
         }
-    }
-
-    /// Whether root has tied a managed vault's account to this login.
-    package func signInVouches(for account: Account) throws -> Bool { try membership().tie == account }
-
-    /// Unlocks for someone who has just signed in, without asking again for a password that they gave for that.
-    package func unlock(afterSigningInWith password: Secret?, asking conversation: any Conversation) throws {
-        let header = try freshHeader()
-        guard let password, header.mainWay.kinds.count == 1, !header.awaitsMainWay else {
-            return _ = try unlock(asking: conversation)
-        }
-        try unlock(asking: KnownPassword(password: password))
     }
 
     /// Unlocks with the password of a login that has succeeded.

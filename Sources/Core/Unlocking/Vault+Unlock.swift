@@ -32,7 +32,7 @@ extension Vault {
         return unlocked
     }
 
-    private func open(
+    func open(
         _ way: String?, for goal: Goal, asking: Mediator, _ keepBaseline: @escaping (Secret) -> Void = { _ in }
     ) throws {
         let header = try freshHeader()
@@ -48,11 +48,11 @@ extension Vault {
     }
 
     /// Tries routes in turn, and throws the last one's failure. False if none could even be tried.
-    func offer(_ routes: [Route], by challenge: Challenge, for goal: Goal) throws -> Bool {
+    private func offer(_ routes: [Route], by challenge: Challenge, for goal: Goal) throws -> Bool {
         var failure: MortiseError?
         for (place, route) in zip(1..., routes) {
             // The main way is tried whatever its probes say, so that the person learns what is missing.
-            let isMain = route.way == challenge.header.mainWay && !goal.isLogin
+            let isMain = route.way == challenge.header.mainWay
             let steps = isMain ? nil : try challenge.presentSteps(of: route)
             guard isMain || steps != nil else { continue }
             if let failure { challenge.asking.say("\(failure.message) Trying the vault's \(route.way) instead.") }
@@ -85,6 +85,7 @@ extension Vault {
         report(.opened(way: route.way.description, purpose: goal.word, factors: factors))
         try tidy(after: answers, asking: challenge.asking)
         if challenge.header.format == .one { migrate(with: challenge.asking.lease) }
+        keepMeasurements(from: answers, asking: challenge.asking)
         if challenge.header.lacksEscrow { makeEscrow(with: challenge.asking.lease) }
         if let warning = session.withLock({ $0.window?.warning }) { challenge.asking.say(warning) }
     }

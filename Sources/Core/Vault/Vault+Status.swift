@@ -13,7 +13,7 @@ extension Vault {
             return (VaultStatus(state: session.withLock { $0.state }, protection: protection), disk.storage?.header)
         }
         var status = found
-        if status.state != .unenrolled || trouble == .revoked {
+        if status.state != .unenrolled || trouble != .noVault {
             (status.reason, status.remedy) = (trouble?.message, trouble?.remedy)
         }
         guard let header else { return status }
@@ -60,6 +60,11 @@ extension Vault {
         return header.enrollments.map { status(of: $0, in: header) }
     }
 
+    /// The states of one kind's enrolments.
+    package func states(of kind: Kind) throws -> [[UInt8]] {
+        try verifiedHeader().enrollments.filter { $0.kind == kind && $0.isLive }.map(\.state)
+    }
+
     /// The policy in force. It can be read while the vault is locked.
     public func policy() throws -> Policy { try verifiedHeader().policy }
 
@@ -91,7 +96,9 @@ extension Vault {
 
     func status(of enrollment: Enrollment, in header: Header) -> FactorStatus {
         var status = FactorStatus(id: enrollment.id, kind: enrollment.kind, label: enrollment.label)
-        (status.vouchesForLogin, status.options) = (enrollment.tie != nil, enrollment.options)
+        status.vouchesForLogin = enrollment.tie != nil && header.policy.canVouch(enrollment.kind)
+        status.options = enrollment.actualOptions
+        status.reason = warning(about: enrollment, in: header)
         status.isEnoughAlone = header.ban(on: enrollment) == nil && header.ways.contains(Way([enrollment.kind]))
         if header.isQuick(enrollment) {
             status.triesLeft = enrollment.isLive ? max(0, header.tries(of: enrollment) - enrollment.attempts.misses) : 0
@@ -102,7 +109,7 @@ extension Vault {
         if let loss = enrollment.loss {
             (status.state, status.reason) = (.invalidated, loss)
         } else if let ban = header.ban(on: enrollment) {
-            (status.state, status.reason) = (.forbidden, ban.message)
+            (status.state, status.reason) = (.forbidden, ban.message + (status.reason.map { " \($0)" } ?? ""))
         } else if let threshold = header.threshold(of: enrollment) {
             (status.state, status.reason) = (.waiting, threshold.message)
         } else if let wait = enrollment.attempts.wait(at: clock.now()) {

@@ -120,6 +120,16 @@ public final class Vault: Sendable {
         disk.withLock { $0.storage?.store.scrub() }
     }
 
+    /// Lets go of the folder, so that another `Vault` can have it. Any later use takes it again.
+    package func close() {
+        lock()
+        flush()
+        disk.withLock { disk in
+            unload(&disk)
+            disk.folder = VaultFolder(path: disk.folder.path)
+        }
+    }
+
     /// Moves changes to the contents out of the log, as a host does after a lock. Damage to them then always shows.
     package func settleContents() { disk.withLock { $0.storage?.store.scrubIfContentsChanged() } }
 
@@ -183,7 +193,7 @@ public final class Vault: Sendable {
     }
 
     func openStore(_ disk: inout Disk) throws -> Store {
-        guard try hasDatabase(&disk) else { throw disk.folder.isRevoked ? MortiseError.revoked : .noVault }
+        guard try hasDatabase(&disk) else { throw disk.folder.revocationCause ?? .noVault }
         return try Store(path: disk.folder.database)
     }
 

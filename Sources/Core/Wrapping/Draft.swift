@@ -41,6 +41,8 @@ struct Draft {
 
     /// Adds an enrolment, in place of any that has its ID.
     mutating func add(_ new: NewEnrollment) {
+        let tolerated = header.enrollments.filter(header.isTolerated)
+        defer { rotates = rotates || tolerated.contains { header.ban(on: $0) != nil } }
         if let old = header[id: new.enrollment.id] {
             header.update(old.id) { $0 = new.enrollment }
             rotates = rotates || old.isLive
@@ -63,7 +65,10 @@ struct Draft {
         try add(madeBy: enroller)
         for id in enroller.made.map(\.enrollment.id) {
             guard let old = current[id: id], old.isLive else { throw MortiseError.changedMeanwhile }
-            header.update(id) { ($0.tie, $0.attempts) = (old.tie, old.attempts) }
+            header.update(id) {
+                $0.tie = old.tie
+                $0.attempts = old.attempts
+            }
         }
     }
 

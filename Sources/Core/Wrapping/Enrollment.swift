@@ -20,12 +20,16 @@ struct Enrollment: Equatable, Sendable {
     var loss: String?
     /// The account for which it may vouch at login.
     var tie: Account?
+    /// The options that its device has since proved to have, where they differ from those that it was enrolled with.
+    var measuredOptions: [String: String] = [:]
     var attempts = Attempts()
     var unknown = UnknownFields()
 
     var strength: Strength { stretching == nil ? .strong : .guessable }
 
     var isLive: Bool { loss == nil }
+
+    var actualOptions: [String: String] { options.merging(measuredOptions) { _, measured in measured } }
 
     /// The properties that decide its shares. Its wrapper and the keyring both vouch for them.
     var identity: [UInt8] { ByteWriter.bytes(writeIdentity) }

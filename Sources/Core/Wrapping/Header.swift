@@ -55,7 +55,20 @@ struct Header: Equatable, Sendable {
     }
 
     func ban(on enrollment: Enrollment) -> MortiseError? {
-        policy.ban(on: enrollment.kind, enrollment.strength, options: enrollment.options, on: protection)
+        isTolerated(enrollment) ? nil : ban(on: enrollment, having: enrollment.actualOptions)
+    }
+
+    /// Whether it has proved to fall short of the policy, and goes on working because the main way has no other.
+    func isTolerated(_ enrollment: Enrollment) -> Bool {
+        !enrollment.measuredOptions.isEmpty && mainWay.holds(enrollment.kind)
+            && ban(on: enrollment, having: enrollment.options) == nil
+            && !enrollments.contains {
+                $0.isLive && $0.kind == enrollment.kind && ban(on: $0, having: $0.actualOptions) == nil
+            }
+    }
+
+    private func ban(on enrollment: Enrollment, having options: [String: String]) -> MortiseError? {
+        policy.ban(on: enrollment.kind, enrollment.strength, options: options, on: protection)
     }
 
     /// The enrolments that are neither invalidated nor banned.

@@ -2,12 +2,14 @@ import CFido2
 import MortiseCore
 
 /// Runs `body`, and turns its faults into the errors that a vault understands. Any other error passes untouched.
-func explainingFaults<Result>(_ body: () throws -> Result) throws -> Result {
+///
+/// With `isModeFixed`, the advice does not name the other `uv` mode, which the policy would refuse.
+func explainingFaults<Result>(isModeFixed: Bool = false, _ body: () throws -> Result) throws -> Result {
     do {
         return try body()
     } catch let fault as Fault {
         let (reason, message, advice) = fault.explanation
-        throw FactorError(reason, message, advice: advice)
+        throw FactorError(reason, message, advice: (isModeFixed ? fault.adviceInFixedMode : nil) ?? advice)
     }
 }
 
@@ -17,6 +19,15 @@ func triesLeft(_ count: Int, of what: String) -> String { "\(count) \(what) \(co
 extension Fault {
     /// The cause. A login shows no advice, so where one step mends the fault, this names it too.
     var message: String { explanation.message }
+
+    fileprivate var adviceInFixedMode: String? {
+        switch self {
+        case .cannotVerify: "Set a PIN with the key's own tool or `fido2-token -S`."
+        case .insistsOnVerifying: "Turn alwaysUv off with the key's own tool, or use another key."
+        case .hidesCredentials, .hasOneSecret, .wantsPIN: "Use another key, or newer firmware if its maker has any."
+        default: nil
+        }
+    }
 
     /// Nothing here is `invalidated`: a key that was reset looks just like another key of its model.
     fileprivate var explanation: (FactorError.Reason, message: String, advice: String) {
@@ -114,6 +125,17 @@ extension Fault {
                 .unsuitable, "This security key hides its credentials (credProtect), so it does not allow a bare tap.",
                 "Give it a PIN and enrol it with uv=required."
             )
+        case .hasOneSecret:
+            (
+                .unsuitable,
+                "This security key gives its secret without its PIN, so uv=required would protect nothing.",
+                "Use another key, or enrol this one with uv=off."
+            )
+        case .anothersKey:
+            (
+                .unsuitable, "Another user has enrolled this security key, so it is sent no PIN for you.",
+                "Use a key of your own."
+            )
 
         case .untouched:
             (.absent, "The security key was not touched in time.", "Try again, and touch it when it blinks.")
@@ -121,6 +143,17 @@ extension Fault {
             (.badInput, "No PIN was given for the security key.", "Try again. The key has not counted this.")
         case .impossiblePIN:
             (.badInput, "A security key's PIN is text of 4 to 63 bytes.", "Try again. The key has not counted this.")
+        case .unlikePIN:
+            (
+                .badInput, "The security key's PIN was all digits when it was last used, so that was not tried.",
+                "If you have changed it, run `mortise unlock --with fido2` once."
+            )
+        case .lastTriesKept:
+            (
+                .blocked,
+                "The security key is down to its last PIN tries, which a login never uses. The right PIN at "
+                    + "`mortise unlock` restores them.", "Log in another way first."
+            )
         case .wrongPIN(triesLeft: 0):
             (
                 .rejected, "The security key's PIN is wrong. That was its last try, so it is blocked for good.",

@@ -28,11 +28,15 @@ enum Fault: Error, Equatable {
     case cannotVerify
     case insistsOnVerifying
     case hidesCredentials
+    case hasOneSecret
+    case anothersKey
 
     // Using it.
     case untouched
     case noPIN
     case impossiblePIN
+    case unlikePIN
+    case lastTriesKept
     case wrongPIN(triesLeft: Int?)
     case thirdWrongPIN(triesLeft: Int)
     case wrongFingerprint(triesLeft: Int?)

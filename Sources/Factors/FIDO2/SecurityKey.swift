@@ -4,7 +4,7 @@ import MortiseCore
 ///
 /// The option `uv` is `required`, for a PIN or fingerprint besides the touch, or `off`, for a bare tap. It defaults
 /// to `required` on a key that can verify its user. Nothing is stored on the key.
-public struct SecurityKey: Factor {
+public struct SecurityKey: Factor, MeasuringFactor {
     /// `fido2`.
     public let kind: Kind = "fido2"
 
@@ -15,29 +15,41 @@ public struct SecurityKey: Factor {
     public let title = "Security key"
 
     private let devices: [String]?
+    private let access: KeyAccess?
 
     /// Makes the factor.
     ///
     /// - Parameter devices: Where to look for keys. Each is a hidraw path, or `unix:PATH` for a stream socket that
     ///   carries 64-byte CTAPHID reports. With `nil`, every USB key that is plugged in at the time.
     public init(devices: [String]? = nil) {
+        self.init(devices: devices, access: nil)
+    }
+
+    /// Makes the factor for one user of a shared agent.
+    @_spi(Agent) public init(devices: [String]?, access: KeyAccess?) {
         self.devices = devices
+        self.access = access
     }
 
     /// Makes a credential on a key that is not yet enrolled, and reads its secret. That takes two touches.
+    ///
+    /// The second goes through the steps of an unlock, and so is the enrolment's test.
     public func enroll(_ request: EnrollmentRequest) throws -> (secret: Secret, state: [UInt8]) {
         try request.refuseOptions(except: [Verification.option])
         let wanted = try request.options[Verification.option].map(Verification.init(option:))
         // A damaged enrolment must not stand in the way of its replacement.
         let enrolled = request.existingStates.compactMap { try? Credential(state: $0) }
 
-        return try explainingFaults {
+        return try explainingFaults(isModeFixed: request.fixedOptions.contains(Verification.option)) {
             let conversation = request.conversation
-            let key = try newKey(for: wanted, besides: enrolled, asking: conversation)
-            var ceremony = Ceremony(with: key, asking: conversation)
+            let rules = PINRules(isLogin: request.isLogin, access: access)
+            let key = try newKey(for: wanted, besides: enrolled, under: rules, asking: conversation)
+            var ceremony = Ceremony(with: key, under: rules, asking: conversation)
             let (secret, credential) = try ceremony.enroll(
                 wanted ?? key.features.defaultVerification, besides: enrolled)
-            if credential.isHidden {
+            if wanted == .required, credential.actualVerification == .off { throw Fault.hasOneSecret }
+            if let warning = credential.warning { conversation.say(warning) }
+            if credential.traits.contains(.hidden) {
                 let limit = ", and it is used only where it is asked for by name, so never at a login"
                 conversation.say(
                     "This key will not say silently whose it is. It takes one more touch each time"
@@ -60,11 +72,17 @@ public struct SecurityKey: Factor {
         return try explainingFaults {
             do throws(Fault) {
                 let need: Need = request.isNeeded ? .needed(conversation) : .offered(conversation.cancellation)
-                let unlock = try unlock(with: request.enrollments, need: need)
-                return { try explainingFaults { try unlock.run(asking: conversation) } }
+                let unlock = try unlock(with: request.enrollments, need: need, isLogin: request.isLogin)
+                return {
+                    let answer = try explainingFaults { try unlock.run(asking: conversation) }
+                    request.noteState(answer.credential.state)
+                    return (answer.index, answer.secret)
+                }
             } catch {
                 // The person's own key is here, so it is not passed over in silence.
-                guard error == .strandedByAlwaysUV, !request.isNeeded else { throw error }
+                guard [.strandedByAlwaysUV, .needsReplug, .pinBlocked].contains(error), !request.isNeeded else {
+                    throw error
+                }
                 return {
                     conversation.say("Your security key cannot be used as it is set now.")
                     return try explainingFaults { throw error }
@@ -78,15 +96,21 @@ public struct SecurityKey: Factor {
         try explainingFaults { _ = try unlock(with: [(title, state)], need: .offered(.never)) }
     }
 
-    /// The enrolment's `uv`, whether it was asked for or was the default.
+    /// The enrolment's `uv`, whether it was asked for or was the default. It is `off` if the key has proved to give its
+    /// secret without verification.
     public func options(of state: [UInt8]) -> [String: String] {
         guard let credential = try? Credential(state: state) else { return [:] }
-        return [Verification.option: credential.verification.rawValue]
+        return [Verification.option: credential.actualVerification.rawValue]
     }
+
+    /// Says so if the key has proved to give its secret without a PIN or a touch.
+    public func warning(about state: [UInt8]) -> String? { (try? Credential(state: state))?.warning }
 
     private func addresses() -> [String] { devices ?? usbKeyPaths() }
 
-    private func unlock(with stored: [(label: String, state: [UInt8])], need: Need) throws(Fault) -> Unlock {
+    private func unlock(with stored: [(label: String, state: [UInt8])], need: Need, isLogin: Bool = false) throws(Fault)
+        -> Unlock
+    {
         var (enrolments, damage): ([Enrolled], Fault?) = ([], nil)
         for (index, (label, state)) in stored.enumerated() {
             do {
@@ -97,14 +121,17 @@ public struct SecurityKey: Factor {
         }
         // A damaged enrolment must not stand in the way of the others.
         if enrolments.isEmpty, let damage { throw damage }
-        return try Unlock(with: enrolments, at: addresses, need: need)
+        return try Unlock(
+            with: enrolments, at: addresses, need: need, under: PINRules(isLogin: isLogin, access: access))
     }
 
     /// A key that could be enrolled as `wanted`, and holds none of `enrolled`. Of several, the one that is touched.
     private func newKey(
-        for wanted: Verification?, besides enrolled: [Credential], asking conversation: any Conversation
+        for wanted: Verification?, besides enrolled: [Credential], under rules: PINRules,
+        asking conversation: any Conversation
     ) throws(Fault) -> Device {
         let search = try KeySearch(among: addresses) { key throws(Fault) in
+            try rules.checkAccess(to: key)
             guard key.features.hasHMACSecret else { throw .lacksHMACSecret }
             // A key that hides its credentials gets past this, and is caught by the exclude list.
             for credential in enrolled where try key.refusal(toProve: credential) == nil { throw .alreadyEnrolled }

@@ -2,21 +2,26 @@ import MortiseCore
 
 /// One unlock with any of a vault's keys: it finds those that are plugged in, and lets the person use one.
 struct Unlock {
-    typealias Answer = (index: Int, secret: Secret)
+    /// The credential has what this use has shown of its key.
+    typealias Answer = (index: Int, secret: Secret, credential: Credential)
 
     /// What the person's first touch brought.
     private enum Pick {
-        case answer(Answer)
+        case secret(Secret, from: Match)
         case key(Match, isFingerprintBlocked: Bool)
     }
 
     private let search: KeySearch<Match>
     private let matches: [Match]
+    private let rules: PINRules
     /// Whether every enrolled key is accounted for, so that no other can turn up.
     private let isComplete: Bool
 
     /// Finds the keys. Unless one is needed from a person, this is silent and does not wait for any to be plugged in.
-    init(with enrolments: [Enrolled], at addresses: @escaping () -> [String], need: Need) throws(Fault) {
+    init(with enrolments: [Enrolled], at addresses: @escaping () -> [String], need: Need, under rules: PINRules)
+        throws(Fault)
+    {
+        self.rules = rules
         func provesAll(_ matches: [Match]) -> Bool {
             Set(matches.filter { $0.certainty == .proven }.map(\.enrolled.index)).count == enrolments.count
         }
@@ -48,16 +53,18 @@ struct Unlock {
 
     func run(asking conversation: any Conversation) throws -> Answer {
         if let only = matches.first, matches.count == 1, only.certainty == .proven, isComplete {
-            return try answer(from: only, in: Ceremony(with: only.key, asking: conversation))
+            return try answer(from: only, in: Ceremony(with: only.key, under: rules, asking: conversation))
         }
         if matches.allSatisfy({ $0.certainty == .proven && !$0.needsOnlyATouch }) {
             return try chooseByPrompt(asking: conversation)
         }
         switch try chooseByTouch(asking: conversation) {
-        case .answer(let answer): return answer
+        case .secret(let secret, let match):
+            match.key.cancellation = conversation.cancellation
+            return (match.enrolled.index, secret, match.key.measure(match.enrolled.credential, whoseSecretIs: secret))
         case .key(let match, let isFingerprintBlocked):
             let name = match.certainty == .proven ? match.enrolled.label : nil
-            var ceremony = Ceremony(with: match.key, named: name, asking: conversation)
+            var ceremony = Ceremony(with: match.key, named: name, under: rules, asking: conversation)
             if isFingerprintBlocked { ceremony.giveUpOnFingerprint() }
             return try answer(from: match, in: ceremony)
         }
@@ -71,9 +78,12 @@ struct Unlock {
         for (place, match) in zip(1..., matches) {
             do {
                 return try answer(
-                    from: match, in: Ceremony(with: match.key, named: match.enrolled.label, asking: conversation))
-            } catch let fault as Fault where place < matches.count && [.noPIN, .pinBlocked].contains(fault) {
-                if fault == .pinBlocked { conversation.say("\"\(match.enrolled.label)\" is skipped. \(fault.message)") }
+                    from: match,
+                    in: Ceremony(with: match.key, named: match.enrolled.label, under: rules, asking: conversation))
+            } catch let fault as Fault
+                where place < matches.count && [.noPIN, .pinBlocked, .lastTriesKept, .wantsNewPIN].contains(fault)
+            {
+                if fault != .noPIN { conversation.say("\"\(match.enrolled.label)\" is skipped. \(fault.message)") }
             }
         }
         throw Fault.noKey
@@ -99,7 +109,7 @@ struct Unlock {
             }
             do throws(Fault) {
                 let evidence: Evidence = credential.verification == .required ? .fingerprint : .touch
-                return .answer((match.enrolled.index, try key.secret(of: credential, showing: evidence)))
+                return .secret(try key.secret(of: credential, showing: evidence), from: match)
             } catch {
                 guard credential.verification == .required, key.features.takesPIN(after: error) else { throw error }
                 // A key says so without a touch, and must not win over one that the person is about to touch.
@@ -112,7 +122,10 @@ struct Unlock {
     private func answer(from match: Match, in ceremony: Ceremony) throws -> Answer {
         var ceremony = ceremony
         for enrolled in [match.enrolled] + match.others {
-            do { return (enrolled.index, try ceremony.secret(of: enrolled.credential)) } catch Fault.noCredential {}
+            do {
+                let (secret, credential) = try ceremony.use(enrolled.credential)
+                return (enrolled.index, secret, credential)
+            } catch Fault.noCredential {}
         }
         throw Fault.noCredential
     }

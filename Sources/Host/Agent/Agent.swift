@@ -1,5 +1,6 @@
 import Glibc
 import MortiseCore
+@_spi(Agent) import MortiseFIDO2
 import MortiseWire
 import Synchronization
 
@@ -22,13 +23,17 @@ final class Agent: Sendable {
     let settings: Settings
     let idleTimer: IdleTimer
     let sessions: Sessions
+    let tieRecords: TieRecords
     private let tenants = Mutex<[String: Tenant]>([:])
     private let connections = Mutex<[Caller: Int]>([:])
     /// Held while the timer is set, so that a setting made from older readings cannot come last.
     private let timing = Mutex(())
 
     init(_ settings: Settings) throws {
-        (self.settings, idleTimer, sessions) = (settings, try IdleTimer(), try Sessions(layout: settings.layout))
+        self.settings = settings
+        idleTimer = try IdleTimer()
+        sessions = try Sessions(layout: settings.layout)
+        tieRecords = TieRecords(layout: settings.layout)
     }
 
     /// Serves each connection on a thread of its own, so that no prompt or derivation holds up another.
@@ -48,7 +53,7 @@ final class Agent: Sendable {
         }
         for (connection, caller, _) in admitted.sorted(by: { $0.place < $1.place }) {
             do {
-                try detachThread(wipingIf: { [self] in
+                try detachThreadWipingIfNeeded({ [self] in
                     serve(connection, at: entrance)
                     count(connectionsOf: caller, by: -1)
                     attendToTimers()
@@ -92,10 +97,23 @@ final class Agent: Sendable {
     func tenant(of account: Account?) -> Tenant {
         let slot = account?.slot ?? Self.personalSlot
         return tenants.withLock { tenants in
-            let tenant = tenants[slot] ?? Tenant(slot: slot, account: account, settings: settings)
+            let tenant =
+                tenants[slot]
+                ?? Tenant(slot: slot, account: account, settings: settings, keyAccess: keyAccess(of: account))
             tenants[slot] = tenant
             return tenant
         }
+    }
+
+    /// Keeps the agent from giving a user more power over a security key than they have without it.
+    private func keyAccess(of account: Account?) -> KeyAccess? {
+        guard let account, account.uid != 0 else { return nil }
+        return KeyAccess(
+            mayOpen: { account.mayOpen($0) },
+            othersStates: { [unowned self] in
+                Roster(layout: settings.layout).owners.filter { $0.uid != account.uid && (try? $0.exists) != false }
+                    .flatMap { (try? tenant(of: $0).vault().states(of: SecurityKey().kind)) ?? [] }
+            })
     }
 
     /// Locks what has lain idle, wipes tickets that have run out, starts check-ins, and sets the timer for whichever is next.

@@ -1,7 +1,5 @@
 import Glibc
 import MortiseCore
-import MortiseFIDO2
-import MortiseFactors
 import MortiseTPM
 import MortiseWire
 
@@ -11,7 +9,6 @@ struct Settings: Sendable {
 
     let isSystem: Bool
     let layout: Layout
-    let registry: Registry
     /// Where security keys are sought. Nil for all USB keys.
     let securityKeys: [String]?
     let tpm: TPM
@@ -31,7 +28,6 @@ struct Settings: Sendable {
         self.isSystem = isSystem
         layout = try Layout.overridden() ?? (isSystem ? .system : .personal())
         securityKeys = environment("MORTISE_FIDO2_DEVICES")?.split(separator: ",").map(String.init)
-        registry = try Registry([Password(), PIN(), Passcode(), RecoveryKey(), SecurityKey(devices: securityKeys)])
         let members = Result(catching: Self.readFile)
         newVaults = Result { try Self.policy(among: members.get()) }.mapError { MortiseError($0) }
         namedAuthority = Result { [newVaults] in

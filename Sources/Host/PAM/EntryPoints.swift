@@ -20,13 +20,18 @@ public func setCredentials(
 ) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
     call.transaction.collectTickets()
-    if call.options.isLogin { return LoginLine(call: call).setCredentials() }
-    if flags & Int32(PAM_DELETE_CRED) == 0 {
-        FollowLine(call: call).loginConfirmed()
+    // A screen locker refreshes credentials, and opens no session that could fail.
+    let isFinal = flags & Int32(PAM_REFRESH_CRED | PAM_REINITIALIZE_CRED) != 0
+    if flags & Int32(PAM_DELETE_CRED) != 0 {
+        call.transaction.forgetUnlock()
+    } else if call.options.isLogin {
+        LoginLine(call: call).loginConfirmed(isFinal: isFinal)
     } else {
-        call.transaction.forgetEvidence()
+        FollowLine(call: call).loginConfirmed(isFinal: isFinal)
     }
-    return PAM_IGNORE
+    // libpam retraces the path that authentication took, so the line that ended it must succeed here too. Where there
+    // was no authentication, as with an SSH key, success would instead cut off the modules below a `sufficient` line.
+    return call.options.isLogin && call.transaction.has(.vouched) ? PAM_SUCCESS : PAM_IGNORE
 }
 
 /// A session proves nothing about who is there, so succeeding lets nobody in.

@@ -12,6 +12,7 @@ enum Fault: Error {
     case interrupted
     case outOfMemory
     case noRandomness
+    case userLookUpFailed
 
     var explanation: CText {
         switch self {
@@ -27,6 +28,7 @@ enum Fault: Error {
         case .interrupted: "the person pressed Ctrl-C"
         case .outOfMemory: "there is not enough memory"
         case .noRandomness: "the kernel gave no random bytes"
+        case .userLookUpFailed: "the system could not look the user up"
         }
     }
 
@@ -34,7 +36,8 @@ enum Fault: Error {
     var needsAttention: Bool {
         switch self {
         case .noAgent, .tooLong, .conversationFailed, .interrupted: false
-        case .agentIsNotRoot, .timedOut, .hungUp, .otherVersion, .malformed, .endless, .outOfMemory, .noRandomness: true
+        case .agentIsNotRoot, .timedOut, .hungUp, .otherVersion, .malformed, .endless: true
+        case .outOfMemory, .noRandomness, .userLookUpFailed: true
         }
     }
 }

@@ -7,6 +7,11 @@ enum Limits {
     static let framesPerRequest = 64
     static let ticketBytes = 64
     static let shadowEntryBytes = 4096
+    static let passwdEntryBytes = 16 << 10
+    /// How much is read of a file under /proc or /run.
+    static let statusFileBytes = 64 << 10
+    /// How many of a process's ancestors are looked at.
+    static let ancestors = 64
     /// The most that `timeout=` may say.
     static let timeoutSeconds = 86_400
 }

@@ -34,7 +34,8 @@ struct Gate {
         try chip.restrict(writing, toCommand: nvWriteCommand)
 
         let secret = Purpose.gateSecret.derive(stretched)
-        let defined = try unless(.attributes) {
+        // Chips of specification 1.16 may take the bits of this type of index for reserved ones.
+        let defined = try unless(.attributes, .reservedBits) {
             try holdings.define(
                 Self.attributes, size: Self.counterBytes, policy: chip.digest(of: writing), secret: secret, for: binding
             )
@@ -46,7 +47,7 @@ struct Gate {
         // A self-test, where there is a try to spare: a miss must be counted. The right secret then clears it.
         if tries > 1 {
             try chip.authorize(handle, with: .random())
-            guard try unless(.badAuth, { try chip.prove(secretOf: handle, in: opening) }) == nil,
+            guard try unless(.badAuth, body: { try chip.prove(secretOf: handle, in: opening) }) == nil,
                 try Self.triesLeft(of: handle, in: chip) == tries - 1
             else { throw Fault.noRetryLimit }
             try chip.authorize(handle, with: secret)

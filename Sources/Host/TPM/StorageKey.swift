@@ -40,7 +40,7 @@ extension Chip {
         // That proves nothing yet. The hierarchy may be disabled, or someone may have evicted or replaced just the key.
         leaveParent()
         if try locate(key) { return }
-        guard let remade = try unless(.badAuth, makeStorageKey) else {
+        guard let remade = try unless(.badAuth, body: makeStorageKey) else {
             throw occupant == nil ? Fault.ownerPassword : Fault.cleared
         }
         guard try name(of: remade) == key.name else { throw Fault.cleared }

@@ -21,6 +21,8 @@ package struct Layout: Sendable {
     package var fillSocket: String { "\(Files.parent(of: socket))/fill.sock" }
     package var device: String { "\(state)/device" }
     package var logs: String { "\(state)/log" }
+    /// The PAM module looks for it too.
+    package var ties: String { "\(state)/ties" }
     package var agentLock: String { "\(state)/agent.lock" }
 
     /// One's own plugins, and then those that were installed with this program.

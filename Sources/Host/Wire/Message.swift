@@ -37,6 +37,8 @@ package enum Message: Sendable {
     case hello(version: Int)
     case notice(String)
     case prompt(Prompt, Stage)
+    /// Asks the PAM module for the account's password, which it shares with the other modules.
+    case passwordPrompt
     case handOver(Secret, name: String)
     /// Asks for the next part of the client's input. An empty answer is its end.
     case pull
@@ -96,6 +98,8 @@ package enum Message: Sendable {
             writer.u8(24)
             writer.i64(Int64(shared.size))
             writer.optional(shared.path) { $0.text($1) }
+        case .passwordPrompt:
+            writer.u8(25)
         case .filled(let count):
             writer.u8(32)
             writer.u32(count)
@@ -123,6 +127,7 @@ package enum Message: Sendable {
         case 22: self = .done(try reader.secret())
         case 23: self = .failure(try MortiseError(from: &reader))
         case 24: self = .shared(Shared(size: Int(try reader.i64()), path: try reader.optional { try $0.text() }))
+        case 25: self = .passwordPrompt
         case 32: self = .filled(try reader.u32())
         case 33: self = .emptied
         default: throw ByteReader.malformed

@@ -187,16 +187,25 @@ package struct Ties: Report, Sendable {
     package let factors: [FactorStatus]
     /// A managed vault's account, and its authority.
     package let signIn: ManagedStatus?
+    /// Whether the recovery key is tied too, for login lines that have the option `recovery`.
+    package let hasRecoveryKey: Bool
 
-    package init(factors: [FactorStatus], signIn: ManagedStatus?) { (self.factors, self.signIn) = (factors, signIn) }
+    package init(factors: [FactorStatus], signIn: ManagedStatus?, hasRecoveryKey: Bool) {
+        self.factors = factors
+        self.signIn = signIn
+        self.hasRecoveryKey = hasRecoveryKey
+    }
 
     package init(from reader: inout ByteReader) throws {
-        self.init(factors: try Array(from: &reader), signIn: try reader.optional(ManagedStatus.init(from:)))
+        self.init(
+            factors: try Array(from: &reader), signIn: try reader.optional(ManagedStatus.init(from:)),
+            hasRecoveryKey: try reader.flag())
     }
 
     package func write(to writer: inout ByteWriter) {
         factors.write(to: &writer)
         writer.optional(signIn) { $1.write(to: &$0) }
+        writer.flag(hasRecoveryKey)
     }
 }
 

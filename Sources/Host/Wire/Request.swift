@@ -10,6 +10,7 @@ package struct Request: Sendable {
         case recordBackup = "record-backup"
         case verifyBackup = "verify-backup"
         case surrender, adopt, vaults
+        case assignVault = "assign-vault"
         case signIn = "sign-in"
         case checkIn = "check-in"
         case sync
@@ -38,7 +39,7 @@ package struct Request: Sendable {
         case gitGet = "git-get"
         case gitStore = "git-store"
         case gitErase = "git-erase"
-        case tie, untie, login, follow, deposit, carry, admit
+        case tie, untie, login, confirm, follow, withdraw, deposit, carry, admit
         case openSession = "open-session"
         case closeSession = "close-session"
         /// Served only by a `mortised` that the client has started for it alone.
@@ -119,6 +120,12 @@ package struct Request: Sendable {
         case softwareKey = "software-key"
         /// A login must leave the lock state as it is.
         case verifyOnly = "verify-only"
+        /// A login's host answers every prompt with one text.
+        case blind
+        /// A login may be by the recovery key.
+        case recovery
+        /// The only sign that a login was let in is the status that its host gave to `pam_end`.
+        case atEnd = "at-end"
         /// A session is to open the desktop's keyring.
         case keyring
         /// The kit may give a plugin one wrong answer.
@@ -211,18 +218,18 @@ package enum Need {
 extension Request.Operation {
     package var need: Need {
         switch self {
-        case .vaults, .checkIn, .admit: .nothing
+        case .vaults, .assignVault, .checkIn, .admit: .nothing
         case .sync: .unlockedVault
         case .surrender, .adopt, .signIn: .factors
         case .status, .factors, .log, .kinds, .lock, .stop, .showPolicy, .tie, .untie, .doctor: .nothing
-        case .deposit, .openSession, .closeSession: .nothing
+        case .deposit, .withdraw, .openSession, .closeSession: .nothing
         case .backup, .compareBackup, .checkBackup, .recordBackup: .nothing
         case .verifyBackup, .purge: .factors
         case .put, .get, .list, .remove, .importFile, .renameFactor: .unlockedVault
         case .show, .find, .removeField, .removePrefix, .renamePrefix, .history, .undo, .rename: .unlockedVault
         case .putDocument, .getDocument, .listDocuments, .removeDocument, .viewDocument: .unlockedVault
         case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .unlockedVault
-        case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .follow, .carry: .factors
+        case .provision, .unlock, .recover, .restore, .rebind, .destroy, .login, .confirm, .follow, .carry: .factors
         case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy, .checkPlugin: .factors
         }
     }

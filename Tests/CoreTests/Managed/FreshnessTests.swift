@@ -125,7 +125,7 @@ import Testing
         let uses: [() throws -> Any] = [
             { try vault.unlock(asking: person) }, { try vault.unlock(with: "key", asking: person) },
             { try vault.unlock(with: "nothing", asking: person) }, { try vault.unlocked() },
-            { try vault.logIn(to: account, ways: [], unlocking: true, asking: person) },
+            { _ = try vault.logIn(to: account, ways: [], asking: person) },
             { try vault.follow(loginPassword: Secret(password)) }, { try vault.rotate(proof: proof) },
             { try vault.addFactor("key", proof: proof, asking: person) },
             { try vault.removeFactor("key", proof: proof) },

@@ -43,3 +43,7 @@ final class Person: Conversation {
         given.append(secret.text)
     }
 }
+
+extension Person: LoginConversation {
+    func shouldGoOn(after failure: MortiseError) -> Bool { true }
+}

@@ -9,7 +9,7 @@ extension Target {
         parsers: [
             frames, loginFrame, gitCredential, report(status), report([Finding(.note, "Mind.", hint: "Do.")]),
             report([InstalledKind(kind: "pin")]), report([RosterEntry(slot: "1", name: "a", uid: 1, hasAccount: true)]),
-            report(Ties(factors: status.factors, signIn: status.managed)), report(SyncSummary()),
+            report(Ties(factors: status.factors, signIn: status.managed, hasRecoveryKey: true)), report(SyncSummary()),
             report(BackupSummary()), report(ImportSummary()), report(StoredDocument(hasReplaced: true)),
             report(Count(2)), report(BackupRelation.ancestor),
             report([VersionReport(time: .seconds(9), change: "removed", fields: ["url"], size: 0)]),
@@ -66,6 +66,7 @@ private let loginFrame = Parser {
             case (.notice(let one), .notice(let other)): one.elementsEqual(other.utf8)
             case (.prompt(let text, let isHidden), .prompt(let prompt, .existing)):
                 text.elementsEqual(prompt.text.utf8) && isHidden == prompt.isSecret
+            case (.passwordPrompt, .passwordPrompt): true
             case (.done(let one), .done(let other)): one.elementsEqual(other.exposed.dropFirst(4))
             case (.failure(_, let text), .failure(let error)): text.elementsEqual(error.message.utf8)
             default: false

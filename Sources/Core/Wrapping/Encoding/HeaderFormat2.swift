@@ -39,6 +39,9 @@ enum HeaderFormat2 {
         fields.add("device tries", ifPresent: enrollment.deviceTries) { $0.u32($1) }
         fields.add("loss", ifPresent: enrollment.loss) { $0.text($1) }
         fields.add("tie", ifPresent: enrollment.tie) { $1.write(to: &$0) }
+        if !enrollment.measuredOptions.isEmpty {
+            fields.add("measured options") { $0.pairs(enrollment.measuredOptions) }
+        }
         fields.write(as: enrollmentLayout, to: &writer)
     }
 
@@ -124,6 +127,7 @@ enum HeaderFormat2 {
         enrollment.deviceTries = try fields.takeIfPresent("device tries") { try $0.u32() }
         enrollment.loss = try fields.takeIfPresent("loss") { try $0.text() }
         enrollment.tie = try fields.takeIfPresent("tie", Account.init(from:))
+        enrollment.measuredOptions = try fields.takeIfPresent("measured options") { try $0.pairs() } ?? [:]
         enrollment.attempts = try counters.take("attempts", Attempts.init(from:))
         enrollment.unknown = UnknownFields(
             anchored: try fields.unknownFields(), unanchored: try counters.unknownFields())

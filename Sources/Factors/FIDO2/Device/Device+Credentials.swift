@@ -38,6 +38,8 @@ extension Device {
         } catch {
             switch error {
             case .busy, .silent, .unplugged, .cancelled: throw error
+            // Solo's firmware answers every request so, once its PIN is locked.
+            case .needsReplug, .pinBlocked: return error
             case .wantsPIN, .lostVerification, .untouched, .fingerprintBlocked: return .refusesProbe
             case .unexpected(let status) where features.alwaysVerifies && status != FIDO_ERR_INVALID_CREDENTIAL:
                 return .refusesProbe
@@ -48,11 +50,32 @@ extension Device {
         return credential.publicKey.hasSigned(assertion.handle) ? nil : .falseClaim
     }
 
+    /// Notes in the credential, once, whether the key gives its secret unasked, as some keys of CTAP 2.0 do.
+    ///
+    /// A key that is pulled out right after its touch is measured at its next use instead.
+    func measure(_ credential: Credential, whoseSecretIs secret: Secret) -> Credential {
+        guard !credential.traits.contains(.measured), let leaks = try? givesUnasked(secret, of: credential) else {
+            return credential
+        }
+        var measured = credential
+        measured.traits.formUnion(leaks ? [.measured, .givesSecretUnasked] : .measured)
+        return measured
+    }
+
+    /// Whether the key gives `secret` when it is asked for no touch and no PIN.
+    private func givesUnasked(_ secret: Secret, of credential: Credential) throws(Fault) -> Bool {
+        let assertion = try Assertion(forSecretOf: credential)
+        try Fault.check(fido_assert_set_up(assertion.handle, FIDO_OPT_FALSE))
+        do { try request { fido_dev_get_assert($0, assertion.handle, nil) } } catch {
+            guard ![.busy, .silent, .unplugged, .cancelled].contains(error) else { throw error }
+            return false
+        }
+        return assertion.secret?.matches(secret) == true
+    }
+
     /// The credential's secret. Success from the key proves nothing, so every part of its answer is checked.
     func secret(of credential: Credential, showing evidence: Evidence) throws(Fault) -> Secret {
-        let assertion = try Assertion(for: credential)
-        try Fault.check(fido_assert_set_extensions(assertion.handle, FIDO_EXT_HMAC_SECRET))
-        try Fault.check(fido_assert_set_hmac_salt(assertion.handle, credential.salt, credential.salt.count))
+        let assertion = try Assertion(forSecretOf: credential)
         try Fault.check(fido_assert_set_up(assertion.handle, FIDO_OPT_TRUE))
         try Fault.check(fido_assert_set_uv(assertion.handle, evidence.uvOption))
 
@@ -80,6 +103,12 @@ private final class Assertion {
         try Fault.check(fido_assert_set_rp(handle, Credential.relyingParty))
         try Fault.check(fido_assert_set_clientdata_hash(handle, randomBytes(32), 32))
         try Fault.check(fido_assert_allow_cred(handle, credential.id, credential.id.count))
+    }
+
+    convenience init(forSecretOf credential: Credential) throws(Fault) {
+        try self.init(for: credential)
+        try Fault.check(fido_assert_set_extensions(handle, FIDO_EXT_HMAC_SECRET))
+        try Fault.check(fido_assert_set_hmac_salt(handle, credential.salt, credential.salt.count))
     }
 
     deinit { fido_assert_free(&handle) }

@@ -4,6 +4,8 @@ import CFido2
 ///
 /// Other threads and programs are shut out only during a request, so a PIN prompt holds up nobody.
 final class Device {
+    /// Nil for a key behind a socket.
+    let devicePath: String?
     private(set) var features = Features()
     private var handle = fido_dev_new()
     private let link: Link
@@ -22,6 +24,7 @@ final class Device {
     init(at address: String, unless cancellation: Cancellation) throws(Fault) {
         // Its setting is per thread. Without it, a key that is slow to describe itself would pass for a U2F one.
         fido_init(FIDO_DISABLE_U2F_FALLBACK)
+        devicePath = Endpoint.isSocket(address) ? nil : address
         link = try Link(to: address, unless: cancellation)
         try Fault.check(handle)
         try request { [link] in link.attach(to: $0) }

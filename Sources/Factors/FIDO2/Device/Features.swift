@@ -6,6 +6,7 @@ struct Features {
     private(set) var hasPIN = false
     private(set) var hasFingerprint = false
     private(set) var alwaysVerifies = false
+    private(set) var demandsNewPIN = false
     private(set) var model: [UInt8] = []
     private var enrollsUnverified = false
     private var longestList = UInt64.max
@@ -50,6 +51,7 @@ extension Features {
         hasPIN = enabled.contains("clientPin")
         hasFingerprint = enabled.contains("uv")
         alwaysVerifies = enabled.contains("alwaysUv")
+        demandsNewPIN = fido_cbor_info_new_pin_required(info)
         enrollsUnverified = enabled.contains("makeCredUvNotRqd")
         model = Array(
             UnsafeBufferPointer(start: fido_cbor_info_aaguid_ptr(info), count: fido_cbor_info_aaguid_len(info)))

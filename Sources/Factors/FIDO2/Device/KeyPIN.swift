@@ -5,10 +5,12 @@ struct KeyPIN {
     /// The tries of a key that has seen no wrong PIN. CTAP allows no more.
     static let tries = 8
 
+    let isNumeric: Bool
     private let terminated: Secret
 
     init(_ answer: Secret) throws(Fault) {
         guard answer.count > 0 else { throw .noPIN }
+        isNumeric = answer.isAllDigits
         terminated = try answer.withExposedBytes { bytes throws(Fault) in
             let isMalformed = transcode(bytes.makeIterator(), from: UTF8.self, to: UTF8.self, stoppingOnError: true) {
                 _ in

@@ -144,7 +144,7 @@ extension Fault {
     /// How likely this is to be about the key that the person meant.
     var weight: Int {
         switch self {
-        case .strandedByAlwaysUV, .lacksHMACSecret, .cannotVerify, .insistsOnVerifying: 7
+        case .strandedByAlwaysUV, .needsReplug, .pinBlocked, .lacksHMACSecret, .cannotVerify, .insistsOnVerifying: 7
         case .noPermission, .busy, .refusesProbe, .mustBeNamed: 6
         case .noCredential, .alreadyEnrolled, .untouched: 4
         case .anotherModel, .tooOldToBeEnrolled, .unplugged: 3

@@ -9,7 +9,7 @@ struct Enrolled {
 /// A key that is plugged in, and that holds or may hold an enrolment.
 struct Match {
     enum Certainty: Comparable {
-        /// It has signed for the one enrolment.
+        /// It has signed for the one enrolment, or is as like the enrolled key as it can show before it has its PIN.
         case proven
         /// It will sign for nothing silently, but it bears the enrolled key's mark.
         case likely
@@ -44,14 +44,17 @@ extension Match {
         for enrolled in enrolments.sorted(by: { resemblance($0) < resemblance($1) }) {
             let (credential, resemblance) = (enrolled.credential, resemblance(enrolled))
             let isStranded = credential.verification == .off && key.features.alwaysVerifies
-            guard let refusal = try key.refusal(toProve: credential) else {
+            guard let refusal = try key.refusal(toProve: credential), !key.isKnown(by: refusal, toHold: credential)
+            else {
                 if isStranded { throw .strandedByAlwaysUV }
                 self.init(key: key, certainty: .proven, enrolled: enrolled, others: [])
                 return
             }
             if resemblance == .anotherModel {
                 faults.append(.anotherModel)
-            } else if !credential.isHidden, refusal != .refusesProbe {
+            } else if refusal == .needsReplug || refusal == .pinBlocked {
+                faults.append(refusal)
+            } else if !credential.traits.contains(.hidden), refusal != .refusesProbe, !key.cannotSignYet(refusal) {
                 faults.append(refusal)
             } else if isStranded {
                 faults.append(resemblance == .sameMark ? .strandedByAlwaysUV : .refusesProbe)
@@ -68,5 +71,18 @@ extension Match {
         self.init(
             key: key, certainty: resemblance(likeliest) == .sameMark ? .likely : .possible, enrolled: likeliest,
             others: Array(unproven.dropFirst()))
+    }
+}
+
+extension Device {
+    /// After a replug, pico-fido's keys are sealed until it has had its PIN. It then reports alwaysUv, and answers for
+    /// a credential of its own with a placeholder signature.
+    fileprivate func cannotSignYet(_ refusal: Fault) -> Bool {
+        refusal == .falseClaim && features.alwaysVerifies && features.hasPIN
+    }
+
+    /// Whether such an answer is taken for a yes, as CTAP's pre-flight takes it. The signature with the secret is checked.
+    fileprivate func isKnown(by refusal: Fault, toHold credential: Credential) -> Bool {
+        cannotSignYet(refusal) && likeness.model == credential.maker.model && likeness.mark == credential.maker.mark
     }
 }

@@ -24,6 +24,8 @@ final class Endpoint {
 
     deinit { close(descriptor) }
 
+    static func isSocket(_ address: String) -> Bool { socketPath(in: address) != nil }
+
     /// Nil if there is nothing at `address`.
     static func stamp(of address: String) -> Stamp? {
         var status = stat()

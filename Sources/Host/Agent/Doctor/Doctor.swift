@@ -6,6 +6,16 @@ import MortiseWire
 struct Doctor {
     let tenant: Tenant
     let settings: Settings
+    /// Nil in a personal agent.
+    let account: Account?
+    let isTied: Bool
+
+    init(agent: Agent, account: Account?) {
+        tenant = agent.tenant(of: account)
+        settings = agent.settings
+        self.account = account
+        isTied = account.map(TieKeeper(agent: agent).isTied) == true
+    }
 
     func findings() -> [Finding] {
         let agent = Finding(
@@ -17,9 +27,10 @@ struct Doctor {
                 .note, "Security keys are sought only at: \($0.joined(separator: ", ")).",
                 hint: "The agent takes that from MORTISE_FIDO2_DEVICES when it starts.")
         }
+        let stack = PAMStack(in: "/etc/pam.d")
         let kinds =
             [keys].compactMap { $0 } + tenant.kinds.list().compactMap(\.problem).map { Finding(.problem, $0) }
-            + PAMStack.findings(in: "/etc/pam.d")
+            + stack.findings() + examineTie(under: stack)
         do { return [agent] + kinds + (try examine(tenant.vault())) } catch {
             return [agent] + kinds + [Finding(.problem, error)]
         }
@@ -30,7 +41,8 @@ struct Doctor {
         let device = examineDeviceKey(of: vault, status)
         guard status.state != .unenrolled else {
             _ = try settings.namedAuthority.get()
-            return device + [Finding(.note, status.reason == nil ? MortiseError.noVault : .revoked)]
+            let former = account.flatMap(Roster(layout: settings.layout).adviceOnFormerVault)
+            return device + [Finding(.note, Vault.revocationCause(at: tenant.folder) ?? former ?? .noVault)]
         }
         do { try vault.checkDatabase() } catch { return device + [Finding(.problem, error)] }
         var findings = [
@@ -71,6 +83,9 @@ struct Doctor {
             if let reason = factor.reason { return Finding(.note, reason, hint: Remedy.signInOrReset.hint) }
             return Finding(.note, "\(name) must wait \((factor.retryAfter ?? 0).asTimeSpan), after wrong tries.")
         case .ready:
+            if let warning = factor.reason {
+                return Finding(.note, "\(name): \(warning)", hint: "Enrol another in its place.")
+            }
             do { try vault.probe(factor.id) } catch {
                 let error = MortiseError(error)
                 return Finding(.note, "\(name) cannot be used just now. \(error.message)", hint: error.remedy?.hint)

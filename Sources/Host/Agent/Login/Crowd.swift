@@ -4,7 +4,7 @@ import Synchronization
 
 /// Whose places in a vault a request takes. Each crowd has its own, so that none can shut another out.
 enum Crowd {
-    /// Logins that nobody has passed yet. Any local user can keep them waiting, through `su`.
+    /// Logins that nobody has passed yet. Anyone who can reach a prompt can keep them waiting.
     case strangers
     /// What root's hosts report of logins and password changes that have succeeded.
     case hosts
@@ -18,10 +18,10 @@ enum Crowd {
     }
 
     /// Runs a login of one of root's hosts. Those to all vaults together leave root half of its connections.
-    static func admitStranger(_ body: () throws -> Void) throws {
+    static func admitStranger<Value>(_ body: () throws -> Value) throws -> Value {
         let count = waitingLogins.add(1, ordering: .relaxed).newValue
         defer { waitingLogins.subtract(1, ordering: .relaxed) }
         guard count <= Limits.connectionsOfRoot / 2 else { throw MortiseError.tooBusy }
-        try body()
+        return try body()
     }
 }

@@ -6,8 +6,12 @@ extension LoginDesk {
     /// The `account` line. Throws `reconnect` to deny; any other error means that Mortise has no say.
     func admit() throws {
         func denial(_ cause: String) -> MortiseError { MortiseError(.reconnect, "Mortise denies this login. \(cause)") }
-        let revoked = denial("This device was revoked for \(account.name). Sign in anew, or ask the administrator.")
-        guard !Vault.isRevoked(at: tenant.folder) else { throw revoked }
+        func checkTombstone() throws {
+            guard let cause = Vault.revocationCause(at: tenant.folder) else { return }
+            let event = cause == .revoked ? "This device was revoked for" : "The managed vault was destroyed by"
+            throw denial("\(event) \(account.name). Sign in anew, or ask the administrator.")
+        }
+        try checkTombstone()
         guard Vault.isManaged(at: tenant.folder) else { throw MortiseError.noVault }
         let vault = try tenant.vault()
         var status = vault.status()
@@ -20,16 +24,20 @@ extension LoginDesk {
         switch status.state {
         case .locked, .unlocked: return
         case .stale: throw denial(status.reason ?? "")
-        case .unenrolled, .unavailable: throw Vault.isRevoked(at: tenant.folder) ? revoked : .noVault
+        case .unenrolled, .unavailable:
+            try checkTombstone()
+            throw MortiseError.noVault
         }
     }
 
     /// The login line with `sign_in`. `logIn` offers the tied factors.
     ///
     /// A sign-in vouches for the login only if root has tied the account. Otherwise it just renews the vault.
-    func logInOrSignIn(asking host: RemoteConversation, unlocking: Bool, logIn: () throws -> Void) throws {
+    func logInOrSignIn(
+        asking person: PAMConversation, through host: Reminder, hasTie: Bool, logIn: () throws -> PendingUnlock
+    ) throws -> PendingUnlock? {
         let vault = try tenant.vault()
-        let isTied = (try? vault.signInVouches(for: account)) == true
+        let isTied = hasTie && (try? vault.signInVouches(for: account)) == true
         // A login's prompts are trusted, so their answers go only to a server that root has chosen.
         guard let address = try vault.authorityAddress(), try isTied || agent.settings.isNamed(address.key) else {
             return try logIn()
@@ -46,11 +54,11 @@ extension LoginDesk {
             let isLastResort = try isTied && vault.isForSingleSignOn()
             let passes: [MortiseError.Code] = [.refused, .reconnect, .unavailable, .wait, .badInput]
             do { return try logIn() } catch let error as MortiseError
-                where (isAtThreshold || isLastResort) && passes.contains(error.code)
+                where (isAtThreshold || isLastResort) && passes.contains(error.code) && person.shouldGoOn(after: error)
             {}
         }
 
-        let person = Reminder(host)
+        host.isRepeating = true
         if status.state == .unenrolled {
             guard try agent.settings.isNamed(address.key) else { throw MortiseError.revoked }
             defer { vault.lock() }
@@ -62,45 +70,15 @@ extension LoginDesk {
         }
         let password = try vault.signIn(to: address.key, patience: Limits.Wait.authorityAtLogin, asking: person)
         guard isTied, try vault.signInVouches(for: account) else { throw Self.untied }
-        guard unlocking else { return }
-        do { try vault.unlock(afterSigningInWith: password, asking: host) } catch {
+        guard !request.has(.verifyOnly) else { return nil }
+        host.isRepeating = false
+        person.skipLoginPassword()
+        do { return try vault.prepareUnlock(afterSigningInWith: password, asking: person) } catch {
             host.say("You are signed in, but the vault stays locked. \(MortiseError(error).message)")
+            return nil
         }
     }
 
     private static let untied = MortiseError(
         .refused, "You are signed in. Root has not let a sign-in stand for a login here, so log in as usual.")
-}
-
-/// Repeats the last notice during a long wait, which the module would otherwise take for a hung agent.
-private final class Reminder: Conversation {
-    private static let interval = Duration.seconds(25)
-
-    private let host: RemoteConversation
-    private var last: (text: String, time: Duration)?
-
-    init(_ host: RemoteConversation) { self.host = host }
-
-    var isInteractive: Bool { host.isInteractive }
-
-    /// Whoever waits asks this several times a second.
-    var isCancelled: Bool {
-        if let last, Machine.uptime > last.time + Self.interval { say(last.text) }
-        return host.isCancelled
-    }
-
-    func say(_ text: String) {
-        last = (text, Machine.uptime)
-        host.say(text)
-    }
-
-    func ask(_ prompt: Prompt) throws -> Secret {
-        last = nil
-        return try host.ask(prompt)
-    }
-
-    func handOver(_ secret: Secret, named name: String) throws {
-        throw MortiseError(
-            .refused, "The policy calls for a \(name), which cannot be shown at a login. Ask the administrator.")
-    }
 }

@@ -3,6 +3,14 @@ import MortiseWire
 
 /// One request of the PAM module's, whose caller may act for `account`.
 struct LoginDesk {
+    /// What a request has to unlock with.
+    private struct Means {
+        var password: Secret?
+        var key: PendingUnlock?
+        /// Nil unless an earlier step of the login has unlocked.
+        var wasLocked: Bool?
+    }
+
     let agent: Agent
     let connection: Connection
     let request: Request
@@ -18,27 +26,26 @@ struct LoginDesk {
         if request.operation == .closeSession { agent.sessions.close(try request.required(.session), of: account) }
     }
 
-    /// The result is a ticket, if the login may go on to open the keyring.
+    /// The result is the ticket with which the login unlocks once its host has let it in, unless it is to unlock nothing.
     func logIn() throws -> Handout? {
-        let (ways, isUnlocking) = (try request.texts(.way), !request.has(.verifyOnly))
-        let host = RemoteConversation(
-            connection: connection, stage: .existing, isInteractive: request.has(.interactive))
-        let person: any Conversation =
-            isRoots
-            ? host
-            : LockerConversation(
-                host: host, account: account, tenant: tenant,
-                takesAnyText: try !ways.isEmpty || tenant.vault().isForSingleSignOn())
-        func offer() throws {
-            try tenant.vault().logIn(to: account, ways: ways, unlocking: isUnlocking, asking: person)
+        let isTied = TieKeeper(agent: agent).isTied(account)
+        let shadow = ShadowEntry(of: account)
+        guard shadow?.isLocked != true else { throw MortiseError(.refused, "The account is locked.") }
+        let host = Reminder(
+            RemoteConversation(connection: connection, stage: .existing, isInteractive: request.has(.interactive)))
+        let person = PAMConversation(host, for: request, on: connection, of: tenant, shadow: shadow)
+        func offer() throws -> PendingUnlock {
+            guard isTied else { throw MortiseError(.refused, "Root has not tied this account.") }
+            return try tenant.vault().logIn(
+                to: account, ways: request.texts(.way), allowingRecovery: request.has(.recovery), asking: person)
         }
-        func ask() throws {
+        func ask() throws -> PendingUnlock? {
             let isManaged = Vault.isManaged(at: tenant.folder) || !Vault.exists(at: tenant.folder)
             guard request.has(.signIn), isManaged else { return try offer() }
-            try logInOrSignIn(asking: host, unlocking: isUnlocking, logIn: offer)
+            return try logInOrSignIn(asking: person, through: host, hasTie: isTied, logIn: offer)
         }
-        if isRoots { try Crowd.admitStranger(ask) } else { try ask() }
-        return isUnlocking ? proofTicket() : nil
+        guard let key = try isRoots ? Crowd.admitStranger(ask) : ask(), !request.has(.verifyOnly) else { return nil }
+        return Handout(tenant.tickets.issue(.key(key), to: connection.uid))
     }
 
     /// Holds a password for a login that is not yet confirmed, without looking at it. The result is its ticket.
@@ -49,34 +56,43 @@ struct LoginDesk {
         return Handout(tenant.tickets.issue(.password(password), to: connection.uid))
     }
 
-    /// The result is as for `logIn`.
-    func follow() throws -> Handout? {
-        guard let password = redeem().password else { throw MortiseError(.refused, "The ticket is used or too old.") }
-        try follow(password)
-        return proofTicket()
+    /// Unlocks for a login that its host has let in. The result is a ticket, if the login may go on to open the keyring.
+    func confirm() throws -> Handout? {
+        let means = redeem()
+        // A host that tells `pam_end` of a success whatever has happened must not cost the vault a miss.
+        if request.has(.atEnd), let password = means.password,
+            tenant.hashing.withLock({ _ in ShadowEntry(of: account)?.accepts(password) }) == false
+        {
+            throw MortiseError(.refused, "That is not the account's password.")
+        }
+        return try proofTicket(wasLocked: unlock(with: means))
     }
 
-    /// Counts the session, and follows its password if no earlier step has.
+    /// Takes back what a login has done or prepared, since its host has refused it after all.
+    func withdraw() { if redeem().wasLocked == true { tenant.lock(keepingTickets: true) } }
+
+    /// Counts the session, and unlocks if no earlier step has.
     ///
     /// For a login that has unlocked, the result is the keyring's secret if that is asked for, and else a new ticket.
     func openSession() throws -> Handout? {
         let name = try request.required(.session)
         let isCounted = (try? countSession()) != nil
-        let (password, hasProof) = redeem()
-        var isProved = hasProof
-        if let password {
+        let means = redeem()
+        var wasLocked = means.wasLocked
+        if means.password != nil || means.key != nil {
             var failure: MortiseError.Code?
-            do { try follow(password) } catch { failure = MortiseError(error).code }
-            if failure != .unenrolled { tenant.log.add(.follow, from: connection.uid, failure: failure) }
-            isProved = isProved || failure == nil
+            do { wasLocked = try unlock(with: means) } catch { failure = MortiseError(error).code }
+            if failure != .unenrolled {
+                tenant.log.add(means.key == nil ? .follow : .confirm, from: connection.uid, failure: failure)
+            }
             // Its end may have come before the unlock began, and so have locked nothing.
             if isCounted, !agent.sessions.isOpen(name, of: account) { agent.sessions.close(name, of: account) }
-        } else if isProved {
+        } else if wasLocked != nil {
             tellOfDrift()
         }
         try requireVault()
-        guard isProved, isRoots else { return nil }
-        guard request.has(.keyring) else { return proofTicket() }
+        guard let wasLocked, isRoots else { return nil }
+        guard request.has(.keyring) else { return proofTicket(wasLocked: wasLocked) }
         guard let record = try? tenant.vault().unlocked().record(KeyringRecord.name),
             (try? record.field(KeyringRecord.enabledField)) != nil
         else { return nil }
@@ -100,29 +116,41 @@ struct LoginDesk {
         try agent.sessions.open(request.required(.session), for: account, in: connection.host(), isRoots: isRoots)
     }
 
-    private func follow(_ password: Secret) throws {
+    /// Returns whether the vault was locked until now.
+    private func unlock(with means: Means) throws -> Bool {
         // A request that waited out a hung agent may be older than the logout.
         guard !connection.isHungUp else { throw MortiseError(.cancelled, "The client went away.") }
         defer { tellOfDrift() }
-        try tenant.vault().follow(
-            loginPassword: password, unless: { [connection] in connection.isHungUp },
-            telling: { [connection] in try? connection.send(.notice($0)) })
+        let vault = try tenant.vault()
+        let wasLocked = !vault.isUnlocked
+        // There are both if the password was changed during the login, and that has replaced the key.
+        if let password = means.password {
+            try vault.follow(
+                loginPassword: password, unless: { [connection] in connection.isHungUp },
+                telling: { [connection] in try? connection.send(.notice($0)) })
+        } else {
+            guard let key = means.key else { throw MortiseError(.refused, "The ticket is used or too old.") }
+            try key.confirm()
+        }
+        return wasLocked
     }
 
-    /// What the request has to unlock with, and whether an earlier step of its login has unlocked.
-    private func redeem() -> (password: Secret?, isProved: Bool) {
-        var (password, isProved) = (request.bytes(.password), false)
+    private func redeem() -> Means {
+        var means = Means(password: request.bytes(.password))
         for ticket in request.values(.ticket) {
             switch tenant.tickets.redeem(ticket, for: connection.uid) {
-            case .password(let deposited): password = deposited
-            case .proof: isProved = true
+            case .password(let deposited): means.password = deposited
+            case .key(let key): means.key = key
+            case .proof(let wasLocked): means.wasLocked = wasLocked
             case nil: break
             }
         }
-        return (password, isProved)
+        return means
     }
 
-    private func proofTicket() -> Handout? { isRoots ? Handout(tenant.tickets.issue(.proof, to: connection.uid)) : nil }
+    private func proofTicket(wasLocked: Bool) -> Handout? {
+        isRoots ? Handout(tenant.tickets.issue(.proof(wasLocked: wasLocked), to: connection.uid)) : nil
+    }
 
     /// It is said once, so not to a screen locker, which may drop it, nor to a host that wants silence.
     private func tellOfDrift() {

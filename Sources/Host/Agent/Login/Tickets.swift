@@ -7,8 +7,10 @@ final class Tickets: Sendable {
     enum Claim {
         /// A password that nobody has checked, from a login that the host has yet to confirm.
         case password(Secret)
-        /// The login unlocked the vault.
-        case proof
+        /// The key that tied factors have unwrapped for such a login.
+        case key(PendingUnlock)
+        /// The login has given the vault its key, which it may have had already.
+        case proof(wasLocked: Bool)
     }
 
     private let held = Mutex<[(ticket: Secret, claim: Claim, holder: uid_t, expiry: Duration)]>([])
@@ -28,8 +30,9 @@ final class Tickets: Sendable {
         }
     }
 
-    func wipePasswords() {
-        held.withLock { $0.removeAll { if case .password = $0.claim { true } else { false } } }
+    /// Drops all that could unlock.
+    func wipeSecrets() {
+        held.withLock { $0.removeAll { if case .proof = $0.claim { false } else { true } } }
     }
 
     /// Wipes what has run out. Returns when to call again, or nil if there is no need.

@@ -62,6 +62,13 @@ final class Bus {
             return nil
         }
 
+        /// The same for a string.
+        func textInVariant() -> String? {
+            if let text = inside("v", "s", text) { return text }
+            _ = library.message_skip(pointer, "v")
+            return nil
+        }
+
         /// The items of an array of structures, "(su)", or of a dictionary, "{sv}". `item` must read every field.
         func items<Item>(of signature: String, _ item: () -> Item?) -> [Item]? {
             let (type, fields): (Unicode.Scalar, _) = (

@@ -1,12 +1,14 @@
 import Glibc
 import MortiseCore
 
-/// Hears from logind, over one connection, that a screen was locked or that the machine is about to sleep.
+/// Hears from logind, over one connection, that a screen was locked, that the machine is about to sleep, or that a
+/// personal agent's user has logged out.
 ///
 /// At most one question about sessions is open at a time, since the bus limits how many may be.
 final class Logind {
     private enum Question {
         case owner, inhibitor, sessions
+        case sessionsForSurvey, sessionState
         case lockedHint(of: uid_t)
     }
 
@@ -20,6 +22,8 @@ final class Logind {
 
     private let bus: Bus
     private let agent: Agent
+    /// Nil in the system agent, which PAM tells of logouts.
+    private let presence: Presence?
     /// logind's unique name on the bus, while it is there.
     private var owner: String?
     private var questions: [UInt64: Question] = [:]
@@ -34,10 +38,15 @@ final class Logind {
     /// Whether the bus has answered at all.
     private(set) var isEstablished = false
 
-    init(bus: Bus, agent: Agent) throws {
-        (self.bus, self.agent) = (bus, agent)
+    init(bus: Bus, agent: Agent, presence: Presence?) throws {
+        self.bus = bus
+        self.agent = agent
+        self.presence = presence
         let fromLogind = "sender='\(Self.name)',interface="
-        for rule in [
+        let comings = (presence == nil ? [] : ["SessionNew", "SessionRemoved", "UserRemoved"]).map {
+            "\(fromLogind)'\(Self.manager)',member='\($0)'"
+        }
+        for rule in comings + [
             "sender='\(Bus.daemon.owner)',member='NameOwnerChanged',arg0='\(Self.name)'",
             "\(fromLogind)'\(Self.manager)',member='PrepareForSleep'",
             "\(fromLogind)'\(Self.session)',member='Lock'",
@@ -60,6 +69,11 @@ final class Logind {
             }
         }
         return true
+    }
+
+    func checkForLogout() throws {
+        presence?.isSurveyDue = true
+        try askAboutSessions()
     }
 
     private func handle(_ message: Bus.Message) throws {
@@ -96,6 +110,11 @@ final class Logind {
             }
         } else if let path = signal.path, signal.isSignal("Lock", of: Self.session) || Self.setsLockedHint(signal) {
             locked.unasked.insert(path)
+        } else if let presence {
+            presence.isSurveyDue = true
+            if signal.isSignal("UserRemoved", of: Self.manager), signal.number() == presence.uid {
+                lockVaults(of: presence.uid)
+            }
         }
     }
 
@@ -115,13 +134,17 @@ final class Logind {
             if inhibitor == nil { warn("logind will not delay sleep, so a vault may lock only as the machine wakes.") }
         case .lockedHint(let uid):
             if reply.flagInVariant() == true { lockVaults(of: uid) }
-        case .sessions:
-            let sessions = reply.items(of: "(susso)") { () -> (uid: uid_t, path: String)? in
-                guard reply.text() != nil, let uid = reply.number(), reply.text() != nil, reply.text() != nil else {
-                    return nil
-                }
-                return reply.objectPath().map { (uid, $0) }
+        case .sessionsForSurvey:
+            guard let presence, let own = Self.sessions(in: reply)?.filter({ $0.uid == presence.uid }) else { return }
+            if presence.survey(own.map(\.path)) { lockVaults(of: presence.uid) }
+        case .sessionState:
+            let all = reply.items(of: "{sv}") { reply.text().map { (name: $0, value: reply.textInVariant()) } }
+            func value(_ name: String) -> String? { all?.first { $0.name == name }?.value }
+            if let presence, presence.hear(state: value("State"), class: value("Class")) {
+                lockVaults(of: presence.uid)
             }
+        case .sessions:
+            let sessions = Self.sessions(in: reply)
             // A session that is gone locks nothing. Otherwise a user could end one to lock everybody's vault.
             for session in sessions ?? [] {
                 if locked.asked.contains(session.path) { lockVaults(of: session.uid) }
@@ -133,11 +156,21 @@ final class Logind {
         }
     }
 
+    private static func sessions(in reply: Bus.Message) -> [(uid: uid_t, path: String)]? {
+        reply.items(of: "(susso)") {
+            guard reply.text() != nil, let uid = reply.number(), reply.text() != nil, reply.text() != nil else {
+                return nil
+            }
+            return reply.objectPath().map { (uid, $0) }
+        }
+    }
+
     /// Starts afresh with a logind that has come, or without one that has gone.
     private func meet(_ new: String?) throws {
         guard new != owner else { return }
         (owner, isSleepNear, inhibitor) = (new, false, nil)
         questions = [:]
+        presence?.isSurveyDue = true
         locked = (locked.unasked.union(locked.asked), [])
         missed = (Set(agent.everyTenant.filter { $0.openedVault?.isUnlocked == true }.map(\.uid)), [])
         try inhibit()
@@ -156,6 +189,11 @@ final class Logind {
             try ask(.sessions, "ListSessions")
         } else if let (uid, path) = missed.sessions.popLast() {
             try ask(.lockedHint(of: uid), "Get", at: path, of: Self.properties, with: [Self.session, "LockedHint"])
+        } else if let presence, presence.isSurveyDue {
+            presence.isSurveyDue = false
+            try ask(.sessionsForSurvey, "ListSessions")
+        } else if let path = presence?.unasked.last {
+            try ask(.sessionState, "GetAll", at: path, of: Self.properties, with: [Self.session])
         }
     }
 

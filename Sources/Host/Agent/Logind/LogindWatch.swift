@@ -18,6 +18,7 @@ final class LogindWatch {
         return library
     }()
     private var logind: Logind?
+    private let presence: Presence?
     /// While there is no connection: becomes readable when the bus's socket may have come.
     private var arrivals: Descriptor?
     private var failures = 0
@@ -27,6 +28,7 @@ final class LogindWatch {
 
     init(_ agent: Agent) {
         self.agent = agent
+        presence = agent.settings.isSystem ? nil : Presence(uid: geteuid())
         connect()
     }
 
@@ -49,6 +51,21 @@ final class LogindWatch {
         }
     }
 
+    /// Becomes readable when logind has noted a change in a user's state.
+    ///
+    /// It sends no signal when a session begins to close, and the agent's own process keeps that from ending.
+    static func watchUsers() -> Descriptor? {
+        let folder = "/run/systemd/users"
+        guard access(folder, F_OK) == 0, let watch = Descriptor.fileEvents(named: folder) else { return nil }
+        inotify_add_watch(watch.number, folder, UInt32(IN_MOVED_TO | IN_DELETE))
+        return watch
+    }
+
+    func checkForLogout() {
+        try? logind?.checkForLogout()
+        if logind != nil { deadline = .zero }
+    }
+
     /// Tries again for a bus that nothing would announce. No vault is unlocked without a request, which calls this.
     func connectIfGivenUp() {
         if logind == nil, deadline == nil, failures > 0 || arrivals == nil { connect() }
@@ -60,7 +77,7 @@ final class LogindWatch {
         // Looked for again, since it may have come before the watch began.
         if isSocketMissing { return failures = 0 }
         guard let library else { return arrivals = nil }
-        logind = try? Logind(bus: Bus(address: address, library: library), agent: agent)
+        logind = try? Logind(bus: Bus(address: address, library: library), agent: agent, presence: presence)
         guard logind != nil else { return retryLater() }
         (arrivals, deadline) = (nil, .zero)
     }

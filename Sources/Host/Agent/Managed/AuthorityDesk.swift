@@ -54,7 +54,7 @@ struct AuthorityDesk {
         guard vault.status().state == .unenrolled, vault.isRevoked else { return }
         guard settings.isSystem else { return try vault.clearRevocation() }
         throw MortiseError(
-            .refused, "This device was revoked for you, and gets no other vault while that stands.",
+            .refused, "Your managed vault here was revoked or destroyed, so this device gets no other kind for you.",
             remedy: .advice("Run `mortise sign-in`, or ask root to run `mortise destroy --yes --user NAME`."))
     }
 

@@ -13,12 +13,11 @@ struct Destruction {
         let vault = try tenant.vault()
         let status = vault.status()
         let hasVault = status.state != .unenrolled
-        // With no vault there is no denial, so this would be the way round one.
         guard isPrivileged || status.state != .stale else {
             throw MortiseError(.reconnect, status.reason ?? "", remedy: status.remedy)
         }
-        let isRevoked = Vault.isRevoked(at: tenant.folder)
-        guard hasVault || isRevoked && isPrivileged else { throw isRevoked ? MortiseError.revoked : .noVault }
+        let revocation = Vault.revocationCause(at: tenant.folder)
+        guard hasVault || revocation != nil && isPrivileged else { throw revocation ?? .noVault }
         let isManaged = try hasVault && vault.authorityAddress() != nil
         guard isConfirmed else {
             throw MortiseError(
@@ -29,21 +28,27 @@ struct Destruction {
                 remedy: .advice("Nothing was erased. To go ahead, add `--yes`."))
         }
         if hasVault {
-            try vault.destroy(proof: isPrivileged || isManaged ? nil : proof)
+            // With no trace of a managed vault, the account line would have no say over its user.
+            try isManaged && !isPrivileged
+                ? vault.destroyLeavingTombstone() : vault.destroy(proof: isPrivileged ? nil : proof)
             tenant.lock(sparing: connection)
             tenant.views.awaitEmptying()
         }
         if isPrivileged { try vault.clearRevocation() }
         guard hasVault else { return Finding(.ok, "The tombstone is cleared.") }
-        let rest = isManaged ? "Its authority still has the data." : "Backups of it still open with their recovery key."
+        let next = isPrivileged ? "" : " Run `mortise sign-in` before you log out, or your logins may be denied."
+        let rest =
+            isManaged ? "Its authority still has the data.\(next)" : "Backups of it still open with their recovery key."
         return Finding(.ok, "The vault in \(tenant.folder) is erased. \(rest)")
     }
 
     private func loss(of vault: Vault, isManaged: Bool) -> String {
         let records = (try? vault.recordCount())?.counting("record") ?? "all its records"
         let documents = (try? vault.documentCount())?.counting("document") ?? "all its documents"
+        let denial =
+            isPrivileged ? "" : " Where logins have Mortise's account line, yours are denied until you sign in again."
         return isManaged
-            ? "This would erase this device's copy of \(records) and \(documents) in \(tenant.folder), and every factor. The authority keeps the data."
+            ? "This would erase this device's copy of \(records) and \(documents) in \(tenant.folder), and every factor. The authority keeps the data.\(denial)"
             : "This would erase the vault in \(tenant.folder) for good, with \(records), \(documents) and every factor. Only a backup could bring them back."
     }
 }

@@ -20,6 +20,7 @@ struct Exchange {
     func perform() throws -> Secret {
         let operation = request.operation
         if operation.access == .login, try !desk.mayHaveVault {
+            if operation == .login { _ = try TieKeeper(agent: agent).isTied(loginAccount) }
             try desk.serveWithoutVault()
             throw MortiseError.noVault
         }
@@ -39,14 +40,23 @@ struct Exchange {
         if operation.isLogged, failure != .unenrolled {
             tenant.log.add(operation, from: connection.uid, failure: failure)
         }
-        return try result.mapError { MortiseError($0).offeringSoftware(to: request) }.get()
+        return try result.mapError { explain(MortiseError($0)) }.get()
+    }
+
+    private func explain(_ error: MortiseError) -> MortiseError {
+        (error == .noVault && request.operation.access == .owner ? adviceOnFormerVault : nil)
+            ?? error.offeringSoftware(to: request)
+    }
+
+    private var adviceOnFormerVault: MortiseError? {
+        account.flatMap(Roster(layout: settings.layout).adviceOnFormerVault)
     }
 
     private func dispatch() throws -> (any Report)? {
         switch request.operation {
         case .status: return try status()
         case .factors: return try vault.factors()
-        case .doctor: return Doctor(tenant: tenant, settings: settings).findings() + documents.findings()
+        case .doctor: return Doctor(agent: agent, account: account).findings() + documents.findings()
         case .log: try LogReader(tenant: tenant, connection: connection).send(to: output)
         case .kinds: return tenant.kinds.list()
         case .lock:
@@ -109,6 +119,7 @@ struct Exchange {
             try Move(vault: vault, connection: connection).adopt(request, under: settings, asking: new)
             return try vault.status()
         case .vaults: return try Roster(layout: settings.layout).entries()
+        case .assignVault: try VaultAssignment(agent: agent, heir: loginAccount).run(vault: request.required(.name))
 
         case .addFactor:
             return try vault.addFactor(
@@ -157,11 +168,12 @@ struct Exchange {
         case .gitStore: try tools.git?.store()
         case .gitErase: try tools.git?.erase()
 
-        case .tie: return try Ties(factors: vault.tieEnrollments(to: loginAccount), signIn: vault.status().managed)
-        case .untie: return try vault.tieEnrollments(to: nil)
+        case .tie: return try TieKeeper(agent: agent).tie(loginAccount)
+        case .untie: try TieKeeper(agent: agent).untie(loginAccount)
         case .login: return try desk.logIn()
         case .deposit: return try desk.deposit()
-        case .follow: return try desk.follow()
+        case .confirm, .follow: return try desk.confirm()
+        case .withdraw: try desk.withdraw()
         case .openSession: return try desk.openSession()
         case .closeSession: try desk.closeSession()
         case .carry: try desk.carry()
@@ -244,7 +256,12 @@ struct Exchange {
 
     private func status() throws -> VaultStatus {
         var status = try vault.status()
-        if status.state == .unenrolled { status.protection = protection }
+        guard status.state == .unenrolled else { return status }
+        status.protection = protection
+        if status.reason == nil, let advice = adviceOnFormerVault {
+            status.reason = advice.message
+            status.remedy = advice.remedy
+        }
         return status
     }
 

@@ -30,13 +30,13 @@ extension Request.Operation {
         case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .owner
         case .signIn, .checkIn, .sync: .owner
         case .destroy: .ownerOrRoot
-        case .login, .follow, .deposit, .carry, .openSession, .closeSession, .admit: .login
+        case .login, .confirm, .follow, .withdraw, .deposit, .carry, .openSession, .closeSession, .admit: .login
         case .tie, .untie: .root
         case .stop: .personalAgent
         case .checkPlugin: .nobody
         case .surrender: .personalAgent
         case .adopt: .owner
-        case .vaults: .root
+        case .vaults, .assignVault: .root
         }
     }
 
@@ -80,7 +80,8 @@ extension Settings {
         }
         guard let user else { return try Account(uid: uid) }
         if uid == 0, [.destroy, .untie].contains(request.operation) {
-            return try Roster(layout: layout).owner(called: user)
+            let tied = request.operation == .untie ? TieRecords(layout: layout).accounts : []
+            return try Roster(layout: layout).owner(called: user, orTied: tied)
         }
         let account = try Account(named: user)
         guard try mayNameOthers || account == Account(uid: uid) else {

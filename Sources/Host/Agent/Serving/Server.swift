@@ -11,6 +11,8 @@ struct Server {
     private let listeners: [Listener]
     private let signals: Descriptor
     private let socketChanges: Descriptor?
+    /// For the system agent, changes to the accounts. For a personal one, to who is logged in.
+    private let userChanges: Descriptor?
 
     /// Becomes the one agent of its folders, and starts listening.
     init(_ agent: Agent) throws {
@@ -22,6 +24,8 @@ struct Server {
         try Files.makeFolder(layout.state)
         lock = try AgentLock(layout)
         try layout.recordOwner()
+        userChanges = isSystem ? TieKeeper.watchAccounts() : LogindWatch.watchUsers()
+        if isSystem { try Self.prepareTies(of: agent) }
         // The main socket is made last, since whoever waits for the agent looks for that.
         let mode: mode_t = isSystem ? 0o666 : 0o600
         let fill = try Listener(.fill, at: layout.fillSocket, mode: mode)
@@ -36,7 +40,7 @@ struct Server {
     func run() throws -> Never {
         if agent.settings.isSystem { announceReadiness() }
         let logind = LogindWatch(agent)
-        let sources = [signals, agent.idleTimer.descriptor, socketChanges] + listeners.map(\.socket)
+        let sources = [signals, agent.idleTimer.descriptor, socketChanges, userChanges] + listeners.map(\.socket)
         while true {
             var entries =
                 sources.map { pollfd(fd: $0?.number ?? -1, events: Int16(POLLIN), revents: 0) } + [logind.source]
@@ -53,14 +57,29 @@ struct Server {
                 _ = try socketChanges?.readSome(upTo: 4096)
                 if !listeners.allSatisfy(\.isReachable) { stop() }
             }
+            if isReady[3] {
+                _ = try userChanges?.readSome(upTo: 64 << 10)
+                if agent.settings.isSystem { TieKeeper(agent: agent).noticeAccounts() } else { logind.checkForLogout() }
+            }
             // Before a new request, which must find the vault locked if logind has said so.
             logind.attend(isReady: isReady[sources.count])
             if isReady[sources.count] { agent.attendToTimers() }
-            for (listener, isCalled) in zip(listeners, isReady[3...]) where isCalled {
+            for (listener, isCalled) in zip(listeners, isReady[4...]) where isCalled {
                 listener.accept(for: agent)
                 logind.connectIfGivenUp()
             }
         }
+    }
+
+    /// The first logins after an upgrade need their records, but a hung TPM must not keep the agent from starting.
+    private static func prepareTies(of agent: Agent) throws {
+        let finished = try Bell()
+        try detachThread {
+            TieKeeper(agent: agent).noticeAccounts()
+            TieKeeper(agent: agent).importTies()
+            finished.ring()
+        }
+        _ = try waitForAny([(finished.descriptor, POLLIN)], until: Machine.uptime + Limits.Wait.tiesAtStart)
     }
 
     private func stop() -> Never {

@@ -12,14 +12,14 @@ private final class Job: @unchecked Sendable {
 
 /// Runs `body` on a thread of its own, which wipes its stack before it ends.
 func detachThread(_ body: @escaping @Sendable () -> Void) throws {
-    try detachThread(wipingIf: {
+    try detachThreadWipingIfNeeded({
         body()
         return true
     })
 }
 
 /// The same where `body` returns whether it may have handled a secret. Wiping costs more than a small request does.
-func detachThread(wipingIf body: @escaping @Sendable () -> Bool) throws {
+func detachThreadWipingIfNeeded(_ body: @escaping @Sendable () -> Bool) throws {
     let job = Job(body)
     pthread_detach(try startThread(stackBytes: 2 << 20) { if run(job) { mortise_wipe_leftovers() } })
 }

@@ -4,15 +4,28 @@ import MortiseCore
 extension Account {
     /// The account of a process. One that the system has no name for gets the empty name, which no login has.
     init(uid: uid_t) throws {
-        self = try Self.lookUp { getpwuid_r(uid, $0, $1, $2, $3) } ?? Account(name: "", uid: uid)
+        self = try Self.lookUp { getpwuid_r(uid, $0, $1, $2, $3) }?.account ?? Account(name: "", uid: uid)
     }
 
     init(named name: String) throws {
         // C would stop at a NUL, and find some other account.
-        guard !name.utf8.contains(0), let account = try Self.lookUp({ getpwnam_r(name, $0, $1, $2, $3) }) else {
+        guard !name.utf8.contains(0), let account = try Self.lookUp({ getpwnam_r(name, $0, $1, $2, $3) })?.account
+        else {
             throw MortiseError(.badInput, "There is no user named \(name.quoted).", remedy: .advice("Check the name."))
         }
         self = account
+    }
+
+    /// Whether an account still has both this name and this UID.
+    var exists: Bool { get throws { try Account(uid: uid) == self || (try? Account(named: name)) == self } }
+
+    /// Its own group, and then the others that it is in.
+    func groups() throws -> [gid_t] {
+        guard let own = try Self.lookUp({ getpwuid_r(uid, $0, $1, $2, $3) })?.group else { return [] }
+        var count = Int32(NGROUPS_MAX)
+        var groups = [gid_t](repeating: 0, count: Int(count))
+        try systemCall("list the user's groups") { getgrouplist(name, own, &groups, &count) }
+        return [own] + groups.prefix(Int(count))
     }
 
     /// The name of its folders. It has both number and name, so a later account with just one of them gets neither.
@@ -35,13 +48,13 @@ extension Account {
 
     private static func lookUp(
         _ call: (Entry, UnsafeMutablePointer<CChar>, Int, UnsafeMutablePointer<Entry?>) -> Int32
-    ) throws -> Account? {
+    ) throws -> (account: Account, group: gid_t)? {
         let room = 64 << 10
         let strings = UnsafeMutablePointer<CChar>.allocate(capacity: room)
         defer { strings.deallocate() }
         var (entry, found): (passwd, Entry?) = (passwd(), nil)
         let status = call(&entry, strings, room, &found)
         guard status == 0 || status == ENOENT else { throw SystemError(code: status, action: "look up the user") }
-        return found == nil ? nil : Account(name: String(cString: entry.pw_name), uid: entry.pw_uid)
+        return found == nil ? nil : (Account(name: String(cString: entry.pw_name), uid: entry.pw_uid), entry.pw_gid)
     }
 }

@@ -53,6 +53,12 @@ final class EventLog: Sendable {
         append("\(operation.rawValue) for uid \(uid): \(failure.map { "\($0)" } ?? "done")")
     }
 
+    /// Hands its files to another log, in place of that one's own.
+    func move(to other: EventLog) {
+        events.move(to: other.events)
+        changes.move(to: other.changes)
+    }
+
     func add(failedCheckIn error: MortiseError) { append("check-ins are failing: \(error.message)") }
 
     /// Notes a plugin's standard error, which its host has bounded, a line at a time.

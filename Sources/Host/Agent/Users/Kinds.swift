@@ -1,4 +1,6 @@
 import MortiseCore
+@_spi(Agent) import MortiseFIDO2
+import MortiseFactors
 @_spi(Agent) import MortisePlugin
 import MortiseWire
 
@@ -7,12 +9,13 @@ struct Kinds: Sendable {
     private let plugins: PluginHost
     let registry: Registry
 
-    init(settings: Settings, account: Account?, log: @escaping @Sendable (Kind, String) -> Void) {
+    init(settings: Settings, account: Account?, keyAccess: KeyAccess?, log: @escaping @Sendable (Kind, String) -> Void)
+    {
         let owner = account.map { (name: $0.name, uid: $0.uid) }
         let plugins = PluginHost(folders: settings.layout.pluginFolders, account: owner, log: log)
-        var registry = settings.registry
-        registry.lookUp = { try plugins.factor(of: $0) }
-        (self.plugins, self.registry) = (plugins, registry)
+        let key = SecurityKey(devices: settings.securityKeys, access: keyAccess)
+        self.plugins = plugins
+        registry = Registry(builtIn: [Password(), PIN(), Passcode(), RecoveryKey(), key]) { try plugins.factor(of: $0) }
     }
 
     func stopPlugins() { plugins.stopAll() }

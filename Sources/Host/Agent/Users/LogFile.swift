@@ -47,5 +47,12 @@ final class LogFile: Sendable {
         }
     }
 
+    func move(to other: LogFile) {
+        other.erase()
+        writing.withLock { _ in
+            for ending in [".old", ""] { try? Files.rename(path + ending, to: other.path + ending) }
+        }
+    }
+
     func erase() { writing.withLock { _ in for file in [path + ".old", path] { try? Files.remove(file) } } }
 }

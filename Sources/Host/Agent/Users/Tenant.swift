@@ -1,11 +1,14 @@
 import Glibc
 import MortiseCore
+@_spi(Agent) import MortiseFIDO2
 import MortiseTPM
 import MortiseWire
 import Synchronization
 
 /// One user's place in the agent: their vault, their log, and their requests that a lock must cut short.
 final class Tenant: Sendable {
+    /// Nil in a personal agent.
+    let account: Account?
     let uid: uid_t
     let folder: String
     let deviceFolder: String
@@ -23,7 +26,8 @@ final class Tenant: Sendable {
     private let opened = Mutex<Vault?>(nil)
     private let requests = Mutex<[(connection: Connection, operation: Request.Operation)]>([])
 
-    init(slot: String, account: Account?, settings: Settings) {
+    init(slot: String, account: Account?, settings: Settings, keyAccess: KeyAccess?) {
+        self.account = account
         uid = account?.uid ?? geteuid()
         share = account.flatMap { settings.rations?.share(of: $0) }
         folder = "\(settings.layout.vaults)/\(slot)"
@@ -33,7 +37,9 @@ final class Tenant: Sendable {
         authority = WebAuthority(named: try? settings.namedAuthority.get())
         views = Views(slot: slot, owner: uid, settings: settings)
         log = EventLog(stem: "\(settings.layout.logs)/\(slot)")
-        kinds = Kinds(settings: settings, account: account) { [log] in log.add(printed: $1, by: $0) }
+        kinds = Kinds(settings: settings, account: account, keyAccess: keyAccess) { [log] in
+            log.add(printed: $1, by: $0)
+        }
     }
 
     /// The vault, if any request has opened it. This never waits for the disk.
@@ -57,12 +63,21 @@ final class Tenant: Sendable {
         }
     }
 
+    /// Lets go of the vault while `body` moves its files. The next request opens it anew.
+    func whileClosed(_ body: () throws -> Void) throws {
+        lock()
+        try opening.withLock { _ in
+            opened.withLock { $0.take() }?.close()
+            try body()
+        }
+    }
+
     /// Drops the keys, and ends every prompt and stream, so that no thread is left holding a secret.
     /// Each request that it ends keeps `inhibitor` open until it has unwound.
     func lock(sparing caller: Connection? = nil, keepingOpen inhibitor: Descriptor? = nil, keepingTickets: Bool = false)
     {
         openedVault?.lock()
-        if !keepingTickets { tickets.wipePasswords() }
+        if !keepingTickets { tickets.wipeSecrets() }
         kinds.stopPlugins()
         for (connection, operation) in requests.withLock({ $0 })
         where operation.need != .nothing && connection !== caller {

@@ -127,7 +127,7 @@ final class Client {
                     try RecoveryKeyOutput(line).write(secret, named: name, watching: channel.socket)
                     return Secret(copying: [])
                 }
-            case .request, .answer, .decline, .hello: throw Self.brokenOff
+            case .passwordPrompt, .request, .answer, .decline, .hello: throw Self.brokenOff
             }
         }
     }

@@ -21,12 +21,12 @@ extension Command {
     }
 
     static let vaults = Command(
-        name: "vaults", summary: "As root, list every user's vault, those of deleted accounts too",
+        name: "vaults", summary: "As root, list every user's vault, those of deleted or renamed accounts too",
         details: "`mortise destroy --user` takes the name of a vault as well as that of a user.",
         examples: ["sudo mortise vaults"]
     ) { line in
         let entries = try [RosterEntry](encoded: Client(line).call(Request(.vaults)))
-        let rows = entries.map { [$0.slot, $0.name, "\($0.uid)", $0.hasAccount ? "exists" : "deleted"] }
+        let rows = entries.map { [$0.slot, $0.name, "\($0.uid)", $0.hasAccount ? "exists" : "deleted or renamed"] }
         let items = entries.map {
             JSON([
                 "vault": .string($0.slot), "user": .string($0.name), "uid": .number($0.uid),
@@ -37,9 +37,23 @@ extension Command {
             Table.text([["VAULT", "USER", "UID", "ACCOUNT"]] + rows, indent: 0), json: ["vaults": .array(items)])
         if let orphan = entries.first(where: { !$0.hasAccount }) {
             line.console.note(
-                "A new account with the same name and UID would get a deleted one's vault, and its keys would log in. "
-                    + "To erase it, run `mortise destroy --user \(orphan.slot)`.")
+                "No account has the name and UID of \(orphan.slot). If that account was renamed or renumbered, "
+                    + "run `mortise vaults assign \(orphan.slot) USER`.")
         }
+    }
+
+    static let vaultsAssign = Command(
+        name: "vaults assign", operands: ["VAULT", "USER"],
+        summary: "As root, give a vault to its renamed or renumbered account",
+        details: """
+            VAULT is a name from `mortise vaults`, whose account must be gone. All its factors still unlock it, but none
+            logs in until you run `mortise login enable` again.
+            """,
+        examples: ["sudo mortise vaults assign 1000-alice alicia"]
+    ) { line in
+        try Client(line).call(Request(.assignVault, [.name: line[0], .user: line[1]]))
+        line.console.note(
+            "The vault is \(line[1])'s now. For its factors to log in, run `mortise login enable \(line[1])`.")
     }
 
     static let loginEnable = Command(
@@ -47,7 +61,8 @@ extension Command {
         summary: "As root, let a user's present factors log them in",
         details: """
             Read the list that it prints: each of those can then pass for the user wherever PAM has the login line. A
-            factor that is enrolled or changed later needs this again. A password or recovery key never logs in.
+            factor that is enrolled or changed later needs this again. The password alone never logs in, and
+            the recovery key only where the login line has the option `recovery`.
             """,
         examples: ["sudo mortise login enable \"$USER\""]
     ) { line in
@@ -65,7 +80,11 @@ extension Command {
         )
         try line.console.show(
             tied.isEmpty ? "" : StatusView.table(tied), json: ["factors": .array(tied.map(StatusView.json))])
-        for key in tied where key.kind == "fido2" && key.options["uv"] == "off" && key.isEnoughAlone {
+        if ties.hasRecoveryKey {
+            line.console.note("The recovery key stands in for them where the login line has the option `recovery`.")
+        }
+        for key in tied
+        where key.kind == "fido2" && key.options["uv"] == "off" && key.isEnoughAlone && key.reason == nil {
             line.console.note(
                 "A bare tap of \(key.label.quoted) is enough, and unlocks the vault too: whoever has that key at this "
                     + "machine needs no PIN or password. To ask for its PIN, enrol it with `--option uv=required`.")

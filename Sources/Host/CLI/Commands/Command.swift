@@ -35,7 +35,7 @@ struct Command: Sendable {
         ),
         ("Keeping and recovering", [.backup, .restore, .recover, .rebind, .importFile, .export, .destroy]),
         ("Managed vaults", [.signIn, .checkIn, .sync]),
-        ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .agentStop]),
+        ("The machine", [.doctor, .log, .pluginCheck, .adopt, .vaults, .vaultsAssign, .agentStop]),
         ("Logging in", [.loginEnable, .loginDisable, .keyringEnable, .keyringDisable]),
     ]
 

@@ -21,7 +21,9 @@ struct Invocation {
             invocation.operands.removeFirst()
             wantsHelp = true
         }
-        let command = Command.all.first { invocation.operands.starts(with: $0.words) }
+        let command = Command.all.filter { invocation.operands.starts(with: $0.words) }.max {
+            $0.words.count < $1.words.count
+        }
         if wantsHelp {
             let help = try command.map(Help.page) ?? Help.overview(of: invocation.operands.first)
             return try console.show(help, json: ["help": .string(help)])

@@ -6,6 +6,7 @@ enum Option: String, Sendable {
     case recoveryFile = "--recovery-file"
     case policy = "--policy"
     case softwareKey = "--software-key"
+    case screen = "--screen"
     case dropFactors = "--drop-factors"
     case authority = "--authority"
     case authorityKey = "--authority-key"
@@ -64,7 +65,7 @@ enum Option: String, Sendable {
         case .alphabet: "CHARACTERS"
         case .env: "VAR[:FIELD]=NAME"
         case .softwareKey, .reset, .ifAbsent, .named, .dryRun, .generate, .code, .clip, .yes, .wrongSecret: nil
-        case .dropFactors, .json, .help, .version: nil
+        case .screen, .dropFactors, .json, .help, .version: nil
         case .allowEmpty, .force, .reveal, .ifUnlocked, .deleted, .recursive, .all, .verify: nil
         }
     }
@@ -76,6 +77,7 @@ enum Option: String, Sendable {
         case .newSecretFile: "Answer the prompts for a new secret from FILE, one line each"
         case .policy: "Set the policy keys that FILE gives; see `mortise help policy set`"
         case .softwareKey: "Keep the device key in a file, and not in a TPM"
+        case .screen: "Lock as a screen lock does, for a locker that tells logind nothing"
         case .dropFactors: "Keep no factor but the recovery key"
         case .authority: "Make a managed vault, with this authority"
         case .authorityKey: "The key that the authority's answers must be signed with"

@@ -56,7 +56,8 @@ extension Command {
     }
 
     static let lock = Command(
-        name: "lock", summary: "Lock the vault, and cancel any unlock under way", examples: ["mortise lock"]
+        name: "lock", options: [.screen], summary: "Lock the vault, and cancel any unlock under way",
+        examples: ["mortise lock"]
     ) { line in
         try Client(line).call(Request(.lock))
         line.console.note("Locked.")

@@ -78,6 +78,7 @@ enum StatusView {
             "id": .string(factor.id), "kind": .string(factor.kind.description), "label": .string(factor.label),
             "state": .string(factor.state.rawValue), "reason": JSON(factor.reason), "triesLeft": JSON(factor.triesLeft),
             "retryAfter": JSON(factor.retryAfter), "login": .bool(factor.vouchesForLogin),
+            "uv": JSON(factor.options["uv"]),
         ])
     }
 
@@ -94,12 +95,12 @@ enum StatusView {
     }
 
     private static func state(of factor: FactorStatus) -> String {
-        if let reason = factor.reason { return "\(factor.state.rawValue): \(reason)" }
+        if let reason = factor.reason, factor.state != .ready { return "\(factor.state.rawValue): \(reason)" }
         let parts = [
             factor.retryAfter.map { "waiting \($0.asTimeSpan)" } ?? factor.state.rawValue,
             factor.triesLeft.map { "\($0.counting("try", plural: "tries")) left" },
             factor.vouchesForLogin ? "logs in" : nil,
         ]
-        return parts.compactMap { $0 }.joined(separator: ", ")
+        return parts.compactMap { $0 }.joined(separator: ", ") + (factor.reason.map { ": \($0)" } ?? "")
     }
 }

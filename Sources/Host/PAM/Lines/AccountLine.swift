@@ -21,12 +21,11 @@ struct AccountLine {
     private func ask(about user: CText, isStale: inout Bool) throws(Fault) -> Int32 {
         var request = try OutgoingFrame.request("admit")
         try request.add("user", user.bytes)
-        var agent = try AgentLink(patience: call.patience)
-        try agent.open(call.options.socket, with: request)
+        var agent = try call.open(request, patience: call.patience)
         while true {
             let result = try agent.receive { frame throws(Fault) -> Int32? in
                 switch frame {
-                case .hello, .prompt: throw .malformed
+                case .hello, .prompt, .passwordPrompt: throw .malformed
                 case .notice:
                     isStale = true
                     return nil

@@ -6,8 +6,14 @@ struct FollowLine {
         let transaction = call.transaction
         transaction.forgetPassword()
         guard transaction.isInteractive else { return call.debug("this service never changes the lock state") }
-        guard !transaction.has(.vaultless) else { return call.debug("the user has no vault") }
-        if call.options.takesPassword, transaction.askForUser() != nil { transaction.askForPassword() }
+        if call.options.takesPassword, let user = transaction.askForUser() {
+            // The modules below then ask in their own way, as they would without Mortise.
+            guard StateFolder(socket: call.options.socket).mayHaveVault(for: user) else {
+                return call.debug("the user has no vault")
+            }
+            transaction.askForPassword()
+        }
+        guard !transaction.has(.unlockTicket) else { return call.debug("the login line has the vault's key already") }
         keepPassword()
     }
 
@@ -22,25 +28,17 @@ struct FollowLine {
             if isInChildProcess {
                 try deposit(password, of: user)
             } else {
-                try transaction.write(password.bytes, as: .password)
+                try transaction.write(password.bytes, as: .password, ending: Ending(.password, in: call))
             }
         } catch {
             call.giveUp(error)
         }
     }
 
-    func loginConfirmed() {
-        let transaction = call.transaction
+    func loginConfirmed(isFinal: Bool) {
         // Above the module that checks it, the password may be a wrong one, after which an SSH key got in.
-        if call.options.takesPassword, transaction.isAdmittedWithoutPassword { return }
-        // Hosts confirm a login up to three times, and the password gets one try.
-        defer { transaction.forgetPassword() }
-        guard transaction.isInteractive, let user = transaction.user,
-            transaction.keptPassword != nil || transaction.has(.passwordTicket)
-        else { return }
-        do { try unlock(user) } catch { call.giveUp(error) }
-        // The shell may be next, with no call in between.
-        transaction.collectTickets()
+        if call.options.takesPassword, call.transaction.isAdmittedWithoutPassword { return }
+        call.unlock(isFinal: isFinal)
     }
 
     private func deposit(_ password: CText, of user: CText) throws(Fault) {
@@ -51,21 +49,6 @@ struct FollowLine {
             switch verdict {
             case .done(let ticket): try call.transaction.keep(ticket: ticket, as: .passwordTicket)
             case .failure(let refusal, _): call.debug("did not keep the password: ", refusal.explanation)
-            }
-        }
-    }
-
-    private func unlock(_ user: CText) throws(Fault) {
-        var request = try OutgoingFrame.request("follow")
-        try request.add("user", user.bytes)
-        try call.addPassword(to: &request)
-        try call.send(request) { verdict throws(Fault) in
-            switch verdict {
-            case .done(let ticket):
-                call.debug("the login's password unlocked the vault")
-                try call.transaction.note(.unlocked)
-                try call.transaction.keep(ticket: ticket, as: .proofTicket)
-            case .failure(let refusal, _): call.debug("did not unlock: ", refusal.explanation)
             }
         }
     }

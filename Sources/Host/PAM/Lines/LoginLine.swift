@@ -1,6 +1,8 @@
 import CPAM
 
 /// Lets in whoever opens the vault with a factor that root has tied to the account.
+///
+/// For a tied user it fails closed, so that it can be a second factor. It has no say over any other user.
 struct LoginLine {
     /// How far the person has been drawn in.
     private enum Progress {
@@ -20,33 +22,50 @@ struct LoginLine {
         // The follow line may not be reached this time, and what it kept at an earlier try is likely a wrong password.
         if transaction.read(.password) != transaction.password { transaction.forget(.password) }
         // A screen locker may keep one handle for days, and each try starts afresh.
+        transaction.collect(.unlockTicket)
+        transaction.forget(.unlockTicket)
+        transaction.forget(.vouched)
         transaction.forget(.late)
-        transaction.forget(.vaultless)
-        guard call.options.allowsRemote || !transaction.isRemote else {
-            call.debug("skipped a remote login")
+        defer { transaction.forget(.answer) }
+
+        // With no name there is no telling whether a tie stands, and a module below may get one.
+        guard let user = transaction.askForUser() else { return PAM_AUTHINFO_UNAVAIL }
+        let state = StateFolder(socket: call.options.socket)
+        // A sign-in may renew the vault of a user who has no tie, though it does not let them in.
+        guard state.hasTie(for: user) || call.options.allowsSignIn else {
+            call.debug("the user has no tie")
             return PAM_IGNORE
         }
-        guard let user = transaction.askForUser() else { return PAM_IGNORE }
+        let result = verdict(on: user)
+        // Read again, since the agent ends the tie of an account that it finds to have been deleted.
+        return state.hasTie(for: user) ? result : PAM_IGNORE
+    }
+
+    func loginConfirmed(isFinal: Bool) { if call.transaction.has(.unlockTicket) { call.unlock(isFinal: isFinal) } }
+
+    private func verdict(on user: CText) -> Int32 {
         var progress = Progress.unaware
         do {
-            let result = try logIn(user, progress: &progress)
-            guard result == PAM_SUCCESS else { return result }
-            try transaction.note(.vouched)
-            return PAM_SUCCESS
+            let origin = try Caller(of: call.transaction).origin(ofLoginTo: user)
+            if origin == .remote, call.options.skipsRemote {
+                call.debug("skipped a remote login")
+                return PAM_IGNORE
+            }
+            guard origin == .owner || call.options.allowsRemote else {
+                call.debug("offered nothing to a remote login, or to another user's process")
+                return PAM_AUTHINFO_UNAVAIL
+            }
+            return try logIn(user, progress: &progress)
         } catch {
             // Once the person is involved, it may be they who are slow.
             if progress == .unaware { call.giveUp(error) } else { call.report(error) }
-            return error == .tooLong && progress == .answered ? PAM_AUTH_ERR : PAM_IGNORE
+            return error == .tooLong && progress == .answered ? PAM_AUTH_ERR : PAM_AUTHINFO_UNAVAIL
         }
     }
 
-    /// libpam retraces the path that authentication took, so the line that ended it must succeed here too. Where there
-    /// was no authentication, as with an SSH key, success would instead cut off the modules below a `sufficient` line.
-    func setCredentials() -> Int32 { call.transaction.has(.vouched) ? PAM_SUCCESS : PAM_IGNORE }
-
     private func logIn(_ user: CText, progress: inout Progress) throws(Fault) -> Int32 {
-        var agent = try AgentLink(patience: call.options.allowsSignIn ? call.patience.forSignIn : call.patience)
-        try agent.open(call.options.socket, with: request(for: user))
+        let patience = call.options.allowsSignIn ? call.patience.forSignIn : call.patience
+        var agent = try call.open(request(for: user), patience: patience)
         while true {
             let step = try agent.receive { frame throws(Fault) in try respond(to: frame, progress: &progress) }
             switch consume step {
@@ -61,8 +80,11 @@ struct LoginLine {
         var request = try OutgoingFrame.request("login")
         try request.add("user", user.bytes)
         try request.add(flag: "interactive")
+        if let password = call.transaction.password { try request.add("password", password.bytes) }
+        if call.transaction.answersBlindly { try request.add(flag: "blind") }
         if !call.transaction.isInteractive { try request.add(flag: "verify-only") }
         if call.options.allowsSignIn { try request.add(flag: "sign-in") }
+        if call.options.allowsRecovery { try request.add(flag: "recovery") }
         guard let ways = call.options.ways?.bytes else { return request }
         // An empty way is sent too. It matches nothing, whereas a request with no way would allow them all.
         var start = 0
@@ -74,6 +96,7 @@ struct LoginLine {
     }
 
     private func respond(to frame: IncomingFrame, progress: inout Progress) throws(Fault) -> Step {
+        let transaction = call.transaction
         switch frame {
         case .hello: throw .malformed
         case .notice(let text):
@@ -83,25 +106,33 @@ struct LoginLine {
         case .prompt(let text, let isHidden):
             return try call.conversation.ask(text, isHidden: isHidden) { answer throws(Fault) in
                 progress = .answered
-                return .reply(try OutgoingFrame.answer(answer))
+                let reply = try OutgoingFrame.answer(answer)
+                try transaction.write((isHidden ? answer : "").bytes, as: .answer)
+                return .reply(reply)
             }
+        case .passwordPrompt:
+            transaction.askForPassword()
+            progress = .answered
+            return .reply(try OutgoingFrame.answer(transaction.password ?? ""))
         case .done(let ticket):
             call.debug("a tied factor vouched for the login")
             // This login may owe nothing to a password that was typed along the way.
-            call.transaction.forgetEvidence()
-            if call.transaction.isInteractive { try call.transaction.note(.unlocked) }
-            try call.transaction.keep(ticket: ticket, as: .proofTicket)
+            transaction.forgetEvidence()
+            try transaction.keep(ticket: ticket, as: .unlockTicket, ending: Ending(.unlockTicket, in: call))
+            try transaction.note(.vouched)
             return .finish(PAM_SUCCESS)
         case .failure(let refusal, let message):
             call.debug("did not vouch: ", refusal.explanation)
-            if refusal == .unenrolled { try call.transaction.note(.vaultless) }
-            // Before any answer, the bad input is the name of a user who does not exist.
-            let isMiss = refusal == .wrongSecret || refusal == .badInput && progress == .answered
+            // Bad input is an answer that no factor has tried. It may be the password, which many hosts give only once.
+            let isUntried = refusal == .badInput && progress == .answered
+            if isUntried, let answer = transaction.read(.answer), !answer.isEmpty { transaction.pass(on: answer) }
             // Whoever was offered nothing sees the login that they would see without Mortise.
-            if isMiss || refusal == .wait || refusal == .reconnect || progress != .unaware {
+            if !message.isEmpty,
+                refusal == .wrongSecret || refusal == .wait || refusal == .reconnect || progress != .unaware
+            {
                 call.conversation.complain(message)
             }
-            return .finish(isMiss ? PAM_AUTH_ERR : PAM_IGNORE)
+            return .finish(isUntried || refusal == .wrongSecret ? PAM_AUTH_ERR : PAM_AUTHINFO_UNAVAIL)
         }
     }
 }

@@ -33,8 +33,8 @@ struct PasswordLine {
             transaction.forgetPassword()
             return PAM_IGNORE
         }
-        // An expired password is changed in mid-login, and the one that was kept no longer opens the vault.
-        if transaction.has(.password) || transaction.has(.passwordTicket) { FollowLine(call: call).keepPassword() }
+        // An expired password is changed in mid-login, and what was kept no longer opens the vault.
+        if transaction.canUnlock { FollowLine(call: call).keepPassword() }
         return PAM_SUCCESS
     }
 

@@ -8,19 +8,21 @@ struct SessionLine {
 
     func open() -> Int32 {
         let transaction = call.transaction
-        defer { transaction.forgetPassword() }
+        defer { transaction.forgetUnlock() }
         // pam_systemd gives a session its class only now, which may be after the unlock.
         guard transaction.isInteractive || transaction.hasUnlocked, let user = transaction.user else {
             call.debug("this session does not hold the vault open")
             return result
         }
-        if transaction.isAdmittedWithoutPassword || !transaction.isInteractive { transaction.forgetPassword() }
+        if transaction.isAdmittedWithoutPassword { transaction.forgetPassword() }
+        if !transaction.isInteractive { transaction.forgetUnlock() }
         do { try begin(for: user) } catch { call.giveUp(error) }
         return result
     }
 
     func close() -> Int32 {
         let transaction = call.transaction
+        transaction.forgetEvidence()
         guard let name = transaction.read(.session), let user = transaction.owner(of: .session) else { return result }
         defer { transaction.forget(.session) }
         transaction.forget(.unlocked)
@@ -48,7 +50,7 @@ struct SessionLine {
         var request = try OutgoingFrame.request("open-session")
         try request.add("user", user.bytes)
         if let name = transaction.read(.session) { try request.add("session", name.bytes) }
-        try call.addPassword(to: &request)
+        try call.addMeansToUnlock(to: &request)
         if let ticket = transaction.read(.proofTicket) { try request.add("ticket", ticket.bytes) }
         transaction.forget(.proofTicket)
         if call.options.opensKeyring { try request.add(flag: "keyring") }
@@ -57,7 +59,10 @@ struct SessionLine {
             case .done(let result):
                 call.debug("the session holds the vault open")
                 // The line that opens the keyring may be a second one, further down.
-                guard call.options.opensKeyring else { return try transaction.keep(ticket: result, as: .proofTicket) }
+                guard call.options.opensKeyring else {
+                    return try transaction.keep(
+                        ticket: result, as: .proofTicket, ending: Ending(.proofTicket, in: call))
+                }
                 guard !result.isEmpty else { return }
                 try transaction.write(result, as: .keyringSecret)
                 call.debug("handed the keyring's secret to the modules below")

@@ -21,6 +21,16 @@ struct CText: Equatable, ExpressibleByStringLiteral {
         return strncmp(start, prefix.start, count) == 0 ? CText(start + count) : nil
     }
 
+    /// What follows the first `marker` in it, if there is one.
+    func afterFirst(_ marker: CText) -> CText? { strstr(start, marker.start).map { CText($0 + marker.bytes.count) } }
+
+    /// The decimal number that it begins with, after any white space, and the rest.
+    var leadingNumber: (value: UInt32, rest: CText) {
+        var end: UnsafeMutablePointer<CChar>?
+        let value = UInt32(clamping: strtoul(start, &end, 10))
+        return (value, end.map { CText($0) } ?? self)
+    }
+
     static func == (left: CText, right: CText) -> Bool { strcmp(left.start, right.start) == 0 }
 }
 

@@ -16,15 +16,20 @@ extension Call {
         try? transaction.keep(ticket: mark.bytes, as: .late)
     }
 
+    func open(_ request: borrowing OutgoingFrame, patience: Patience) throws(Fault) -> AgentLink {
+        var agent = try AgentLink(patience: patience)
+        try agent.open(AgentSocket.address(of: options.socket), with: request)
+        return agent
+    }
+
     /// Makes a request during which the person may be told something, but is asked nothing.
     func send(_ request: borrowing OutgoingFrame, then use: (Verdict) throws(Fault) -> Void) throws(Fault) {
-        var agent = try AgentLink(patience: patience)
-        try agent.open(options.socket, with: request)
+        var agent = try open(request, patience: patience)
         var isOver = false
         while !isOver {
             try agent.receive { frame throws(Fault) in
                 switch frame {
-                case .hello, .prompt: throw .malformed
+                case .hello, .prompt, .passwordPrompt: throw .malformed
                 // As an error, since `su` prints other messages among its command's output.
                 case .notice(let text): return conversation.complain(text)
                 case .done(let result):
@@ -39,10 +44,39 @@ extension Call {
         }
     }
 
+    /// Unlocks the vault with what the `auth` lines have kept, now that the host has let the login in.
+    ///
+    /// Unless `isFinal`, the host may yet refuse the login, as when its session cannot be opened.
+    func unlock(isFinal: Bool) {
+        // Hosts confirm a login up to three times, and the password gets one try.
+        defer { transaction.forgetUnlock() }
+        guard transaction.isInteractive, let user = transaction.user, transaction.canUnlock else { return }
+        do {
+            var request = try OutgoingFrame.request(transaction.has(.unlockTicket) ? "confirm" : "follow")
+            try request.add("user", user.bytes)
+            try addMeansToUnlock(to: &request)
+            try send(request) { verdict throws(Fault) in
+                switch verdict {
+                case .done(let ticket):
+                    debug("the login unlocked the vault")
+                    try transaction.note(.unlocked)
+                    try transaction.keep(
+                        ticket: ticket, as: .proofTicket, ending: isFinal ? nil : Ending(.proofTicket, in: self))
+                case .failure(let refusal, _): debug("did not unlock: ", refusal.explanation)
+                }
+            }
+        } catch {
+            giveUp(error)
+        }
+        // The shell may be next, with no call in between.
+        transaction.collectTickets()
+    }
+
     /// Adds what this login has to unlock with, and whether a message would be shown.
-    func addPassword(to request: inout OutgoingFrame) throws(Fault) {
+    func addMeansToUnlock(to request: inout OutgoingFrame) throws(Fault) {
         if let password = transaction.keptPassword { try request.add("password", password.bytes) }
         if let ticket = transaction.read(.passwordTicket) { try request.add("ticket", ticket.bytes) }
+        if let ticket = transaction.read(.unlockTicket) { try request.add("ticket", ticket.bytes) }
         if !conversation.isSilent { try request.add(flag: "interactive") }
     }
 }

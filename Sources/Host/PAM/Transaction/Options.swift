@@ -5,6 +5,8 @@ struct Options {
     private(set) var isLogin = false
     private(set) var takesPassword = false
     private(set) var allowsRemote = false
+    private(set) var skipsRemote = false
+    private(set) var allowsRecovery = false
     private(set) var allowsSignIn = false
     private(set) var opensKeyring = false
     private(set) var isDebugging = false
@@ -22,6 +24,8 @@ struct Options {
         case "login": isLogin = true
         case "take_password": takesPassword = true
         case "allow_remote": allowsRemote = true
+        case "skip_remote": skipsRemote = true
+        case "recovery": allowsRecovery = true
         case "keyring": opensKeyring = true
         case "debug": isDebugging = true
         case "sign_in": allowsSignIn = true

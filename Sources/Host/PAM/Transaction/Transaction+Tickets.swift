@@ -6,6 +6,7 @@ extension Note {
     fileprivate var variable: CText? {
         switch self {
         case .passwordTicket: "MORTISE_PASSWORD_TICKET"
+        case .unlockTicket: "MORTISE_UNLOCK_TICKET"
         case .proofTicket: "MORTISE_PROOF_TICKET"
         case .late: "MORTISE_LATE"
         default: nil
@@ -15,10 +16,10 @@ extension Note {
 
 extension Transaction {
     /// Keeps a ticket from the agent, unless it is empty, where the process that opens the session will find it.
-    func keep(ticket: UnsafeRawBufferPointer, as note: Note) throws(Fault) {
+    func keep(ticket: UnsafeRawBufferPointer, as note: Note, ending: Ending? = nil) throws(Fault) {
         guard !ticket.isEmpty else { return }
         guard ticket.count <= Limits.ticketBytes else { throw .malformed }
-        try write(ticket, as: note)
+        try write(ticket, as: note, ending: ending)
         guard isInChildProcess, !has(.session), let name = note.variable?.bytes else { return }
         let assignment = try WipedBuffer(count: name.count + ticket.count + 2)
         try assignment.withBytes { (line: UnsafeMutableRawBufferPointer) throws(Fault) -> Void in
@@ -40,9 +41,13 @@ extension Transaction {
 
     func collectTickets() {
         collect(.passwordTicket)
+        collect(.unlockTicket)
         collect(.proofTicket)
         collect(.late)
     }
+
+    /// Whether an `auth` line has kept a password or a key.
+    var canUnlock: Bool { keptPassword != nil || has(.passwordTicket) || has(.unlockTicket) }
 
     /// Drops the password, in whichever form it is kept.
     func forgetPassword() {
@@ -51,9 +56,16 @@ extension Transaction {
         forget(.password)
     }
 
-    /// Drops all that could unlock the vault or open the keyring.
-    func forgetEvidence() {
+    /// Drops all that could unlock the vault.
+    func forgetUnlock() {
         forgetPassword()
+        collect(.unlockTicket)
+        forget(.unlockTicket)
+    }
+
+    /// The same, and all that could open the keyring.
+    func forgetEvidence() {
+        forgetUnlock()
         collect(.proofTicket)
         forget(.proofTicket)
     }

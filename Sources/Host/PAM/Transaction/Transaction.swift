@@ -6,6 +6,11 @@ struct Transaction {
 
     var user: CText? { item(PAM_USER) }
 
+    var service: CText? { item(PAM_SERVICE) }
+
+    /// Who ran `su` or `sudo`.
+    var requestingUser: CText? { item(PAM_RUSER) }
+
     /// What a module above this one was given. libpam clears it around each `pam_authenticate` and `pam_chauthtok`.
     var password: CText? { item(PAM_AUTHTOK) }
 
@@ -25,6 +30,21 @@ struct Transaction {
         item(PAM_TTY) == "ssh" || item(PAM_RHOST).map(Self.isThisMachine) == false
             || item(PAM_SERVICE).map(Self.isNetwork(service:)) == true
     }
+
+    /// Whether the host shows no prompt, but answers each with the one text that was typed into its own form.
+    ///
+    /// A host that is not root is taken for a screen locker, and many of those do so.
+    var answersBlindly: Bool {
+        switch service {
+        case "sddm", "slim", "lxdm", "ly", "lemurs": true
+        default: geteuid() != 0
+        }
+    }
+
+    /// Whether a success that the host passes to `pam_end` means that the login was let in.
+    ///
+    /// LightDM passes one whatever has happened, and a server's may be for only the first of several methods.
+    var endsWithVerdict: Bool { !isRemote && service?.after("lightdm") == nil }
 
     /// Whether sshd lists the methods that let this login in, and none of them takes a password. The list is empty
     /// until the session opens.
@@ -48,6 +68,9 @@ struct Transaction {
         var password: UnsafePointer<CChar>?
         pam_get_authtok(handle, PAM_AUTHTOK, &password, nil)
     }
+
+    /// Leaves a password for the modules below, unless a module above has left one.
+    func pass(on password: CText) { if self.password == nil { pam_set_item(handle, PAM_AUTHTOK, password.start) } }
 
     /// Nil if it is unset or empty.
     private func item(_ type: Int32) -> CText? {

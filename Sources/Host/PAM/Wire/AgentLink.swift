@@ -1,3 +1,5 @@
+import CPAM
+
 /// One request to the system agent. Dropping the link cancels it.
 struct AgentLink: ~Copyable {
     /// The same as `wireVersion`, which Embedded Swift cannot import.
@@ -14,8 +16,8 @@ struct AgentLink: ~Copyable {
     }
 
     /// Sends nothing unless the agent is root's, and returns once it has shown that it speaks this version.
-    mutating func open(_ path: CText, with request: borrowing OutgoingFrame) throws(Fault) {
-        try patience.wait { deadline throws(Fault) in try socket.connect(to: path, by: deadline) }
+    mutating func open(_ address: sockaddr_un?, with request: borrowing OutgoingFrame) throws(Fault) {
+        try patience.wait { deadline throws(Fault) in try socket.connect(to: address, by: deadline) }
         try send(request)
         try receive { frame throws(Fault) in
             guard case .hello(let version) = frame else { throw .malformed }

@@ -14,15 +14,21 @@ struct AgentSocket: ~Copyable {
 
     deinit { close(number) }
 
-    /// Returns only if a process of root's listens at `path`.
-    func connect(to path: CText, by deadline: Deadline) throws(Fault) {
+    /// Nil unless `path` can name the agent's socket.
+    static func address(of path: CText) -> sockaddr_un? {
         var address = sockaddr_un()
         address.sun_family = sa_family_t(AF_UNIX)
         // Whoever runs `su` chooses the current folder, and so would choose what a relative path means.
         guard path.after("/") != nil, path.bytes.count < MemoryLayout.size(ofValue: address.sun_path) else {
-            throw .noAgent
+            return nil
         }
         withUnsafeMutableBytes(of: &address.sun_path) { $0.copyMemory(from: path.bytes) }
+        return address
+    }
+
+    /// Returns only if a process of root's listens at `address`.
+    func connect(to address: sockaddr_un?, by deadline: Deadline) throws(Fault) {
+        guard var address else { throw .noAgent }
         while mortise_connect(number, &address) != 0 {
             // The agent's queue is full. A Unix socket cannot be polled for room in it.
             guard Self.isWorthRetrying else { throw .noAgent }

@@ -3,6 +3,8 @@ enum IncomingFrame {
     case hello(version: UInt32)
     case notice(UnsafeRawBufferPointer)
     case prompt(UnsafeRawBufferPointer, isHidden: Bool)
+    /// The account's password is needed, which the login shares with the other modules.
+    case passwordPrompt
     case done(UnsafeRawBufferPointer)
     case failure(Refusal, message: UnsafeRawBufferPointer)
 
@@ -16,6 +18,7 @@ enum IncomingFrame {
             let (stage, isHidden) = (try reader.byte(), try reader.byte())
             guard stage == 0, isHidden <= 1 else { throw .malformed }
             self = .prompt(try reader.field(), isHidden: isHidden == 1)
+        case 25: self = .passwordPrompt
         case 22:
             // The result is nothing, or one secret.
             var result = Reader(rest: try reader.field())

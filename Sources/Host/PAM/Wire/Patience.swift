@@ -1,5 +1,5 @@
 /// How long one request may keep a login waiting. Time that the person takes to answer does not count.
-struct Patience {
+struct Patience: BitwiseCopyable {
     private static let usualSeconds = 10
     /// A notice may ask for a touch, which a security key awaits for 30 seconds.
     private static let secondsAfterNotice = 35

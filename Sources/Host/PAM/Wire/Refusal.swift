@@ -25,7 +25,8 @@ enum Refusal {
         case .reconnect: "the vault is stale or revoked, or a sign-in is due"
         case .unenrolled: "the user has no vault"
         case .unavailable: "the vault or a factor is unavailable"
-        case .refused: "no tied factor is present, following is paused, or the caller may not ask"
+        case .refused:
+            "no tied factor is present, the account is locked, following is paused, or the caller may not ask"
         case .other: "the request failed or was cancelled"
         }
     }

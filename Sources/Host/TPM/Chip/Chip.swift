@@ -120,12 +120,14 @@ final class Chip {
 }
 
 /// What `body` returns, or nil if a command fails for that reason.
-func unless<Result>(_ reason: ResponseCode.Reason, _ body: () throws -> Result) throws -> Result? {
-    do { return try body() } catch let code as ResponseCode where code.reason == reason { return nil }
+func unless<Result>(_ reasons: ResponseCode.Reason..., body: () throws -> Result) throws -> Result? {
+    do { return try body() } catch let code as ResponseCode where reasons.contains(where: { $0 == code.reason }) {
+        return nil
+    }
 }
 
 /// Runs commands that take the owner's authority, which is free unless someone has set a password.
 func asOwner<Result>(_ body: () throws -> Result) throws -> Result {
-    guard let result = try unless(.badAuth, body) else { throw Fault.ownerPassword }
+    guard let result = try unless(.badAuth, body: body) else { throw Fault.ownerPassword }
     return result
 }

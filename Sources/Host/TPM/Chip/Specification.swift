@@ -95,6 +95,7 @@ struct ResponseCode: Error, Equatable {
         case attributes = 0x082
         case hierarchy = 0x085
         case handle = 0x08b
+        case reservedBits = 0x0a1
         case badAuth = 0x0a2
         case initialize = 0x100
         case failure = 0x101

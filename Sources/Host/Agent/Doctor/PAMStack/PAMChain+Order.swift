@@ -72,6 +72,7 @@ extension PAMChain {
                     : "Move it to where a login that has succeeded passes, and make no line above it `sufficient`.")
         }
         switch role {
+        case .login where line.isSecondFactor: return secondFactorFault(at: index)
         case .login: return loginFault(at: index)
         case .follow: return followFault(at: index)
         case .session: return keyringFault(at: index)
@@ -101,8 +102,28 @@ extension PAMChain {
             mend: "Move it below the check.")
     }
 
+    private func secondFactorFault(at index: Int) -> Finding? {
+        let line = lines[index]
+        for taker in indices(where: { $0.takesPassword && $0.role == nil }) where taker < index {
+            guard admits(in: steps(afterSuccessAt: taker, stoppingAt: \.isSecondFactor)) else { continue }
+            return line.finding(
+                "A right password at \(lines[taker].mention) gets in without the second factor.",
+                mend: "Move the line above that module, or to where a right password leads.")
+        }
+        // A line that signs in has a way back of its own.
+        guard !line.options.contains("recovery"), !line.options.contains("sign_in") else { return nil }
+        return line.finding(
+            "The login line is a second factor, so a tied user who loses theirs needs root to get back in.",
+            mend: "Add the option `recovery`, and the recovery key can stand in.", as: .note)
+    }
+
     private func followFault(at index: Int) -> Finding? {
         let (line, takers) = (lines[index], indices(where: \.takesPassword))
+        if line.takesPassword, let reader = lines[index...].first(where: { $0.module == "pam_fprintd.so" }) {
+            return line.finding(
+                "The follow line asks for the password above \(reader.mention), which then still waits for a finger.",
+                mend: "Move that module's line to the top, and make it and the login line `sufficient`.", as: .note)
+        }
         guard !line.takesPassword, let last = takers.last else { return nil }
         guard let above = takers.last(where: { $0 < index }) else {
             return line.finding(
@@ -126,8 +147,12 @@ extension PAMChain {
 
     private func passwordFault(at index: Int) -> Finding? {
         let setters = indices(where: \.takesPassword)
-        guard let last = setters.last, !setters.contains(where: { steps(afterSuccessAt: $0).reaches(index) }) else {
-            return nil
+        let passing = setters.filter { !steps(afterSuccessAt: $0).reaches(index) }
+        guard let last = passing.last else { return nil }
+        guard passing == setters else {
+            return lines[index].finding(
+                "\(lines[last].mention) ends the stack, so the vaults of its users keep their passwords after `passwd`.",
+                mend: "Give that line the control `[success=1 default=ignore]`, if pam_deny.so is the next.", as: .note)
         }
         return lines[index].finding(
             "The password line is not reached once \(lines[last].mention) has changed the password.",

@@ -4,6 +4,7 @@ struct PAMControl {
     enum Result: String {
         case success, ignore
         case failure = "auth_err"
+        case unavailable = "authinfo_unavail"
         case missingModule = "module_unknown"
     }
 

@@ -10,7 +10,8 @@ extension PAMLine {
     /// The module's own list is in its `Options`, which the agent cannot import. One that ends in "=" takes a value.
     private static let commonOptions = ["socket=", "timeout=", "debug"]
     private static let ownOptions: [Role: [String]] = [
-        .login: ["login", "with=", "allow_remote", "sign_in"], .follow: ["take_password"], .session: ["keyring"],
+        .login: ["login", "with=", "allow_remote", "skip_remote", "recovery", "sign_in"], .follow: ["take_password"],
+        .session: ["keyring"],
     ]
 
     /// Whether it names Mortise's module, or was meant to.
@@ -57,16 +58,25 @@ extension PAMLine {
 
     private func controlFault(as role: Role) -> Finding? {
         let written = controlWord.contains("=") ? "`[\(controlWord)]`" : "`\(controlWord)`"
-        let mend = "Make it `\(role == .login ? "sufficient" : role == .account ? "required" : "optional")`."
+        let mends: [Role: String] = [
+            .login: "Make it `sufficient` for a tap to log in, or `required` for a second factor.",
+            .account: "Make it `required`.",
+        ]
+        let mend = mends[role] ?? "Make it `optional`."
         func fault(_ effect: String) -> Finding {
             finding("The \(role.rawValue) line is \(written), \(effect).", mend: mend)
         }
         guard let control else { return fault("which PAM cannot read, so it refuses every login to this service") }
-        let failures = [control[.failure], control[.ignore], control[.missingModule]]
+        let failures = [control[.failure], control[.unavailable], control[.ignore], control[.missingModule]]
         switch role {
         case .account:
             return nil
+        case .login where isSecondFactor:
+            if !control[.failure].fails { return fault("so a wrong PIN gets past it") }
+            if control[.success].fails { return fault("so a tap is a denial") }
+            return control[.ignore] == .ignore ? nil : fault("so it also decides for users who have no tie")
         case .login:
+            if control[.failure].fails { return fault("so a wrong PIN keeps a user out, but an absent key does not") }
             if failures.contains(where: { $0.fails || $0 == .ok || $0 == .done }) {
                 return fault("so a wrong PIN or a fault in Mortise keeps out someone who knows the password")
             }
@@ -97,6 +107,8 @@ extension PAMLine {
             return fault("is unknown, so the module skips it", meant.map { "Write `\($0)`." } ?? "Take it out.")
         }
         switch name {
+        case "skip_remote" where options.contains("allow_remote"):
+            return fault("overrules `allow_remote` for remote sessions", "Take one of them out.")
         case "socket=" where !value.hasPrefix("/"):
             return fault("is no absolute path", "Write the whole path, or take it out.")
         case "timeout=" where !(value.allSatisfy(\.isNumber) && 1...86_400 ~= Int(value) ?? 0):

@@ -62,6 +62,9 @@ struct PAMLine {
         }
     }
 
+    /// Whether it is a login line whose failure denies the login, as with `required`.
+    var isSecondFactor: Bool { role == .login && control?[.unavailable].fails == true }
+
     /// Whether it asks for the account's password, and leaves it for the modules below.
     var takesPassword: Bool {
         if role == .follow { return options.contains("take_password") }

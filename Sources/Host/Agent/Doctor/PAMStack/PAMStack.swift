@@ -2,35 +2,47 @@ import MortiseCore
 import MortiseWire
 
 /// Reads the machine's PAM files, and finds what is wrong with Mortise's lines in them. It runs no module.
-enum PAMStack {
+struct PAMStack {
     /// More would not be read, and might not fit the answer.
     private static let mostFindings = 40
     /// These never change the lock state.
     private static let elevations = ["sudo", "sudo-i", "polkit-1"]
 
-    /// Nothing if no file names the module. A service that `folder` lacks is sought in `vendorFolder`.
-    static func findings(in folder: String, vendorFolder: String = "/usr/lib/pam.d") -> [Finding] {
-        let files = PAMFiles(folders: [folder, vendorFolder])
+    private let folder: String
+    private let files: PAMFiles
+
+    /// A service that `folder` lacks is sought in `vendorFolder`.
+    init(in folder: String, vendorFolder: String = "/usr/lib/pam.d") {
+        self.folder = folder
+        files = PAMFiles(folders: [folder, vendorFolder])
+    }
+
+    /// The first login line that a tied user cannot log in without.
+    var secondFactorLine: PAMLine? { files.everyLine.first(where: \.isSecondFactor) }
+
+    /// Nothing if no file names the module.
+    func findings() -> [Finding] {
         let own = files.everyLine.filter(\.concernsMortise)
         guard !own.isEmpty else { return [] }
 
         var findings = own.flatMap { $0.faults() }
-        for (name, path) in wholeServices(in: files) {
+        for (name, path) in wholeServices {
             for group in PAMLine.Group.allCases { findings += PAMChain(group, at: path, in: files).orderFaults() }
-            findings += [missingSessionLine(of: name, at: path, in: files)].compactMap { $0 }
+            findings += [missingSessionLine(of: name, at: path)].compactMap { $0 }
         }
-        findings += [missingPasswordLine(in: files)].compactMap { $0 }
+        findings += [missingPasswordLine()].compactMap { $0 }
 
         // A line in a shared file is met once for each service.
         var seen: Set<String> = []
         findings = findings.filter { seen.insert($0.message).inserted }
         let (problems, notes) = (findings.filter { $0.level == .problem }, findings.filter { $0.level != .problem })
-        let sound = Finding(.ok, "Mortise's lines in \(folder) are in a right order.")
-        return Array(((problems.isEmpty ? [sound] : problems) + notes).prefix(mostFindings))
+        let mode = secondFactorLine.map { _ in " For a tied user, the login line is a second factor." } ?? ""
+        let sound = Finding(.ok, "Mortise's lines in \(folder) are in a right order.\(mode)")
+        return Array(((problems.isEmpty ? [sound] : problems) + notes).prefix(Self.mostFindings))
     }
 
     /// Leaves out files such as common-auth, which are only ever part of a service.
-    private static func wholeServices(in files: PAMFiles) -> [(key: String, value: String)] {
+    private var wholeServices: [(key: String, value: String)] {
         let included = Set(files.everyLine.compactMap(files.path(includedBy:)))
         return files.services.sorted { $0.key < $1.key }.filter { name, path in
             !included.contains(path)
@@ -38,10 +50,11 @@ enum PAMStack {
         }
     }
 
-    private static func missingSessionLine(of service: String, at path: String, in files: PAMFiles) -> Finding? {
+    private func missingSessionLine(of service: String, at path: String) -> Finding? {
         let session = PAMChain(.session, at: path, in: files)
         // A screen locker opens no session, and one that is not interactive holds no vault open.
-        guard !session.lines.isEmpty, !session.lines.contains(where: \.concernsMortise), !elevations.contains(service),
+        guard !session.lines.isEmpty, !session.lines.contains(where: \.concernsMortise),
+            !Self.elevations.contains(service),
             !session.inclusions.contains(where: { $0.target.hasSuffix("-noninteractive") }),
             let unlocking = PAMChain(.auth, at: path, in: files).lines.first(where: { $0.role != nil })
         else { return nil }
@@ -50,7 +63,7 @@ enum PAMStack {
             mend: "Add `session optional \(PAMLine.ownModule)` to that file.", as: .note)
     }
 
-    private static func missingPasswordLine(in files: PAMFiles) -> Finding? {
+    private func missingPasswordLine() -> Finding? {
         guard let follow = files.everyLine.first(where: { $0.role == .follow }),
             let path = files.services["passwd"] ?? files.services["other"],
             !PAMChain(.password, at: path, in: files).lines.contains(where: \.concernsMortise)

@@ -1,0 +1,53 @@
+import Glibc
+import MortiseCore
+import MortiseWire
+
+/// One `vaults assign`: gives the vault of an account that is gone to the account that it has become.
+struct VaultAssignment {
+    let agent: Agent
+    let heir: Account
+
+    /// The vault's own folder moves last, so after a crash the same command finishes the job.
+    func run(vault name: String) throws {
+        let former = try formerOwner(called: name)
+        let (source, target) = (agent.tenant(of: former), agent.tenant(of: heir))
+        guard !Vault.exists(at: target.folder), !Vault.isRevoked(at: target.folder) else {
+            throw MortiseError(
+                .failed, "\(heir.name.quoted) has a vault already, or a revoked one's tombstone.",
+                remedy: .advice("If that can go, run `mortise destroy --user \(heir.slot)` first."))
+        }
+        for account in [former, heir] { try agent.tieRecords.remove(account) }
+        // Ties name the former account, and so could not vouch for this one anyway.
+        _ = try? source.vault().tieEnrollments(to: nil)
+
+        try source.whileClosed {
+            try target.whileClosed {
+                try Files.makeFolder(target.deviceFolder)
+                for file in (try? Files.names(in: source.deviceFolder)) ?? [] {
+                    try Files.rename("\(source.deviceFolder)/\(file)", to: "\(target.deviceFolder)/\(file)")
+                }
+                // What is left of a destroyed vault is at most an empty folder, which this replaces.
+                try Files.rename(source.folder, to: target.folder)
+            }
+        }
+        rmdir(source.deviceFolder)
+        source.log.move(to: target.log)
+        if Vault.isManaged(at: target.folder), (try? target.vault()) != nil { target.minder.expectVault() }
+    }
+
+    private func formerOwner(called name: String) throws -> Account {
+        let kept = Roster(layout: agent.settings.layout).keepers.filter { $0.slot == name || $0.name == name }
+        let orphans = try kept.filter { try !$0.exists }
+        guard let owner = orphans.first, orphans.count == 1 else {
+            guard kept.isEmpty || !orphans.isEmpty else {
+                throw MortiseError(
+                    .refused, "The account that \(name.quoted) belongs to still exists.",
+                    remedy: .advice("Only the vault of a renamed, renumbered or deleted account can be assigned."))
+            }
+            throw MortiseError(
+                .badInput, "\(name.quoted) names no vault, or several.",
+                remedy: .advice("Give a name from the first column of `mortise vaults`."))
+        }
+        return owner
+    }
+}

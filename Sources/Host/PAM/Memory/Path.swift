@@ -1,0 +1,56 @@
+import CPAM
+
+/// A file's path, put together piece by piece.
+struct Path: ~Copyable {
+    private let buffer: WipedBuffer
+    private var count = 0
+
+    static func starting(with start: UnsafeRawBufferPointer) throws(Fault) -> Path {
+        var path = Path(in: try WipedBuffer(count: Int(PATH_MAX)))
+        try path.append(start)
+        return path
+    }
+
+    static func starting(with start: CText) throws(Fault) -> Path { try starting(with: start.bytes) }
+
+    private init(in buffer: consuming WipedBuffer) { self.buffer = buffer }
+
+    mutating func append(_ text: CText) throws(Fault) { try append(text.bytes) }
+
+    mutating func append(_ bytes: UnsafeRawBufferPointer) throws(Fault) { for byte in bytes { try append(byte: byte) } }
+
+    mutating func append(number: UInt32) throws(Fault) {
+        if number >= 10 { try append(number: number / 10) }
+        try append(byte: UInt8(ascii: "0") + UInt8(number % 10))
+    }
+
+    mutating func append(byte: UInt8) throws(Fault) {
+        guard count + 1 < buffer.count else { throw .tooLong }
+        try buffer.withBytes { $0[count] = byte }
+        count += 1
+    }
+
+    /// Whether there is such a file. Nil if this process cannot tell.
+    var exists: Bool? {
+        // Not `access`, which would ask as the user who ran `su`.
+        let status = try? withText { faccessat(AT_FDCWD, $0.start, F_OK, AT_EACCESS) == 0 ? 0 : mortise_errno() }
+        return status == 0 ? true : status == ENOENT || status == ENOTDIR || status == ENAMETOOLONG ? false : nil
+    }
+
+    /// Lends the start of the file as text, with a line feed first and in place of each NUL. Nil if it cannot be read.
+    func read<Value>(_ use: (CText) -> Value) throws(Fault) -> Value? {
+        let file = try withText { mortise_open_to_read($0.start) }
+        guard file >= 0 else { return nil }
+        defer { close(file) }
+        return try WipedBuffer(count: Limits.statusFileBytes).withBytes { contents in
+            guard let start = contents.baseAddress else { return nil }
+            let length = max(0, CPAM.read(file, start + 1, contents.count - 2))
+            for index in 0...length where contents[index] == 0 { contents[index] = UInt8(ascii: "\n") }
+            return use(CText(start.assumingMemoryBound(to: CChar.self)))
+        }
+    }
+
+    private func withText(_ use: (CText) -> Int32) throws(Fault) -> Int32 {
+        try buffer.withBytes { $0.baseAddress.map { use(CText($0.assumingMemoryBound(to: CChar.self))) } ?? -1 }
+    }
+}
