@@ -60,7 +60,7 @@ PAM_HEADERS := Sources/CLibraries/CPAM
 SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
 	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
 
-.PHONY: deb test-package test-vm test-debian13 fuzz api test-tools test-build
+.PHONY: deb test-package test-vm test-debian13 fuzz api test-tools test-build unpack-login-packages
 .PHONY: build tour test test-faults test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
 
 build:
@@ -92,8 +92,11 @@ test: build test-build $(TOOLS)/ready
 
 test-tools:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES) $(TEST_PACKAGES) $(if $(ON_UBUNTU),,chromium)
-	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring libpam-sss libpam-krb5 systemd-homed
+	@$(MAKE) --no-print-directory unpack-login-packages
 	@packaging/unpack-servers .build/unpacked
+
+unpack-login-packages:
+	@packaging/unpack-packages .build/unpacked openssh-server libpam-gnome-keyring libpam-sss libpam-krb5 systemd-homed
 
 test-build: test-tools
 	swift build --build-tests $(IN_SCRATCH) $(if $(CI),$(STRICT))

@@ -13,14 +13,12 @@ from debian_root import SOURCE, fresh_root, output
 
 RELEASE = SOURCE / ".build/release"
 HOSTS = ["libpam0g", "util-linux", "login", "passwd", "sudo", "sudo-rs", "libfido2-1", "gnome-keyring"]
-# The tests take these from .build/unpacked. RIGS has their libraries.
-UNPACKED = ["openssh-server", "libpam-gnome-keyring"]
 CARDS = ["systemd", "libpam-systemd", "dbus", "polkitd", "pcscd", "opensc", "python3-pykcs11", "vsmartcard-vpcd"]
 LIBRARIES = """libxxhash0 libsodium23 libsqlite3-0 libcjose0 libjansson4 libpq5 libmicrohttpd12t64 libcurl4t64
     libtss2-esys-3.0.2-0t64 libtss2-tctildr0t64 libxcb1 publicsuffix""".split()
 RIGS = """python3-pytest python3-pytest-xdist python3-pexpect python3-cbor2 python3-cryptography python3-nacl
     python3-yaml python3-jsonschema python3-jwt python3-dbusmock openssh-client libwrap0 libwtmpdb0 procps iproute2
-    libsecret-tools libfaketime openssl make gcc libc6-dev libpam0g-dev valgrind strace swtpm""".split()
+    libsecret-tools libfaketime openssl make gcc libc6-dev libpam0g-dev valgrind strace swtpm tpm2-tools""".split()
 # Debian 13 has this library only under a newer name, for which the programs would have to be built there.
 CARRIED = "libutf8proc.so."
 
@@ -43,7 +41,7 @@ def debian13(folder: Path, sort: type[Container] = Container) -> Iterator[Contai
 
 def main(arguments: list[str]) -> None:
     with tempfile.TemporaryDirectory(prefix="mortise-") as folder, debian13(Path(folder)) as debian:
-        debian.run(f"cd /src; apt-get update -qq; packaging/unpack-packages .build/unpacked {shlex.join(UNPACKED)}")
+        debian.run("apt-get update -qq; make --silent -C /src unpack-login-packages")
         debian.run(f"dpkg-query --show {shlex.join(HOSTS)}; /src/.build/unpacked/usr/sbin/sshd -V")
         # With CI set, a test that lacks something fails instead of being skipped.
         debian.run(f"cd /src; CI=true python3 -m pytest {shlex.join(arguments)}")

@@ -7,7 +7,7 @@ import shlex
 import pytest
 from container import BootedContainer
 from debian13 import debian13
-from person import PASSWORD
+from person import PASSWORD, PATIENCE
 from piv_card import PIN, PORT
 
 UIDS = {"alice": 1000, "bob": 1001}
@@ -17,6 +17,15 @@ AGENTS_GROUP = "/sys/fs/cgroup/system.slice/mortised.service"
 UNLOCK = f"mortise lock; echo {PIN} | mortise unlock --with pkcs11 --secret-file - --json"
 # It needs both of pcscd's actions: one to list the readers, and one to connect to the card.
 READ_CARD = "opensc-tool --atr"
+# `login` wants a terminal that was made inside the container.
+LOG_IN = f"""
+import pexpect, sys
+login = pexpect.spawn("login alice", encoding="utf-8", logfile=sys.stdout, timeout={PATIENCE})
+for shown, typed in [('PIN for "Card": ', "{PIN}"), ("alice@", "mortise status --json"), ('"unlocked"', "exit")]:
+    assert login.expect_exact([shown, "Password: ", '"locked"']) == 0
+    login.sendline(typed)
+login.expect(pexpect.EOF)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -95,11 +104,12 @@ def test_a_session_with_no_seat_is_not_enough_though_logind_calls_it_active(debi
 
 
 def test_a_tied_user_logs_in_with_the_card_before_there_is_any_session(debian):
-    log_in = f"echo {PIN} | su alice --command 'echo in as $USER'"
     debian.run("pam-auth-update --enable mortise; mortise login enable alice")
     try:
         assert unlocks(debian)
-        assert "in as alice" in debian.run_as("nobody", log_in)
+        debian.run_as("alice", "mortise lock")
+        assert debian.run("loginctl list-sessions --no-legend | grep -w user || true") == ""
+        debian.run(f"python3 -c {shlex.quote(LOG_IN)}")
     finally:
         debian.run("pam-auth-update --disable mortise")
     debian.run("mortise login disable alice")
@@ -134,10 +144,10 @@ def test_the_rule_grants_no_other_action_and_takes_nothing_from_a_session(debian
 
 
 def test_without_the_rule_the_plugin_is_refused(debian):
-    debian.run(f"mortise login enable alice; mv {RULE} /root/rule; systemctl restart polkit")
+    debian.run(f"mortise login enable alice; mv {RULE} /root/rule; systemctl reload polkit")
     try:
         with session(debian, "alice"):
             assert not unlocks(debian)
     finally:
-        debian.run(f"mv /root/rule {RULE}; systemctl restart polkit")
+        debian.run(f"mv /root/rule {RULE}; systemctl reload polkit")
     assert unlocks(debian)
