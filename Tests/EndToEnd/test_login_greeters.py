@@ -126,3 +126,11 @@ def test_rule_34_a_wrong_password_is_not_tried_whatever_the_host_tells_pam_end(m
 def test_rule_34_a_server_that_wanted_a_second_method_unlocks_nothing_as_it_ends(machine):
     assert type_at(machine, PASSWORD, tty="ssh")[-1] == SUCCESS
     assert machine.alice.state == "locked"
+
+
+def test_sddm_is_sent_no_message_since_it_would_answer_no_prompt_after_one(machine, plug_key):
+    key = plug_key("--touch-timeout", "0.2")
+    machine.alice.add("fido2")
+    machine.tie()
+    key.control("touch off")
+    assert type_at(machine, PASSWORD, "sddm") == ["Password: ", SUCCESS]

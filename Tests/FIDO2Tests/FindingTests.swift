@@ -88,16 +88,16 @@ import Testing
     @Test func theStateHasItsDocumentedLayoutAndAnyOtherIsBroken() throws {
         let key = try SoftKey()
         let state = try key.enroll().state
-        #expect(state[0...1] == [1, 0] && state[98...99] == [0, 64])
+        #expect(state[0...1] == [2, 0] && state[98...99] == [0, 64])
         let mark = Array(key.address.utf8)
-        #expect(Array(state[164...]) == [0] + Array("Mortise SoftKey.".utf8) + [UInt8(mark.count)] + mark)
+        #expect(Array(state[164...]) == [2] + Array("Mortise SoftKey.".utf8) + [UInt8(mark.count)] + mark)
 
         func changing(_ index: Int, to byte: UInt8) -> [UInt8] { state[..<index] + [byte] + state[(index + 1)...] }
         let (head, overlong) = (Array(state[..<98]), [UInt8](repeating: 1, count: 1024))
         var damaged = state.indices.map { Array(state[..<$0]) }
         damaged += [state + [0], head + [0, 0], head + [4, 0] + overlong]
         damaged += [
-            changing(0, to: 2), changing(0, to: 0), changing(164, to: 2), changing(1, to: 2),
+            changing(0, to: 3), changing(0, to: 1), changing(0, to: 0), changing(164, to: 16), changing(1, to: 2),
             changing(40, to: ~state[40]), changing(98, to: 255),
         ]
         for bad in damaged {

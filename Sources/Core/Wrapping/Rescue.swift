@@ -22,8 +22,9 @@ struct Rescue: Sendable {
             throw ByteReader.malformed
         }
         (generation, self.recovery, self.payload) = (header.generation, recovery, payload)
-        // This copy is not sealed, so it goes without the person's words.
+        // This copy is not sealed, and goes into backups, so it has neither the person's words nor their account.
         self.recovery.label = ""
+        self.recovery.tie = nil
     }
 
     init(_ bytes: [UInt8]) throws {

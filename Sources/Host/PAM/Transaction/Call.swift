@@ -11,8 +11,10 @@ struct Call {
     ) {
         guard let handle else { return nil }
         transaction = Transaction(handle: handle)
-        // sudo always asks for silence, and would then seem to hang while a key waits for its touch.
-        conversation = Conversation(handle: handle, isSilent: flags & Int32(PAM_SILENT) != 0 && !transaction.isSudo)
+        // sudo always asks for silence, and would then seem to hang while a key waits for its touch. SDDM takes any
+        // message for the start of a password change or for a failure, and then answers no prompt.
+        let isSilent = flags & Int32(PAM_SILENT) != 0 && !transaction.isSudo || transaction.service == "sddm"
+        conversation = Conversation(handle: handle, isSilent: isSilent)
         let complaint: CText = "skipped an unknown or bad option: "
         options = Options(UnsafeBufferPointer(start: words, count: words == nil ? 0 : max(Int(count), 0))) {
             mortise_log(handle, LOG_ERR, complaint.start, $0.start)
