@@ -120,7 +120,9 @@ WITH_PIN_KEY = each(where=lambda entry: "pin-key" in entry["ways"])
 
 
 @WITH_PIN_KEY
-def test_an_older_enrolment_is_measured_at_its_next_use_and_then_satisfies_no_demand_for_verification(unmeasured, sample):
+def test_an_older_enrolment_is_measured_at_its_next_use_and_then_satisfies_no_demand_for_verification(
+    unmeasured, sample
+):
     vault, unlock = unmeasured, ["unlock", "--with", "pin-key"]
     set_policy(vault, **VERIFIED)
     rotations = vault.run("log").stdout.count(b"rotated")

@@ -7,7 +7,7 @@ import shlex
 import pytest
 from container import BootedContainer
 from debian13 import debian13
-from person import PASSWORD, PATIENCE
+from person import PASSWORD
 from piv_card import PIN, PORT
 
 UIDS = {"alice": 1000, "bob": 1001}
@@ -17,11 +17,11 @@ AGENTS_GROUP = "/sys/fs/cgroup/system.slice/mortised.service"
 UNLOCK = f"mortise lock; echo {PIN} | mortise unlock --with pkcs11 --secret-file - --json"
 # It needs both of pcscd's actions: one to list the readers, and one to connect to the card.
 READ_CARD = "opensc-tool --atr"
-# `login` wants a terminal that was made inside the container.
+# `login` wants a terminal that was made inside the container. It closes that for a moment, so setsid holds it open.
 LOG_IN = f"""
 import pexpect, sys
-login = pexpect.spawn("login alice", encoding="utf-8", logfile=sys.stdout, timeout={PATIENCE})
-for shown, typed in [('PIN for "Card": ', "{PIN}"), ("alice@", "mortise status --json"), ('"unlocked"', "exit")]:
+login = pexpect.spawn("setsid --ctty --wait login alice", encoding="utf-8", logfile=sys.stdout, timeout=60)
+for shown, typed in [('PIN for "Card": ', "{PIN}"), ("$ ", "mortise status --json"), ('"unlocked"', "exit")]:
     assert login.expect_exact([shown, "Password: ", '"locked"']) == 0
     login.sendline(typed)
 login.expect(pexpect.EOF)
