@@ -137,7 +137,7 @@ def join_enrolment(fields: Structure, counters: Structure) -> Enrolment:
         fields.optional("device tries", Fields.u32)
         enrolment.loss = fields.optional("loss", Fields.text)
         enrolment.tie = fields.optional("tie", read_tie)
-        fields.optional("measured options", Fields.pairs)
+        fields.optional("measured options", lambda value: value.many(lambda: (value.text(), value.text())))
         enrolment.misses = counters.take("attempts", read_misses)
     return enrolment.checked()
 
