@@ -189,6 +189,7 @@ install:
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(RELEASE)/mortise $(RELEASE)/mortised $(RELEASE)/mortise-authority
 	install -D -m 755 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS:%=$(RELEASE)/%)
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
+	test ! -d "$(DESTDIR)/var/lib/mortise" || chmod go+x "$(DESTDIR)/var/lib/mortise"
 	install -D -m 644 -t "$(DESTDIR)$(PROFILEDIR)" packaging/pam-configs/*
 	install -D -m 644 -t "$(DESTDIR)$(POLKITDIR)" packaging/60-mortise.rules
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise" README.md CHANGELOG.md LICENSE

@@ -62,7 +62,8 @@ let package = Package(
             name: "MortiseAgent",
             dependencies: [
                 "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire",
-                "MortiseClipboard", "MortiseImport", "MortiseHTTP", "CBus", "CCrypt", "CSpawn", "CUTF8Proc", "CWipingAllocator",
+                "MortiseClipboard", "MortiseImport", "MortiseHTTP", "CBus", "CCrypt", "CSpawn", "CUTF8Proc",
+                "CWipingAllocator",
             ],
             path: "Sources/Host/Agent"),
         .executableTarget(

@@ -89,7 +89,7 @@ SOUND = {
     ],
     "a jump that is counted right": ["auth [success=2 default=ignore] pam_mortise.so login", COMMON, FOLLOW],
     "for one group only": ["auth [success=ignore default=1] pam_succeed_if.so user ingroup bob", LOGIN, COMMON],
-    "continued": ["auth \\", "  # a remark", "", "  sufficient pam_mortise.so \\  ", " login", COMMON],
+    "continued": ["auth \\", "  sufficient pam_mortise.so \\  ", " login", COMMON],
     "odd spelling": ["-AUTH\t[ success = done  default = ignore ]pam_mortise.so login # wiht", COMMON],
     "commented out": ["# auth required pam_mortise.so", LOGIN, COMMON + " # \r"],
     "below the checks": ["auth requisite pam_nologin.so", LOGIN, COMMON],
@@ -108,6 +108,8 @@ def test_a_sound_stack_has_no_finding_and_works(debian, name):
 # The stack, the line at fault, words of the finding, and words of its mend.
 FAULTY = {
     "follow too early": ([FOLLOW, COMMON], 1, "above pam_unix.so (/etc/pam.d/common-auth:", "below"),
+    "a gap in a continued line": (["auth \\", "  # a remark", "sufficient pam_mortise.so login", COMMON], 1, "1.7", "one"),
+    "a sign-in as the second factor": ([SECOND + " sign_in", COMMON], 1, "the same password", "below"),
     "follow sufficient": ([COMMON, "auth sufficient pam_mortise.so"], 2, "`sufficient`", "`optional`"),
     "follow required": ([COMMON, "auth required pam_mortise.so"], 2, "keep people out", "`optional`"),
     "follow cut off": (["auth sufficient pam_unix.so", FOLLOW, DENY], 2, "right password never", "take_password"),

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import PASSWORD, PIN, wait_until
+from harness import PASSWORD, PIN
 from login_debian import debian_with_a_vault
 from login_machine import ACCOUNTS, VERDICT, User
 
@@ -25,6 +25,7 @@ def test_a_locked_account_is_offered_nothing_and_one_with_no_password_logs_in(de
     administer(debian, "passwd -l alice")
     assert debian.log_in(VERDICT, PIN).lines == ["authenticate: PAM_AUTHINFO_UNAVAIL"]
     assert not debian.log_in(VERDICT, PIN, uid=UID).is_in and debian.alice.state == "locked"
+    assert not debian.alice.factor("pin")["login"] and b"is locked, so no" in debian.alice.run("doctor").stdout
     for command in [
         "passwd -u alice",
         "passwd -d alice",
@@ -45,7 +46,17 @@ def test_rule_32_a_tie_ends_with_its_account(debian, agent):
         debian.start_agent()
     assert debian.log_in(VERDICT, PIN).lines == ["authenticate: PAM_IGNORE"]
     assert debian.alice.state == "locked"
-    wait_until(lambda: not debian.alice.factor("pin")["login"])
+    assert not debian.alice.factor("pin")["login"]
+    assert b"an earlier account" in debian.alice.run("doctor").stdout
+    assert b"an earlier account" in debian.root.run("login", "enable", "alice").stderr
+    assert b"an earlier account" not in debian.alice.run("doctor").stdout
+
+
+def test_rule_32_a_tie_outlasts_a_copy_of_the_machine_that_keeps_no_times(debian):
+    debian._write("etc/passwd-", ["root:x:0:0::/root:/bin/sh"], )
+    debian.stop_agent()
+    debian.start_agent()
+    assert debian.log_in(VERDICT, PIN).is_in
 
 
 def test_rule_32_a_tie_outlasts_other_changes_to_the_accounts(debian):
@@ -77,6 +88,19 @@ def test_a_tie_that_has_no_record_yet_gets_one_when_the_agent_first_starts(debia
     debian.start_agent()
     assert debian.log_in(VERDICT, PIN).is_in
     # After that, a record that root removes by hand stays removed.
+    debian.stop_agent()
+    (debian.home.path / f"ties/{UID}-alice").unlink()
+    debian.start_agent()
+    assert debian.log_in(VERDICT, PIN).result == "PAM_IGNORE" and not debian.alice.factor("pin")["login"]
+
+
+def test_a_vault_that_cannot_be_opened_brings_back_nobody_elses_tie(debian):
+    debian.bob.init()
+    debian.stop_agent()
+    shutil.rmtree(debian.home.path / "ties")
+    shutil.rmtree(debian.home.path / f"device/{ACCOUNTS['bob']}-bob")
+    debian.start_agent()
+    assert debian.log_in(VERDICT, PIN).is_in
     debian.stop_agent()
     (debian.home.path / f"ties/{UID}-alice").unlink()
     debian.start_agent()

@@ -69,6 +69,23 @@ def test_skip_remote_holds_inside_an_ssh_session_and_cannot_be_claimed(debian, k
     (debian.folder / "home/alice/sshd").symlink_to(shutil.which("sh"))
     for pretence in [["env", "SSH_CONNECTION=192.0.2.7 1 192.0.2.8 22", "sh"], ["/home/alice/sshd"]]:
         assert debian.run(*pretence, "-c", "sudo -S true; exit", user="alice", input=PASSWORD + "\n").returncode == 1
+    # sudo asks nothing to run a command as its caller, and stays that command's parent, as root.
+    (debian.folder / "home/alice/sshd").unlink()
+    (debian.folder / "home/alice/sshd").symlink_to("/usr/bin/sudo")
+    as_herself = ["/home/alice/sshd", "-u", "alice"]
+    assert debian.run(*as_herself, "true", user="alice").returncode == 0
+    assert debian.run(*as_herself, "sudo", "-S", "true", user="alice", input=PASSWORD + "\n").returncode == 1
+
+
+def test_rule_33_a_directory_accounts_piped_password_goes_to_no_key(debian, plug_key):
+    key = plug_key("--pin", "with letters")
+    debian.alice.add("fido2", "with letters")
+    debian.tie()
+    debian._write("etc/shadow", [])
+    attempts = key.stats()["pinAttempts"]
+    assert debian.log_in(VERDICT + " with=fido2", PASSWORD, uid=debian.alice.uid).result == "PAM_AUTH_ERR"
+    assert "PIN" in debian.run("su", "alice", "-c", "true", user="alice", input=PASSWORD + "\n").stdout
+    assert key.stats()["pinAttempts"] == attempts
 
 
 def test_rule_33_what_has_left_its_parents_is_remote_if_logind_says_so(machine):

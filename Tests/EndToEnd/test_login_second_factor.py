@@ -4,10 +4,12 @@ import signal
 
 import pytest
 from harness import PASSWORD, PIN
+from login_debian import COMMON, debian_with_a_vault
 from login_machine import ACCOUNTS, FOLLOW, UNIX, VERDICT
 
 SECOND = "auth required MORTISE login"
 TOUCH, SUCCESS = "Touch your security key.", "authenticate: PAM_SUCCESS"
+ABSENT = "No factor that is tied to this account is present."
 UNAVAILABLE = "PAM_AUTHINFO_UNAVAIL"
 STACKS = {
     "below": [UNIX, SECOND, FOLLOW],
@@ -65,6 +67,13 @@ def test_rule_32_neither_the_password_nor_the_key_is_enough(machine, key, stack)
     assert machine.log_in(STACKS[stack], PASSWORD, steps=CONFIRMED).is_in and machine.alice.state == "unlocked"
 
 
+def test_a_denial_after_the_right_password_says_why(machine, key):
+    key.control("unplug")
+    assert ABSENT in machine.log_in(STACKS["below"], PASSWORD).lines[1]
+    machine.stop_agent()
+    assert "agent does not answer" in machine.log_in(STACKS["below"], PASSWORD).lines[1]
+
+
 def test_rule_32_with_no_agent_a_tied_user_is_denied_and_no_other_is_affected(machine, key):
     def results():
         return [
@@ -116,7 +125,7 @@ def test_the_tied_recovery_key_is_the_way_back_in(machine, plug_key):
     assert not machine.log_in([UNIX, SECOND], PASSWORD, recovery_key).is_in
     assert not machine.log_in(stack, PASSWORD, PASSWORD).is_in
     assert not machine.log_in(stack, "a guess", recovery_key).is_in
-    assert machine.log_in(stack, PASSWORD, recovery_key).lines == ["Password: ", "Recovery key: ", SUCCESS]
+    assert machine.log_in(stack, PASSWORD, recovery_key).lines == ["Password: ", ABSENT, "Recovery key: ", SUCCESS]
     assert machine.log_in(stack, PASSWORD, recovery_key, uid=alice.uid).is_in
 
     replacement = alice.run("factor", "add", "recovery", secret=PASSWORD).stdout.decode().strip()
@@ -132,3 +141,18 @@ def test_the_password_of_a_directory_account_goes_to_no_pin(machine):
     assert not machine.log_in(stack, "20481024", "20481024").is_in
     assert machine.alice.factor("pin")["triesLeft"] == 10
     assert machine.log_in(stack, "20481024", PIN).is_in
+
+
+def test_losing_the_last_tied_factor_needs_a_yes_at_a_terminal(home):
+    with debian_with_a_vault(home, pin=True) as debian:
+        debian.configure(auth=[*COMMON["auth"][1:], SECOND])
+        for command in ["factor remove pin", "factor add pin", "recover --drop-factors"]:
+            terminal = debian.terminal(f"{debian.folder}/mortise {command}", user="alice")
+            terminal.expect("Open a root shell first.*Type yes to go on: ")
+            terminal.sendline("no")
+            assert terminal.finish()[0] != 0 and debian.alice.factor("pin")["login"]
+        assert b"root shell" in debian.alice.run("destroy", status=2).stderr
+        terminal = debian.terminal(f"{debian.folder}/mortise factor remove pin", user="alice")
+        terminal.expect("go on: ")
+        terminal.sendline("yes")
+        assert terminal.answer("assword: ", PASSWORD).finish()[0] == 0

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from authority_rig import DAY
 from harness import CHEAP, PASSWORD, PATIENCE, PIN, wait_until
-from login_machine import ACCOUNTS, FOLLOWING, PASSCODE, SIGN_IN, VERDICT
+from login_machine import ACCOUNTS, FOLLOWING, PASSCODE, SIGN_IN, UNIX, VERDICT
 from managed_rig import URL, joining, peak_mebibytes
 
 WITH_PIN = {"unlockWith": ["password", "pin", "fido2"], "allowSoftwarePIN": True}
@@ -195,6 +195,16 @@ def test_with_sign_in_a_user_who_is_due_signs_in_at_the_login(overdue):
     assert fleet.account() == "PAM_SUCCESS"
     outcome = fleet.log_in(SIGN_IN, PIN)
     assert (outcome.result, len(prompts(outcome))) == ("PAM_SUCCESS", 1)
+
+
+def test_rule_32_a_sign_in_with_the_logins_password_is_no_second_factor(overdue):
+    fleet, credentials = overdue, overdue.authority.credentials("alice")
+    fleet.tie()
+    fleet.set_accounts(ACCOUNTS, password=credentials[0])
+    stack = [UNIX, "auth required MORTISE login sign_in"]
+    outcome = fleet.log_in(stack, credentials[0], *credentials, "")
+    assert not outcome.is_in and prompts(outcome)[-1] == "PIN: " and fleet.alice.state == "locked"
+    assert fleet.log_in(stack, credentials[0], PIN).is_in
 
 
 def test_rule_22_a_sign_in_vouches_only_for_an_account_that_root_has_tied(overdue):

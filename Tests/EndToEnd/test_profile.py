@@ -129,7 +129,7 @@ def test_the_second_profile_demands_a_tied_factor_after_the_password(debian, plu
     give_alice_mail(debian)
     debian.alice.add("fido2")
     debian.sh("pam-auth-update", "--enable", "mortise-second-factor")
-    assert lines(debian, "common-auth")[-2:] == ["required pam_mortise.so login recovery", "optional pam_mortise.so"]
+    assert lines(debian, "common-auth")[-2:] == ["requisite pam_mortise.so login recovery", "optional pam_mortise.so"]
     assert su(debian, PASSWORD).stdout == "letter" and "password alone logs you in" in doctor()[1]
 
     debian.tie()
@@ -140,8 +140,10 @@ def test_the_second_profile_demands_a_tied_factor_after_the_password(debian, plu
     key.control("unplug")
     assert "Recovery key" in su(debian, PASSWORD, status=1).stderr
     debian.alice.run("factor", "remove", "fido2", secret=PASSWORD)
+    assert len(doctor()) == 1 and su(debian, PASSWORD, debian.recovery_key).stdout.endswith("letter")
+    assert b"root shell" in debian.alice.run("factor", "add", "recovery", secret=PASSWORD).stderr
     assert "none of yours can log in" in doctor()[1]
-    assert su(debian, PASSWORD, debian.recovery_key).stdout.endswith("letter")
+    assert b"login disable" in debian.root.run("login", "enable", "alice").stderr
 
     debian.make("uninstall")
     assert shared_files(debian) == debian.stock

@@ -25,8 +25,10 @@ extension Vault {
                     let steps = try challenge.presentSteps(of: route)
                 else { continue }
                 if let failure, !failure.message.isEmpty {
-                    person.say("\(failure.message) Trying the vault's \(route.way) instead.")
+                    let name = route.way == recovery ? "recovery key" : "\(route.way)"
+                    person.say("\(failure.message) Trying the vault's \(name) instead.")
                 }
+                if failure == nil, route.way == recovery { person.say(Self.nonePresent.message) }
                 do {
                     try follow(route, by: challenge, for: planner.goal, taking: steps)
                     return try PendingUnlock(of: self, keysOf: lease)
@@ -37,9 +39,11 @@ extension Vault {
                     failure = error
                 }
             }
-            throw failure ?? MortiseError(.refused, "No factor that is tied to this account is present.")
+            throw failure ?? Self.nonePresent
         }
     }
+
+    private static let nonePresent = MortiseError(.refused, "No factor that is tied to this account is present.")
 
     /// Whether `route` is worth offering after `failure`. A typo calls for another try, and not for the recovery key.
     private static func mayFollow(_ failure: MortiseError, _ route: Route, in header: Header) -> Bool {

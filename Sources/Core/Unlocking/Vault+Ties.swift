@@ -30,6 +30,12 @@ extension Vault {
         return header.enrollments.contains { $0.kind == header.policy.recovery && $0.tie == account }
     }
 
+    /// The ID of the enrolment, and so of the tie, that a new one of `kind` would end.
+    package func enrollmentReplaced(byNew kind: Kind) throws -> String? {
+        let header = try verifiedHeader()
+        return try header.replaced(byNew: registry.require(kind), label: nil).map { status(of: $0, in: header).id }
+    }
+
     /// Whether root has tied a managed vault's account to this login.
     package func signInVouches(for account: Account) throws -> Bool { try membership().tie == account }
 

@@ -113,7 +113,7 @@ extension Fault {
         case .cannotVerify:
             (
                 .unsuitable, "This security key has no PIN or fingerprint, which uv=required needs.",
-                "Set a PIN with the key's own tool or `fido2-token -S`, or enrol it with uv=off."
+                "Set a PIN with the key's own tool or `fido2-token -S`, or enrol it with `--option uv=off`."
             )
         case .insistsOnVerifying:
             (
@@ -129,7 +129,7 @@ extension Fault {
             (
                 .unsuitable,
                 "This security key gives its secret without its PIN, so uv=required would protect nothing.",
-                "Use another key, or enrol this one with uv=off."
+                "Use another key, or enrol this one with `--option uv=off`."
             )
         case .anothersKey:
             (

@@ -122,6 +122,8 @@ package struct Request: Sendable {
         case verifyOnly = "verify-only"
         /// A login's host answers every prompt with one text.
         case blind
+        /// A login's answers may come from a script.
+        case piped
         /// A login may be by the recovery key.
         case recovery
         /// The only sign that a login was let in is the status that its host gave to `pam_end`.

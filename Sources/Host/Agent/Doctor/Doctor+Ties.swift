@@ -2,11 +2,30 @@ import MortiseCore
 import MortiseWire
 
 extension Doctor {
-    /// Whether a tied user could still log in where the login line is a second factor, today and without their key.
+    /// Whether the factors that are meant to log in do.
     func examineTie(under stack: PAMStack) -> [Finding] {
-        guard let account, let line = stack.secondFactorLine else { return [] }
+        guard let account else { return [] }
+        let status = try? tenant.vault().status()
         let enable = "`sudo mortise login enable \(account.name)`"
-        guard isTied else {
+        if let demand = SecondFactor(of: account, in: agent) { return examine(demand, of: account, status) }
+        if agent.tieRecords.has(.orphaned, account), status?.state != .unenrolled {
+            return [
+                Finding(
+                    .note, "This vault was made by an earlier account with the same name and UID.",
+                    hint:
+                        "If it is yours, run \(enable). If not, have root run `mortise destroy --user \(account.slot)`."
+                )
+            ]
+        }
+        let keeper = TieKeeper(agent: agent)
+        let isTied = keeper.isTied(account)
+        if isTied, !keeper.canLogIn(account) {
+            return [
+                Finding(
+                    .note, "The account is locked, so no factor logs in.", hint: "Root undoes that with `passwd -u`.")
+            ]
+        }
+        if let line = stack.secondFactorLine {
             return [
                 Finding(
                     .note,
@@ -14,26 +33,38 @@ extension Doctor {
                     hint: "To have one, enrol a factor and run \(enable).")
             ]
         }
-        let vault = try? tenant.vault()
-        let status = vault?.status()
-        let hasFactor =
-            status?.factors.contains { $0.vouchesForLogin && [.ready, .waiting].contains($0.state) } == true
-        guard hasFactor || status?.managed?.vouchesForLogin == true && line.options.contains("sign_in") else {
+        return examineUntiedKeys(in: status, isTied: isTied)
+    }
+
+    private func examine(_ demand: SecondFactor, of account: Account, _ status: VaultStatus?) -> [Finding] {
+        guard !demand.passingFactors().isEmpty else {
             return [
                 Finding(
-                    .problem, "\(line.place) demands a second factor of you, and none of yours can log in.",
+                    .problem, "\(demand.line.place) demands a second factor of you, and none of yours can log in.",
                     hint:
-                        "Before you log out, enrol one and run \(enable), or run `sudo mortise login disable \(account.name)`."
-                )
+                        "Stay logged in. Have root run `mortise login enable \(account.name)` once you have a factor, "
+                        + "or `mortise login disable \(account.name)`.")
             ]
         }
-        guard line.options.contains("recovery"), status?.managed == nil,
-            (try? vault?.isRecoveryKeyTied(to: account)) == false
-        else { return [] }
-        return [
+        let untied = examineUntiedKeys(in: status, isTied: true)
+        guard demand.line.options.contains("recovery"), status?.managed == nil,
+            (try? tenant.vault().isRecoveryKeyTied(to: account)) == false
+        else { return untied }
+        return untied + [
             Finding(
                 .note, "Your recovery key is not tied, so it cannot stand in for a lost factor at a login.",
-                hint: "Run \(enable).")
+                hint: "Run `sudo mortise login enable \(account.name)`.")
+        ]
+    }
+
+    private func examineUntiedKeys(in status: VaultStatus?, isTied: Bool) -> [Finding] {
+        let keys = status?.factors.filter { $0.kind == "fido2" && $0.state == .ready } ?? []
+        let labels = keys.filter { !isTied || !$0.vouchesForLogin }.map(\.label.quoted)
+        guard !labels.isEmpty else { return [] }
+        return [
+            Finding(
+                .note, "These unlock the vault, but log nobody in: \(labels.joined(separator: ", ")).",
+                hint: "If they should, run `sudo mortise login enable \"$USER\"`.")
         ]
     }
 }

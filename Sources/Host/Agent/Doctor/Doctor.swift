@@ -4,17 +4,17 @@ import MortiseWire
 
 /// Looks for anything that stands, or soon will stand, between a person and their secrets. It changes nothing.
 struct Doctor {
+    let agent: Agent
     let tenant: Tenant
     let settings: Settings
     /// Nil in a personal agent.
     let account: Account?
-    let isTied: Bool
 
     init(agent: Agent, account: Account?) {
+        self.agent = agent
         tenant = agent.tenant(of: account)
         settings = agent.settings
         self.account = account
-        isTied = account.map(TieKeeper(agent: agent).isTied) == true
     }
 
     func findings() -> [Finding] {
@@ -27,7 +27,7 @@ struct Doctor {
                 .note, "Security keys are sought only at: \($0.joined(separator: ", ")).",
                 hint: "The agent takes that from MORTISE_FIDO2_DEVICES when it starts.")
         }
-        let stack = PAMStack(in: "/etc/pam.d")
+        let stack = PAMStack.system
         let kinds =
             [keys].compactMap { $0 } + tenant.kinds.list().compactMap(\.problem).map { Finding(.problem, $0) }
             + stack.findings() + examineTie(under: stack)
@@ -54,14 +54,6 @@ struct Doctor {
         }
         findings += device
         findings += status.factors.map { examine($0, in: vault) }
-        let untied = status.factors.filter { $0.kind == "fido2" && $0.state == .ready && !$0.vouchesForLogin }
-        if settings.isSystem, !untied.isEmpty {
-            findings.append(
-                Finding(
-                    .note,
-                    "These unlock the vault, but log nobody in: \(untied.map(\.label.quoted).joined(separator: ", ")).",
-                    hint: "If they should, run `sudo mortise login enable \"$USER\"`."))
-        }
         if status.isFollowingPaused {
             findings.append(
                 Finding(

@@ -60,7 +60,8 @@ extension LoginDesk {
 
         host.isRepeating = true
         if status.state == .unenrolled {
-            guard try agent.settings.isNamed(address.key) else { throw MortiseError.revoked }
+            // Enrolling at a login may reach any security key, which only root's hosts are trusted to do.
+            guard isRoots, try agent.settings.isNamed(address.key) else { throw MortiseError.revoked }
             defer { vault.lock() }
             try AuthorityDesk(
                 settings: agent.settings, vault: vault, connection: connection, request: request, signer: person,
@@ -70,8 +71,9 @@ extension LoginDesk {
         }
         let password = try vault.signIn(to: address.key, patience: Limits.Wait.authorityAtLogin, asking: person)
         guard isTied, try vault.signInVouches(for: account) else { throw Self.untied }
-        guard !request.has(.verifyOnly) else { return nil }
         host.isRepeating = false
+        if person.hasTaken(password) { return try logIn() }
+        guard !request.has(.verifyOnly) else { return nil }
         person.skipLoginPassword()
         do { return try vault.prepareUnlock(afterSigningInWith: password, asking: person) } catch {
             host.say("You are signed in, but the vault stays locked. \(MortiseError(error).message)")

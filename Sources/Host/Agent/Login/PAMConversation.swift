@@ -16,8 +16,8 @@ final class PAMConversation: LoginConversation {
     private let tenant: Tenant
     private let shadow: ShadowEntry?
     private let isBlind: Bool
-    /// Whether a blind host's text may be more than digits: root has named the ways, or the baseline is a passcode.
-    private let expectsText: Bool
+    /// Whether root has said which factors a blind host's text is for, even if it is more than digits.
+    private let hasNamedWays: Bool
     /// What the login has as the account's password. Nobody need have checked it.
     private var loginPassword: Secret?
     private var hasGivenLoginPassword = false
@@ -33,9 +33,10 @@ final class PAMConversation: LoginConversation {
         self.connection = connection
         self.tenant = tenant
         self.shadow = shadow
-        isBlind = request.has(.blind)
+        // A directory account's password cannot be recognised, so only its shape can keep it from a factor.
+        isBlind = request.has(.blind) || request.has(.piped) && shadow == nil
+        hasNamedWays = request.has(.way) && shadow != nil
         loginPassword = request.bytes(.password)
-        expectsText = request.has(.way) || (try? tenant.vault().isForSingleSignOn()) != false
     }
 
     var isInteractive: Bool { host.isInteractive }
@@ -56,8 +57,9 @@ final class PAMConversation: LoginConversation {
         if loginPassword?.matches(answer) == true || accepts(answer) == true { throw end() }
         // A host that gave the password one text and this prompt another has shown that it is not blind.
         let mayBeTypo = isBlind && loginPassword == nil && prompt.isSecret && !answer.isAllDigits
+        var isBaseline: Bool { kind == Passcode().kind && (try? tenant.vault().isForSingleSignOn()) != false }
         // A wrong recovery key costs nothing.
-        if mayBeTypo, !expectsText, kind != RecoveryKey().kind { throw Self.untried }
+        if mayBeTypo, !hasNamedWays, kind != RecoveryKey().kind, !isBaseline { throw Self.untried }
         return answer
     }
 
@@ -66,6 +68,9 @@ final class PAMConversation: LoginConversation {
         if failure.code != .badInput { untriedAnswer = nil }
         return !isOver && (untriedAnswer == nil || isBlind)
     }
+
+    /// Whether a module above has taken this as the account's password, so that it cannot be a second factor too.
+    func hasTaken(_ password: Secret?) -> Bool { password.map { loginPassword?.matches($0) == true } == true }
 
     /// Lets the vault's own password be asked for at once, as after a sign-in with it.
     func skipLoginPassword() { hasGivenLoginPassword = true }

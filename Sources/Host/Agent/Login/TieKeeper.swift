@@ -22,14 +22,27 @@ struct TieKeeper {
         return records.has(account)
     }
 
-    func tie(_ account: Account) throws -> Ties {
+    func tie(_ account: Account, confirmingWith root: any Conversation) throws -> Ties {
         let vault = try agent.tenant(of: account).vault()
+        if !isTied(account), records.has(.orphaned, account) {
+            try root.confirm(
+                "This vault was made by an earlier account with the same name and UID. If that was someone else, "
+                    + "their factors would log in as \(account.name).")
+        }
         let factors = try vault.tieEnrollments(to: account)
         let signIn = vault.status().managed
         // A record with nothing to vouch would only shut the user out where the line is a second factor.
-        if !factors.isEmpty || signIn != nil { try records.add(account) }
+        let canSignIn = signIn != nil && PAMStack.system.secondFactorLine?.options.contains("sign_in") != false
+        if !factors.isEmpty || canSignIn { try records.add(account) }
+        if SecondFactor(of: account, in: agent)?.passingFactors().isEmpty == true {
+            root.say(
+                "\(account.name) is denied at every login, until a factor is tied or you run `mortise login disable`.")
+        }
         return Ties(factors: factors, signIn: signIn, hasRecoveryKey: try vault.isRecoveryKeyTied(to: account))
     }
+
+    /// Whether the ties in the account's vault count for anything.
+    func canLogIn(_ account: Account) -> Bool { isTied(account) && ShadowEntry(of: account)?.isLocked != true }
 
     /// This is the way back in, so it must work whatever state the vault is in. Without the record nothing vouches.
     func untie(_ account: Account) throws {
@@ -48,17 +61,18 @@ struct TieKeeper {
 
     /// Gives each tie that 0.1.0 made its record. A vault whose device key is absent is tried again at the next start.
     func importTies() {
-        guard (try? records.makeFolder()) != nil, !records.isImported else { return }
-        var isComplete = true
-        for account in Roster(layout: agent.settings.layout).owners where !records.has(account) {
+        let owners = Roster(layout: agent.settings.layout).owners
+        guard (try? records.makeFolder()) != nil, (try? records.beginImport(of: owners)) != nil else { return }
+        for account in owners where records.has(.unimported, account) {
             do {
-                guard try account.exists, try agent.tenant(of: account).vault().hasTie(to: account) else { continue }
-                try records.add(account)
+                if try account.exists, try agent.tenant(of: account).vault().hasTie(to: account) {
+                    try records.add(account)
+                }
             } catch {
-                if MortiseError(error).code != .damaged { isComplete = false }
+                guard MortiseError(error).code == .damaged else { continue }
             }
+            try? records.clear(.unimported, of: account)
         }
-        if isComplete { try? records.noteImported() }
     }
 
     private func end(among accounts: [Account]) {

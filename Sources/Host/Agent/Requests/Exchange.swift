@@ -25,6 +25,10 @@ struct Exchange {
             throw MortiseError.noVault
         }
         attendToSessions()
+        // A vault that this request makes is the present account's own.
+        if operation.need == .factors, let account, !Vault.exists(at: tenant.folder) {
+            try? agent.tieRecords.clear(.orphaned, of: account)
+        }
         // The request may make the vault for which sessions are worth saving.
         defer { if operation.need == .factors { attendToSessions() } }
         let result = Result {
@@ -55,7 +59,7 @@ struct Exchange {
     private func dispatch() throws -> (any Report)? {
         switch request.operation {
         case .status: return try status()
-        case .factors: return try vault.factors()
+        case .factors: return try asAtLogin(vault.factors())
         case .doctor: return Doctor(agent: agent, account: account).findings() + documents.findings()
         case .log: try LogReader(tenant: tenant, connection: connection).send(to: output)
         case .kinds: return tenant.kinds.list()
@@ -88,6 +92,7 @@ struct Exchange {
         case .sync: return try authority.sync()
         case .unlock: try vault.unlock(with: request.text(.way), asking: existing)
         case .recover:
+            if request.has(.dropFactors) { try confirmLoss { _ in true } }
             try settings.checkRecovery(of: vault.status(), for: request)
             try vault.recover(
                 policy: policyChange(), droppingFactors: request.has(.dropFactors), on: protection,
@@ -122,12 +127,19 @@ struct Exchange {
         case .assignVault: try VaultAssignment(agent: agent, heir: loginAccount).run(vault: request.required(.name))
 
         case .addFactor:
+            let kind = try Kind(request.required(.name))
+            try confirmLoss { (try? vault.enrollmentReplaced(byNew: kind)) == $0.id }
             return try vault.addFactor(
-                Kind(request.required(.name)), label: request.text(.label), options: request.options(), proof: proof,
+                kind, label: request.text(.label), options: request.options(), proof: proof,
                 asking: new)
-        case .removeFactor: return try vault.removeFactor(request.required(.name), proof: proof)
+        case .removeFactor:
+            let name = try request.required(.name)
+            try confirmLoss { [$0.id, $0.label, $0.kind.description].contains(name) }
+            return try vault.removeFactor(name, proof: proof)
         case .renameFactor: return try vault.renameFactor(request.required(.name), to: request.required(.label))
-        case .changeBaseline: try vault.changeBaseline(proof: proof, asking: new)
+        case .changeBaseline:
+            try confirmLoss { $0.kind == "passcode" }
+            try vault.changeBaseline(proof: proof, asking: new)
         case .rotate: try vault.rotate(proof: proof)
         case .export: try vault.export(proof: proof) { try output.write($0.exported.line) }
         case .importFile:
@@ -168,7 +180,7 @@ struct Exchange {
         case .gitStore: try tools.git?.store()
         case .gitErase: try tools.git?.erase()
 
-        case .tie: return try TieKeeper(agent: agent).tie(loginAccount)
+        case .tie: return try TieKeeper(agent: agent).tie(loginAccount, confirmingWith: existing)
         case .untie: try TieKeeper(agent: agent).untie(loginAccount)
         case .login: return try desk.logIn()
         case .deposit: return try desk.deposit()
@@ -256,6 +268,7 @@ struct Exchange {
 
     private func status() throws -> VaultStatus {
         var status = try vault.status()
+        status.factors = asAtLogin(status.factors)
         guard status.state == .unenrolled else { return status }
         status.protection = protection
         if status.reason == nil, let advice = adviceOnFormerVault {
@@ -265,12 +278,30 @@ struct Exchange {
         return status
     }
 
+    /// A tie in the vault counts for nothing without root's record, or while the account is locked.
+    private func asAtLogin(_ factors: [FactorStatus]) -> [FactorStatus] {
+        guard let account, factors.contains(where: \.vouchesForLogin), !TieKeeper(agent: agent).canLogIn(account) else {
+            return factors
+        }
+        return factors.map { factor in
+            var factor = factor
+            factor.vouchesForLogin = false
+            return factor
+        }
+    }
+
+    private func confirmLoss(of lost: (FactorStatus) -> Bool) throws {
+        try SecondFactor(of: account, in: agent)?.confirmLoss(of: lost, with: existing)
+    }
+
     private func policyChange() throws -> PolicyChange? {
         try request.bytes(.policy)?.withExposedBytes { try PolicyChange(file: Array($0)) }
     }
 
     private func destroy() throws -> Finding {
-        try Destruction(tenant: tenant, connection: connection, isPrivileged: !settings.isSystem || connection.uid == 0)
+        if SecondFactor(of: account, in: agent) != nil { existing.say("Without this vault, \(SecondFactor.lockOut)") }
+        let isPrivileged = !settings.isSystem || connection.uid == 0
+        return try Destruction(tenant: tenant, connection: connection, isPrivileged: isPrivileged)
             .run(isConfirmed: request.has(.confirmed), proof: proof)
     }
 }

@@ -17,6 +17,7 @@ struct VaultAssignment {
                 remedy: .advice("If that can go, run `mortise destroy --user \(heir.slot)` first."))
         }
         for account in [former, heir] { try agent.tieRecords.remove(account) }
+        try agent.tieRecords.clear(.orphaned, of: heir)
         // Ties name the former account, and so could not vouch for this one anyway.
         _ = try? source.vault().tieEnrollments(to: nil)
 

@@ -25,6 +25,13 @@ struct ShadowEntry {
     /// Whether `passwd -l` has locked its password. An account that has no password at all is not locked.
     var isLocked: Bool { hasPassword && hash.withExposedBytes { $0.first == UInt8(ascii: "!") } }
 
+    /// The public start of its hash, which differs each time that a password is set. Nil if it has none.
+    var salt: String? {
+        hash.withExposedBytes { bytes in
+            bytes.lastIndex(of: UInt8(ascii: "$")).map { String(decoding: bytes[..<$0], as: UTF8.self) }
+        }
+    }
+
     /// The marks for no password, such as "*", "!" and "*NP*", are all shorter than any hash.
     private var hasPassword: Bool {
         let shortestHashBytes = 13

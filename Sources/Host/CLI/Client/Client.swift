@@ -98,7 +98,7 @@ final class Client {
         if let way = line[.with] { request.add(.way, way) }
         request.set(.softwareKey, if: line.has(.softwareKey))
         request.set(.force, if: line.has(.force))
-        if request.operation.need == .factors {
+        if request.operation.need == .factors || request.operation == .tie {
             request.set(.interactive, if: answers.areTyped(at: .existing))
             request.set(.interactiveNew, if: answers.areTyped(at: .new))
         }

@@ -95,7 +95,12 @@ extension Command {
         name: "login disable", operands: ["USER"], summary: "As root, stop a user's factors from logging them in",
         examples: ["sudo mortise login disable \"$USER\""]
     ) { line in
-        try Client(line).call(Request(.untie, [.user: line[0]]))
+        do { try Client(line).call(Request(.untie, [.user: line[0]])) } catch let error as MortiseError
+            where error.code == .unavailable
+        {
+            line.console.note("With no agent, remove the user's file from /var/lib/mortise/ties, which does the same.")
+            throw error
+        }
         line.console.note("No factor can log in as \(line[0]) now. They all still unlock the vault.")
     }
 }

@@ -33,8 +33,8 @@ struct Caller {
         let requester = transaction.requestingUser
         // Root's own hosts, such as `login` and greeters, act for nobody who is logged in already.
         guard uid != 0 || requester != nil else { return .owner }
-        if try hasRemoteServerAsAncestor() { return .remote }
         if try isInRemoteLogindSession() { return .remote }
+        if let server = try remoteServerAmongAncestors() { return try runsRemoteServer(server) ? .remote : .other }
         let isOwn = try Account.with(name: user) { account in
             (uid == 0 || uid == account.uid) && (requester == nil || requester == "root" || requester == account.name)
         }
@@ -43,24 +43,33 @@ struct Caller {
         return isOwn == true && hasSSHVariable != true ? .owner : .other
     }
 
-    private func hasRemoteServerAsAncestor() throws(Fault) -> Bool {
+    /// The nearest ancestor that is root's and bears the name of a server for remote shells.
+    private func remoteServerAmongAncestors() throws(Fault) -> UInt32? {
         var process = pid
-        for generation in 0..<Limits.ancestors {
+        for _ in 0..<Limits.ancestors {
             let status = try read("status", of: process) { status in
-                (Self.isRemoteServer(status), status.afterFirst("\nPPid:")?.leadingNumber.value ?? 0)
+                let isRoots = status.afterFirst("\nUid:\t0\t0\t") != nil
+                let isNamed = status.after("\nName:\t").flatMap(Self.afterServerName)?.after("\n") != nil
+                return (isRoots && isNamed, status.afterFirst("\nPPid:")?.leadingNumber.value ?? 0)
             }
             guard let (isServer, parent) = status else { break }
-            // The host itself may be root's and bear any name, since the caller can run it through a link.
-            if isServer, generation > 0 { return true }
+            if isServer { return process }
             process = parent
         }
-        return false
+        return nil
     }
 
-    /// Any process can take such a name, so it counts only where the real and the effective user are root.
-    private static func isRemoteServer(_ status: CText) -> Bool {
-        guard let name = status.after("\nName:\t"), status.afterFirst("\nUid:\t0\t0\t") != nil else { return false }
-        return name.after("sshd\n") != nil || name.after("sshd-session\n") != nil || name.after("dropbear\n") != nil
+    /// A process's name proves nothing, since anyone can run `sudo` through a link called "sshd". Only root can read this.
+    private func runsRemoteServer(_ process: UInt32) throws(Fault) -> Bool {
+        try path(to: "exe", of: process).readLink { program in
+            let rest = strrchr(program.start, Int32(UInt8(ascii: "/"))).flatMap { Self.afterServerName(CText($0 + 1)) }
+            // An upgrade replaces the file under a running server.
+            return rest == "" || rest == " (deleted)"
+        } == true
+    }
+
+    private static func afterServerName(_ text: CText) -> CText? {
+        text.after("sshd-session") ?? text.after("sshd") ?? text.after("dropbear")
     }
 
     /// This also covers what has left its parents, as `tmux` and `mosh` do: logind names a session by the kernel's
@@ -73,10 +82,14 @@ struct Caller {
     }
 
     private func read<Value>(_ file: CText, of process: UInt32, _ use: (CText) -> Value) throws(Fault) -> Value? {
+        try path(to: file, of: process).read(use)
+    }
+
+    private func path(to file: CText, of process: UInt32) throws(Fault) -> Path {
         var path = try Path.starting(with: "/proc/")
         try path.append(number: process)
         try path.append("/")
         try path.append(file)
-        return try path.read(use)
+        return path
     }
 }

@@ -36,8 +36,8 @@ struct FollowLine {
     }
 
     func loginConfirmed(isFinal: Bool) {
-        // Above the module that checks it, the password may be a wrong one, after which an SSH key got in.
-        if call.options.takesPassword, call.transaction.isAdmittedWithoutPassword { return }
+        // The login by that password was refused, and then an SSH key got in.
+        if call.transaction.isAdmittedWithoutPassword { return }
         call.unlock(isFinal: isFinal)
     }
 

@@ -15,7 +15,14 @@ struct LoginLine {
         case finish(Int32)
     }
 
-    let call: Call
+    private let call: Call
+    /// Below the password's module the line is a second factor, whose silent failure would look like a wrong password.
+    private let followsPassword: Bool
+
+    init(call: Call) {
+        self.call = call
+        followsPassword = call.transaction.password != nil
+    }
 
     func authenticate() -> Int32 {
         let transaction = call.transaction
@@ -59,6 +66,9 @@ struct LoginLine {
         } catch {
             // Once the person is involved, it may be they who are slow.
             if progress == .unaware { call.giveUp(error) } else { call.report(error) }
+            if followsPassword, progress == .unaware {
+                call.conversation.complain("Mortise's agent does not answer, so no factor can be checked.")
+            }
             return error == .tooLong && progress == .answered ? PAM_AUTH_ERR : PAM_AUTHINFO_UNAVAIL
         }
     }
@@ -82,6 +92,7 @@ struct LoginLine {
         try request.add(flag: "interactive")
         if let password = call.transaction.password { try request.add("password", password.bytes) }
         if call.transaction.answersBlindly { try request.add(flag: "blind") }
+        if call.transaction.mayBePiped { try request.add(flag: "piped") }
         if !call.transaction.isInteractive { try request.add(flag: "verify-only") }
         if call.options.allowsSignIn { try request.add(flag: "sign-in") }
         if call.options.allowsRecovery { try request.add(flag: "recovery") }
@@ -127,9 +138,8 @@ struct LoginLine {
             let isUntried = refusal == .badInput && progress == .answered
             if isUntried, let answer = transaction.read(.answer), !answer.isEmpty { transaction.pass(on: answer) }
             // Whoever was offered nothing sees the login that they would see without Mortise.
-            if !message.isEmpty,
-                refusal == .wrongSecret || refusal == .wait || refusal == .reconnect || progress != .unaware
-            {
+            let isWorthSaying = refusal == .wrongSecret || refusal == .wait || refusal == .reconnect
+            if !message.isEmpty, isWorthSaying || progress != .unaware || followsPassword {
                 call.conversation.complain(message)
             }
             return .finish(isUntried || refusal == .wrongSecret ? PAM_AUTH_ERR : PAM_AUTHINFO_UNAVAIL)

@@ -50,6 +50,15 @@ struct Path: ~Copyable {
         }
     }
 
+    /// Lends what a symbolic link leads to. Nil if it is none, or cannot be read.
+    func readLink<Value>(_ use: (CText) -> Value) throws(Fault) -> Value? {
+        try WipedBuffer(count: Int(PATH_MAX) + 1).withBytes { target throws(Fault) in
+            guard let room = target.baseAddress?.assumingMemoryBound(to: CChar.self) else { return nil }
+            let length = try withText { Int32(readlink($0.start, room, Int(PATH_MAX))) }
+            return length > 0 ? use(CText(room)) : nil
+        }
+    }
+
     private func withText(_ use: (CText) -> Int32) throws(Fault) -> Int32 {
         try buffer.withBytes { $0.baseAddress.map { use(CText($0.assumingMemoryBound(to: CChar.self))) } ?? -1 }
     }

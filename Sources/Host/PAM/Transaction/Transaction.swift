@@ -43,8 +43,11 @@ struct Transaction {
 
     /// Whether a success that the host passes to `pam_end` means that the login was let in.
     ///
-    /// LightDM passes one whatever has happened, and a server's may be for only the first of several methods.
-    var endsWithVerdict: Bool { !isRemote && service?.after("lightdm") == nil }
+    /// LightDM and KDE's locker pass one whatever has happened, and a server's may be for only the first of several methods.
+    var endsWithVerdict: Bool { !isRemote && service?.after("lightdm") == nil && service?.after("kde") == nil }
+
+    /// Whether `su` or `sudo` may be taking its answers from a script, which sees no prompt.
+    var mayBePiped: Bool { requestingUser != nil && isatty(STDIN_FILENO) == 0 }
 
     /// Whether sshd lists the methods that let this login in, and none of them takes a password. The list is empty
     /// until the session opens.

@@ -110,6 +110,13 @@ extension PAMChain {
                 "A right password at \(lines[taker].mention) gets in without the second factor.",
                 mend: "Move the line above that module, or to where a right password leads.")
         }
+        if line.options.contains("sign_in"),
+            let taker = lines[index...].first(where: { $0.takesPassword && $0.role == nil })
+        {
+            return line.finding(
+                "A sign-in can pass this second factor with the same password that \(taker.mention) then takes.",
+                mend: "Move the line below that module, where a sign-in with the login's password does not count.")
+        }
         // A line that signs in has a way back of its own.
         guard !line.options.contains("recovery"), !line.options.contains("sign_in") else { return nil }
         return line.finding(

@@ -49,21 +49,22 @@ struct PAMFiles {
 
     private static func parse(_ bytes: [UInt8], file: String) -> [PAMLine] {
         var lines: [PAMLine] = []
-        var pending: (text: String, number: Int, hasReturn: Bool)?
+        var pending: (text: String, number: Int, flaw: PAMLine.Flaw?)?
         for (index, row) in bytes.split(separator: UInt8(ascii: "\n"), omittingEmptySubsequences: false).enumerated() {
             var content = row.prefix { $0 != UInt8(ascii: "#") }
             let (hasComment, hasReturn) = (content.count < row.count, content.last == UInt8(ascii: "\r"))
             while let last = content.last, " \t\r".utf8.contains(last) { content.removeLast() }
-            // Blank lines and comments may stand within a continued line.
-            if content.isEmpty { continue }
+            if content.isEmpty {
+                pending?.flaw = .gap
+                continue
+            }
             let goesOn = !hasComment && content.last == UInt8(ascii: "\\")
-            var line = pending ?? (text: "", number: index + 1, hasReturn: false)
+            var line = pending ?? (text: "", number: index + 1, flaw: nil)
             line.text += String(decoding: goesOn ? content.dropLast() : content, as: UTF8.self) + " "
-            if hasReturn { line.hasReturn = true }
+            if hasReturn { line.flaw = .carriageReturn }
             pending = goesOn ? line : nil
             guard !goesOn else { continue }
-            lines.append(
-                PAMLine(words(in: line.text), file: file, number: line.number, endsInCarriageReturn: line.hasReturn))
+            lines.append(PAMLine(words(in: line.text), file: file, number: line.number, flaw: line.flaw))
         }
         return lines
     }

@@ -42,10 +42,17 @@ extension PAMLine {
     }
 
     var lineEndingFault: Finding? {
-        guard endsInCarriageReturn else { return nil }
-        return finding(
-            "The line ends in a carriage return, which PAM takes for part of its last word.",
-            mend: "Save the file with Unix line endings.")
+        switch flaw {
+        case nil: nil
+        case .carriageReturn:
+            finding(
+                "The line ends in a carriage return, which PAM takes for part of its last word.",
+                mend: "Save the file with Unix line endings.")
+        case .gap:
+            finding(
+                "A blank line or a comment stands within this continued line, and ends it from PAM 1.7 on.",
+                mend: "Write it on one line.")
+        }
     }
 
     private var moduleFault: Finding? {

@@ -12,6 +12,14 @@ struct PAMLine {
         case login, follow, account, session, password
     }
 
+    /// What makes libpam read a line otherwise than it looks.
+    enum Flaw {
+        /// It takes one for part of the last word.
+        case carriageReturn
+        /// From version 1.7 a blank line or a comment ends a continued line. Earlier versions skip it.
+        case gap
+    }
+
     static let ownModule = "pam_mortise.so"
 
     let file: String
@@ -26,11 +34,12 @@ struct PAMLine {
     /// A module, or with `include` and `substack` a file.
     let target: String
     let options: [String]
-    /// libpam takes a carriage return for part of the last word.
-    let endsInCarriageReturn: Bool
+    let flaw: Flaw?
 
-    init(_ words: [String], file: String, number: Int, endsInCarriageReturn: Bool) {
-        (self.file, self.number, self.endsInCarriageReturn) = (file, number, endsInCarriageReturn)
+    init(_ words: [String], file: String, number: Int, flaw: Flaw?) {
+        self.file = file
+        self.number = number
+        self.flaw = flaw
         groupWord = words.first ?? ""
         let words = groupWord == "@include" ? ["", "include"] + words.dropFirst() : words
         group = Group(rawValue: groupWord.dropFirst(groupWord.hasPrefix("-") ? 1 : 0).lowercased())

@@ -17,6 +17,8 @@ struct PAMStack {
         files = PAMFiles(folders: [folder, vendorFolder])
     }
 
+    static var system: PAMStack { PAMStack(in: "/etc/pam.d") }
+
     /// The first login line that a tied user cannot log in without.
     var secondFactorLine: PAMLine? { files.everyLine.first(where: \.isSecondFactor) }
 

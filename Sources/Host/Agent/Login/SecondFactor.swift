@@ -1,0 +1,56 @@
+import MortiseCore
+import MortiseWire
+
+/// What stands between a tied account and its login, on a machine whose login line is a second factor.
+struct SecondFactor {
+    /// How a managed account's sign-in is listed among its factors.
+    private static let signIn = "sign-in"
+
+    static let lockOut =
+        "none of your factors could pass the login's second factor. You would be denied at every login, and by sudo, "
+        + "until root runs `mortise login enable` or `mortise login disable`. Open a root shell first."
+
+    let line: PAMLine
+    private let account: Account
+    private let tenant: Tenant
+
+    /// Nil if the password is enough for this account.
+    init?(of account: Account?, in agent: Agent) {
+        guard let account, TieKeeper(agent: agent).isTied(account), let line = PAMStack.system.secondFactorLine else {
+            return nil
+        }
+        self.line = line
+        self.account = account
+        tenant = agent.tenant(of: account)
+    }
+
+    /// The IDs of the factors with which the account could get past the line, but for those that are `lost`.
+    func passingFactors(without lost: (FactorStatus) -> Bool = { _ in false }) -> [String] {
+        guard let vault = try? tenant.vault() else { return [] }
+        let status = vault.status()
+        let takesRecovery = line.options.contains("recovery") && (try? vault.isRecoveryKeyTied(to: account)) == true
+        let factors = status.factors.filter {
+            $0.vouchesForLogin && [.ready, .waiting].contains($0.state) || takesRecovery && $0.kind == "recovery"
+        }
+        let takesSignIn = line.options.contains("sign_in") && status.managed?.vouchesForLogin == true
+        return factors.filter { !lost($0) }.map(\.id) + (takesSignIn ? [Self.signIn] : [])
+    }
+
+    /// Asks before a change that would take away the last of them.
+    func confirmLoss(of lost: (FactorStatus) -> Bool, with person: any Conversation) throws {
+        guard !passingFactors().isEmpty, passingFactors(without: lost).isEmpty else { return }
+        try person.confirm("After this, \(Self.lockOut)")
+    }
+}
+
+extension Conversation {
+    /// Gives a warning, and at a terminal goes on only if the person agrees.
+    func confirm(_ warning: String) throws {
+        say(warning)
+        guard isInteractive else { return }
+        let answer = try ask(Prompt("Type yes to go on", isSecret: false))
+        guard answer.matches(Secret(copying: Array("yes".utf8))) else {
+            throw MortiseError(.cancelled, "Nothing was changed.")
+        }
+    }
+}
