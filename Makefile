@@ -118,10 +118,10 @@ test-package: deb
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap git
 	$(PYTHON) -m pytest Tests/Machine/test_package.py Tests/Machine/test_source.py
 
-# The packages on a whole machine, under QEMU. It takes root.
+# The packages on a whole machine under QEMU, at its console and then at its greeters. It takes root.
 test-vm: deb
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap e2fsprogs qemu-system-x86 swtpm oathtool
-	$(PYTHON) -m pytest --exitfirst --verbose --verbose Tests/Machine/test_vm.py
+	$(PYTHON) -m pytest --exitfirst --verbose --verbose Tests/Machine/test_vm.py Tests/Machine/test_desktop.py
 
 # Each parser under libFuzzer, for ten minutes. For less: make fuzz FUZZ_SECONDS=60 FUZZ_TARGETS="wire policy"
 # The compiler heeds only its last -sanitize, so both are named in one.

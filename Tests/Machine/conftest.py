@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,9 @@ class SoftKey:
 
     def control(self, *command):
         return subprocess.check_output([*self._program, "control", self.path, *command])
+
+    def stats(self):
+        return json.loads(self.control("stats"))
 
 
 @pytest.fixture(scope="module")

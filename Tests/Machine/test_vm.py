@@ -1,81 +1,25 @@
 """One machine's life, from install to purge. Each test goes on from where the one before it ended."""
 
 import contextlib
-import json
 import re
-import shutil
 import subprocess
 
 import pytest
 from debian_root import package
+from laptop import BOBS_LOGIN, BY_PASSWORD, BY_TAP, INIT, PIN, SHELL_PROMPT, STATUS, Laptop
 from person import PASSWORD
-from virtual_machine import PACKAGES, VirtualMachine
+from virtual_machine import PACKAGES
 
-PIN = "480617"
-BOBS_LOGIN = "bob at the laptop"
 STACKS = "cd /etc/pam.d; sha256sum *"
 AUTHORITY = "sudo -u mortise-authority mortise-authority --data /var/lib/mortise-authority"
-STATUS = "mortise status --json"
-BY_PASSWORD = ("Password: ", PASSWORD)
-BY_TAP = ("Touch your security key", None)
-# Calibrating under emulation would only find the floor, slowly.
-POLICY = json.dumps({"kdf": {"memoryMiB": 64, "passes": 3}})
-
-
-class Laptop(VirtualMachine):
-    def plug_key(self):
-        self.run("systemd-run --unit key python3 /mnt/uhid.py /dev/virtio-ports/key")
-        self.wait_until("udevadm info /dev/hidraw0 | grep -q ID_FIDO_TOKEN=1")
-
-    def unplug_key(self):
-        self.run("systemctl stop key; udevadm settle; test ! -e /dev/hidraw0")
-
-    def log_in(self, user, *steps):
-        """Logs in at the console. Each step is what `login` must show, and what to type then, if anything."""
-        self.console.sendline(user)
-        for shown, typed in steps:
-            self.console.expect(shown)
-            if typed:
-                self.console.sendline(typed)
-        self.person.take_shell()
-        return self.person
-
-    def log_out(self):
-        self.console.sendline("exit")
-        self.console.expect("laptop login: ")
-
-    def reboot(self):
-        self.run("systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
-        self.await_boot()
-
-    def status(self, user="alice"):
-        return json.loads(self.run(f"setpriv --reset-env --reuid {user} --regid {user} --init-groups {STATUS}"))
-
-    def tries_left(self):
-        [pin] = [factor for factor in self.status()["factors"] if factor["kind"] == "pin"]
-        return pin["triesLeft"]
-
-    def misses_in_the_chip(self):
-        """The counts in the TPM's retry limits, as a client other than Mortise reads them."""
-        indices = re.findall(r"(?ms)^(0x\w+):.*?attributes:.*?value: (\w+)", self.run("tpm2_nvreadpublic"))
-        limits = [index for index, attributes in indices if int(attributes, 16) & 0xF0 == 0x80]
-        return [int(self.run(f"tpm2_nvread -C o -s 4 {index} | od -An --endian=big -tu4")) for index in limits]
-
-    def pid_of(self, unit):
-        return int(self.run(f"systemctl show --property MainPID --value {unit}"))
 
 
 @pytest.fixture(scope="module")
 def laptop(scratch, key):
     with contextlib.closing(Laptop(scratch, key.path)) as laptop:
         for name in PACKAGES:
-            shutil.copy(package(name), laptop.shared / f"{name}.deb")
             pack_next_version(name, scratch / name, laptop.shared / f"{name}-next.deb")
-        (laptop.shared / "policy.json").write_text(POLICY)
-        laptop.await_boot()
-        for user, password in [("alice", PASSWORD), ("bob", BOBS_LOGIN)]:
-            laptop.run(f"useradd --create-home --shell /bin/bash --groups sudo {user}")
-            laptop.run(f"echo {user}:{password} | chpasswd")
+        laptop.set_up()
         laptop.stacks = laptop.run(STACKS)
         yield laptop
 
@@ -97,17 +41,33 @@ def test_installing_starts_nothing_and_changes_no_login(laptop):
 
 
 def test_a_personal_agent_uses_the_tpm_once_udev_lets_it(laptop):
-    init = "mortise init --policy /mnt/policy.json"
     alice = laptop.log_in("alice", BY_PASSWORD)
-    assert "tss" in alice.type(init, status=7)
+    assert "tss" in alice.type(INIT, status=7)
     alice.type("mortise agent stop")
     laptop.log_out()
 
     laptop.run("usermod --append --groups tss alice")
     alice = laptop.log_in("alice", BY_PASSWORD)
-    alice.type(init, PASSWORD, PASSWORD)
+    alice.type(INIT, PASSWORD, PASSWORD)
     alice.type("mortise put mail", "hunter2")
     assert laptop.status()["deviceKey"] == "tpm"
+
+
+def test_a_personal_agent_locks_when_the_last_session_ends(laptop):
+    agent = laptop.run("pgrep --exact --uid alice mortised")
+    session = re.search(r"session-(\w+)\.scope", laptop.run(f"cat /proc/{agent}/cgroup"))[1]
+    laptop.sit_down()
+    laptop.log_out()
+    laptop.settle()
+    assert laptop.status()["state"] == "unlocked"
+
+    laptop.stand_up()
+    laptop.settle()
+    assert laptop.status()["state"] == "locked"
+    # The agent itself keeps logind from removing the session in which it was started.
+    assert laptop.run(f"loginctl show-session {session} --property State --value") == "closing"
+    assert laptop.run("pgrep --exact --uid alice mortised") == agent
+    laptop.log_in("alice", BY_PASSWORD).type("mortise unlock", PASSWORD)
 
 
 def test_the_system_agent_starts_under_its_unit_and_adopts_the_vault(laptop):
@@ -119,9 +79,16 @@ def test_the_system_agent_starts_under_its_unit_and_adopts_the_vault(laptop):
 
 def test_it_enrols_a_pin_a_plugin_and_a_key_that_is_plugged_in_later(laptop, key):
     laptop.plug_key()
+    laptop.sit_down()
+    laptop.enter("mortise factor add fido2")
+    laptop.await_on_screen("Password:")
+    laptop.enter(PASSWORD)
+    laptop.await_on_screen(SHELL_PROMPT)
+    assert "Enrolled" in laptop.run("cat /dev/vcs1")
+    assert key.stats()["touches"] >= 2
+    laptop.stand_up()
+
     alice = laptop.person
-    alice.type("mortise factor add fido2", PASSWORD)
-    assert json.loads(key.control("stats"))["touches"] >= 2
     alice.type("mortise factor add pin", PASSWORD, PIN, PIN)
     laptop.run("mortise login enable alice")
 
@@ -129,6 +96,35 @@ def test_it_enrols_a_pin_a_plugin_and_a_key_that_is_plugged_in_later(laptop, key
     alice.type("head -c 64 /dev/urandom > key")
     alice.type("mortise factor add keyfile --option path=$PWD/key", PASSWORD)
     alice.type("mortise lock && mortise unlock --with keyfile && mortise factor remove keyfile", PASSWORD)
+
+
+def test_a_user_who_is_not_at_the_screen_cannot_make_the_key_blink(laptop, key):
+    laptop.run(f"useradd --create-home --shell /bin/bash carol; echo carol:{PASSWORD} | chpasswd")
+    laptop.sit_down()
+    laptop.run("sudo -u alice test -w /dev/hidraw0; sudo -u carol test ! -w /dev/hidraw0")
+    laptop.log_out()
+    carol = laptop.log_in("carol", BY_PASSWORD)
+    carol.type(INIT, PASSWORD, PASSWORD)
+    blinks = key.stats()["blinks"]
+    assert "/dev/hidraw0" in carol.type("mortise factor add fido2", PASSWORD, status=7)
+    assert key.stats()["blinks"] == blinks
+    laptop.stand_up()
+
+
+def test_deleting_an_account_removes_its_tie(laptop):
+    ties = "ls /var/lib/mortise/ties"
+    before = laptop.run(ties)
+    assert "alice" in before
+    laptop.person.type("mortise factor add pin", PASSWORD, PIN, PIN)
+    laptop.run("mortise login enable carol")
+    assert "carol" in laptop.run(ties)
+
+    laptop.log_out()
+    laptop.wait_until("! pgrep --uid carol")
+    laptop.run("userdel carol")
+    laptop.settle()
+    assert laptop.run(ties) == before
+    laptop.log_in("alice", BY_PASSWORD)
 
 
 def test_a_tap_logs_in_and_unlocks_and_logging_out_locks(laptop):
@@ -158,7 +154,8 @@ def test_logind_locks_the_vault_with_the_screen(laptop):
 
 
 def test_logind_locks_the_vault_before_a_sleep(laptop):
-    laptop.person.type("mortise unlock")
+    with laptop.lending_key_to("alice"):
+        laptop.person.type("mortise unlock")
     assert re.search(r"mortised +sleep .* delay", laptop.run("systemd-inhibit --list"))
     # The kernel then freezes every process and comes straight back, so only logind can have told the agent.
     laptop.run("echo freezer > /sys/power/pm_test; echo 0 > /sys/module/suspend/parameters/pm_test_delay")

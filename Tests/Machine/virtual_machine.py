@@ -1,9 +1,11 @@
-"""Debian under QEMU, with systemd, a TPM, a security key and a serial console. It has no network."""
+"""Debian under QEMU, with systemd, a TPM, a security key, a serial console, a screen and a keyboard, but no network."""
 
 import json
+import os
 import socket
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from debian_root import SOURCE, fresh_root, output, package
@@ -31,10 +33,11 @@ SET_UP = [
 ]
 
 
-def _root_and_image() -> tuple[Path, Path]:
+def _root_and_image(software: Sequence[str]) -> tuple[Path, Path]:
     """A system that has what the packages depend on, but not the packages."""
     needs = ", ".join(output("dpkg-deb", "--field", package(name), "Depends").strip() for name in PACKAGES)
-    root = fresh_root(SYSTEM, [f'chroot "$1" apt-get satisfy --yes --no-install-recommends "{needs}"', *SET_UP])
+    satisfy = f'chroot "$1" apt-get satisfy --yes --no-install-recommends "{needs}"'
+    root = fresh_root([*SYSTEM, *software], [satisfy, *SET_UP])
     image = root.with_suffix(".ext4")
     if not image.exists():
         draft = root.with_suffix(".draft")
@@ -43,10 +46,19 @@ def _root_and_image() -> tuple[Path, Path]:
     return root, image
 
 
+def _processor() -> str:
+    # Without the processor's help, as under PVM, /dev/kvm opens but takes minutes just to unpack a stock kernel.
+    has_help = {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
+    if has_help and os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return "-accel kvm -cpu host"
+    # With -icount its clock goes by instructions, so that a busy host trips none of its time-outs.
+    return "-accel tcg -icount shift=0"
+
+
 class VirtualMachine:
-    def __init__(self, folder: Path, key_socket: Path) -> None:
-        """`folder/shared` is its /mnt. Its disk and its TPM last until it is closed."""
-        root, image = _root_and_image()
+    def __init__(self, folder: Path, key_socket: Path, software: Sequence[str] = ()) -> None:
+        """`folder/shared` is its /mnt, and `software` names more packages. Its disk and TPM last until it is closed."""
+        root, image = _root_and_image(software)
         self.shared = folder / "shared"
         self.shared.mkdir()
         for script in ("Tests/Machine/guest_commands.py", "Tests/SoftKey/uhid.py"):
@@ -56,11 +68,11 @@ class VirtualMachine:
         chip, chip_end = socket.socketpair()
         console, console_end = socket.socketpair()
         commands, commands_end = socket.socketpair()
-        with chip, chip_end, console_end, commands_end:
+        monitor, monitor_end = socket.socketpair()
+        with chip, chip_end, console_end, commands_end, monitor_end:
             swtpm = f"swtpm socket --tpm2 --tpmstate dir={folder}/tpm --ctrl type=unixio,clientfd={chip.fileno()}"
-            # With -icount its clock goes by instructions, so that a busy host trips none of its time-outs.
             qemu = f"""
-                qemu-system-x86_64 -nodefaults -display none -machine q35 -accel tcg -icount shift=0 -m 1536
+                qemu-system-x86_64 -nodefaults -display none -machine q35 {_processor()} -m 1536
                 -kernel {root}/vmlinuz -initrd {root}/initrd.img -drive file={image},format=raw,if=virtio,snapshot=on
                 -virtfs local,path={self.shared},mount_tag=shared,security_model=none,readonly=on -device virtio-rng
                 -chardev socket,id=console,fd={console_end.fileno()} -serial chardev:console
@@ -69,9 +81,13 @@ class VirtualMachine:
                 -chardev socket,id=commands,fd={commands_end.fileno()}
                 -device virtserialport,chardev=commands,name=commands
                 -chardev socket,id=key,path={key_socket} -device virtserialport,chardev=key,name=key
+                -chardev socket,id=monitor,fd={monitor_end.fileno()} -mon monitor,mode=control
+                -device VGA,xres=800,yres=600 -device virtio-keyboard
             """
             kernel = "root=/dev/vda rw console=ttyS0 quiet mitigations=off cryptomgr.notests TERM=dumb"
-            ends = [end.fileno() for end in (chip_end, console_end, commands_end)]
+            # A display manager starts only when a test starts it.
+            kernel += " systemd.unit=multi-user.target"
+            ends = [end.fileno() for end in (chip_end, console_end, commands_end, monitor_end)]
             self._processes = [
                 subprocess.Popen(swtpm.split(), pass_fds=[chip.fileno()]),
                 subprocess.Popen([*qemu.split(), "-append", kernel], pass_fds=ends),
@@ -80,6 +96,35 @@ class VirtualMachine:
         self._commands = commands.makefile("rw")
         self.console = fdspawn(console.detach(), encoding="utf-8", codec_errors="replace")
         self.person = Person(self.console)
+        monitor.settimeout(PATIENCE)
+        self._monitor = monitor.makefile("rw")
+        self._tell_qemu("qmp_capabilities")
+
+    def _tell_qemu(self, command: str, **arguments: object) -> None:
+        print(json.dumps({"execute": command, "arguments": arguments}), file=self._monitor, flush=True)
+        # Its greeting and its events come in between.
+        while "return" not in (answer := json.loads(self._monitor.readline())):
+            assert "error" not in answer, answer
+
+    def press(self, *keys: str) -> None:
+        """Presses these keys of the keyboard together, by QEMU's names for them, and lets them go."""
+        events = [
+            {"type": "key", "data": {"down": down, "key": {"type": "qcode", "data": key}}}
+            for down in (True, False)
+            for key in keys
+        ]
+        self._tell_qemu("input-send-event", events=events)
+        time.sleep(0.05)
+
+    def enter(self, text: str) -> None:
+        """Types small letters, digits and spaces on the keyboard, and then Enter."""
+        print(f"\n[keyboard] {text}")
+        for character in text:
+            self.press("spc" if character == " " else character)
+        self.press("ret")
+
+    def photograph(self, to: Path) -> None:
+        self._tell_qemu("screendump", filename=str(to), format="png")
 
     def await_boot(self) -> None:
         self.console.expect("laptop login: ")
@@ -93,11 +138,20 @@ class VirtualMachine:
         assert returned == status, errors
         return str(out).strip()
 
-    def wait_until(self, script: str) -> None:
+    def holds(self, script: str) -> bool:
+        return self.run(f"if {script}; then echo yes; fi").endswith("yes")
+
+    def wait_until(self, script: str) -> str:
+        """Returns what it printed when it succeeded."""
         deadline = time.monotonic() + PATIENCE
-        while not self.run(f"if {script}; then echo yes; fi").endswith("yes"):
+        while not (printed := self.run(f"if {script}; then echo yes; fi")).endswith("yes"):
             assert time.monotonic() < deadline, script
             time.sleep(1)
+        return printed.removesuffix("yes").strip()
+
+    def settle(self) -> None:
+        """Gives programs half a second of the machine's own time, which under emulation a busy host cannot shorten."""
+        self.run("sleep 0.5")
 
     def close(self) -> None:
         for process in reversed(self._processes):
