@@ -82,6 +82,15 @@ class TestAKeyThatTakesATap:
         desktop.end_session()
         assert_locked(desktop)
 
+    # SDDM never answers a prompt that comes after a message, such as the one that asks for a touch.
+    @pytest.mark.parametrize("host", ["sddm"], indirect=True)
+    def test_the_password_gets_in_once_a_key_that_nobody_touches_has_given_up(self, host, key):
+        key.control("touch", "off")
+        try:
+            assert_gets_in(host, PASSWORD)
+        finally:
+            key.control("touch", "on")
+
     # i3lock does not run the account lines.
     @pytest.mark.parametrize("host", GREETERS, indirect=True)
     def test_a_login_that_the_account_lines_refuse_leaves_the_vault_locked(self, desktop, host, key):

@@ -54,7 +54,7 @@ def test_a_personal_agent_uses_the_tpm_once_udev_lets_it(laptop):
 
 
 def test_a_personal_agent_locks_when_the_last_session_ends(laptop):
-    agent = laptop.run("pgrep --exact --uid alice mortised")
+    agent = laptop.run("pidof mortised")
     session = re.search(r"session-(\w+)\.scope", laptop.run(f"cat /proc/{agent}/cgroup"))[1]
     laptop.sit_down()
     laptop.log_out()
@@ -66,7 +66,7 @@ def test_a_personal_agent_locks_when_the_last_session_ends(laptop):
     assert laptop.status()["state"] == "locked"
     # The agent itself keeps logind from removing the session in which it was started.
     assert laptop.run(f"loginctl show-session {session} --property State --value") == "closing"
-    assert laptop.run("pgrep --exact --uid alice mortised") == agent
+    assert laptop.run("pidof mortised") == agent
     laptop.log_in("alice", BY_PASSWORD).type("mortise unlock", PASSWORD)
 
 
@@ -120,7 +120,7 @@ def test_deleting_an_account_removes_its_tie(laptop):
     assert "carol" in laptop.run(ties)
 
     laptop.log_out()
-    laptop.wait_until("! pgrep --uid carol")
+    laptop.wait_until("! loginctl show-user carol")
     laptop.run("userdel carol")
     laptop.settle()
     assert laptop.run(ties) == before
