@@ -122,6 +122,8 @@ class SDDM(Greeter):
         self.skip_log()
         self.desktop.enter(text)
         if "LoginSucceeded" in self.desktop.wait_until(self._logged("from daemon: Login(Succeeded|Failed)")):
+            # On a return to a session, its PAM ends after this, and the greeter's own display lasts until then.
+            self.desktop.wait_until("test $(pgrep --count --exact Xorg) = 1")
             return self._await_session()
         self.desktop.settle()
         return Outcome.REFUSED
