@@ -125,10 +125,10 @@ test-package: deb
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap git
 	$(PYTHON) -m pytest Tests/Machine/test_package.py Tests/Machine/test_source.py
 
-# The packages on a whole machine, under QEMU. It takes root.
+# The packages on a whole machine under QEMU, at its console and then at its greeters. It takes root.
 test-vm: deb
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap e2fsprogs qemu-system-x86 swtpm oathtool
-	$(PYTHON) -m pytest --exitfirst --verbose --verbose Tests/Machine/test_vm.py
+	$(PYTHON) -m pytest --exitfirst --verbose --verbose Tests/Machine/test_vm.py Tests/Machine/test_desktop.py
 
 # The login tests under Debian 13's PAM and hosts, and a smart card behind its pcscd and polkit. It takes root.
 test-debian13: build
