@@ -108,7 +108,12 @@ def test_a_sound_stack_has_no_finding_and_works(debian, name):
 # The stack, the line at fault, words of the finding, and words of its mend.
 FAULTY = {
     "follow too early": ([FOLLOW, COMMON], 1, "above pam_unix.so (/etc/pam.d/common-auth:", "below"),
-    "a gap in a continued line": (["auth \\", "  # a remark", "sufficient pam_mortise.so login", COMMON], 1, "1.7", "one"),
+    "a gap in a continued line": (
+        ["auth \\", "  # a remark", "sufficient pam_mortise.so login", COMMON],
+        1,
+        "1.7",
+        "one",
+    ),
     "a sign-in as the second factor": ([SECOND + " sign_in", COMMON], 1, "the same password", "below"),
     "follow sufficient": ([COMMON, "auth sufficient pam_mortise.so"], 2, "`sufficient`", "`optional`"),
     "follow required": ([COMMON, "auth required pam_mortise.so"], 2, "keep people out", "`optional`"),

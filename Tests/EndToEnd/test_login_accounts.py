@@ -53,7 +53,10 @@ def test_rule_32_a_tie_ends_with_its_account(debian, agent):
 
 
 def test_rule_32_a_tie_outlasts_a_copy_of_the_machine_that_keeps_no_times(debian):
-    debian._write("etc/passwd-", ["root:x:0:0::/root:/bin/sh"], )
+    debian._write(
+        "etc/passwd-",
+        ["root:x:0:0::/root:/bin/sh"],
+    )
     debian.stop_agent()
     debian.start_agent()
     assert debian.log_in(VERDICT, PIN).is_in
