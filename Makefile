@@ -16,7 +16,7 @@ PYTHON := /usr/bin/python3
 ENSURE := packaging/ensure-packages
 RELEASE := .build/release
 TOOLS := .build/tools
-NOTES := $(addprefix examples/Notes/,Package.swift Sources Tests)
+EXAMPLES := $(addprefix examples/Notes/,Package.swift Sources Tests) $(addprefix examples/Ledger/,Package.swift Sources)
 KEYFILE := examples/keyfile/mortise-factor-keyfile
 # Ubuntu has Chromium only as a snap, which is not installed unasked.
 ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
@@ -32,7 +32,8 @@ LOGIN_PACKAGES := libwrap0 sudo login passwd procps iproute2 gnome-keyring libse
 FLEET_PACKAGES := python3-yaml python3-jsonschema python3-jwt libfaketime openssl
 TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
-	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish vim groff-base strace gnupg rsync
+	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish vim groff-base strace gnupg rsync \
+	libsqlcipher-dev
 DEB_PACKAGES := build-essential debhelper lintian
 LOGIN_TESTS := $(wildcard Tests/EndToEnd/test_login*.py) \
 	$(patsubst %,Tests/EndToEnd/test_%.py,key_login profile doctor_pam accounts managed_login plugin_login)
@@ -151,7 +152,7 @@ check-softkey: $(TOOLS)/ready
 
 lint: $(TOOLS)/ready
 	@$(ENSURE) $(BUILD_PACKAGES) shellcheck
-	swift format lint --strict --parallel --recursive Package.swift Sources Tests $(NOTES)
+	swift format lint --strict --parallel --recursive Package.swift Sources Tests $(EXAMPLES)
 	swift build $(IN_SCRATCH) $(STRICT)
 	$(PYTHON) -B packaging/api/check.py $(IN_SCRATCH) .
 	$(SWIFT_PAM) -typecheck -warnings-as-errors
@@ -213,4 +214,4 @@ uninstall:
 	rmdir "$(DESTDIR)$(PLUGINDIR)" "$(dir $(DESTDIR)$(PLUGINDIR))" 2>/dev/null || true
 
 clean:
-	rm -rf .build examples/Notes/.build
+	rm -rf .build examples/*/.build

@@ -7,101 +7,136 @@ let staticCommand: [LinkerSetting] =
     Context.environment["MORTISE_STATIC_COMMAND"] == nil
     ? [] : [.unsafeFlags(["-static-executable", "-use-ld=lld", "-Xclang-linker", "-static-pie"])]
 
+// Core's modules re-export those below them, but SwiftPM rebuilds a target only when one that it names has changed.
+// So each target names all that it can see.
+let system = ["MortiseBase", "MortiseSystem"]
+let engine = system + ["MortiseCrypto", "MortiseEngine"]
+let messages = engine + ["MortiseProtocol"]
+let store = messages + ["MortiseStore"]
+let leaves = store + ["MortiseImporting", "MortiseLogin", "MortiseManaged", "MortisePasswords"]
+let core = leaves + ["MortiseCore"]
+
 // One folder is a quick test or, for `make fuzz`, a libFuzzer program. It imports internals, which no release build can.
-let fuzzed: [Target.Dependency] = [
-    "MortiseCore", "MortiseFactors", "MortiseHTTP", "MortiseImport", "MortisePlugin", "MortiseWire",
-]
+let fuzzed = core + ["MortiseFactors", "MortiseHTTP", "MortiseImport", "MortisePlugin", "MortiseWire"]
 let fuzzing: Target =
     Context.environment["MORTISE_FUZZER"] == nil
-    ? .testTarget(name: "FuzzTests", dependencies: fuzzed, path: "Tests/Fuzz", exclude: ["run"])
-    : .executableTarget(name: "Fuzzer", dependencies: fuzzed, path: "Tests/Fuzz", exclude: ["run", "SeedTests.swift"])
+    ? .testTarget(name: "FuzzTests", dependencies: targets(fuzzed), path: "Tests/Fuzz", exclude: ["run"])
+    : .executableTarget(
+        name: "Fuzzer", dependencies: targets(fuzzed), path: "Tests/Fuzz", exclude: ["run", "SeedTests.swift"])
 
 let package = Package(
     name: "Mortise",
     products: [
-        .library(name: "MortiseCore", targets: ["MortiseCore"]),
+        .library(name: "MortiseEngine", targets: engine),
+        .library(name: "MortiseCore", targets: core),
         .library(name: "MortiseFactors", targets: ["MortiseFactors"]),
         .library(name: "MortiseFIDO2", targets: ["MortiseFIDO2"]),
         .library(name: "MortisePlugin", targets: ["MortisePlugin"]),
         .library(name: "MortiseTPM", targets: ["MortiseTPM"]),
+        .library(name: "MortiseHTTP", targets: ["MortiseHTTP"]),
         .executable(name: "mortise", targets: ["MortiseCLI"]),
         .executable(name: "mortised", targets: ["MortiseAgent"]),
         .executable(name: "mortise-authority", targets: ["MortiseAuthority"]),
     ],
     targets: [
-        // Core
-        .target(name: "MortiseBase", dependencies: ["CLinux"], path: "Sources/Core/Base"),
-        .target(
-            name: "MortiseCore",
-            dependencies: ["MortiseBase", "CSodium", "CSQLite", "CUTF8Proc", "CCrypto", "CPSL", "CXXHash", "CPCRE2"],
-            path: "Sources/Core", exclude: ["Base"]),
+        // Core, in layers
+        layer("MortiseBase", in: "Base", ["CMortiseWipe"]),
+        layer("MortiseSystem", in: "System", ["MortiseBase", "CMortiseLinux"]),
+        layer("MortiseCrypto", in: "Crypto", system + ["CMortiseSodium"]),
+        layer("MortiseEngine", in: "Engine", system + ["MortiseCrypto", "CMortiseUTF8Proc"]),
+        layer("MortiseProtocol", in: "Protocol", engine),
+        layer("MortiseLogin", in: "Login", engine),
+        layer("MortisePasswords", in: "Passwords", engine + ["CMortiseCrypto", "CMortiseSodium"]),
+        layer(
+            "MortiseStore", in: "Store",
+            messages + ["CMortiseCrypto", "CMortisePCRE2", "CMortisePSL", "CMortiseSQLite", "CMortiseXXHash"]),
+        layer("MortiseManaged", in: "Managed", store),
+        layer("MortiseImporting", in: "Importing", store),
+        layer("MortiseCore", in: "Vault", leaves),
 
-        // Factors. Without package access, they see no more of Core than a stranger's factor does.
+        // Factors. Without package access, they see no more of the engine than a stranger's factor does.
         .target(
-            name: "MortiseFactors", dependencies: ["MortiseCore", "CSodium"], path: "Sources/Factors",
+            name: "MortiseFactors", dependencies: targets(engine + ["CMortiseSodium"]), path: "Sources/Factors",
             exclude: ["FIDO2", "Plugin", "PythonPlugin", "Age", "PKCS11", "WebAuthn"], packageAccess: false),
         .target(
-            name: "MortiseFIDO2", dependencies: ["MortiseCore", "CFido2"], path: "Sources/Factors/FIDO2",
+            name: "MortiseFIDO2", dependencies: targets(engine + ["CMortiseFido2"]), path: "Sources/Factors/FIDO2",
             packageAccess: false),
         .target(
-            name: "MortisePlugin", dependencies: ["MortiseCore", "CLinux", "CSodium", "CSpawn"],
+            name: "MortisePlugin",
+            dependencies: targets(engine + ["CMortiseLinux", "CMortiseSodium", "CMortiseSpawn"]),
             path: "Sources/Factors/Plugin",
             packageAccess: false),
 
         // Host
-        .target(name: "MortiseTPM", dependencies: ["MortiseCore", "CSodium", "CTSS"], path: "Sources/Host/TPM"),
-        .target(name: "MortiseImport", dependencies: ["MortiseBase", "CSodium"], path: "Sources/Host/Import"),
-        .target(name: "MortiseWire", dependencies: ["MortiseBase", "CLinux"], path: "Sources/Host/Wire"),
-        .target(name: "MortiseHTTP", dependencies: ["MortiseBase", "CCurl"], path: "Sources/Host/HTTP"),
-        .target(name: "MortiseClipboard", dependencies: ["MortiseWire", "CXCB"], path: "Sources/Host/Clipboard"),
-        .target(name: "MortiseTerminal", dependencies: ["MortiseWire"], path: "Sources/Host/Terminal"),
+        .target(
+            name: "MortiseTPM", dependencies: targets(engine + ["CMortiseSodium", "CMortiseTSS"]),
+            path: "Sources/Host/TPM"),
+        .target(name: "MortiseImport", dependencies: targets(system + ["CMortiseSodium"]), path: "Sources/Host/Import"),
+        .target(name: "MortiseWire", dependencies: targets(system + ["CMortiseLinux"]), path: "Sources/Host/Wire"),
+        .target(name: "MortiseHTTP", dependencies: targets(messages + ["CMortiseCurl"]), path: "Sources/Host/HTTP"),
+        .target(
+            name: "MortiseClipboard", dependencies: targets(system + ["MortiseWire", "CMortiseXCB"]),
+            path: "Sources/Host/Clipboard"),
+        .target(
+            name: "MortiseTerminal", dependencies: targets(system + ["MortiseWire"]), path: "Sources/Host/Terminal"),
         .executableTarget(
-            name: "MortiseCLI", dependencies: ["MortiseWire", "MortiseTerminal"], path: "Sources/Host/CLI",
+            name: "MortiseCLI", dependencies: targets(system + ["MortiseWire", "MortiseTerminal"]),
+            path: "Sources/Host/CLI",
             linkerSettings: staticCommand),
         .executableTarget(
             name: "MortiseAgent",
-            dependencies: [
-                "MortiseCore", "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire",
-                "MortiseClipboard", "MortiseImport", "MortiseHTTP", "CBus", "CCrypt", "CSpawn", "CUTF8Proc",
-                "CWipingAllocator",
-            ],
+            dependencies: targets(
+                core + [
+                    "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire", "MortiseClipboard",
+                    "MortiseImport", "MortiseHTTP", "CMortiseBus", "CMortiseCrypt", "CMortiseSpawn", "CMortiseUTF8Proc",
+                    "CMortiseWipingAllocator",
+                ]),
             path: "Sources/Host/Agent"),
         .executableTarget(
             name: "MortiseAuthority",
-            dependencies: [
-                "MortiseCore", "MortiseHTTP", "MortiseImport", "MortiseTerminal", "MortiseWire", "CJOSE",
-                "CMicroHTTPD", "CPostgres", "CSodium", "CSQLite", "CWipingAllocator",
-            ],
+            dependencies: targets(
+                core + [
+                    "MortiseHTTP", "MortiseImport", "MortiseTerminal", "MortiseWire", "CMortiseJOSE",
+                    "CMortiseMicroHTTPD", "CMortisePostgres", "CMortiseSodium", "CMortiseSQLite",
+                    "CMortiseWipingAllocator",
+                ]),
             path: "Sources/Host/Authority"),
 
         // C
-        .target(name: "CBus", path: "Sources/CLibraries/CBus"),
-        .target(name: "CCurl", path: "Sources/CLibraries/CCurl"),
-        .target(name: "CLinux", path: "Sources/CLibraries/CLinux"),
-        .target(name: "CPCRE2", path: "Sources/CLibraries/CPCRE2"),
-        .target(name: "CPSL", path: "Sources/CLibraries/CPSL"),
-        .target(name: "CXCB", path: "Sources/CLibraries/CXCB"),
-        .target(name: "CSpawn", path: "Sources/CLibraries/CSpawn"),
-        .target(name: "CTSS", path: "Sources/CLibraries/CTSS"),
-        .target(name: "CWipingAllocator", path: "Sources/CLibraries/CWipingAllocator"),
-        systemLibrary("CCrypt", debian: "libcrypt-dev"),
-        systemLibrary("CSodium", debian: "libsodium-dev"),
-        systemLibrary("CCrypto", debian: "libssl-dev"),
-        systemLibrary("CSQLite", debian: "libsqlite3-dev"),
-        systemLibrary("CUTF8Proc", debian: "libutf8proc-dev"),
-        systemLibrary("CXXHash", debian: "libxxhash-dev"),
-        systemLibrary("CFido2", debian: "libfido2-dev"),
-        systemLibrary("CJOSE", debian: "libcjose-dev"),
-        systemLibrary("CMicroHTTPD", debian: "libmicrohttpd-dev"),
-        systemLibrary("CPostgres", debian: "libpq-dev"),
+        .target(name: "CMortiseBus", path: "Sources/CLibraries/CMortiseBus"),
+        .target(name: "CMortiseCurl", path: "Sources/CLibraries/CMortiseCurl"),
+        .target(name: "CMortiseLinux", path: "Sources/CLibraries/CMortiseLinux"),
+        .target(name: "CMortisePCRE2", path: "Sources/CLibraries/CMortisePCRE2"),
+        .target(name: "CMortisePSL", path: "Sources/CLibraries/CMortisePSL"),
+        .target(name: "CMortiseXCB", path: "Sources/CLibraries/CMortiseXCB"),
+        .target(name: "CMortiseSpawn", path: "Sources/CLibraries/CMortiseSpawn"),
+        .target(name: "CMortiseTSS", path: "Sources/CLibraries/CMortiseTSS"),
+        .target(name: "CMortiseWipe", path: "Sources/CLibraries/CMortiseWipe"),
+        .target(name: "CMortiseWipingAllocator", path: "Sources/CLibraries/CMortiseWipingAllocator"),
+        systemLibrary("CMortiseCrypt", debian: "libcrypt-dev"),
+        systemLibrary("CMortiseSodium", debian: "libsodium-dev"),
+        systemLibrary("CMortiseCrypto", debian: "libssl-dev"),
+        systemLibrary("CMortiseSQLite", debian: "libsqlite3-dev"),
+        systemLibrary("CMortiseUTF8Proc", debian: "libutf8proc-dev"),
+        systemLibrary("CMortiseXXHash", debian: "libxxhash-dev"),
+        systemLibrary("CMortiseFido2", debian: "libfido2-dev"),
+        systemLibrary("CMortiseJOSE", debian: "libcjose-dev"),
+        systemLibrary("CMortiseMicroHTTPD", debian: "libmicrohttpd-dev"),
+        systemLibrary("CMortisePostgres", debian: "libpq-dev"),
 
         // Tests
-        .testTarget(name: "FIDO2Tests", dependencies: ["MortiseFIDO2", "MortiseCore"]),
-        .testTarget(name: "CoreTests", dependencies: ["MortiseCore", "MortiseFactors", "MortiseTPM"]),
-        .testTarget(name: "PluginTests", dependencies: ["MortiseCore", "MortisePlugin"], packageAccess: false),
+        .testTarget(name: "FIDO2Tests", dependencies: targets(core + ["MortiseFIDO2"])),
+        .testTarget(name: "CoreTests", dependencies: targets(core + ["MortiseFactors", "MortiseTPM"])),
+        .testTarget(name: "PluginTests", dependencies: targets(core + ["MortisePlugin"]), packageAccess: false),
         fuzzing,
     ]
 )
+
+func layer(_ name: String, in folder: String, _ dependencies: [String]) -> Target {
+    .target(name: name, dependencies: targets(dependencies), path: "Sources/Core/\(folder)")
+}
+
+func targets(_ names: [String]) -> [Target.Dependency] { names.map { .target(name: $0) } }
 
 func systemLibrary(_ name: String, debian: String) -> Target {
     .systemLibrary(name: name, path: "Sources/CLibraries/\(name)", providers: [.apt([debian])])

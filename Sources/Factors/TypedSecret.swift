@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// Checks that the typed factors share. None of them makes a `String` of the secret.
 extension Secret {

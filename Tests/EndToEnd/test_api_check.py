@@ -54,6 +54,9 @@ class Package:
         self.build(BASE, "MortiseBase")
         self.build(RELEASED)
         assert self.check("--update").returncode == 0
+        (folder / "packaging/api").mkdir(parents=True)
+        (folder / "packaging/api/released.txt").write_text(self.listing.read_text())
+        (folder / "CHANGELOG.md").write_text("## Unreleased\n\n## 0.1.0\n\nIt has `gone`.\n")
 
     def build(self, source, module="MortiseCore"):
         command = ["swiftc", "-", "-emit-module", "-module-name", module, "-package-name", "Mortise", "-I", "."]
@@ -94,3 +97,12 @@ def test_an_addition_asks_for_the_listing_to_be_updated(package):
     result = package.check()
     assert result.returncode == 2 and "make api" in result.stderr
     assert "new: MortiseCore.Generous: requires func more()" in result.stdout
+
+
+def test_a_break_that_is_written_into_the_listing_passes_only_if_the_changelog_names_it(tmp_path):
+    package = Package(tmp_path)
+    package.build(RELEASED.replace("public func gone() {}", "").replace("case one", "case one, two"))
+    assert package.check("--update").returncode == 0
+    for named, status in [("", 1), ("`gone`", 1), ("`gone` and `Grown`", 1), ("`gone` and `Grown.two`", 0)]:
+        (tmp_path / "CHANGELOG.md").write_text(f"## Unreleased\n\n{named}\n\n## 0.1.0\n\n`gone`, `Grown.two`\n")
+        assert package.check().returncode == status, named

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pexpect
 import pytest
-from harness import EXIT_CODES, PASSWORD, PATIENCE, ROOT, wait_until
+from harness import EXIT_CODES, PASSWORD, PATIENCE, ROOT, need_root, wait_until
 from terminal_rig import TYPE_BACK
 
-EXAMPLE = "examples/Notes"
+EXAMPLE, LEDGER = "examples/Notes", "examples/Ledger"
 TUTORIAL = (ROOT / "docs/write-a-factor.md").read_text()
 PAGES = ["README.md", "docs/embedding.md", "docs/write-a-factor.md"]
 BY_PATH = '.package(name: "Mortise", path: "../..")'
@@ -36,7 +36,8 @@ def is_excerpt(snippet, files):
 
 def example_files(root):
     package = root / EXAMPLE
-    return [package / "Package.swift", *package.glob("Sources/**/*.swift"), *package.glob("Tests/**/*.swift")]
+    sources = [*package.glob("Sources/**/*.swift"), *(root / LEDGER).glob("Sources/**/*.swift")]
+    return [package / "Package.swift", *sources, *package.glob("Tests/**/*.swift")]
 
 
 SNIPPETS = {
@@ -82,6 +83,11 @@ def package(checkout):
     manifest = (package / "Package.swift").read_text()
     assert BY_PATH in manifest
     manifest = manifest.replace(BY_PATH, f'.package(url: "{repository.as_uri()}", from: "1.0.0")')
+
+    # The other example's targets join this package, so that Mortise is built once.
+    shutil.copytree(checkout / LEDGER / "Sources", package / "Sources", dirs_exist_ok=True)
+    ledger_targets = (checkout / LEDGER / "Package.swift").read_text().partition("\n    targets: ")[2]
+    manifest += f"package.targets += {ledger_targets.removesuffix(')' + chr(10))}"
 
     imports = "".join(f"import {module}\n" for module in ["Foundation", *MODULES])
     products = ", ".join(f'.product(name: "{module}", package: "Mortise")' for module in MODULES)
@@ -165,6 +171,58 @@ def test_the_apps_stick_survives_being_absent_but_not_being_emptied(notes, stick
     key_file.write_bytes(key)
     notes("read", "plan", "stick", fails="unavailable")
     assert notes("read", "plan", answers=[PASSWORD]) == "Sow the beans."
+
+
+def run_detached(command, answers, environment):
+    """With no terminal, the examples that use `getpass` read standard input."""
+    lines = "".join(answer + "\n" for answer in answers)
+    options = {"capture_output": True, "text": True, "timeout": PATIENCE, "start_new_session": True}
+    return subprocess.run(command, input=lines, env=environment, **options)
+
+
+def test_the_ledger_opens_its_database_only_with_the_password_and_the_key(programs, home, plug_key, tmp_path):
+    def ledger(sql, password=PASSWORD):
+        return run_detached(
+            [programs / "Ledger", tmp_path, sql], [password], {"LEDGER_KEY": f"unix:{home.key_sockets[0]}"}
+        )
+
+    key = plug_key()
+    made = ledger("CREATE TABLE costs (what); INSERT INTO costs VALUES ('runner beans')")
+    assert made.returncode == 0 and "Recovery key" in made.stderr, made
+    assert ledger("SELECT * FROM costs").stdout == "runner beans\n"
+    assert not any(b"runner beans" in file.read_bytes() for file in (tmp_path / "data").iterdir())
+    assert ledger("SELECT * FROM costs", "not the password").returncode == EXIT_CODES["wrongSecret"]
+    key.control("unplug")
+    assert ledger("SELECT * FROM costs").returncode == EXIT_CODES["unavailable"]
+    assert "libsqlite3" not in run("ldd", "Ledger", folder=programs)
+    assert len((ROOT / LEDGER / "Sources/Ledger/main.swift").read_text().splitlines()) < 60
+
+
+def test_team_notes_signs_in_unlocks_offline_goes_stale_and_is_revoked(programs, authority, tmp_path):
+    def team_notes(*arguments, answers=(), later=0):
+        # As after that many seconds of sleep.
+        clock = ["unshare", "--time", f"--boottime={later}", "--fork"]
+        return run_detached(
+            [*clock, programs / "team-notes", *arguments], answers, {"HOME": str(tmp_path), "PATH": os.defpath}
+        )
+
+    need_root("move the boot clock")
+    authority.put("alice", "plan", b"Sow the beans.", field="text")
+    joined = team_notes("join", authority.url, authority.key, "alice", answers=authority.credentials("alice"))
+    assert joined.returncode == 0 and "fetched" in joined.stdout, joined
+    authority.stop()
+    assert team_notes("read", "plan", answers=[PASSWORD]).stdout == "Sow the beans."
+    assert team_notes("check-in").returncode == EXIT_CODES["unavailable"]
+
+    month = 30 * 86400
+    assert team_notes("read", "plan", answers=[PASSWORD], later=month).returncode == EXIT_CODES["reconnect"]
+    assert team_notes("status", later=month).stdout.startswith("stale alice")
+
+    authority.restart()
+    [device] = authority.devices()
+    authority.run("device", "revoke", device)
+    assert team_notes("check-in", later=month).returncode == EXIT_CODES["unenrolled"]
+    assert not (tmp_path / ".local/share/team-notes/vault.db").exists()
 
 
 def test_the_app_hides_a_password_and_restores_the_echo_on_ctrl_c(programs, tmp_path):

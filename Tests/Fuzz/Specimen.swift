@@ -1,5 +1,8 @@
 @testable import MortiseCore
+@testable import MortiseCrypto
+@testable import MortiseEngine
 @testable import MortiseFactors
+@testable import MortiseStore
 
 /// A vault's keys and headers, and an authority's keys. With them a target seals or signs what the fuzzer gives it.
 struct Specimen {
@@ -34,7 +37,7 @@ struct Specimen {
         return try rescue.open(with: Registry([RecoveryKey()]), asking: typist.mediated).account
     }
 
-    /// What a device signs. It is written out here because a new `Petition` would have a random nonce.
+    /// What a device signs. It is written out here because a new `SignedRequest` would have a random nonce.
     func petitionMessage(to endpoint: Endpoint, body: [UInt8] = []) -> [UInt8] {
         ByteWriter.bytes { writer in
             writer.u32(authorityProtocolVersion)
@@ -43,39 +46,43 @@ struct Specimen {
         }
     }
 
-    func petition(to endpoint: Endpoint) throws -> Petition {
+    func signedRequest(to endpoint: Endpoint) throws -> SignedRequest {
         let message = petitionMessage(to: endpoint)
-        guard let petition = Petition(verifying: message + device.sign(message, as: .petition), at: endpoint) else {
+        guard
+            let signedRequest = SignedRequest(
+                verifying: message + device.sign(message, as: .signedRequest), at: endpoint)
+        else {
             throw BrokenRule(rule: "a sound petition is accepted")
         }
-        return petition
+        return signedRequest
     }
 
     var enrollments: [NewEnrollment] {
         var pin = Enrollment(
-            id: "00000b", kind: "pin", stretching: .floor, label: "PIN", deviceState: [1], deviceTries: 10,
+            id: "00000b", kind: "pin", kdfParameters: .floor, label: "PIN", deviceState: [1], deviceTries: 10,
             tie: Account(name: "alice", uid: 1000))
         for _ in 1...3 { pin.attempts.charge(at: now) }
         var lost = Enrollment(id: "00000c", kind: "fido2", options: ["uv": "required"], label: "Clé", state: [1, 2])
         lost.invalidate(because: "It was reset.")
-        let password = Enrollment(id: "00000d", kind: "password", stretching: .floor, label: "Password")
+        let password = Enrollment(id: "00000d", kind: "password", kdfParameters: .floor, label: "Password")
         return [NewEnrollment(enrollment: recovery, publicKey: recovery.keyPair(fromStrong: recoveryKey).publicKey)]
             + [password, pin, lost].map { NewEnrollment(enrollment: $0, publicKey: pair.publicKey) }
     }
 
-    func personalHeader() throws -> Header { try dealt(Draft(new: header(under: Policy()))) }
+    func personalHeader() throws -> Header { try applied(Draft(new: header(under: Policy()))) }
 
     func managedHeader() throws -> Header {
-        var draft = Draft(new: try header(renewedBy: Ruling.granted(grant)))
-        draft.header.membership?.dealt = Membership.Dealt(policy: try Policy(managedJSON: "{}".utf8), mainWay: mainWay)
+        var draft = Draft(new: try header(renewedBy: AuthorityResponse.granted(grant)))
+        draft.header.membership?.applied = Membership.AppliedPolicy(
+            policy: try Policy(managedJSON: "{}".utf8), mainWay: mainWay)
         draft.header.membership?.seen.add(Receipt(before: 8, after: 9))
-        draft.allegiance = Allegiance(
+        draft.managedSecrets = ManagedSecrets(
             authority: AuthorityKey(of: authority), dataKey: try SharedKey(.fixed(9)), policyVersion: 3)
-        return try dealt(draft)
+        return try applied(draft)
     }
 
-    private func header(renewedBy ruling: Ruling) throws -> Header {
-        let answer = ruling.signed(by: authority, answering: try petition(to: .checkIn))
+    private func header(renewedBy response: AuthorityResponse) throws -> Header {
+        let answer = response.signed(by: authority, answering: try signedRequest(to: .checkIn))
         return try header(with: grant, signed: Array(answer.dropFirst(4)))
     }
 
@@ -98,7 +105,7 @@ struct Specimen {
         Header(generation: generation, protection: .tpm, binding: [1], policy: policy, mainWay: mainWay)
     }
 
-    private func dealt(_ draft: Draft) throws -> Header {
+    private func applied(_ draft: Draft) throws -> Header {
         var draft = draft
         for enrollment in enrollments { draft.add(enrollment) }
         return try draft.sealed(under: keys)

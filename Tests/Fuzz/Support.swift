@@ -1,5 +1,7 @@
 @testable import MortiseCore
+@testable import MortiseEngine
 @testable import MortiseFactors
+@testable import MortiseStore
 
 extension [UInt8] {
     var secret: Secret { Secret(copying: self) }
@@ -43,7 +45,7 @@ struct Typist: Conversation {
     let answer: Secret
 
     /// The same behind the checks that a vault makes of every answer.
-    var mediated: Mediator { Mediator(host: self, lease: Lease(revocation: .locked)) }
+    var mediated: GuardedConversation { GuardedConversation(host: self, lease: Lease(revocation: .locked)) }
 
     func say(_ text: String) {}
 

@@ -34,6 +34,18 @@ def debian(scratch):
         yield debian
 
 
+def test_an_app_on_the_engine_alone_builds_without_the_record_stores_libraries(debian):
+    debian.run("apt-get update --quiet")
+    debian.run("apt-get install --yes --quiet libsodium-dev libutf8proc-dev libfido2-dev libsqlcipher-dev")
+    debian.run("test ! -e /usr/include/sqlite3.h; test ! -e /usr/include/libpsl.h")
+    debian.run(
+        "git -C /src branch --force tried; git clone --bare /src /Mortise.git; cp -r /src/examples/Ledger /ledger"
+    )
+    by_url = '.package(url: "file:///Mortise.git", branch: "tried")'
+    debian.run(f"""sed -i 's|.package(name: "Mortise", path: "../..")|{by_url}|' /ledger/Package.swift""")
+    debian.run("cd /ledger; swift build; .build/debug/ledger 2>&1 | grep Usage")
+
+
 def test_make_install_builds_and_installs_what_a_user_without_swift_can_run(debian):
     debian.run("make -C /src install")
     debian.run("useradd --create-home alice")

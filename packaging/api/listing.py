@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 # The compiler adds these by itself, and not every version alike.
 IMPLICIT = {"BitwiseCopyable", "Copyable", "Escapable", "SendableMetatype"}
 TYPES = {"swift.class", "swift.enum", "swift.protocol", "swift.struct"}
-# A library answers for the symbols of a module that it re-exports.
-REEXPORTED = {"MortiseCore": "MortiseBase"}
+# This library re-exports all the modules below it, and answers for their symbols.
+UMBRELLA = "MortiseCore"
+LAYERS = "Base System Crypto Engine Login Passwords Protocol Store Managed Importing"
+REEXPORTED = [f"Mortise{layer}" for layer in LAYERS.split()]
 
 
 class Entry(NamedTuple):
@@ -23,8 +25,8 @@ class Entry(NamedTuple):
 
 
 def libraries(package: Path) -> list[str]:
-    products = re.findall(r"\.library\(.*?targets: \[(.*?)\]", (package / "Package.swift").read_text(), re.DOTALL)
-    return re.findall(r'"(\w+)"', " ".join(products))
+    products = re.findall(r'\.library\(name: "(\w+)"', (package / "Package.swift").read_text())
+    return [name for name in products if name not in REEXPORTED]
 
 
 def extract(package: Path, build: Path, library: str, scratch: Path) -> list[Any]:
@@ -33,8 +35,8 @@ def extract(package: Path, build: Path, library: str, scratch: Path) -> list[Any
     target = json.loads(subprocess.check_output(["swiftc", "-print-target-info"]))["target"]["triple"]
     command = ["swift", "symbolgraph-extract", "-module-name", library, "-target", target, "-output-dir", str(output)]
     command += ["-I", str(build / "Modules"), "-module-cache-path", str(scratch / "cache"), "-skip-synthesized-members"]
-    if library in REEXPORTED:
-        command += [f"-experimental-allowed-reexported-modules={REEXPORTED[library]}"]
+    if library == UMBRELLA:
+        command += [f"-experimental-allowed-reexported-modules={','.join(REEXPORTED)}"]
     for path in [*package.glob("Sources/CLibraries/*/module.modulemap"), *build.glob("C*.build/module.modulemap")]:
         command += ["-Xcc", f"-fmodule-map-file={path}"]
     subprocess.run(command, check=True)

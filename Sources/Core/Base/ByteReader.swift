@@ -3,7 +3,7 @@
 package struct ByteReader {
     /// What every read throws when the bytes are not what it expects.
     @usableFromInline
-    package static let malformed = MortiseError(.damaged, "Some data is malformed.")
+    package static let malformed = MortiseError(.damaged, "Some data is malformed.", remedy: nil, cause: .malformedData)
 
     private let source: Secret
     /// How many bytes have been read.

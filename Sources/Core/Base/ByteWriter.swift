@@ -46,7 +46,8 @@ package struct ByteWriter: ~Copyable {
     mutating func grow(by extra: Int) {
         let larger = WipedMemory.zeroed(capacity: max(2 * room.count, count + extra))
         larger.bytes.start.update(from: room.start, count: count)
-        (memory, room) = (larger, larger.bytes)
+        memory = larger
+        room = larger.bytes
     }
 
     @inlinable

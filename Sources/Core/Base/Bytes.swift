@@ -1,3 +1,5 @@
+import CMortiseWipe
+
 /// Where C is pointed for a buffer that has no address, which only an empty one lacks.
 @usableFromInline nonisolated(unsafe) let nowhere = UnsafeMutablePointer<UInt8>.allocate(capacity: 1)
 
@@ -32,3 +34,6 @@ extension [UInt8] {
         self = stride(from: 0, to: digits.count, by: 2).map { UInt8(digits[$0] << 4 | digits[$0 + 1]) }
     }
 }
+
+/// Zeroes memory in a way that the compiler may not optimise out.
+package func wipe(_ bytes: UnsafeMutableRawBufferPointer) { mortise_wipe(bytes.start, bytes.count) }

@@ -14,5 +14,6 @@ public enum DeviceKeyError: Error, Equatable, Sendable {
 }
 
 extension MortiseError {
-    package static let damagedDeviceKey = MortiseError(.damaged, "The device key is damaged.", remedy: .recover)
+    package static let damagedDeviceKey = MortiseError(
+        .damaged, "The device key is damaged.", remedy: .recover, cause: .deviceKeyLost)
 }

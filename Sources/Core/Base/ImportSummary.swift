@@ -5,7 +5,10 @@ package struct ImportSummary: Sendable {
         package let line: Int
         package let name: String
 
-        package init(line: Int, name: String) { (self.line, self.name) = (line, name) }
+        package init(line: Int, name: String) {
+            self.line = line
+            self.name = name
+        }
     }
 
     /// This many of the longest names still fit in one frame.

@@ -1,8 +1,10 @@
-/// A JSON document to write. Unlike Foundation's encoder it keeps keys in order, and secrets in wiped memory.
+/// A JSON document. Unlike Foundation's encoder it keeps keys in order, and secrets in wiped memory.
 package enum JSON: Sendable {
     case null
     case bool(Bool)
     case number(Int)
+    /// A number that is no `Int`, as it is written.
+    case otherNumber(String)
     case string(String)
     /// A string whose bytes the caller knows to be UTF-8.
     case secret(Secret)
@@ -37,6 +39,7 @@ package enum JSON: Sendable {
         case .null: writer.append("null")
         case .bool(let value): writer.append(value ? "true" : "false")
         case .number(let value): writer.append(String(value))
+        case .otherNumber(let word): writer.append(word)
         case .string(var text): text.withUTF8 { Self.quote(UnsafeRawBufferPointer($0), to: &writer) }
         case .secret(let secret): secret.withExposedBytes { Self.quote($0, to: &writer) }
         case .array(let items):

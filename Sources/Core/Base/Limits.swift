@@ -1,7 +1,7 @@
 /// Every limit of size, depth, rate and time. Each is far above real use, and is checked before the work that it bounds.
 ///
 /// docs/limits.md says what happens past each. The constants of a specification stay with their code. So do the limits
-/// of the modules that cannot see this one: `PluginLimits`, the FIDO2 factor's `Patience`, and the PAM module's `Limits`.
+/// of the modules that cannot see this one: `PluginLimits`, the FIDO2 factor's `Timeouts`, and the PAM module's `Limits`.
 package enum Limits {
     // MARK: A vault
     package static let nameBytes = 1024
@@ -14,9 +14,14 @@ package enum Limits {
     /// The policy and the recovery wrapper, with which a backup starts.
     package static let rescueBytes = 1 << 20
 
+    /// What the cipher for documents can take.
+    package static let documentBytes = (1 << 52) - 1
+
     // MARK: Factors
     package static let typedSecretBytes = 1024
     package static let labelBytes = 128
+    /// More than every enrolment at its largest.
+    package static let headerFileBytes = 16 << 20
     package static let enrollments = 64
     package static let factorStateBytes = 128 << 10
     package static let factorOptions = 32
@@ -41,7 +46,7 @@ package enum Limits {
     /// The file. The system agent takes less, and one at a time from each user.
     package static let importBytes = 256 << 20
     package static let importBytesPerUser = 64 << 20
-    package static let importDepth = 32
+    package static let jsonDepth = 32
     /// As many as a spreadsheet has.
     package static let importColumns = 16384
     package static let importFolders = 100_000
@@ -82,7 +87,7 @@ package enum Limits {
 
     // MARK: Logins
     package static let sessionsPerUser = 1024
-    /// The user's own programs get fewer, so that they cannot crowd out a real login.
+    /// The user's own programs get fewer, so that they cannot group out a real login.
     package static let sessionsWithoutRoot = 64
     package static let sessionNameBytes = 64
     package static let sessionFileBytes = 256 << 10
@@ -116,7 +121,7 @@ package enum Limits {
     package static let ordinaryKDFsMiB = 1 << 10
 
     // MARK: Between a device and its authority
-    package static let smallPetitionBytes = 16 << 10
+    package static let smallRequestBytes = 16 << 10
     /// A page of a sync, but for its last record; and a part of a document.
     package static let syncPageBytes = 1 << 20
     /// The changes of one write. The largest record fits, with all its names.
@@ -163,7 +168,7 @@ package enum Limits {
         /// A request's line and headers.
         package static let headerBytes = 32 << 10
         /// For a connection's next request to start, the TLS handshake and the headers included.
-        package static let patience = Duration.seconds(15)
+        package static let timeout = Duration.seconds(15)
         /// A body or an answer may fall that far behind this speed.
         package static let slowestBytesPerSecond = 8 << 10
         /// In memory at once, with half for one address.
@@ -171,7 +176,7 @@ package enum Limits {
         /// More, so that strangers, who can send bodies but get no large answer, cannot stop syncs.
         package static let bodyAndAnswerBytes = bodyBytes + 128 << 20
         /// A body or an answer of a check-in's size is bounded by the connections alone.
-        package static let uncountedBytes = smallPetitionBytes + policyFileBytes
+        package static let uncountedBytes = smallRequestBytes + policyFileBytes
 
         // MARK: Work that goes on at once, and how many more requests may wait for it
         /// Narrower on a machine with few processors, as are the data requests.
@@ -202,7 +207,6 @@ package enum Limits {
 
         // MARK: The identity provider, and TLS
         package static let providerAnswerBytes = 256 << 10
-        package static let providerAnswerDepth = 16
         package static let providerPatience = Duration.seconds(8)
         package static let invitationSeconds = 3600
         /// A certificate chain, or its key.

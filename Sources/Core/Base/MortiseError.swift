@@ -1,4 +1,4 @@
-/// Why an operation on a vault failed. Branch on ``code``; show ``message``.
+/// Why an operation on a vault failed. Branch on ``code``, or more finely on ``cause``; show ``message``.
 public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible {
     /// The sort of failure. Its raw value is the exit status of the `mortise` command.
     public enum Code: UInt8, Sendable {
@@ -31,6 +31,9 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
     /// The sort of failure.
     public let code: Code
 
+    /// What exactly went wrong.
+    public let cause: Cause
+
     /// The cause, in whole sentences. It never holds a secret, but may name a record.
     public let message: String
 
@@ -48,24 +51,32 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
     /// Makes an error, as a ``Conversation`` does to report `cancelled` or `inputNeeded`.
     public init(_ code: Code, _ message: String) { self.init(code, message, remedy: nil) }
 
-    package init(_ code: Code, _ message: String, remedy: Remedy?) {
+    package init(_ code: Code, _ message: String, remedy: Remedy?, cause: Cause = .other) {
         self.code = code
+        self.cause = cause
         self.message = message
         self.remedy = remedy
     }
 
     /// `error` itself if it is one of these, and otherwise a general failure that describes it.
     package init(_ error: any Error) {
-        let isDiskFull = (error as? SystemError)?.isDiskFull == true
         self =
             switch error {
             case let error as MortiseError: error
             case DeviceKeyError.unanswered(let cause): cause
-            case DeviceKeyError.lost(let reason): MortiseError(.unavailable, reason, remedy: .recover)
-            default: MortiseError(.failed, "\(error)", remedy: isDiskFull ? .freeSpace : nil)
+            case DeviceKeyError.lost(let reason):
+                MortiseError(.unavailable, reason, remedy: .recover, cause: .deviceKeyLost)
+            case let error as any DiskError where error.isDiskFull:
+                MortiseError(.failed, "\(error)", remedy: .freeSpace, cause: .diskFull)
+            default: MortiseError(.failed, "\(error)")
             }
     }
 
     /// The same as ``message``.
     public var description: String { message }
+}
+
+/// An error of the platform's, which may mean that a disk is full.
+package protocol DiskError: Error {
+    var isDiskFull: Bool { get }
 }

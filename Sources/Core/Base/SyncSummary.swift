@@ -1,10 +1,16 @@
 /// What a sync changed.
-package struct SyncSummary: Equatable, Sendable, CustomStringConvertible {
-    package var (records, documents, removed) = (0, 0, 0)
+public struct SyncSummary: Equatable, Sendable, CustomStringConvertible {
+    /// How many records were fetched.
+    public package(set) var records = 0
+    /// How many documents were fetched.
+    public package(set) var documents = 0
+    /// How many of either were removed.
+    public package(set) var removed = 0
 
     package init() {}
 
-    package var description: String {
+    /// The three counts, in words.
+    public var description: String {
         "\(records.counting("record")) and \(documents.counting("document")) fetched, \(removed) removed"
     }
 }

@@ -25,7 +25,7 @@ public struct VaultStatus: Equatable, Sendable {
     package var overdueBackupSeconds: Int?
     package var remedy: Remedy?
     /// Nil for a personal vault.
-    package var managed: ManagedStatus?
+    public package(set) var managed: ManagedStatus?
     package var idleLockSeconds: Int?
     /// Whether a login password missed, so that none is tried until the vault's own succeeds or changes.
     package var isFollowingPaused = false

@@ -1,13 +1,21 @@
 /// Where a ciphertext belongs. It is authenticated with the ciphertext, which therefore opens nowhere else.
-struct Context {
+package struct Context {
     var purpose: Purpose
-    var vaultID: [UInt8]
+    package var vaultID: [UInt8]
     /// The identifier of the key that it is encrypted under or, for a wrapper, that it wraps.
-    var keyID: [UInt8]
-    var object: [UInt8] = []
-    var field: [UInt8] = []
+    package var keyID: [UInt8]
+    package var object: [UInt8] = []
+    package var field: [UInt8] = []
 
-    func encoded(algorithm: String) -> Secret {
+    package init(purpose: Purpose, vaultID: [UInt8], keyID: [UInt8], object: [UInt8] = [], field: [UInt8] = []) {
+        self.purpose = purpose
+        self.vaultID = vaultID
+        self.keyID = keyID
+        self.object = object
+        self.field = field
+    }
+
+    package func encoded(algorithm: String) -> Secret {
         ByteWriter.secret { writer in
             purpose.write(algorithm: algorithm, to: &writer)
             writer.bytes(vaultID)

@@ -1,8 +1,8 @@
-import CSodium
+import CMortiseSodium
 
 /// The X25519 key pair that an enrolment's secret yields. Its shares are sealed to the public half.
 package struct KeyPair: Sendable {
-    static let algorithm = "X25519-XSalsa20-Poly1305"
+    package static let algorithm = "X25519-XSalsa20-Poly1305"
     private static let overhead = 48
 
     package let publicKey: [UInt8]
@@ -19,7 +19,7 @@ package struct KeyPair: Sendable {
     }
 
     /// Makes a libsodium sealed box, which needs no secret of the recipient's.
-    static func seal(_ plaintext: Secret, to publicKey: [UInt8]) throws -> [UInt8] {
+    package static func seal(_ plaintext: Secret, to publicKey: [UInt8]) throws -> [UInt8] {
         var box = [UInt8](repeating: 0, count: plaintext.count + overhead)
         guard publicKey.count == keyBytes,
             plaintext.withExposedBytes({ crypto_box_seal(&box, $0.start, UInt64($0.count), publicKey) }) == 0
@@ -27,7 +27,7 @@ package struct KeyPair: Sendable {
         return box
     }
 
-    func open(_ box: [UInt8]) -> Secret? {
+    package func open(_ box: [UInt8]) -> Secret? {
         guard box.count >= Self.overhead else { return nil }
         var status: Int32 = -1
         let plaintext = Secret(capacity: box.count - Self.overhead) { plaintext in

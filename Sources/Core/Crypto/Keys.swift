@@ -1,58 +1,58 @@
-import CSodium
+import CMortiseSodium
 
 /// A 256-bit key. Each role has a type of its own, so that one cannot be passed for another.
-protocol SymmetricKey: Sendable {
+package protocol SymmetricKey: Sendable {
     func withExposedBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result
 }
 
 /// The size of every symmetric key, seed, share and digest.
-let keyBytes = 32
+package let keyBytes = 32
 
 /// The size of every random identifier and salt.
-let identifierBytes = 16
+package let identifierBytes = 16
 
 /// The account data key: the one key that every way unwraps.
-typealias AccountKey = LockedKey<Role.Account>
+package typealias AccountKey = LockedKey<Role.Account>
 /// Turns record names into tags.
-typealias IndexKey = LockedKey<Role.Index>
+package typealias IndexKey = LockedKey<Role.Index>
 /// Encrypts record names.
-typealias NameKey = LockedKey<Role.Name>
+package typealias NameKey = LockedKey<Role.Name>
 /// Encrypts autofill's copy of each login, and nothing else.
-typealias ProviderKey = LockedKey<Role.Provider>
+package typealias ProviderKey = LockedKey<Role.Provider>
 /// The device key's part in sealing the header.
-typealias HeaderKey = LockedKey<Role.Header>
+package typealias HeaderKey = LockedKey<Role.Header>
 /// Encrypts one version of one record.
-typealias RecordKey = TransientKey<Role.Record>
+package typealias RecordKey = TransientKey<Role.Record>
 /// Encrypts the versions of one document that are written between two rotations. Each derives its own key from it.
-typealias DocumentKey = TransientKey<Role.Document>
+package typealias DocumentKey = TransientKey<Role.Document>
 /// Encrypts one backup.
-typealias BackupKey = TransientKey<Role.Backup>
+package typealias BackupKey = TransientKey<Role.Backup>
 
-enum Role {
-    enum Account {}
-    enum Index {}
-    enum Name {}
-    enum Provider {}
-    enum Header {}
-    enum Record {}
-    enum Document {}
-    enum Backup {}
-    enum Log {}
+package enum Role {
+    package enum Account {}
+    package enum Index {}
+    package enum Name {}
+    package enum Provider {}
+    package enum Header {}
+    package enum Record {}
+    package enum Document {}
+    package enum Backup {}
+    package enum Log {}
     enum Signing {}
 }
 
 /// A key that lives for one operation, in wiped memory.
-struct TransientKey<Role>: SymmetricKey {
-    let secret: Secret
+package struct TransientKey<Role>: SymmetricKey {
+    package let secret: Secret
 
-    init() { secret = .random(count: keyBytes) }
+    package init() { secret = .random(count: keyBytes) }
 
-    init(_ secret: Secret) throws {
+    package init(_ secret: Secret) throws {
         guard secret.count == keyBytes else { throw ByteReader.malformed }
         self.secret = secret
     }
 
-    func withExposedBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result {
+    package func withExposedBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result {
         secret.withExposedBytes(body)
     }
 }
@@ -60,10 +60,10 @@ struct TransientKey<Role>: SymmetricKey {
 /// A long-lived key, between guard pages in memory that is never swapped out or dumped.
 ///
 /// Unchecked because the memory is read-only from the end of `init`.
-final class LockedKey<Role>: SymmetricKey, @unchecked Sendable {
+package final class LockedKey<Role>: SymmetricKey, @unchecked Sendable {
     private let memory: UnsafeMutableRawPointer
 
-    init(_ secret: Secret = .random(count: keyBytes)) throws {
+    package init(_ secret: Secret = .random(count: keyBytes)) throws {
         guard secret.count == keyBytes else { throw ByteReader.malformed }
         startSodium()
         let allocated = sodium_malloc(keyBytes)
@@ -81,9 +81,9 @@ final class LockedKey<Role>: SymmetricKey, @unchecked Sendable {
 
     deinit { sodium_free(memory) }
 
-    var secret: Secret { withExposedBytes { Secret(copying: $0) } }
+    package var secret: Secret { withExposedBytes { Secret(copying: $0) } }
 
-    func withExposedBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result {
+    package func withExposedBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result {
         defer { extendLifetime(self) }
         return body(UnsafeRawBufferPointer(start: memory, count: keyBytes))
     }

@@ -30,6 +30,8 @@ package enum Purpose: String {
 
     // Derivations.
     case headerKey = "header key"
+    case namedKey = "named key"
+    case payloadKey = "payload key"
     case deviceBinding = "device binding"
     case gateSecret = "tpm gate secret"
     case gateMessage = "tpm gate message"
@@ -55,13 +57,13 @@ package enum Purpose: String {
     case escrowSeed = "escrow seed"
 
     // Signatures.
-    case petition
-    case ruling
+    case signedRequest = "petition"
+    case response = "ruling"
 
     /// The version in this purpose's label. It is independent of the version of any stored structure.
     ///
     /// Raising it makes whatever was stored under the purpose unreadable, so it takes a migration of just that data.
-    var version: Int {
+    package var version: Int {
         switch self {
         // A purpose whose version is raised gets a case of its own here.
         default: 1
@@ -69,7 +71,7 @@ package enum Purpose: String {
     }
 
     /// The bytes that every context and derivation of this purpose starts with.
-    func write(algorithm: String, to writer: inout ByteWriter) {
+    package func write(algorithm: String, to writer: inout ByteWriter) {
         writer.text("mortise")
         writer.u32(version)
         writer.text(algorithm)

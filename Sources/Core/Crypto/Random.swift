@@ -1,7 +1,7 @@
-import CSodium
+import CMortiseSodium
 
 /// Starts libsodium, which picks its fastest code for this processor. Later calls cost nothing.
-func startSodium() { precondition(sodiumStatus >= 0, "libsodium has no source of randomness") }
+package func startSodium() { precondition(sodiumStatus >= 0, "libsodium has no source of randomness") }
 
 private let sodiumStatus = sodium_init()
 

@@ -1,17 +1,20 @@
-import CSodium
+import CMortiseSodium
 
 /// Random bytes, made ahead, since a system call for each nonce costs more than the encryption.
 ///
 /// It serves one thread for one visit to the database, so no later `fork` can copy it. No byte is given out twice.
-final class RandomPool {
+package final class RandomPool {
     private static let largest = 4096
 
     private var pool: Secret?
     private var used = 0
 
-    func fill(_ buffer: UnsafeMutableRawBufferPointer) {
+    package init() {}
+
+    package func fill(_ buffer: UnsafeMutableRawBufferPointer) {
         if used + buffer.count > pool?.count ?? 0 {
-            (pool, used) = (Self.draw(max(buffer.count, min(2 * (pool?.count ?? 128), Self.largest))), 0)
+            pool = Self.draw(max(buffer.count, min(2 * (pool?.count ?? 128), Self.largest)))
+            used = 0
         }
         pool?.withExposedBytes { buffer.start.update(from: $0.start + used, count: buffer.count) }
         used += buffer.count
@@ -27,7 +30,7 @@ final class RandomPool {
         }
     }
 
-    func secret(count: Int) -> Secret {
+    package func secret(count: Int) -> Secret {
         Secret(capacity: count) { secret in
             fill(secret)
             return count
@@ -35,7 +38,7 @@ final class RandomPool {
     }
 
     /// Bytes that are no secret.
-    func bytes(count: Int) -> [UInt8] {
+    package func bytes(count: Int) -> [UInt8] {
         var bytes = [UInt8](repeating: 0, count: count)
         bytes.withUnsafeMutableBytes(fill)
         return bytes

@@ -1,4 +1,4 @@
-import CSodium
+import CMortiseSodium
 
 private let algorithm = "XChaCha20-Poly1305"
 private let nonceBytes = 24
@@ -8,17 +8,17 @@ private let paddingBytes = 32
 
 extension SymmetricKey {
     /// Encrypts and authenticates. The result is a random nonce, the ciphertext and its tag.
-    func seal(_ plaintext: Secret, in context: Context) -> [UInt8] {
+    package func seal(_ plaintext: Secret, in context: Context) -> [UInt8] {
         seal(count: plaintext.count, in: context, from: nil) { place in
             plaintext.withExposedBytes { place.copyMemory(from: $0) }
         }
     }
 
     /// The plaintext, or nil unless this key sealed just these bytes in just this context.
-    func open(_ sealed: [UInt8], in context: Context) -> Secret? { open(sealed, in: context) { $0.count } }
+    package func open(_ sealed: [UInt8], in context: Context) -> Secret? { open(sealed, in: context) { $0.count } }
 
     /// Seals with padding, so that the length of a password or a name shows only to the nearest 32 bytes.
-    func sealPadded(_ plaintext: Secret, in context: Context, from pool: RandomPool? = nil) -> [UInt8] {
+    package func sealPadded(_ plaintext: Secret, in context: Context, from pool: RandomPool? = nil) -> [UInt8] {
         let count = (4 + plaintext.count + paddingBytes - 1) / paddingBytes * paddingBytes
         return seal(count: count, in: context, from: pool) { place in
             place.storeBytes(of: UInt32(clamping: plaintext.count).bigEndian, as: UInt32.self)
@@ -26,7 +26,7 @@ extension SymmetricKey {
         }
     }
 
-    func openPadded(_ sealed: [UInt8], in context: Context) -> Secret? {
+    package func openPadded(_ sealed: [UInt8], in context: Context) -> Secret? {
         open(sealed, in: context) { padded in
             guard padded.count >= 4, case let count = Int(UInt32(bigEndian: padded.loadUnaligned(as: UInt32.self))),
                 count <= padded.count - 4
@@ -63,7 +63,8 @@ extension SymmetricKey {
         startSodium()
         var sealed = [UInt8](repeating: 0, count: nonceBytes + count + tagBytes)
         sealed.withUnsafeMutableBytes { sealed in
-            let (nonce, text) = (sealed.start, sealed.start + nonceBytes)
+            let nonce = sealed.start
+            let text = sealed.start + nonceBytes
             if let pool {
                 pool.fill(.init(start: nonce, count: nonceBytes))
             } else {

@@ -1,4 +1,4 @@
-import CSodium
+import CMortiseSodium
 
 extension Secret {
     /// Compares in constant time.

@@ -1,8 +1,8 @@
-import CSodium
+import CMortiseSodium
 
 /// An Ed25519 key: an authority's, or the one with which a device signs its requests.
 package struct SigningKey: Equatable, Sendable {
-    static let signatureBytes = 64
+    package static let signatureBytes = 64
 
     package let publicKey: [UInt8]
     private let key: LockedKey<Role.Signing>
@@ -21,7 +21,7 @@ package struct SigningKey: Equatable, Sendable {
     package var seed: Secret { key.secret }
 
     /// Signs the derivation of `message` under a label, so that a signature serves one purpose only.
-    func sign(_ message: [UInt8], as purpose: Purpose) -> [UInt8] {
+    package func sign(_ message: [UInt8], as purpose: Purpose) -> [UInt8] {
         let digest = purpose.digest(Secret(copying: message))
         var signature = [UInt8](repeating: 0, count: Self.signatureBytes)
         // libsodium's secret key is the seed and then the public key.
@@ -33,7 +33,9 @@ package struct SigningKey: Equatable, Sendable {
         return signature
     }
 
-    static func verify(_ signature: [UInt8], of message: [UInt8], as purpose: Purpose, by publicKey: [UInt8]) -> Bool {
+    package static func verify(_ signature: [UInt8], of message: [UInt8], as purpose: Purpose, by publicKey: [UInt8])
+        -> Bool
+    {
         let digest = purpose.digest(Secret(copying: message))
         return signature.count == signatureBytes && publicKey.count == keyBytes
             && crypto_sign_verify_detached(signature, digest, UInt64(digest.count), publicKey) == 0

@@ -11,12 +11,13 @@ package protocol ImportTarget {
     func read(_ name: Name) throws -> PlainRecord
 }
 
-extension Intake {
+extension ImportBatch {
     /// Gives `add` each record that `target` lacks, under the name that it is to have there.
     package func place(in target: any ImportTarget, add: (Name, [Name: Secret]) throws -> Void) throws
         -> ImportSummary
     {
-        var (summary, placement) = (ImportSummary(), try Placement(in: target, claims: claims))
+        var summary = ImportSummary()
+        var placement = try Placement(in: target, claims: claims)
         for page in pages {
             try Self.forEachItem(in: page) { item in
                 switch try placement.place(item.record) {

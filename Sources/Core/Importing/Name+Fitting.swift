@@ -23,15 +23,6 @@ extension Name {
 
     /// "mail (2)".
     func numbered(_ number: Int) -> Name { Name(stored: stem.bytes + " (\(number))".utf8) }
-
-    /// What ``numbered(_:)`` would have made this name from.
-    var unnumbered: Name? {
-        guard bytes.last == UInt8(ascii: ")"),
-            let open = bytes.dropLast().lastIndex(where: { !(0x30...0x39 ~= $0) }), open < bytes.count - 2,
-            bytes[...open].suffix(2).elementsEqual(" (".utf8)
-        else { return nil }
-        return Name(stored: Array(bytes[..<(open - 1)]))
-    }
 }
 
 /// Hands out numbered names. It remembers how far it got with each stem, so that many clashes take linear time.

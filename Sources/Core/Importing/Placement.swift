@@ -26,7 +26,10 @@ struct Placement {
 
     init(in records: any ImportTarget, claims: [Name: Int]) throws {
         let (names, unreadable) = try records.names()
-        (self.records, self.claims, stored, hasUnreadableNames) = (records, claims, Set(names), unreadable > 0)
+        self.records = records
+        self.claims = claims
+        stored = Set(names)
+        hasUnreadableNames = unreadable > 0
         inFile.reserveCapacity(claims.values.reduce(0) { $1 > 1 ? $0 + $1 : $0 })
         // A name that the file has for itself is not one that a clash was given.
         numbered = names.reduce(into: [:]) { numbered, name in
@@ -35,7 +38,8 @@ struct Placement {
     }
 
     mutating func place(_ record: PlainRecord) throws -> Verdict {
-        let (name, stem) = (record.storedName, record.storedName.stem)
+        let name = record.storedName
+        let stem = record.storedName.stem
         let isStored = try isStored(name)
         guard isStored || claims[name] != 1 || numbered[stem] != nil else { return .new(record) }
 
@@ -80,16 +84,16 @@ struct Placement {
 }
 
 extension Records: ImportTarget {
-    var fingerprintKey: Secret { cipher.keys.index.secret }
+    package var fingerprintKey: Secret { cipher.keys.index.secret }
 
     /// Finds even a record that is too damaged to tell its name.
-    func hasTag(of name: Name) throws -> Bool { try table.row(tagged: cipher.tag(of: name)) != nil }
+    package func hasTag(of name: Name) throws -> Bool { try table.row(tagged: cipher.tag(of: name)) != nil }
 }
 
 extension PlainRecord {
     /// The same with its name in a field, for when the name must be cut to take a number.
     fileprivate var keepingName: PlainRecord {
-        let field = Field(name: Name(normalizing: Intake.originalName), value: Secret(copying: storedName.bytes))
+        let field = Field(name: Name(normalizing: ImportBatch.originalName), value: Secret(copying: storedName.bytes))
         return PlainRecord(named: storedName, numbering: storedFields + [field])
     }
 }

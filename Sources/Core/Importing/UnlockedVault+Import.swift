@@ -4,13 +4,16 @@ extension UnlockedVault {
     /// Adds the records that the vault lacks, in one transaction. A dry run only counts.
     ///
     /// A lock abandons the work, and so does `check` by throwing.
-    package func add(_ intake: borrowing Intake, isDryRun: Bool, check: () throws -> Void) throws -> ImportSummary {
-        let (pages, claims, count) = (intake.pages, intake.claims, intake.count)
+    package func add(_ batch: borrowing ImportBatch, isDryRun: Bool, check: () throws -> Void) throws -> ImportSummary {
+        let pages = batch.pages
+        let claims = batch.claims
+        let count = batch.count
 
         func run(on records: Records) throws -> ImportSummary {
-            var (summary, placement) = (ImportSummary(), try Placement(in: records, claims: claims))
+            var summary = ImportSummary()
+            var placement = try Placement(in: records, claims: claims)
             var id = try records.table.nextID()
-            func take(_ item: Intake.Item) throws {
+            func take(_ item: ImportBatch.Item) throws {
                 try lease.check()
                 switch try placement.place(item.record) {
                 case .present: summary.present += 1
@@ -24,9 +27,9 @@ extension UnlockedVault {
             }
             // The quota is checked on the way too, or the log could grow far past it before the refusal.
             for start in stride(from: 0, to: pages.count, by: Self.pagesPerQuotaCheck) {
-                try vault.growing(records.table) {
+                try contents.growing(records.table) {
                     for page in pages[start...].prefix(Self.pagesPerQuotaCheck) {
-                        try Intake.forEachItem(in: page, take)
+                        try ImportBatch.forEachItem(in: page, take)
                         try check()
                     }
                 }
@@ -36,9 +39,10 @@ extension UnlockedVault {
 
         if isDryRun { return try reading(run) }
         var summary = ImportSummary()
-        try writing { records in
-            let (database, tags) = (records.table.database, try (records.table.count() ?? 0) + count)
-            try vault.growing(records.table) {
+        try writing(isLong: true) { records in
+            let database = records.table.database
+            let tags = try (records.table.count() ?? 0) + count
+            try contents.growing(records.table) {
                 summary = try database.withLargeCache(forTags: tags) {
                     try database.writingBehind { try run(on: records) }
                 }
@@ -49,7 +53,7 @@ extension UnlockedVault {
 }
 
 extension ImportSummary {
-    mutating func count(_ item: Intake.Item, addedAs name: Name) {
+    mutating func count(_ item: ImportBatch.Item, addedAs name: Name) {
         added += 1
         guard item.isAltered || name != item.record.storedName else { return }
         renamed += 1

@@ -1,35 +1,37 @@
 /// One sign-in: asks the person for what the authority's method needs, and brings back a grant.
 struct SignIn {
     let greeting: Greeting
-    private let courier: Courier
-    private let asking: Mediator
+    private let client: AuthorityClient
+    private let asking: GuardedConversation
 
     /// Nobody is asked anything until the pinned key has answered.
-    init(through courier: Courier, asking: Mediator) throws {
-        let body = try courier.ask(.hello).body
-        guard let greeting = try? Greeting(body) else { throw Courier.unexpected }
-        (self.greeting, self.courier, self.asking) = (greeting, courier, asking)
+    init(through client: AuthorityClient, asking: GuardedConversation) throws {
+        let body = try client.ask(.hello).body
+        guard let greeting = try? Greeting(body) else { throw AuthorityClient.unexpected }
+        self.greeting = greeting
+        self.client = client
+        self.asking = asking
     }
 
     /// With `dataKey` it enrols the device. The password is nil for single sign-on.
     func run(enrolling dataKey: SharedKey?, update: SignInRequest.PasswordUpdate? = nil) throws -> (
-        reply: Courier.Reply, password: Secret?
+        reply: AuthorityClient.Reply, password: Secret?
     ) {
-        func send(_ credential: SignInRequest.Credential, to endpoint: Endpoint) throws -> Courier.Reply {
+        func send(_ credential: SignInRequest.Credential, to endpoint: Endpoint) throws -> AuthorityClient.Reply {
             var request = SignInRequest(
-                account: courier.address.account, credential: credential, dataKey: dataKey, host: Machine.hostName)
+                account: client.address.account, credential: credential, dataKey: dataKey, host: Machine.hostName)
             if greeting.level > 1, greeting.method == .password { request.passwordUpdate = update }
-            return try courier.ask(endpoint) { try request.sealed(to: greeting.sealingKey, in: $0) }
+            return try client.ask(endpoint) { try request.sealed(to: greeting.sealingKey, in: $0) }
         }
         switch greeting.method {
         case .password:
             let password = try asking.ask(
-                Prompt("Password of the account \(courier.address.account.text.inert.quoted)"))
+                Prompt("Password of the account \(client.address.account.text.inert.quoted)"))
             guard password.count > 0 else { throw MortiseError(.badInput, "No password was given.", remedy: .retry) }
             return (try send(.password(password, code: askForCode()), to: .signIn), password)
         case .sso:
             let body = try send(.none, to: .invite).body
-            guard let invitation = try? Invitation(body) else { throw Courier.unexpected }
+            guard let invitation = try? Invitation(body) else { throw AuthorityClient.unexpected }
             return (try wait(for: invitation) { try send(.ticket(invitation.ticket), to: .signIn) }, nil)
         }
     }
@@ -49,7 +51,9 @@ struct SignIn {
         return code
     }
 
-    private func wait(for invitation: Invitation, poll: () throws -> Courier.Reply) throws -> Courier.Reply {
+    private func wait(for invitation: Invitation, poll: () throws -> AuthorityClient.Reply) throws
+        -> AuthorityClient.Reply
+    {
         let shortcut = invitation.shortcut.map { " (or open \($0) )" } ?? ""
         asking.say("To sign in, open \(invitation.address) and enter the code \(invitation.code)\(shortcut)".inert)
         let end = Machine.uptime + min(.seconds(invitation.lifeSeconds), Limits.Wait.singleSignOn)
@@ -61,7 +65,7 @@ struct SignIn {
                 Machine.pause(milliseconds: 50)
             }
             let reply = try poll()
-            guard case .pending(let slower) = reply.statement.ruling else { return reply }
+            guard case .pending(let slower) = reply.statement.response else { return reply }
             guard Machine.uptime < end else {
                 throw MortiseError(.failed, "The code ran out before you had signed in.", remedy: .retry)
             }

@@ -1,4 +1,4 @@
-import CCrypto
+import CMortiseCrypto
 
 /// A source of time-based one-time codes, as in RFC 6238.
 package struct OneTimeCode {

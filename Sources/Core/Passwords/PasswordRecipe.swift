@@ -1,4 +1,4 @@
-import CSodium
+import CMortiseSodium
 
 /// How to make a random password.
 package struct PasswordRecipe {
@@ -33,7 +33,8 @@ package struct PasswordRecipe {
                 .badInput, "An alphabet is two or more printable ASCII characters, or ranges of them.",
                 remedy: .advice("Write it like `--alphabet 'a-z0-9!?'`, with any dash of its own last."))
         }
-        (self.length, self.alphabet) = (length, characters.sorted())
+        self.length = length
+        self.alphabet = characters.sorted()
     }
 
     /// A password that has each of the alphabet's classes, as sites demand. All such are equally likely.
@@ -78,11 +79,13 @@ package struct PasswordRecipe {
     }
 
     private static func characters(in alphabet: String) -> Set<UInt8>? {
-        var (rest, characters) = (Array(alphabet.utf8)[...], Set<UInt8>())
+        var rest = Array(alphabet.utf8)[...]
+        var characters = Set<UInt8>()
         while let first = rest.popFirst() {
             var last = first
             if rest.first == UInt8(ascii: "-"), let end = rest.dropFirst().first {
-                (last, rest) = (end, rest.dropFirst(2))
+                last = end
+                rest = rest.dropFirst(2)
             }
             guard 0x20 <= first, first <= last, last < 0x7f else { return nil }
             characters.formUnion(first...last)

@@ -1,228 +1,233 @@
-import Synchronization
-
 /// One random key, wrapped once per factor, and the records under it.
 ///
 /// A vault may be used from many threads at once, and by one process at a time. Its methods throw ``MortiseError``.
 /// No prompt or key derivation holds up another caller, and ``lock()`` waits for nothing.
 public final class Vault: Sendable {
-    /// What is open on the disk.
-    struct Disk: Sendable {
-        var folder: VaultFolder
-        var storage: Storage?
-        /// Whether provisioning, restoring or recovering is under way. Only one can be.
-        var isProvisioning = false
-        /// The device states of enrolments that are under way, which no header names yet.
-        var pendingStates: [[UInt8]] = []
-        /// How many more the device is making just now.
-        var statesInTheMaking = 0
-        /// What keeps the device key, as the database last said.
-        var protection: DeviceProtection?
-        /// What the last whole backup holds, until its maker says that it is stored.
-        var backedUpState: ContentState?
-    }
-
-    let registry: Registry
-    /// Each of another kind, and never none.
-    let devices: [any DeviceKey]
-    let clock: any Clock
-    let allowance: (any Allowance)?
-    let authority: (any Authority)?
-    let documents: DocumentFolder
-    let report: @Sendable (VaultEvent) -> Void
-
-    // Where a thread needs several of these, it takes them in this order.
-    /// Held through a sync, or a write to the authority.
-    let errands = Mutex(())
-    /// Held from a guess's charge until its verdict, so that right guesses at one moment earn no delay; and
-    /// for all other stretching.
-    let guessing = Mutex(())
-    let disk: Mutex<Disk>
-    let session = Mutex(Session())
+    package let contents: VaultContents
+    private let authority: (any Authority)?
 
     /// Takes charge of the vault in `folder`, which need not exist yet. It starts locked.
     ///
     /// Throws `unavailable` if another process has it. A vault that is damaged, or another device's, is opened all
     /// the same: ``status()`` says so, and ``recover(policy:keyFrom:asking:)`` can mend it.
     /// `formerKey`, which is of another kind than `deviceKey`, opens a vault that was made under it until
-    /// ``rebind(proof:asking:)`` has moved that vault.
+    /// ``rebind(proof:asking:)`` has moved that vault. A managed vault reaches its server through `authority`.
     public convenience init(
         at folder: String, factors: Registry, deviceKey: any DeviceKey, formerKey: (any DeviceKey)? = nil,
-        clock: any Clock = SystemClock()
+        clock: any VaultClock = SystemClock(), authority: (any Authority)? = nil
     ) throws {
-        try self.init(at: folder, factors: factors, deviceKey: deviceKey, formerKey: formerKey, clock: clock) { _ in }
+        try self.init(
+            at: folder, factors: factors, deviceKey: deviceKey, formerKey: formerKey, clock: clock, allowance: nil,
+            authority: authority
+        ) { _ in }
     }
 
     package init(
-        at folder: String, factors: Registry, deviceKey: any DeviceKey, formerKey: (any DeviceKey)?, clock: any Clock,
+        at folder: String, factors: Registry, deviceKey: any DeviceKey, formerKey: (any DeviceKey)?,
+        clock: any VaultClock,
         allowance: (any Allowance)? = nil, authority: (any Authority)? = nil,
         report: @escaping @Sendable (VaultEvent) -> Void
     ) throws {
-        guard deviceKey.protection != formerKey?.protection else {
-            throw MortiseError(.badInput, "A vault cannot tell two device keys of one kind apart.")
-        }
-        (registry, self.clock, self.allowance, self.report) = (factors, clock, allowance, report)
         self.authority = authority
-        devices = [deviceKey, formerKey].compactMap { $0 }
-        documents = DocumentFolder(in: VaultFolder(path: folder))
-        disk = Mutex(Disk(folder: VaultFolder(path: folder)))
-        try withDisk { disk in
-            try disk.folder.hold()
-            // These finish what a crash cut short. Any trouble is for `status` to tell.
-            _ = try? hasDatabase(&disk)
-            try? settleBindings(&disk)
-        }
+        contents = try VaultContents(
+            at: folder, factors: factors, devices: DeviceKeys(usual: deviceKey, former: formerKey), clock: clock,
+            allowance: allowance, upstream: Synchronizer(through: authority), observer: report)
     }
 
-    deinit {
-        lock()
-        flush()
-    }
-
-    /// Drops every key, and makes every unlock or change that is under way fail.
-    public func lock() {
-        let wasUnlocked = session.withLock { session in
-            defer { session.apply(.lock) }
-            session.revokeOperations()
-            return session.state == .unlocked
-        }
-        if wasUnlocked { report(.locked) }
-    }
-
-    /// Locks if the policy's `idleLock` has run out. Returns when to call again, or nil if there is no need.
+    /// Creates a personal vault, and leaves it unlocked.
     ///
-    /// An idle vault gives nothing out whether or not this is called. Calling it gets the keys out of memory on time.
+    /// It enrols every kind of the policy's main way and then the recovery key, which it hands over before it
+    /// commits. If any of that fails, it creates nothing. Throws `failed` if there is a vault already.
     @discardableResult
-    public func lockIfIdle() -> Duration? {
-        lockIfSlept()
-        judgeFreshness()
-        let (idle, fresh) = session.withLock { session in
-            let left = session.idleTimeLeft(at: clock.now())
-            if left == .zero { session.apply(.lock) }
-            return (left, session.state == .stale ? nil : session.window?.left)
+    public func provision(policy: Policy = Policy(), asking conversation: any Conversation) throws -> UnlockedVault {
+        try provision(policy: policy, on: devices.usualProtection, asking: conversation)
+    }
+
+    @discardableResult
+    package func provision(policy: Policy, on protection: DeviceProtection, asking conversation: any Conversation)
+        throws -> UnlockedVault
+    {
+        let lease = try provisioner.provision(policy: policy, on: protection, asking: conversation) {
+            try contents.prepare($0, $1, $2) { _ in }
         }
-        if idle == .zero { report(.lockedWhenIdle) }
-        return [idle == .zero ? nil : idle, fresh].compactMap { $0 }.min()
+        return UnlockedVault(contents: contents, lease: lease)
+    }
+
+    /// Checks a way and unlocks, as ``UnlockEngine/unlock(with:asking:)`` does.
+    @discardableResult
+    public func unlock(with way: String? = nil, asking conversation: any Conversation) throws -> UnlockedVault {
+        UnlockedVault(contents: contents, lease: try unlocker.unlock(with: way, asking: conversation))
     }
 
     /// The records, if the vault is unlocked. Throws `inputNeeded` if it is locked.
-    public func unlocked() throws -> UnlockedVault {
-        lockIfIdle()
-        // The vault's own state comes first: one that is missing or damaged is not merely locked.
-        try withStorage { _ in }
-        try checkFresh()
-        guard let lease = session.withLock({ $0.unlocked }) else { throw MortiseError.locked }
-        return UnlockedVault(vault: self, lease: lease)
+    public func unlocked() throws -> UnlockedVault { try contents.unlocked() }
+
+    /// Drops every key, and makes every unlock or change that is under way fail.
+    public func lock() { engine.lock() }
+
+    /// Locks if the policy's `idleLock` has run out, as ``UnlockEngine/lockIfIdle()`` does.
+    @discardableResult
+    public func lockIfIdle() -> Duration? { engine.lockIfIdle() }
+
+    /// Says where the vault stands. It asks no factor, waits for no other operation, and does not count as use.
+    public func status() -> VaultStatus { contents.status() }
+
+    /// The policy in force. It can be read while the vault is locked.
+    public func policy() throws -> Policy { try engine.policy() }
+
+    /// Replaces the policy, as ``UnlockEngine/setPolicy(_:proof:)`` does. Former versions that it does not keep expire.
+    public func setPolicy(_ policy: Policy, proof: Proof) throws {
+        _ = try contents.changePolicy(PolicyChange(replacingWith: policy), proof: proof)
     }
 
-    /// Moves all that is committed out of the log, as a host does before it exits.
-    package func flush() {
-        saveElapsed()
-        disk.withLock { $0.storage?.store.scrub() }
+    /// Enrols a factor, as ``UnlockEngine/addFactor(_:label:options:proof:asking:)`` does.
+    @discardableResult
+    public func addFactor(
+        _ kind: Kind, label: String? = nil, options: [String: String] = [:], proof: Proof,
+        asking conversation: any Conversation
+    ) throws -> FactorStatus {
+        try engine.addFactor(kind, label: label, options: options, proof: proof, asking: conversation)
     }
 
-    /// Lets go of the folder, so that another `Vault` can have it. Any later use takes it again.
-    package func close() {
-        lock()
-        flush()
-        disk.withLock { disk in
-            unload(&disk)
-            disk.folder = VaultFolder(path: disk.folder.path)
-        }
+    /// Changes the baseline's secret, the password or the passcode, and rotates.
+    public func changeBaseline(proof: Proof, asking conversation: any Conversation) throws {
+        try engine.changeBaseline(proof: proof, asking: conversation)
     }
 
-    /// Moves changes to the contents out of the log, as a host does after a lock. Damage to them then always shows.
-    package func settleContents() { disk.withLock { $0.storage?.store.scrubIfContentsChanged() } }
-
-    /// Runs an operation that a lock can overtake. Whatever keys it earns are dropped when it ends.
-    func operation<Result>(outlivingWindow: Bool = false, _ body: (Lease) throws -> Result) throws -> Result {
-        lockIfSlept()
-        let lease = session.withLock { $0.begin(outlivingWindow: outlivingWindow) }
-        defer { session.withLock { $0.end(lease) } }
-        do { return try body(lease) } catch { throw MortiseError(error) }
+    /// Removes the one enrolment that `name` gives by ID, label or kind, and rotates.
+    @discardableResult
+    public func removeFactor(_ name: String, proof: Proof) throws -> FactorStatus {
+        try engine.removeFactor(name, proof: proof)
     }
 
-    func withDisk<Result: Sendable>(_ body: (inout Disk) throws -> Result) throws -> Result {
-        lockIfSlept()
-        judgeFreshness()
-        return try disk.withLock { disk in
-            do { return try body(&disk) } catch { throw suiting(MortiseError(error), to: &disk) }
-        }
+    /// Gives a new label to the one enrolment that `name` gives by ID, label or kind. The vault must be unlocked.
+    @discardableResult
+    public func renameFactor(_ name: String, to label: String) throws -> FactorStatus {
+        try engine.renameFactor(name, to: label)
     }
 
-    /// Visits the database. Nothing that may wait for a person or a factor belongs in `body`.
-    func withStorage<Result: Sendable>(_ body: (inout Storage) throws -> Result) throws -> Result {
-        try withDisk { disk in
-            var storage = try load(&disk)
-            defer { disk.storage = storage }
-            return try body(&storage)
-        }
+    /// Replaces the vault's keys. No factor need be present but the proof's.
+    public func rotate(proof: Proof) throws { try engine.rotate(proof: proof) }
+
+    /// Opens the vault with the recovery key, as ``UnlockEngine/recover(policy:droppingFactors:keyFrom:asking:)`` does.
+    @discardableResult
+    public func recover(
+        policy: Policy? = nil, keyFrom keyHolder: any Conversation, asking conversation: any Conversation
+    ) throws -> UnlockedVault {
+        try recover(policy: policy, droppingFactors: false, keyFrom: keyHolder, asking: conversation)
     }
 
-    /// Visits the database with a lease's keys, provided that they are still the vault's.
-    func withKeys<Result: Sendable>(of lease: Lease, _ body: (inout Storage, VaultKeys) throws -> Result) throws
-        -> Result
+    /// The same. With `droppingFactors` only the recovery key is kept, as suits an old copy whose factors may be lost.
+    @discardableResult
+    public func recover(
+        policy: Policy? = nil, droppingFactors: Bool, keyFrom keyHolder: any Conversation,
+        asking conversation: any Conversation
+    ) throws -> UnlockedVault {
+        let keys = try engine.recover(
+            policy: policy, droppingFactors: droppingFactors, keyFrom: keyHolder, asking: conversation)
+        return UnlockedVault(contents: contents, lease: keys.lease)
+    }
+
+    /// Moves the vault, with its records, to the present device key, as ``UnlockEngine/rebind(proof:asking:)`` does.
+    public func rebind(proof: Proof, asking conversation: any Conversation) throws {
+        try engine.rebind(proof: proof, asking: conversation)
+    }
+
+    /// Erases the vault for good: its keys first, then its files. It need not be unlocked, or even readable.
+    public func destroy() throws { try engine.destroy() }
+
+    /// Destroys former versions for good, and returns how many there were. Current values stay.
+    ///
+    /// It works on a full disk. Throws `notFound` for a name that is neither current nor kept.
+    @discardableResult
+    public func purge(_ target: PurgeTarget, proof: Proof) throws -> Int { try contents.purge(target, proof: proof) }
+
+    /// Writes a backup, piece by piece: the records and documents with their history, the policy and the recovery wrapper.
+    ///
+    /// It works while the vault is locked, and on a read-only disk, and holds up no write. Only the present recovery key
+    /// opens the backup. If something is damaged, it writes a whole backup of the rest, and says so in the result.
+    @discardableResult
+    public func backUp(to write: ([UInt8]) throws -> Void) throws -> BackupSummary { try backups.backUp(to: write) }
+
+    /// Notes that the last backup is safely stored, for ``VaultStatus/lastBackup``. On a read-only disk it does nothing.
+    public func recordBackup() { backups.recordBackup() }
+
+    /// Makes a new vault from a backup, with a new baseline secret and the same recovery key, and leaves it unlocked.
+    ///
+    /// `read` returns up to the given number of bytes, and none at the end. `policy` replaces the backup's, for when
+    /// its main way cannot be enrolled here. If the file is damaged, nothing is created. If it holds something that was
+    /// damaged before it was written, the rest is restored, and `conversation` is told.
+    @discardableResult
+    public func restore(
+        policy: Policy? = nil, keyFrom keyHolder: any Conversation, asking conversation: any Conversation,
+        reading read: (Int) throws -> [UInt8]
+    ) throws -> UnlockedVault {
+        try restorer.restore(
+            policy: policy.map(PolicyChange.init(replacingWith:)), on: devices.usualProtection, leavingHardware: true,
+            keyFrom: keyHolder, asking: conversation, reading: read)
+    }
+
+    /// Asks for the recovery key, and reads a backup through as a restore would. It changes nothing, and needs no vault.
+    ///
+    /// Throws `damaged` if the file is. The summary's damage is what was damaged before the backup was written.
+    public func verifyBackup(keyFrom keyHolder: any Conversation, reading read: (Int) throws -> [UInt8]) throws
+        -> BackupSummary
     {
-        lockIfIdle()
-        return try withStorage { storage in
-            let keys = try lease.keys()
-            guard keys.generation == storage.header.generation else { throw MortiseError.changedMeanwhile }
-            session.withLock { $0.noteUse(at: clock.now(), by: lease) }
-            return try body(&storage, keys)
-        }
+        try restorer.verifyBackup(keyFrom: keyHolder, reading: read)
     }
 
-    /// The open database, opening it if need be. A failure is not remembered, since its cause may pass.
-    func load(_ disk: inout Disk) throws -> Storage {
-        if disk.storage?.store.hasChanged == true { unload(&disk) }
-        if let storage = disk.storage { return storage }
-        do {
-            disk.protection = nil
-            let store = try openStore(&disk)
-            let row = try store.row()
-            disk.protection = row.protection
-            let storage = try Storage(store, row: row, device: device(keeping: row.protection))
-            try adopt(storage, into: &disk, after: .headerVerified)
-            releaseUnused(disk)
-            if storage.header.isOlderCopy { report(.olderCopyFound) }
-            return storage
-        } catch {
-            let error = MortiseError(error)
-            session.withLock { $0.apply(error.code == .unenrolled ? .erased : .headerUnusable) }
-            throw error
-        }
+    /// Signs in at an authority, makes a managed vault under its policy, and leaves that unlocked, but still empty.
+    ///
+    /// ``UnlockedVault/sync(isUnattended:isCancelled:progress:)`` fills it. With `replacing`, a managed vault that is
+    /// here stays until the new one is whole.
+    @discardableResult
+    public func provision(at address: AuthorityAddress, replacing: Bool = false, asking conversation: any Conversation)
+        throws -> UnlockedVault
+    {
+        if replacing { try managed.checkNothingWouldBeLost(byResetTo: address) { conversation.isCancelled } }
+        return try managed.provision(
+            at: address, on: devices.usualProtection, replacing: replacing, signingIn: conversation,
+            asking: conversation)
     }
 
-    func openStore(_ disk: inout Disk) throws -> Store {
-        guard try hasDatabase(&disk) else { throw disk.folder.revocationCause ?? .noVault }
-        return try Store(path: disk.folder.database)
+    /// Signs in again at a managed vault's authority. That renews the offline window, and gives the baseline its tries back.
+    ///
+    /// If the account's password has changed, the vault takes the new one. It unlocks nothing.
+    public func signIn(asking conversation: any Conversation) throws { try managed.signIn(asking: conversation) }
+
+    /// Asks a managed vault's authority to renew the offline window, and takes its policy. It works while locked or stale.
+    ///
+    /// Returns whether the account has changes to fetch. If the answer is a revocation, it erases the vault and throws
+    /// `unenrolled`. Throws `reconnect` if it takes a sign-in, and `unavailable` if the authority cannot be reached.
+    @discardableResult
+    public func checkIn() throws -> Bool { try managed.checkIn() }
+}
+
+// The parts that the agent works with.
+extension Vault: EngineTask {
+    package var engine: UnlockEngine { contents.engine }
+
+    package var managed: ManagedAccount { ManagedAccount(of: contents, through: authority) }
+
+    package var backups: BackupMaker { BackupMaker(of: contents) }
+
+    package var restorer: Restorer { Restorer(contents: contents) }
+
+    package var mover: VaultMover { VaultMover(contents: contents) }
+
+    package var logins: LoginUnlocker { LoginUnlocker(engine: engine) }
+
+    package var ties: TieEditor { TieEditor(engine: engine) }
+
+    package var passwords: PasswordFollower { PasswordFollower(engine: engine) }
+
+    /// Whether the folder holds a vault, in whatever state. It opens nothing.
+    package static func exists(at folder: String) -> Bool {
+        (try? Files.exists(VaultFolder(path: folder).database)) == true
     }
 
-    func hasDatabase(_ disk: inout Disk) throws -> Bool {
-        try disk.folder.hold()
-        if try disk.folder.isMarkedForErasure() { try finishErasing(&disk) }
-        return try Files.exists(disk.folder.database)
-    }
-
-    func adopt(_ storage: Storage, into disk: inout Disk, after event: VaultState.Event) throws {
-        let window = try currentWindow(of: storage)
-        disk.storage = storage
-        try? disk.folder.removeOtherNames()
-        try? disk.folder.setAddress(storage.header.membership?.address)
-        // Trouble with documents' files must not stop an unlock.
-        try? documents.settle(with: storage)
-        session.withLock { session in
-            session.apply(event)
-            session.idleLock = storage.header.policy.idleLock
-            if session.device != storage.header.membership?.device { session.window = nil }
-            session.device = storage.header.membership?.device
-            session.reopenWindow(window, at: clock.now())
-        }
-        judgeFreshness()
-    }
-
-    func unload(_ disk: inout Disk) {
-        session.withLock { $0.apply(.lock) }
-        disk.protection = disk.storage?.header.protection ?? disk.protection
-        disk.storage = nil
+    /// What the folder says of its vault without being opened.
+    package static func journal(at folder: String) -> Journal {
+        Journal(prefix: VaultFolder(path: folder).journalPrefix)
     }
 }

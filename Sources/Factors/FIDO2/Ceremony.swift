@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// What the person does with one key in an enrolment or unlock: touches, a fingerprint, and at most one PIN prompt.
 struct Ceremony {

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// All that an enrolment keeps. None of it is secret, and none of it is of use without the key that made it.
 struct Credential {
@@ -31,7 +31,7 @@ struct Credential {
     let id: [UInt8]
 
     /// What the key looked like.
-    let maker: Likeness
+    let maker: ModelInfo
     var traits: Traits = []
 
     /// The verification that really guards the secret.
@@ -80,7 +80,7 @@ extension Credential {
         id = try take(number(bytes: 2))
         traits = Traits(rawValue: UInt8(try number(bytes: 1)))
         guard traits.isSubset(of: version == 1 ? .hidden : .all) else { throw .damagedState }
-        maker = try Likeness(model: take(Likeness.modelLength), mark: take(number(bytes: 1)))
+        maker = try ModelInfo(model: take(ModelInfo.modelLength), mark: take(number(bytes: 1)))
         guard Self.idLengths ~= id.count, rest.isEmpty else { throw .damagedState }
     }
 }

@@ -1,5 +1,5 @@
-import CFido2
-import MortiseCore
+import CMortiseFido2
+import MortiseEngine
 
 /// Runs `body`, and turns its faults into the errors that a vault understands. Any other error passes untouched.
 ///
@@ -198,7 +198,7 @@ extension Fault {
     }
 }
 
-extension Fault.Lie {
+extension Fault.InvalidAnswer {
     fileprivate var deed: String {
         switch self {
         case .badSignature: "gave an answer whose signature does not verify"

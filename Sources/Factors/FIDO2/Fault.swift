@@ -1,4 +1,4 @@
-import CFido2
+import CMortiseFido2
 
 /// Everything that can go wrong with a security key. `Fault+Explanation.swift` puts each into words.
 enum Fault: Error, Equatable {
@@ -46,11 +46,11 @@ enum Fault: Error, Equatable {
     case wantsPIN
     case wantsNewPIN
     case lostVerification
-    case lied(Lie)
+    case lied(InvalidAnswer)
     case unexpected(status: Int32)
 
     /// What was wrong with an answer that the key called a success.
-    enum Lie {
+    enum InvalidAnswer {
         case badSignature
         case badCredential
         case noTouch

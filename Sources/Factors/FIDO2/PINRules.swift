@@ -34,7 +34,7 @@ struct PINRules {
         guard let access, key.devicePath == nil else { return }
         for credential in access.othersStates().compactMap({ try? Credential(state: $0) }) {
             let refusal = try key.refusal(toProve: credential)
-            let isAlike = Resemblance(of: key.likeness, to: credential.maker) == .sameMark
+            let isAlike = ModelMatch(of: key.modelInfo, to: credential.maker) == .sameMark
             let mayHide = credential.traits.contains(.hidden) || refusal != .noCredential
             if refusal == nil || isAlike && mayHide { throw .anothersKey }
         }

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// A FIDO2 security key, which computes its secret with the `hmac-secret` extension.
 ///
@@ -53,7 +53,7 @@ public struct SecurityKey: Factor, MeasuringFactor {
                 let limit = ", and it is used only where it is asked for by name, so never at a login"
                 conversation.say(
                     "This key will not say silently whose it is. It takes one more touch each time"
-                        + "\(key.likeness.mark.isEmpty ? limit : "").")
+                        + "\(key.modelInfo.mark.isEmpty ? limit : "").")
             }
             return (secret, credential.state)
         }
@@ -141,15 +141,15 @@ public struct SecurityKey: Factor, MeasuringFactor {
         let keys = try search.find("the new key", from: conversation)
         if keys.count == 1, let only = keys.first { return only }
 
-        func entrant(_ key: Device) -> TouchRace<Device>.Entrant {
+        func candidate(_ key: Device) -> TouchRace<Device>.Candidate {
             .init(key: key) { () throws(Fault) in
                 try key.awaitTouch()
                 return key
             }
         }
         conversation.say("Several security keys are plugged in. The one that you touch will be enrolled.")
-        return try TouchRace(conversation: conversation).run(keys.map(entrant)) { () throws(Fault) in
-            try search.newcomers().map(entrant)
+        return try TouchRace(conversation: conversation).run(keys.map(candidate)) { () throws(Fault) in
+            try search.newcomers().map(candidate)
         }
     }
 }

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// One unlock with any of a vault's keys: it finds those that are plugged in, and lets the person use one.
 struct Unlock {
@@ -6,7 +6,7 @@ struct Unlock {
     typealias Answer = (index: Int, secret: Secret, credential: Credential)
 
     /// What the person's first touch brought.
-    private enum Pick {
+    private enum TouchedKey {
         case secret(Secret, from: Match)
         case key(Match, isFingerprintBlocked: Bool)
     }
@@ -27,7 +27,7 @@ struct Unlock {
         }
         // A key that is found late can join those that blink, but not a prompt for a PIN.
         func haste(_ matches: [Match]) -> Duration? {
-            provesAll(matches) ? .zero : matches.contains(where: \.needsOnlyATouch) ? Patience.stragglers : nil
+            provesAll(matches) ? .zero : matches.contains(where: \.needsOnlyATouch) ? Timeouts.stragglers : nil
         }
 
         let isNeeded = if case .needed = need { true } else { false }
@@ -89,19 +89,20 @@ struct Unlock {
         throw Fault.noKey
     }
 
-    private func chooseByTouch(asking conversation: any Conversation) throws(Fault) -> Pick {
+    private func chooseByTouch(asking conversation: any Conversation) throws(Fault) -> TouchedKey {
         if matches.contains(where: { $0.certainty != .proven }) {
             conversation.say("A key that is plugged in will not say whose it is. Touch it only if it is yours.")
         }
-        let entrants = matches.map { entrant($0, isAlone: matches.count == 1) }
-        return try TouchRace(conversation: conversation).run(entrants) { () throws(Fault) in
+        let candidates = matches.map { candidate($0, isAlone: matches.count == 1) }
+        return try TouchRace(conversation: conversation).run(candidates) { () throws(Fault) in
             isComplete
-                ? [] : try search.newcomers().filter { $0.certainty == .proven }.map { entrant($0, isAlone: false) }
+                ? [] : try search.newcomers().filter { $0.certainty == .proven }.map { candidate($0, isAlone: false) }
         }
     }
 
-    private func entrant(_ match: Match, isAlone: Bool) -> TouchRace<Pick>.Entrant {
-        let (key, credential) = (match.key, match.enrolled.credential)
+    private func candidate(_ match: Match, isAlone: Bool) -> TouchRace<TouchedKey>.Candidate {
+        let key = match.key
+        let credential = match.enrolled.credential
         return .init(key: key) { () throws(Fault) in
             guard match.needsOnlyATouch else {
                 try key.awaitTouch()

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// Whether the key verifies its user, by PIN or fingerprint.
 ///

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// A PIN of six digits or more. It is a quick factor: the vault destroys its wrapper after too many misses.
 public struct PIN: Factor {

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// A passcode: the baseline of a vault whose owner uses single sign-on, and so has no password to give.
 public struct Passcode: Factor {

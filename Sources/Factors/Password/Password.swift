@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// A password: the baseline of a vault whose owner signs in with one.
 public struct Password: Factor {

@@ -1,6 +1,6 @@
-import CLinux
+import CMortiseLinux
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// Makes this program a plugin for `factor`: it answers the one operation that it was run for, and exits.
 ///
@@ -30,7 +30,10 @@ final class Service: Conversation {
     private let output: Int32
     private var lines = LineBuffer()
 
-    init(input: Int32, output: Int32) { (self.input, self.output) = (input, output) }
+    init(input: Int32, output: Int32) {
+        self.input = input
+        self.output = output
+    }
 
     func answer(_ operation: Operation, with factor: any Factor) {
         do {

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// 256 random bits that the person writes down: the way back when all else is lost.
 public struct RecoveryKey: Factor {

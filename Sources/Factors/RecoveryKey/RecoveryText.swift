@@ -1,5 +1,5 @@
-import CSodium
-import MortiseCore
+import CMortiseSodium
+import MortiseEngine
 
 /// A recovery key as people see it: the key and a checksum in Crockford's base 32, in groups of four.
 enum RecoveryText {
@@ -51,7 +51,9 @@ enum RecoveryText {
     private static func values(in text: Secret) throws(FactorError) -> Secret {
         try Secret(capacity: text.count) { values throws(FactorError) in
             try text.withExposedBytes { text throws(FactorError) in
-                var (bytes, decoder, count) = (text.makeIterator(), UTF8(), 0)
+                var bytes = text.makeIterator()
+                var decoder = UTF8()
+                var count = 0
                 while case .scalarValue(let scalar) = decoder.decode(&bytes) {
                     let properties = scalar.properties
                     if properties.isWhitespace || properties.isDash || properties.isDefaultIgnorableCodePoint {
@@ -60,7 +62,8 @@ enum RecoveryText {
                     guard let value = value(of: scalar) else {
                         throw typo("A recovery key has only letters, digits and dashes.")
                     }
-                    (values[count], count) = (value, count + 1)
+                    values[count] = value
+                    count = count + 1
                 }
                 return count
             }

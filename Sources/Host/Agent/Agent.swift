@@ -7,7 +7,7 @@ import Synchronization
 /// The vaults that this agent serves, and the connections to it.
 final class Agent: Sendable {
     /// Which of the agent's sockets a connection came by.
-    enum Entrance {
+    enum SocketKind {
         case main
         case fill
     }
@@ -15,7 +15,7 @@ final class Agent: Sendable {
     private struct Caller: Hashable {
         /// Nil for all UIDs that have no account.
         let uid: uid_t?
-        let entrance: Entrance
+        let socketKind: SocketKind
     }
 
     private static let personalSlot = "personal"
@@ -24,7 +24,7 @@ final class Agent: Sendable {
     let idleTimer: IdleTimer
     let sessions: Sessions
     let tieRecords: TieRecords
-    private let tenants = Mutex<[String: Tenant]>([:])
+    private let userStates = Mutex<[String: UserState]>([:])
     private let connections = Mutex<[Caller: Int]>([:])
     /// Held while the timer is set, so that a setting made from older readings cannot come last.
     private let timing = Mutex(())
@@ -40,10 +40,10 @@ final class Agent: Sendable {
     ///
     /// All are counted before any is served. A flood is thus mostly turned away, which costs little, and whoever is
     /// queued behind it goes first.
-    func welcome(_ arrivals: some Sequence<Connection>, at entrance: Entrance) {
+    func welcome(_ arrivals: some Sequence<Connection>, at socketKind: SocketKind) {
         var admitted: [(connection: Connection, caller: Caller, place: Int)] = []
         for connection in arrivals {
-            let caller = Caller(uid: connection.uid, entrance: entrance)
+            let caller = Caller(uid: connection.uid, socketKind: socketKind)
             let place = count(connectionsOf: caller, by: 1)
             if place <= limit(of: caller) {
                 admitted.append((connection, caller, place))
@@ -54,7 +54,7 @@ final class Agent: Sendable {
         for (connection, caller, _) in admitted.sorted(by: { $0.place < $1.place }) {
             do {
                 try detachThreadWipingIfNeeded({ [self] in
-                    serve(connection, at: entrance)
+                    serve(connection, at: socketKind)
                     count(connectionsOf: caller, by: -1)
                     attendToTimers()
                     return connection.mayHaveCarriedSecret
@@ -64,7 +64,7 @@ final class Agent: Sendable {
     }
 
     private func limit(of caller: Caller) -> Int {
-        guard caller.entrance == .main else { return Limits.fillConnectionsPerUser }
+        guard caller.socketKind == .main else { return Limits.fillConnectionsPerUser }
         return settings.isSystem && caller.uid == 0 ? Limits.connectionsOfRoot : Limits.connectionsPerUser
     }
 
@@ -76,32 +76,32 @@ final class Agent: Sendable {
     /// One person may have thousands of UIDs with no account, for containers, so those also share one limit.
     ///
     /// Looking an account up may wait for a directory server. So it is done here, and only once the agent is crowded.
-    private func serve(_ connection: Connection, at entrance: Entrance) {
+    private func serve(_ connection: Connection, at socketKind: SocketKind) {
         let isCrowded = settings.isSystem && connections.withLock { $0.values.reduce(0, +) } > Limits.connectionsPerUser
         let isNameless = isCrowded && (try? Account(uid: connection.uid))?.name.isEmpty == true
-        let nameless = Caller(uid: nil, entrance: entrance)
+        let nameless = Caller(uid: nil, socketKind: socketKind)
         defer { if isNameless { count(connectionsOf: nameless, by: -1) } }
         if isNameless, count(connectionsOf: nameless, by: 1) > limit(of: nameless) {
             connection.noteSecretless()
             return connection.refuse(.tooBusy)
         }
         connection.serve { request in
-            switch entrance {
-            case .main: try Exchange(agent: self, connection: connection, request: request).perform()
+            switch socketKind {
+            case .main: try RequestHandler(agent: self, connection: connection, request: request).perform()
             case .fill: try FillExchange(agent: self, connection: connection, request: request).perform()
             }
         }
     }
 
     /// The vault of `account`, or with nil the personal agent's only one.
-    func tenant(of account: Account?) -> Tenant {
+    func userState(of account: Account?) -> UserState {
         let slot = account?.slot ?? Self.personalSlot
-        return tenants.withLock { tenants in
-            let tenant =
-                tenants[slot]
-                ?? Tenant(slot: slot, account: account, settings: settings, keyAccess: keyAccess(of: account))
-            tenants[slot] = tenant
-            return tenant
+        return userStates.withLock { userStates in
+            let userState =
+                userStates[slot]
+                ?? UserState(slot: slot, account: account, settings: settings, keyAccess: keyAccess(of: account))
+            userStates[slot] = userState
+            return userState
         }
     }
 
@@ -111,19 +111,21 @@ final class Agent: Sendable {
         return KeyAccess(
             mayOpen: { account.mayOpen($0) },
             othersStates: { [unowned self] in
-                Roster(layout: settings.layout).owners.filter { $0.uid != account.uid && (try? $0.exists) != false }
-                    .flatMap { (try? tenant(of: $0).vault().states(of: SecurityKey().kind)) ?? [] }
+                VaultDirectory(layout: settings.layout).owners.filter {
+                    $0.uid != account.uid && (try? $0.exists) != false
+                }
+                .flatMap { (try? userState(of: $0).vault().statusReader.states(of: SecurityKey().kind)) ?? [] }
             })
     }
 
     /// Locks what has lain idle, wipes tickets that have run out, starts check-ins, and sets the timer for whichever is next.
     func attendToTimers() {
         timing.withLock { _ in
-            let waits = everyTenant.flatMap { tenant in
+            let waits = everyUserState.flatMap { userState in
                 [
-                    tenant.openedVault?.lockIfIdle(), tenant.tickets.expire(),
-                    tenant.openedVault.flatMap {
-                        tenant.minder.attend(to: $0, log: tenant.log) { self.attendToTimers() }
+                    userState.openedVault?.lockIfIdle(), userState.tickets.expire(),
+                    userState.openedVault.flatMap {
+                        userState.checkIns.attend(to: $0, log: userState.log) { self.attendToTimers() }
                     },
                 ]
             }
@@ -136,28 +138,30 @@ final class Agent: Sendable {
     /// It also opens every managed vault, which must check in whether or not its user comes by.
     func finishInterruptedWork() {
         defer { settings.tpm.tidy() }
-        for slot in Roster(layout: settings.layout).slots {
+        for slot in VaultDirectory(layout: settings.layout).slots {
             let account = Account(slot: slot)
             guard settings.isSystem ? account != nil : slot == Self.personalSlot else { continue }
-            if Vault.isManaged(at: "\(settings.layout.vaults)/\(slot)"), (try? tenant(of: account).vault()) != nil {
-                tenant(of: account).minder.expectVault()
+            if Vault.journal(at: "\(settings.layout.vaults)/\(slot)").isManaged,
+                (try? userState(of: account).vault()) != nil
+            {
+                userState(of: account).checkIns.expectVault()
                 attendToTimers()
             }
-            if Vault.hasUnfinishedWork(at: "\(settings.layout.vaults)/\(slot)")
+            if Vault.journal(at: "\(settings.layout.vaults)/\(slot)").hasUnfinishedWork
                 || Views.hasLeftovers(of: slot, in: settings.layout)
             {
-                _ = try? tenant(of: account).vault()
+                _ = try? userState(of: account).vault()
             }
         }
     }
 
     func shutDown() {
-        for tenant in everyTenant { tenant.lock() }
-        for tenant in everyTenant { tenant.openedVault?.flush() }
-        for tenant in everyTenant { tenant.views.awaitEmptying() }
+        for userState in everyUserState { userState.lock() }
+        for userState in everyUserState { userState.openedVault?.headers.flush() }
+        for userState in everyUserState { userState.views.awaitEmptying() }
     }
 
-    var everyTenant: [Tenant] { tenants.withLock { Array($0.values) } }
+    var everyUserState: [UserState] { userStates.withLock { Array($0.values) } }
 
     @discardableResult
     private func count(connectionsOf caller: Caller, by change: Int) -> Int {

@@ -1,5 +1,5 @@
-import CLinux
-import CWipingAllocator
+import CMortiseLinux
+import CMortiseWipingAllocator
 import Glibc
 import MortiseClipboard
 import MortiseCore
@@ -43,7 +43,7 @@ func runProgram() throws {
         mortise_close_from(3)
         let connection = try Connection(.standardInput)
         connection.serve {
-            try Exchange(agent: Agent(Settings(isSystem: false)), connection: connection, request: $0).perform()
+            try RequestHandler(agent: Agent(Settings(isSystem: false)), connection: connection, request: $0).perform()
         }
     case ["--check-plugin"]:
         // Started by `mortise plugin check`. Ctrl-C must not end it before it has ended the plugin.

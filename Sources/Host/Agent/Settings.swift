@@ -13,7 +13,7 @@ struct Settings: Sendable {
     let securityKeys: [String]?
     let tpm: TPM
     /// Nil in a personal agent.
-    let rations: Rations?
+    let quotaManager: QuotaManager?
     /// What the administrator says of new vaults, or why none may be made. Existing ones open whatever that is.
     private let newVaults: Result<Policy, MortiseError>
     /// A file that cannot be read may name one, so then no vault is made at all.
@@ -39,7 +39,7 @@ struct Settings: Sendable {
             (environment("MORTISE_TPM") ?? named).map { $0 == "none" ? .nowhere : .tcti($0) } ?? .usual
         tpm = TPM(at: place, folder: "\(layout.device)/tpm")
         let quotas = (try? members.get())?.first { $0.0 == "quotas" }.flatMap { try? Quotas($0.1) }
-        rations = isSystem ? Rations(quotas ?? Quotas(), folder: layout.vaults) : nil
+        quotaManager = isSystem ? QuotaManager(quotas ?? Quotas(), folder: layout.vaults) : nil
     }
 
     private static func readFile() throws -> [(String, SettingsValue)] {

@@ -9,7 +9,9 @@ struct InputFile {
     private var room: Int
 
     init(_ path: String, atMost limit: Int, or tooLarge: MortiseError) throws {
-        (file, room, self.tooLarge) = (try openInput(path), limit, tooLarge)
+        file = try openInput(path)
+        room = limit
+        self.tooLarge = tooLarge
         let status = try file.status()
         if status.st_mode & S_IFMT == S_IFREG, status.st_size - lseek(file.number, 0, SEEK_CUR) > limit {
             throw tooLarge

@@ -1,4 +1,4 @@
-import CWipingAllocator
+import CMortiseWipingAllocator
 import Glibc
 import MortiseCore
 import MortiseTerminal

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// A display's clipboard while this process owns it. The secret leaves only when a program asks to paste it.

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 /// Wayland's wire format: 32-bit words in the machine's order, with descriptors beside them.
 struct WaylandLink {
@@ -54,14 +54,17 @@ struct WaylandLink {
     mutating func takeDescriptor() -> Descriptor? { descriptors.isEmpty ? nil : descriptors.removeFirst() }
 
     private mutating func read() -> Bool {
-        var (bytes, control) = ([UInt8](repeating: 0, count: 4096), [UInt8](repeating: 0, count: 256))
+        var bytes = [UInt8](repeating: 0, count: 4096)
+        var control = [UInt8](repeating: 0, count: 256)
         let count = bytes.withUnsafeMutableBytes { bytes in
             var part = iovec(iov_base: bytes.baseAddress, iov_len: bytes.count)
             return withUnsafeMutablePointer(to: &part) { part in
                 control.withUnsafeMutableBytes { control in
                     var message = msghdr()
-                    (message.msg_iov, message.msg_iovlen) = (part, 1)
-                    (message.msg_control, message.msg_controllen) = (control.baseAddress, control.count)
+                    message.msg_iov = part
+                    message.msg_iovlen = 1
+                    message.msg_control = control.baseAddress
+                    message.msg_controllen = control.count
                     return recvmsg(socket.number, &message, Int32(MSG_DONTWAIT))
                 }
             }

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// The selection of a Wayland compositor, owned through the data-control protocol, which needs no window.
@@ -41,7 +41,8 @@ final class WaylandSelection: Selection {
         let path = name.hasPrefix("/") ? name : "\(environment("XDG_RUNTIME_DIR") ?? "")/\(name)"
         let silence = MortiseError(noClipboard: "the Wayland display \(name.quoted) does not answer")
         guard let socket = try? UnixSocket.connect(to: path) else { throw silence }
-        (link, text) = (WaylandLink(socket: socket), secret)
+        link = WaylandLink(socket: socket)
+        text = secret
 
         try send(Opcode.getRegistry, to: .display, [Object.registry.rawValue])
         guard try catchUp(to: .listed) else { throw silence }

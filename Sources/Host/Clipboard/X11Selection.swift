@@ -1,6 +1,6 @@
-import CXCB
+import CMortiseXCB
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// The `CLIPBOARD` selection of an X server, owned as the ICCCM describes.
@@ -29,7 +29,9 @@ final class X11Selection: Selection {
         guard let connection = xcb.connect(nil, nil), xcb.connection_has_error(connection) == 0,
             let root = xcb.setup_roots_iterator(xcb.get_setup(connection)).data?.pointee.root
         else { throw refusal }
-        (self.xcb, self.connection, text) = (xcb, connection, secret)
+        self.xcb = xcb
+        self.connection = connection
+        text = secret
         display = Descriptor(xcb.get_file_descriptor(connection), name: "the display")
         window = xcb.generate_id(connection)
         _ = xcb.create_window(

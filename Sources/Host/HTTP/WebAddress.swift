@@ -32,11 +32,16 @@ package struct WebAddress: Equatable, Sendable {
         WebAddress(text: String(text.reversed().drop { $0 == "/" }.reversed()) + path, isPlain: isPlain)
     }
 
-    private init(text: String, isPlain: Bool) { (self.text, self.isPlain) = (text, isPlain) }
+    private init(text: String, isPlain: Bool) {
+        self.text = text
+        self.isPlain = isPlain
+    }
 
     /// Whether a host, written without brackets, is this machine whatever any name server says.
     package static func isLoopback(_ host: String) -> Bool {
-        var (four, six, loopback) = (in_addr(), in6_addr(), in6addr_loopback)
+        var four = in_addr()
+        var six = in6_addr()
+        var loopback = in6addr_loopback
         if inet_pton(AF_INET, host, &four) == 1 { return UInt32(bigEndian: four.s_addr) >> 24 == 127 }
         if inet_pton(AF_INET6, host, &six) == 1 { return memcmp(&six, &loopback, MemoryLayout<in6_addr>.size) == 0 }
         return host.lowercased() == "localhost"

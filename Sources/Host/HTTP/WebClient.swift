@@ -1,4 +1,4 @@
-import CCurl
+import CMortiseCurl
 import Glibc
 import MortiseBase
 
@@ -37,17 +37,21 @@ package final class WebClient {
 
     /// A POST of `body`, or without one a GET. The response may have any status, and up to `limit` bytes.
     ///
-    /// It gives up once nothing has moved for `patience`, and in any case at `deadline`.
+    /// It gives up once nothing has moved for `timeout`, and in any case at `deadline`.
     package func send(
-        _ body: (type: String, bytes: Secret)?, to address: WebAddress, limit: Int, patience: Duration,
+        _ body: (type: String, bytes: Secret)?, to address: WebAddress, limit: Int, timeout: Duration,
         deadline: Duration, isCancelled: @escaping () -> Bool = { false }
     ) throws(Failure) -> Response {
-        let (url, type) = (strdup(address.text), body.flatMap { strdup("Content-Type: \($0.type)") })
+        let url = strdup(address.text)
+        let type = body.flatMap { strdup("Content-Type: \($0.type)") }
         defer { for text in [url, type] { free(text) } }
         var request = mortise_http()
-        (request.url, request.content_type, request.is_plain) = (.init(url), .init(type), address.isPlain)
+        request.url = .init(url)
+        request.content_type = .init(type)
+        request.is_plain = address.isPlain
         request.trusted_file = UnsafePointer(getenv("CURL_CA_BUNDLE") ?? getenv("SSL_CERT_FILE"))
-        (request.connect_ms, request.stall_seconds) = (Int(patience.milliseconds), patience.secondsRoundedUp)
+        request.connect_ms = Int(timeout.milliseconds)
+        request.stall_seconds = timeout.secondsRoundedUp
         request.total_ms = max(1, Int(deadline.milliseconds))
         request.proceed = { $0?.assumingMemoryBound(to: Transfer.self).pointee.isCancelled() == false }
         request.receive = { context, bytes, count in
@@ -60,7 +64,8 @@ package final class WebClient {
         var transfer = Transfer(limit: limit, isCancelled: isCancelled)
         let status = withUnsafeMutablePointer(to: &transfer) { transfer in
             (body?.bytes ?? Secret(copying: [])).withExposedBytes { bytes in
-                (request.body, request.body_size) = (UnsafeRawPointer(bytes.start), bytes.count)
+                request.body = UnsafeRawPointer(bytes.start)
+                request.body_size = bytes.count
                 request.context = UnsafeMutableRawPointer(transfer)
                 return mortise_http_perform(handle, &request)
             }

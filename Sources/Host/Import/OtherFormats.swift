@@ -1,4 +1,4 @@
-import MortiseBase
+import MortiseSystem
 
 /// Files that people are likely to try, and that are not imported as they are.
 enum OtherFormats {

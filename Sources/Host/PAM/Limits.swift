@@ -1,4 +1,4 @@
-/// The module's limits of size. It shares no code with the rest, and so cannot see their table. Its waits are `Patience`.
+/// The module's limits of size. It shares no code with the rest, and so cannot see their table. Its waits are `Timeouts`.
 enum Limits {
     static let incomingFrameBytes: UInt32 = 256 << 10
     /// Far above the longest secret that the agent accepts.

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// What stands between Mortise and a TPM. Only ``cleared`` is for good.
 enum Fault: Error, Equatable {
@@ -35,7 +35,7 @@ enum Fault: Error, Equatable {
     func explained(at address: String) -> any Error {
         let tpm = "The TPM at \(address.quoted)"
         func error(_ message: String, _ advice: String) -> MortiseError {
-            MortiseError(.unavailable, message, remedy: .deviceTrouble(advice))
+            MortiseError(.unavailable, message, remedy: .deviceTrouble(advice), cause: .deviceKeyUnavailable)
         }
         switch self {
         case .notConfigured:

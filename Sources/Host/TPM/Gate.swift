@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// A guessable factor's device state: a key that only the chip can use, and for a quick factor its retry limit.
 struct Gate {
@@ -23,8 +23,8 @@ struct Gate {
     /// The key works only with the secret of an index, whose misses the chip counts. The limit is written under a
     /// signature by a key that is then discarded, so not even the chip's owner can write it again; and an index that
     /// is defined anew has another name until it is written.
-    init(for stretched: Secret, tries: Int, under binding: [UInt8], in holdings: Holdings) throws {
-        let chip = holdings.chip
+    init(for stretched: Secret, tries: Int, under binding: [UInt8], in resources: ChipResources) throws {
+        let chip = resources.chip
         let signerSecret = Secret.random()
         let signer = try chip.loadKey(chip.createKey(.signer, secret: signerSecret))
         try chip.authorize(signer, with: signerSecret)
@@ -36,7 +36,7 @@ struct Gate {
         let secret = Purpose.gateSecret.derive(stretched)
         // Chips of specification 1.16 may take the bits of this type of index for reserved ones.
         let defined = try unless(.attributes, .reservedBits) {
-            try holdings.define(
+            try resources.define(
                 Self.attributes, size: Self.counterBytes, policy: chip.digest(of: writing), secret: secret, for: binding
             )
         }
@@ -55,7 +55,7 @@ struct Gate {
         try chip.prove(secretOf: handle, in: opening)
         key = try chip.createKey(.gatedHMAC, policy: chip.digest(of: opening))
         limit = Limit(number: index.number, name: try chip.name(of: handle))
-        try holdings.keep(index)
+        try resources.keep(index)
     }
 
     /// What only this chip can make of a guess. `isPending` is set while the chip may count it and has not answered.

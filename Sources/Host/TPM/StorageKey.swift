@@ -1,5 +1,5 @@
-import CTSS
-import MortiseCore
+import CMortiseTSS
+import MortiseEngine
 
 /// The key that stays in the chip, under which all others are made. It is pinned when a vault is bound.
 struct StorageKey: Equatable {

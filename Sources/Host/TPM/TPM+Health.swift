@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 extension TPM {
     /// What can be told of a chip that answers.
@@ -40,11 +40,11 @@ extension TPM {
 
         // Flash wears, so room is tested only after a change.
         let fullness = [state[Capability.indexCount], state[Capability.persistentCount]]
-        let holdings = Holdings(
+        let resources = ChipResources(
             chip: chip, journal: journal, key: key ?? StorageKey(place: 0, name: [], description: []))
         if state[Capability.permanentFlags, default: 0] & Capability.ownerAuthSet != 0 {
             health.obstacle = MortiseError(Fault.ownerPassword.explained(at: health.address))
-        } else if try lastRoom == fullness || holdings.hasRoom() {
+        } else if try lastRoom == fullness || resources.hasRoom() {
             lastRoom = fullness
         } else {
             health.obstacle = MortiseError(Fault.full.explained(at: health.address))

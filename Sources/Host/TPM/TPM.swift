@@ -1,6 +1,6 @@
-import CTSS
+import CMortiseTSS
 import Glibc
-import MortiseCore
+import MortiseEngine
 import Synchronization
 
 /// One agent's way to a TPM, which all its vaults share. It holds nothing of the chip's between two requests.
@@ -23,7 +23,10 @@ package final class TPM: Sendable {
     /// How full the chip was when it last had room for another index. It is held throughout an examination.
     let lastRoom = Mutex<[UInt32?]>([])
 
-    package init(at place: Place, folder: String) { (self.place, self.folder) = (place, folder) }
+    package init(at place: Place, folder: String) {
+        self.place = place
+        self.folder = folder
+    }
 
     /// Whether one is meant to be used, whether or not it works.
     package var isConfigured: Bool { address != nil }
@@ -56,14 +59,14 @@ package final class TPM: Sendable {
             do {
                 try converse { chip in
                     try chip.confirm(key)
-                    try Holdings(chip: chip, journal: journal, key: key).anchorErasures()
+                    try ChipResources(chip: chip, journal: journal, key: key).anchorErasures()
                 }
             } catch DeviceKeyError.lost {
                 try? journal.edit(key) { $0.owesErasure = false }
             } catch {}
         }
         for ledger in journal.ledgers where ledger.entries.contains(where: { !$0.isWanted }) {
-            try? converse { try Holdings(chip: $0, journal: journal, key: ledger.storageKey).removeUnwanted() }
+            try? converse { try ChipResources(chip: $0, journal: journal, key: ledger.storageKey).removeUnwanted() }
         }
     }
 

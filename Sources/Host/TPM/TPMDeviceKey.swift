@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 import Synchronization
 
 /// A device key that cannot leave this machine's TPM 2.0.
@@ -24,7 +24,10 @@ public final class TPMDeviceKey: DeviceKey {
         self.init(folder: folder, tpm: TPM(at: .tcti(tcti), folder: "\(folder)/tpm"))
     }
 
-    package init(folder: String, tpm: TPM) { (self.folder, self.tpm) = (folder, tpm) }
+    package init(folder: String, tpm: TPM) {
+        self.folder = folder
+        self.tpm = tpm
+    }
 
     /// A TPM.
     public var protection: DeviceProtection { .tpm }
@@ -36,7 +39,7 @@ public final class TPMDeviceKey: DeviceKey {
         try tpm.converse { chip in
             guard let key = try chip.findStorageKey() else { throw Fault.noStorageKey }
             try journal.edit(key) { $0.add(binding) }
-            _ = try Holdings(chip: chip, journal: journal, key: key).provideAnchor()
+            _ = try ChipResources(chip: chip, journal: journal, key: key).provideAnchor()
             try store(Stored(storageKey: key, sealedSecret: chip.seal(.random())), as: binding)
         }
         for made in [folder, tpm.folder] { Files.syncFolders(above: made) }
@@ -44,10 +47,10 @@ public final class TPMDeviceKey: DeviceKey {
 
     /// Has the chip unseal the binding's secret, and reads the anchor's index.
     public func open(_ binding: [UInt8]) throws -> (headerKey: Secret, anchor: [UInt8]?) {
-        try withHoldings(of: binding) { holdings, stored in
+        try withHoldings(of: binding) { resources, stored in
             (
-                Purpose.headerKey.derive(try holdings.chip.unseal(stored.sealedSecret)),
-                try holdings.readAnchor(forUnlock: true)?.state?.anchors[binding]
+                Purpose.headerKey.derive(try resources.chip.unseal(stored.sealedSecret)),
+                try resources.readAnchor(forUnlock: true)?.state?.anchors[binding]
             )
         }
     }
@@ -61,17 +64,18 @@ public final class TPMDeviceKey: DeviceKey {
 
     /// Has the chip make a key for this secret alone, and with `tries` an index that counts its misses.
     public func enroll(_ stretched: Secret, tries: Int?, under binding: [UInt8]) throws -> [UInt8] {
-        try withHoldings(of: binding) { holdings, _ in
-            guard let tries else { return try Gate(in: holdings.chip).state }
+        try withHoldings(of: binding) { resources, _ in
+            guard let tries else { return try Gate(in: resources.chip).state }
             // What was given up earlier may be the room that this needs.
-            try? holdings.removeUnwanted()
-            return try Gate(for: stretched, tries: tries, under: binding, in: holdings).state
+            try? resources.removeUnwanted()
+            return try Gate(for: stretched, tries: tries, under: binding, in: resources).state
         }
     }
 
     /// Has the chip make an HMAC of the guess.
     public func bind(_ stretched: Secret, state: [UInt8], under binding: [UInt8]) throws -> Secret {
-        let (key, gate) = (try stored(binding).storageKey, try Gate(state: state))
+        let key = try stored(binding).storageKey
+        let gate = try Gate(state: state)
         var isPending = false
         do {
             return try converse { chip in
@@ -100,9 +104,9 @@ public final class TPMDeviceKey: DeviceKey {
 
     /// Extends the anchor's index, which is one write to the chip.
     public func setAnchor(_ digest: [UInt8], of binding: [UInt8]) throws {
-        try withHoldings(of: binding) { holdings, _ in
-            try holdings.journal.edit(holdings.key) { $0.add(binding) }
-            try holdings.advanceAnchor(holdings.provideAnchor()) { $0[binding] = digest }
+        try withHoldings(of: binding) { resources, _ in
+            try resources.journal.edit(resources.key) { $0.add(binding) }
+            try resources.advanceAnchor(resources.provideAnchor()) { $0[binding] = digest }
         }
     }
 
@@ -131,7 +135,8 @@ public final class TPMDeviceKey: DeviceKey {
         try queue.withLock { _ in try tpm.converse(body) }
     }
 
-    private func withHoldings<Result: Sendable>(of binding: [UInt8], _ body: (Holdings, Stored) throws -> Result) throws
+    private func withHoldings<Result: Sendable>(of binding: [UInt8], _ body: (ChipResources, Stored) throws -> Result)
+        throws
         -> Result
     {
         let stored = try stored(binding)
@@ -139,7 +144,7 @@ public final class TPMDeviceKey: DeviceKey {
             let journal = try Journal(in: tpm.folder)
             return try tpm.converse { chip in
                 try confirm(stored, of: binding, in: chip)
-                return try body(Holdings(chip: chip, journal: journal, key: stored.storageKey), stored)
+                return try body(ChipResources(chip: chip, journal: journal, key: stored.storageKey), stored)
             }
         }
     }
@@ -167,7 +172,7 @@ public final class TPMDeviceKey: DeviceKey {
             }
             guard let stored else { throw DeviceKeyError.missingKey }
             return stored
-        } catch let error as MortiseError where error == ByteReader.malformed {
+        } catch let error as MortiseError where error.cause == .malformedData {
             throw MortiseError.damagedDeviceKey
         }
     }

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// Leaves things tidy when a signal ends the command: echo back on, no half-written file, and whole JSON.

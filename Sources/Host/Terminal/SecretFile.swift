@@ -1,4 +1,4 @@
-import MortiseBase
+import MortiseSystem
 
 /// The answers of a script, one line for each prompt. It is read only as far as prompts need it.
 package final class SecretFile {

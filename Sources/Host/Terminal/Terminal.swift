@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// Asks the person at the keyboard.
@@ -13,10 +13,14 @@ package struct Terminal {
     /// The controlling terminal, whatever the standard streams are. Nil if there is none.
     package init?() {
         guard let device = TerminalLock.device else { return nil }
-        (input, output) = (device, device)
+        input = device
+        output = device
     }
 
-    package init(on input: Descriptor) { (self.input, output) = (input, Terminal()?.output ?? .standardError) }
+    package init(on input: Descriptor) {
+        self.input = input
+        output = Terminal()?.output ?? .standardError
+    }
 
     /// Takes the terminal for the prompts that follow. Returns whether another command was asking there first.
     package func awaitTurn() throws -> Bool { try Interruption.prepareTerminal(input, hidden: true) }

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 /// Makes the commands of one job, such as a pipeline, take turns at their terminal.
 ///

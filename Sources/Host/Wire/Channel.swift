@@ -1,6 +1,6 @@
-import CLinux
+import CMortiseLinux
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 /// One end of a connection between a client and the agent.
 package final class Channel: Sendable {
@@ -18,7 +18,8 @@ package final class Channel: Sendable {
 
     /// Any wait on this channel ends once `interrupt` is readable.
     package init(_ socket: Descriptor, interrupt: Descriptor? = nil) {
-        (self.socket, self.interrupt) = (socket, interrupt)
+        self.socket = socket
+        self.interrupt = interrupt
     }
 
     /// Who the kernel says is at the other end.
@@ -52,7 +53,7 @@ package final class Channel: Sendable {
         guard length <= Limits.frameBytes else { throw Failure.malformed }
         let body = try read(length, by: deadline)
         do { return try ByteReader.decode(body, Message.init) } catch let error as MortiseError
-            where error == ByteReader.malformed
+            where error.cause == .malformedData
         {
             throw Failure.malformed
         }

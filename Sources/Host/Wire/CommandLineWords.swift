@@ -1,4 +1,4 @@
-import CLinux
+import CMortiseLinux
 import MortiseBase
 
 /// The arguments after the program's name.

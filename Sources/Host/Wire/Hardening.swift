@@ -1,6 +1,6 @@
-import CLinux
+import CMortiseLinux
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 /// Readies a process to hold secrets. It is the first thing that the agent and the CLI do.
 package func hardenProcess() throws {

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 /// Where an agent keeps its files. The CLI and the agent work it out alike.
 package struct Layout: Sendable {
@@ -29,8 +29,10 @@ package struct Layout: Sendable {
     package var pluginFolders: [String] { [factors, Files.parent(of: programFolder()) + "/lib/mortise/factors"] }
 
     private init(state: String, data: String? = nil, factors: String? = nil, socket: String) {
-        (self.state, self.socket) = (state, socket)
-        (vaults, self.factors) = ("\(data ?? state)/vaults", factors ?? "\(data ?? state)/factors")
+        self.state = state
+        self.socket = socket
+        vaults = "\(data ?? state)/vaults"
+        self.factors = factors ?? "\(data ?? state)/factors"
     }
 
     /// The layout of the agent that serves this user, and whether that is the system's.

@@ -21,7 +21,10 @@ package struct Shared: Sendable {
     /// Where a viewer's file is, if it has a name.
     package let path: String?
 
-    package init(size: Int, path: String? = nil) { (self.size, self.path) = (size, path) }
+    package init(size: Int, path: String? = nil) {
+        self.size = size
+        self.path = path
+    }
 }
 
 /// One frame between a client and the agent. `docs/wire-protocol.md` has the layout.

@@ -29,7 +29,9 @@ package struct Finding: Report, Sendable {
     package let hint: String?
 
     package init(_ level: Level, _ message: String, hint: String? = nil) {
-        (self.level, self.message, self.hint) = (level, message, hint)
+        self.level = level
+        self.message = message
+        self.hint = hint
     }
 
     package init(_ level: Level, _ error: any Error) {
@@ -75,7 +77,7 @@ package struct InstalledKind: Report, Sendable {
 }
 
 /// A vault that the system agent has.
-package struct RosterEntry: Report, Sendable {
+package struct VaultDirectoryEntry: Report, Sendable {
     /// The name of its folder.
     package let slot: String
     package let name: String
@@ -84,7 +86,10 @@ package struct RosterEntry: Report, Sendable {
     package let hasAccount: Bool
 
     package init(slot: String, name: String, uid: Int, hasAccount: Bool) {
-        (self.slot, self.name, self.uid, self.hasAccount) = (slot, name, uid, hasAccount)
+        self.slot = slot
+        self.name = name
+        self.uid = uid
+        self.hasAccount = hasAccount
     }
 
     package init(from reader: inout ByteReader) throws {
@@ -174,7 +179,9 @@ extension ManagedStatus: Report {
 extension SyncSummary: Report {
     package init(from reader: inout ByteReader) throws {
         self.init()
-        (records, documents, removed) = (try reader.u32(), try reader.u32(), try reader.u32())
+        records = try reader.u32()
+        documents = try reader.u32()
+        removed = try reader.u32()
     }
 
     package func write(to writer: inout ByteWriter) {

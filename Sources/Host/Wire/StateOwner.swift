@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 /// Decides whether a data folder may use the personal state folder, with its agent, device keys and log.
 ///

@@ -1,6 +1,6 @@
-import CLinux
+import CMortiseLinux
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 /// Stream sockets that are named by a path.
 package enum UnixSocket {

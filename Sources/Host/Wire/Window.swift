@@ -1,6 +1,6 @@
-import CLinux
+import CMortiseLinux
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 /// Memory that the agent shares with one client, through which a document passes in place of the socket.
 ///
@@ -39,7 +39,8 @@ package final class Window {
     private init(_ file: Descriptor, _ direction: Direction, access: Int32) throws {
         guard let start = mmap(nil, Self.bytes, access, MAP_SHARED, file.number, 0), start != MAP_FAILED
         else { throw SystemError(code: errno, action: "map shared memory") }
-        (self.file, self.direction) = (file, direction)
+        self.file = file
+        self.direction = direction
         memory = UnsafeMutableRawBufferPointer(start: start, count: Self.bytes)
     }
 

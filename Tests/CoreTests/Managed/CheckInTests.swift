@@ -1,6 +1,9 @@
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseCrypto
+@testable import MortiseEngine
+@testable import MortiseStore
 
 @Suite struct CheckInTests {
     private let bench: Bench
@@ -16,11 +19,11 @@ import Testing
         try bench.vault.checkIn()
         let grant = try #require(authority.state.value.answers.last)
         let stranger = try SigningKey()
-        let petition = Petition(.checkIn, to: authority.address.key, from: stranger)
+        let signedRequest = SignedRequest(.checkIn, to: authority.address.key, from: stranger)
         let others = [
             grant, [], Array("<html>Welcome to the hotel</html>".utf8), [255, 255, 255, 255],
-            Ruling.revoked.signed(by: authority.key, answering: petition),
-            Ruling.revoked.signed(by: stranger, answering: petition),
+            AuthorityResponse.revoked.signed(by: authority.key, answering: signedRequest),
+            AuthorityResponse.revoked.signed(by: stranger, answering: signedRequest),
         ]
         bench.pass(10 * day)
         for other in others {
@@ -59,7 +62,8 @@ import Testing
         authority.revokeAll()
         bench.device.failing.value = [.destroy]
         expectFailure(.unavailable, "busy") { try bench.vault.checkIn() }
-        #expect(Vault.isRevoked(at: bench.folder.path) && Vault.hasUnfinishedWork(at: bench.folder.path))
+        #expect(
+            Vault.journal(at: bench.folder.path).isRevoked && Vault.journal(at: bench.folder.path).hasUnfinishedWork)
         bench.device.failing.value = []
         bench.stop()
         #expect(try bench.state == .unenrolled && bench.traces == ["revoked"])
@@ -79,12 +83,12 @@ import Testing
         expectFailure(.unenrolled) { try bench.vault.checkIn() }
         try bench.signUp()
         try bench.vault.destroy()
-        #expect(Vault.isRevoked(at: bench.folder.path))
+        #expect(Vault.journal(at: bench.folder.path).isRevoked)
         bench.authority = first
         bench.stop()
-        #expect(try bench.vault.authorityAddress() == first.address)
+        #expect(try bench.vault.headers.authorityAddress() == first.address)
         try bench.signUp()
-        #expect(!Vault.isRevoked(at: bench.folder.path))
+        #expect(!Vault.journal(at: bench.folder.path).isRevoked)
     }
 
     @Test func rule21_aNewPolicysLimitsAndBansHoldAtOnce() throws {
@@ -104,7 +108,7 @@ import Testing
         try bench.vault.checkIn()
         bench.key[1] = .absent
         expectFailure(.unavailable, "absent") { try bench.unlock("password", typing: password) }
-        expectFailure(.refused) { try bench.vault.follow(loginPassword: Secret(password)) }
+        expectFailure(.refused) { try bench.vault.logins.follow(loginPassword: Secret(password)) }
         #expect(try bench.state == .locked)
         try bench.unlock("password", typing: password)
         #expect(try bench.get("mail") == "hunter2" && bench.vault.status().ways == ["key+password"])
@@ -141,8 +145,8 @@ import Testing
 
     @Test func rule21_theDeviceKeyAloneCannotChangeThePolicy() throws {
         try bench.forgeHeader { header in
-            let dealt = Membership.Dealt(policy: header.policy, mainWay: header.mainWay)
-            header.membership?.dealt = dealt
+            let applied = Membership.AppliedPolicy(policy: header.policy, mainWay: header.mainWay)
+            header.membership?.applied = applied
             header.policy.allowSoftwarePIN = true
         }
         expectFailure(.damaged) { try bench.unlock("password", typing: password) }

@@ -1,6 +1,8 @@
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 
 /// A machine whose owner may do anything but become root, beside a plain account of what really happened.
 private struct History {

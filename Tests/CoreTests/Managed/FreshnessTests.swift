@@ -1,6 +1,8 @@
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 
 @Suite struct FreshnessTests {
     private let bench: Bench
@@ -101,7 +103,7 @@ import Testing
         let before = bench.device.count(.setAnchor)
         for _ in 0..<25 {
             bench.pass(300)
-            try bench.vault.saveElapsed()
+            try bench.vault.headers.saveElapsed()
         }
         #expect(bench.device.count(.setAnchor) == before + 2)
     }
@@ -116,7 +118,7 @@ import Testing
     @Test func rule18_aStaleVaultAsksNothingAndStretchesNothing() throws {
         try bench.vault.addFactor("key", proof: bench.passwordProof, asking: Person())
         let account = Account(name: "user", uid: 1000)
-        _ = try bench.vault.tieEnrollments(to: account)
+        _ = try bench.vault.ties.tieEnrollments(to: account)
         bench.pass(10 * day)
         let (binds, touches, person) = (
             bench.device.count(.bind), bench.key.derived.value, Person(password, interactive: true)
@@ -125,11 +127,12 @@ import Testing
         let uses: [() throws -> Any] = [
             { try vault.unlock(asking: person) }, { try vault.unlock(with: "key", asking: person) },
             { try vault.unlock(with: "nothing", asking: person) }, { try vault.unlocked() },
-            { _ = try vault.logIn(to: account, ways: [], asking: person) },
-            { try vault.follow(loginPassword: Secret(password)) }, { try vault.rotate(proof: proof) },
+            { _ = try vault.logins.logIn(to: account, ways: [], asking: person) },
+            { try vault.logins.follow(loginPassword: Secret(password)) }, { try vault.rotate(proof: proof) },
             { try vault.addFactor("key", proof: proof, asking: person) },
             { try vault.removeFactor("key", proof: proof) },
-            { try vault.export(proof: proof) { _ in } }, { try vault.recover(keyFrom: person, asking: person) },
+            { try vault.contents.export(proof: proof) { _ in } },
+            { try vault.recover(keyFrom: person, asking: person) },
         ]
         for use in uses { expectFailure(.reconnect, "offline", use) }
         #expect(person.prompts == [] && bench.device.count(.bind) == binds && bench.key.derived.value == touches)
@@ -144,7 +147,7 @@ import Testing
     @Test func rule18_aWindowThatEndsAfterTheCheckReleasesNothing() throws {
         bench.onceOpened.value = { [clock = bench.clock] in clock.pass(10 * day) }
         expectFailure(.reconnect) { try bench.unlock("password", typing: password) }
-        #expect(try !bench.vault.isUnlocked)
+        #expect(try !bench.vault.lockState.isUnlocked)
     }
 
     @Test func rule18_anUnlockedVaultDropsItsKeysOnTime() throws {

@@ -1,6 +1,8 @@
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 
 @Suite struct NewPasswordTests {
     private func changePassword(of bench: Bench) {
@@ -12,7 +14,7 @@ import Testing
         let bench = try Bench(managedBy: tenDays)
         try bench.vault.addFactor("key", proof: bench.passwordProof, asking: Person())
         try bench.vault.rotate(proof: bench.passwordProof)
-        let before = try bench.vault.verifiedHeader()
+        let before = try bench.vault.headers.verified()
         changePassword(of: bench)
         expectFailure(.reconnect) { try bench.unlock("password", typing: password) }
 
@@ -20,7 +22,7 @@ import Testing
         expectFailure(.wrongSecret) { try bench.unlock("password", typing: password) }
         bench.expectOpens(with: "password", typing: newPassword)
         bench.expectOpens(with: "key")
-        let after = try bench.vault.verifiedHeader()
+        let after = try bench.vault.headers.verified()
         #expect(after.generation != before.generation)
         // The seed that the authority gave out opens nothing that was sealed since.
         #expect(try before.openEscrow(with: FakeAuthority.escrowSeed(for: 0)) != nil)
@@ -76,10 +78,10 @@ import Testing
     @Test func aResetUnderAnAuthorityOfLevel1IsSafeOnlyWhileTheTwoAreInStep() throws {
         let bench = try Bench(managedBy: tenDays)
         bench.authority.state.update { $0.level = 1 }
-        try bench.vault.checkNothingWouldBeLost(byResetTo: bench.authority.address) { false }
+        try bench.vault.managed.checkNothingWouldBeLost(byResetTo: bench.authority.address) { false }
         bench.authority.put("bank", "a later write")
         expectFailure(.failed, "only copy") {
-            try bench.vault.checkNothingWouldBeLost(byResetTo: bench.authority.address) { false }
+            try bench.vault.managed.checkNothingWouldBeLost(byResetTo: bench.authority.address) { false }
         }
     }
 }

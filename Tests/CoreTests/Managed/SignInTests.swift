@@ -1,6 +1,8 @@
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 
 @Suite struct SignInTests {
     private let user = Account(name: "user", uid: 1000)
@@ -9,7 +11,7 @@ import Testing
         let bench = try Bench(.empty)
         bench.authority.setPolicy(keyAndPassword)
         func provision(_ signer: Person) throws {
-            try bench.vault.provision(
+            try bench.vault.managed.provision(
                 at: bench.authority.address, on: .software, replacing: false, signingIn: signer, asking: Person())
         }
         let unasked = Person(password, FakeAuthority.code)
@@ -96,47 +98,47 @@ import Testing
     @Test(.withEachDeviceKey) func rule14_aChangedPasswordCostsAResetAndNoData() throws {
         let bench = try Bench(managedBy: tenDays)
         try bench.vault.addFactor("key", proof: bench.passwordProof, asking: Person())
-        _ = try bench.vault.tieEnrollments(to: user)
-        let (keyFile, holdings) = (try bench.keyFile, try bench.chip?.holdings.count)
+        _ = try bench.vault.ties.tieEnrollments(to: user)
+        let (keyFile, resources) = (try bench.keyFile, try bench.chip?.resources.count)
         bench.pass(10 * day)
         bench.authority.state.update { $0.password = newPassword }
         try bench.signUp(replacing: true)
         bench.expectOpens(with: "password", typing: newPassword)
-        #expect(try !bench.traces.contains(keyFile) && bench.chip?.holdings.count == holdings)
-        #expect(try bench.key.forgotten.value == [1] && bench.vault.signInVouches(for: user))
+        #expect(try !bench.traces.contains(keyFile) && bench.chip?.resources.count == resources)
+        #expect(try bench.key.forgotten.value == [1] && bench.vault.ties.signInVouches(for: user))
         #expect(bench.authority.state.value.devices.values.count { !$0.isRevoked } == 1)
     }
 
     @Test func rule22_aResetToAnotherAccountKeepsNoTie() throws {
         let bench = try Bench(managedBy: tenDays)
-        _ = try bench.vault.tieEnrollments(to: user)
+        _ = try bench.vault.ties.tieEnrollments(to: user)
         var other = bench.authority.address
         other.account = Name(normalizing: "other")
-        try bench.vault.provision(
+        try bench.vault.managed.provision(
             at: other, on: .software, replacing: true, signingIn: Person(password, FakeAuthority.code), asking: Person()
         )
-        #expect(try !bench.vault.signInVouches(for: user))
+        #expect(try !bench.vault.ties.signInVouches(for: user))
     }
 
     @Test(arguments: [false, true]) func rule22_aResetDoesNotBringBackATieThatRootTookMeanwhile(isLate: Bool) throws {
         let bench = try Bench(managedBy: #""unlockWith": ["*", "recovery"]"#)
         let vault = try bench.vault
-        _ = try vault.tieEnrollments(to: user)
-        func untie() throws { _ = try vault.tieEnrollments(to: nil) }
+        _ = try vault.ties.tieEnrollments(to: user)
+        func untie() throws { _ = try vault.ties.tieEnrollments(to: nil) }
         let (signer, person) = (Person(password, FakeAuthority.code, meanwhile: isLate ? nil : untie), Person())
         person.onHandOver = untie
         let outcome = failure {
-            try vault.provision(
+            try vault.managed.provision(
                 at: bench.authority.address, on: .software, replacing: true, signingIn: signer, asking: person)
         }
-        #expect(try outcome == (isLate ? .failed : nil) && !vault.signInVouches(for: user))
+        #expect(try outcome == (isLate ? .failed : nil) && !vault.ties.signInVouches(for: user))
     }
 
     @Test func aResetMendsAVaultWhoseDeviceKeyIsLost() throws {
         let bench = try Bench(managedBy: tenDays)
         bench.stop()
         try bench.deviceFolder.replace(with: [:])
-        #expect(try bench.state == .unavailable && bench.vault.authorityAddress() == bench.authority.address)
+        #expect(try bench.state == .unavailable && bench.vault.headers.authorityAddress() == bench.authority.address)
         try bench.signUp(replacing: true)
         bench.expectOpens(with: "password", typing: password)
     }
@@ -147,7 +149,7 @@ import Testing
         try bench.folder.names.filter { $0.hasPrefix("vault.db") }.forEach(bench.folder.remove)
         bench.device.before(next: .create) { throw MortiseError(.failed, "The device gave up.") }
         expectFailure(.failed, "gave up") { try bench.signUp() }
-        #expect(try bench.vault.authorityAddress() == bench.authority.address)
+        #expect(try bench.vault.headers.authorityAddress() == bench.authority.address)
     }
 
     @Test(arguments: [false, true]) func rule20_aResetNeverTouchesAPersonalVault(hasLostItsKey: Bool) throws {

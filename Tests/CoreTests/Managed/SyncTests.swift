@@ -1,6 +1,8 @@
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 
 @Suite struct SyncTests {
     private let bench: Bench

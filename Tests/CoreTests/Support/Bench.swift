@@ -3,6 +3,8 @@ import MortiseFactors
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 @testable import MortiseTPM
 
 let password = "correct horse"
@@ -221,11 +223,11 @@ extension DocumentReader {
 
 // What only a test can do.
 extension Bench {
-    var header: Header { get throws { try vault.verifiedHeader() } }
+    var header: Header { get throws { try vault.headers.verified() } }
 
     /// Every file of the vault's and its device key's, and every handle in the chip but its storage key.
     var traces: [String] {
-        get throws { try folder.names + deviceFolder.names + ledgerFolder.names + (chip?.holdings ?? []) }
+        get throws { try folder.names + deviceFolder.names + ledgerFolder.names + (chip?.resources ?? []) }
     }
 
     /// The name of the device key's file.
@@ -243,7 +245,7 @@ extension Bench {
     /// Counts misses without the cost of checking them.
     func charge(_ kind: Kind, times: Int) throws {
         let id = try enrollment(kind).id
-        try vault.editHeader { header in
+        try vault.headers.edit { header in
             for _ in 0..<times { header.update(id) { $0.attempts.charge(at: clock.now()) } }
         }
     }

@@ -1,6 +1,7 @@
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseStore
 
 /// Expects `body` to fail with `code`, and with `words` in its message.
 @discardableResult

@@ -1,6 +1,10 @@
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseCrypto
+@testable import MortiseEngine
+@testable import MortiseProtocol
+@testable import MortiseStore
 
 /// An authority for one account, in memory, and the network that leads to it.
 final class FakeAuthority: Authority {
@@ -55,28 +59,28 @@ final class FakeAuthority: Authority {
 
     func revokeAll() { state.update { for device in $0.devices.keys { $0.devices[device]?.isRevoked = true } } }
 
-    func line(to address: AuthorityAddress, patience: Duration, isCancelled: @escaping () -> Bool) -> Line {
+    func line(to address: AuthorityAddress, timeout: Duration, isCancelled: @escaping () -> Bool) -> Line {
         deliver
     }
 
     private func deliver(to endpoint: Endpoint, _ request: [UInt8]) throws -> (status: Int, body: [UInt8]) {
         state.update { $0.requests.append(endpoint) }
         guard isReachable else { throw MortiseError(.unavailable, "The network is down.") }
-        let petition = try #require(Petition(verifying: request, at: endpoint))
+        let signedRequest = try #require(SignedRequest(verifying: request, at: endpoint))
         var changed = state.value
-        let answer = try answer(petition, &changed)
+        let answer = try answer(signedRequest, &changed)
         changed.answers.append(answer)
         state.value = changed
         return (200, try changed.tamper?(answer) ?? answer)
     }
 
-    private func answer(_ petition: Petition, _ state: inout State) throws -> [UInt8] {
+    private func answer(_ signedRequest: SignedRequest, _ state: inout State) throws -> [UInt8] {
         let policy = try? Policy(managedJSON: state.policy.text.utf8)
-        func say(_ ruling: Ruling, _ body: [UInt8] = []) -> [UInt8] {
-            ruling.signed(by: key, answering: petition, body: body)
+        func say(_ response: AuthorityResponse, _ body: [UInt8] = []) -> [UInt8] {
+            response.signed(by: key, answering: signedRequest, body: body)
         }
         var body: Secret?
-        switch petition.endpoint {
+        switch signedRequest.endpoint {
         case .hello:
             let method = policy?.signIn ?? .password
             return say(.informed, Greeting(method: method, sealingKey: sealing.publicKey, level: state.level).encoded)
@@ -86,44 +90,44 @@ final class FakeAuthority: Authority {
                 ticket: [1])
             return say(.informed, invitation.encoded)
         case .signIn:
-            let request = try SignInRequest(opening: petition, with: sealing)
+            let request = try SignInRequest(opening: signedRequest, with: sealing)
             if case .password(let given, let code) = request.credential,
                 (given.text, code.text) != (state.password, Self.code)
             {
                 return say(.refused(MortiseError(.wrongSecret, "Wrong password or code.")))
             }
             if let key = request.dataKey {
-                state.devices[petition.device] = (key, state.time, false)
-                state.enrolledVersions[petition.device] = state.passwordVersion
+                state.devices[signedRequest.device] = (key, state.time, false)
+                state.enrolledVersions[signedRequest.device] = state.passwordVersion
             }
             if let update = request.passwordUpdate,
-                let held = update.version ?? state.enrolledVersions[petition.device],
+                let held = update.version ?? state.enrolledVersions[signedRequest.device],
                 held != state.passwordVersion
             {
                 #expect(state.level > 1)
-                state.devices[petition.device]?.key = update.dataKey
+                state.devices[signedRequest.device]?.key = update.dataKey
                 body = Self.escrowSeed(for: held)
             }
-            state.devices[petition.device]?.signedInAt = state.time
-        case .leave: state.devices[petition.device]?.isRevoked = true
+            state.devices[signedRequest.device]?.signedInAt = state.time
+        case .leave: state.devices[signedRequest.device]?.isRevoked = true
         case .checkIn, .sync, .upload, .write: break
         }
-        let device = try #require(state.devices[petition.device])
+        let device = try #require(state.devices[signedRequest.device])
         guard !device.isRevoked else { return say(.revoked) }
-        if let request = device.key.open(petition.body, for: .dataRequest, at: petition.place) {
-            body = try serve(request, at: petition.endpoint, &state)
+        if let request = device.key.open(signedRequest.body, for: .dataRequest, at: signedRequest.place) {
+            body = try serve(request, at: signedRequest.endpoint, &state)
         }
         var grant = Grant(
             account: "account", time: state.time, signedInAt: device.signedInAt,
             window: .seconds(policy?.managed?.maxOfflineSeconds ?? 60), policyVersion: state.policy.version,
             policy: Array(state.policy.text.utf8), revision: Int64(state.changes.count))
         if state.level > 1 {
-            let password = Standing.Password(
-                version: state.passwordVersion, enrolledVersion: state.enrolledVersions[petition.device] ?? 0,
+            let password = GrantDetails.Password(
+                version: state.passwordVersion, enrolledVersion: state.enrolledVersions[signedRequest.device] ?? 0,
                 escrowSeed: Self.escrowSeed(for: state.passwordVersion), dataKey: device.key)
-            grant.standing = Standing(hasLostChanges: false, password: policy?.signIn == .sso ? nil : password)
+            grant.standing = GrantDetails(hasLostChanges: false, password: policy?.signIn == .sso ? nil : password)
         }
-        return say(.granted(grant), body.map { device.key.seal($0, for: .dataAnswer, at: petition.place) } ?? [])
+        return say(.granted(grant), body.map { device.key.seal($0, for: .dataAnswer, at: signedRequest.place) } ?? [])
     }
 
     static func escrowSeed(for version: Int64) -> Secret {
@@ -164,7 +168,7 @@ extension Bench {
     /// Provisions and syncs. `secret` is typed only if the main way has a passcode.
     func signUp(replacing: Bool = false, typing secret: String = passcode) throws {
         let person = Person(secret)
-        try vault.provision(
+        try vault.managed.provision(
             at: authority.address, on: device.protection, replacing: replacing,
             signingIn: Person(authority.state.value.password, FakeAuthority.code), asking: person
         ).sync()

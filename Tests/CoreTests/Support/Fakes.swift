@@ -1,4 +1,7 @@
 @testable import MortiseCore
+@testable import MortiseCrypto
+@testable import MortiseEngine
+@testable import MortiseStore
 
 /// A factor whose enrolments are numbered from 1. A strong one asks nothing; a guessable one asks for its kind.
 final class FakeFactor: Factor {
@@ -22,6 +25,7 @@ final class FakeFactor: Factor {
     let derived = Shared<[UInt8]>([])
     let forgotten = Shared<[UInt8]>([])
     let whileDeriving = Shared<Interruption?>(nil)
+    let whileForgetting = Shared<Interruption?>(nil)
     private let enrolled = Shared<UInt8>(0)
     private let conditions = Shared<[UInt8: Condition]>([:])
 
@@ -62,10 +66,13 @@ final class FakeFactor: Factor {
         if case .absent = self[state[0]] { throw FactorError(.absent, "The \(kind) is absent.") }
     }
 
-    func forget(state: [UInt8]) { forgotten.update { $0 += state } }
+    func forget(state: [UInt8]) {
+        forgotten.update { $0 += state }
+        try? whileForgetting.update { $0.take() }?()
+    }
 }
 
-final class FakeClock: MortiseCore.Clock {
+final class FakeClock: VaultClock {
     private let reading = Shared(ClockReading(wallTime: .seconds(1_800_000_000), uptime: .seconds(9000), bootID: "a"))
 
     func now() -> ClockReading { reading.value }

@@ -1,4 +1,6 @@
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 
 /// A conversation that answers from a script, and records all that it is asked, told and given.
 final class Person: Conversation {

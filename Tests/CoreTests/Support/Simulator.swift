@@ -67,7 +67,7 @@ final class Simulator: @unchecked Sendable {
     }
 
     /// All that Mortise should leave behind only while a vault needs it.
-    var holdings: [String] { get throws { try ["nv-index", "transient", "loaded-session"].flatMap(handles) } }
+    var resources: [String] { get throws { try ["nv-index", "transient", "loaded-session"].flatMap(handles) } }
 }
 
 /// The kind of device key that a ``Bench`` gets. As a trait, it runs a test once with each.

@@ -1,6 +1,9 @@
 import Testing
 
 @testable import MortiseCore
+@testable import MortiseCrypto
+@testable import MortiseEngine
+@testable import MortiseStore
 
 // What someone who can write the vault's files can do. Each stops the vault first.
 extension Bench {

@@ -1,4 +1,6 @@
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 
 extension Target {
     static let backup = Target(name: "backup", parsers: [file, framePlaintext])

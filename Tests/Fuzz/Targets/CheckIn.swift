@@ -1,24 +1,29 @@
 import MortiseHTTP
 
 @testable import MortiseCore
+@testable import MortiseCrypto
+@testable import MortiseEngine
+@testable import MortiseProtocol
+@testable import MortiseStore
 
 extension Target {
     static let checkIn = Target(
         name: "check-in",
-        parsers: [envelope, statement, signInAnswer, syncPage, petition, signInRequest, address] + dataRequests)
+        parsers: [envelope, statement, signInAnswer, syncPage, signedRequest, signInRequest, address] + dataRequests)
 }
 
-private let checkInPetition = Result { try Specimen.shared.petition(to: .checkIn) }
-private let signInPetition = Result { try Specimen.shared.petition(to: .signIn) }
+private let checkInPetition = Result { try Specimen.shared.signedRequest(to: .checkIn) }
+private let signInPetition = Result { try Specimen.shared.signedRequest(to: .signIn) }
 
 /// All that the authority has ever signed.
 private let answers = Result {
     let specimen = try Specimen.shared
     let refusal = MortiseError(.wait, "Not yet.", remedy: .advice("Wait."))
     var withStanding = specimen.grant
-    withStanding.standing = Standing(
-        hasLostChanges: true, password: Standing.Password(version: 2, enrolledVersion: 1, sealedEscrowKey: [1, 2, 3]))
-    let grants: [Ruling] = [.granted(specimen.grant), .granted(withStanding)]
+    withStanding.standing = GrantDetails(
+        hasLostChanges: true,
+        password: GrantDetails.Password(version: 2, enrolledVersion: 1, sealedEscrowKey: [1, 2, 3]))
+    let grants: [AuthorityResponse] = [.granted(specimen.grant), .granted(withStanding)]
     return try (grants + [.revoked, .refused(refusal), .informed, .pending(slowerBy: 5)]).map {
         $0.signed(by: specimen.authority, answering: try checkInPetition.get())
     }
@@ -36,11 +41,12 @@ private let envelope = Parser {
 private let statement = Parser {
     try answers.get().map { Array($0.dropFirst(4).dropLast(SigningKey.signatureBytes)) }
 } check: { input in
-    let (specimen, petition) = (try Specimen.shared, try checkInPetition.get())
-    let answer = ByteWriter.bytes { $0.bytes(input + specimen.authority.sign(input, as: .ruling)) }
-    let statement = try accepted(Statement.verify(answer, to: petition)).statement
-    try require(statement.nonce == petition.nonce && statement.device == petition.device, "it answers this request")
-    switch statement.ruling {
+    let (specimen, signedRequest) = (try Specimen.shared, try checkInPetition.get())
+    let answer = ByteWriter.bytes { $0.bytes(input + specimen.authority.sign(input, as: .response)) }
+    let statement = try accepted(Statement.verify(answer, to: signedRequest)).statement
+    try require(
+        statement.nonce == signedRequest.nonce && statement.device == signedRequest.device, "it answers this request")
+    switch statement.response {
     case .refused(let error):
         try require((error.message + (error.advice ?? "")).isInert, "an authority cannot steer the terminal")
     case .granted(let grant):
@@ -88,14 +94,14 @@ private let syncPage = Parser {
     try require(ByteWriter.bytes(page.write) == input && written == page.changes.count, "nothing is dropped")
 }
 
-// The rest is what an authority reads. Anyone can sign a petition, since it may come from a new device.
+// The rest is what an authority reads. Anyone can sign a request, since it may come from a new device.
 
-private let petition = Parser {
+private let signedRequest = Parser {
     [try Specimen.shared.petitionMessage(to: .sync, body: [1, 2, 3])]
 } check: { input in
     let device = try Specimen.shared.device
-    let signed = input + device.sign(input, as: .petition)
-    try require(try accepted(Petition(verifying: signed, at: .sync)).signed(by: device) == signed, "it reads back")
+    let signed = input + device.sign(input, as: .signedRequest)
+    try require(try accepted(SignedRequest(verifying: signed, at: .sync)).signed(by: device) == signed, "it reads back")
 }
 
 private func plaintext(of request: SignInRequest) throws -> [UInt8] {
@@ -112,9 +118,9 @@ private let signInRequest = Parser {
     updating.passwordUpdate = SignInRequest.PasswordUpdate(version: 7, dataKey: key)
     return try (requests + [updating]).map(plaintext)
 } check: { input in
-    var (petition, pair) = (try signInPetition.get(), try Specimen.shared.pair)
-    petition.body = try KeyPair.seal(input.secret, to: pair.publicKey)
-    let request = try refusing(with: .damaged) { try SignInRequest(opening: petition, with: pair) }
+    var (signedRequest, pair) = (try signInPetition.get(), try Specimen.shared.pair)
+    signedRequest.body = try KeyPair.seal(input.secret, to: pair.publicKey)
+    let request = try refusing(with: .damaged) { try SignInRequest(opening: signedRequest, with: pair) }
     try require(try plaintext(of: request) == input, "it is written as it was read")
 }
 
@@ -124,7 +130,7 @@ private let dataRequests = [
         write: { $0.write(to: &$1) }),
     Parser(
         samples: {
-            var seen = Seen(head: 7)
+            var seen = SeenRevisions(head: 7)
             seen.add(Receipt(before: 8, after: 9))
             return [WriteRequest(seen: seen, changes: "".secret)]
         }, read: WriteRequest.init(from:), write: { $0.write(to: &$1) }),

@@ -1,4 +1,7 @@
 @testable import MortiseCore
+@testable import MortiseCrypto
+@testable import MortiseEngine
+@testable import MortiseStore
 
 extension Target {
     static let header = Target(
@@ -24,7 +27,7 @@ extension Specimen {
 
     func header(from plaintext: [UInt8]) throws -> Header {
         let sealed = headerKey.seal(plaintext.secret, in: headerContext)
-        let row = HeaderRow(generation: generation, protection: .tpm, binding: [1], header: sealed, rescue: [])
+        let row = SealedHeader(generation: generation, protection: .tpm, binding: [1], header: sealed, rescue: [])
         return try Header.open(row, with: headerKey)
     }
 
@@ -56,7 +59,7 @@ extension Header {
         try require(window?.staleness != nil || window?.left != .zero, "a vault with no time left is stale")
         _ = (window?.warning, ways, awaitsMainWay, try? rescue())
         for enrollment in enrollments {
-            try require(enrollment.stretching?.isWithinBounds != false, "stretching is bounded")
+            try require(enrollment.kdfParameters?.isWithinBounds != false, "stretching is bounded")
             try require(enrollment.attempts.wait(at: now) ?? .zero <= .seconds(3600), "no delay is over an hour")
             _ = (isOutdated(enrollment), threshold(of: enrollment))
             header.update(enrollment.id) { $0.attempts.charge(at: now) }

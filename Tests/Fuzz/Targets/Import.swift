@@ -1,6 +1,10 @@
 import MortiseImport
 
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseImporting
+@testable import MortisePasswords
+@testable import MortiseStore
 
 extension Target {
     static let `import` = Target(
@@ -48,13 +52,13 @@ private let file = Parser {
     ]
 } check: { input in
     let entries = try refusing(with: .badInput) { try read(input) }
-    var intake = Intake(limit: Limits.importBytes)
+    var batch = ImportBatch(limit: Limits.importBytes)
     for entry in entries {
-        try refusing(with: .badInput) { try intake.add(entry.name, fields: entry.fields, line: entry.line) }
+        try refusing(with: .badInput) { try batch.add(entry.name, fields: entry.fields, line: entry.line) }
     }
     var rest = entries[...]
-    for page in intake.pages {
-        try Intake.forEachItem(in: page) { item in
+    for page in batch.pages {
+        try ImportBatch.forEachItem(in: page) { item in
             let (entry, fields) = (rest.popFirst(), item.record.storedFields)
             let kept = Set(fields.map(\.value.exposed))
             try require(entry?.fields.allSatisfy { kept.contains($0.value.exposed) } == true, "no value is lost")

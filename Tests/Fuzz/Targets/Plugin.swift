@@ -1,7 +1,9 @@
 import Glibc
 
 @testable import MortiseCore
+@testable import MortiseEngine
 @testable import MortisePlugin
+@testable import MortiseStore
 
 extension Target {
     static let plugin = Target(name: "plugin", parsers: [lines, fromPlugin, fromHost])

@@ -1,4 +1,6 @@
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 
 extension Target {
     static let policy = Target(name: "policy", parsers: [file(isManaged: false), file(isManaged: true)])
@@ -11,7 +13,7 @@ extension Policy {
         try require(times.allSatisfy { 1...3650 * 86400 ~= $0 }, "a time is from a second to ten years")
         try require(1...10 ~= pinTries && 1...1000 ~= managed?.baselineTries ?? 1, "tries are bounded")
         try require(minPasswordLength >= 1 && minPasscodeLength >= 6, "a secret has a minimum")
-        try require(stretching?.isWithinBounds != false, "stretching is bounded")
+        try require(kdfParameters?.isWithinBounds != false, "stretching is bounded")
         try require(1...Limits.ways ~= unlockWith.count && namedKinds.allSatisfy(\.isWellFormed), "ways are sound")
         for case .way(let way) in unlockWith {
             try require(1...Limits.kindsPerWay ~= way.kinds.count, "a way has a few kinds")

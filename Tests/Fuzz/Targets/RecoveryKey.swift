@@ -1,5 +1,7 @@
 @testable import MortiseCore
+@testable import MortiseEngine
 @testable import MortiseFactors
+@testable import MortiseStore
 
 extension Target {
     static let recoveryKey = Target(name: "recovery-key", parsers: [typed, copied, normalized])

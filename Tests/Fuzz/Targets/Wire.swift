@@ -1,6 +1,8 @@
 import Glibc
 
 @testable import MortiseCore
+@testable import MortiseEngine
+@testable import MortiseStore
 @testable import MortiseWire
 
 extension Target {
@@ -8,7 +10,8 @@ extension Target {
         name: "wire",
         parsers: [
             frames, loginFrame, gitCredential, report(status), report([Finding(.note, "Mind.", hint: "Do.")]),
-            report([InstalledKind(kind: "pin")]), report([RosterEntry(slot: "1", name: "a", uid: 1, hasAccount: true)]),
+            report([InstalledKind(kind: "pin")]),
+            report([VaultDirectoryEntry(slot: "1", name: "a", uid: 1, hasAccount: true)]),
             report(Ties(factors: status.factors, signIn: status.managed, hasRecoveryKey: true)), report(SyncSummary()),
             report(BackupSummary()), report(ImportSummary()), report(StoredDocument(hasReplaced: true)),
             report(Count(2)), report(BackupRelation.ancestor),

@@ -4,7 +4,7 @@
 /// Each is sealed under the account key, and bound to the position that it answers. So the file needs no syncing:
 /// whatever a crash, a rotation or an older base leaves unreadable is fetched again.
 struct Spool {
-    private let vault: Vault
+    private let contents: VaultContents
     private let lease: Lease
     private let path: String
     private let start: SyncPosition
@@ -12,13 +12,17 @@ struct Spool {
     /// What to ask for next.
     private(set) var position: SyncPosition
 
-    init(of vault: Vault, under lease: Lease, from start: SyncPosition) throws {
-        (self.vault, self.lease, path) = (vault, lease, vault.disk.withLock { $0.folder.spool })
-        (self.start, position) = (start, start)
+    init(of contents: VaultContents, under lease: Lease, from start: SyncPosition) throws {
+        self.contents = contents
+        self.lease = lease
+        path = contents.folder.spool
+        self.start = start
+        position = start
         guard try Files.exists(path) else { return }
         let file = try Descriptor(path: path)
         while let (page, next) = try read(from: file, at: end, answering: position) {
-            (position, end) = (page.next, next)
+            position = page.next
+            end = next
         }
     }
 
@@ -26,28 +30,31 @@ struct Spool {
         let keys = try lease.keys()
         let sealed = keys.account.seal(ByteWriter.secret(page.write), in: context(for: position, keys))
         let frame = ByteWriter.bytes { $0.bytes(sealed) }
-        if let allowance = vault.allowance {
-            let stored = try vault.withStorage { try $0.store.records.database.size() } + vault.documents.usage()
+        if let allowance = contents.allowance {
+            let stored = try contents.withStorage { try $0.store.records.database.size() } + contents.documents.usage()
             try allowance.checkGrowth(to: stored + end + frame.count, by: frame.count)
         }
         // Opened while the folder is held, so that no file comes to be in a vault that has just been erased.
-        let file = try vault.withKeys(of: lease) { [path, end] _, _ in
+        let file = try contents.withStorage(under: lease) { [path, end] _, _ in
             try Descriptor(writing: path, afresh: end == 0)
         }
         try frame.withUnsafeBytes { try file.write($0, at: end) }
-        (position, end) = (page.next, end + frame.count)
+        position = page.next
+        end = end + frame.count
     }
 
     func forEachPage(_ visit: (SyncPage) throws -> Void) throws {
         guard end > 0 else { return }
         let file = try Descriptor(path: path)
-        var (position, offset) = (start, 0)
+        var position = start
+        var offset = 0
         while offset < end {
             guard let (page, next) = try read(from: file, at: offset, answering: position) else {
                 throw MortiseError.changedMeanwhile
             }
             try visit(page)
-            (position, offset) = (page.next, next)
+            position = page.next
+            offset = next
         }
     }
 

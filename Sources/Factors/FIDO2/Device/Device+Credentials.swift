@@ -1,5 +1,5 @@
-import CFido2
-import MortiseCore
+import CMortiseFido2
+import MortiseEngine
 
 extension Device {
     /// Has the key make a credential, which it does not store. The first assertion is what proves it sound.
@@ -26,7 +26,7 @@ extension Device {
             throw .lied(.badCredential)
         }
         let salt = randomBytes(Credential.saltLength)
-        return Credential(verification: verification, salt: salt, publicKey: publicKey, id: id, maker: likeness)
+        return Credential(verification: verification, salt: salt, publicKey: publicKey, id: id, maker: modelInfo)
     }
 
     /// Nil if the key signs for `credential` when asked for no touch, no PIN and no secret, and otherwise why not.

@@ -1,4 +1,4 @@
-import CFido2
+import CMortiseFido2
 
 /// An open key: libfido2's handle, running over a ``Link``. One thread at a time may use it.
 ///
@@ -10,7 +10,7 @@ final class Device {
     private var handle = fido_dev_new()
     private let link: Link
 
-    var likeness: Likeness { Likeness(model: features.model, mark: link.mark) }
+    var modelInfo: ModelInfo { ModelInfo(model: features.model, mark: link.mark) }
 
     /// How long the key has been asking for a touch. Any thread may ask.
     var timeBlinking: Duration? { link.queue.timeBlinking }
@@ -67,7 +67,7 @@ final class Device {
 
     /// Makes one call into libfido2, with the key to itself.
     func request(needingTouch: Bool = false, _ call: (OpaquePointer?) -> Int32) throws(Fault) {
-        try link.beginTurn(lasting: needingTouch ? Patience.touch : Patience.answer)
+        try link.beginTurn(lasting: needingTouch ? Timeouts.touch : Timeouts.answer)
         defer { link.endTurn() }
         let status = call(handle)
         guard status != FIDO_OK else { return }
@@ -83,7 +83,7 @@ final class Device {
     /// For use within a turn. Only keys of CTAP 2.1 tell.
     private func fingerprintTriesLeft() -> Int? {
         var tries: Int32 = 0
-        link.allow(Patience.answer)
+        link.allow(Timeouts.answer)
         guard fido_dev_supports_permissions(handle), fido_dev_get_uv_retry_count(handle, &tries) == FIDO_OK else {
             return nil
         }

@@ -1,4 +1,4 @@
-import CFido2
+import CMortiseFido2
 
 /// What a key says that it can do. The defaults describe one that speaks only U2F.
 struct Features {

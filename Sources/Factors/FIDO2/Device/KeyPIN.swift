@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// An answer that could be a security key's PIN, and so is worth one of the key's few tries.
 struct KeyPIN {

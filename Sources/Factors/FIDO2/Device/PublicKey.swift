@@ -1,4 +1,4 @@
-import CFido2
+import CMortiseFido2
 
 /// A credential's ES256 public key, known to lie on its curve.
 final class PublicKey {

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// Examines the keys that are plugged in, all at once and silently: no key blinks, and none is sent a PIN.
 ///
@@ -16,13 +16,15 @@ final class KeySearch<Found> {
 
     private let addresses: () -> [String]
     private let examine: (Device) throws(Fault) -> Found
-    private let crew: Crew<Outcome>
+    private let workers: WorkerThreads<Outcome>
     private var visits: [String: Visit] = [:]
     private var nextLook = ContinuousClock.now
 
     /// `examine` runs on other threads, and throws the reason why a key will not do.
     init(among addresses: @escaping () -> [String], examine: @escaping (Device) throws(Fault) -> Found) throws(Fault) {
-        (self.addresses, self.examine, crew) = (addresses, examine, try Crew())
+        self.addresses = addresses
+        self.examine = examine
+        workers = try WorkerThreads()
     }
 
     /// The keys that will do, in the order of their addresses. There is at least one.
@@ -33,9 +35,9 @@ final class KeySearch<Found> {
         var found: [(address: String, key: Found)] = []
         var deadline: ContinuousClock.Instant?
         let order = try look()
-        while crew.outstanding > 0, deadline.map({ .now < $0 }) ?? true {
+        while workers.outstanding > 0, deadline.map({ .now < $0 }) ?? true {
             if cancellation.isCancelled() { throw .cancelled }
-            crew.glance()
+            workers.glance()
             found += collect()
             if let end = haste(found.map(\.key)).map({ ContinuousClock.now + $0 }) {
                 deadline = min(deadline ?? end, end)
@@ -52,7 +54,7 @@ final class KeySearch<Found> {
     func find(
         _ wanted: String, from conversation: any Conversation, haste: ([Found]) -> Duration? = { _ in nil }
     ) throws(Fault) -> [Found] {
-        let deadline = ContinuousClock.now + Patience.plugging
+        let deadline = ContinuousClock.now + Timeouts.plugging
         var lastHopeful: ContinuousClock.Instant?
         while true {
             do { return try find(unless: conversation.cancellation, haste: haste) } catch {
@@ -61,11 +63,11 @@ final class KeySearch<Found> {
                     if lastHopeful == nil { conversation.say("\(error.message) Plug in \(wanted) now.") }
                     lastHopeful = .now
                 }
-                guard let lastHopeful, .now < lastHopeful + Patience.settling else { throw error }
+                guard let lastHopeful, .now < lastHopeful + Timeouts.settling else { throw error }
             }
             while .now < nextLook {
                 if conversation.isCancelled { throw .cancelled }
-                crew.glance()
+                workers.glance()
             }
         }
     }
@@ -79,7 +81,7 @@ final class KeySearch<Found> {
     /// Starts to examine each key that is new, and returns all addresses.
     @discardableResult
     private func look() throws(Fault) -> [String] {
-        nextLook = .now + Patience.betweenLooks
+        nextLook = .now + Timeouts.betweenLooks
         // A key that is named twice would have to wait for itself.
         var seen: Set<String> = []
         let addresses = addresses().filter { seen.insert($0).inserted }
@@ -89,7 +91,7 @@ final class KeySearch<Found> {
                 continue
             }
             visits[address] = Visit(stamp: stamp)
-            try crew.start { [examine] cancellation in
+            try workers.start { [examine] cancellation in
                 (address, Result { () throws(Fault) in try Self.visit(address, unless: cancellation, examine) })
             }
         }
@@ -99,18 +101,18 @@ final class KeySearch<Found> {
     private static func visit(
         _ address: String, unless cancellation: Cancellation, _ examine: (Device) throws(Fault) -> Found
     ) throws(Fault) -> Found {
-        let deadline = ContinuousClock.now + Patience.busy
+        let deadline = ContinuousClock.now + Timeouts.busy
         while true {
             do { return try examine(Device(at: address, unless: cancellation)) } catch {
                 // A key keeps no queue for other programs: it says that it is busy, and expects to be asked again.
                 guard error == .busy, .now < deadline else { throw error }
-                usleep(UInt32(Patience.glanceMilliseconds) * 1000)
+                usleep(UInt32(Timeouts.glanceMilliseconds) * 1000)
             }
         }
     }
 
     private func collect() -> [(address: String, key: Found)] {
-        crew.collect().compactMap { address, result in
+        workers.collect().compactMap { address, result in
             visits[address]?.isUnderWay = false
             switch result {
             case .success(let key): return (address, key)

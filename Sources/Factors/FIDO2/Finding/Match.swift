@@ -35,14 +35,15 @@ extension Match {
     /// A key that is only `possible` counts where one `isNeeded`, and never where one is merely offered.
     init(_ key: Device, among enrolments: [Enrolled], isNeeded: Bool) throws(Fault) {
         guard key.features.hasHMACSecret else { throw .tooOldToBeEnrolled }
-        func resemblance(_ enrolled: Enrolled) -> Resemblance {
-            Resemblance(of: key.likeness, to: enrolled.credential.maker)
+        func modelMatch(_ enrolled: Enrolled) -> ModelMatch {
+            ModelMatch(of: key.modelInfo, to: enrolled.credential.maker)
         }
 
         var (unproven, faults): ([Enrolled], [Fault]) = ([], [])
         // Another model's credentials are tried too, last: new firmware can change what a key calls itself.
-        for enrolled in enrolments.sorted(by: { resemblance($0) < resemblance($1) }) {
-            let (credential, resemblance) = (enrolled.credential, resemblance(enrolled))
+        for enrolled in enrolments.sorted(by: { modelMatch($0) < modelMatch($1) }) {
+            let credential = enrolled.credential
+            let modelMatch = modelMatch(enrolled)
             let isStranded = credential.verification == .off && key.features.alwaysVerifies
             guard let refusal = try key.refusal(toProve: credential), !key.isKnown(by: refusal, toHold: credential)
             else {
@@ -50,18 +51,18 @@ extension Match {
                 self.init(key: key, certainty: .proven, enrolled: enrolled, others: [])
                 return
             }
-            if resemblance == .anotherModel {
+            if modelMatch == .anotherModel {
                 faults.append(.anotherModel)
             } else if refusal == .needsReplug || refusal == .pinBlocked {
                 faults.append(refusal)
             } else if !credential.traits.contains(.hidden), refusal != .refusesProbe, !key.cannotSignYet(refusal) {
                 faults.append(refusal)
             } else if isStranded {
-                faults.append(resemblance == .sameMark ? .strandedByAlwaysUV : .refusesProbe)
+                faults.append(modelMatch == .sameMark ? .strandedByAlwaysUV : .refusesProbe)
             } else if credential.verification == .required, !key.features.canVerify {
                 // Only a reset takes a key's PIN away.
                 faults.append(.noCredential)
-            } else if isNeeded || resemblance == .sameMark {
+            } else if isNeeded || modelMatch == .sameMark {
                 unproven.append(enrolled)
             } else {
                 faults.append(.mustBeNamed)
@@ -69,7 +70,7 @@ extension Match {
         }
         guard let likeliest = unproven.first else { throw faults.max { $0.weight < $1.weight } ?? .noCredential }
         self.init(
-            key: key, certainty: resemblance(likeliest) == .sameMark ? .likely : .possible, enrolled: likeliest,
+            key: key, certainty: modelMatch(likeliest) == .sameMark ? .likely : .possible, enrolled: likeliest,
             others: Array(unproven.dropFirst()))
     }
 }
@@ -83,6 +84,6 @@ extension Device {
 
     /// Whether such an answer is taken for a yes, as CTAP's pre-flight takes it. The signature with the secret is checked.
     fileprivate func isKnown(by refusal: Fault, toHold credential: Credential) -> Bool {
-        cannotSignYet(refusal) && likeness.model == credential.maker.model && likeness.mark == credential.maker.mark
+        cannotSignYet(refusal) && modelInfo.model == credential.maker.model && modelInfo.mark == credential.maker.mark
     }
 }

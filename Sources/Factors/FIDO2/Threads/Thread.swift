@@ -21,7 +21,8 @@ final class Thread {
         guard let stack = mmap(nil, Self.stackBytes, PROT_READ | PROT_WRITE, flags, -1, 0), stack != MAP_FAILED else {
             throw .outOfResources
         }
-        var (attributes, handle) = (pthread_attr_t(), pthread_t())
+        var attributes = pthread_attr_t()
+        var handle = pthread_t()
         pthread_attr_init(&attributes)
         defer { pthread_attr_destroy(&attributes) }
         let body = Unmanaged.passRetained(Body(run))
@@ -39,7 +40,8 @@ final class Thread {
             munmap(stack, Self.stackBytes)
             throw .outOfResources
         }
-        (self.stack, self.handle) = (stack, handle)
+        self.stack = stack
+        self.handle = handle
     }
 
     deinit {

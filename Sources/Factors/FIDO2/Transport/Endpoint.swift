@@ -58,13 +58,13 @@ final class Endpoint {
         return try progress(sent)
     }
 
-    /// Pauses until `event` may have come or `bell` rings, but for no more than a glance.
-    func glance(for event: Int32, or bell: Bell?) {
+    /// Pauses until `event` may have come or `wakeup` rings, but for no more than a glance.
+    func glance(for event: Int32, or wakeup: WakeupSignal?) {
         var watched = [
             pollfd(fd: descriptor, events: Int16(event), revents: 0),
-            pollfd(fd: bell?.descriptor ?? -1, events: Int16(POLLIN), revents: 0),
+            pollfd(fd: wakeup?.descriptor ?? -1, events: Int16(POLLIN), revents: 0),
         ]
-        poll(&watched, nfds_t(watched.count), Patience.glanceMilliseconds)
+        poll(&watched, nfds_t(watched.count), Timeouts.glanceMilliseconds)
     }
 
     private static func socketPath(in address: String) -> String? {

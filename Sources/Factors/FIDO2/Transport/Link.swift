@@ -1,4 +1,4 @@
-import CFido2
+import CMortiseFido2
 import Glibc
 
 /// Carries libfido2's reports to and from a key, and gives up when time is out or the person cancels.
@@ -35,7 +35,9 @@ final class Link {
     var mark: [UInt8] { endpoint.mark }
 
     init(to address: String, unless cancellation: Cancellation) throws(Fault) {
-        (endpoint, queue, self.cancellation) = (try Endpoint(address), Queue(for: address), cancellation)
+        endpoint = try Endpoint(address)
+        queue = Queue(for: address)
+        self.cancellation = cancellation
     }
 
     /// Opens `device` over this link, which must outlive it. Returns libfido2's status.
@@ -67,15 +69,16 @@ final class Link {
 
     /// Waits to have the key alone, and allows `duration` for what follows.
     func beginTurn(lasting duration: Duration) throws(Fault) {
-        (fault, isWindingDown) = (nil, false)
+        fault = nil
+        isWindingDown = false
         try queue.waitForTurn(unless: cancellation)
         do throws(Fault) {
-            allow(Patience.anothersTouch)
+            allow(Timeouts.anothersTouch)
             while !endpoint.lock() {
                 try checkPatience(else: .busy)
                 usleep(2000)
             }
-            allow(Patience.answer)
+            allow(Timeouts.answer)
             try checkPatience(else: .silent)
             try discardBacklog()
         } catch {
@@ -92,7 +95,7 @@ final class Link {
     func windDown() {
         isWindingDown = true
         queue.noteWindingDown()
-        allow(Patience.windDown)
+        allow(Timeouts.windDown)
     }
 
     func endTurn() {
@@ -123,7 +126,7 @@ final class Link {
                     }
                     return Int32(buffer.update(fromContentsOf: report))
                 }
-                endpoint.glance(for: POLLIN, or: bell)
+                endpoint.glance(for: POLLIN, or: wakeup)
             }
         } catch {
             fault = error
@@ -141,7 +144,7 @@ final class Link {
                 rest = rest.dropFirst(try endpoint.send(rest))
                 if rest.isEmpty { return Int32(clamping: numberedReport.count) }
                 try checkPatience(else: .silent)
-                endpoint.glance(for: POLLOUT, or: bell)
+                endpoint.glance(for: POLLOUT, or: wakeup)
             }
         } catch {
             fault = error
@@ -157,7 +160,7 @@ final class Link {
     }
 
     /// Once it has been heard, it would only keep the thread from sleeping.
-    private var bell: Bell? { isWindingDown ? nil : cancellation.bell }
+    private var wakeup: WakeupSignal? { isWindingDown ? nil : cancellation.wakeup }
 
     private func checkPatience(else timeout: Fault) throws(Fault) {
         if !isWindingDown, cancellation.isCancelled() { throw .cancelled }

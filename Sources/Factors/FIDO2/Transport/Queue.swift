@@ -13,11 +13,14 @@ final class Queue {
         var blinkingSince: ContinuousClock.Instant?
 
         var isStuck: Bool {
-            turnBegan + Patience.anothersTurn <= .now
-                || blinkingSince.map { $0 + Patience.anothersTouch <= .now } == true
+            turnBegan + Timeouts.anothersTurn <= .now
+                || blinkingSince.map { $0 + Timeouts.anothersTouch <= .now } == true
         }
 
-        mutating func beginTurn() { (turnBegan, blinkingSince) = (.now, nil) }
+        mutating func beginTurn() {
+            turnBegan = .now
+            blinkingSince = nil
+        }
     }
 
     /// By address. Global, as the keys themselves are.
@@ -32,7 +35,8 @@ final class Queue {
 
     /// Returns with the key, which is kept until ``leave()``.
     func waitForTurn(unless cancellation: Cancellation) throws(Fault) {
-        let (member, arrival) = (ObjectIdentifier(self), ContinuousClock.now)
+        let member = ObjectIdentifier(self)
+        let arrival = ContinuousClock.now
         Self.lines.withLock { $0[address, default: Line()].members.append(member) }
         while true {
             let (ahead, isStuck) = Self.lines.withLock {
@@ -40,12 +44,12 @@ final class Queue {
             }
             if ahead == 0 { return }
             let isCancelled = cancellation.isCancelled()
-            guard !isCancelled, .now < arrival + (isStuck ? Patience.busy : Patience.queue) else {
+            guard !isCancelled, .now < arrival + (isStuck ? Timeouts.busy : Timeouts.queue) else {
                 leave()
                 throw isCancelled ? .cancelled : .busy
             }
-            // Those far back look seldom, or a crowd would take the processor from the one that has the key.
-            usleep(UInt32(min(ahead * 500, Int(Patience.glanceMilliseconds) * 1000)))
+            // Those far back look seldom, or a group would take the processor from the one that has the key.
+            usleep(UInt32(min(ahead * 500, Int(Timeouts.glanceMilliseconds) * 1000)))
         }
     }
 

@@ -17,7 +17,8 @@ func usbKeyPaths(describedIn folder: String = "/sys/class/hidraw") -> [String] {
 func usbSerialNumber(at path: String, describedIn folder: String = "/sys/class/hidraw") -> [UInt8] {
     guard let resolved = realpath(path, nil) else { return [] }
     defer { free(resolved) }
-    let (name, key) = (String(cString: resolved).split(separator: "/").last ?? "", Array("HID_UNIQ=".utf8))
+    let name = String(cString: resolved).split(separator: "/").last ?? ""
+    let key = Array("HID_UNIQ=".utf8)
     return Array(facts(of: String(name), in: folder).first { $0.starts(with: key) }?.dropFirst(key.count) ?? [])
 }
 

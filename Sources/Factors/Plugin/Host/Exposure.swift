@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 extension Secret {
     /// Whether `text` shows this secret, or 16 bytes running of it: as it is, in hexadecimal or in base64.
@@ -22,7 +22,9 @@ extension Secret {
     ///
     /// A plugin may print its secret in an operation that does not give it, where the host cannot know it.
     var masked: Secret {
-        let (digits, upper, lower) = (UInt8(0x30)...0x39, UInt8(0x41)...0x5a, UInt8(0x61)...0x7a)
+        let digits = UInt8(0x30)...0x39
+        let upper = UInt8(0x41)...0x5a
+        let lower = UInt8(0x61)...0x7a
         return Secret(capacity: count) { result in
             withExposedBytes { result.copyMemory(from: $0) }
             let runs = result.split { byte in

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// What a plugin answers to `describe`.
 struct PluginDescription: Sendable {
@@ -16,7 +16,8 @@ struct PluginDescription: Sendable {
         guard let strength = transcript.results["strength"]?.word().flatMap(Strength.init) else {
             throw lacks("`strength strong` or `strength guessable`")
         }
-        (self.title, self.strength) = (String(title.unicodeScalars.prefix(PluginLimits.titleCharacters)), strength)
+        self.title = String(title.unicodeScalars.prefix(PluginLimits.titleCharacters))
+        self.strength = strength
     }
 }
 

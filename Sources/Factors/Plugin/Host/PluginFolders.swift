@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// Where plugins are sought. It looks anew each time, so that one is found as soon as it is installed.
 struct PluginFolders: Sendable {

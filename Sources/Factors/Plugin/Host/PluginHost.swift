@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 import Synchronization
 
 /// Finds and runs the plugins of one vault's owner. It is for Mortise's agent, and is no part of the promised API.
@@ -21,7 +21,9 @@ public final class PluginHost: Sendable {
     public init(
         folders: [String], account: (name: String, uid: uid_t)?, log: @escaping @Sendable (Kind, String) -> Void
     ) {
-        (self.folders, self.account, self.log) = (PluginFolders(paths: folders), account, log)
+        self.folders = PluginFolders(paths: folders)
+        self.account = account
+        self.log = log
     }
 
     /// The name in each plugin's file, whether or not it works.

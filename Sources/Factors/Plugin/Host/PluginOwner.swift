@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// Whom a plugin runs as, and all that it is told of its surroundings.
 struct PluginOwner: Sendable {
@@ -17,7 +17,8 @@ struct PluginOwner: Sendable {
         for name in ["PATH", "HOME", "LANG", "XDG_RUNTIME_DIR"] {
             if let value = getenv(name) { environment[name] = String(cString: value) }
         }
-        (user, self.environment) = (nil, environment)
+        user = nil
+        self.environment = environment
     }
 
     /// Another user, as root can become. Nothing of root's own environment is passed on.
@@ -30,7 +31,8 @@ struct PluginOwner: Sendable {
         guard getgrouplist(name, account.gid, &groups, &count) >= 0 else {
             throw FactorError(failedCall: "list the user's groups")
         }
-        (user, environment) = ((uid, account.gid, Array(groups.prefix(Int(count)))), Self.variables(of: account))
+        user = (uid, account.gid, Array(groups.prefix(Int(count))))
+        environment = Self.variables(of: account)
     }
 
     private typealias Account = (name: String, home: String, uid: uid_t, gid: gid_t)

@@ -1,7 +1,7 @@
-import CLinux
-import CSpawn
+import CMortiseLinux
+import CMortiseSpawn
 import Glibc
-import MortiseCore
+import MortiseEngine
 import Synchronization
 
 /// A running plugin, with all that it starts in its session.
@@ -14,7 +14,9 @@ final class PluginProcess: Peer {
     private let pid: Mutex<pid_t?>
 
     init(_ path: String, _ operation: Operation, as owner: PluginOwner) throws(FactorError) {
-        let (input, output, errors) = (try PipeEnds(), try PipeEnds(), try PipeEnds())
+        let input = try PipeEnds()
+        let output = try PipeEnds()
+        let errors = try PipeEnds()
         let streams = [input.reading, output.writing, errors.writing]
         let arguments = [strdup(path), strdup(operation.rawValue), nil]
         let environment = owner.environment.map { strdup("\($0)=\($1)") } + [nil]
@@ -35,7 +37,9 @@ final class PluginProcess: Peer {
         guard pid > 0 else { throw FactorError(failedCall: "start \(path)") }
         output.closeWriting()
         errors.closeWriting()
-        (self.input, self.output, self.errors) = (input, output, errors)
+        self.input = input
+        self.output = output
+        self.errors = errors
         self.pid = Mutex(pid)
         exitNotice = mortise_pidfd_open(pid)
     }

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// The host's end of one operation. However the plugin behaves, this ends in bounded time and memory.
 struct Run {
@@ -23,7 +23,9 @@ struct Run {
     var isBrief = false
 
     init(_ peer: any Peer, _ operation: Operation, sending request: [Line], asking person: (any Conversation)?) {
-        (self.peer, self.operation, self.person) = (peer, operation, person)
+        self.peer = peer
+        self.operation = operation
+        self.person = person
         unsent = Secret(joining: (request + [Line("go")]).map(\.encoded))
         for descriptor in [peer.input.writing, peer.output.reading, peer.errors?.reading ?? -1] {
             _ = fcntl(descriptor, F_SETFL, O_NONBLOCK)
@@ -109,20 +111,22 @@ struct Run {
 
     private mutating func answer(_ prompt: Prompt) throws {
         // This thread is about to wait for a person, so another must keep the plugin's time limit.
-        let (watch, peer, left) = (try PipeEnds(), peer, timeLeft)
+        let watch = try PipeEnds()
+        let peer = peer
+        let left = timeLeft
         defer { watch.closeWriting() }
         try detach {
             var entry = pollfd(fd: watch.reading, events: Int16(POLLIN), revents: 0)
             if poll(&entry, 1, left.pollTimeout) == 0 { peer.kill() }
         }
         do {
-            guard let answer = try person?.ask(prompt) else { throw Withheld() }
+            guard let answer = try person?.ask(prompt) else { throw AnswerWithheld() }
             transcript.answers.append(answer)
             send(Line("answer", value: answer))
         } catch {
             send(Line("cancel"))
             // The kit wants to see what comes next. A person who backs out does not wait for it.
-            guard error is Withheld else { throw error }
+            guard error is AnswerWithheld else { throw error }
         }
     }
 
@@ -167,7 +171,7 @@ struct Run {
 }
 
 /// Thrown by the kit's conversation to have a prompt cancelled, and the plugin heard out.
-struct Withheld: Error {}
+struct AnswerWithheld: Error {}
 
 extension Duration {
     fileprivate var pollTimeout: Int32 { Int32(max(0, (self / .milliseconds(1)).rounded(.up))) }

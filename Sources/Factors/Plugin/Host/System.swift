@@ -1,7 +1,7 @@
 // What the host needs of the C library. Core has its like, but a factor sees only the public API.
-import CSpawn
+import CMortiseSpawn
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// A pipe. The host keeps both ends of the one that it writes to, so that it can never be sent SIGPIPE.
 ///
@@ -13,7 +13,8 @@ final class PipeEnds: @unchecked Sendable {
     init() throws(FactorError) {
         var ends: [Int32] = [-1, -1]
         guard mortise_pipe(&ends) == 0 else { throw FactorError(failedCall: "make a pipe") }
-        (reading, writing) = (ends[0], ends[1])
+        reading = ends[0]
+        writing = ends[1]
     }
 
     deinit {

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// All that a plugin did in one operation.
 struct Transcript {

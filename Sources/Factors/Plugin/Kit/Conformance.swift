@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// The conformance kit: the checks of `mortise plugin check`, for a factor's own tests.
 ///
@@ -43,7 +43,8 @@ public struct Conformance {
 
     /// Sets up the kit to enrol with `options`. `conversation` gives the right answers to the factor's prompts.
     public init(options: [String: String] = [:], asking conversation: any Conversation) {
-        (self.options, person) = (options, conversation)
+        self.options = options
+        person = conversation
     }
 
     /// Checks an executable plugin. Throws only if the conversation does, or the plugin cannot be started.
@@ -56,7 +57,7 @@ public struct Conformance {
         let kind = Kind(
             String(name.dropFirst(name.hasPrefix(PluginFolders.prefix) ? PluginFolders.prefix.count : 0)).shown)
         let owner = PluginOwner()
-        return try Examination(self, Attributed(kind: kind, person: person)) {
+        return try ConformanceRun(self, Attributed(kind: kind, person: person)) {
             try PluginProcess(absolute, $0, as: owner)
         }.findings()
     }
@@ -65,7 +66,7 @@ public struct Conformance {
     ///
     /// A factor that traps takes the test down with it, and one that hangs leaves its thread behind.
     public func check(_ factor: some Factor) throws -> [Finding] {
-        try Examination(self, person) { try FactorThread(factor, $0) }.findings()
+        try ConformanceRun(self, person) { try FactorThread(factor, $0) }.findings()
     }
 
     private func currentFolder() -> String {
@@ -83,7 +84,9 @@ private struct FactorThread: Peer {
     private let life: PipeEnds
 
     init(_ factor: any Factor, _ operation: Operation) throws {
-        (input, output, life) = (try PipeEnds(), try PipeEnds(), try PipeEnds())
+        input = try PipeEnds()
+        output = try PipeEnds()
+        life = try PipeEnds()
         try detach { [input, output, life] in
             Service(input: input.reading, output: output.writing).answer(operation, with: factor)
             life.closeWriting()

@@ -1,8 +1,8 @@
-import MortiseCore
+import MortiseEngine
 
 /// The kit's conversation. It asks the person each thing once.
 final class RememberedAnswers: Conversation {
-    enum Manner {
+    enum AnswerStyle {
         case right
         /// The first hidden prompt gets a wrong answer, and any later one is cancelled.
         case wrong
@@ -13,22 +13,25 @@ final class RememberedAnswers: Conversation {
     private var known: [(prompt: Prompt, answer: Secret)] = []
     /// Those that the present operation has not used yet.
     private var unused: [(prompt: Prompt, answer: Secret)] = []
-    private var manner = Manner.right
+    private var style = AnswerStyle.right
 
     init(_ person: any Conversation) { self.person = person }
 
-    func begin(_ manner: Manner) { (self.manner, unused) = (manner, known) }
+    func begin(_ style: AnswerStyle) {
+        self.style = style
+        unused = known
+    }
 
     var isCancelled: Bool { person.isCancelled }
 
     /// What it says on the way to a cancelled prompt, or about a damaged state, is not for the person to act on.
-    func say(_ text: String) { if manner != .withheld { person.say(text) } }
+    func say(_ text: String) { if style != .withheld { person.say(text) } }
 
     func ask(_ prompt: Prompt) throws -> Secret {
-        guard manner != .withheld else { throw Withheld() }
+        guard style != .withheld else { throw AnswerWithheld() }
         let answer = try unused.firstIndex { $0.prompt == prompt }.map { unused.remove(at: $0).answer } ?? learn(prompt)
-        guard manner == .wrong, prompt.isSecret else { return answer }
-        manner = .withheld
+        guard style == .wrong, prompt.isSecret else { return answer }
+        style = .withheld
         // As long as the right one, and digits for digits, so that it reaches the device's own check.
         return answer.withExposedBytes { right in
             Secret(

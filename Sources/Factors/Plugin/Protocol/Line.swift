@@ -1,5 +1,5 @@
-import CSodium
-import MortiseCore
+import CMortiseSodium
+import MortiseEngine
 
 /// One line of the plugin protocol. Any word but the first may be a secret, so none is made a `String` unasked.
 struct Line {

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// Gathers lines from a pipe, in wiped memory.
 struct LineBuffer {
@@ -21,7 +21,8 @@ struct LineBuffer {
     mutating func fill(from descriptor: Int32) -> Bool {
         guard let part = Secret(readingFrom: descriptor) else { return false }
         pending = Secret(joining: [pending.withExposedBytes { Secret(copying: $0[offset...]) }, part])
-        (offset, isAtEnd) = (0, part.count == 0)
+        offset = 0
+        isAtEnd = part.count == 0
         bytesRead += part.count
         return !isAtEnd
     }

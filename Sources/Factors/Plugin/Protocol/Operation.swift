@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// What a plugin is run for. It is the plugin's one argument.
 enum Operation: String {

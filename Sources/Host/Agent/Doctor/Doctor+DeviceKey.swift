@@ -15,17 +15,17 @@ extension Doctor {
             findings.append(
                 Finding(
                     .note,
-                    "The device key is in software, in \(tenant.deviceFolder). A copy of both folders can be guessed at without limit.",
+                    "The device key is in software, in \(userState.deviceFolder). A copy of both folders can be guessed at without limit.",
                     hint: findings.first?.level == .ok
                         ? "Run `mortise rebind` to move the vault onto the TPM."
                         : "Keep that folder out of backups, and use a long password."))
-        } else if let time = try? vault.poweredTime() {
+        } else if let time = try? vault.statusReader.poweredTime() {
             findings.append(
                 Finding(
                     .ok, "The device key is in the TPM, whose clock shows \(time.secondsRoundedUp.asTimeSpan) of power."
                 ))
         }
-        if (try? vault.isAnchored()) == false {
+        if (try? vault.statusReader.isAnchored()) == false {
             findings.append(
                 Finding(
                     .problem,

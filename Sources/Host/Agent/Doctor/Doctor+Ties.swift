@@ -5,7 +5,7 @@ extension Doctor {
     /// Whether the factors that are meant to log in do.
     func examineTie(under stack: PAMStack) -> [Finding] {
         guard let account else { return [] }
-        let status = try? tenant.vault().status()
+        let status = try? userState.vault().status()
         let enable = "`sudo mortise login enable \(account.name)`"
         if let demand = SecondFactor(of: account, in: agent) { return examine(demand, of: account, status) }
         if agent.tieRecords.has(.orphaned, account), status?.state != .unenrolled {
@@ -48,7 +48,7 @@ extension Doctor {
         }
         let untied = examineUntiedKeys(in: status, isTied: true)
         guard demand.line.options.contains("recovery"), status?.managed == nil,
-            (try? tenant.vault().isRecoveryKeyTied(to: account)) == false
+            (try? userState.vault().ties.isRecoveryKeyTied(to: account)) == false
         else { return untied }
         return untied + [
             Finding(

@@ -5,14 +5,14 @@ import MortiseWire
 /// Looks for anything that stands, or soon will stand, between a person and their secrets. It changes nothing.
 struct Doctor {
     let agent: Agent
-    let tenant: Tenant
+    let userState: UserState
     let settings: Settings
     /// Nil in a personal agent.
     let account: Account?
 
     init(agent: Agent, account: Account?) {
         self.agent = agent
-        tenant = agent.tenant(of: account)
+        userState = agent.userState(of: account)
         settings = agent.settings
         self.account = account
     }
@@ -29,9 +29,9 @@ struct Doctor {
         }
         let stack = PAMStack.system
         let kinds =
-            [keys].compactMap { $0 } + tenant.kinds.list().compactMap(\.problem).map { Finding(.problem, $0) }
+            [keys].compactMap { $0 } + userState.kinds.list().compactMap(\.problem).map { Finding(.problem, $0) }
             + stack.findings() + examineTie(under: stack)
-        do { return [agent] + kinds + (try examine(tenant.vault())) } catch {
+        do { return [agent] + kinds + (try examine(userState.vault())) } catch {
             return [agent] + kinds + [Finding(.problem, error)]
         }
     }
@@ -41,12 +41,12 @@ struct Doctor {
         let device = examineDeviceKey(of: vault, status)
         guard status.state != .unenrolled else {
             _ = try settings.namedAuthority.get()
-            let former = account.flatMap(Roster(layout: settings.layout).adviceOnFormerVault)
-            return device + [Finding(.note, Vault.revocationCause(at: tenant.folder) ?? former ?? .noVault)]
+            let former = account.flatMap(VaultDirectory(layout: settings.layout).adviceOnFormerVault)
+            return device + [Finding(.note, Vault.journal(at: userState.folder).revocationCause ?? former ?? .noVault)]
         }
-        do { try vault.checkDatabase() } catch { return device + [Finding(.problem, error)] }
+        do { try vault.contents.checkDatabase() } catch { return device + [Finding(.problem, error)] }
         var findings = [
-            Finding(.ok, "The vault in \(tenant.folder) is \(status.state.rawValue), and its database is sound.")
+            Finding(.ok, "The vault in \(userState.folder) is \(status.state.rawValue), and its database is sound.")
         ]
         if let reason = status.reason {
             let remedy = status.remedy ?? (status.managed == nil ? .unlock : nil)
@@ -78,7 +78,7 @@ struct Doctor {
             if let warning = factor.reason {
                 return Finding(.note, "\(name): \(warning)", hint: "Enrol another in its place.")
             }
-            do { try vault.probe(factor.id) } catch {
+            do { try vault.statusReader.probe(factor.id) } catch {
                 let error = MortiseError(error)
                 return Finding(.note, "\(name) cannot be used just now. \(error.message)", hint: error.remedy?.hint)
             }
@@ -89,7 +89,7 @@ struct Doctor {
     private func examineRecords(of vault: Vault) -> Finding {
         do {
             return try vault.unlocked().damage().map { Finding(.problem, $0) } ?? Finding(.ok, "Every record decrypts.")
-        } catch let error as MortiseError where error == .locked || error.code == .reconnect {
+        } catch let error as MortiseError where error.cause == .locked || error.code == .reconnect {
             return Finding(
                 .note, "The records were not checked, since the vault is locked.",
                 hint: "Unlock it, and run this again.")
@@ -104,7 +104,7 @@ struct Doctor {
     }
 
     private func examinePermissions() -> [Finding] {
-        [tenant.folder, tenant.deviceFolder].compactMap { folder in
+        [userState.folder, userState.deviceFolder].compactMap { folder in
             guard let status = try? Files.status(of: folder), status.st_mode & 0o077 != 0 else { return nil }
             return Finding(.problem, "Other users have access to \(folder).", hint: "Run `chmod 700` on it.")
         }
@@ -112,7 +112,7 @@ struct Doctor {
 
     private func examineDisk() -> [Finding] {
         var disk = statvfs()
-        guard statvfs(tenant.folder, &disk) == 0,
+        guard statvfs(userState.folder, &disk) == 0,
             Double(disk.f_bavail) * Double(disk.f_frsize) < Double(4 * Limits.fieldBytes)
         else {
             return []

@@ -8,9 +8,9 @@ enum DocumentFeed {
     /// The second thread has its next slot before it has finished the last, so it seldom sleeps.
     private static let lead = 3
 
-    static func send(_ range: Range<Int>, from reader: DocumentReader, to conveyor: Conveyor) throws {
+    static func send(_ range: Range<Int>, from reader: DocumentReader, to sharedMemory: SharedMemoryTransfer) throws {
         // Where no thread can be had, one does it all.
-        let partner = range.count >= longBytes ? try? Partner(beside: reader) : nil
+        let partner = range.count >= longBytes ? try? HelperThread(beside: reader) : nil
         defer { partner?.dismiss() }
 
         func part(_ turn: Int, _ slot: UnsafeMutableRawBufferPointer) -> Part {
@@ -18,7 +18,7 @@ enum DocumentFeed {
             return Part(offset: offset, slot: .init(rebasing: slot.prefix(range.upperBound - offset)))
         }
         var turn = 0
-        try conveyor.produce(lead: partner == nil ? 0 : lead) { turn, slot in
+        try sharedMemory.produce(lead: partner == nil ? 0 : lead) { turn, slot in
             if !turn.isMultiple(of: 2) { partner?.begin(part(turn, slot)) }
         } _: { slot in
             defer { turn += 1 }
@@ -37,13 +37,14 @@ private struct Part: @unchecked Sendable {
 }
 
 /// A thread that fills parts in the order that it is given them.
-private final class Partner {
+private final class HelperThread {
     private let parts: Queue<Part?>
     /// Nil comes last, once the thread will touch no slot again.
     private let results: Queue<Result<Int, any Error>?>
 
     init(beside reader: DocumentReader) throws {
-        (parts, results) = (try Queue(), try Queue())
+        parts = try Queue()
+        results = try Queue()
         // Unsafe only in name: from here on the new thread alone has it.
         nonisolated(unsafe) let own = try DocumentReader(alongside: reader)
         try detachThread { [parts, results] () -> Void in
@@ -65,19 +66,19 @@ private final class Partner {
 /// Carries values from one thread to another, which waits for them.
 private final class Queue<Value: Sendable>: Sendable {
     private let values = Mutex<[Value]>([])
-    private let bell: Bell
+    private let wakeup: WakeupSignal
 
-    init() throws { bell = try Bell() }
+    init() throws { wakeup = try WakeupSignal() }
 
     func add(_ value: Value) {
         values.withLock { $0.append(value) }
-        bell.ring()
+        wakeup.ring()
     }
 
     func next() -> Value {
         while true {
             if let value = values.withLock({ $0.isEmpty ? Value?.none : .some($0.removeFirst()) }) { return value }
-            bell.wait()
+            wakeup.wait()
         }
     }
 }

@@ -1,4 +1,4 @@
-import CLinux
+import CMortiseLinux
 import Glibc
 import MortiseCore
 
@@ -18,11 +18,15 @@ final class View {
             let folder = try place.makeFolder()
             // Only letters and digits reach the path, which may be put into a shell's command line.
             let path = "\(folder.path)/\([UInt8].random(count: 8).hex)\(Self.ending(of: name))"
-            (file, self.path, isOnDisk) = (try Descriptor(creating: path), path, folder.isOnDisk)
+            file = try Descriptor(creating: path)
+            self.path = path
+            isOnDisk = folder.isOnDisk
         } else {
             // It takes no seals, so a viewer cannot keep it from being emptied.
             let number = try systemCall("make a file in memory") { mortise_memory_file() }
-            (file, path, isOnDisk) = (Descriptor(number, name: "the viewer's file"), nil, false)
+            file = Descriptor(number, name: "the viewer's file")
+            path = nil
+            isOnDisk = false
         }
         // Read-only, so that an editor says at once that its changes would go nowhere.
         try systemCall("make \(file.name) private") { fchmod(file.number, 0o400) }

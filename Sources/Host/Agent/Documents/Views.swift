@@ -1,4 +1,4 @@
-import CLinux
+import CMortiseLinux
 import Glibc
 import MortiseCore
 import MortiseWire
@@ -55,10 +55,11 @@ final class Views: Sendable {
     private let sizes = Mutex<[String: Int]>([:])
 
     init(slot: String, owner: uid_t, settings: Settings) {
-        (self.owner, journal) = (owner, Self.journal(of: slot, in: settings.layout))
+        self.owner = owner
+        journal = Self.journal(of: slot, in: settings.layout)
         let own = settings.isSystem ? nil : environment("XDG_RUNTIME_DIR").flatMap { $0.hasPrefix("/") ? $0 : nil }
         parents = [own, "/dev/shm", "/tmp"].compactMap { $0 }
-        quotaMiB = settings.rations?.quotas.viewMiB
+        quotaMiB = settings.quotaManager?.quotas.viewMiB
     }
 
     static func hasLeftovers(of slot: String, in layout: Layout) -> Bool {
@@ -76,7 +77,8 @@ final class Views: Sendable {
     /// Waits for those that a lock has just ended. Not for long: a viewer can hold up the emptying of its own file.
     /// So only a request for this same user may wait here.
     func awaitEmptying() {
-        let (ended, deadline) = (sizes.withLock { Array($0.keys) }, Machine.uptime + .seconds(5))
+        let ended = sizes.withLock { Array($0.keys) }
+        let deadline = Machine.uptime + .seconds(5)
         while sizes.withLock({ sizes in ended.contains { sizes[$0] != nil } }), Machine.uptime < deadline {
             Machine.pause(milliseconds: 1)
         }

@@ -1,4 +1,4 @@
-import CLinux
+import CMortiseLinux
 import Glibc
 import MortiseCore
 import MortiseWire
@@ -32,7 +32,8 @@ struct HostProcess: Sendable {
     /// Nil if that process has ended.
     init?(_ identity: Identity) {
         guard let descriptor = try? Self.watch({ mortise_pidfd_open(identity.pid) }) else { return nil }
-        (self.descriptor, pid) = (descriptor, identity.pid)
+        self.descriptor = descriptor
+        pid = identity.pid
         guard self.identity == identity else { return nil }
     }
 

@@ -13,7 +13,7 @@ final class PAMConversation: LoginConversation {
 
     private let host: any Conversation
     private let connection: Connection
-    private let tenant: Tenant
+    private let userState: UserState
     private let shadow: ShadowEntry?
     private let isBlind: Bool
     /// Whether root has said which factors a blind host's text is for, even if it is more than digits.
@@ -26,12 +26,12 @@ final class PAMConversation: LoginConversation {
     private var isOver = false
 
     init(
-        _ host: any Conversation, for request: Request, on connection: Connection, of tenant: Tenant,
+        _ host: any Conversation, for request: Request, on connection: Connection, of userState: UserState,
         shadow: ShadowEntry?
     ) {
         self.host = host
         self.connection = connection
-        self.tenant = tenant
+        self.userState = userState
         self.shadow = shadow
         // A directory account's password cannot be recognised, so only its shape can keep it from a factor.
         isBlind = request.has(.blind) || request.has(.piped) && shadow == nil
@@ -57,7 +57,9 @@ final class PAMConversation: LoginConversation {
         if loginPassword?.matches(answer) == true || accepts(answer) == true { throw end() }
         // A host that gave the password one text and this prompt another has shown that it is not blind.
         let mayBeTypo = isBlind && loginPassword == nil && prompt.isSecret && !answer.isAllDigits
-        var isBaseline: Bool { kind == Passcode().kind && (try? tenant.vault().isForSingleSignOn()) != false }
+        var isBaseline: Bool {
+            kind == Passcode().kind && (try? userState.vault().passwords.isForSingleSignOn()) != false
+        }
         // A wrong recovery key costs nothing.
         if mayBeTypo, !hasNamedWays, kind != RecoveryKey().kind, !isBaseline { throw Self.untried }
         return answer
@@ -100,5 +102,5 @@ final class PAMConversation: LoginConversation {
     }
 
     /// `unix_chkpwd` tells any program of the user's as much. A hash takes memory, so each user gets one at a time.
-    private func accepts(_ answer: Secret) -> Bool? { tenant.hashing.withLock { _ in shadow?.accepts(answer) } }
+    private func accepts(_ answer: Secret) -> Bool? { userState.hashing.withLock { _ in shadow?.accepts(answer) } }
 }

@@ -12,7 +12,7 @@ struct SecondFactor {
 
     let line: PAMLine
     private let account: Account
-    private let tenant: Tenant
+    private let userState: UserState
 
     /// Nil if the password is enough for this account.
     init?(of account: Account?, in agent: Agent) {
@@ -21,14 +21,15 @@ struct SecondFactor {
         }
         self.line = line
         self.account = account
-        tenant = agent.tenant(of: account)
+        userState = agent.userState(of: account)
     }
 
     /// The IDs of the factors with which the account could get past the line, but for those that are `lost`.
     func passingFactors(without lost: (FactorStatus) -> Bool = { _ in false }) -> [String] {
-        guard let vault = try? tenant.vault() else { return [] }
+        guard let vault = try? userState.vault() else { return [] }
         let status = vault.status()
-        let takesRecovery = line.options.contains("recovery") && (try? vault.isRecoveryKeyTied(to: account)) == true
+        let takesRecovery =
+            line.options.contains("recovery") && (try? vault.ties.isRecoveryKeyTied(to: account)) == true
         let factors = status.factors.filter {
             $0.vouchesForLogin && [.ready, .waiting].contains($0.state) || takesRecovery && $0.kind == "recovery"
         }

@@ -1,4 +1,4 @@
-import CLinux
+import CMortiseLinux
 import Glibc
 import MortiseCore
 import MortiseWire
@@ -17,7 +17,7 @@ final class Sessions: Sendable {
     private struct Seat {
         var sessions: [Session] = []
         /// Nil until a request has needed the user's vault.
-        var tenant: Tenant?
+        var userState: UserState?
         var isSaved = true
     }
 
@@ -42,10 +42,10 @@ final class Sessions: Sendable {
 
     /// Brings a user's sessions up to date around a request: those of an earlier agent, those killed a moment ago,
     /// and those that have come to have a vault.
-    func attend(to tenant: Tenant, of account: Account) {
+    func attend(to userState: UserState, of account: Account) {
         state.withLock { state in
-            let isFirst = state.seats[account]?.tenant == nil
-            state.seats[account, default: Seat()].tenant = tenant
+            let isFirst = state.seats[account]?.userState == nil
+            state.seats[account, default: Seat()].userState = userState
             for (name, identity) in isFirst ? file(of: account).read() : [] {
                 guard let host = HostProcess(identity) else { continue }
                 try? add(Session(name: name, host: host, identity: identity), for: account, to: &state)
@@ -103,8 +103,8 @@ final class Sessions: Sendable {
         seat.sessions.removeAll(where: isOver)
         seat.isSaved = false
         // A ticket belongs to the next login, which may have begun before this session ended.
-        if seat.sessions.isEmpty { seat.tenant?.lock(keepingTickets: true) }
-        state.seats[account] = seat.sessions.isEmpty && seat.tenant == nil ? nil : seat
+        if seat.sessions.isEmpty { seat.userState?.lock(keepingTickets: true) }
+        state.seats[account] = seat.sessions.isEmpty && seat.userState == nil ? nil : seat
         save(account, in: &state)
     }
 
@@ -124,8 +124,8 @@ final class Sessions: Sendable {
 
     /// Best effort: without the file, a restarted agent locks at the next logout rather than at the last.
     private func save(_ account: Account, in state: inout State) {
-        guard var seat = state.seats[account], !seat.isSaved, let tenant = seat.tenant,
-            (try? Files.exists(tenant.folder)) == true
+        guard var seat = state.seats[account], !seat.isSaved, let userState = seat.userState,
+            (try? Files.exists(userState.folder)) == true
         else { return }
         for index in seat.sessions.indices where seat.sessions[index].identity == nil {
             seat.sessions[index].identity = seat.sessions[index].host.identity

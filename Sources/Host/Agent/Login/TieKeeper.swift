@@ -1,4 +1,4 @@
-import CLinux
+import CMortiseLinux
 import Glibc
 import MortiseCore
 import MortiseWire
@@ -23,13 +23,13 @@ struct TieKeeper {
     }
 
     func tie(_ account: Account, confirmingWith root: any Conversation) throws -> Ties {
-        let vault = try agent.tenant(of: account).vault()
+        let vault = try agent.userState(of: account).vault()
         if !isTied(account), records.has(.orphaned, account) {
             try root.confirm(
                 "This vault was made by an earlier account with the same name and UID. If that was someone else, "
                     + "their factors would log in as \(account.name).")
         }
-        let factors = try vault.tieEnrollments(to: account)
+        let factors = try vault.ties.tieEnrollments(to: account)
         let signIn = vault.status().managed
         // A record with nothing to vouch would only shut the user out where the line is a second factor.
         let canSignIn = signIn != nil && PAMStack.system.secondFactorLine?.options.contains("sign_in") != false
@@ -38,7 +38,7 @@ struct TieKeeper {
             root.say(
                 "\(account.name) is denied at every login, until a factor is tied or you run `mortise login disable`.")
         }
-        return Ties(factors: factors, signIn: signIn, hasRecoveryKey: try vault.isRecoveryKeyTied(to: account))
+        return Ties(factors: factors, signIn: signIn, hasRecoveryKey: try vault.ties.isRecoveryKeyTied(to: account))
     }
 
     /// Whether the ties in the account's vault count for anything.
@@ -48,24 +48,26 @@ struct TieKeeper {
     func untie(_ account: Account) throws {
         let hadRecord = records.has(account)
         try records.remove(account)
-        do { _ = try agent.tenant(of: account).vault().tieEnrollments(to: nil) } catch  where hadRecord {}
+        do { _ = try agent.userState(of: account).vault().ties.tieEnrollments(to: nil) } catch  where hadRecord {}
     }
 
     /// Ends the ties, and locks the vaults, of accounts that are gone. It waits for nothing, so the main thread can call it.
     func noticeAccounts() {
         end(among: records.accounts)
-        let unlocked = agent.everyTenant.filter { $0.openedVault?.isUnlocked == true }
+        let unlocked = agent.everyUserState.filter { $0.openedVault?.lockState.isUnlocked == true }
         guard !unlocked.isEmpty else { return }
-        try? detachThread { for tenant in unlocked where (try? tenant.account?.exists) == false { tenant.lock() } }
+        try? detachThread {
+            for userState in unlocked where (try? userState.account?.exists) == false { userState.lock() }
+        }
     }
 
     /// Gives each tie that 0.1.0 made its record. A vault whose device key is absent is tried again at the next start.
     func importTies() {
-        let owners = Roster(layout: agent.settings.layout).owners
+        let owners = VaultDirectory(layout: agent.settings.layout).owners
         guard (try? records.makeFolder()) != nil, (try? records.beginImport(of: owners)) != nil else { return }
         for account in owners where records.has(.unimported, account) {
             do {
-                if try account.exists, try agent.tenant(of: account).vault().hasTie(to: account) {
+                if try account.exists, try agent.userState(of: account).vault().ties.hasTie(to: account) {
                     try records.add(account)
                 }
             } catch {
@@ -78,10 +80,10 @@ struct TieKeeper {
     private func end(among accounts: [Account]) {
         for account in records.removeEnded(among: accounts) {
             warn("The account \(account.name.quoted) was deleted or renamed, so its tie has ended.")
-            let tenant = agent.tenant(of: account)
-            tenant.lock()
+            let userState = agent.userState(of: account)
+            userState.lock()
             try? detachThread { [records] in
-                if !records.has(account) { _ = try? tenant.vault().tieEnrollments(to: nil) }
+                if !records.has(account) { _ = try? userState.vault().ties.tieEnrollments(to: nil) }
             }
         }
     }

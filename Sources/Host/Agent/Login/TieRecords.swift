@@ -98,7 +98,8 @@ final class TieRecords: Sendable {
     func removeEnded(among accounts: [Account]) -> [Account] {
         guard !accounts.isEmpty else { return [] }
         return changing.withLock { _ in
-            let (present, previous) = (LocalAccounts.present, LocalAccounts.previous)
+            let present = LocalAccounts.present
+            let previous = LocalAccounts.previous
             return accounts.filter { account in
                 guard let contents = try? Files.read(path(of: account), upTo: 1024),
                     let record = try? ByteReader.decode(contents, Record.init(from:)), record.isLocal

@@ -1,4 +1,4 @@
-import CBus
+import CMortiseBus
 import Glibc
 import MortiseCore
 
@@ -17,7 +17,8 @@ final class Bus {
         fileprivate let pointer: OpaquePointer
 
         fileprivate init(_ pointer: OpaquePointer, library: mortise_bus_library) {
-            (self.pointer, self.library) = (pointer, library)
+            self.pointer = pointer
+            self.library = library
         }
 
         deinit { _ = library.message_unref(pointer) }

@@ -100,10 +100,10 @@ final class Logind {
             isSleepNear = isStarting
             if isStarting {
                 // A request that is cut short may hold a secret until it has unwound, so it keeps sleep waiting too.
-                for tenant in agent.everyTenant { tenant.lock(keepingOpen: inhibitor) }
+                for userState in agent.everyUserState { userState.lock(keepingOpen: inhibitor) }
                 inhibitor = nil
             } else {
-                for tenant in agent.everyTenant { tenant.minder.noticeResume() }
+                for userState in agent.everyUserState { userState.checkIns.noticeResume() }
                 // That also locks whatever was unlocked between the notice and the sleep.
                 agent.attendToTimers()
                 try inhibit()
@@ -168,11 +168,13 @@ final class Logind {
     /// Starts afresh with a logind that has come, or without one that has gone.
     private func meet(_ new: String?) throws {
         guard new != owner else { return }
-        (owner, isSleepNear, inhibitor) = (new, false, nil)
+        owner = new
+        isSleepNear = false
+        inhibitor = nil
         questions = [:]
         presence?.isSurveyDue = true
         locked = (locked.unasked.union(locked.asked), [])
-        missed = (Set(agent.everyTenant.filter { $0.openedVault?.isUnlocked == true }.map(\.uid)), [])
+        missed = (Set(agent.everyUserState.filter { $0.openedVault?.lockState.isUnlocked == true }.map(\.uid)), [])
         try inhibit()
     }
 
@@ -206,5 +208,7 @@ final class Logind {
         questions[try bus.call(method, of: target, with: arguments)] = question
     }
 
-    private func lockVaults(of uid: uid_t) { for tenant in agent.everyTenant where tenant.uid == uid { tenant.lock() } }
+    private func lockVaults(of uid: uid_t) {
+        for userState in agent.everyUserState where userState.uid == uid { userState.lock() }
+    }
 }

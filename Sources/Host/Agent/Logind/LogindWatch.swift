@@ -1,5 +1,5 @@
-import CBus
-import CLinux
+import CMortiseBus
+import CMortiseLinux
 import Glibc
 import MortiseCore
 import MortiseWire
@@ -39,7 +39,10 @@ final class LogindWatch {
         let isDue = deadline.map { $0 <= Machine.uptime } == true
         guard isReady || isDue else { return }
         guard let logind else {
-            if isReady { (failures, arrivals) = (0, nil) }
+            if isReady {
+                failures = 0
+                arrivals = nil
+            }
             return connect()
         }
         do {
@@ -79,7 +82,8 @@ final class LogindWatch {
         guard let library else { return arrivals = nil }
         logind = try? Logind(bus: Bus(address: address, library: library), agent: agent, presence: presence)
         guard logind != nil else { return retryLater() }
-        (arrivals, deadline) = (nil, .zero)
+        arrivals = nil
+        deadline = .zero
     }
 
     private func retryLater() {

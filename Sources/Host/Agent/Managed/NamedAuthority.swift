@@ -20,7 +20,8 @@ struct NamedAuthority: Sendable {
                 .badInput, "\(file) has only one of \"authority\" and \"authorityKey\".",
                 remedy: .advice("Ask this machine's administrator to give both."))
         }
-        (self.url, self.key) = (url, key)
+        self.url = url
+        self.key = key
     }
 }
 
@@ -40,13 +41,15 @@ extension Settings {
             }
             return key
         }
-        let (givenURL, account) = (try request.text(.authority), try request.text(.account))
+        let givenURL = try request.text(.authority)
+        let account = try request.text(.account)
         if let named, givenKey ?? named.key != named.key || givenURL.map({ !$0.isSamePlace(as: named.url) }) == true {
             throw MortiseError(
                 .refused, "This machine's administrator has named another authority, \(named.url).",
                 remedy: .advice("Leave out --authority and --authority-key."))
         }
-        let (url, key) = (givenURL ?? named?.url ?? former?.url, givenKey ?? named?.key ?? former?.key)
+        let url = givenURL ?? named?.url ?? former?.url
+        let key = givenKey ?? named?.key ?? former?.key
         guard url != nil || key != nil || account != nil else { return nil }
         guard let url, let key else {
             throw MortiseError(

@@ -1,4 +1,4 @@
-import CLinux
+import CMortiseLinux
 import Glibc
 import MortiseCore
 import MortiseWire

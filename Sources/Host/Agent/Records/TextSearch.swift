@@ -1,4 +1,4 @@
-import CUTF8Proc
+import CMortiseUTF8Proc
 import Glibc
 import MortiseCore
 

@@ -14,14 +14,14 @@ struct BackupHandler {
         }
     }
 
-    func compare() throws -> BackupRelation { try vault.relation(toBackupStartingWith: start) }
+    func compare() throws -> BackupRelation { try vault.backups.relation(toBackupStartingWith: start) }
 
-    func record() throws { try vault.recordBackup(startingWith: start) }
+    func record() throws { try vault.backups.recordBackup(startingWith: start) }
 
     /// Throws `damaged` unless the client's file is a whole backup of the vault under its present key.
     func check() throws {
         var upload = Upload(from: connection)
-        guard try vault.isIntact(backup: { try upload.read(upTo: $0) }) else {
+        guard try vault.backups.isIntact(backup: { try upload.read(upTo: $0) }) else {
             throw MortiseError(.damaged, "The backup is damaged.")
         }
     }

@@ -14,17 +14,17 @@ struct Importer {
     }
 
     func run(_ request: Request, into vault: UnlockedVault) throws -> ImportSummary {
-        var intake = Intake(limit: 2 * limit)
+        var batch = ImportBatch(limit: 2 * limit)
         var count = 0
         func take(_ entry: Entry) throws {
             if count.isMultiple(of: 1024) { try connection.checkWanted() }
             count += 1
-            try intake.add(entry.name, fields: entry.fields, line: entry.line)
+            try batch.add(entry.name, fields: entry.fields, line: entry.line)
         }
         let (format, notes) =
             try request.has(.passStore)
             ? PassStore.read(receive(), take) : ExportFile.read(receive(), encoding: request.text(.encoding), take)
-        var summary = try vault.add(intake, isDryRun: request.has(.dryRun), check: connection.checkWanted)
+        var summary = try vault.add(batch, isDryRun: request.has(.dryRun), check: connection.checkWanted)
         summary.format = format
         summary.notes = notes
         return summary

@@ -2,15 +2,15 @@ import MortiseCore
 
 /// Serves `log`. The names of records and documents are decrypted only while the vault is unlocked.
 struct LogReader {
-    let tenant: Tenant
+    let userState: UserState
     let connection: Connection
 
     func send(to output: Download) throws {
-        let vault = try? tenant.vault().unlocked()
+        let vault = try? userState.vault().unlocked()
         // A client that stalls must not keep names in memory past a lock.
         let watch = vault?.onLock { [connection] in connection.interrupt(with: .locked) }
         defer { extendLifetime(watch) }
-        for line in try tenant.log.lines() {
+        for line in try userState.log.lines() {
             let parts = line.text.split(separator: EventLog.tokenMark, omittingEmptySubsequences: false)
             let shown = parts.enumerated().map { position, part in
                 position.isMultiple(of: 2) ? String(part) : name(for: part, in: vault)

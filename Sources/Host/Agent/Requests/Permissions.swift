@@ -40,7 +40,7 @@ extension Request.Operation {
         }
     }
 
-    /// Whether the log notes it. Looking and everyday use would crowd out what matters.
+    /// Whether the log notes it. Looking and everyday use would group out what matters.
     var isLogged: Bool { need == .factors || self == .backup || self == .renameFactor || access == .root }
 }
 
@@ -50,7 +50,8 @@ extension Settings {
         func refuse(_ message: String, _ advice: String) -> MortiseError {
             MortiseError(.refused, message, remedy: .advice(advice))
         }
-        let (access, user) = (request.operation.access, try request.text(.user))
+        let access = request.operation.access
+        let user = try request.text(.user)
         guard isSystem else {
             guard uid == geteuid() else {
                 throw refuse("This is another user's agent.", "Use a MORTISE_HOME of your own.")
@@ -81,7 +82,7 @@ extension Settings {
         guard let user else { return try Account(uid: uid) }
         if uid == 0, [.destroy, .untie].contains(request.operation) {
             let tied = request.operation == .untie ? TieRecords(layout: layout).accounts : []
-            return try Roster(layout: layout).owner(called: user, orTied: tied)
+            return try VaultDirectory(layout: layout).owner(called: user, orTied: tied)
         }
         let account = try Account(named: user)
         guard try mayNameOthers || account == Account(uid: uid) else {

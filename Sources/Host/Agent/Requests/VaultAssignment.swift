@@ -10,8 +10,9 @@ struct VaultAssignment {
     /// The vault's own folder moves last, so after a crash the same command finishes the job.
     func run(vault name: String) throws {
         let former = try formerOwner(called: name)
-        let (source, target) = (agent.tenant(of: former), agent.tenant(of: heir))
-        guard !Vault.exists(at: target.folder), !Vault.isRevoked(at: target.folder) else {
+        let source = agent.userState(of: former)
+        let target = agent.userState(of: heir)
+        guard !Vault.exists(at: target.folder), !Vault.journal(at: target.folder).isRevoked else {
             throw MortiseError(
                 .failed, "\(heir.name.quoted) has a vault already, or a revoked one's tombstone.",
                 remedy: .advice("If that can go, run `mortise destroy --user \(heir.slot)` first."))
@@ -19,7 +20,7 @@ struct VaultAssignment {
         for account in [former, heir] { try agent.tieRecords.remove(account) }
         try agent.tieRecords.clear(.orphaned, of: heir)
         // Ties name the former account, and so could not vouch for this one anyway.
-        _ = try? source.vault().tieEnrollments(to: nil)
+        _ = try? source.vault().ties.tieEnrollments(to: nil)
 
         try source.whileClosed {
             try target.whileClosed {
@@ -33,11 +34,11 @@ struct VaultAssignment {
         }
         rmdir(source.deviceFolder)
         source.log.move(to: target.log)
-        if Vault.isManaged(at: target.folder), (try? target.vault()) != nil { target.minder.expectVault() }
+        if Vault.journal(at: target.folder).isManaged, (try? target.vault()) != nil { target.checkIns.expectVault() }
     }
 
     private func formerOwner(called name: String) throws -> Account {
-        let kept = Roster(layout: agent.settings.layout).keepers.filter { $0.slot == name || $0.name == name }
+        let kept = VaultDirectory(layout: agent.settings.layout).keepers.filter { $0.slot == name || $0.name == name }
         let orphans = try kept.filter { try !$0.exists }
         guard let owner = orphans.first, orphans.count == 1 else {
             guard kept.isEmpty || !orphans.isEmpty else {

@@ -10,13 +10,13 @@ final class Connection: Sendable {
     /// The client's process. It is 0 if that is in another PID namespace.
     let pid: pid_t
     private let channel: Channel
-    private let wakeUp: Bell
+    private let wakeUp: WakeupSignal
     private let interruption = Mutex<MortiseError?>(nil)
     private let keptOpen = Mutex<[Descriptor]>([])
     private let isSecretless = Atomic(false)
 
     init(_ socket: Descriptor) throws {
-        wakeUp = try Bell()
+        wakeUp = try WakeupSignal()
         channel = Channel(socket, interrupt: wakeUp.descriptor)
         (uid, pid) = try channel.peer()
     }

@@ -1,4 +1,4 @@
-import CLinux
+import CMortiseLinux
 import Glibc
 import MortiseCore
 import MortiseWire
@@ -7,11 +7,12 @@ import MortiseWire
 struct Listener {
     let path: String
     let socket: Descriptor
-    private let entrance: Agent.Entrance
+    private let socketKind: Agent.SocketKind
     private let file: stat?
 
-    init(_ entrance: Agent.Entrance, at path: String, mode: mode_t) throws {
-        (self.entrance, self.path) = (entrance, path)
+    init(_ socketKind: Agent.SocketKind, at path: String, mode: mode_t) throws {
+        self.socketKind = socketKind
+        self.path = path
         socket = try UnixSocket.listen(at: path, mode: mode)
         file = try Files.status(of: path)
     }
@@ -28,7 +29,7 @@ struct Listener {
             taken += 1
             return taken == 1 || taken <= SOMAXCONN && isCalled ? next() : nil
         }
-        agent.welcome(arrivals, at: entrance)
+        agent.welcome(arrivals, at: socketKind)
     }
 
     private var isCalled: Bool { (try? waitForAny([(socket, POLLIN)], until: .zero)) != nil }

@@ -15,7 +15,8 @@ func announceReadiness() {
     else { return }
     defer { close(sender) }
     withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: name) }
-    let (message, length) = (Array("READY=1".utf8), socklen_t(MemoryLayout<sa_family_t>.size + name.count))
+    let message = Array("READY=1".utf8)
+    let length = socklen_t(MemoryLayout<sa_family_t>.size + name.count)
     withUnsafePointer(to: address) {
         $0.withMemoryRebound(to: sockaddr.self, capacity: 1) {
             _ = sendto(sender, message, message.count, 0, $0, length)

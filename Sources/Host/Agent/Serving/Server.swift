@@ -1,5 +1,5 @@
-import CLinux
-import CWipingAllocator
+import CMortiseLinux
+import CMortiseWipingAllocator
 import Glibc
 import MortiseCore
 import MortiseWire
@@ -17,7 +17,8 @@ struct Server {
     /// Becomes the one agent of its folders, and starts listening.
     init(_ agent: Agent) throws {
         self.agent = agent
-        let (layout, isSystem) = (agent.settings.layout, agent.settings.isSystem)
+        let layout = agent.settings.layout
+        let isSystem = agent.settings.isSystem
         signals = try Self.takeSignals()
         // Every user must reach the system agent's socket, but nothing else of its.
         try Files.makeFolder(Files.parent(of: layout.socket), mode: isSystem ? 0o755 : 0o700)
@@ -73,7 +74,7 @@ struct Server {
 
     /// The first logins after an upgrade need their records, but a hung TPM must not keep the agent from starting.
     private static func prepareTies(of agent: Agent) throws {
-        let finished = try Bell()
+        let finished = try WakeupSignal()
         try detachThread {
             TieKeeper(agent: agent).noticeAccounts()
             TieKeeper(agent: agent).importTies()

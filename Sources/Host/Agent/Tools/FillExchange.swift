@@ -5,19 +5,20 @@ import MortiseWire
 struct FillExchange {
     private let connection: Connection
     private let request: Request
-    private let tenant: Tenant
+    private let userState: UserState
 
     init(agent: Agent, connection: Connection, request: Request) throws {
         guard request.operation == .fill else {
             throw MortiseError(
                 .refused, "This socket serves only a fill.", remedy: .advice("Use the `mortise` command for the rest."))
         }
-        (self.connection, self.request) = (connection, request)
-        tenant = agent.tenant(of: try agent.settings.authorize(request, from: connection.uid))
+        self.connection = connection
+        self.request = request
+        userState = agent.userState(of: try agent.settings.authorize(request, from: connection.uid))
     }
 
     func perform() throws -> Secret {
-        try tenant.serving(connection, for: .fill) { try fill(from: Provider(of: tenant.vault().unlocked())) }
+        try userState.serving(connection, for: .fill) { try fill(from: Provider(of: userState.vault().unlocked())) }
         return Secret(copying: [])
     }
 

@@ -1,4 +1,4 @@
-import CSpawn
+import CMortiseSpawn
 import Glibc
 import MortiseCore
 

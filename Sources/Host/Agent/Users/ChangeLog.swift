@@ -22,16 +22,16 @@ struct ChangeLog {
         mutating func appendInterpolation(name: String) { parts += [name, ""] }
     }
 
-    let tenant: Tenant
+    let userState: UserState
     let connection: Connection
 
     /// A purge can be made while the vault is locked, and is then logged without the name.
     func add(_ phrase: Phrase) {
-        let vault = try? tenant.openedVault?.unlocked()
+        let vault = try? userState.openedVault?.unlocked()
         var parts = phrase.parts.enumerated().map { position, part in
             position.isMultiple(of: 2) ? part : (try? vault?.logToken(for: part)) ?? ""
         }
         parts[0] = "\(CallingProgram.describe(behind: connection)) \(parts[0])"
-        tenant.log.add(change: parts)
+        userState.log.add(change: parts)
     }
 }

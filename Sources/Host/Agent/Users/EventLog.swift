@@ -36,7 +36,7 @@ final class EventLog: Sendable {
         case .locked: append("locked")
         case .lockedWhenIdle: append("locked when idle")
         case .lockedAfterSleep: append("locked after sleep")
-        case .wentStale(let cause): if cause != .revoked { append("stale: \(cause.message)") }
+        case .wentStale(let error): if error.cause != .revoked { append("stale: \(error.message)") }
         case .checkedIn(let hasNewPolicy): append("checked in" + (hasNewPolicy ? ", with a new policy" : ""))
         case .signedIn: append("signed in")
         case .synchronized(let summary): append("synchronized: \(summary)")

@@ -36,7 +36,8 @@ struct Kinds: Sendable {
         entry.path = path
         do {
             let factor = try registry.require(kind)
-            (entry.title, entry.strength) = (factor.title, factor.strength.rawValue)
+            entry.title = factor.title
+            entry.strength = factor.strength.rawValue
         } catch {
             entry.problem = MortiseError(error)
         }

@@ -1,4 +1,4 @@
-import CCrypt
+import CMortiseCrypt
 import Glibc
 import MortiseCore
 

@@ -52,7 +52,9 @@ extension Command {
         synopsis: "log", summary: "Print the audit log, oldest first", options: [.account, .json],
         details: "It has sign-ins, enrolments, revocations, these commands' changes, and writes and syncs of data."
     ) { line in
-        let (store, account, isJSON) = (try line.folder.open(), try line.chosenAccount, line.has(.json))
+        let store = try line.folder.open()
+        let account = try line.chosenAccount
+        let isJSON = line.has(.json)
         var after: Int64?
         while case let entries = try store.auditEntries(after: after ?? 0, of: account), let last = entries.last {
             let start = !isJSON ? "" : after == nil ? "{\"events\": [\n" : ",\n"
@@ -70,7 +72,8 @@ extension Command {
             into an empty folder as `authority.db` and `secret`. For PostgreSQL, use pg_dump.
             """
     ) { line in
-        let (store, path) = (try line.folder.open(), line[0] ?? "")
+        let store = try line.folder.open()
+        let path = line[0] ?? ""
         guard store.sql is SQLite else {
             throw MortiseError(.badInput, "This authority's data is in PostgreSQL.", advice: "Back it up with pg_dump.")
         }

@@ -29,7 +29,9 @@ struct Option: Hashable, Sendable {
     let summary: String
 
     init(_ name: String, _ value: String?, _ summary: String) {
-        (self.name, self.value, self.summary) = (name, value, summary)
+        self.name = name
+        self.value = value
+        self.summary = summary
     }
 
     static let data = Option("--data", "DIR", "The authority's folder")

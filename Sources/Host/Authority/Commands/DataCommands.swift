@@ -16,12 +16,14 @@ extension Command {
         details:
             "FIELD is `password` unless you name one. The record's other fields stay. Input is taken byte for byte."
     ) { line in
-        let (store, account, name) = (try line.folder.open(), try line.account, try line.name(1, as: "name"))
+        let store = try line.folder.open()
+        let account = try line.account
+        let name = try line.name(1, as: "name")
         let field = try Name(line[2] ?? "password", as: "field's name")
         let value = try readValue(of: field)
         guard value.count > 0 || line.has(.allowEmpty) else { throw emptyInput }
-        try store.write(to: account, mayBeNew: true) { shelf, changes in
-            var fields = try shelf.fields(of: name) ?? [:]
+        try store.write(to: account, mayBeNew: true) { accountData, changes in
+            var fields = try accountData.fields(of: name) ?? [:]
             fields[field] = value
             guard fields.count <= Limits.fieldsPerRecord,
                 fields.values.reduce(0, { $0 + $1.count }) <= Limits.recordBytes
@@ -35,15 +37,16 @@ extension Command {
         options: [.encoding],
         details: "It reads what `mortise import` does, and like that replaces nothing: a clash comes in as `name (2)`."
     ) { line in
-        let (store, account) = (try line.folder.open(), try line.account)
+        let store = try line.folder.open()
+        let account = try line.account
         let file = try InputFile.contents(
             of: line[1] ?? "", atMost: Limits.importBytes, or: MortiseError(importLargerThan: Limits.importBytes))
-        var intake = Intake(limit: 2 * Limits.importBytes)
+        var batch = ImportBatch(limit: 2 * Limits.importBytes)
         let (format, notes) = try ExportFile.read(file, encoding: line[.encoding]) {
-            try intake.add($0.name, fields: $0.fields, line: $0.line)
+            try batch.add($0.name, fields: $0.fields, line: $0.line)
         }
-        let summary = try store.write(to: account, mayBeNew: true) { shelf, changes in
-            try intake.place(in: shelf) { try changes.add(.record($0, fields: $1)) }
+        let summary = try store.write(to: account, mayBeNew: true) { accountData, changes in
+            try batch.place(in: accountData) { try changes.add(.record($0, fields: $1)) }
         }
         notes.forEach(note)
         for renaming in summary.renamings { note("Line \(renaming.line) became \(renaming.name.quoted).") }
@@ -56,8 +59,10 @@ extension Command {
         synopsis: "doc put ACCOUNT NAME [FILE]", summary: "Store a file, or standard input, as a document",
         options: [.allowEmpty]
     ) { line in
-        let (store, account, name) = (try line.folder.open(), try line.account, try line.name(1, as: "name"))
-        var file = try InputFile(line[2] ?? "-", atMost: Int(Limits.Server.bytesPerAccount), or: Shelf.full)
+        let store = try line.folder.open()
+        let account = try line.account
+        let name = try line.name(1, as: "name")
+        var file = try InputFile(line[2] ?? "-", atMost: Int(Limits.Server.bytesPerAccount), or: AccountData.full)
         try store.writeDocument(name, to: account) { offset in
             let part = try file.read(upTo: Limits.syncPageBytes)
             guard offset + part.count > 0 || line.has(.allowEmpty) else { throw emptyInput }
@@ -108,11 +113,12 @@ extension Command {
     }
 
     private static func list(_ line: Invocation, documents: Bool) throws {
-        let (store, name) = (try line.folder.open(), try line.account)
+        let store = try line.folder.open()
+        let name = try line.account
         let (names, unreadable) = try store.sql.reading {
             guard let account = try store.account(name) else { throw MortiseError(noAccount: name) }
             if line.has(.deleted) { return try store.history(of: account).deletedNames(ofDocuments: documents) }
-            return try Shelf(store: store, account: account).names(ofDocuments: documents)
+            return try AccountData(store: store, account: account).names(ofDocuments: documents)
         }
         let isShown = Descriptor.standardOutput.isTerminal
         try show(names.map { (isShown ? $0.text.inert : $0.text) + "\n" }.joined())
@@ -123,9 +129,10 @@ extension Command {
     }
 
     private static func remove(_ line: Invocation, isDocument: Bool) throws {
-        let (store, name) = (try line.folder.open(), try line.name(1, as: "name"))
-        try store.write(to: line.account, mayBeNew: false) { shelf, changes in
-            guard try shelf.has(name, isDocument: isDocument) else {
+        let store = try line.folder.open()
+        let name = try line.name(1, as: "name")
+        try store.write(to: line.account, mayBeNew: false) { accountData, changes in
+            guard try accountData.has(name, isDocument: isDocument) else {
                 throw MortiseError(noItem: name, isDocument: isDocument)
             }
             try changes.add(isDocument ? .documentRemoved(name) : .recordRemoved(name))

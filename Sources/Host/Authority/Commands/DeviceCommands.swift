@@ -4,7 +4,8 @@ import MortiseTerminal
 extension Command {
     static let deviceList = Command(synopsis: "device list", summary: "List the devices", options: [.account, .json]) {
         line in
-        let (store, account) = (try line.folder.open(), try line.chosenAccount)
+        let store = try line.folder.open()
+        let account = try line.chosenAccount
         try store.requireAccount(account)
         let devices = try store.devices(of: account)
         guard !line.has(.json) else { return try show(JSON(["devices": .array(devices.map(\.json))]).text + "\n") }

@@ -21,9 +21,11 @@ extension Command {
         synopsis: "record undo ACCOUNT NAME", summary: "Bring back a former version of a record", options: [.previous],
         details: undoDetails
     ) { line in
-        let (store, name, number) = (try line.folder.open(), try line.name(1, as: "name"), try line.versionNumber)
-        try store.write(to: line.account, mayBeNew: false) { shelf, changes in
-            try changes.add(store.history(of: shelf.account).change(number, of: name, isDocument: false))
+        let store = try line.folder.open()
+        let name = try line.name(1, as: "name")
+        let number = try line.versionNumber
+        try store.write(to: line.account, mayBeNew: false) { accountData, changes in
+            try changes.add(store.history(of: accountData.account).change(number, of: name, isDocument: false))
         }
         note("Brought back version \(number) of \(name.text.quoted).")
     }
@@ -32,13 +34,15 @@ extension Command {
         synopsis: "doc undo ACCOUNT NAME", summary: "Bring back a former version of a document", options: [.previous],
         details: undoDetails
     ) { line in
-        let (store, name, number) = (try line.folder.open(), try line.name(1, as: "name"), try line.versionNumber)
-        let (shelf, change) = try store.readingHistory(of: line.account) {
-            ($0.shelf, try $0.change(number, of: name, isDocument: true))
+        let store = try line.folder.open()
+        let name = try line.name(1, as: "name")
+        let number = try line.versionNumber
+        let (accountData, change) = try store.readingHistory(of: line.account) {
+            ($0.accountData, try $0.change(number, of: name, isDocument: true))
         }
         guard case .document(_, let size, let upload) = change else { throw ByteReader.malformed }
         try store.writeDocument(name, to: line.account) { offset in
-            offset == size ? Secret(copying: []) : try shelf.part(of: upload, at: offset, size: size)
+            offset == size ? Secret(copying: []) : try accountData.part(of: upload, at: offset, size: size)
         }
         note("Brought back version \(number) of \(name.text.quoted).")
     }
@@ -58,10 +62,11 @@ extension Command {
         "The live value stays. Backups, and devices' own former versions, are not touched."
 
     private static func showHistory(_ line: Invocation, isDocument: Bool) throws {
-        let (store, name) = (try line.folder.open(), try line.name(1, as: "name"))
+        let store = try line.folder.open()
+        let name = try line.name(1, as: "name")
         let entries = try store.readingHistory(of: line.account) { history in
             let versions = try history.versions(of: name, isDocument: isDocument)
-            guard try !versions.isEmpty || history.shelf.has(name, isDocument: isDocument) else {
+            guard try !versions.isEmpty || history.accountData.has(name, isDocument: isDocument) else {
                 throw MortiseError(noItem: name, isDocument: isDocument)
             }
             return zip(1..., versions).map {
@@ -78,11 +83,12 @@ extension Command {
         guard line.has(.all) == (line[1] == nil) else {
             throw MortiseError(.badInput, "Give either NAME or --all.", advice: "Add --help to see the usage.")
         }
-        let (store, name) = (try line.folder.open(), line.has(.all) ? nil : try line.name(1, as: "name"))
+        let store = try line.folder.open()
+        let name = line.has(.all) ? nil : try line.name(1, as: "name")
         let count = try store.changing(line.account) { account in
             let history = try store.history(of: account)
             let (count, bytes) = try history.purge(name, isDocument: isDocument)
-            if count == 0, let name, try !history.shelf.has(name, isDocument: isDocument) {
+            if count == 0, let name, try !history.accountData.has(name, isDocument: isDocument) {
                 throw MortiseError(noItem: name, isDocument: isDocument)
             }
             try store.release(bytes: bytes, of: account)

@@ -34,7 +34,7 @@ extension Command {
         note("Listening on \(listener.url)")
         _ = try startThread {
             while true {
-                server.desk.sweep()
+                server.handler.sweep()
                 Machine.pause(milliseconds: 3_600_000)
             }
         }
@@ -55,7 +55,7 @@ extension Command {
             Machine.pause(milliseconds: 5000)
             _exit(0)
         }
-        server.desk.close()
+        server.handler.close()
         extendLifetime(listener)
         _exit(0)
     }
@@ -70,12 +70,15 @@ extension Invocation {
         if let (_, missing) = needs.first(where: { has($0) && !has($1) }) {
             throw MortiseError(.badInput, "\(missing.name) is missing.", advice: "Run `mortise-authority help serve`.")
         }
-        let (provider, proxies, folder) = (try provider(), try proxies(), try folder)
+        let provider = try provider()
+        let proxies = try proxies()
+        let folder = try folder
         let store = try folder.open()
         try loadCertificate()
         let listener = try Listener(on: self[.listen] ?? "", isEncrypted: has(.certificate))
         try store.record(hasProvider: provider != nil)
-        let server = WebServer(desk: try Desk(in: folder, keys: store.keys, provider: provider), proxies: proxies)
+        let server = WebServer(
+            handler: try RequestHandler(in: folder, keys: store.keys, provider: provider), proxies: proxies)
         try server.start(on: listener, isEncrypted: has(.certificate))
         try warn(of: store, in: folder)
         return (server, listener)

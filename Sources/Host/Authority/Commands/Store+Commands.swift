@@ -24,14 +24,14 @@ extension Store {
     }
 
     /// Stores the changes that `gather` adds, over whatever version is there.
-    func write<Result>(to name: Name, mayBeNew: Bool, gather: (Shelf, inout ChangeSet) throws -> Result) throws
+    func write<Result>(to name: Name, mayBeNew: Bool, gather: (AccountData, inout ChangeSet) throws -> Result) throws
         -> Result
     {
         try changing(name, mayBeNew: mayBeNew) { account in
-            let shelf = Shelf(store: self, account: account)
-            var changes = ChangeSet(for: shelf, by: Shelf.administrator)
-            let result = try gather(shelf, &changes)
-            _ = try changes.apply(to: shelf, seen: nil, under: policy().policy)
+            let accountData = AccountData(store: self, account: account)
+            var changes = ChangeSet(for: accountData, by: AccountData.administrator)
+            let result = try gather(accountData, &changes)
+            _ = try changes.apply(to: accountData, seen: nil, under: policy().policy)
             if changes.count > 0 { try auditCommand(.write, account: name, changes.count.counting("change")) }
             return result
         }
@@ -39,13 +39,13 @@ extension Store {
 
     /// Stores a document a part at a time, so that slow input holds no lock. A part that is not full is the last.
     func writeDocument(_ name: Name, to account: Name, part: (_ offset: Int) throws -> Secret) throws {
-        let upload = [UInt8].random(count: Shelf.uploadIDBytes)
+        let upload = [UInt8].random(count: AccountData.uploadIDBytes)
         var size = 0
         do {
             while size.isMultiple(of: Limits.syncPageBytes), case let bytes = try part(size), bytes.count > 0 {
                 try changing(account, mayBeNew: true) {
-                    try Shelf(store: self, account: $0).add(
-                        UploadPart(upload: upload, offset: size, bytes: bytes), from: Shelf.administrator)
+                    try AccountData(store: self, account: $0).add(
+                        UploadPart(upload: upload, offset: size, bytes: bytes), from: AccountData.administrator)
                 }
                 size += bytes.count
             }
@@ -53,7 +53,7 @@ extension Store {
         } catch {
             // Until it is swept, a day later, it would take up the account's room.
             try? changing(account) {
-                try Shelf(store: self, account: $0).abandonUpload(upload, by: Shelf.administrator)
+                try AccountData(store: self, account: $0).abandonUpload(upload, by: AccountData.administrator)
             }
             throw error
         }

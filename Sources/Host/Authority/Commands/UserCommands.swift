@@ -13,7 +13,8 @@ extension Command {
         options: [.newSecretFile, .sso],
         details: "The otpauth:// URI goes into the person's authenticator app. It is a secret, and is shown only once."
     ) { line in
-        let (store, name) = (try line.folder.open(), try line.account)
+        let store = try line.folder.open()
+        let name = try line.account
         guard !line.has(.sso) || !line.has(.newSecretFile) else {
             throw MortiseError(.badInput, "An account for single sign-on has no password.", advice: "Give one option.")
         }
@@ -24,7 +25,8 @@ extension Command {
             .failed, "There is an account \(name.text.quoted) already.",
             advice: "`user passwd` gives it a new password, and `user totp` new codes.")
         guard try store.account(name) == nil else { throw taken }
-        let (hash, key) = (line.has(.sso) ? nil : try line.newPasswordHash(for: name, in: store), CodeKey())
+        let hash = line.has(.sso) ? nil : try line.newPasswordHash(for: name, in: store)
+        let key = CodeKey()
         try store.sql.writing {
             guard try store.addAccount(name) else { throw taken }
             try store.auditCommand(.accountAdded, account: name)
@@ -49,7 +51,8 @@ extension Command {
             then puts it on the vault in place of the old one, and keeps the other factors.
             """
     ) { line in
-        let (folder, name) = (try line.folder, try line.account)
+        let folder = try line.folder
+        let name = try line.account
         let reader = try folder.evenIfFull { $0 }
         guard try reader.account(name) != nil else { throw MortiseError(noAccount: name) }
         let hash = try line.newPasswordHash(for: name, in: reader)
@@ -68,7 +71,8 @@ extension Command {
     static let userTOTP = Command(
         synopsis: "user totp NAME", summary: "Give an account new one-time codes, and print their URI"
     ) { line in
-        let (name, key) = (try line.account, CodeKey())
+        let name = try line.account
+        let key = CodeKey()
         try line.folder.evenIfFull { store in
             try store.changing(name) { account in
                 try store.setCodeKey(key, of: account)
@@ -86,7 +90,8 @@ extension Command {
             in to the account, and their preferred_username may name it.
             """
     ) { line in
-        let (store, name) = (try line.folder.open(), try line.account)
+        let store = try line.folder.open()
+        let name = try line.account
         let subject = store.keys.subjectTag(of: name, issuer: line[1] ?? "", subject: line[2] ?? "")
         try store.changing(name, mayBeNew: true) { account in
             guard account.subject.isEmpty || account.subject == subject else {
@@ -107,7 +112,8 @@ extension Command {
             gets its data, unless `user pin` says whose it is.
             """
     ) { line in
-        let (store, name) = (try line.folder.open(), try line.account)
+        let store = try line.folder.open()
+        let name = try line.account
         try store.changing(name) { account in
             try store.setSubject([], of: account)
             try store.auditCommand(.accountChanged, account: name, "unpinned")
@@ -134,7 +140,8 @@ extension Command {
         synopsis: "user enable NAME", summary: "Let an account sign in again, and forget its failed sign-ins",
         details: "Devices that were revoked stay so. The person signs in on them anew."
     ) { line in
-        let (store, name) = (try line.folder.open(), try line.account)
+        let store = try line.folder.open()
+        let name = try line.account
         try store.changing(name) { account in
             try store.enable(account)
             try store.clear(.account(name))
@@ -170,10 +177,8 @@ extension Invocation {
                 .badInput, "A password is UTF-8 text of up to \(Limits.typedSecretBytes) bytes.",
                 advice: "Check that it is the right file. A secret is never cut.")
         }
-        let (minimum, characters) = (
-            try store.policy().policy.minPasswordLength,
-            password.withExposedBytes { $0.count { !UTF8.isContinuation($0) } }
-        )
+        let minimum = try store.policy().policy.minPasswordLength
+        let characters = password.withExposedBytes { $0.count { !UTF8.isContinuation($0) } }
         guard characters >= minimum else {
             throw MortiseError(
                 .refused, "The policy asks for at least \(minimum) characters.", advice: "Choose a longer password.")

@@ -1,4 +1,4 @@
-import CMicroHTTPD
+import CMortiseMicroHTTPD
 import MortiseCore
 
 /// The server's certificate chain and key, which can be renewed while it runs.

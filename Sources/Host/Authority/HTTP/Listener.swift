@@ -17,8 +17,10 @@ struct Listener {
                 .badInput, "--listen takes HOST:PORT, not \(place.quoted).",
                 advice: "Give one like 127.0.0.1:8080, or [::]:443 for every address.")
         }
-        var (hints, found) = (addrinfo(), UnsafeMutablePointer<addrinfo>?.none)
-        (hints.ai_socktype, hints.ai_flags) = (Int32(SOCK_STREAM.rawValue), AI_NUMERICSERV)
+        var hints = addrinfo()
+        var found = UnsafeMutablePointer<addrinfo>?.none
+        hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+        hints.ai_flags = AI_NUMERICSERV
         let status = getaddrinfo(host, String(port), &hints, &found)
         defer { freeaddrinfo(found) }
         guard status == 0, let address = found?.pointee, let own = Peer(address.ai_addr) else {
@@ -53,7 +55,8 @@ struct Listener {
 
     private static func port(of socket: Descriptor) -> UInt16 {
         // The port has the same place in an IPv4 address.
-        var (address, length) = (sockaddr_in6(), socklen_t(MemoryLayout<sockaddr_in6>.size))
+        var address = sockaddr_in6()
+        var length = socklen_t(MemoryLayout<sockaddr_in6>.size)
         withUnsafeMutablePointer(to: &address) {
             $0.withMemoryRebound(to: sockaddr.self, capacity: 1) { _ = getsockname(socket.number, $0, &length) }
         }

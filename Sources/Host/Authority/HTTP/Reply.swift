@@ -1,17 +1,17 @@
 import MortiseCore
 import MortiseTerminal
 
-/// An HTTP response. Only a signed ruling means anything to a device; the JSON ones are for people and monitors.
+/// An HTTP response. Only a signed response means anything to a device; the JSON ones are for people and monitors.
 struct Reply {
     let status: UInt32
     let body: [UInt8]
     var headers = [("Content-Type", "application/json")]
 
     static let healthy = Reply(text: "ok\n")
-    static let unhealthy = Reply(503, JSON(["error": Desk.noDatabase.json]))
+    static let unhealthy = Reply(503, JSON(["error": RequestHandler.noDatabase.json]))
     static let notFound = Reply(404, .notFound, "There is nothing here.", "This is a Mortise authority. Use `mortise`.")
     static let unverifiable = Reply(400, .badInput, "The request is no signed petition.", "Use `mortise` to send one.")
-    static let overloaded = Reply(503, JSON(["error": Lane.busy.json]))
+    static let overloaded = Reply(503, JSON(["error": WorkQueue.busy.json]))
 
     static func tooLarge(limit: Int) -> Reply {
         Reply(413, .badInput, "A request of this sort holds up to \(limit >> 10) KiB.", "Send less at a time.")
@@ -23,9 +23,10 @@ struct Reply {
         return reply
     }
 
-    init(_ ruling: Ruling, signed: [UInt8]) {
-        (body, headers) = (signed, [("Content-Type", "application/octet-stream")])
-        guard case .refused(let error) = ruling else {
+    init(_ response: AuthorityResponse, signed: [UInt8]) {
+        body = signed
+        headers = [("Content-Type", "application/octet-stream")]
+        guard case .refused(let error) = response else {
             status = 200
             return
         }
@@ -42,10 +43,15 @@ struct Reply {
             }
     }
 
-    private init(text: String) { (status, body, headers) = (200, Array(text.utf8), [("Content-Type", "text/plain")]) }
+    private init(text: String) {
+        status = 200
+        body = Array(text.utf8)
+        headers = [("Content-Type", "text/plain")]
+    }
 
     private init(_ status: UInt32, _ document: JSON) {
-        (self.status, body) = (status, Array((document.text + "\n").utf8))
+        self.status = status
+        body = Array((document.text + "\n").utf8)
     }
 
     private init(_ status: UInt32, _ code: MortiseError.Code, _ message: String, _ advice: String) {

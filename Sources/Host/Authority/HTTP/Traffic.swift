@@ -49,7 +49,7 @@ final class Traffic: Sendable {
     /// Past a limit, the client that is nearest to its deadline makes room. That may be the new one.
     func opened(_ socket: Int32, from network: [UInt8]?) {
         state.withLock { state in
-            state.links[socket] = Link(network: network, deadline: Machine.uptime + Limits.Server.patience)
+            state.links[socket] = Link(network: network, deadline: Machine.uptime + Limits.Server.timeout)
             let share = capacity / Limits.Server.connectionShareOfAddress
             let isCrowded = network.map { state.linksByNetwork.add(1, to: $0) > share } ?? false
             guard isCrowded || state.links.count > capacity else { return }
@@ -61,11 +61,11 @@ final class Traffic: Sendable {
     func closed(_ socket: Int32) { state.withLock { $0.forget(socket) } }
 
     /// A request's headers are in, and its body is to come.
-    func startedRequest(on socket: Int32) { setDeadline(Machine.uptime + Limits.Server.patience, on: socket) }
+    func startedRequest(on socket: Int32) { setDeadline(Machine.uptime + Limits.Server.timeout, on: socket) }
 
     /// Each part of a body earns the time for more, but none can be saved up.
     func received(_ bytes: Int, on socket: Int32) {
-        let latest = Machine.uptime + Limits.Server.patience
+        let latest = Machine.uptime + Limits.Server.timeout
         state.withLock { state in
             guard let deadline = state.links[socket]?.deadline else { return }
             state.links[socket]?.deadline = min(deadline + Self.time(for: bytes), latest)
@@ -75,7 +75,7 @@ final class Traffic: Sendable {
     func startedWork(on socket: Int32) { setDeadline(nil, on: socket) }
 
     func startedAnswer(of bytes: Int, on socket: Int32) {
-        setDeadline(Machine.uptime + Limits.Server.patience + Self.time(for: bytes), on: socket)
+        setDeadline(Machine.uptime + Limits.Server.timeout + Self.time(for: bytes), on: socket)
     }
 
     /// Whether the connection may have this many bytes in memory, in place of what it had, with `total` for all.
@@ -96,7 +96,7 @@ final class Traffic: Sendable {
     func finishedRequest(on socket: Int32) {
         state.withLock { state in
             state.release(socket)
-            state.links[socket]?.deadline = Machine.uptime + Limits.Server.patience
+            state.links[socket]?.deadline = Machine.uptime + Limits.Server.timeout
             state.links[socket]?.isIdle = true
         }
     }

@@ -1,4 +1,4 @@
-import CMicroHTTPD
+import CMortiseMicroHTTPD
 import Glibc
 import MortiseCore
 
@@ -20,7 +20,9 @@ final class WebRequest {
     private var limit: Int { endpoint?.largestRequest ?? 0 }
 
     init(on connection: OpaquePointer, of server: WebServer) {
-        (self.connection, self.server, socket) = (connection, server, mortise_client_socket(connection))
+        self.connection = connection
+        self.server = server
+        socket = mortise_client_socket(connection)
         peer = Peer(mortise_client_address(connection)) ?? .unknown
         if server.proxies.contains(peer), let client = forwardedFor { peer = client }
     }
@@ -54,8 +56,8 @@ final class WebRequest {
     func finish() -> Bool {
         if let refusal { return send(refusal) }
         server.traffic.startedWork(on: socket)
-        guard let endpoint else { return send(server.desk.isHealthy ? .healthy : .unhealthy) }
-        let reply = server.desk.reply(to: exchange(&body, with: []), at: endpoint, from: peer)
+        guard let endpoint else { return send(server.handler.isHealthy ? .healthy : .unhealthy) }
+        let reply = server.handler.reply(to: exchange(&body, with: []), at: endpoint, from: peer)
         let fits = server.traffic.hold(reply.body.count, outOf: Limits.Server.bodyAndAnswerBytes, on: socket, for: peer)
         return send(fits ? reply : .overloaded)
     }

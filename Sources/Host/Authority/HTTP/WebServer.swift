@@ -1,11 +1,11 @@
-import CMicroHTTPD
+import CMortiseMicroHTTPD
 import Glibc
 import MortiseCore
 import Synchronization
 
 /// Serves the desk through libmicrohttpd. Each connection has a thread, so no request waits for another's work.
 final class WebServer: Sendable {
-    let desk: Desk
+    let handler: RequestHandler
     let traffic: Traffic
     /// The addresses whose X-Forwarded-For is believed.
     let proxies: Set<Peer>
@@ -14,8 +14,9 @@ final class WebServer: Sendable {
     /// Files besides connections: the database's, the provider's, and connections that are being cut.
     private static let spareFiles = 256
 
-    init(desk: Desk, proxies: Set<Peer>) {
-        (self.desk, self.proxies) = (desk, proxies)
+    init(handler: RequestHandler, proxies: Set<Peer>) {
+        self.handler = handler
+        self.proxies = proxies
         var limit = rlimit()
         getrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
         limit.rlim_cur = min(limit.rlim_max, rlim_t(Limits.Server.connections + Self.spareFiles))
@@ -59,7 +60,7 @@ final class WebServer: Sendable {
         set(.NOTIFY_COMPLETED, address(of: onCompletion), Int(bitPattern: context))
         set(.CONNECTION_LIMIT, UInt32(traffic.capacity + Self.spareFiles / 2))
         // Only libmicrohttpd can tell that a client has stopped taking a large answer.
-        set(.CONNECTION_TIMEOUT, UInt32(2 * Limits.Server.patience.secondsRoundedUp))
+        set(.CONNECTION_TIMEOUT, UInt32(2 * Limits.Server.timeout.secondsRoundedUp))
         set(.CONNECTION_MEMORY_LIMIT, Limits.Server.headerBytes)
         set(.THREAD_STACK_SIZE, 1 << 20)
         set(.SIGPIPE_HANDLED_BY_APP, Int32(1))

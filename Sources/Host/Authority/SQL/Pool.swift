@@ -8,17 +8,18 @@ final class Pool: Sendable {
     }
 
     private let open: @Sendable () throws -> any SQL
-    private let lane: Lane
+    private let workQueue: WorkQueue
     private let idle = Guarded<[Idle]>([])
     private let lastFailure = Guarded<(failure: DatabaseFailure, time: Duration)?>(nil)
 
     init(size: Int, open: @escaping @Sendable () throws -> any SQL) {
-        (self.open, lane) = (open, Lane((width: size, queue: Limits.Server.connections)))
+        self.open = open
+        workQueue = WorkQueue((width: size, queue: Limits.Server.connections))
     }
 
     func lend<Result>(_ body: (any SQL) throws -> Result) throws -> Result {
         let arrival = Machine.uptime
-        return try lane.pass {
+        return try workQueue.pass {
             let connection = try idle.withLock { $0.popLast() } ?? Idle(sql: connect(wantedSince: arrival))
             do {
                 let result = try body(connection.sql)

@@ -1,4 +1,4 @@
-import CPostgres
+import CMortisePostgres
 import Glibc
 import MortiseCore
 
@@ -84,7 +84,8 @@ final class Postgres: SQL {
         PQfinish(handle)
         names = [:]
         let options = Self.defaults + [("dbname", url), ("client_encoding", "UTF8")]
-        let (keys, values) = (options.map { strdup($0.0) } + [nil], options.map { strdup($0.1) } + [nil])
+        let keys = options.map { strdup($0.0) } + [nil]
+        let values = options.map { strdup($0.1) } + [nil]
         defer { for text in keys + values { free(text) } }
         handle = PQconnectdbParams(keys.map { UnsafePointer($0) }, values.map { UnsafePointer($0) }, 1)
         guard PQstatus(handle) == CONNECTION_OK else { throw failure }
@@ -113,7 +114,8 @@ final class Postgres: SQL {
             }
             lengths.append(Int32(data.count - start))
         }
-        let (name, count) = (names[text] ?? "s\(names.count)", Int32(values.count))
+        let name = names[text] ?? "s\(names.count)"
+        let count = Int32(values.count)
         if names[text] == nil {
             PQclear(try checked(PQprepare(handle, name, text, count, types)))
             names[text] = name

@@ -1,4 +1,4 @@
-import CSQLite
+import CMortiseSQLite
 import Glibc
 import MortiseCore
 

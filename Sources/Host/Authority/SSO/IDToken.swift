@@ -1,4 +1,4 @@
-import CJOSE
+import CMortiseJOSE
 import MortiseCore
 
 /// Whom a provider has vouched for.

@@ -1,51 +1,35 @@
-import CJOSE
 import MortiseCore
 
-/// Reads an identity provider's JSON with Jansson. Every string is read as a secret, since some are tokens.
+// An identity provider's JSON.
 extension JSON {
-    /// Nil unless it is an object, with no key twice.
+    /// Nil unless it is an object in UTF-8, with no key twice.
     init?(object bytes: UnsafeRawBufferPointer) {
-        let text = UnsafeRawPointer(bytes.start).assumingMemoryBound(to: CChar.self)
-        guard let root = json_loadb(text, bytes.count, Int(JSON_REJECT_DUPLICATES), nil) else { return nil }
-        defer { json_decref(root) }
-        guard root.pointee.type == JSON_OBJECT else { return nil }
-        self.init(root, depth: 0)
+        guard Secret(copying: bytes).isUTF8, let json = try? JSON(parsing: bytes), case .object = json,
+            json.isUnambiguous
+        else { return nil }
+        self = json
     }
 
-    private init(_ value: UnsafeMutablePointer<json_t>?, depth: Int) {
-        switch depth < Limits.Server.providerAnswerDepth ? value?.pointee.type : nil {
-        case JSON_TRUE: self = .bool(true)
-        case JSON_FALSE: self = .bool(false)
-        case JSON_INTEGER, JSON_REAL: self = .number(Int(min(max(json_number_value(value), -1e15), 1e15)))
-        case JSON_STRING:
-            let bytes = UnsafeRawBufferPointer(start: json_string_value(value), count: json_string_length(value))
-            self = .secret(Secret(copying: bytes))
-        case JSON_ARRAY:
-            self = .array((0..<json_array_size(value)).map { JSON(json_array_get(value, $0), depth: depth + 1) })
-        case JSON_OBJECT:
-            let members = sequence(state: json_object_iter(value)) { next in
-                next.map { exchange(&next, with: json_object_iter_next(value, $0)) }
-            }
-            self = .object(
-                members.map {
-                    (String(cString: json_object_iter_key($0)), JSON(json_object_iter_value($0), depth: depth + 1))
-                })
-        default: self = .null
+    /// Some providers put their numbers in quotation marks.
+    var asNumber: Int? {
+        let limit = 1_000_000_000_000_000
+        return switch self {
+        case .number(let number): min(max(number, -limit), limit)
+        case .otherNumber(let word): Double(word).map { Int(min(max($0, -Double(limit)), Double(limit))) }
+        default: asText.flatMap { Int($0) }
         }
     }
 
-    subscript(key: String) -> JSON? {
-        guard case .object(let members) = self else { return nil }
-        return members.first { $0.0 == key }?.1
-    }
-
-    var asSecret: Secret? { if case .secret(let secret) = self { secret } else { nil } }
-
-    var asText: String? { asSecret?.withExposedBytes { String(decoding: $0, as: UTF8.self) } }
-
-    /// Some providers put their numbers in quotation marks.
-    var asNumber: Int? { if case .number(let number) = self { number } else { asText.flatMap { Int($0) } } }
-
     /// A single value counts as a list of one.
     var asList: [JSON] { if case .array(let items) = self { items } else { [self] } }
+
+    /// Another reader might take the other of two keys, or end a string at a NUL.
+    private var isUnambiguous: Bool {
+        switch self {
+        case .array(let items): items.allSatisfy(\.isUnambiguous)
+        case .object(let members): Set(members.map(\.0)).count == members.count && members.allSatisfy(\.1.isUnambiguous)
+        case .secret(let text): text.withExposedBytes { !$0.contains(0) }
+        default: true
+        }
+    }
 }

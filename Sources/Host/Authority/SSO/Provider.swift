@@ -50,7 +50,7 @@ final class Provider: Sendable {
         func shown(_ key: String) -> String? {
             answer[key]?.asText.flatMap { 1...Limits.nameBytes ~= $0.utf8.count ? $0.inert : nil }
         }
-        guard let deviceCode = answer["device_code"]?.asSecret, deviceCode.count <= Limits.smallPetitionBytes / 2,
+        guard let deviceCode = answer["device_code"]?.asSecret, deviceCode.count <= Limits.smallRequestBytes / 2,
             let userCode = shown("user_code"), let page = shown("verification_uri") ?? shown("verification_url")
         else { throw Self.trouble("started a sign-in without a code or an address") }
         return Flow(
@@ -129,7 +129,7 @@ final class Provider: Sendable {
             response = try web.send(
                 form.map { ("application/x-www-form-urlencoded", $0) }, to: address,
                 limit: Limits.Server.providerAnswerBytes,
-                patience: Limits.Server.providerPatience, deadline: Limits.Server.providerPatience)
+                timeout: Limits.Server.providerPatience, deadline: Limits.Server.providerPatience)
         } catch { throw Self.trouble("does not answer: \(error.cause)") }
         guard let answer = response.body.withExposedBytes(JSON.init(object:)),
             response.status == 200 || form != nil && answer["error"] != nil

@@ -12,12 +12,14 @@ final class CheckIns: Sendable {
 
     private let lastWrite = Guarded<Outcome?>(nil)
     private let waiting = Guarded<(times: [Int64: Duration], isClosed: Bool)>(([:], false))
-    private let (bell, finished) = (Semaphore(0), Semaphore(0))
+    private let wakeup = Semaphore(0)
+    private let finished = Semaphore(0)
     private let folder: DataFolder
     private let keys: Keys
 
     init(in folder: DataFolder, keys: Keys) throws {
-        (self.folder, self.keys) = (folder, keys)
+        self.folder = folder
+        self.keys = keys
         _ = try startThread(run)
     }
 
@@ -39,13 +41,13 @@ final class CheckIns: Sendable {
     /// Returns once all are written.
     func close() {
         waiting.withLock { $0.isClosed = true }
-        bell.post()
+        wakeup.post()
         finished.wait()
     }
 
     private func add(_ times: [Int64: Duration]) {
         waiting.withLock { waiting in
-            if waiting.times.isEmpty { bell.post() }
+            if waiting.times.isEmpty { wakeup.post() }
             waiting.times.merge(times, uniquingKeysWith: max)
         }
     }
@@ -53,7 +55,7 @@ final class CheckIns: Sendable {
     @Sendable private func run() {
         var sql: (any SQL)?
         while true {
-            bell.wait()
+            wakeup.wait()
             let (times, isClosed) = waiting.withLock { (exchange(&$0.times, with: [:]), $0.isClosed) }
             // One alone is written at once. The more there are, the more the next batch is left to gather.
             var pause = min(2 * max(0, times.count - 1), 200)

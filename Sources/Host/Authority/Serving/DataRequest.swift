@@ -5,35 +5,38 @@ struct DataRequest {
     private static let formerPassword = MortiseError(
         .reconnect, "The account's password was changed.", advice: "Run `mortise sign-in` with the new one.")
 
-    private let desk: Desk
-    private let petition: Petition
+    private let handler: RequestHandler
+    private let signedRequest: SignedRequest
     private let peer: Peer
     private let device: Device
     private let dataKey: SharedKey
     private let body: Secret
 
-    init(_ petition: Petition, of device: Device, from peer: Peer, at desk: Desk) throws {
-        (self.desk, self.petition, self.device, self.peer) = (desk, petition, device, peer)
-        if let seconds = try desk.policy(version: device.policyVersion).limits?.signInEverySeconds,
+    init(_ signedRequest: SignedRequest, of device: Device, from peer: Peer, at handler: RequestHandler) throws {
+        self.handler = handler
+        self.signedRequest = signedRequest
+        self.device = device
+        self.peer = peer
+        if let seconds = try handler.policy(version: device.policyVersion).limits?.signInEverySeconds,
             Machine.wallTime - device.signedInAt >= .seconds(seconds)
         {
             throw MortiseError(.reconnect, "It is time to sign in again.", advice: "Run `mortise sign-in`.")
         }
-        guard !device.hasFormerPassword(atLevel: petition.level) else { throw Self.formerPassword }
-        dataKey = try desk.keys.dataKey(of: device)
-        guard let body = dataKey.open(petition.body, for: .dataRequest, at: petition.place) else {
+        guard !device.hasFormerPassword(atLevel: signedRequest.level) else { throw Self.formerPassword }
+        dataKey = try handler.keys.dataKey(of: device)
+        guard let body = dataKey.open(signedRequest.body, for: .dataRequest, at: signedRequest.place) else {
             throw ByteReader.malformed
         }
         self.body = body
     }
 
-    func sync() throws -> Desk.Answer {
+    func sync() throws -> RequestHandler.Answer {
         let position = try ByteReader.decode(body, SyncPosition.init(from:))
-        let (page, head) = try desk.withStore { store in
+        let (page, head) = try handler.withStore { store in
             let (page, count, head) = try store.sql.reading {
-                let shelf = try shelf(in: store, store.account(device.account))
-                let (page, count) = try shelf.page(at: position)
-                return (page, count, shelf.account.head)
+                let accountData = try accountData(in: store, store.account(device.account))
+                let (page, count) = try accountData.page(at: position)
+                return (page, count, accountData.account.head)
             }
             if count > 0 {
                 try store.sql.writing { try audit(.sync, count: count, bytes: page.changes.count, in: store) }
@@ -43,22 +46,22 @@ struct DataRequest {
         return try answer(ByteWriter.secret(page.write), head: head)
     }
 
-    func upload() throws -> Desk.Answer {
+    func upload() throws -> RequestHandler.Answer {
         let part = try ByteReader.decode(body, UploadPart.init(from:))
         if part.bytes.count > 0 {
-            try desk.withStore { try changing(in: $0) { try $0.add(part, from: device.number) } }
+            try handler.withStore { try changing(in: $0) { try $0.add(part, from: device.number) } }
         }
-        return (.granted(try desk.grant(to: device, answering: petition)), [])
+        return (.granted(try handler.grant(to: device, answering: signedRequest)), [])
     }
 
-    func write() throws -> Desk.Answer {
+    func write() throws -> RequestHandler.Answer {
         let request = try ByteReader.decode(body, WriteRequest.init(from:))
-        let policy = try desk.policy(version: device.policyVersion).policy
-        let receipt = try desk.withStore { store in
-            var changes = ChangeSet(for: try shelf(in: store, store.account(device.account)), by: device.number)
+        let policy = try handler.policy(version: device.policyVersion).policy
+        let receipt = try handler.withStore { store in
+            var changes = ChangeSet(for: try accountData(in: store, store.account(device.account)), by: device.number)
             try Change.forEach(in: request.changes) { try changes.add($0) }
-            return try changing(in: store) { shelf in
-                let receipt = try changes.apply(to: shelf, seen: request.seen, under: policy)
+            return try changing(in: store) { accountData in
+                let receipt = try changes.apply(to: accountData, seen: request.seen, under: policy)
                 if receipt.after != receipt.before {
                     try audit(.write, count: changes.count, bytes: request.changes.count, in: store)
                 }
@@ -68,17 +71,17 @@ struct DataRequest {
         return try answer(ByteWriter.secret(receipt.write), head: receipt.after)
     }
 
-    private func changing<Result>(in store: Store, _ work: (Shelf) throws -> Result) throws -> Result {
-        try store.sql.writing { try work(shelf(in: store, store.lockAccount(device.account))) }
+    private func changing<Result>(in store: Store, _ work: (AccountData) throws -> Result) throws -> Result {
+        try store.sql.writing { try work(accountData(in: store, store.lockAccount(device.account))) }
     }
 
     /// Looks at the device again, since a revocation or a new password may have come while this request waited.
-    private func shelf(in store: Store, _ account: Account?) throws -> Shelf {
-        guard let account, let current = try store.device(unlessRevoked: petition.device) else {
-            throw Desk.unknownDevice
+    private func accountData(in store: Store, _ account: Account?) throws -> AccountData {
+        guard let account, let current = try store.device(unlessRevoked: signedRequest.device) else {
+            throw RequestHandler.unknownDevice
         }
         guard current.password?.current == device.password?.current else { throw Self.formerPassword }
-        return Shelf(store: store, account: account)
+        return AccountData(store: store, account: account)
     }
 
     private func audit(_ event: AuditEntry.Event, count: Int, bytes: Int, in store: Store) throws {
@@ -86,10 +89,10 @@ struct DataRequest {
         try store.audit(event, account: device.account, device: device.id, from: peer.text, detail)
     }
 
-    private func answer(_ body: Secret, head: Int64) throws -> Desk.Answer {
+    private func answer(_ body: Secret, head: Int64) throws -> RequestHandler.Answer {
         (
-            .granted(try desk.grant(to: device, answering: petition, head: head)),
-            dataKey.seal(body, for: .dataAnswer, at: petition.place)
+            .granted(try handler.grant(to: device, answering: signedRequest, head: head)),
+            dataKey.seal(body, for: .dataAnswer, at: signedRequest.place)
         )
     }
 }

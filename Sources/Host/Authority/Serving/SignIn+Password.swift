@@ -6,21 +6,22 @@ extension SignIn {
         .wrongSecret, "The account, the password or the code is wrong.",
         advice: "Try again with a new code; each is good only once. Without --account, `init` takes your login name.")
 
-    func finish(password: Secret, code: Secret) throws -> Desk.Answer {
+    func finish(password: Secret, code: Secret) throws -> RequestHandler.Answer {
         guard password.count <= 3 * Limits.typedSecretBytes, let password = password.normalized else {
             throw ByteReader.malformed
         }
-        let (name, rations) = (request.account, [Ration.account(request.account), .address(peer)])
+        let name = request.account
+        let quotaManager = [RateLimit.account(request.account), .address(peer)]
         // Whoever must wait takes no place in the queue.
-        try desk.glance { try rations.forEach($0.check) }
-        return try desk.hashing.pass(for: peer.network) {
+        try handler.glance { try quotaManager.forEach($0.check) }
+        return try handler.hashing.pass(for: peer.network) {
             // Charged first, so that neither a crash nor many tries at once buys a guess.
-            let found = try desk.writing { store in
-                try rations.forEach(store.charge)
+            let found = try handler.writing { store in
+                try quotaManager.forEach(store.charge)
                 return try store.account(name)
             }
             let isRight = try PasswordHash.verify(
-                desk.keys.peppered(password, of: name), against: found?.passwordHash ?? "")
+                handler.keys.peppered(password, of: name), against: found?.passwordHash ?? "")
             let step = try codeKey(of: found).step(of: code, at: Machine.wallTime)
             return try loggingFailure(charging: nil) {
                 guard let found else { throw Failure("no such account", told: Self.miss) }
@@ -49,8 +50,8 @@ extension SignIn {
         let held = update.version ?? versions.atEnrollment
         guard held != versions.current || versions.ofDataKey != versions.current else { return [] }
         try store.replaceDataKey(of: device, in: account, with: update.dataKey)
-        let seed = desk.keys.escrowSeed(of: device, passwordVersion: held)
-        return update.dataKey.seal(seed, for: .dataAnswer, at: petition.place)
+        let seed = handler.keys.escrowSeed(of: device, passwordVersion: held)
+        return update.dataKey.seal(seed, for: .dataAnswer, at: signedRequest.place)
     }
 
     private func useUp(_ step: Int64, of checked: Account, in store: Store) throws -> Account {
@@ -68,6 +69,6 @@ extension SignIn {
     /// A random one stands in where there is none, for the same work.
     private func codeKey(of account: Account?) throws -> CodeKey {
         guard let account, !account.sealedCodeKey.isEmpty else { return CodeKey() }
-        return CodeKey(text: try desk.keys.open(account.sealedCodeKey, as: .storedCodeKey, of: account.name))
+        return CodeKey(text: try handler.keys.open(account.sealedCodeKey, as: .storedCodeKey, of: account.name))
     }
 }

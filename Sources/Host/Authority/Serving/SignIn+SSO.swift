@@ -5,8 +5,8 @@ extension SignIn {
     func invite() throws -> Invitation {
         try require(.sso)
         let provider = try provider()
-        try desk.glance { try $0.check(.invitations(peer)) }
-        try desk.writing { try $0.charge(.invitations(peer)) }
+        try handler.glance { try $0.check(.invitations(peer)) }
+        try handler.writing { try $0.charge(.invitations(peer)) }
         let flow = try reaching { try provider.startFlow() }
         // The device carries the state, so that any server can go on with it.
         let note = ByteWriter.secret { writer in
@@ -16,13 +16,15 @@ extension SignIn {
         return Invitation(
             address: flow.address, code: flow.userCode, shortcut: flow.shortcut, intervalSeconds: flow.intervalSeconds,
             lifeSeconds: flow.lifeSeconds,
-            ticket: desk.keys.seal(note, as: .ticket, of: request.account, at: petition.device.bytes))
+            ticket: handler.keys.seal(note, as: .ticket, of: request.account, at: signedRequest.device.bytes))
     }
 
-    func finish(ticket: [UInt8]) throws -> Desk.Answer {
+    func finish(ticket: [UInt8]) throws -> RequestHandler.Answer {
         let provider = try provider()
         return try loggingFailure(charging: .address(peer)) {
-            guard let note = try? desk.keys.open(ticket, as: .ticket, of: request.account, at: petition.device.bytes)
+            guard
+                let note = try? handler.keys.open(
+                    ticket, as: .ticket, of: request.account, at: signedRequest.device.bytes)
             else { throw Failure(sso: "the invitation is for another device or account") }
             let (expiry, deviceCode) = try ByteReader.decode(note) { (try $0.span(), try $0.secret()) }
             guard Machine.wallTime < expiry else { throw Failure(sso: "the invitation has expired") }
@@ -42,7 +44,7 @@ extension SignIn {
     private func pin(_ identity: Identity, in store: Store) throws -> Account {
         if try store.addAccount(request.account) { try audit(.accountAdded, in: store, "by its first sign-in") }
         let account = try store.lockAccount(request.account)
-        let subject = desk.keys.subjectTag(of: account.name, issuer: identity.issuer, subject: identity.subject)
+        let subject = handler.keys.subjectTag(of: account.name, issuer: identity.issuer, subject: identity.subject)
         guard account.subject.isEmpty || account.subject == subject else {
             throw Failure(sso: "the account belongs to another identity of the same name")
         }
@@ -59,7 +61,7 @@ extension SignIn {
     }
 
     private func provider() throws -> Provider {
-        guard let provider = desk.provider else {
+        guard let provider = handler.provider else {
             throw MortiseError(
                 .unavailable, "The policy asks for single sign-on, but the authority has no identity provider.",
                 advice: "Its administrator must serve it with --oidc-issuer and --oidc-client.")
@@ -69,9 +71,9 @@ extension SignIn {
 
     /// The administrator hears of trouble with the provider too.
     private func reaching<Result>(_ call: () throws -> Result) throws -> Result {
-        try desk.providerCalls.pass(for: peer.network) {
+        try handler.providerCalls.pass(for: peer.network) {
             do { return try call() } catch {
-                desk.complain(of: error)
+                handler.complain(of: error)
                 throw error
             }
         }

@@ -12,7 +12,7 @@ struct ChangeSet {
         var contents: (upload: [UInt8], size: Int64)?
     }
 
-    private let shelf: Shelf
+    private let accountData: AccountData
     /// The number of the device that writes. Only its own uploads can be named.
     private let device: Int64
     private var items: [Item] = []
@@ -20,15 +20,20 @@ struct ChangeSet {
     private var room = Limits.Server.itemsPerAccount
 
     /// The account need not be locked yet, so that reading a large write holds up no other.
-    init(for shelf: Shelf, by device: Int64) { (self.shelf, self.device) = (shelf, device) }
+    init(for accountData: AccountData, by device: Int64) {
+        self.accountData = accountData
+        self.device = device
+    }
 
     var count: Int { items.count }
 
     mutating func add(_ change: Change) throws {
         // Repeats count too, or one write could bring millions.
         room -= 1
-        guard room >= 0 else { throw Shelf.full }
-        var (stored, isDocument, isRemoval) = (change, false, false)
+        guard room >= 0 else { throw AccountData.full }
+        var stored = change
+        var isDocument = false
+        var isRemoval = false
         var contents: (upload: [UInt8], size: Int64)?
         switch change {
         case .record: break
@@ -36,44 +41,49 @@ struct ChangeSet {
         case .documentRemoved: (isDocument, isRemoval) = (true, true)
         case .documentPart: throw ByteReader.malformed
         case .document(let name, let size, let upload):
-            let tag = size == 0 ? [] : shelf.tag(ofUpload: upload, by: device)
-            (stored, isDocument, contents) = (.document(name, size: size, upload: tag), true, (tag, Int64(size)))
+            let tag = size == 0 ? [] : accountData.tag(ofUpload: upload, by: device)
+            stored = .document(name, size: size, upload: tag)
+            isDocument = true
+            contents = (tag, Int64(size))
         }
         let item = Item(
-            name: change.name, tag: shelf.tag(of: change.name, isDocument: isDocument),
+            name: change.name, tag: accountData.tag(of: change.name, isDocument: isDocument),
             encoded: ByteWriter.secret(stored.write), isDocument: isDocument, isRemoval: isRemoval, contents: contents)
         if let position = positions[item.tag] { return items[position] = item }
         positions[item.tag] = items.count
         items.append(item)
     }
 
-    /// Stores them all, or throws. `shelf` is the same one, now locked. Without `seen`, they replace whatever is there.
+    /// Stores them all, or throws. `accountData` is the same one, now locked. Without `seen`, they replace whatever is there.
     ///
     /// What they replace or remove is kept as a former version, as far as `policy` says.
-    func apply(to shelf: Shelf, seen: Seen?, under policy: Policy) throws -> Receipt {
-        let (sql, account) = (shelf.sql, shelf.account)
-        if let seen { try shelf.requireHeads(seen.heads) }
-        let history = History(of: shelf, under: policy)
-        var (head, count, bytes) = (account.head, account.items, account.bytes)
+    func apply(to accountData: AccountData, seen: SeenRevisions?, under policy: Policy) throws -> Receipt {
+        let sql = accountData.sql
+        let account = accountData.account
+        if let seen { try accountData.requireHeads(seen.heads) }
+        let history = History(of: accountData, under: policy)
+        var head = account.head
+        var count = account.items
+        var bytes = account.bytes
         var revision = serialNumber(after: head)
         for start in stride(from: 0, to: items.count, by: 512) {
             let batch = items[start...].prefix(512)
-            let present = try shelf.storedItems(tagged: batch.map(\.tag))
+            let present = try accountData.storedItems(tagged: batch.map(\.tag))
             var rows: [[any Bindable]] = []
             var (replaced, removed, recreated): ([[UInt8]], [[UInt8]], [[UInt8]]) = ([], [], [])
             for item in batch {
                 let old = present[item.tag]
                 if let old, seen?.contains(old.revision) == false { throw conflict(over: item) }
                 guard !item.isRemoval || old?.isRemoved == false else { continue }
-                if let (upload, size) = item.contents, size > 0 { try shelf.finishUpload(upload, size: size) }
-                let sealed = shelf.seal(item.encoded, tag: item.tag, revision: revision)
+                if let (upload, size) = item.contents, size > 0 { try accountData.finishUpload(upload, size: size) }
+                let sealed = accountData.seal(item.encoded, tag: item.tag, revision: revision)
                 let size = item.contents?.size ?? Int64(sealed.count)
                 if item.isRemoval {
                     removed.append(item.tag)
                     count -= 1
                 } else if let old, !old.isRemoved {
                     // Storing the same record again must not push a real former version out.
-                    let isRepeat = old.size == size && isStored(item, in: shelf)
+                    let isRepeat = old.size == size && isStored(item, in: accountData)
                     if !isRepeat { replaced.append(item.tag) }
                     bytes += isRepeat ? 0 : size
                 } else {
@@ -94,7 +104,7 @@ struct ChangeSet {
             try sql.inBatches("INSERT INTO items VALUES", rows: rows, Self.replacing)
         }
         guard count <= Limits.Server.itemsPerAccount, bytes <= max(account.bytes, Limits.Server.bytesPerAccount) else {
-            throw Shelf.full
+            throw AccountData.full
         }
         if head != account.head {
             try sql.run("INSERT INTO heads VALUES ($1, $2)", account.number, head)
@@ -106,8 +116,9 @@ struct ChangeSet {
     }
 
     /// Whether it is a record that the shelf has already, with the same fields. A damaged one counts as different.
-    private func isStored(_ item: Item, in shelf: Shelf) -> Bool {
-        guard case .record(_, let fields)? = try? Change(item.encoded), let stored = try? shelf.fields(of: item.name)
+    private func isStored(_ item: Item, in accountData: AccountData) -> Bool {
+        guard case .record(_, let fields)? = try? Change(item.encoded),
+            let stored = try? accountData.fields(of: item.name)
         else { return false }
         return fields.count == stored.count && fields.allSatisfy { stored[$0]?.matches($1) == true }
     }
@@ -126,7 +137,7 @@ struct ChangeSet {
     }
 }
 
-extension Shelf {
+extension AccountData {
     fileprivate typealias StoredItem = (revision: Int64, isRemoved: Bool, size: Int64)
 
     fileprivate func storedItems(tagged tags: [[UInt8]]) throws -> [[UInt8]: StoredItem] {

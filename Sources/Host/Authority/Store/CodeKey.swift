@@ -29,7 +29,8 @@ struct CodeKey {
 
     /// The latest time step, at most one from now, whose code this is.
     func step(of code: Secret, at time: Duration) throws -> Int64? {
-        let (codes, now) = (try OneTimeCode(text), time.components.seconds / Self.stepSeconds)
+        let codes = try OneTimeCode(text)
+        let now = time.components.seconds / Self.stepSeconds
         return try (now - 1...now + 1).filter { try codes.code(at: .seconds($0 * Self.stepSeconds)).matches(code) }.last
     }
 }

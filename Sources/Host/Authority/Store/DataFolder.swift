@@ -40,7 +40,8 @@ struct DataFolder: Sendable {
                 advice: "`key` prints its key again. For a second authority, name another folder.")
         }
         if url == nil { try Files.touch(sqlitePath) }
-        let (sql, secret) = (try connect(), Secret.random(count: Keys.secretBytes))
+        let sql = try connect()
+        let secret = Secret.random(count: Keys.secretBytes)
         let keys = try Keys(secret: secret)
         do {
             try sql.writing {

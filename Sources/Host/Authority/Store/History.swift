@@ -17,14 +17,14 @@ struct History {
 
     private static let query = "SELECT tag, revision, is_document, time, was_removed, size, upload FROM versions"
 
-    let shelf: Shelf
+    let accountData: AccountData
     private let policy: Policy
     private let now = Machine.wallTime
 
-    private var sql: any SQL { shelf.sql }
+    private var sql: any SQL { accountData.sql }
 
-    init(of shelf: Shelf, under policy: Policy) {
-        self.shelf = shelf
+    init(of accountData: AccountData, under policy: Policy) {
+        self.accountData = accountData
         self.policy = policy
     }
 
@@ -32,14 +32,15 @@ struct History {
 
     /// Newest first. Those that have expired are left out, even if no sweep has removed them yet.
     func versions(of name: Name, isDocument: Bool) throws -> [Version] {
-        let tag = shelf.tag(of: name, isDocument: isDocument)
+        let tag = accountData.tag(of: name, isDocument: isDocument)
         let versions = try stored(under: [tag])[tag] ?? []
-        return try Array(versions.prefix(keptCount(of: versions, isLive: shelf.has(name, isDocument: isDocument))))
+        return try Array(
+            versions.prefix(keptCount(of: versions, isLive: accountData.has(name, isDocument: isDocument))))
     }
 
     func change(in version: Version) throws -> Change {
         let query = "SELECT revision, tag, sealed FROM versions WHERE tag = $1 AND revision = $2"
-        guard let change = try sql.one(query, version.tag, version.revision, read: { try Change(shelf.open($0)) })
+        guard let change = try sql.one(query, version.tag, version.revision, read: { try Change(accountData.open($0)) })
         else {
             throw ByteReader.malformed
         }
@@ -53,8 +54,8 @@ struct History {
             SELECT revision, tag, sealed FROM items i WHERE account = $1 AND is_document = $2 AND is_removed = 1
             AND EXISTS (SELECT 1 FROM versions v WHERE v.tag = i.tag AND v.time > $3)
             """
-        let names = try sql.all(query, shelf.account.number, ofDocuments, removalCutoff) {
-            try? Change(shelf.open($0)).name
+        let names = try sql.all(query, accountData.account.number, ofDocuments, removalCutoff) {
+            try? Change(accountData.open($0)).name
         }
         return (names.compactMap { $0 }.sorted(), names.count { $0 == nil })
     }
@@ -79,10 +80,10 @@ struct History {
     func purge(_ name: Name?, isDocument: Bool) throws -> (count: Int, bytes: Int64) {
         let versions =
             if let name {
-                try stored(under: [shelf.tag(of: name, isDocument: isDocument)]).values.flatMap { $0 }
+                try stored(under: [accountData.tag(of: name, isDocument: isDocument)]).values.flatMap { $0 }
             } else {
                 try sql.all(
-                    Self.query + " WHERE account = $1 AND is_document = $2", shelf.account.number, isDocument,
+                    Self.query + " WHERE account = $1 AND is_document = $2", accountData.account.number, isDocument,
                     read: Version.init)
             }
         return (versions.count, try destroy(versions))
@@ -96,8 +97,9 @@ struct History {
             HAVING count(*) > CASE WHEN i.is_document = 1 THEN $2 ELSE $3 END OR i.is_removed = 1 AND max(v.time) <= $4
             LIMIT 4096
             """
-        return try sql.all(query, shelf.account.number, policy.keepDocumentVersions, policy.keepVersions, removalCutoff)
-        { ($0.bytes(0), !$0.flag(1)) }
+        return try sql.all(
+            query, accountData.account.number, policy.keepDocumentVersions, policy.keepVersions, removalCutoff
+        ) { ($0.bytes(0), !$0.flag(1)) }
     }
 
     /// What was removed at this time or before has expired.
@@ -121,7 +123,7 @@ struct History {
     private func destroy(_ versions: [Version]) throws -> Int64 {
         for version in versions {
             try sql.run("DELETE FROM versions WHERE tag = $1 AND revision = $2", version.tag, version.revision)
-            try shelf.discardUpload(version.upload)
+            try accountData.discardUpload(version.upload)
         }
         return versions.reduce(0) { $0 + $1.size }
     }
@@ -137,7 +139,7 @@ extension History.Version {
 
 extension Store {
     func history(of account: Account) throws -> History {
-        History(of: Shelf(store: self, account: account), under: try policy().policy)
+        History(of: AccountData(store: self, account: account), under: try policy().policy)
     }
 
     /// Takes the size of destroyed versions off the total of a locked account.

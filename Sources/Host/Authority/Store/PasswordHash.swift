@@ -1,10 +1,11 @@
-import CSodium
+import CMortiseSodium
 import Glibc
 import MortiseCore
 
 /// Passwords, hashed with Argon2id.
 enum PasswordHash {
-    private static let (memoryBytes, passes) = (64 << 20, UInt64(3))
+    private static let memoryBytes = 64 << 20
+    private static let passes = UInt64(3)
     private static let noMemory = MortiseError(
         .unavailable, "The authority has no memory to hash a password.", advice: "Try again.")
 

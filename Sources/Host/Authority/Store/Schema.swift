@@ -11,7 +11,9 @@ enum Schema {
 
     /// Schema 1. A new database starts here too, so that it cannot differ from one that was migrated.
     private static func firstTables(in dialect: Dialect) -> [String] {
-        let (integer, bytes, text) = ("\(dialect.integer) NOT NULL", "\(dialect.bytes) NOT NULL", "TEXT NOT NULL")
+        let integer = "\(dialect.integer) NOT NULL"
+        let bytes = "\(dialect.bytes) NOT NULL"
+        let text = "TEXT NOT NULL"
         return [
             "CREATE TABLE settings (name \(text) PRIMARY KEY, number \(integer), value \(bytes))",
             """
@@ -48,7 +50,8 @@ enum Schema {
     }
 
     private static func stepsToSchema2(in dialect: Dialect) -> [String] {
-        let (integer, bytes) = ("\(dialect.integer) NOT NULL", "\(dialect.bytes) NOT NULL")
+        let integer = "\(dialect.integer) NOT NULL"
+        let bytes = "\(dialect.bytes) NOT NULL"
         return [
             "CREATE TABLE encodings (name TEXT NOT NULL PRIMARY KEY, version \(integer))",
             // Each row is a former row of `items`, and `time` is when that was replaced or removed.

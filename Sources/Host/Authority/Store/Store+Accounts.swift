@@ -25,9 +25,16 @@ struct Account {
         """
 
     fileprivate init(_ row: any Row) throws {
-        (number, name, isDisabled) = (row.integer(0), try Name(received: row.bytes(1)), row.flag(2))
-        (passwordHash, sealedCodeKey, codeStep, subject) = (row.text(3), row.bytes(4), row.integer(5), row.bytes(6))
-        (head, items, bytes) = (row.integer(7), row.integer(8), row.integer(9))
+        number = row.integer(0)
+        name = try Name(received: row.bytes(1))
+        isDisabled = row.flag(2)
+        passwordHash = row.text(3)
+        sealedCodeKey = row.bytes(4)
+        codeStep = row.integer(5)
+        subject = row.bytes(6)
+        head = row.integer(7)
+        items = row.integer(8)
+        bytes = row.integer(9)
         passwordVersion = row.integer(10)
     }
 }

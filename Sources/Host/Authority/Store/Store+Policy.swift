@@ -71,7 +71,8 @@ extension Store {
 
     /// The keys that changed, and what the administrator should know of the effects.
     func consequences(ofReplacing former: Policy, by policy: Policy) throws -> [String] {
-        var (old, new) = (former, policy)
+        var old = former
+        var new = policy
         old.statedSignIn = try signInMethod(under: old)
         new.statedSignIn = try signInMethod(under: new)
         var lines = new.changes(since: old).map { "  " + $0 }

@@ -1,4 +1,4 @@
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// What the agent does towards a backup. A backup's first bytes, its start, say whose it is and of which state.

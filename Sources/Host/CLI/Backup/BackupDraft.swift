@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// A new backup under a hidden name, which is removed unless it is given its own.

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// `backup FILE`. A file that is there is replaced only by a whole backup of a vault that descends from it.

@@ -1,4 +1,4 @@
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// `backup --into DIR`. It removes only files that it has named, and from which this vault descends.

@@ -1,4 +1,4 @@
-import MortiseBase
+import MortiseSystem
 
 /// The name of a backup in a folder: mortise-2031-05-17T093000Z.backup, and then …Z_2.backup within the same second.
 struct DatedName: Comparable {

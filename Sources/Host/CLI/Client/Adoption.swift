@@ -1,4 +1,4 @@
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// Carries a vault from the personal agent to the system agent. The first erases it only once the second has it.
@@ -34,7 +34,8 @@ struct Adoption {
 
         let source = try client.begin(Request(.surrender), with: personal)
         guard case .data(let ticket) = try client.nextEvent(on: source) else { throw Client.brokenOff }
-        var (request, hasEnded) = (Request(.adopt), false)
+        var request = Request(.adopt)
+        var hasEnded = false
         request.add(.password, ticket)
         let input = Client.Input.relayed {
             if !hasEnded, case .data(let part) = try client.nextEvent(on: source) { return part }

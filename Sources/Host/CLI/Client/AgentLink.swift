@@ -1,6 +1,6 @@
-import CLinux
+import CMortiseLinux
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// Finds the agent that serves this user, and starts a personal one where none is running.
@@ -12,7 +12,10 @@ struct AgentLink {
 
     init() throws { (layout, isSystem) = try Layout.ofCaller() }
 
-    init(to layout: Layout, isSystem: Bool) { (self.layout, self.isSystem) = (layout, isSystem) }
+    init(to layout: Layout, isSystem: Bool) {
+        self.layout = layout
+        self.isSystem = isSystem
+    }
 
     /// Sends a request, and returns the channel on which the agent will answer it.
     func send(_ request: Request) throws -> Channel {

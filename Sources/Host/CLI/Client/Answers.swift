@@ -1,4 +1,4 @@
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// Answers prompts from a command's secret files, and where it has none at the terminal.

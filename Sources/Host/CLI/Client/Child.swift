@@ -1,6 +1,6 @@
-import CLinux
+import CMortiseLinux
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// The program named after `--`, which runs on this terminal as if the shell had started it.
@@ -25,7 +25,8 @@ struct Child {
     func run(reportingTo console: Console, watching watched: Descriptor? = nil, notice: () -> Void = {}) throws -> Int32
     {
         Interruption.restoreTerminal()
-        var (awaited, usual) = (Self.set(of: Self.forwarded + [SIGCHLD]), sigset_t())
+        var awaited = Self.set(of: Self.forwarded + [SIGCHLD])
+        var usual = sigset_t()
         // Were it ignored, the kernel would discard the status.
         signal(SIGCHLD, SIG_DFL)
         sigprocmask(SIG_BLOCK, &awaited, &usual)
@@ -71,14 +72,16 @@ struct Child {
     }
 
     private func spawn(blocking blocked: sigset_t, printingTo output: Descriptor? = nil) throws(SystemError) -> pid_t {
-        var (attributes, actions) = (posix_spawnattr_t(), posix_spawn_file_actions_t())
+        var attributes = posix_spawnattr_t()
+        var actions = posix_spawn_file_actions_t()
         posix_spawnattr_init(&attributes)
         posix_spawn_file_actions_init(&actions)
         defer {
             posix_spawnattr_destroy(&attributes)
             posix_spawn_file_actions_destroy(&actions)
         }
-        var (blocked, ignoredHere) = (blocked, Self.set(of: [SIGXFSZ]))
+        var blocked = blocked
+        var ignoredHere = Self.set(of: [SIGXFSZ])
         posix_spawnattr_setsigmask(&attributes, &blocked)
         posix_spawnattr_setsigdefault(&attributes, &ignoredHere)
         posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF))

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// Carries one command's requests to the agent, and answers the agent from the terminal or from files.
@@ -20,11 +20,11 @@ final class Client {
         case data(Secret)
         case pull
         case done(Secret)
-        case lent(Loan)
+        case lent(LentDescriptor)
     }
 
     /// A descriptor from the agent, and the channel on which the two agree on its use.
-    struct Loan {
+    struct LentDescriptor {
         let file: Descriptor
         let shared: Shared
         let channel: Channel
@@ -40,10 +40,11 @@ final class Client {
     private let line: Invocation
     private let answers: Answers
     private var hasTransferred = false
-    private var useLoan: (Loan) throws -> Void = { _ in throw brokenOff }
+    private var useLoan: (LentDescriptor) throws -> Void = { _ in throw brokenOff }
 
     init(_ line: Invocation, answering answers: Answers? = nil) {
-        (self.line, self.answers) = (line, answers ?? Answers(line))
+        self.line = line
+        self.answers = answers ?? Answers(line)
     }
 
     /// Makes a request, and returns its result.
@@ -88,7 +89,7 @@ final class Client {
 
     /// Makes a request that needs the vault unlocked, and for which the agent lends a descriptor.
     @discardableResult
-    func borrow(_ request: Request, _ use: @escaping (Loan) throws -> Void) throws -> Secret {
+    func borrow(_ request: Request, _ use: @escaping (LentDescriptor) throws -> Void) throws -> Secret {
         useLoan = use
         return try callUnlocked(request)
     }
@@ -115,7 +116,7 @@ final class Client {
             case .pull: return .pull
             case .shared(let shared):
                 guard let file = try? channel.receiveDescriptor() else { throw Self.brokenOff }
-                return .lent(Loan(file: file, shared: shared, channel: channel))
+                return .lent(LentDescriptor(file: file, shared: shared, channel: channel))
             // These are left over from a transfer that was cut short.
             case .filled, .emptied: continue
             case .failure(let error): throw error

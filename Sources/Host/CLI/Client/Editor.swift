@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// The person's text editor, run on a value in a file in memory.

@@ -1,11 +1,12 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// The user's gnome-keyring-daemon, reached at the control socket through which its own PAM module changes passwords.
 struct KeyringDaemon {
     private static let changeOperation = 2
-    private static let (accepted, denied) = (0, 1)
+    private static let accepted = 0
+    private static let denied = 1
 
     private let path: String
     /// An idle connection, which becomes readable if the daemon goes away.

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 extension Descriptor {
     /// Makes sure that what was written is on the disk, unless this is a pipe or a terminal.

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// The folder of a `pass` or gopass store, which gives its entries to an import as the agent asks for them.

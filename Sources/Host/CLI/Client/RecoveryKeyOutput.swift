@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// Where a new recovery key goes: to the file that `--recovery-file` names, or else to standard output.

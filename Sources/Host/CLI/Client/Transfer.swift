@@ -1,6 +1,6 @@
-import CLinux
+import CMortiseLinux
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// The client's end of a document on its way to or from the agent.
@@ -18,13 +18,15 @@ final class Transfer {
 
     private let channel: Channel
     private let window: Window
-    private let conveyor: Conveyor
+    private let sharedMemory: SharedMemoryTransfer
     private let size: Int
     private var moved = 0
 
-    init(_ loan: Client.Loan, _ direction: Window.Direction) throws {
-        (channel, window, size) = (loan.channel, try Window(mapping: loan.file, direction), loan.shared.size)
-        conveyor = Conveyor(window, send: { try loan.channel.send($0) }, receive: loan.receive)
+    init(_ loan: Client.LentDescriptor, _ direction: Window.Direction) throws {
+        channel = loan.channel
+        window = try Window(mapping: loan.file, direction)
+        size = loan.shared.size
+        sharedMemory = SharedMemoryTransfer(window, send: { try loan.channel.send($0) }, receive: loan.receive)
         // A signal whose handler does nothing, and which cuts a blocked read or write short.
         var action = sigaction()
         action.__sigaction_handler.sa_handler = { _ in }
@@ -39,7 +41,7 @@ final class Transfer {
         let status = try file.status()
         let total = status.st_mode & S_IFMT == S_IFREG ? status.st_size - lseek(file.number, 0, SEEK_CUR) : 0
         let progress = Progress("Storing", of: total > 0 ? total : nil, if: !file.isTerminal)
-        try conveyor.produce { slot in
+        try sharedMemory.produce { slot in
             let count: Int
             do { count = try move(file, when: POLLIN, "read") { read(file.number, slot.start, slot.count) } } catch let
                 error as SystemError
@@ -57,7 +59,7 @@ final class Transfer {
     func receive(into file: Descriptor) throws {
         var shown = file.isTerminal ? InertStream() : nil
         let progress = Progress("Reading", of: size, if: shown == nil)
-        try conveyor.consume { bytes in
+        try sharedMemory.consume { bytes in
             if shown != nil {
                 guard let text = try window.copy(of: bytes)?.withExposedBytes({ shown?.next($0) }) else {
                     throw Channel.Failure.closed

@@ -1,6 +1,6 @@
-import CLinux
+import CMortiseLinux
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// A process that empties a viewer's file once the agent or this command is gone.

@@ -4,7 +4,7 @@ import MortiseWire
 
 /// Runs a viewer on the file that the agent has lent. The agent, this command and a keeper each empty it if need be.
 struct Viewing {
-    let loan: Client.Loan
+    let loan: Client.LentDescriptor
 
     /// Returns the viewer's status. `{}` among `words` stands for the file, which otherwise goes last.
     func run(_ words: [String], console: Console) throws -> Int32 {
@@ -35,7 +35,8 @@ struct Viewing {
 
     /// The standard library splits at a string only through its regular expressions, which every command would load.
     private static func partsAroundPlaceholders(in word: String) -> [String] {
-        var (parts, rest) = ([String](), word.utf8[...])
+        var parts = [String]()
+        var rest = word.utf8[...]
         while let start = rest.indices.first(where: { rest[$0...].starts(with: "{}".utf8) }) {
             parts.append(String(decoding: rest[..<start], as: UTF8.self))
             rest = rest[start...].dropFirst(2)

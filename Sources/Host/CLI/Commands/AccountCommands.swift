@@ -25,7 +25,7 @@ extension Command {
         details: "`mortise destroy --user` takes the name of a vault as well as that of a user.",
         examples: ["sudo mortise vaults"]
     ) { line in
-        let entries = try [RosterEntry](encoded: Client(line).call(Request(.vaults)))
+        let entries = try [VaultDirectoryEntry](encoded: Client(line).call(Request(.vaults)))
         let rows = entries.map { [$0.slot, $0.name, "\($0.uid)", $0.hasAccount ? "exists" : "deleted or renamed"] }
         let items = entries.map {
             JSON([

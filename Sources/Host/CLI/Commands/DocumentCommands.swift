@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 extension Command {
@@ -37,7 +37,8 @@ extension Command {
             """,
         examples: ["mortise doc get passport.pdf > scan.pdf", "mortise doc get disk.img --offset 4096 --length 512"]
     ) { line in
-        let (offset, length) = (try line.byteCount(.offset), try line.byteCount(.length))
+        let offset = try line.byteCount(.offset)
+        let length = try line.byteCount(.length)
         let request = Request(
             .getDocument, [.name: line[0], .offset: offset, .length: length, .previous: try line.count(.previous)])
         try Client(line).borrow(request) {

@@ -1,4 +1,4 @@
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 extension Command {

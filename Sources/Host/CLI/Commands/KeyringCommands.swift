@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 // Either command may be cut short at any point and run again: the secret is stored before the keyring takes it, and
@@ -15,7 +15,8 @@ extension Command {
             """,
         examples: ["mortise keyring enable"]
     ) { line in
-        let (daemon, client) = (try KeyringDaemon(), Client(line, answering: Answers()))
+        let daemon = try KeyringDaemon()
+        let client = Client(line, answering: Answers())
         let known = try client.keyringSecret()
         let secret = try known ?? client.makeKeyringSecret()
         // This succeeds if there is no login keyring yet, or it is under the secret already.
@@ -42,7 +43,8 @@ extension Command {
         details: "Give it your login password, and password logins open it as they did before.",
         examples: ["mortise keyring disable"]
     ) { line in
-        let (daemon, client) = (try KeyringDaemon(), Client(line, answering: Answers()))
+        let daemon = try KeyringDaemon()
+        let client = Client(line, answering: Answers())
         guard let secret = try client.keyringSecret() else {
             return line.console.note("The vault holds no secret for the login keyring.")
         }

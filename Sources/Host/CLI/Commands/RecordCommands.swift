@@ -1,4 +1,4 @@
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 extension Command {
@@ -41,7 +41,8 @@ extension Command {
     }
 
     private static func generate(_ field: String, for line: Invocation) throws {
-        let (clipboard, client) = (try ClipboardCopy(for: line), Client(line))
+        let clipboard = try ClipboardCopy(for: line)
+        let client = Client(line)
         var request = Request(
             .generate, [.name: line[0], .field: field, .passwordLength: line[.length], .alphabet: line[.alphabet]])
         request.set(.ifAbsent, if: line.has(.ifAbsent))
@@ -64,7 +65,8 @@ extension Command {
             "mortise get ssh key | ssh-add -", "mortise get mail --previous 1",
         ]
     ) { line in
-        let (clipboard, isCode) = (try ClipboardCopy(for: line), line.has(.code))
+        let clipboard = try ClipboardCopy(for: line)
+        let isCode = line.has(.code)
         let field = line[optional: 1] ?? (isCode ? "totp" : defaultField)
         let request = Request(
             isCode ? .code : .get, [.name: line[0], .field: field, .previous: try line.count(.previous)])

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 extension Command {
@@ -104,7 +104,8 @@ private struct Variable {
         guard sides.count == 2, target[0].first?.isNumber == false,
             target[0].allSatisfy({ $0.isASCII && ($0.isLetter || $0.isNumber || $0 == "_") })
         else { throw Self.refusal("--env takes VAR[:FIELD]=NAME, where VAR is letters, digits and underscores.") }
-        (name, field) = (target[0], target.count == 2 ? target[1] : Command.defaultField)
+        name = target[0]
+        field = target.count == 2 ? target[1] : Command.defaultField
         record = String(decoding: sides[1], as: UTF8.self)
     }
 

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 /// All output: data to standard output, everything else to standard error, and with `--json` exactly one document.

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseBase
+import MortiseSystem
 
 /// One line on a terminal that says how far a long transfer has come. It is wiped away when the transfer ends.
 final class Progress {
@@ -16,7 +16,9 @@ final class Progress {
     private var lastDrawn: Duration?
 
     init(_ verb: String, of total: Int? = nil, if isWanted: Bool = true) {
-        (self.verb, self.total, self.isWanted) = (verb, total, isWanted && Descriptor.standardError.isTerminal)
+        self.verb = verb
+        self.total = total
+        self.isWanted = isWanted && Descriptor.standardError.isTerminal
     }
 
     deinit { if lastDrawn != nil { try? Descriptor.standardError.write("\r\u{1b}[K") } }
@@ -25,7 +27,8 @@ final class Progress {
         guard isWanted else { return }
         let now = Machine.uptime
         let start = start ?? now
-        (self.start, done) = (start, done + count)
+        self.start = start
+        done = done + count
         guard done >= Self.leastBytes, now >= lastDrawn.map({ $0 + Self.interval }) ?? start + Self.quietStart else {
             return
         }

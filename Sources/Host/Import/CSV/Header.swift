@@ -124,7 +124,8 @@ struct Header {
         while offset < text.count, starts.count < Limits.importTitle.lines {
             let end = text.indices[offset...].first(where: text.endsLine).map { $0 + 1 } ?? text.count
             if !text[offset..<end].allSatisfy(\.isWhitespace) { starts.append((offset, line)) }
-            (offset, line) = (end, line + 1)
+            offset = end
+            line = line + 1
         }
         return starts
     }

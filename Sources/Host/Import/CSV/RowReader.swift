@@ -15,7 +15,8 @@ struct RowReader {
         func value(unifyingLineBreaks: Bool = false) -> Secret {
             guard isQuoted || usesBackslashes else { return Secret(copying: raw) }
             return Secret(capacity: raw.count) { value in
-                var (offset, count) = (0, 0)
+                var offset = 0
+                var count = 0
                 while offset < raw.count {
                     let byte = raw[offset]
                     if usesBackslashes, byte == .backslash {
@@ -52,7 +53,10 @@ struct RowReader {
     private(set) var line = 0
 
     init(_ text: Bytes, delimiter: UInt8, from offset: Int, line: Int) {
-        (self.text, self.delimiter, self.offset, nextLine) = (text, delimiter, offset, line)
+        self.text = text
+        self.delimiter = delimiter
+        self.offset = offset
+        nextLine = line
     }
 
     /// Reads the next row. False at the end.
@@ -91,7 +95,8 @@ struct RowReader {
     }
 
     private mutating func quotedCell() throws -> Cell {
-        let (start, firstLine) = (offset + 1, nextLine)
+        let start = offset + 1
+        let firstLine = nextLine
         offset = start
         while let byte = peek {
             if byte.isLineBreak, text.endsLine(at: offset) { nextLine += 1 }
@@ -122,10 +127,12 @@ struct RowReader {
         // Converting CRLF a second time leaves two CRs.
         let ending = text[offset...].prefix(3)
         if let feed = ending.firstIndex(where: { $0 != .carriageReturn }), text[feed] == .lineFeed {
-            (offset, endsRowsWithCR) = (feed + 1, endsRowsWithCR ?? false)
+            offset = feed + 1
+            endsRowsWithCR = endsRowsWithCR ?? false
             return
         }
-        (offset, endsRowsWithCR) = (offset + 1, endsRowsWithCR ?? true)
+        offset = offset + 1
+        endsRowsWithCR = endsRowsWithCR ?? true
         guard endsRowsWithCR == true || offset == text.count else {
             throw MortiseError(
                 line: nextLine - 1, "has a carriage return that may end the row or belong to a value",

@@ -147,7 +147,8 @@ struct BitwardenExport {
     }
 
     private static func readCustomField(_ reader: inout JSONReader, into entry: inout Entry) throws {
-        var (name, value) = ("", Secret(copying: []))
+        var name = ""
+        var value = Secret(copying: [])
         try reader.members { reader, key in
             switch key {
             case "name": name = try reader.name()

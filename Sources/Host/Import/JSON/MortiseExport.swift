@@ -1,4 +1,4 @@
-import CSodium
+import CMortiseSodium
 import MortiseBase
 
 /// What `mortise export` writes: a record on each line. It may have been through `jq`, so layout does not matter.
@@ -25,7 +25,8 @@ enum MortiseExport {
         let foreign = MortiseError(
             line: entry.line, "is not a record as Mortise exports it, nor the start of Bitwarden's JSON", advice)
         guard isObject else { throw foreign }
-        var (hasName, hasFields) = (false, false)
+        var hasName = false
+        var hasFields = false
         try reader.members { reader, key in
             switch (key, reader.shape()) {
             case ("name", .string) where !hasName:

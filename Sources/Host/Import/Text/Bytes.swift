@@ -3,31 +3,7 @@ import MortiseBase
 /// A view into the file, which lies in wiped memory. Only names are ever made into a `String`.
 typealias Bytes = UnsafeRawBufferPointer
 
-extension UInt8 {
-    static let tab: UInt8 = 9
-    static let lineFeed: UInt8 = 10
-    static let carriageReturn: UInt8 = 13
-    static let space: UInt8 = 32
-    static let quote: UInt8 = 34
-    static let comma: UInt8 = 44
-    static let backslash: UInt8 = 92
-
-    var isLineBreak: Bool { self == .lineFeed || self == .carriageReturn }
-
-    var isWhitespace: Bool { self == .space || self == .tab || isLineBreak }
-
-    var isLetterOrDigit: Bool { 0x61...0x7a ~= lowercased || 0x30...0x39 ~= self }
-
-    var lowercased: UInt8 { 0x41...0x5a ~= self ? self | 0x20 : self }
-
-    func isAny(of characters: StaticString) -> Bool { characters.withUTF8Buffer { $0.contains(self) } }
-}
-
 extension Bytes {
-    func part(_ range: some RangeExpression<Int>) -> Bytes { Bytes(rebasing: self[range]) }
-
-    func equals(_ text: String) -> Bool { count == text.utf8.count && elementsEqual(text.utf8) }
-
     func offset(of text: String) -> Int? {
         indices.first { self[$0] == text.utf8.first && self[$0...].starts(with: text.utf8) }
     }
@@ -40,12 +16,6 @@ extension Bytes {
 
     /// The text of a title, a folder or a field's name, without the spaces around it.
     var asName: String { String(decoding: trimmed, as: UTF8.self) }
-
-    /// Whether a line ends with the byte at `offset`, be it with LF, CRLF or CR.
-    func endsLine(at offset: Int) -> Bool {
-        self[offset] == .lineFeed
-            || self[offset] == .carriageReturn && (offset + 1 == count || self[offset + 1] != .lineFeed)
-    }
 
     /// The number of the line that `offset` is in.
     func line(at offset: Int) -> Int { 1 + (0..<offset).count(where: endsLine) }

@@ -21,7 +21,7 @@ struct AccountLine {
     private func ask(about user: CText, isStale: inout Bool) throws(Fault) -> Int32 {
         var request = try OutgoingFrame.request("admit")
         try request.add("user", user.bytes)
-        var agent = try call.open(request, patience: call.patience)
+        var agent = try call.open(request, timeouts: call.timeouts)
         while true {
             let result = try agent.receive { frame throws(Fault) -> Int32? in
                 switch frame {

@@ -74,8 +74,8 @@ struct LoginLine {
     }
 
     private func logIn(_ user: CText, progress: inout Progress) throws(Fault) -> Int32 {
-        let patience = call.options.allowsSignIn ? call.patience.forSignIn : call.patience
-        var agent = try call.open(request(for: user), patience: patience)
+        let timeouts = call.options.allowsSignIn ? call.timeouts.forSignIn : call.timeouts
+        var agent = try call.open(request(for: user), timeouts: timeouts)
         while true {
             let step = try agent.receive { frame throws(Fault) in try respond(to: frame, progress: &progress) }
             switch consume step {

@@ -6,7 +6,7 @@ enum Verdict {
 
 extension Call {
     /// A hung agent costs a login one time-out, and not one for each line.
-    var patience: Patience { transaction.has(.late) ? .spent : Patience(timeoutSeconds: options.timeoutSeconds) }
+    var timeouts: Timeouts { transaction.has(.late) ? .spent : Timeouts(timeoutSeconds: options.timeoutSeconds) }
 
     /// Logs the fault, and remembers a time-out.
     func giveUp(_ fault: Fault) {
@@ -16,15 +16,15 @@ extension Call {
         try? transaction.keep(ticket: mark.bytes, as: .late)
     }
 
-    func open(_ request: borrowing OutgoingFrame, patience: Patience) throws(Fault) -> AgentLink {
-        var agent = try AgentLink(patience: patience)
+    func open(_ request: borrowing OutgoingFrame, timeouts: Timeouts) throws(Fault) -> AgentLink {
+        var agent = try AgentLink(timeouts: timeouts)
         try agent.open(AgentSocket.address(of: options.socket), with: request)
         return agent
     }
 
     /// Makes a request during which the person may be told something, but is asked nothing.
     func send(_ request: borrowing OutgoingFrame, then use: (Verdict) throws(Fault) -> Void) throws(Fault) {
-        var agent = try open(request, patience: patience)
+        var agent = try open(request, timeouts: timeouts)
         var isOver = false
         while !isOver {
             try agent.receive { frame throws(Fault) in

@@ -14,7 +14,7 @@ struct Ending: BitwiseCopyable {
     }
 
     private let subject: Subject
-    private let patience: Patience
+    private let timeouts: Timeouts
     private let socket: sockaddr_un
     /// A host may turn to another user before it ends.
     private let uid: uid_t
@@ -25,7 +25,7 @@ struct Ending: BitwiseCopyable {
             let socket = AgentSocket.address(of: call.options.socket), let uid = Self.uid(in: call.transaction)
         else { return nil }
         self.subject = subject
-        self.patience = call.patience
+        self.timeouts = call.timeouts
         self.socket = socket
         self.uid = uid
     }
@@ -46,7 +46,7 @@ struct Ending: BitwiseCopyable {
         try request.add("user", user.bytes)
         try request.add(subject == .password ? "password" : "ticket", text.bytes)
         try request.add(flag: "at-end")
-        var agent = try AgentLink(patience: patience)
+        var agent = try AgentLink(timeouts: timeouts)
         try agent.open(socket, with: request)
         while try agent.receive({ if case .notice = $0 { true } else { false } }) {}
     }

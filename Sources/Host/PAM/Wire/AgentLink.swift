@@ -6,18 +6,18 @@ struct AgentLink: ~Copyable {
     static let version = 1
 
     private let socket: AgentSocket
-    private var patience: Patience
+    private var timeouts: Timeouts
     private var framesLeft = Limits.framesPerRequest
     private var isAfterNotice = false
 
-    init(patience: Patience) throws(Fault) {
+    init(timeouts: Timeouts) throws(Fault) {
         socket = try AgentSocket()
-        self.patience = patience
+        self.timeouts = timeouts
     }
 
     /// Sends nothing unless the agent is root's, and returns once it has shown that it speaks this version.
     mutating func open(_ address: sockaddr_un?, with request: borrowing OutgoingFrame) throws(Fault) {
-        try patience.wait { deadline throws(Fault) in try socket.connect(to: address, by: deadline) }
+        try timeouts.wait { deadline throws(Fault) in try socket.connect(to: address, by: deadline) }
         try send(request)
         try receive { frame throws(Fault) in
             guard case .hello(let version) = frame else { throw .malformed }
@@ -26,14 +26,14 @@ struct AgentLink: ~Copyable {
     }
 
     mutating func send(_ frame: borrowing OutgoingFrame) throws(Fault) {
-        try patience.wait { deadline throws(Fault) in try frame.write(to: socket, by: deadline) }
+        try timeouts.wait { deadline throws(Fault) in try frame.write(to: socket, by: deadline) }
     }
 
     /// The frame's texts last only until `use` returns.
     mutating func receive<Value: ~Copyable>(_ use: (IncomingFrame) throws(Fault) -> Value) throws(Fault) -> Value {
         guard framesLeft > 0 else { throw .endless }
         framesLeft -= 1
-        let body = try patience.wait(isAfterNotice: isAfterNotice) { deadline throws(Fault) in
+        let body = try timeouts.wait(isAfterNotice: isAfterNotice) { deadline throws(Fault) in
             if isAfterNotice { try socket.awaitPerson(by: deadline) }
             return try Self.readFrame(from: socket, by: deadline)
         }

@@ -15,7 +15,8 @@ enum IncomingFrame {
         case 17: self = .notice(try reader.field())
         case 18:
             // A login enrols nothing, so only a prompt for an existing factor belongs in it.
-            let (stage, isHidden) = (try reader.byte(), try reader.byte())
+            let stage = try reader.byte()
+            let isHidden = try reader.byte()
             guard stage == 0, isHidden <= 1 else { throw .malformed }
             self = .prompt(try reader.field(), isHidden: isHidden == 1)
         case 25: self = .passwordPrompt

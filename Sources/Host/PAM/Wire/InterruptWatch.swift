@@ -9,7 +9,8 @@ struct InterruptWatch: ~Copyable {
     private let hostsMask: sigset_t
 
     init() {
-        var (interrupt, mask) = (sigset_t(), sigset_t())
+        var interrupt = sigset_t()
+        var mask = sigset_t()
         sigemptyset(&interrupt)
         sigaddset(&interrupt, SIGINT)
         descriptor = signalfd(-1, &interrupt, Int32(SFD_CLOEXEC))

@@ -1,5 +1,5 @@
-import CTSS
-import MortiseCore
+import CMortiseTSS
+import MortiseEngine
 
 /// Memory for the arguments and results of one conversation's calls, which is wiped at its end.
 final class Arena {

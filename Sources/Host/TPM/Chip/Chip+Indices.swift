@@ -1,5 +1,5 @@
-import CTSS
-import MortiseCore
+import CMortiseTSS
+import MortiseEngine
 
 /// An NV index that Mortise defines.
 struct Index: Equatable {
@@ -21,7 +21,8 @@ extension Chip {
     /// Nil if the number is taken.
     func define(_ index: Index, _ attributes: IndexAttributes, size: Int, secret: Secret) throws -> Handle? {
         let area = index.area(attributes, size: size)
-        var (info, handle) = (TPM2B_NV_PUBLIC(size: 0, nvPublic: area), Handle.nothing)
+        var info = TPM2B_NV_PUBLIC(size: 0, nvPublic: area)
+        var handle = Handle.nothing
         return try unless(.nvDefined) {
             try asOwner {
                 try run(.secretIn) {

@@ -1,5 +1,5 @@
-import CTSS
-import MortiseCore
+import CMortiseTSS
+import MortiseEngine
 
 /// Two byte strings that only the chip that made them can use: a key, or a sealed secret.
 struct Blob: Equatable {
@@ -21,14 +21,16 @@ extension Chip {
     func createKey(_ template: Template, policy: [UInt8] = [], secret: Secret? = nil) throws -> Blob {
         let sensitive = arena.hold(TPM2B_SENSITIVE_CREATE())
         secret?.withExposedBytes { sensitive.pointee.sensitive.userAuth.fill(with: $0) }
-        let (privatePart, publicPart) = (arena.output(TPM2B_PRIVATE.self), arena.output(TPM2B_PUBLIC.self))
+        let privatePart = arena.output(TPM2B_PRIVATE.self)
+        let publicPart = arena.output(TPM2B_PUBLIC.self)
         try run([.secretIn, .secretOut]) {
             tss.Create(
                 esys, try parentHandle, $0, .nothing, .nothing, sensitive, arena.hold(template.area(policy: policy)),
                 nil,
                 arena.hold(TPML_PCR_SELECTION()), privatePart.slot, publicPart.slot, nil, nil, nil)
         }
-        var (encoded, count) = ([UInt8](repeating: 0, count: MemoryLayout<TPM2B_PUBLIC>.size), 0)
+        var encoded = [UInt8](repeating: 0, count: MemoryLayout<TPM2B_PUBLIC>.size)
+        var count = 0
         try check(tss.MU_TPM2B_PUBLIC_Marshal(publicPart.pointer, &encoded, encoded.count, &count))
         return Blob(first: try privatePart.value.bytes, second: Array(encoded.prefix(count)))
     }
@@ -57,7 +59,8 @@ extension Chip {
     ///
     /// It is a credential rather than a sealed object, since that opens in one command instead of three.
     func seal(_ secret: Secret) throws -> Blob {
-        let (credential, seed) = (arena.output(TPM2B_ID_OBJECT.self), arena.output(TPM2B_ENCRYPTED_SECRET.self))
+        let credential = arena.output(TPM2B_ID_OBJECT.self)
+        let seed = arena.output(TPM2B_ENCRYPTED_SECRET.self)
         let key = try parentHandle
         try run([.secretIn, .secretOut]) {
             tss.MakeCredential(
@@ -69,7 +72,8 @@ extension Chip {
     }
 
     func unseal(_ sealed: Blob) throws -> Secret {
-        let (key, secret) = (try parentHandle, arena.output(TPM2B_DIGEST.self))
+        let key = try parentHandle
+        let secret = arena.output(TPM2B_DIGEST.self)
         try run([.secretIn, .secretOut]) {
             tss.ActivateCredential(
                 esys, key, key, $0, .password, .nothing, arena.buffer(sealed.first), arena.buffer(sealed.second),
@@ -80,7 +84,8 @@ extension Chip {
 
     /// Asks the chip what lies behind a handle. Nil if nothing does, or its hierarchy is disabled.
     func readPublic(of handle: Handle) throws -> (area: TPMT_PUBLIC, name: [UInt8])? {
-        let (area, name) = (arena.output(TPM2B_PUBLIC.self), arena.output(TPM2B_NAME.self))
+        let area = arena.output(TPM2B_PUBLIC.self)
+        let name = arena.output(TPM2B_NAME.self)
         return try unless(.handle) {
             try check(tss.ReadPublic(esys, handle, .nothing, .nothing, .nothing, area.slot, name.slot, nil))
             return (try area.value.publicArea, try name.value.bytes)

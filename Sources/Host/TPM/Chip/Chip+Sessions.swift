@@ -1,5 +1,5 @@
-import CTSS
-import MortiseCore
+import CMortiseTSS
+import MortiseEngine
 
 // Every session is salted to the pinned storage key, so whoever listens or meddles on the bus cannot follow it.
 extension Chip {
@@ -12,7 +12,9 @@ extension Chip {
 
     func startSession(_ type: SessionType) throws -> Handle {
         var cipher = TPMT_SYM_DEF()
-        (cipher.algorithm, cipher.keyBits.aes, cipher.mode.aes) = (Algorithm.aes, 128, Algorithm.cfb)
+        cipher.algorithm = Algorithm.aes
+        cipher.keyBits.aes = 128
+        cipher.mode.aes = Algorithm.cfb
         return try load {
             tss.StartAuthSession(
                 esys, try parentHandle, .nothing, .nothing, .nothing, .nothing, nil, type.rawValue, &cipher,
@@ -45,7 +47,8 @@ extension Chip {
 
     /// Satisfies `PolicySigned` with a key of the chip's own, for this session alone.
     func prove(signatureBy key: Handle, in policy: Handle) throws {
-        let (nonce, signature) = (arena.output(TPM2B_NONCE.self), arena.output(TPMT_SIGNATURE.self))
+        let nonce = arena.output(TPM2B_NONCE.self)
+        let signature = arena.output(TPMT_SIGNATURE.self)
         try check(tss.TRSess_GetNonceTPM(esys, policy, nonce.slot))
         // What is signed is the nonce and an expiry, of which there is none.
         let digest = sha256(try nonce.value.bytes + [0, 0, 0, 0])

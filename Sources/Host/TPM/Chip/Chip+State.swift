@@ -1,5 +1,5 @@
-import CTSS
-import MortiseCore
+import CMortiseTSS
+import MortiseEngine
 
 extension Chip {
     /// The chip's properties from `first` to `last`, those that it has.

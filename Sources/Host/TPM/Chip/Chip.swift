@@ -1,5 +1,5 @@
-import CTSS
-import MortiseCore
+import CMortiseTSS
+import MortiseEngine
 
 /// One conversation with a TPM, through ESAPI. It holds no handle of the chip's once it has ended.
 ///

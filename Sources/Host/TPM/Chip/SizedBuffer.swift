@@ -1,4 +1,4 @@
-import CTSS
+import CMortiseTSS
 
 /// A C structure that is a 16-bit length and then room for that many bytes.
 protocol SizedBuffer { init() }

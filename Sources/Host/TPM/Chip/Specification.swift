@@ -1,5 +1,5 @@
 // The numbers of the TPM 2.0 Library Specification, part 2, and of ESAPI. Swift cannot import C's macros for them.
-import CTSS
+import CMortiseTSS
 
 /// libtss2's functions.
 typealias TSS = UnsafePointer<mortise_tss>

@@ -1,4 +1,4 @@
-import CTSS
+import CMortiseTSS
 
 /// Every sort of key that Mortise has a TPM make.
 enum Template: CaseIterable {
@@ -26,7 +26,9 @@ enum Template: CaseIterable {
 
     func area(policy: [UInt8] = []) -> TPM2B_PUBLIC {
         var area = TPMT_PUBLIC()
-        (area.type, area.nameAlg, area.objectAttributes) = (type, Algorithm.sha256, attributes.rawValue)
+        area.type = type
+        area.nameAlg = Algorithm.sha256
+        area.objectAttributes = attributes.rawValue
         area.authPolicy = TPM2B_DIGEST(policy)
         if type == Algorithm.keyedHash {
             area.parameters.keyedHashDetail.scheme.scheme = Algorithm.hmac
@@ -34,13 +36,16 @@ enum Template: CaseIterable {
             return TPM2B_PUBLIC(size: 0, publicArea: area)
         }
         var curve = TPMS_ECC_PARMS()
-        (curve.curveID, curve.kdf.scheme) = (Algorithm.curveP256, Algorithm.null)
+        curve.curveID = Algorithm.curveP256
+        curve.kdf.scheme = Algorithm.null
         if self == .signer {
             curve.symmetric.algorithm = Algorithm.null
-            (curve.scheme.scheme, curve.scheme.details.ecdsa.hashAlg) = (Algorithm.ecdsa, Algorithm.sha256)
+            curve.scheme.scheme = Algorithm.ecdsa
+            curve.scheme.details.ecdsa.hashAlg = Algorithm.sha256
         } else {
             curve.symmetric.algorithm = Algorithm.aes
-            (curve.symmetric.keyBits.aes, curve.symmetric.mode.aes) = (128, Algorithm.cfb)
+            curve.symmetric.keyBits.aes = 128
+            curve.symmetric.mode.aes = Algorithm.cfb
             curve.scheme.scheme = Algorithm.null
         }
         area.parameters.eccDetail = curve

@@ -1,5 +1,5 @@
-import CSodium
-import MortiseCore
+import CMortiseSodium
+import MortiseEngine
 
 /// A small file that ends in its own digest, so that damage is told from what the chip says.
 struct CheckedFile {

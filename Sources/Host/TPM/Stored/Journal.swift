@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// The file of an agent's ledgers, which no other thread or process has for as long as this exists.
 ///
@@ -15,11 +15,12 @@ final class Journal {
         try Files.makeFolder(folder)
         let lock = try Descriptor(path: folder)
         try systemCall("lock \(folder)") { flock(lock.number, LOCK_EX) }
-        (self.lock, file) = (lock, CheckedFile(path: "\(folder)/ledger"))
+        self.lock = lock
+        file = CheckedFile(path: "\(folder)/ledger")
         // The chip must not be changed to match a ledger whose writer ended before its sync.
         try? lock.sync()
         do { ledgers = try file.read { try $0.list(Ledger.init) } ?? [] } catch let error as MortiseError
-            where error == ByteReader.malformed
+            where error.cause == .malformedData
         {
             // It costs the anchors, so each vault asks for a proof once.
             ledgers = []

@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// All that one agent has in one chip.
 struct Ledger: Equatable {
@@ -66,7 +66,8 @@ struct Ledger: Equatable {
 
     mutating func releaseAnchor() {
         release(of: [])
-        (access, states) = (nil, [])
+        access = nil
+        states = []
     }
 }
 

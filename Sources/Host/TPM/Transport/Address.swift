@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// Where a TPM is, as a TCTI string says.
 struct Address: Sendable {

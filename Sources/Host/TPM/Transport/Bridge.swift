@@ -1,6 +1,6 @@
-import CTSS
+import CMortiseTSS
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// Carries commands from a socket to a TPM, on a thread of its own: every way to a TPM can block without limit.
 struct Bridge: Sendable {
@@ -18,7 +18,8 @@ struct Bridge: Sendable {
         try systemCall("make a socket") {
             socketpair(AF_UNIX, Int32(SOCK_SEQPACKET.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends)
         }
-        let (near, far) = (Descriptor(ends[0], name: "the TPM"), Descriptor(ends[1], name: "the TPM's client"))
+        let near = Descriptor(ends[0], name: "the TPM")
+        let far = Descriptor(ends[1], name: "the TPM's client")
         let bridge = Bridge(address: address, tss: tss, socket: far)
         pthread_detach(try startThread { bridge.run() })
         return near

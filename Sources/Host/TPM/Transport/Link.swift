@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// A connection to a TPM that takes whole commands, gives whole responses, and waits only so long for each.
 final class Link: Sendable {

@@ -1,6 +1,6 @@
-import CTSS
+import CMortiseTSS
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// An open way to a TPM, which blocks until the response is whole.
 protocol Port: AnyObject {
@@ -58,7 +58,8 @@ final class LibraryPort: Port {
     deinit { if tcti != nil { tss.pointee.TctiLdr_Finalize(&tcti) } }
 
     func exchange(_ command: Secret) throws -> [UInt8] {
-        var (response, count) = ([UInt8](repeating: 0, count: Link.longestMessage), Link.longestMessage)
+        var response = [UInt8](repeating: 0, count: Link.longestMessage)
+        var count = Link.longestMessage
         guard let calls = UnsafePointer<TSS2_TCTI_CONTEXT_COMMON_V1>(tcti)?.pointee,
             command.withExposedBytes({ calls.transmit(tcti, $0.count, $0.start) }) == 0,
             calls.receive(tcti, &count, &response, TSS2_TCTI_TIMEOUT_BLOCK) == 0, count >= Link.headerBytes

@@ -1,4 +1,4 @@
-import CTSS
+import CMortiseTSS
 
 /// The TCTI that ESAPI is given. It passes each command to a ``Link``, and keeps the reason if that fails.
 final class Relay {

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// The sole use, among Mortise's processes, of a TPM that has no resource manager and so only a few handles.
 ///

@@ -1,5 +1,5 @@
 import Glibc
-import MortiseCore
+import MortiseEngine
 
 /// A file that holds a key. The bytes go straight between the file and a `Secret`, so no copy is left unwiped.
 struct KeyFile {

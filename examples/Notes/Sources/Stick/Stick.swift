@@ -1,4 +1,4 @@
-import MortiseCore
+import MortiseEngine
 
 /// A key file on a USB stick. Each enrolment writes a new one, and emptying it gives it up for good.
 public struct Stick: Factor {

@@ -1,5 +1,5 @@
 import Foundation
-import MortiseCore
+import MortiseEngine
 import MortisePlugin
 import Stick
 import Testing

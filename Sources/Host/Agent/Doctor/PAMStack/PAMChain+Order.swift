@@ -125,7 +125,8 @@ extension PAMChain {
     }
 
     private func followFault(at index: Int) -> Finding? {
-        let (line, takers) = (lines[index], indices(where: \.takesPassword))
+        let line = lines[index]
+        let takers = indices(where: \.takesPassword)
         if line.takesPassword, let reader = lines[index...].first(where: { $0.module == "pam_fprintd.so" }) {
             return line.finding(
                 "The follow line asks for the password above \(reader.mention), which then still waits for a finger.",

@@ -54,7 +54,8 @@ struct PAMChain {
 
     /// What follows once the line at `step` has returned `result`.
     func next(after step: Step, on result: PAMControl.Result) -> Step {
-        let (line, end) = (lines[step.index], end(around: step.index))
+        let line = lines[step.index]
+        let end = end(around: step.index)
         var next = Step(index: step.index + 1, verdict: step.verdict)
         switch line.isSubstack ? .ignore : line.control?[result] ?? .bad {
         case .ignore: break

@@ -52,7 +52,8 @@ struct PAMFiles {
         var pending: (text: String, number: Int, flaw: PAMLine.Flaw?)?
         for (index, row) in bytes.split(separator: UInt8(ascii: "\n"), omittingEmptySubsequences: false).enumerated() {
             var content = row.prefix { $0 != UInt8(ascii: "#") }
-            let (hasComment, hasReturn) = (content.count < row.count, content.last == UInt8(ascii: "\r"))
+            let hasComment = content.count < row.count
+            let hasReturn = content.last == UInt8(ascii: "\r")
             while let last = content.last, " \t\r".utf8.contains(last) { content.removeLast() }
             if content.isEmpty {
                 pending?.flaw = .gap

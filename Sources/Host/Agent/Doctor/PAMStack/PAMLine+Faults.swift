@@ -133,7 +133,8 @@ extension String {
     fileprivate func isNear(_ other: String) -> Bool {
         func isWithin(_ slips: Int, _ one: ArraySlice<UInt8>, _ other: ArraySlice<UInt8>) -> Bool {
             let same = zip(one, other).prefix { $0 == $1 }.count
-            let (one, other) = (one.dropFirst(same), other.dropFirst(same))
+            let one = one.dropFirst(same)
+            let other = other.dropFirst(same)
             if one.isEmpty || other.isEmpty { return one.count + other.count <= slips }
             return slips > 0
                 && [(1, 1), (1, 0), (0, 1)].contains { isWithin(slips - 1, one.dropFirst($0), other.dropFirst($1)) }

@@ -37,7 +37,8 @@ struct PAMStack {
         // A line in a shared file is met once for each service.
         var seen: Set<String> = []
         findings = findings.filter { seen.insert($0.message).inserted }
-        let (problems, notes) = (findings.filter { $0.level == .problem }, findings.filter { $0.level != .problem })
+        let problems = findings.filter { $0.level == .problem }
+        let notes = findings.filter { $0.level != .problem }
         let mode = secondFactorLine.map { _ in " For a tied user, the login line is a second factor." } ?? ""
         let sound = Finding(.ok, "Mortise's lines in \(folder) are in a right order.\(mode)")
         return Array(((problems.isEmpty ? [sound] : problems) + notes).prefix(Self.mostFindings))

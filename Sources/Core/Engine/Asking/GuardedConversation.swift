@@ -1,0 +1,56 @@
+/// Stands between a factor and the host's conversation, so that every factor gets secrets that are bounded and
+/// normalised, and hears of a lock.
+package struct GuardedConversation: Conversation {
+    package let host: any Conversation
+    package let lease: Lease
+    /// The kind of factor that is speaking, where one is.
+    package var kind: Kind?
+
+    package init(host: any Conversation, lease: Lease, kind: Kind? = nil) {
+        self.host = host
+        self.lease = lease
+        self.kind = kind
+    }
+
+    /// Whether the person is behind a PAM host, and so may not be the vault's owner at all.
+    var isLogin: Bool { host is any LoginConversation }
+
+    func speaking(for kind: Kind) -> GuardedConversation { GuardedConversation(host: host, lease: lease, kind: kind) }
+
+    package var isInteractive: Bool { host.isInteractive }
+
+    package var isCancelled: Bool { lease.isRevoked || host.isCancelled }
+
+    /// Throws if a lock came, or the person gave up, while the vault was busy.
+    package func check() throws {
+        try lease.check()
+        if host.isCancelled { throw MortiseError(.cancelled, "Cancelled.") }
+    }
+
+    package func say(_ text: String) { host.say(text) }
+
+    package func ask(_ prompt: Prompt) throws -> Secret {
+        try lease.check()
+        var prompt = prompt
+        if isLogin { prompt.kind = kind }
+        let answer = try host.ask(prompt)
+        try lease.check()
+        guard prompt.isSecret else { return answer }
+        guard answer.count <= Limits.typedSecretBytes else {
+            throw MortiseError(
+                .badInput, "The secret is longer than \(Limits.typedSecretBytes) bytes.",
+                remedy: .advice("Use a shorter one. A secret is never cut."))
+        }
+        guard let normalized = answer.normalized else {
+            throw MortiseError(
+                .badInput, "The secret is not UTF-8 text.",
+                remedy: .advice("Set the terminal to UTF-8, or save the secret file as UTF-8."))
+        }
+        return normalized
+    }
+
+    package func handOver(_ secret: Secret, named name: String) throws {
+        try lease.check()
+        try host.handOver(secret, named: name)
+    }
+}

@@ -1,0 +1,254 @@
+/// Makes and tests new enrolments for one commit, and releases them again if that commit does not happen.
+package final class Enroller: EngineTask {
+    package let engine: UnlockEngine
+    /// The header that the enrolments are made for.
+    package let header: Header
+    private let asking: GuardedConversation
+    private var recorders: [ReplayingConversation] = []
+    private var calibrated: KDFParameters?
+    /// What factors have set aside so far, tested or not.
+    private var undo: [(_ stored: Header?) -> Void] = []
+    private var deviceStates: [[UInt8]] = []
+    private var hasReachedCommit = false
+    private(set) var made: [NewEnrollment] = []
+
+    package init(engine: UnlockEngine, header: Header, asking: GuardedConversation) {
+        self.engine = engine
+        self.header = header
+        self.asking = asking
+    }
+
+    /// Runs `body`, whose last step is the commit.
+    package func committing<Result>(_ body: () throws -> Result) throws -> Result {
+        defer { bindings.abandon(states: deviceStates) }
+        do { return try body() } catch {
+            // A commit can report a failure after it has taken effect. Then the vault needs what was made.
+            let stored = try? headers.header()
+            let isCertain = try? headers.withState { state in
+                state.loaded != nil
+                    ? headers.store.isCertain() : !hasReachedCommit || (try? headers.store.hasHeader()) == false
+            }
+            guard isCertain == true else { throw error }
+            guard !made.contains(where: { stored?[id: $0.enrollment.id]?.identity == $0.enrollment.identity }) else {
+                throw error
+            }
+            for step in undo { step(stored) }
+            throw error
+        }
+    }
+
+    /// Checks, before anyone is asked anything, that this could be enrolled. Returns the options to enrol with.
+    @discardableResult
+    package func check(_ kind: Kind, options given: [String: String] = [:]) throws -> [String: String] {
+        let factor = try registry.require(kind)
+        let options = (header.policy.factorOptions[kind] ?? [:]).merging(given) { _, given in given }
+        if let ban = header.policy.ban(on: kind, factor.strength, options: options, on: header.protection) {
+            throw ban
+        }
+        guard options.count <= Limits.factorOptions,
+            options.allSatisfy({ $0.utf8.count + $1.utf8.count <= Limits.factorOptionBytes })
+        else {
+            throw MortiseError(
+                .badInput, "A factor takes up to \(Limits.factorOptions) options of \(Limits.factorOptionBytes) bytes.")
+        }
+        // Whoever may guess the baseline must be throttled, and the recovery key must do without the device.
+        let required: Strength? = [header.policy.baseline: .guessable, header.policy.recovery: .strong][kind]
+        guard required ?? factor.strength == factor.strength else {
+            throw MortiseError(.unavailable, "The factor \"\(kind)\" cannot serve: it is \(factor.strength.rawValue).")
+        }
+        guard !header.enrollments.contains(where: { $0.kind == kind && $0.isLive && $0.strength != factor.strength })
+        else {
+            throw MortiseError(
+                .refused,
+                "The factor \"\(kind)\" is now \(factor.strength.rawValue), and was not when it was enrolled.",
+                remedy: .advice("Remove its enrolments first."))
+        }
+        return options
+    }
+
+    /// Enrols a factor and test-unlocks it. It takes the ID and label of any enrolment that it replaces.
+    ///
+    /// `known` is the answer to its prompt where an authority has already accepted that, and so has judged its length.
+    package func enroll(_ kind: Kind, label: String? = nil, options given: [String: String] = [:], known: Secret? = nil)
+        throws
+    {
+        let options = try check(kind, options: given)
+        let factor = try registry.require(kind)
+        let replaced = header.replaced(byNew: factor, label: label)
+        let others = header.enrollments.filter { $0.kind == kind && $0.isLive && $0.id != replaced?.id }
+        let recorder = ReplayingConversation(known.map { KnownPassword(password: $0) } ?? asking.speaking(for: kind))
+        var request = EnrollmentRequest(
+            conversation: recorder, options: options, existingStates: others.map(\.state),
+            minimumLength: known == nil ? header.policy.minimumLength(of: kind) : 1,
+            vaultID: header.generation.vaultID.hex)
+        request.fixedOptions = (header.policy.factorOptions[kind] ?? [:]).map(\.key)
+        request.isLogin = asking.isLogin
+
+        let (secret, state): (Secret, [UInt8])
+        do { (secret, state) = try calling(factor) { try factor.enroll(request) } } catch let error as MortiseError
+            where error.code == .badInput && options != given && !recorder.hasAsked
+        {
+            throw MortiseError(
+                .badInput, "\(error.message) The policy's factorOptions apply too.", remedy: error.remedy)
+        }
+        undo.append { if $0?.uses(state, of: kind) != true { factor.forget(state: state) } }
+        guard state.count <= Limits.factorStateBytes else { throw faulty(factor, "its state is too large") }
+        guard secret.count >= (factor.strength == .strong ? keyBytes : 1) else {
+            throw faulty(factor, "its secret is too short")
+        }
+
+        let enrollment = Enrollment(
+            id: replaced?.id ?? unusedID(), kind: kind,
+            options: options.merging(factor.options(of: state)) { _, real in real },
+            kdfParameters: factor.strength == .guessable ? try kdfParameters() : nil,
+            label: label ?? replaced?.label ?? unusedLabel(like: factor.title), state: state)
+        if let ban = header.ban(on: enrollment) { throw ban }
+        let new = try bind(enrollment, to: secret)
+        if !(factor is any MeasuringFactor) { try test(new, of: factor, replaying: recorder) }
+        made.append(new)
+        recorders.append(recorder)
+    }
+
+    private func test(_ new: NewEnrollment, of factor: any Factor, replaying recorder: ReplayingConversation) throws {
+        let enrollment = new.enrollment
+        if asking.isInteractive, factor.strength == .strong, factor.kind != header.policy.recovery {
+            asking.say("Now a test that it unlocks.")
+        }
+        recorder.startReplay()
+        let replay: any Conversation = factor.strength == .guessable ? OneGuess(at: factor, asking: recorder) : recorder
+        let again = try calling(factor) { try factor.derive(state: enrollment.state, asking: replay) }
+        guard try inTurn(at: enrollment.kdfParameters, { try opens(new, with: again) }) else {
+            throw faulty(factor, "it gave a different secret when it was tested")
+        }
+    }
+
+    /// Enrols every kind of a way, strong factors first as in an unlock.
+    package func enroll(allOf kinds: [Kind], accountPassword: Secret? = nil) throws {
+        for kind in kinds { try check(kind) }
+        let strong = kinds.filter { registry[$0]?.strength == .strong }
+        for kind in strong + kinds.filter({ !strong.contains($0) }) {
+            try enroll(kind, known: kind == header.policy.accountPassword ? accountPassword : nil)
+        }
+    }
+
+    /// The same for a vault that is being brought back, whose owner may no longer have such a factor.
+    package func enroll(mainWayOf header: Header, except kept: [Kind] = []) throws {
+        let kinds = header.mainWay.kinds.filter { !kept.contains($0) }
+        do { try enroll(allOf: kinds) } catch let error as MortiseError
+            where error.code == .unavailable && kinds != [header.policy.baseline]
+        {
+            throw MortiseError(
+                .unavailable, "The vault's main way, \"\(header.mainWay)\", must be enrolled anew. \(error.message)",
+                remedy: .absentInRecovery(error.advice))
+        }
+    }
+
+    /// Wraps the same secret again, under the header's binding and with the cost and limit that its policy asks for.
+    func restretch(_ old: Enrollment, secret: Secret) throws {
+        guard var enrollment = header[id: old.id], enrollment.identity == old.identity, enrollment.isLive else {
+            return
+        }
+        enrollment.salt = .random(count: identifierBytes)
+        enrollment.kdfParameters = enrollment.kdfParameters?.raised(to: header.policy.kdfParameters ?? .floor)
+        let new = try bind(enrollment, to: secret)
+        guard try inTurn(at: enrollment.kdfParameters, { try opens(new, with: secret) }) else {
+            throw MortiseError(.unavailable, "The device key failed its test, so nothing was changed.")
+        }
+        made.append(new)
+    }
+
+    /// Brings the baseline under the header's binding. If its secret is not at hand, the person chooses a new one.
+    package func rewrapBaseline(secret: Secret?) throws {
+        guard let secret, let old = header.enrollments.first(where: { $0.kind == header.policy.baseline }) else {
+            return try enroll(header.policy.baseline)
+        }
+        try restretch(old, secret: secret)
+    }
+
+    /// Writes out what the person must keep. It is the last step before the commit.
+    package func deliverHandOvers() throws {
+        try asking.check()
+        for recorder in recorders { try recorder.deliverHandOvers() }
+        hasReachedCommit = true
+    }
+
+    private func bind(_ enrollment: Enrollment, to secret: Secret) throws -> NewEnrollment {
+        guard let kdfParameters = enrollment.kdfParameters else {
+            return NewEnrollment(enrollment: enrollment, publicKey: enrollment.keyPair(fromStrong: secret).publicKey)
+        }
+        let device = try devices.key(of: header)
+        let binding = header.binding
+        let stretched = try inTurn(at: kdfParameters) { try kdfParameters.stretch(secret, salt: enrollment.salt) }
+        let tries = header.isQuick(enrollment) ? header.policy.pinTries : nil
+        var enrollment = enrollment
+        enrollment.deviceState = try bindings.makeState {
+            try device.enroll(stretched, tries: tries, under: binding)
+        }
+        deviceStates.append(enrollment.deviceState)
+        enrollment.deviceTries = header.protection == .software ? nil : tries
+        let pair = try enrollment.keyPair(fromStretched: stretched, on: device, binding: binding)
+        return NewEnrollment(enrollment: enrollment, publicKey: pair.publicKey)
+    }
+
+    private func opens(_ new: NewEnrollment, with secret: Secret) throws -> Bool {
+        do {
+            let pair = try new.enrollment.keyPair(from: secret, on: devices.key(of: header), binding: header.binding)
+            return pair.publicKey == new.publicKey
+        } catch DeviceKeyError.wrong {
+            return false
+        }
+    }
+
+    private func kdfParameters() throws -> KDFParameters {
+        let cost = try header.policy.kdfParameters ?? calibrated ?? inTurn(at: .calibrating) { try .calibrated() }
+        calibrated = cost
+        return cost
+    }
+
+    /// A vault stretches one secret at a time, so that many requests at once cannot take all the memory.
+    private func inTurn<Result: Sendable>(at cost: KDFParameters?, _ stretch: () throws -> Result) throws -> Result {
+        try engine.guesses.inTurn(at: cost, asking: asking) {
+            try asking.check()
+            return try stretch()
+        }
+    }
+
+    private func calling<Result>(_ factor: any Factor, _ call: () throws -> Result) throws -> Result {
+        do { return try call() } catch {
+            try asking.lease.check()
+            throw MortiseError(error, from: factor.kind)
+        }
+    }
+
+    private func faulty(_ factor: any Factor, _ cause: String) -> MortiseError {
+        MortiseError(
+            .unavailable, "The factor \"\(factor.kind)\" was not enrolled: \(cause).",
+            remedy: .advice("This is a fault in the factor, which its maker can find with the conformance kit."))
+    }
+
+    private func unusedID() -> String {
+        let taken = (header.enrollments + made.map(\.enrollment)).map(\.id)
+        while true {
+            let id = [UInt8].random(count: 3).hex
+            if !taken.contains(id) { return id }
+        }
+    }
+
+    private func unusedLabel(like title: String) -> String {
+        let taken = header.enrollments.map(\.label)
+        return (1...).lazy.map { $0 == 1 ? title : "\(title) \($0)" }.first { !taken.contains($0) } ?? title
+    }
+}
+
+extension Header {
+    /// The enrolment that a new one takes the place of.
+    ///
+    /// A guessable kind has just one, or each would add its tries, and there is one recovery key. Otherwise it is
+    /// an invalidated one with the same label.
+    package func replaced(byNew factor: any Factor, label: String?) -> Enrollment? {
+        let isSingle = factor.strength == .guessable || factor.kind == policy.recovery
+        return enrollments.first {
+            $0.kind == factor.kind && (isSingle || !$0.isLive && $0.label == label ?? factor.title)
+        }
+    }
+}

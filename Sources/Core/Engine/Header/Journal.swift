@@ -1,0 +1,126 @@
+/// The small files beside a header that must outlive it: which device keys exist, and whether the vault is being erased.
+package struct Journal: Sendable {
+    /// A binding that is being made, and is needed only if the header comes to name it.
+    struct Unsettled {
+        var binding: [UInt8]
+        /// Whether it is for a new vault, rather than in place of another binding.
+        var isFirst: Bool
+    }
+
+    /// How each file's path begins.
+    package let prefix: String
+
+    package init(prefix: String) { self.prefix = prefix }
+
+    /// Says that the vault is being erased.
+    var tombstone: String { prefix + "tombstone" }
+    /// Names a managed vault's account, for when its header cannot be read.
+    private var addressFile: String { prefix + "authority" }
+    /// The same file once its device is revoked: first while the vault is being erased, and then for good.
+    private var revoking: String { prefix + "revoking" }
+    private var revocation: String { prefix + "revoked" }
+    /// Says that the tombstone is of a vault that its own user destroyed.
+    private var destroyedByUser: String { prefix + "destroyed" }
+    /// Names each binding before the device makes it, so that erasing finds it even if the header is lost.
+    private var bindingsFile: String { prefix + "bindings" }
+    /// Holds an ``Unsettled``, while there is one.
+    private var unsettledFile: String { prefix + "unsettled" }
+
+    /// Whether the vault is a managed one, in whatever state.
+    package var isManaged: Bool { (try? Files.exists(addressFile)) == true }
+
+    /// Whether an erasure or a new binding was cut short. Opening the vault sees to either.
+    package var hasUnfinishedWork: Bool { (try? isMarkedForErasure() || Files.exists(unsettledFile)) == true }
+
+    package func makeFolder() throws {
+        let folder = Files.parent(of: tombstone)
+        try Files.makeFolder(folder)
+        Files.syncFolders(above: folder)
+    }
+
+    package func bindings() throws -> [[UInt8]] {
+        let bytes = try Files.read(bindingsFile, upTo: 1024 * identifierBytes)?.withExposedBytes { Array($0) } ?? []
+        return (0..<bytes.count / identifierBytes).map {
+            Array(bytes[($0 * identifierBytes)...].prefix(identifierBytes))
+        }
+    }
+
+    func setBindings(_ bindings: [[UInt8]]) throws {
+        guard !bindings.isEmpty else { return try Files.remove(bindingsFile) }
+        try Files.replace(bindingsFile, with: Secret(copying: bindings.flatMap { $0 }))
+    }
+
+    func unsettled() throws -> Unsettled? {
+        try Files.read(unsettledFile, upTo: 2 * identifierBytes).flatMap { contents in
+            try? ByteReader.decode(contents) { Unsettled(binding: try $0.bytes(), isFirst: try $0.flag()) }
+        }
+    }
+
+    func setUnsettled(_ unsettled: Unsettled?) throws {
+        guard let unsettled else { return try Files.remove(unsettledFile) }
+        try Files.replace(
+            unsettledFile,
+            with: ByteWriter.secret { writer in
+                writer.bytes(unsettled.binding)
+                writer.flag(unsettled.isFirst)
+            })
+    }
+
+    /// Writes the tombstone. Unless it spares something it is empty, and so takes no room on a full disk.
+    func markForErasure(sparing ids: [String]) throws {
+        try ids.isEmpty
+            ? Files.touch(tombstone) : Files.replace(tombstone, with: Secret(copying: ids.joined(separator: "\n").utf8))
+    }
+
+    /// Renaming takes no room on a full disk either.
+    func markRevoked(byUser: Bool = false) throws {
+        // This only chooses the words, so it need not succeed.
+        if !isRevoked { try? byUser ? Files.touch(destroyedByUser) : Files.remove(destroyedByUser) }
+        try Files.exists(addressFile) ? Files.rename(addressFile, to: revoking) : Files.touch(revoking)
+    }
+
+    func isMarkedForErasure() throws -> Bool { try Files.exists(tombstone) || Files.exists(revoking) }
+
+    package var isRevoked: Bool { [revoking, revocation].contains { (try? Files.exists($0)) == true } }
+
+    /// Why there is no vault, if there is a tombstone that says so.
+    package var revocationCause: MortiseError? {
+        isRevoked ? (try? Files.exists(destroyedByUser)) == true ? .destroyedByUser : .revoked : nil
+    }
+
+    package func clearRevocation() throws { for file in [revocation, destroyedByUser] { try Files.remove(file) } }
+
+    package func address() throws -> AuthorityAddress? { try address(in: addressFile) }
+
+    package func revokedAddress() throws -> AuthorityAddress? { try address(in: revocation) }
+
+    private func address(in file: String) throws -> AuthorityAddress? {
+        try Files.read(file, upTo: 4 * Limits.nameBytes).flatMap {
+            try? ByteReader.decode($0, AuthorityAddress.init(from:))
+        }
+    }
+
+    func setAddress(_ new: AuthorityAddress?) throws {
+        guard let new else { return try Files.remove(addressFile) }
+        if try address() != new { try Files.replace(addressFile, with: ByteWriter.secret(new.write)) }
+    }
+
+    func spared() throws -> [String] {
+        let text = try Files.read(tombstone, upTo: 4096)?.withExposedBytes { String(decoding: $0, as: UTF8.self) }
+        return text?.split(separator: "\n").map(String.init) ?? []
+    }
+
+    /// Removes every file, the tombstone last. Returns whether it was a revocation's, which stays.
+    package func erase() throws -> Bool {
+        for file in [addressFile + ".new", addressFile] { try Files.remove(file) }
+        for file in [
+            unsettledFile + ".new", unsettledFile, bindingsFile + ".new", bindingsFile, tombstone + ".new", tombstone,
+        ] {
+            try Files.remove(file)
+        }
+        guard try Files.exists(revoking) else { return false }
+        // A later revocation, by an authority of the user's own, must not take an earlier one's place.
+        try Files.exists(revocation) ? Files.remove(revoking) : Files.rename(revoking, to: revocation)
+        return true
+    }
+}

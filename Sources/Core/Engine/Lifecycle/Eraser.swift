@@ -1,0 +1,85 @@
+/// Erases a vault for good: its keys first, then its files. It need not be unlocked, or even readable.
+///
+/// A mark in the journal is the commit. After a crash, whoever next opens the vault finds that and finishes.
+package struct Eraser {
+    package let headers: HeaderKeeper
+
+    private var journal: Journal { headers.journal }
+
+    /// The factors are not told to forget the enrolments with these IDs, which live on elsewhere.
+    package func destroy(sparing spared: [String] = []) throws {
+        try destroy { try journal.markForErasure(sparing: spared) }
+    }
+
+    /// Erases a managed vault at its user's wish, and leaves a revocation's tombstone, so that the account stays managed.
+    package func destroyLeavingTombstone() throws { try destroy { try journal.markRevoked(byUser: true) } }
+
+    /// Erases the vault of a device that its authority has revoked, and leaves a tombstone that says so.
+    package func revoke(_ device: DeviceIdentity) throws {
+        // First and without the disk, so that no key outlives the answer even if nothing can be written.
+        guard headers.lockState.revoke(device) else { return }
+        try erase { _ in if headers.lockState.device == device { try make { try journal.markRevoked() } } }
+    }
+
+    package func clearRevocation() throws {
+        try headers.withState { state in
+            _ = try headers.hasVault(&state)
+            try journal.clearRevocation()
+        }
+    }
+
+    /// Goes on with an erasure that a crash cut short, if there is one.
+    func resume() throws { try erase { _ in try headers.store.acquire() } }
+
+    /// Does all that is left of an erasure that is marked.
+    package func finish(_ state: inout HeaderKeeper.State) throws {
+        let binding = try withdraw(&state)
+        try headers.devices.destroy(bindings: journal.bindings() + [binding].compactMap { $0 })
+        try headers.store.erase()
+        let wasRevoked = try journal.erase()
+        state.hasToldFactors = false
+        headers.callbacks.report(.erased)
+        if wasRevoked, journal.revocationCause == .revoked { headers.callbacks.report(.revoked) }
+    }
+
+    private func destroy(marking mark: () throws -> Void) throws {
+        try erase { state in
+            guard try headers.hasVault(&state) else { throw MortiseError.noVault }
+            headers.lockState.lock()
+            try make(mark)
+        }
+    }
+
+    /// A mark counts even if making it failed: a vault that the next start erases must not stay in use.
+    private func make(_ mark: () throws -> Void) throws {
+        do { try mark() } catch  where (try? journal.isMarkedForErasure()) == true {}
+    }
+
+    /// It takes two turns. The factors are told between them, while the header that names their states is still there.
+    private func erase(marking mark: (inout HeaderKeeper.State) throws -> Void) throws {
+        try headers.withState { state in
+            try mark(&state)
+            if try journal.isMarkedForErasure() { _ = try withdraw(&state) }
+        }
+        try headers.withState { if try journal.isMarkedForErasure() { try finish(&$0) } }
+    }
+
+    /// Takes the vault out of use, and has its factors forget it. Returns the header's binding, if that can be believed.
+    private func withdraw(_ state: inout HeaderKeeper.State) throws -> [UInt8]? {
+        headers.unload(&state)
+        headers.lockState.apply(.erased)
+        // Were the mark lost in a power cut, a vault would come back without its keys.
+        try Files.syncFolder(holding: journal.tombstone)
+        let bindings = try journal.bindings()
+        // The header may be another vault's, so it has a say only where the journal agrees or is lost.
+        guard let sealed = try? headers.store.salvageHeader(), bindings.isEmpty || bindings.contains(sealed.binding),
+            let key = try? HeaderKey(headers.devices.key(with: sealed.protection).open(sealed.binding).headerKey),
+            let header = try? Header.open(sealed, with: key)
+        else { return nil }
+        let spared = try journal.spared()
+        if !exchange(&state.hasToldFactors, with: true) {
+            header.enrollments.filter { $0.isLive && !spared.contains($0.id) }.forEach(headers.callbacks.forget)
+        }
+        return sealed.binding
+    }
+}

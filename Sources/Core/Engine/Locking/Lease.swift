@@ -1,0 +1,71 @@
+import Synchronization
+
+/// The right to finish an operation, and the keys that it has earned so far. A lock revokes every lease at once.
+package final class Lease: Sendable {
+    private struct Holding {
+        var keys: VaultKeys?
+        var isRevoked = false
+        var revocation: MortiseError
+        var watchers: [ObjectIdentifier: @Sendable () -> Void] = [:]
+    }
+
+    private let holding: Mutex<Holding>
+    /// Whether it is for a sign-in, which the end of the offline window must not cut short.
+    let outlivesWindow: Bool
+    /// Whether its work keeps the vault from falling idle.
+    let countsAsUse: Bool
+
+    package init(revocation: MortiseError, outlivesWindow: Bool = false, countsAsUse: Bool = true) {
+        holding = Mutex(Holding(revocation: revocation))
+        self.outlivesWindow = outlivesWindow
+        self.countsAsUse = countsAsUse
+    }
+
+    /// What its holder is told once it is revoked.
+    package var revocation: MortiseError { holding.withLock { $0.revocation } }
+
+    package var isRevoked: Bool { holding.withLock { $0.isRevoked } }
+
+    package func check() throws { if isRevoked { throw revocation } }
+
+    /// The keys. They are for one step: a caller that waits for a person must not keep them.
+    package func keys() throws -> VaultKeys {
+        guard let keys = holding.withLock({ $0.keys }) else { throw revocation }
+        return keys
+    }
+
+    /// Takes the keys, unless it is revoked.
+    package func hold(_ keys: VaultKeys) { holding.withLock { if !$0.isRevoked { $0.keys = keys } } }
+
+    package func revoke(because cause: MortiseError? = nil) {
+        let watchers = holding.withLock { holding in
+            let revocation = holding.isRevoked ? holding.revocation : cause ?? holding.revocation
+            return exchange(&holding, with: Holding(isRevoked: true, revocation: revocation)).watchers
+        }
+        for action in watchers.values { action() }
+    }
+
+    /// Calls `action` on revocation, or now if that is past, while the result is kept. It must wait for nothing.
+    package func watch(_ action: @escaping @Sendable () -> Void) -> LockWatch {
+        let watch = LockWatch(of: self)
+        let isPast = holding.withLock { holding in
+            if !holding.isRevoked { holding.watchers[ObjectIdentifier(watch)] = action }
+            return holding.isRevoked
+        }
+        if isPast { action() }
+        return watch
+    }
+
+    fileprivate func forget(_ watch: ObjectIdentifier) {
+        _ = holding.withLock { $0.watchers.removeValue(forKey: watch) }
+    }
+}
+
+/// Keeps an action waiting for a lock, until its last reference goes.
+public final class LockWatch: Sendable {
+    private let lease: Lease
+
+    fileprivate init(of lease: Lease) { self.lease = lease }
+
+    deinit { lease.forget(ObjectIdentifier(self)) }
+}

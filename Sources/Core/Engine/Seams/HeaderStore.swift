@@ -1,0 +1,80 @@
+/// Where an ``UnlockEngine`` keeps its header. ``HeaderFile`` keeps it in one file.
+///
+/// The engine makes one call at a time. The header is encrypted and authenticated, so the store need keep no secret.
+public protocol HeaderStore: Sendable {
+    /// How the paths begin of the few small files that must outlive the header, such as the mark of an erasure.
+    var journalPrefix: String { get }
+
+    /// Takes the store for this process, unless it has it already. Throws if another process has.
+    func acquire() throws
+
+    /// The header that was last committed, or nil if there is none.
+    func load() throws -> SealedHeader?
+
+    /// Runs `work`, and unless that throws replaces the header, durably. A crash must leave the old one or the new.
+    ///
+    /// `work` rotates the ``Payload``. A store that has transactions runs it in the same one.
+    func commit(_ header: SealedHeader, alongWith work: () throws -> Void) throws
+
+    /// Removes the header, and whatever lies under its keys. After a crash it is called again.
+    func erase() throws
+}
+
+/// What an engine asks of a store that has more to look after than a header. All calls are made in the header's turn.
+package protocol MaintainedStore: HeaderStore {
+    /// Whether another program has changed what was loaded.
+    var hasChanged: Bool { get }
+
+    /// Whether there is a header, in whatever state.
+    func hasHeader() throws -> Bool
+
+    /// The header alone, even of a store that is too damaged to use.
+    func salvageHeader() throws -> SealedHeader?
+
+    /// Whether a restart would find what is read now. Until then, nothing outside the store may be changed to match.
+    func isCertain() -> Bool
+
+    /// Sees that no file still holds what was just destroyed. Best effort.
+    func scrub()
+
+    /// Mends what made a commit fail, if it can. Returns whether the commit is worth repeating.
+    func repair(after error: MortiseError) throws -> Bool
+
+    /// Leaves the present vault whole, however its replacement is cut short.
+    func prepareForReplacement() throws
+
+    /// Makes a new vault the one in use, after ``Provisioner`` has had its contents prepared.
+    func install(_ header: SealedHeader, isReplacing: Bool) throws
+
+    /// Removes what was prepared for a vault that was never installed.
+    func discardPrepared() throws
+
+    func didLoad(_ loaded: LoadedHeader)
+
+    /// Returns what it has mended, for the host and for the person.
+    func didUnlock(_ loaded: LoadedHeader, with keys: VaultKeys) -> (event: VaultEvent, notice: String)?
+
+    /// Does what a header of format 1 needs done before it is stored in format 2.
+    func migrate(_ loaded: LoadedHeader, with keys: VaultKeys) throws
+
+    /// Follows a change of factors or policy.
+    func didChange(_ loaded: LoadedHeader, rotated: Bool) -> RotationReport
+
+    /// With no header loaded, nothing may stay open.
+    func endTurn(isLoaded: Bool)
+
+    /// Forgets what it has read, so that the next load starts afresh.
+    func close()
+
+    /// Undoes ``acquire()``.
+    func release()
+}
+
+/// What a rotation found.
+package struct RotationReport: Sendable {
+    package var damagedCount = 0
+    /// What the person should be told.
+    package var notices: [String] = []
+
+    package init() {}
+}

@@ -1,0 +1,160 @@
+/// One random key, wrapped once per factor, under a policy that says which factors open it.
+///
+/// It stores no data and gives out keys by name, so it suits an app that has storage of its own. It may be used from many
+/// threads at once, and by one process at a time. Its methods throw ``MortiseError``. No prompt or key derivation holds
+/// up another caller, and ``lock()`` waits for nothing.
+public final class UnlockEngine: Sendable {
+    let registry: Registry
+    package let payload: (any Payload)?
+    package let lockState: LockState
+    package let headers: HeaderKeeper
+    package let guesses: GuessQueue
+    /// Held while the vault is being set up, recovered or moved.
+    package let provisioning = Turn(())
+
+    /// Takes charge of the vault in `header`, which need not exist yet. It starts locked.
+    ///
+    /// Throws `unavailable` if another process has it. A vault that is damaged, or another device's, is opened all
+    /// the same: ``status()`` says so, and ``recover(policy:droppingFactors:keyFrom:asking:)`` can mend it.
+    /// `formerKey`, which is of another kind than `deviceKey`, opens a vault that was made under it until
+    /// ``rebind(proof:asking:)`` has moved that vault.
+    public convenience init(
+        header: any HeaderStore, factors: Registry, deviceKey: any DeviceKey, formerKey: (any DeviceKey)? = nil,
+        payload: (any Payload)? = nil, clock: any VaultClock = SystemClock()
+    ) throws {
+        try self.init(
+            store: PlainStore(header), payload: payload, factors: factors,
+            devices: DeviceKeys(usual: deviceKey, former: formerKey), clock: clock, allowance: nil
+        ) { _ in }
+    }
+
+    package init(
+        store: any MaintainedStore, payload: (any Payload)?, factors: Registry, devices: DeviceKeys,
+        clock: any VaultClock,
+        allowance: (any Allowance)?, observer: @escaping @Sendable (VaultEvent) -> Void
+    ) throws {
+        let callbacks = Callbacks(
+            headerTurn: Turn(HeaderKeeper.State()), guessTurn: Turn(()), registry: factors, observer: observer)
+        self.payload = payload
+        registry = factors
+        guesses = GuessQueue(turn: callbacks.guessTurn, allowance: allowance)
+        lockState = LockState(clock: clock) { callbacks.report($0) }
+        headers = HeaderKeeper(store: store, devices: devices, lockState: lockState, callbacks: callbacks, clock: clock)
+        try headers.withState { _ in try store.acquire() }
+        // These finish what a crash cut short. Any trouble is for `status` to tell.
+        try? eraser.resume()
+        try? headers.withState { _ in try bindings.settle() }
+    }
+
+    deinit {
+        lockState.lock()
+        headers.flush()
+    }
+
+    /// Creates a vault, and leaves it unlocked.
+    ///
+    /// It enrols every kind of the policy's main way and then the recovery key, which it hands over before it
+    /// commits. If any of that fails, it creates nothing. Throws `failed` if there is a vault already.
+    @discardableResult
+    public func provision(policy: Policy = Policy(), asking conversation: any Conversation) throws -> UnlockedKeys {
+        try keys(of: provisioner.provision(policy: policy, on: devices.usualProtection, asking: conversation))
+    }
+
+    /// Checks a way and unlocks. It checks even when the vault is unlocked already, and a miss then locks nothing.
+    ///
+    /// `way` is kinds, IDs or labels joined by "+". Without it a script gets the main way, and a person is offered
+    /// in turn a strong factor that is present, a quick factor and the main way.
+    @discardableResult
+    public func unlock(with way: String? = nil, asking conversation: any Conversation) throws -> UnlockedKeys {
+        try keys(of: unlocker.unlock(with: way, asking: conversation))
+    }
+
+    /// The keys, if the vault is unlocked. Throws `inputNeeded` if it is locked.
+    public func unlocked() throws -> UnlockedKeys { try keys(of: unlocker.unlockedLease()) }
+
+    /// Drops every key, and makes every unlock or change that is under way fail.
+    public func lock() { lockState.lock() }
+
+    /// Locks if the policy's `idleLock` has run out. Returns when to call again, or nil if there is no need.
+    ///
+    /// An idle vault gives nothing out whether or not this is called. Calling it gets the keys out of memory on time.
+    @discardableResult
+    public func lockIfIdle() -> Duration? { lockState.lockIfIdle() }
+
+    /// Says where the vault stands. It asks no factor, waits for no other operation, and does not count as use.
+    public func status() -> VaultStatus { statusReader.status() }
+
+    /// The policy in force. It can be read while the vault is locked.
+    public func policy() throws -> Policy { try headers.verified().policy }
+
+    /// Replaces the policy. If that takes a way or an enrolment out of use, it rotates.
+    ///
+    /// To change only the keys that a file gives, pass `policy().updated(by: file)`.
+    public func setPolicy(_ policy: Policy, proof: Proof) throws {
+        _ = try editor.changePolicy(PolicyChange(replacingWith: policy), proof: proof)
+    }
+
+    /// Enrols a factor, once it has passed a test-unlock.
+    ///
+    /// A guessable kind and the recovery key have one enrolment each: adding another replaces it, and rotates.
+    @discardableResult
+    public func addFactor(
+        _ kind: Kind, label: String? = nil, options: [String: String] = [:], proof: Proof,
+        asking conversation: any Conversation
+    ) throws -> FactorStatus {
+        try editor.addFactor(kind, label: label, options: options, proof: proof, asking: conversation)
+    }
+
+    /// Changes the baseline's secret, the password or the passcode, and rotates.
+    public func changeBaseline(proof: Proof, asking conversation: any Conversation) throws {
+        try addFactor(policy().baseline, proof: proof, asking: conversation)
+    }
+
+    /// Removes the one enrolment that `name` gives by ID, label or kind, and rotates.
+    @discardableResult
+    public func removeFactor(_ name: String, proof: Proof) throws -> FactorStatus {
+        try editor.removeFactor(name, proof: proof)
+    }
+
+    /// Gives a new label to the one enrolment that `name` gives by ID, label or kind. The vault must be unlocked.
+    @discardableResult
+    public func renameFactor(_ name: String, to label: String) throws -> FactorStatus {
+        try editor.renameFactor(name, to: label)
+    }
+
+    /// Replaces the vault's keys, and has the payload encrypted anew. No factor need be present but the proof's.
+    public func rotate(proof: Proof) throws { try editor.rotate(proof: proof) }
+
+    /// Opens the vault with the recovery key, gives it a new baseline secret on this device, and leaves it unlocked.
+    ///
+    /// If the device key and the header work, every other enrolment is kept. If not, strong factors are kept without
+    /// being at hand, quick factors are dropped, and `conversation` is told which. With `droppingFactors` only the
+    /// recovery key is kept. `policy` replaces the vault's, for when its main way can no longer be enrolled.
+    @discardableResult
+    public func recover(
+        policy: Policy? = nil, droppingFactors: Bool = false, keyFrom keyHolder: any Conversation,
+        asking conversation: any Conversation
+    ) throws -> UnlockedKeys {
+        try keys(
+            of: recovery.recover(
+                policy: policy.map(PolicyChange.init(replacingWith:)), droppingFactors: droppingFactors,
+                on: devices.usualProtection, insisting: false, keyFrom: keyHolder, asking: conversation))
+    }
+
+    /// Moves a vault from its former device key to the present one, with its baseline and strong factors.
+    ///
+    /// It rotates. Quick factors are dropped, and `conversation` is told which. If the proof is the recovery key,
+    /// `conversation` is also asked for a new baseline secret.
+    public func rebind(proof: Proof, asking conversation: any Conversation) throws {
+        try rebinder.rebind(to: devices.usualProtection, proof: proof, asking: conversation)
+    }
+
+    /// Erases the vault for good: its keys first, then its files. It need not be unlocked, or even readable.
+    public func destroy() throws { try eraser.destroy() }
+
+    private func keys(of lease: Lease) -> UnlockedKeys { UnlockedKeys(engine: self, lease: lease) }
+}
+
+extension UnlockEngine: EngineTask {
+    package var engine: UnlockEngine { self }
+}

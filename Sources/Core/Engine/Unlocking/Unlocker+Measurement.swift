@@ -1,0 +1,42 @@
+// Keeps what a factor finds out about its device during an unlock.
+extension Unlocker {
+    /// Stores the new states among `answers`, and warns of a device that is weaker than it was enrolled as.
+    ///
+    /// A full disk must not keep anyone out, so a failure is left for the next use to retry.
+    func keepMeasurements(from answers: [Answer], asking: GuardedConversation) {
+        for answer in answers {
+            guard let state = answer.newState, let factor = registry[answer.enrollment.kind] else { continue }
+            var measured = answer.enrollment
+            measured.state = state
+            measured.measuredOptions = factor.options(of: state).filter { measured.options[$0.key] != $0.value }
+            if measured != answer.enrollment { try? store(measured, inPlaceOf: answer.enrollment, asking: asking) }
+
+            guard let header = try? headers.header() else { continue }
+            let isNews = registry.warning(about: measured) != registry.warning(about: answer.enrollment)
+            guard isNews || header.isTolerated(measured),
+                let warning = statusReader.warning(about: measured, in: header)
+            else {
+                continue
+            }
+            let ban = header.ban(on: measured).map { " \($0.message) From now on it does not open this vault." }
+            asking.say("\(measured.label.quoted): \(warning)\(ban ?? "")")
+        }
+    }
+
+    private func store(_ measured: Enrollment, inPlaceOf old: Enrollment, asking: GuardedConversation) throws {
+        func update(_ header: inout Header) {
+            guard header[id: old.id]?.identity == old.identity else { return }
+            header.update(old.id) {
+                $0.state = measured.state
+                $0.measuredOptions = measured.measuredOptions
+            }
+        }
+        guard measured.measuredOptions != old.measuredOptions else { return _ = try headers.edit(update) }
+        // The policy may now forbid it, which takes a rotation.
+        try committer.change(asking: asking) { draft in
+            var header = draft.header
+            update(&header)
+            _ = draft.replaceHeader(with: header)
+        }
+    }
+}

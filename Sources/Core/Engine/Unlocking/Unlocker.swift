@@ -1,0 +1,193 @@
+/// Gets the answers of a way, and makes up the vault's keys from them.
+package struct Unlocker: EngineTask {
+    package let engine: UnlockEngine
+
+    /// Returns the unlocked vault's lease.
+    package func unlock(with way: String?, asking conversation: any Conversation) throws -> Lease {
+        try lockState.operation { lease in
+            try open(way, for: .unlock, asking: GuardedConversation(host: conversation, lease: lease))
+            return try admit(lease, telling: conversation)
+        }
+    }
+
+    /// Takes a proof, after which `lease` holds the keys.
+    package func take(_ proof: Proof, for lease: Lease, keepBaseline: @escaping (Secret) -> Void = { _ in }) throws {
+        try open(
+            proof.way, for: .proof, asking: GuardedConversation(host: proof.conversation, lease: lease), keepBaseline)
+    }
+
+    /// Unlocks with the keys that an operation has earned. Returns the unlocked vault's lease.
+    @discardableResult
+    package func admit(_ operation: Lease, telling conversation: (any Conversation)? = nil) throws -> Lease {
+        let (unlocked, repair) = try headers.withHeader { loaded in
+            // Another caller may have rotated since these keys were unwrapped. If so, its keys are the right ones.
+            if try operation.keys().generation != loaded.header.generation {
+                guard let current = lockState.unlocked else { throw MortiseError.changedMeanwhile }
+                operation.hold(try current.keys())
+            }
+            let repair = headers.store.didUnlock(loaded, with: try operation.keys())
+            return (try lockState.admit(operation), repair)
+        }
+        if let repair {
+            report(repair.event)
+            conversation?.say(repair.notice)
+        }
+        headers.saveElapsed()
+        return unlocked
+    }
+
+    /// The unlocked vault's lease. Throws `inputNeeded` if it is locked.
+    package func unlockedLease() throws -> Lease {
+        lockState.lockIfIdle()
+        // The vault's own state comes first: one that is missing or damaged is not merely locked.
+        try headers.checkUsable()
+        try headers.checkFresh()
+        guard let lease = lockState.unlocked else { throw MortiseError.locked }
+        return lease
+    }
+
+    package func open(
+        _ way: String?, for goal: Goal, asking: GuardedConversation,
+        _ keepBaseline: @escaping (Secret) -> Void = { _ in }
+    ) throws {
+        let header = try headers.fresh()
+        if header.isOlderCopy { asking.say(Header.olderCopyWarning) }
+        guard !header.awaitsMainWay else {
+            return try crossToNewMainWay(of: header, named: way, for: goal, asking: asking)
+        }
+        let planner = RoutePlanner(header: header, goal: goal)
+        let challenge = Challenge(engine: engine, header: header, asking: asking, keepBaseline: keepBaseline)
+        if let way { return try follow(planner.route(named: way), by: challenge, for: goal) }
+        if asking.isInteractive, try offer(planner.offers(), by: challenge, for: goal) { return }
+        try follow(planner.mainRoute(), by: challenge, for: goal)
+    }
+
+    /// Tries routes in turn, and throws the last one's failure. False if none could even be tried.
+    private func offer(_ routes: [Route], by challenge: Challenge, for goal: Goal) throws -> Bool {
+        var failure: MortiseError?
+        for (place, route) in zip(1..., routes) {
+            // The main way is tried whatever its probes say, so that the person learns what is missing.
+            let isMain = route.way == challenge.header.mainWay
+            let steps = isMain ? nil : try challenge.presentSteps(of: route)
+            guard isMain || steps != nil else { continue }
+            if let failure { challenge.asking.say("\(failure.message) Trying the vault's \(route.way) instead.") }
+            do {
+                try follow(route, by: challenge, for: goal, taking: steps, isLast: place == routes.count)
+                return true
+            } catch let error as MortiseError {
+                // Once the baseline has been asked for, another way would only ask for it again.
+                let passes: [MortiseError.Code] =
+                    route.way.holds(challenge.header.policy.baseline)
+                    ? [.unavailable] : [.unavailable, .wait, .wrongSecret, .badInput]
+                guard passes.contains(error.code) else { throw error }
+                failure = error
+            }
+        }
+        if let failure { throw failure }
+        return false
+    }
+
+    /// Gets every answer of a route, and leaves the keys that they make up with the lease.
+    ///
+    /// `steps` are those that an offer has already found. Only the last resort waits for a device to be plugged in.
+    package func follow(
+        _ route: Route, by challenge: Challenge, for goal: Goal, taking steps: [Step]? = nil, isLast: Bool = true
+    ) throws {
+        let answers = try answer(route, by: challenge, taking: steps, isLast: isLast) { header, ids in
+            try RoutePlanner(header: header, goal: goal).confirm(ids)
+        }
+        let factors = answers.map { statusReader.status(of: $0.enrollment, in: challenge.header) }
+        report(.opened(way: route.way.description, purpose: goal.word, factors: factors))
+        try tidy(after: answers, asking: challenge.asking)
+        if challenge.header.format == .one { migrate(with: challenge.asking.lease) }
+        keepMeasurements(from: answers, asking: challenge.asking)
+        if challenge.header.lacksEscrow { makeEscrow(with: challenge.asking.lease) }
+        if let warning = lockState.window?.warning { challenge.asking.say(warning) }
+    }
+
+    /// `confirm` throws unless the enrolments that answered may still be used, under the header as it then is.
+    package func answer(
+        _ route: Route, by challenge: Challenge, taking steps: [Step]? = nil, isLast: Bool = true,
+        confirm: (Header, _ ids: [String]) throws -> Void
+    ) throws -> [Answer] {
+        // Nobody is asked to touch or type for a way that cannot succeed.
+        for enrollment in steps?.flatMap(\.enrollments) ?? route.enrollments {
+            _ = try registry.require(enrollment.kind)
+            try challenge.checkSettledDelay(of: enrollment)
+        }
+        let answers = try (steps ?? challenge.steps(of: route, isNeeded: isLast)).map(challenge.answer)
+        try headers.withHeader { loaded in
+            // The window may have ended during a prompt, and no key is unwrapped after that.
+            try challenge.asking.lease.check()
+            let keys = try Self.combine(answers, along: route.way, in: loaded.header)
+            try confirm(loaded.header, answers.map(\.enrollment.id))
+            challenge.asking.lease.hold(keys)
+        }
+        try challenge.asking.check()
+        return answers
+    }
+
+    func isPresent(_ enrollment: Enrollment) -> Bool {
+        (try? registry.require(enrollment.kind).probe(state: enrollment.state)) != nil
+    }
+
+    /// Opens the wrappers as they are now, so that a rotation during a prompt spoils nothing.
+    private static func combine(_ answers: [Answer], along way: Way, in header: Header) throws -> VaultKeys {
+        let shares = try answers.map { answer in
+            guard let enrollment = header[id: answer.enrollment.id],
+                let share = try Wrapper.open(enrollment, with: answer.pair, in: header.generation)?.shares[way.name]
+            else { throw MortiseError.changedMeanwhile }
+            return share
+        }
+        let account = try AccountKey(Shares.combine(shares))
+        return try header.openKeyring(with: account).keys
+    }
+
+    /// Stores a header of format 1 in format 2, in one commit, unless another change has done so.
+    ///
+    /// A disk that is full or read-only must not keep anyone out, so a failure is left for the next unlock to retry.
+    private func migrate(with lease: Lease) {
+        try? headers.withKeys(of: lease) { loaded, keys in
+            // First, so that a failure is retried.
+            try headers.store.migrate(loaded, with: keys)
+            if loaded.header.format == .one { try loaded.commit(loaded.header.resealed(under: keys)) }
+        }
+    }
+
+    /// Makes the escrow of a vault that was provisioned at level 1. A failure is left for the next unlock or sync.
+    package func makeEscrow(with lease: Lease) {
+        try? headers.withKeys(of: lease) { loaded, keys in
+            guard loaded.header.format == .two, loaded.header.lacksEscrow,
+                let managedSecrets = try loaded.header.openKeyring(with: keys.account).keyring.managedSecrets
+            else { return }
+            try loaded.edit { try $0.renewEscrow(of: keys.account, dataKey: managedSecrets.dataKey) }
+        }
+    }
+
+    /// Does what had to wait for the keys: a rotation that is due, and the ways, stretching and limit that the policy asks for.
+    private func tidy(after answers: [Answer], asking: GuardedConversation) throws {
+        let header = try headers.header()
+        let isChangeDue = header.isRotationDue || header.isOlderCopy || header.membership?.applied != nil
+        guard isChangeDue || answers.contains(where: { $0.toRestretch != nil }) else { return }
+        do {
+            let enroller = Enroller(engine: engine, header: header, asking: asking)
+            try enroller.committing {
+                for answer in answers {
+                    guard let secret = answer.toRestretch else { continue }
+                    do { try enroller.restretch(answer.enrollment, secret: secret) } catch {
+                        try asking.lease.check()
+                        asking.say(
+                            "\(answer.enrollment.label.quoted) keeps its old cost and limit for now. \(MortiseError(error).message)"
+                        )
+                    }
+                }
+                guard isChangeDue || !enroller.made.isEmpty else { return }
+                try committer.change(asking: asking) { try $0.add(restretchedBy: enroller) }
+            }
+        } catch {
+            // A full disk must not keep anyone out. The next unlock tries again.
+            try asking.lease.check()
+            asking.say("The vault's key is due to be replaced, which failed: \(MortiseError(error).message)")
+        }
+    }
+}

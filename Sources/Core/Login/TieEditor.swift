@@ -1,0 +1,50 @@
+/// Says which enrolments vouch for a login. Deciding who may ask is the agent's job.
+package struct TieEditor: EngineTask {
+    package let engine: UnlockEngine
+
+    package init(engine: UnlockEngine) {
+        self.engine = engine
+    }
+
+    /// Lets the present enrolments vouch for logins to `account`, or with nil lets none. Returns those that now do.
+    ///
+    /// Any process of the user can enrol a factor once it has a proof, so only root may ask for this.
+    package func tieEnrollments(to account: Account?) throws -> [FactorStatus] {
+        guard try !headers.verified().isOlderCopy || account == nil else {
+            throw MortiseError(.refused, Header.olderCopyWarning, remedy: .advice("Have its owner unlock it first."))
+        }
+        let header = try headers.edit { header in
+            header.membership?.tie = account
+            let live = header.enrollments.filter { $0.isLive && $0.kind != header.policy.accountPassword }
+            // The recovery key is tied only to stand in for another factor.
+            let hasLogin = header.membership != nil || live.contains { header.policy.canVouch($0.kind) }
+            for enrollment in live where hasLogin || account == nil {
+                header.update(enrollment.id) { $0.tie = account }
+            }
+        }
+        return header.enrollments.map { statusReader.status(of: $0, in: header) }.filter(\.vouchesForLogin)
+    }
+
+    /// Whether any enrolment, or a managed vault's sign-in, is tied to `account`.
+    package func hasTie(to account: Account) throws -> Bool {
+        let header = try headers.verified()
+        return header.membership?.tie == account || header.enrollments.contains { $0.tie == account }
+    }
+
+    package func isRecoveryKeyTied(to account: Account) throws -> Bool {
+        let header = try headers.verified()
+        return header.enrollments.contains { $0.kind == header.policy.recovery && $0.tie == account }
+    }
+
+    /// The ID of the enrolment, and so of the tie, that a new one of `kind` would end.
+    package func enrollmentReplaced(byNew kind: Kind) throws -> String? {
+        let header = try headers.verified()
+        return try header.replaced(byNew: registry.require(kind), label: nil).map {
+            statusReader.status(of: $0, in: header).id
+        }
+    }
+
+    /// Whether root has tied a managed vault's account to this login.
+    package func signInVouches(for account: Account) throws -> Bool { try headers.membership().tie == account }
+
+}

@@ -1,0 +1,89 @@
+/// Signs one device's requests, and believes only what the pinned key has signed in answer to them.
+package struct AuthorityClient {
+    package struct Reply {
+        let statement: Statement
+        let body: [UInt8]
+        let signedRequest: SignedRequest
+        /// The clocks just before the request was sent.
+        let asked: ClockReading
+
+        var grant: Grant {
+            get throws {
+                guard case .granted(let grant) = statement.response else { throw AuthorityClient.unexpected }
+                return grant
+            }
+        }
+    }
+
+    static let unexpected = MortiseError(
+        .unavailable, "The authority's answer is not one that this Mortise understands.", remedy: .upgrade)
+
+    let address: AuthorityAddress
+    private let account: ManagedAccount
+    private let key: SigningKey
+    private let line: Authority.Line
+
+    init(
+        of account: ManagedAccount, to address: AuthorityAddress, key: SigningKey,
+        timeout: Duration = Limits.Wait.authority,
+        isCancelled: @escaping () -> Bool
+    ) throws {
+        guard let authority = account.authority else {
+            throw MortiseError(.unavailable, "This program cannot reach an authority.")
+        }
+        self.account = account
+        self.address = address
+        self.key = key
+        line = try authority.line(to: address, timeout: timeout, isCancelled: isCancelled)
+    }
+
+    /// Throws a refusal. A revocation erases the vault, and is thrown too.
+    func ask(_ endpoint: Endpoint, body: (SignedRequest) throws -> [UInt8] = { _ in [] }) throws -> Reply {
+        var signedRequest = SignedRequest(endpoint, to: address.key, from: key)
+        signedRequest.body = try body(signedRequest)
+        let asked = account.clock.now()
+        let (status, answer) = try line(endpoint, signedRequest.signed(by: key))
+        guard let (statement, body) = Statement.verify(answer, to: signedRequest) else {
+            throw unsigned(status: status)
+        }
+        switch statement.response {
+        case .revoked:
+            try account.eraser.revoke(signedRequest.device)
+            throw MortiseError.revoked
+        case .refused(let error):
+            if [(.checkIn, .reconnect), (.sync, .failed)].contains(where: { $0 == (endpoint, error.code) }) {
+                account.noteForgotten(signedRequest.device)
+            }
+            throw error
+        case .granted, .informed, .pending:
+            return Reply(statement: statement, body: body, signedRequest: signedRequest, asked: asked)
+        }
+    }
+
+    /// Checks in, and notes in the vault if the authority lacks changes that it has `seen`.
+    package func checkIn(having seen: SeenRevisions) throws -> Reply {
+        let reply = try ask(.checkIn) { _ in ByteWriter.bytes(seen.write) }
+        if try reply.grant.lacksChanges(in: seen) { account.noteForgotten(reply.signedRequest.device) }
+        return reply
+    }
+
+    /// Has the authority revoke a device that has no vault, or no longer has. Best effort.
+    func leave() {
+        _ = try? line(.leave, SignedRequest(.leave, to: address.key, from: key).signed(by: key))
+    }
+
+    private func unsigned(status: Int) -> MortiseError {
+        guard status == 200 else {
+            return MortiseError(
+                .unavailable, "The authority did not answer: \(address.url) gave HTTP status \(status).",
+                remedy: .advice(
+                    (status >= 500 ? "Try again later." : "Check the address.")
+                        + " If this network has a page to log in on, visit that first."))
+        }
+        return MortiseError(
+            .unavailable, "The answer from \(address.url) was not signed by the authority's key for this request.",
+            remedy: .advice(
+                "If this network has a page to log in on, visit that first. Otherwise check the address and the key "
+                    + "with the authority's administrator."))
+    }
+}

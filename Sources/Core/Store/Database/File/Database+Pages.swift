@@ -1,0 +1,49 @@
+import CMortiseSQLite
+
+// The database as a whole: its size, its soundness, and copies of it.
+extension Database {
+    func pageCount() throws -> Int { try Int(integer("PRAGMA page_count")) }
+
+    func freePageCount() throws -> Int { try Int(integer("PRAGMA freelist_count")) }
+
+    /// The bytes of the pages that are in use, with the open transaction.
+    package func size() throws -> Int { try (pageCount() - freePageCount()) * DatabaseFile.pageBytes }
+
+    /// Whether one of SQLite's checks finds nothing.
+    func passes(_ check: StaticString) throws -> Bool { try query(check) { $0.blob(0) } == [Array("ok".utf8)] }
+
+    /// Whether the pages that list the tables are sound, and the list of free pages too.
+    ///
+    /// SQLite checks the free list first, and tells its faults apart only by their wording. It stops at the hundredth
+    /// fault, and has then not looked at the tables.
+    func hasSoundSchema(ignoringFreeList: Bool) throws -> Bool {
+        let faults = try query("PRAGMA quick_check(sqlite_master)") { $0.text(0) }
+            .flatMap { $0.split(separator: "\n") }.filter { $0 != "ok" && $0 != "*** in database main ***" }
+        guard ignoringFreeList, faults.count < 100 else { return faults.isEmpty }
+        return faults.allSatisfy { $0.hasPrefix("Freelist: ") || $0.hasPrefix("Main freelist: ") }
+    }
+
+    /// Copies every page, damaged or not, to an empty file.
+    func copyPages(to path: String) throws {
+        let copy = try Database(path: path)
+        try copy.execute("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        guard let backup = sqlite3_backup_init(copy.connection, "main", connection, "main") else {
+            throw Self.malformed
+        }
+        sqlite3_backup_step(backup, -1)
+        try copy.check(sqlite3_backup_finish(backup))
+    }
+
+    /// Copies every row to an empty file, which so gets no free pages.
+    func vacuum(into path: String) throws {
+        let escaped = path.utf8.map { "%\([$0].hex)" }.joined()
+        try run("VACUUM INTO ?", .text("file:\(escaped)?vfs=unix"))
+    }
+
+    /// Runs `body` with pages that are freed left as they are, rather than overwritten with zeros.
+    func withoutOverwritingFreePages<Result>(_ body: () throws -> Result) throws -> Result {
+        try execute("PRAGMA secure_delete = FAST")
+        defer { try? execute("PRAGMA secure_delete = ON") }
+        return try body()
+    }
+}

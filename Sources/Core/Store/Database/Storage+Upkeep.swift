@@ -1,0 +1,51 @@
+// What the store needs done whenever the vault has its keys.
+extension Storage {
+    /// Runs at each unlock. It is best effort, since a full or read-only disk must not stop one.
+    func keepUp(with keys: VaultKeys) -> (event: VaultEvent, notice: String)? {
+        try? addMissingKeys(with: keys)
+        let repaired = (try? repairIfCopied(with: keys)) ?? []
+        expireHistory()
+        guard !repaired.isEmpty else { return nil }
+        let names = repaired.prefix(10).map(\.text.quoted) + (repaired.count > 10 ? ["…"] : [])
+        let notice =
+            "This copy of the vault lacks the last file of \(repaired.count.counting("document")): "
+            + "\(names.joined(separator: ", ")). Each now has the version that was copied. One that has none counts as "
+            + "removed, and can be brought back if its file is."
+        return (.copyRepaired(documents: repaired.count), notice)
+    }
+
+    /// A vault that comes from format 1 has none until now.
+    private func addMissingKeys(with keys: VaultKeys) throws {
+        let records = Records(store.records, keys: keys)
+        let root = try BackupRoot(in: records.table.notes, under: headerKey, generation: keys.generation)
+        guard try root == nil || records.logKeys.isEmpty else { return }
+        try store.commit(expecting: keys.generation.keyID, writing: nil, for: .bookkeeping) {
+            try Records($0, keys: keys).renewSideKeys(for: keys, headerKey: headerKey)
+        }
+    }
+
+    /// A managed vault is a cache, which must hold just what its authority has.
+    private func repairIfCopied(with keys: VaultKeys) throws -> [Name] {
+        guard header.membership == nil, try !store.records.notes.areInOriginal(at: store.path)
+        else { return [] }
+        var repaired: [Name] = []
+        try store.commit(expecting: keys.generation.keyID, writing: nil, for: .bookkeeping) { table in
+            // Nothing is trimmed, since the files of these versions may yet be put back.
+            let retention = Retention(now: self.retention.now)
+            repaired = try CopyRepair(records: Records(table, keys: keys, retention: retention), folder: documents)
+                .repairAll()
+            if !repaired.isEmpty { try table.lineage.forget() }
+            if try table.lineage.current() == nil { try table.lineage.advance() }
+            try table.notes.markAsOriginal(at: store.path)
+        }
+        return repaired
+    }
+}
+
+extension Records {
+    /// Stores the keys that serve the log and locked backups, for a new vault or a rotation to `next`.
+    func renewSideKeys(for next: VaultKeys, headerKey: HeaderKey) throws {
+        try logKeys.renew(in: table.notes, under: next)
+        try BackupRoot(next.account).store(in: table.notes, under: headerKey, generation: next.generation)
+    }
+}

@@ -1,0 +1,145 @@
+import Synchronization
+
+/// The vault's database: its transactions and its header. It sees only ciphertext.
+package final class Store: Sendable {
+    /// What a transaction is for.
+    package enum Intent {
+        /// Stores something. It leaves some free pages for removals.
+        case storing
+        /// Removes something or changes the header, and may use up the free pages to do that on a full disk.
+        case essential
+        /// Changes nothing that a backup holds.
+        case bookkeeping
+    }
+
+    let path: String
+    private let storage: DatabaseStorage
+    /// The branch of the lineage that this has started, if any.
+    private let branch = Mutex<[UInt8]>([])
+    private let hasCommitted = Atomic(false)
+
+    private var database: Database { storage.database }
+
+    /// Valid until the next commit, which may move the database to a new file.
+    package var records: RecordTable { RecordTable(database: database) }
+
+    /// Whether another program has replaced the file, or written to it.
+    var hasChanged: Bool { storage.file.hasChanged }
+
+    var isWritable: Bool { storage.file.canBeWritten }
+
+    /// Writes a complete database to a new file. A failure leaves a file that the caller must discard.
+    static func build(at path: String, row: SealedHeader, fill: (RecordTable) throws -> Void) throws {
+        try Files.remove(path)
+        try Files.touch(path)
+        try DatabaseStorage.finish(newFileAt: path) { database in
+            try Schema.create(in: database)
+            try write(row, to: database)
+            try Notes(database: database).noteRescue(row.rescue)
+            try fill(RecordTable(database: database))
+            try Lineage(database: database).advance()
+            try Notes(database: database).markAsOriginal(at: path)
+        }
+    }
+
+    /// The header alone, even of a database that is too damaged to use.
+    package static func row(at path: String) throws -> SealedHeader {
+        try row(in: Database(file: DatabaseFile(path: path)))
+    }
+
+    init(path: String) throws {
+        self.path = path
+        storage = try DatabaseStorage(path: path)
+        try checkNoTableIsHidden()
+        storage.prepareForWriting()
+    }
+
+    /// A first page that counts too few tables would have what those hold pass for never stored.
+    private func checkNoTableIsHidden() throws {
+        let tables = Set(try database.query("SELECT name FROM sqlite_master") { $0.text(0) })
+        guard storage.file.format == 1 else {
+            guard tables.isSuperset(of: Schema.tables) else { throw Database.ruined }
+            return
+        }
+        // Format 1 has no tables for documents until the first one.
+        let files = try? Files.names(in: VaultFolder(path: Files.parent(of: path)).documents)
+        let hasFields = tables.contains("fields")
+        if hasFields, tables.contains("documents") || files == [] { return }
+        // A wrong free list can be the only sign of a first page from before the first document. That is no reason to
+        // refuse a vault with drafts alone, since no draft was ever reported as stored.
+        let hasOnlyDrafts = files?.allSatisfy(DocumentFolder.isDraft) == true
+        guard try database.hasSoundSchema(ignoringFreeList: hasFields && hasOnlyDrafts) else { throw Database.ruined }
+    }
+
+    package func row() throws -> SealedHeader { try Self.row(in: database) }
+
+    /// Runs `body` and writes `row`, if there is one, in one transaction, provided that the key is still `keyID`.
+    package func commit(
+        expecting keyID: [UInt8], writing row: SealedHeader?, for intent: Intent = .storing,
+        _ body: (RecordTable) throws -> Void
+    ) throws {
+        hasCommitted.store(true, ordering: .relaxed)
+        try storage.transaction(mayUseSparePages: intent != .storing) { database in
+            let stored = try database.query("SELECT key_id FROM vault") { $0.blob(0) }
+            guard stored == [keyID] else { throw MortiseError.changedMeanwhile }
+            let before = database.totalChangedRows
+            try body(RecordTable(database: database))
+            var hasChangedContents = database.totalChangedRows != before && intent != .bookkeeping
+            if let row {
+                // A backup has the rescue, which changes with the recovery key and the policy.
+                if storage.file.format > 1, try Notes(database: database).noteRescue(row.rescue) {
+                    hasChangedContents = true
+                }
+                try Self.write(row, to: database)
+            }
+            if hasChangedContents { try branch.withLock { $0 = try Lineage(database: database).advance(along: $0) } }
+            return hasChangedContents
+        }
+    }
+
+    /// Whether a commit was tried since this was last asked.
+    func takeHasCommitted() -> Bool { hasCommitted.exchange(false, ordering: .relaxed) }
+
+    /// Whether a restart would find what is read now. Until then, nothing outside the database may be changed to match.
+    package func isCertain() -> Bool { storage.isCertain() }
+
+    /// Empties the log, so that no file still holds what was just destroyed. Best effort.
+    package func scrub() { try? storage.emptyLog() }
+
+    /// The same if the log holds any change to the contents: damage to a log would pass for the end of it.
+    func scrubIfContentsChanged() { if storage.hasContentsInLog { scrub() } }
+
+    /// Like ``scrub()``, and gives the room of what was deleted back to the file system.
+    func shrink() { try? storage.releaseFreePages() }
+
+    /// Whether SQLite finds its own structures sound.
+    func isSound() throws -> Bool { try database.passes("PRAGMA integrity_check(1)") }
+
+    /// The database as it is now, for reading at leisure while it changes.
+    func snapshot() throws -> Snapshot { try Snapshot(of: storage.file) }
+
+    /// Leaves the database whole in its pages alone, so that one rename can replace it and SQLite can read it.
+    func prepareForReplacement() throws { if (try? storage.checkpointInPlace()) == nil { try storage.emptyLog() } }
+
+    package static func row(in database: Database) throws -> SealedHeader {
+        let rows = try database.query("SELECT vault_id, key_id, binding, header, rescue, device FROM vault") {
+            SealedHeader(
+                generation: Generation(vaultID: $0.blob(0), keyID: $0.blob(1)),
+                protection: DeviceProtection(rawValue: $0.text(5)), binding: $0.blob(2), header: $0.blob(3),
+                rescue: $0.blob(4))
+        }
+        guard let row = rows.first else {
+            throw MortiseError(.damaged, "The vault's header is missing.", remedy: .restoreBackup)
+        }
+        return row
+    }
+
+    private static func write(_ row: SealedHeader, to database: Database) throws {
+        // Replacing the row would take new pages before it frees the old ones, which a full disk may not have.
+        try database.run("DELETE FROM vault WHERE 1")
+        try database.run(
+            "INSERT INTO vault VALUES (1, ?, ?, ?, ?, ?, ?)", .blob(row.generation.vaultID),
+            .blob(row.generation.keyID), .blob(row.binding), .blob(Array((row.protection?.rawValue ?? "").utf8)),
+            .blob(row.header), .blob(row.rescue))
+    }
+}

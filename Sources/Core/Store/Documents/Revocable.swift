@@ -1,0 +1,27 @@
+import Synchronization
+
+/// What a stream holds between its steps: a key, and memory to work in. A lock takes it away at once.
+final class Revocable<Value: Sendable>: Sendable {
+    private final class Slot: Sendable {
+        let value: Mutex<Value?>
+
+        init(_ value: Value) { self.value = Mutex(value) }
+    }
+
+    private let lease: Lease
+    private let slot: Slot
+    private let watch: LockWatch
+
+    init(_ value: Value, under lease: Lease) {
+        let slot = Slot(value)
+        self.lease = lease
+        self.slot = slot
+        watch = lease.watch { slot.value.withLock { $0 = nil } }
+    }
+
+    /// A lock waits for `body`, which must therefore wait for nothing, not even the disk.
+    func use<Result: Sendable>(_ body: (Value) throws -> Result) throws -> Result {
+        if let result = try slot.value.withLock({ try $0.map(body) }) { return result }
+        throw lease.revocation
+    }
+}

@@ -1,0 +1,231 @@
+import MortiseEngine
+
+/// One pass of the kit over one factor.
+final class ConformanceRun {
+    /// There is no point in going on.
+    private struct FatalFailure: Error {}
+
+    private static let unknownLines = [
+        Line("x-later"), Line("x-later-value", text: "text"), Line("x-later-words", "one", "two", "three", "!"),
+    ]
+
+    private let kit: Conformance
+    private let answers: RememberedAnswers
+    private let start: (Operation) throws -> any Peer
+    private let greeting = Line.greeting(
+        vault: Secret.random(count: 16).bytes.map { String(256 + Int($0), radix: 16).dropFirst() }.joined(),
+        user: PluginOwner().name)
+    private var outcomes: [Check: (Conformance.Finding.Verdict, String)] = [:]
+    /// The enrolment that the factor has not yet been told to forget.
+    private var enrolled: [UInt8]?
+    private var secrets: [Secret] = []
+
+    init(_ kit: Conformance, _ person: any Conversation, start: @escaping (Operation) throws -> any Peer) {
+        self.kit = kit
+        answers = RememberedAnswers(person)
+        self.start = start
+    }
+
+    func findings() throws -> [Conformance.Finding] {
+        defer { if let enrolled { _ = try? run(.forget, state: enrolled) } }
+        do {
+            try examine()
+            pass(.lines)
+            pass(.hang)
+        } catch is FatalFailure {}
+        return Check.allCases.compactMap { check in
+            guard let (verdict, message) = outcomes[check] else { return nil }
+            return Conformance.Finding(
+                check: check.rawValue, verdict: verdict, message: message, mend: verdict == .failed ? check.mend : nil)
+        }
+    }
+
+    private func examine() throws {
+        let strength = try describe()
+        let first = try enroll(blaming: .enroll)
+        guard let secret = first.secret, let state = enrolled else { throw FatalFailure() }
+        pass(.enroll)
+        let isShort = secret.count < (strength == .strong ? 32 : 1)
+        judge(.length, isShort ? "Its \(strength) secret has \(secret.count) bytes." : nil)
+
+        let derived = try run(.derive, state: state)
+        judge(.stability, mismatch(derived, secret))
+        try checkUnknownLines(state, secret, isStable: mismatch(derived, secret) == nil)
+        try checkProbe(state)
+        if !derived.prompts.isEmpty { try checkCancel(.derive, state: state) }
+        try checkWrongSecret(state, secret, prompts: derived.prompts)
+        try checkDamage(to: state)
+        enrolled = nil
+        judge(.forget, complaint(about: try run(.forget, state: state), in: .forget))
+
+        // Last, since a second enrolment may well replace what the first one left on a device.
+        if !first.prompts.isEmpty { try checkCancel(.enroll, state: nil) }
+        if first.prompts.isEmpty, derived.prompts.isEmpty { skip(.cancel, "It has no prompts.") }
+        let second = try enroll(blaming: .unknownLines)
+        guard strength == .strong else { return skip(.uniqueness, "The vault salts a guessable secret itself.") }
+        guard let another = second.secret, second.isDone else {
+            return skip(.uniqueness, "It would not enrol a second time.")
+        }
+        judge(.uniqueness, another.equals(secret) ? "Two enrolments gave the same secret." : nil)
+    }
+
+    private func describe() throws -> Strength {
+        let transcript = try run(.describe)
+        judge(.describe, complaint(about: transcript, in: .describe))
+        guard transcript.isDone else { throw FatalFailure() }
+        do { return try PluginDescription(transcript).strength } catch {
+            judge(.describe, "It \(error.message).")
+            throw FatalFailure()
+        }
+    }
+
+    /// The second time, it sends unknown lines too. Then a clean refusal is no fault.
+    private func enroll(blaming check: Check) throws -> Transcript {
+        let transcript = try run(.enroll, withUnknownLines: check == .unknownLines)
+        if transcript.isDone, transcript.secret != nil, let state = transcript.state {
+            enrolled = state
+        } else if check == .enroll || transcript.fault != nil {
+            judge(check, complaint(about: transcript, in: .enroll) ?? "It gave no `secret` and `state` in base64.")
+        }
+        return transcript
+    }
+
+    private func checkUnknownLines(_ state: [UInt8], _ secret: Secret, isStable: Bool) throws {
+        let described = try run(.describe, withUnknownLines: true)
+        judge(
+            .unknownLines, complaint(about: described, in: .describe).map { "Given lines that it does not know: \($0)" }
+        )
+        guard isStable else { return }
+        let derived = try run(.derive, state: state, withUnknownLines: true)
+        guard let mismatch = mismatch(derived, secret) else { return }
+        // Once more without them, to learn which is to blame.
+        let isTheirFault = try self.mismatch(run(.derive, state: state), secret) == nil && !derived.isDone
+        judge(
+            isTheirFault ? .unknownLines : .stability,
+            isTheirFault ? "Given lines that it does not know: \(mismatch)" : mismatch)
+    }
+
+    private func checkProbe(_ state: [UInt8]) throws {
+        let transcript = try run(.probe, state: state)
+        if !transcript.notices.isEmpty { judge(.probe, "It spoke to the person in `probe`.") }
+        // It may be unable to tell that its device is there, and then is simply not offered unasked.
+        guard case .failed(.absent, let message) = transcript.ending else {
+            return judge(.probe, complaint(about: transcript, in: .probe))
+        }
+        skip(.probe, "It says that it is absent, so only `--with` will pick it: \(message)")
+    }
+
+    private func checkCancel(_ operation: Operation, state: [UInt8]?) throws {
+        let transcript = try run(operation, state: state, answering: .withheld, blaming: .cancel)
+        if case .failed(.cancelled, _) = transcript.ending, transcript.prompts.count == 1 { return pass(.cancel) }
+        if transcript.prompts.isEmpty { return skip(.cancel, "It did not prompt when `\(operation)` was run again.") }
+        if let state = transcript.state, transcript.isDone { _ = try run(.forget, state: state) }
+        let sequel =
+            transcript.prompts.count > 1
+            ? "It asked again." : complaint(about: transcript, in: operation) ?? "It went on."
+        judge(.cancel, "A prompt in `\(operation)` was cancelled, and that was ignored. \(sequel)")
+    }
+
+    private func checkWrongSecret(_ state: [UInt8], _ secret: Secret, prompts: [Prompt]) throws {
+        guard prompts.contains(where: \.isSecret) else { return skip(.wrongSecret, "It asks for no secret.") }
+        guard kit.triesWrongSecret else {
+            return skip(.wrongSecret, "Not checked, since it costs a device a try. Ask for it with --try-wrong-secret.")
+        }
+        let transcript = try run(.derive, state: state, answering: .wrong)
+        if transcript.isDone {
+            judge(
+                .wrongSecret, transcript.secret?.equals(secret) == true ? "A wrong answer gave the right secret." : nil)
+        } else if case .failed(let word, _) = transcript.ending, word != .invalidated, word != .error {
+            pass(.wrongSecret)
+        } else {
+            judge(.wrongSecret, complaint(about: transcript, in: .derive))
+        }
+        // The right answer gives a device its tries back.
+        judge(.stability, mismatch(try run(.derive, state: state), secret))
+    }
+
+    private func checkDamage(to state: [UInt8]) throws {
+        let noise: [UInt8] = [0xff, 0, 0xfe, 10, 0x80, 34, 123, 0, 200, 92]
+        for damaged in [[], Array(state.prefix(state.count / 2)), noise] where damaged != state {
+            // Prompts are cancelled: with such a state, a PIN could go to the wrong device.
+            for operation in [Operation.probe, .derive] {
+                let transcript = try run(operation, state: damaged, answering: .withheld, blaming: .damagedState)
+                // A prompt in `probe` is another check's finding.
+                guard operation == .derive || transcript.prompts.isEmpty else { continue }
+                judge(.damagedState, transcript.fault.map { "Given a damaged state in `\(operation)`, it \($0)." })
+            }
+        }
+    }
+
+    /// Runs one operation, and makes the checks that hold for all of them.
+    private func run(
+        _ operation: Operation, state: [UInt8]? = nil, withUnknownLines: Bool = false,
+        answering style: RememberedAnswers.AnswerStyle = .right, blaming check: Check? = nil
+    ) throws -> Transcript {
+        let unknown = withUnknownLines ? Self.unknownLines : []
+        let body =
+            try operation == .enroll
+            ? Line.options(kit.options) : state.map { [Line("state", value: Secret(copying: $0))] } ?? []
+        answers.begin(style)
+        // A trial enrolment is released even after the person has cancelled.
+        let person = operation == .forget ? nil : answers
+        var run = Run(try start(operation), operation, sending: greeting + unknown + body + unknown, asking: person)
+        run.silenceLimit = kit.silenceLimit
+        run.isBrief = style == .withheld
+        let transcript = try run.complete()
+
+        if let slip = transcript.slip { judge(.lines, "In `\(operation)`, it \(slip).") }
+        if case .hung = transcript.ending {
+            for check in [Check.hang, check].compactMap({ $0 }) {
+                judge(check, complaint(about: transcript, in: operation))
+            }
+            throw FatalFailure()
+        }
+        if style == .right, case .failed(let word, _) = transcript.ending, word == .rejected || word == .blocked {
+            // The answer was mistyped, it seems, and giving it again could lock the device.
+            judge(operation == .enroll ? .enroll : .stability, complaint(about: transcript, in: operation))
+            throw FatalFailure()
+        }
+        if let secret = transcript.secret, operation == .enroll { secrets.append(secret) }
+        let places = [
+            ("state", Secret(copying: transcript.state ?? [])), ("standard error", transcript.errors),
+            ("messages", Secret(copying: transcript.notices.joined(separator: "\n").utf8)),
+        ]
+        let leak = places.first { _, text in (secrets + transcript.secrets).contains { $0.shows(in: text) } }
+        if !secrets.isEmpty {
+            judge(.privacy, leak.map { "In `\(operation)`, a secret shows in its \($0.0)." })
+        }
+        return transcript
+    }
+
+    private func mismatch(_ transcript: Transcript, _ secret: Secret) -> String? {
+        complaint(about: transcript, in: .derive)
+            ?? (transcript.secret?.equals(secret) == true ? nil : "`derive` gave another secret than `enroll` did.")
+    }
+
+    /// Nil if it ended with `done`.
+    private func complaint(about transcript: Transcript, in operation: Operation) -> String? {
+        if case .failed(let word, let message) = transcript.ending {
+            return "`\(operation)` failed as \"\(word)\": \(message)"
+        }
+        let lastWords =
+            transcript.printsSecret
+            ? nil : transcript.errors.masked.text.split(whereSeparator: \.isNewline).suffix(3).joined(separator: " | ")
+        return transcript.fault.map {
+            "In `\(operation)`, it \($0)."
+                + (lastWords.map { $0.isEmpty ? "" : " Its standard error ends: \($0.shown)" } ?? "")
+        }
+    }
+
+    private func pass(_ check: Check) { judge(check, nil) }
+
+    private func skip(_ check: Check, _ reason: String) {
+        if outcomes[check] == nil { outcomes[check] = (.skipped, reason) }
+    }
+
+    /// The first failure stands, whatever follows.
+    private func judge(_ check: Check, _ failure: String?) {
+        guard outcomes[check]?.0 != .failed else { return }
+        outcomes[check] = failure.map { (.failed, $0) } ?? (.passed, check.success)
+    }
+}

@@ -1,0 +1,57 @@
+import MortiseCore
+import MortiseWire
+
+/// One `destroy`.
+struct DestroyHandler {
+    let userState: UserState
+    let connection: Connection
+    /// Whether the caller could delete the files anyway, as a personal agent's user and root can.
+    let isPrivileged: Bool
+
+    /// The result says what was done.
+    func run(isConfirmed: Bool, proof: Proof) throws -> Finding {
+        let vault = try userState.vault()
+        let status = vault.status()
+        let hasVault = status.state != .unenrolled
+        guard isPrivileged || status.state != .stale else {
+            throw MortiseError(.reconnect, status.reason ?? "", remedy: status.remedy)
+        }
+        let revocation = Vault.journal(at: userState.folder).revocationCause
+        guard hasVault || revocation != nil && isPrivileged else { throw revocation ?? .noVault }
+        let isManaged = try hasVault && vault.headers.authorityAddress() != nil
+        guard isConfirmed else {
+            throw MortiseError(
+                .badInput,
+                hasVault
+                    ? loss(of: vault, isManaged: isManaged)
+                    : "This would clear the tombstone of a revoked device, so that its user is no longer denied.",
+                remedy: .advice("Nothing was erased. To go ahead, add `--yes`."))
+        }
+        if hasVault {
+            if isPrivileged {
+                try vault.destroy()
+            } else {
+                // With no trace of a managed vault, the account line would have no say over its user.
+                try isManaged ? vault.eraser.destroyLeavingTombstone() : vault.editor.destroy(proof: proof)
+            }
+            userState.lock(sparing: connection)
+            userState.views.awaitEmptying()
+        }
+        if isPrivileged { try vault.eraser.clearRevocation() }
+        guard hasVault else { return Finding(.ok, "The tombstone is cleared.") }
+        let next = isPrivileged ? "" : " Run `mortise sign-in` before you log out, or your logins may be denied."
+        let rest =
+            isManaged ? "Its authority still has the data.\(next)" : "Backups of it still open with their recovery key."
+        return Finding(.ok, "The vault in \(userState.folder) is erased. \(rest)")
+    }
+
+    private func loss(of vault: Vault, isManaged: Bool) -> String {
+        let records = (try? vault.contents.recordCount())?.counting("record") ?? "all its records"
+        let documents = (try? vault.contents.documentCount())?.counting("document") ?? "all its documents"
+        let denial =
+            isPrivileged ? "" : " Where logins have Mortise's account line, yours are denied until you sign in again."
+        return isManaged
+            ? "This would erase this device's copy of \(records) and \(documents) in \(userState.folder), and every factor. The authority keeps the data.\(denial)"
+            : "This would erase the vault in \(userState.folder) for good, with \(records), \(documents) and every factor. Only a backup could bring them back."
+    }
+}

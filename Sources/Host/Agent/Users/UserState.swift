@@ -1,0 +1,127 @@
+import Glibc
+import MortiseCore
+@_spi(Agent) import MortiseFIDO2
+import MortiseHTTP
+import MortiseTPM
+import MortiseWire
+import Synchronization
+
+/// One user's place in the agent: their vault, their log, and their requests that a lock must cut short.
+final class UserState: Sendable {
+    /// Nil in a personal agent.
+    let account: Account?
+    let uid: uid_t
+    let folder: String
+    let deviceFolder: String
+    let log: EventLog
+    let kinds: Kinds
+    let views: Views
+    let tickets = Tickets()
+    let checkIns = CheckInScheduler()
+    /// Held while an answer is compared with the account's password.
+    let hashing = Mutex(())
+    private let tpm: TPM
+    private let authority: WebAuthority
+    private let share: UserQuota?
+    private let opening = Mutex(())
+    private let opened = Mutex<Vault?>(nil)
+    private let requests = Mutex<[(connection: Connection, operation: Request.Operation)]>([])
+
+    init(slot: String, account: Account?, settings: Settings, keyAccess: KeyAccess?) {
+        self.account = account
+        uid = account?.uid ?? geteuid()
+        share = account.flatMap { settings.quotaManager?.share(of: $0) }
+        folder = "\(settings.layout.vaults)/\(slot)"
+        // A folder each, so that a vault that is moved to another user finds no key there.
+        deviceFolder = "\(settings.layout.device)/\(slot)"
+        tpm = settings.tpm
+        authority = WebAuthority(named: (try? settings.namedAuthority.get()).map { ($0.key, $0.url) })
+        views = Views(slot: slot, owner: uid, settings: settings)
+        log = EventLog(stem: "\(settings.layout.logs)/\(slot)")
+        kinds = Kinds(settings: settings, account: account, keyAccess: keyAccess) { [log] in
+            log.add(printed: $1, by: $0)
+        }
+    }
+
+    /// The vault, if any request has opened it. This never waits for the disk.
+    var openedVault: Vault? { opened.withLock { $0 } }
+
+    func vault() throws -> Vault {
+        try opening.withLock { _ in
+            if let vault = openedVault { return vault }
+            views.sweep()
+            // The first is what a vault is taken to have where its database cannot say.
+            var keys: [any DeviceKey] = [
+                SoftwareDeviceKey(folder: deviceFolder), TPMDeviceKey(folder: deviceFolder, tpm: tpm),
+            ]
+            if tpm.isConfigured { keys.reverse() }
+            let vault = try Vault(
+                at: folder, factors: kinds.registry, deviceKey: keys[0], formerKey: keys[1],
+                clock: SystemClock(), allowance: share, authority: authority
+            ) { [weak self] in self?.notice($0) }
+            opened.withLock { $0 = vault }
+            return vault
+        }
+    }
+
+    /// Lets go of the vault while `body` moves its files. The next request opens it anew.
+    func whileClosed(_ body: () throws -> Void) throws {
+        lock()
+        try opening.withLock { _ in
+            opened.withLock { $0.take() }?.headers.close()
+            try body()
+        }
+    }
+
+    /// Drops the keys, and ends every prompt and stream, so that no thread is left holding a secret.
+    /// Each request that it ends keeps `inhibitor` open until it has unwound.
+    func lock(sparing caller: Connection? = nil, keepingOpen inhibitor: Descriptor? = nil, keepingTickets: Bool = false)
+    {
+        openedVault?.lock()
+        if !keepingTickets { tickets.wipeSecrets() }
+        kinds.stopPlugins()
+        for (connection, operation) in requests.withLock({ $0 })
+        where operation.need != .nothing && connection !== caller {
+            if let inhibitor { connection.keepOpen(inhibitor) }
+            connection.interrupt(with: operation.need == .unlockedVault ? .locked : .overtakenByLock)
+        }
+    }
+
+    func serving<Result>(_ connection: Connection, for operation: Request.Operation, _ body: () throws -> Result) throws
+        -> Result
+    {
+        // Before it is listed, or the lock would end this request too.
+        openedVault?.lockState.lockIfSlept()
+        try requests.withLock { requests in
+            // However many are waiting for their clients, a lock still gets through.
+            let callerGroup = CallerGroup(operation, from: connection)
+            let rivals = requests.count { CallerGroup($0.operation, from: $0.connection) == callerGroup }
+            guard operation.need == .nothing || rivals < Limits.requestsPerVault else {
+                throw MortiseError.tooBusy
+            }
+            requests.append((connection, operation))
+        }
+        defer { requests.withLock { $0.removeAll { $0.connection === connection } } }
+        guard let share else { return try body() }
+        return try share.requests.run(operation, in: folder, for: connection, body)
+    }
+
+    private func notice(_ event: VaultEvent) {
+        if event == .lockedAfterSleep { lock() }
+        if event == .lockedWhenIdle {
+            for (connection, operation) in requests.withLock({ $0 })
+            where operation.need == .unlockedVault || operation == .export {
+                connection.interrupt(with: .locked)
+            }
+        }
+        if case .wentStale(let cause) = event {
+            // A sign-in is what mends that. A login's prompt is its host's, and fails once it is answered.
+            for (connection, operation) in requests.withLock({ $0 })
+            where operation.need != .nothing && ![.provision, .signIn, .login, .destroy].contains(operation) {
+                connection.interrupt(with: cause)
+            }
+        }
+        checkIns.notice(event, in: openedVault)
+        log.add(event)
+    }
+}

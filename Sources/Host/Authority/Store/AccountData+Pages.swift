@@ -1,0 +1,73 @@
+import MortiseCore
+
+extension AccountData {
+    /// The page of a sync that follows `position`, and how many changes it has. The account must have been read in the
+    /// same transaction.
+    func page(at position: SyncPosition) throws -> (page: SyncPage, count: Int) {
+        try requireHeads([position.base])
+        guard position.after <= account.head else { throw Self.lostChanges }
+        var changes = ByteWriter()
+        var next = position
+        var count = 0
+        next.partial = 0
+        next.offset = 0
+
+        while case let items = try items(after: next.after, room: room(after: changes.count)),
+            !items.isEmpty
+        {
+            for item in items {
+                var isFull = room(after: changes.count) <= 0
+                if !isFull, item.isDocument, case .document(let name, let size, let upload) = try Change(item.change) {
+                    let offset = item.revision == position.partial ? position.offset : 0
+                    guard offset == 0 || offset < size, offset.isMultiple(of: Limits.syncPageBytes) else {
+                        throw MortiseError(.badInput, "No part of the document starts there.", advice: "Sync anew.")
+                    }
+                    var end = offset
+                    if count == 0 || size - offset <= room(after: changes.count) {
+                        let bytes = try part(of: upload, at: offset, size: size)
+                        Change.documentPart(name, size: size, offset: offset, bytes: bytes).write(to: &changes)
+                        end = offset + bytes.count
+                        count = count + 1
+                    }
+                    isFull = end < size
+                    if isFull, end > 0 {
+                        next.partial = item.revision
+                        next.offset = end
+                    }
+                } else if !isFull {
+                    changes.append(item.change)
+                    count += 1
+                }
+                if isFull { return (SyncPage(changes: changes.written, next: next, isLast: false), count) }
+                next.after = item.revision
+            }
+        }
+        next.after = account.head
+        return (SyncPage(changes: changes.written, next: next, isLast: true), count)
+    }
+
+    private func room(after used: Int) -> Int { Limits.syncPageBytes - used }
+
+    /// The next items, as many as about fill `room`, and at least one if there is any.
+    private func items(after: Int64, room: Int) throws
+        -> [(revision: Int64, isDocument: Bool, change: Secret)]
+    {
+        guard after < account.head else { return [] }
+        // Removals too, even from the start: a device that has synced nothing can still hold its own writes.
+        let range = "FROM items WHERE account = $1 AND revision > $2"
+        // Sizes first, since PostgreSQL hands over a result whole, and a record can be large.
+        var last = after
+        var left = Int64(max(room, 1))
+        let sizes = "SELECT revision, size \(range) ORDER BY revision LIMIT 1024"
+        _ = try sql.perform(sizes, [account.number, after]) { row in
+            if left > 0 {
+                last = row.integer(0)
+                left = left - max(0, row.integer(1))
+            }
+        }
+        let query = "SELECT revision, tag, sealed, is_document \(range) AND revision <= $3 ORDER BY revision"
+        return try sql.all(query, account.number, after, last) {
+            ($0.integer(0), $0.flag(3), try open($0))
+        }
+    }
+}

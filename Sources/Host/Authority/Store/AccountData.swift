@@ -1,0 +1,103 @@
+import MortiseCore
+
+/// One account's records and documents. Nothing here can name another account's.
+///
+/// Each is stored as the last ``Change`` to it, sealed, and is found by a tag of its account and name.
+struct AccountData {
+    /// Stands for a device's number where a command uploads or writes. Devices are numbered from 1.
+    static let administrator: Int64 = 0
+    private static let paddingBytes = 32
+
+    let store: Store
+    let account: Account
+
+    var sql: any SQL { store.sql }
+
+    func tag(of name: Name, isDocument: Bool) -> [UInt8] {
+        store.keys.tag(isDocument ? .documentTag : .nameTag, account.name.bytes, name.bytes)
+    }
+
+    /// Pads, so that the length of a password shows only roughly.
+    func seal(_ change: Secret, tag: [UInt8], revision: Int64) -> [UInt8] {
+        let padded = ByteWriter.secret { writer in
+            writer.secret(change)
+            writer.append([UInt8](repeating: 0, count: -writer.count & (Self.paddingBytes - 1)))
+        }
+        return store.keys.seal(padded, as: .storedChange, of: account.name, at: tag, revision.bytes)
+    }
+
+    /// The encoded change in a row that starts with revision, tag and sealed.
+    func open(_ row: any Row) throws -> Secret {
+        var reader = ByteReader(
+            try store.keys.open(
+                row.bytes(2), as: .storedChange, of: account.name, at: row.bytes(1), row.integer(0).bytes))
+        return try reader.secret()
+    }
+
+    func fields(of name: Name) throws -> [Name: Secret]? {
+        let query = "SELECT revision, tag, sealed FROM items WHERE tag = $1"
+        let change = try sql.one(query, tag(of: name, isDocument: false)) { try Change(open($0)) }
+        guard case .record(_, let fields) = change else { return nil }
+        return fields
+    }
+
+    func has(_ name: Name, isDocument: Bool) throws -> Bool {
+        let query = "SELECT is_removed FROM items WHERE tag = $1"
+        return try sql.one(query, tag(of: name, isDocument: isDocument)) { $0.flag(0) } == false
+    }
+
+    /// In order, with how many are too damaged to tell theirs.
+    func names(ofDocuments: Bool) throws -> (names: [Name], unreadable: Int) {
+        let query = """
+            SELECT revision, tag, sealed FROM items WHERE account = $1 AND revision > $2 AND is_document = $3
+            AND is_removed = 0 ORDER BY revision LIMIT 256
+            """
+        var (names, after): ([Name?], Int64) = ([], 0)
+        while true {
+            let rows = try sql.all(query, account.number, after, ofDocuments) {
+                (revision: $0.integer(0), name: try? Change(open($0)).name)
+            }
+            guard let last = rows.last else { break }
+            names += rows.map(\.name)
+            after = last.revision
+        }
+        return (names.compactMap { $0 }.sorted(), names.count { $0 == nil })
+    }
+
+    /// Throws unless the account once stood at each of `heads`.
+    func requireHeads(_ heads: [Int64]) throws {
+        guard try store.hasHad(heads: heads, in: account.number) else { throw Self.lostChanges }
+    }
+
+    static let full = MortiseError(
+        .refused,
+        "An account holds up to \(Limits.Server.itemsPerAccount) records and documents, "
+            + "and \(Limits.Server.bytesPerAccount >> 30) GiB with their former versions.",
+        advice: "Remove some, and have the authority's administrator run `doc purge` or `record purge`.")
+
+    static let lostChanges = MortiseError(
+        .failed, "The authority has lost changes that this device has seen.",
+        advice: MortiseError.forgotten.advice ?? "")
+}
+
+extension AccountData: ImportTarget {
+    var fingerprintKey: Secret { Secret(copying: store.keys.tag(.importFingerprint)) }
+
+    func names() throws -> (names: [Name], unreadable: Int) { try names(ofDocuments: false) }
+
+    func hasTag(of name: Name) throws -> Bool { try has(name, isDocument: false) }
+
+    func read(_ name: Name) throws -> PlainRecord { PlainRecord(storedName: name, values: try fields(of: name) ?? [:]) }
+}
+
+extension Change {
+    init(_ encoded: Secret) throws { self = try ByteReader.decode(encoded, Change.init(from:)) }
+
+    var name: Name {
+        switch self {
+        case .record(let name, _), .recordRemoved(let name), .documentPart(let name, _, _, _),
+            .document(let name, _, _), .documentRemoved(let name):
+            name
+        }
+    }
+}

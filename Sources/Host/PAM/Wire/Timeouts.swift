@@ -1,0 +1,43 @@
+/// How long one request may keep a login waiting. Time that the person takes to answer does not count.
+struct Timeouts: BitwiseCopyable {
+    private static let usualSeconds = 10
+    /// A notice may ask for a touch, which a security key awaits for 30 seconds.
+    private static let secondsAfterNotice = 35
+    /// All waits together get this many times the longest, so that a trickle of frames ends too.
+    private static let waitsInAll: Int64 = 4
+
+    /// For an agent that has let this login wait in vain once. The request still reaches one that is merely busy.
+    static var spent: Timeouts { Timeouts(usual: 250, afterNotice: 250) }
+
+    // In milliseconds.
+    private let usual: Int64
+    private let afterNotice: Int64
+    private var left: Int64
+
+    /// The same for a sign-in, during which the person may be busy with another device for some minutes.
+    var forSignIn: Timeouts {
+        var longer = self
+        longer.left *= 4
+        return longer
+    }
+
+    init(timeoutSeconds: Int?) {
+        self.init(
+            usual: 1000 * Int64(timeoutSeconds ?? Self.usualSeconds),
+            afterNotice: 1000 * Int64(timeoutSeconds ?? Self.secondsAfterNotice))
+    }
+
+    private init(usual: Int64, afterNotice: Int64) {
+        self.usual = usual
+        self.afterNotice = afterNotice
+        left = afterNotice * Self.waitsInAll
+    }
+
+    mutating func wait<Value: ~Copyable>(isAfterNotice: Bool = false, _ body: (Deadline) throws(Fault) -> Value)
+        throws(Fault) -> Value
+    {
+        let start = Deadline.now
+        defer { left -= Deadline.now - start }
+        return try body(Deadline(time: start + min(isAfterNotice ? afterNotice : usual, left)))
+    }
+}

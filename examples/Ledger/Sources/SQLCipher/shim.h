@@ -1,0 +1,2 @@
+#define SQLITE_HAS_CODEC
+#include <sqlcipher/sqlite3.h>
