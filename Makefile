@@ -23,7 +23,7 @@ ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
 
 BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libcrypt-dev \
 	libssl-dev libsystemd-dev libtss2-dev libpsl-dev libidn2-dev libxcb1-dev publicsuffix libcurl4-openssl-dev \
-	libmicrohttpd-dev libgnutls28-dev libpq-dev libcjose-dev libjansson-dev libxxhash-dev
+	libmicrohttpd-dev libgnutls28-dev libpq-dev libcjose-dev libxxhash-dev
 PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
@@ -35,8 +35,11 @@ TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGE
 	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish vim groff-base strace gnupg rsync \
 	libsqlcipher-dev
 DEB_PACKAGES := build-essential debhelper lintian
-LOGIN_TESTS := $(wildcard Tests/EndToEnd/test_login*.py) \
-	$(patsubst %,Tests/EndToEnd/test_%.py,key_login profile doctor_pam accounts managed_login plugin_login)
+LOGIN_TESTS := $(wildcard Tests/EndToEnd/login/test_*.py) $(addprefix Tests/EndToEnd/, \
+	agent/test_accounts.py managed/test_managed_login.py plugins/test_plugin_login.py security_keys/test_key_login.py)
+FAULT_TESTS := $(addprefix Tests/EndToEnd/,faults/test_faults.py stored_format/test_migration.py \
+	faults/test_flipped_bytes.py backups/test_folder_copies.py backups/test_backup_faults.py tpm/test_tpm_crashes.py)
+FLEET_TESTS := $(addprefix Tests/EndToEnd/,authority/slow_authority.py managed/slow_managed.py authority/slow_postgres.py)
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 
@@ -55,7 +58,7 @@ COMMANDS := mortise mortise-authority
 SHARED := $(COMMANDS:%=man/man1/%.1) man/man8/mortised.8 man/man8/pam_mortise.8 \
 	$(COMMANDS:%=bash-completion/completions/%) $(COMMANDS:%=fish/vendor_completions.d/%.fish)
 
-PAM_SOURCES := $(wildcard Sources/Host/PAM/*.swift Sources/Host/PAM/*/*.swift)
+PAM_SOURCES := $(wildcard Sources/Host/PAM/*.swift Sources/Host/PAM/*/*.swift) Sources/Core/Base/HexDigits.swift
 PAM_EXPORTS := Sources/Host/PAM/exports.map
 PAM_HEADERS := Sources/CLibraries/CPAM
 SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
@@ -105,8 +108,7 @@ test-build: test-tools
 # All the faults, kills and flipped bytes of which `make test` tries a sample.
 test-faults: build
 	@$(ENSURE) $(TEST_PACKAGES)
-	MORTISE_FAULTS=all $(PYTHON) -m pytest --numprocesses 3 \
-		$(patsubst %,Tests/EndToEnd/test_%.py,faults migration flipped_bytes folder_copies backup_faults tpm_crashes)
+	MORTISE_FAULTS=all $(PYTHON) -m pytest --numprocesses 3 $(FAULT_TESTS)
 
 # Many times the histories that `make test` checks against the model.
 test-model:
@@ -115,11 +117,11 @@ test-model:
 # Waits out the 45 seconds for which a secret stays on the clipboard.
 test-clipboard: build
 	@$(ENSURE) $(TEST_PACKAGES)
-	$(PYTHON) -m pytest Tests/EndToEnd/slow_clipboard.py
+	$(PYTHON) -m pytest Tests/EndToEnd/tools/slow_clipboard.py
 
 # The authority's and managed vaults' tests that are too slow for `make test`.
 test-fleet: build test-tools
-	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile $(patsubst %,Tests/EndToEnd/slow_%.py,authority managed postgres)
+	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile $(FLEET_TESTS)
 
 # The packages in a fresh Debian root, and the source in one with only Swift and make. It takes root.
 test-package: deb
@@ -134,7 +136,7 @@ test-vm: deb
 # The login tests under Debian 13's PAM and hosts, and a smart card behind its pcscd and polkit. It takes root.
 test-debian13: build
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap debian-archive-keyring
-	$(PYTHON) Tests/Machine/debian13.py --numprocesses 2 --dist loadfile $(LOGIN_TESTS) Tests/EndToEnd/debian13_sudo_rs.py
+	$(PYTHON) Tests/Machine/debian13.py --numprocesses 2 --dist loadfile $(LOGIN_TESTS) Tests/EndToEnd/login/debian13_sudo_rs.py
 	$(PYTHON) -m pytest Tests/Machine/test_smart_card.py
 
 # Each parser under libFuzzer, for ten minutes. For less: make fuzz FUZZ_SECONDS=60 FUZZ_TARGETS="wire policy"

@@ -10,7 +10,8 @@ let staticCommand: [LinkerSetting] =
 // Core's modules re-export those below them, but SwiftPM rebuilds a target only when one that it names has changed.
 // So each target names all that it can see.
 let system = ["MortiseBase", "MortiseSystem"]
-let engine = system + ["MortiseCrypto", "MortiseEngine"]
+let policy = system + ["MortiseCrypto", "MortisePolicy"]
+let engine = policy + ["MortiseMembership", "MortiseEngine"]
 let messages = engine + ["MortiseProtocol"]
 let store = messages + ["MortiseStore"]
 let leaves = store + ["MortiseImporting", "MortiseLogin", "MortiseManaged", "MortisePasswords"]
@@ -27,23 +28,28 @@ let fuzzing: Target =
 let package = Package(
     name: "Mortise",
     products: [
-        .library(name: "MortiseEngine", targets: engine),
-        .library(name: "MortiseCore", targets: core),
+        .library(name: "MortiseEngine", targets: engine + ["MortiseFoundation"]),
+        .library(name: "MortiseCore", targets: core + ["MortiseFoundation"]),
         .library(name: "MortiseFactors", targets: ["MortiseFactors"]),
         .library(name: "MortiseFIDO2", targets: ["MortiseFIDO2"]),
         .library(name: "MortisePlugin", targets: ["MortisePlugin"]),
         .library(name: "MortiseTPM", targets: ["MortiseTPM"]),
         .library(name: "MortiseHTTP", targets: ["MortiseHTTP"]),
-        .executable(name: "mortise", targets: ["MortiseCLI"]),
-        .executable(name: "mortised", targets: ["MortiseAgent"]),
-        .executable(name: "mortise-authority", targets: ["MortiseAuthority"]),
+        .executable(name: "mortise", targets: ["MortiseCLIMain"]),
+        .executable(name: "mortised", targets: ["MortiseAgentMain"]),
+        .executable(name: "mortise-authority", targets: ["MortiseAuthorityMain"]),
     ],
     targets: [
         // Core, in layers
         layer("MortiseBase", in: "Base", ["CMortiseWipe"]),
         layer("MortiseSystem", in: "System", ["MortiseBase", "CMortiseLinux"]),
         layer("MortiseCrypto", in: "Crypto", system + ["CMortiseSodium"]),
-        layer("MortiseEngine", in: "Engine", system + ["MortiseCrypto", "CMortiseUTF8Proc"]),
+        layer("MortisePolicy", in: "Policy", system + ["MortiseCrypto", "CMortiseUTF8Proc"]),
+        layer("MortiseMembership", in: "Membership", policy),
+        layer("MortiseEngine", in: "Engine", policy + ["MortiseMembership"]),
+        .target(
+            name: "MortiseFoundation", dependencies: targets(engine), path: "Sources/Core/Foundation",
+            swiftSettings: [.unsafeFlags(["-Xfrontend", "-disable-all-autolinking"])]),
         layer("MortiseProtocol", in: "Protocol", engine),
         layer("MortiseLogin", in: "Login", engine),
         layer("MortisePasswords", in: "Passwords", engine + ["CMortiseCrypto", "CMortiseSodium"]),
@@ -63,7 +69,7 @@ let package = Package(
             packageAccess: false),
         .target(
             name: "MortisePlugin",
-            dependencies: targets(engine + ["CMortiseLinux", "CMortiseSodium", "CMortiseSpawn"]),
+            dependencies: targets(engine + ["CMortiseLinux", "CMortiseSpawn"]),
             path: "Sources/Factors/Plugin",
             packageAccess: false),
 
@@ -71,7 +77,7 @@ let package = Package(
         .target(
             name: "MortiseTPM", dependencies: targets(engine + ["CMortiseSodium", "CMortiseTSS"]),
             path: "Sources/Host/TPM"),
-        .target(name: "MortiseImport", dependencies: targets(system + ["CMortiseSodium"]), path: "Sources/Host/Import"),
+        .target(name: "MortiseImport", dependencies: targets(system + ["MortiseCrypto"]), path: "Sources/Host/Import"),
         .target(name: "MortiseWire", dependencies: targets(system + ["CMortiseLinux"]), path: "Sources/Host/Wire"),
         .target(name: "MortiseHTTP", dependencies: targets(messages + ["CMortiseCurl"]), path: "Sources/Host/HTTP"),
         .target(
@@ -79,11 +85,10 @@ let package = Package(
             path: "Sources/Host/Clipboard"),
         .target(
             name: "MortiseTerminal", dependencies: targets(system + ["MortiseWire"]), path: "Sources/Host/Terminal"),
-        .executableTarget(
+        .target(
             name: "MortiseCLI", dependencies: targets(system + ["MortiseWire", "MortiseTerminal"]),
-            path: "Sources/Host/CLI",
-            linkerSettings: staticCommand),
-        .executableTarget(
+            path: "Sources/Host/CLI"),
+        .target(
             name: "MortiseAgent",
             dependencies: targets(
                 core + [
@@ -92,7 +97,7 @@ let package = Package(
                     "CMortiseWipingAllocator",
                 ]),
             path: "Sources/Host/Agent"),
-        .executableTarget(
+        .target(
             name: "MortiseAuthority",
             dependencies: targets(
                 core + [
@@ -102,15 +107,26 @@ let package = Package(
                 ]),
             path: "Sources/Host/Authority"),
 
+        // Programs, each of which only calls its library
+        .executableTarget(
+            name: "MortiseCLIMain", dependencies: ["MortiseCLI"], path: "Sources/Host/Programs/mortise",
+            linkerSettings: staticCommand),
+        .executableTarget(
+            name: "MortiseAgentMain", dependencies: ["MortiseAgent"], path: "Sources/Host/Programs/mortised"),
+        .executableTarget(
+            name: "MortiseAuthorityMain", dependencies: ["MortiseAuthority"],
+            path: "Sources/Host/Programs/mortise-authority"),
+
         // C
-        .target(name: "CMortiseBus", path: "Sources/CLibraries/CMortiseBus"),
-        .target(name: "CMortiseCurl", path: "Sources/CLibraries/CMortiseCurl"),
+        loadedAtFirstUse("CMortiseBus"),
+        loadedAtFirstUse("CMortiseCurl"),
         .target(name: "CMortiseLinux", path: "Sources/CLibraries/CMortiseLinux"),
-        .target(name: "CMortisePCRE2", path: "Sources/CLibraries/CMortisePCRE2"),
-        .target(name: "CMortisePSL", path: "Sources/CLibraries/CMortisePSL"),
-        .target(name: "CMortiseXCB", path: "Sources/CLibraries/CMortiseXCB"),
+        .target(name: "CMortiseLoader", path: "Sources/CLibraries/CMortiseLoader"),
+        loadedAtFirstUse("CMortisePCRE2"),
+        loadedAtFirstUse("CMortisePSL"),
+        loadedAtFirstUse("CMortiseXCB"),
         .target(name: "CMortiseSpawn", path: "Sources/CLibraries/CMortiseSpawn"),
-        .target(name: "CMortiseTSS", path: "Sources/CLibraries/CMortiseTSS"),
+        loadedAtFirstUse("CMortiseTSS"),
         .target(name: "CMortiseWipe", path: "Sources/CLibraries/CMortiseWipe"),
         .target(name: "CMortiseWipingAllocator", path: "Sources/CLibraries/CMortiseWipingAllocator"),
         systemLibrary("CMortiseCrypt", debian: "libcrypt-dev"),
@@ -126,8 +142,14 @@ let package = Package(
 
         // Tests
         .testTarget(name: "FIDO2Tests", dependencies: targets(core + ["MortiseFIDO2"])),
-        .testTarget(name: "CoreTests", dependencies: targets(core + ["MortiseFactors", "MortiseTPM"])),
+        .testTarget(
+            name: "CoreTests", dependencies: targets(core + ["MortiseFactors", "MortiseFoundation", "MortiseTPM"])),
         .testTarget(name: "PluginTests", dependencies: targets(core + ["MortisePlugin"]), packageAccess: false),
+        .testTarget(
+            name: "HostTests",
+            dependencies: targets(
+                core + ["MortiseWire", "MortiseTerminal", "MortiseCLI", "MortiseAgent", "MortiseAuthority"])),
+        .testTarget(name: "PublicAPITests", dependencies: targets(core + ["MortiseFactors"]), packageAccess: false),
         fuzzing,
     ]
 )
@@ -137,6 +159,10 @@ func layer(_ name: String, in folder: String, _ dependencies: [String]) -> Targe
 }
 
 func targets(_ names: [String]) -> [Target.Dependency] { names.map { .target(name: $0) } }
+
+func loadedAtFirstUse(_ name: String) -> Target {
+    .target(name: name, dependencies: ["CMortiseLoader"], path: "Sources/CLibraries/\(name)")
+}
 
 func systemLibrary(_ name: String, debian: String) -> Target {
     .systemLibrary(name: name, path: "Sources/CLibraries/\(name)", providers: [.apt([debian])])

@@ -7,19 +7,20 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from authority_postgres import Cluster
-from authority_providers import Glewlwyd, MockProvider
-from authority_rig import Authority
-from clipboard_rig import wayland, x11  # noqa: F401
-from damage_rig import SmallDisk
-from faulty_disk import compile_library
-from harness import PIN, Home, SoftKey, need_root
-from login_machine import Machine
-from loopback_web import Relay
-from managed_rig import FleetMachine, Laptop, stock
-from released_samples import installed  # noqa: F401
-from terminal_rig import Terminal
-from tpm_rig import Chip, Tap
+
+from EndToEnd.authority.authority_postgres import Cluster
+from EndToEnd.authority.authority_providers import Glewlwyd, MockProvider
+from EndToEnd.authority.authority_rig import Authority
+from EndToEnd.faults.faulty_disk import compile_library
+from EndToEnd.managed.managed_rig import FleetMachine, Laptop, stock
+from EndToEnd.store.damage_rig import SmallDisk
+from EndToEnd.stored_format.released_samples import installed  # noqa: F401
+from EndToEnd.support.harness import PIN, Home, SoftKey, need_root
+from EndToEnd.support.login_machine import Machine
+from EndToEnd.support.loopback_web import Relay
+from EndToEnd.support.terminal_rig import Terminal
+from EndToEnd.tools.clipboard_rig import wayland, x11  # noqa: F401
+from EndToEnd.tpm.tpm_rig import Chip, Tap
 
 # For agents that are started with this process's environment. None may reach this machine's own bus.
 os.environ["DBUS_SYSTEM_BUS_ADDRESS"] = "unix:path=/nonexistent/bus"

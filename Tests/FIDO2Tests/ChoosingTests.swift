@@ -10,7 +10,9 @@ struct Ring: Sendable {
 
     init(_ keys: SoftKey...) throws {
         let enrolments = try keys.map { try $0.enroll() }
-        (self.keys, secrets, states) = (keys, enrolments.map(\.secret), enrolments.map(\.state))
+        self.keys = keys
+        secrets = enrolments.map(\.secret)
+        states = enrolments.map(\.state)
     }
 
     /// Unlocks, checks the secret, and returns which key gave it. `others` are plugged in too.
@@ -45,7 +47,8 @@ struct Ring: Sendable {
     @Test(arguments: [0, 1, 2])
     func oneTouchOfAnyEnrolledKeyUnlocksAndTheOthersStopBlinking(chosen: Int) throws {
         let ring = try Ring(SoftKey(), SoftKey.withPIN(["--fingerprint"]), SoftKey())
-        let (stranger, person) = (try SoftKey.withPIN(), Person())
+        let stranger = try SoftKey.withPIN()
+        let person = Person()
         let hands = try ring.whenAllBlink((chosen, "touch on"))
         let touches = try ring.growth(of: \.touches) { () throws in
             #expect(try ring.unlock(person, besides: [stranger]) == chosen)
@@ -61,7 +64,8 @@ struct Ring: Sendable {
 
     @Test func aKeyThatIsPulledOutOrBrokenLeavesTheOthersBlinking() throws {
         for deeds in [[(0, "unplug")], [(0, "misbehave empty-secret"), (0, "touch on")]] {
-            let (ring, person) = (try Ring(SoftKey(), SoftKey()), Person())
+            let ring = try Ring(SoftKey(), SoftKey())
+            let person = Person()
             let hands = try ring.whenAllBlink(deeds[0], deeds[deeds.count - 1])
             person.reaction = { if $0.hasSuffix("Touch another.") { try ring.keys[1].control("touch on") } }
             #expect(try ring.unlock(person) == 1)
@@ -81,7 +85,8 @@ struct Ring: Sendable {
     func aKeyWithABlockedFingerprintWinsOnlyIfItIsTouched(chosen: Int) throws {
         let ring = try Ring(SoftKey.withPIN(["--fingerprint"]), SoftKey())
         try ring.keys[0].control("block-finger")
-        let (hands, person) = (try ring.whenAllBlink((chosen, "touch on")), Person(typing: SoftKey.pin))
+        let hands = try ring.whenAllBlink((chosen, "touch on"))
+        let person = Person(typing: SoftKey.pin)
         #expect(try ring.unlock(person) == chosen)
         try hands.value()
         #expect(person.heard.contains("Security key PIN (key 0)") == (chosen == 0))
@@ -101,7 +106,8 @@ struct Ring: Sendable {
     @Test func ofSeveralKeysWithPINsThePromptNamesOneAndEnterSkipsIt() throws {
         let ring = try Ring(SoftKey.withPIN(), SoftKey.withPIN())
         try ring.keys[1].control("set-pin other")
-        let (first, second) = (Person(typing: SoftKey.pin), Person(typing: "", "other"))
+        let first = Person(typing: SoftKey.pin)
+        let second = Person(typing: "", "other")
         #expect(try ring.growth(of: \.blinks) { try ring.unlock(first) } == [1, 0])
         #expect(first.heard == ["Security key PIN (key 0)", Person.touch])
         #expect(try ring.growth(of: \.pinAttempts) { try ring.unlock(second) } == [0, 1])
@@ -126,7 +132,8 @@ struct Ring: Sendable {
     }
 
     @Test func aSpareThatIsPluggedInWhileAnotherKeyBlinksJoinsIn() throws {
-        let (ring, person) = (try Ring(SoftKey(), SoftKey()), Person())
+        let ring = try Ring(SoftKey(), SoftKey())
+        let person = Person()
         try ring.keys[0].control("touch off")
         try ring.keys[1].control("unplug")
         person.reaction = { _ in try ring.keys[1].control("plug") }

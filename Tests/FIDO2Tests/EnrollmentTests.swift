@@ -18,7 +18,8 @@ import Testing
     @Test(arguments: ["1", "2"])
     func aKeyWithAPINAsksForItOnceToEnrolAndOnceToDerive(protocols: String) throws {
         let key = try SoftKey.withPIN(["--pin-protocols", protocols])
-        let (enrolling, deriving) = (Person(typing: SoftKey.pin), Person(typing: SoftKey.pin))
+        let enrolling = Person(typing: SoftKey.pin)
+        let deriving = Person(typing: SoftKey.pin)
         let (secret, state) = try key.factor.enroll(.init(conversation: enrolling))
         #expect(try key.factor.derive(state: state, asking: deriving).bytes == secret.bytes)
         #expect(key.factor.options(of: state) == ["uv": "required"])
@@ -57,7 +58,8 @@ import Testing
     }
 
     @Test func anUnsuitableKeyIsRefusedWithoutATouch() throws {
-        let (plain, old) = (try SoftKey(), try SoftKey(["--no-hmac-secret"]))
+        let plain = try SoftKey()
+        let old = try SoftKey(["--no-hmac-secret"])
         expectFailure(.unsuitable, "no PIN or fingerprint") { try plain.enroll(uv: "required") }
         expectFailure(.broken, "hmac-secret") { try old.enroll() }
         #expect(try plain.stats.touches + old.stats.touches == 0)
@@ -93,7 +95,9 @@ import Testing
     }
 
     @Test func aBackupKeyIsEnrolledWhileOthersStayPluggedIn() throws {
-        let (first, old, backup) = (try SoftKey(), try SoftKey(["--no-hmac-secret"]), try SoftKey())
+        let first = try SoftKey()
+        let old = try SoftKey(["--no-hmac-secret"])
+        let backup = try SoftKey()
         let all = SecurityKey(devices: [first.address, old.address, backup.address, backup.address])
         let (secret, state) = try all.enroll(.init(conversation: Person(), existingStates: [first.enroll().state]))
         #expect(try [first, old, backup].map { try $0.stats.touches } == [2, 0, 2])
@@ -101,7 +105,9 @@ import Testing
     }
 
     @Test func aTouchChoosesAmongSeveralKeys() throws {
-        let (ignored, pulled, chosen) = (try SoftKey.withPIN(), try SoftKey(), try SoftKey.withPIN())
+        let ignored = try SoftKey.withPIN()
+        let pulled = try SoftKey()
+        let chosen = try SoftKey.withPIN()
         for key in [ignored, pulled, chosen] { try key.control("touch off") }
         let hands = Background {
             try waitUntil { try chosen.stats.waiting }

@@ -38,7 +38,8 @@ import Testing
 
     @Test func aKeyOfAnotherModelIsNotTakenForOneThatWasReset() throws {
         let state = try SoftKey().enroll().state
-        let (other, old) = (try SoftKey(["--model", "other"]), try SoftKey(["--no-hmac-secret"]))
+        let other = try SoftKey(["--model", "other"])
+        let old = try SoftKey(["--no-hmac-secret"])
         expectFailure(.absent, "Another security key") { try other.factor.probe(state: state) }
         expectFailure(.absent, "lacks hmac-secret") { try old.factor.probe(state: state) }
     }
@@ -51,7 +52,8 @@ import Testing
     }
 
     @Test func aPINGoesOnlyToTheKeyThatHoldsTheCredential() throws {
-        let (other, key) = (try SoftKey.withPIN(), try SoftKey.withPIN())
+        let other = try SoftKey.withPIN()
+        let key = try SoftKey.withPIN()
         let (secret, state) = try key.enroll()
         let all = SecurityKey(devices: [other.address + ".missing", other.address, key.address])
         #expect(try all.derive(state: state, asking: Person(typing: SoftKey.pin)).bytes == secret)
@@ -93,7 +95,8 @@ import Testing
         #expect(Array(state[164...]) == [2] + Array("Mortise SoftKey.".utf8) + [UInt8(mark.count)] + mark)
 
         func changing(_ index: Int, to byte: UInt8) -> [UInt8] { state[..<index] + [byte] + state[(index + 1)...] }
-        let (head, overlong) = (Array(state[..<98]), [UInt8](repeating: 1, count: 1024))
+        let head = Array(state[..<98])
+        let overlong = [UInt8](repeating: 1, count: 1024)
         var damaged = state.indices.map { Array(state[..<$0]) }
         damaged += [state + [0], head + [0, 0], head + [4, 0] + overlong]
         damaged += [

@@ -16,7 +16,9 @@ import Testing
 
     @Test(arguments: Cause.allCases)
     func aTouchChoosesTheKeyBeforeItsPINIsAskedFor(cause: Cause) throws {
-        let (ring, twin, person) = (try ring(hiddenBy: cause), try SoftKey.withPIN(), Person(typing: SoftKey.pin))
+        let ring = try ring(hiddenBy: cause)
+        let twin = try SoftKey.withPIN()
+        let person = Person(typing: SoftKey.pin)
         try twin.control("always-uv strict", "touch off")
         try ring.keys[0].control("touch off")
         let hands = Background {
@@ -31,7 +33,8 @@ import Testing
 
     @Test(arguments: Cause.allCases)
     func unaskedOnlyAKeyWithTheEnrolledMarkBlinks(cause: Cause) throws {
-        let (ring, twin) = (try ring(hiddenBy: cause), try SoftKey.withPIN())
+        let ring = try ring(hiddenBy: cause)
+        let twin = try SoftKey.withPIN()
         try twin.control("always-uv strict")
         try ring.unlock(Person(typing: SoftKey.pin), isNeeded: false, besides: [twin])
 
@@ -52,9 +55,8 @@ import Testing
 
     @Test func aKeyOfAnotherModelNeverBlinksAndAnUntouchedTwinGetsNoPIN() throws {
         let ring = try ring(hiddenBy: .credProtect)
-        let (other, twin) = (
-            try SoftKey.withPIN(["--model", "other"]), try SoftKey.withPIN(["--touch-timeout", "0.1"])
-        )
+        let other = try SoftKey.withPIN(["--model", "other"])
+        let twin = try SoftKey.withPIN(["--touch-timeout", "0.1"])
         try ring.keys[0].control("unplug")
         try twin.control("touch off")
         let person = Person(typing: SoftKey.pin)

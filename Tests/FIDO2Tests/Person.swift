@@ -17,10 +17,14 @@ final class Person: Conversation {
 
     /// Has just these answers, so that a further prompt fails.
     init(typing answers: String?..., isInteractive: Bool = false) {
-        (self.answers, self.isInteractive) = (answers.compactMap { $0.map { Array($0.utf8) } }, isInteractive)
+        self.answers = answers.compactMap { $0.map { Array($0.utf8) } }
+        self.isInteractive = isInteractive
     }
 
-    init(typingBytes answer: [UInt8]) { (answers, isInteractive) = ([answer], false) }
+    init(typingBytes answer: [UInt8]) {
+        answers = [answer]
+        isInteractive = false
+    }
 
     var isCancelled: Bool { cancels() }
 

@@ -6,7 +6,8 @@ import Testing
 
 @Suite struct TransportTests {
     @Test func aDeviceThatSaysNothingDoesNotHideTheKeyBehindIt() throws {
-        let (key, folder) = (try SoftKey(), try Folder())
+        let key = try SoftKey()
+        let folder = try Folder()
         let state = try key.enroll().state
         let mute = try UnixSocket.listening(at: folder.path + "/mute")
         let factor = SecurityKey(devices: ["unix:\(folder.path)/mute", key.address])
@@ -62,9 +63,8 @@ import Testing
         cfmakeraw(&raw)
         try #require(openpty(&far, &near, nil, &raw, nil) == 0)
         let path = try FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/\(near)")
-        let (kernel, socket) = (
-            FileHandle(fileDescriptor: far, closeOnDealloc: true), try UnixSocket.connected(to: key.path)
-        )
+        let kernel = FileHandle(fileDescriptor: far, closeOnDealloc: true)
+        let socket = try UnixSocket.connected(to: key.path)
         let outward = Background {
             defer { shutdown(socket.fileDescriptor, Int32(SHUT_RDWR)) }
             while let report = try? kernel.read(upToCount: 65), report.first == 0 {

@@ -12,8 +12,10 @@ import Testing
     }
 
     @Test func aPersonWhoNeedsAKeyIsGivenTimeToPlugItIn() throws {
-        let (key, stranger) = (try SoftKey(), try SoftKey())
-        let (enrolling, deriving) = (Person(isInteractive: true), Person(isInteractive: true))
+        let key = try SoftKey()
+        let stranger = try SoftKey()
+        let enrolling = Person(isInteractive: true)
+        let deriving = Person(isInteractive: true)
         for person in [enrolling, deriving] { person.reaction = { _ in try key.control("plug") } }
         try key.control("unplug")
         let (secret, state) = try key.factor.enroll(.init(conversation: enrolling))
@@ -28,7 +30,8 @@ import Testing
     }
 
     @Test func aKeyThatIsOnlyOfferedIsNotWaitedForAndAWaitCanBeCancelled() throws {
-        let (ring, person) = (try Ring(SoftKey()), Person(isInteractive: true))
+        let ring = try Ring(SoftKey())
+        let person = Person(isInteractive: true)
         try ring.keys[0].control("unplug")
         expectFailure(.absent, "No security key") { try ring.unlock(person, isNeeded: false) }
         #expect(person.heard.isEmpty)
@@ -37,7 +40,8 @@ import Testing
     }
 
     @Test func aPINNeverReachesAKeyThatWasPluggedInDuringThePrompt() throws {
-        let (key, person) = (try SoftKey.withPIN(), Person(typing: SoftKey.pin))
+        let key = try SoftKey.withPIN()
+        let person = Person(typing: SoftKey.pin)
         let state = try key.enroll().state
         let before = try key.stats.pinAttempts
         person.reaction = { _ in try key.control("unplug", "reset", "set-pin other", "plug") }

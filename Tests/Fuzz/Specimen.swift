@@ -2,6 +2,8 @@
 @testable import MortiseCrypto
 @testable import MortiseEngine
 @testable import MortiseFactors
+@testable import MortiseMembership
+@testable import MortisePolicy
 @testable import MortiseStore
 
 /// A vault's keys and headers, and an authority's keys. With them a target seals or signs what the fuzzer gives it.
@@ -28,11 +30,12 @@ struct Specimen {
         keys = try VaultKeys(
             generation, account: AccountKey(.fixed(3)), index: IndexKey(.fixed(4)), provider: ProviderKey(.fixed(5)))
         headerKey = try HeaderKey(.fixed(6))
-        (authority, device) = (try SigningKey(seed: .fixed(7)), try SigningKey(seed: .fixed(8)))
+        authority = try SigningKey(seed: .fixed(7))
+        device = try SigningKey(seed: .fixed(8))
     }
 
     /// Gives the right recovery key.
-    func open(_ rescue: Rescue) throws -> AccountKey {
+    func open(_ rescue: RecoveryWrapper) throws -> AccountKey {
         let typist = Typist(answer: RecoveryText.encode(recoveryKey))
         return try rescue.open(with: Registry([RecoveryKey()]), asking: typist.mediated).account
     }
@@ -69,10 +72,10 @@ struct Specimen {
             + [password, pin, lost].map { NewEnrollment(enrollment: $0, publicKey: pair.publicKey) }
     }
 
-    func personalHeader() throws -> Header { try applied(Draft(new: header(under: Policy()))) }
+    func personalHeader() throws -> Header { try applied(HeaderDraft(new: header(under: Policy()))) }
 
     func managedHeader() throws -> Header {
-        var draft = Draft(new: try header(renewedBy: AuthorityResponse.granted(grant)))
+        var draft = HeaderDraft(new: try header(renewedBy: AuthorityResponse.granted(grant)))
         draft.header.membership?.applied = Membership.AppliedPolicy(
             policy: try Policy(managedJSON: "{}".utf8), mainWay: mainWay)
         draft.header.membership?.seen.add(Receipt(before: 8, after: 9))
@@ -105,7 +108,7 @@ struct Specimen {
         Header(generation: generation, protection: .tpm, binding: [1], policy: policy, mainWay: mainWay)
     }
 
-    private func applied(_ draft: Draft) throws -> Header {
+    private func applied(_ draft: HeaderDraft) throws -> Header {
         var draft = draft
         for enrollment in enrollments { draft.add(enrollment) }
         return try draft.sealed(under: keys)

@@ -12,7 +12,7 @@ from person import PASSWORD
 INSTALL = "apt-get install --yes --quiet --no-install-recommends"
 STACKS = "cd /etc/pam.d; sha256sum *"
 MODULE = "/usr/lib/*/security/pam_mortise.so"
-LOAD = r'dlopen\("([^"]+)"'
+LOAD = r'"(lib[^"]+\.so\.\d+)"'
 # Run by someone who is not root, it goes through the whole of common-auth, common-account and common-session.
 LOG_IN = f"echo {PASSWORD} | su alice --command 'echo in as $USER'"
 

@@ -1,31 +1,22 @@
 #include "CCurl.h"
+#include "CLoader.h"
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 
 #define FUNCTIONS(each) \
     each(global_init) each(easy_init) each(easy_cleanup) each(easy_reset) each(easy_setopt) each(easy_perform) \
     each(easy_getinfo) each(easy_strerror)
 #define DECLARE(name) __typeof__(curl_##name) *name;
-#define FIND(name) && (curl.name = dlsym(library, "curl_" #name))
+#define SYMBOL(name) MORTISE_SYMBOL(curl.name, "curl_" #name)
 
 static struct { FUNCTIONS(DECLARE) } curl;
-static bool loaded;
-static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 
-static bool load(void) {
-    void *library = dlopen("libcurl.so.4", RTLD_NOW);
-    return library FUNCTIONS(FIND) && curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
-}
+static bool initialize(void) { return curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK; }
 
-void *mortise_http_open(void) {
-    pthread_mutex_lock(&loading);
-    bool ready = loaded = loaded || load();
-    pthread_mutex_unlock(&loading);
-    return ready ? curl.easy_init() : NULL;
-}
+MORTISE_LIBRARY(library, FUNCTIONS(SYMBOL), .files = {"libcurl.so.4"}, .initialize = initialize);
+
+void *mortise_http_open(void) { return mortise_load(&library) ? curl.easy_init() : NULL; }
 
 void mortise_http_close(void *handle) { curl.easy_cleanup(handle); }
 
@@ -41,7 +32,7 @@ static int progress(void *context, curl_off_t to_get, curl_off_t got, curl_off_t
 
 long mortise_http_perform(void *handle, struct mortise_http *request) {
     _Static_assert(sizeof request->error >= CURL_ERROR_SIZE, "libcurl fills that much");
-    // Without the first, a large body would wait a second for leave to be sent.
+    // The empty Expect header keeps libcurl from waiting a second for "100 Continue" before it sends a large body.
     struct curl_slist expect = {"Expect:", NULL}, type = {(char *)request->content_type, &expect};
     CURLcode code = CURLE_OK;
 #define SET(option, value) code = code ? code : curl.easy_setopt(handle, CURLOPT_##option, value)
@@ -70,7 +61,7 @@ long mortise_http_perform(void *handle, struct mortise_http *request) {
     code = code ? code : curl.easy_perform(handle);
     code = code ? code : curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
     if (code && !request->error[0]) snprintf(request->error, sizeof request->error, "%s", curl.easy_strerror(code));
-    // The options point into this frame.
+    // The options point into this stack frame, so the handle must not keep them.
     curl.easy_reset(handle);
     return code ? 0 : status;
 }

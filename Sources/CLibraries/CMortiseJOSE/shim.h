@@ -1,2 +1,1 @@
 #include <cjose/cjose.h>
-#include <jansson.h>

@@ -24,7 +24,7 @@ static int sealed(const char *name, off_t size, int seals) {
     return fail_closing(file);
 }
 
-// Sealed outright, since under vm.memfd_noexec a memfd takes seals even without MFD_ALLOW_SEALING.
+// The seals are closed explicitly: under vm.memfd_noexec a memfd accepts seals even without MFD_ALLOW_SEALING.
 int mortise_memory_file(void) { return sealed("mortise-document", 0, 0); }
 
 int mortise_fixed_memory_file(off_t size) { return sealed("mortise-window", size, F_SEAL_SHRINK | F_SEAL_GROW); }
@@ -34,8 +34,6 @@ int mortise_private_memory_file(off_t size) {
     if (file < 0 || fchmod(file, S_IRUSR) == 0) return file;
     return fail_closing(file);
 }
-
-void mortise_free_pages(int file, off_t size) { fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size); }
 
 int mortise_punch_hole(int file, off_t offset, off_t count) {
     return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, count);

@@ -10,7 +10,7 @@ static _Noreturn void keep(int file, int agent, int lifeline) {
     setsid();
     // Not the command's name, so that `pkill mortise` leaves it to do its work.
     prctl(PR_SET_NAME, "view-keeper");
-    // The caller's standard three are open, so none of these is among them.
+    // The caller has descriptors 0 to 2 open, so none of the arguments is overwritten here.
     if (dup2(file, 0) < 0 || dup2(agent, 1) < 0 || dup2(lifeline, 2) < 0) _exit(1);
     mortise_close_from(3);
     if (write(2, "", 1) != 1) _exit(1);
@@ -20,7 +20,7 @@ static _Noreturn void keep(int file, int agent, int lifeline) {
 }
 
 pid_t mortise_start_keeper(int file, int agent, int lifeline) {
-    // Blocked for good in the keeper, where none of the caller's handlers may run.
+    // Signals stay blocked in the child, where none of the caller's handlers may run.
     sigset_t all, usual;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &usual);

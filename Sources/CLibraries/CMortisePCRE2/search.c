@@ -1,7 +1,5 @@
 #include "CPCRE2.h"
-#include <dlfcn.h>
-#include <pthread.h>
-#include <stdbool.h>
+#include "CLoader.h"
 
 // The little of libpcre2-8's interface that is used here, under the names that pcre2api(3) gives it.
 enum { ALLOW_EMPTY_CLASS = 0x1, ALT_BSUX = 0x2, AUTO_CALLOUT = 0x4, CASELESS = 0x8, DOLLAR_ENDONLY = 0x10 };
@@ -15,15 +13,12 @@ static struct {
     int (*set_callout)(void *, int (*)(void *, void *), void *);
     void (*code_free)(void *), (*match_data_free)(void *), (*match_context_free)(void *);
 } pcre2;
-static bool loaded;
-static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 
-static bool load(void) {
-    void *library = dlopen("libpcre2-8.so.0", RTLD_NOW);
-#define FIND(name) (pcre2.name = dlsym(library, "pcre2_" #name "_8"))
-    return library && FIND(compile) && FIND(match) && FIND(match_data_create) && FIND(match_context_create) &&
-           FIND(set_callout) && FIND(code_free) && FIND(match_data_free) && FIND(match_context_free);
-}
+#define SYMBOL(name) MORTISE_SYMBOL(pcre2.name, "pcre2_" #name "_8")
+MORTISE_LIBRARY(library,
+    SYMBOL(compile) SYMBOL(match) SYMBOL(match_data_create) SYMBOL(match_context_create) SYMBOL(set_callout)
+    SYMBOL(code_free) SYMBOL(match_data_free) SYMBOL(match_context_free),
+    .files = {"libpcre2-8.so.0"});
 
 // PCRE2's own limit starts anew at each position in the text, so steps are counted here.
 static int take_step(void *position, void *steps_left) {
@@ -33,10 +28,7 @@ static int take_step(void *position, void *steps_left) {
 
 enum mortise_search mortise_search(const uint8_t *pattern, size_t pattern_size, const uint8_t *text, size_t text_size,
                                    uint32_t steps) {
-    pthread_mutex_lock(&loading);
-    bool ready = loaded = loaded || load();
-    pthread_mutex_unlock(&loading);
-    if (!ready) return mortise_search_no_library;
+    if (!mortise_load(&library)) return mortise_search_no_library;
 
     int error;
     size_t offset;

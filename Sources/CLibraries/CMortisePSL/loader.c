@@ -1,24 +1,14 @@
 #include "CPSL.h"
-#include <dlfcn.h>
-#include <pthread.h>
-#include <stdbool.h>
+#include "CLoader.h"
 
-static struct mortise_psl library;
-static bool loaded;
-static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+static struct mortise_psl psl;
+static __typeof__(psl_latest) *latest;
 
-static bool load(void) {
-    void *psl = dlopen("libpsl.so.5", RTLD_NOW), *idn = dlopen("libidn2.so.0", RTLD_NOW);
-    __typeof__(psl_latest) *latest;
-    return psl && idn && (library.registrable_domain = dlsym(psl, "psl_registrable_domain")) &&
-           (library.to_ascii = dlsym(idn, "idn2_lookup_u8")) && (library.free_ascii = dlsym(idn, "idn2_free")) &&
-           (latest = dlsym(psl, "psl_latest")) && (library.list = latest(NULL));
-}
+static bool load_list(void) { return (psl.list = latest(NULL)) != NULL; }
 
-const struct mortise_psl *mortise_load_psl(void) {
-    // A failure is not remembered, so installing the libraries takes no restart.
-    pthread_mutex_lock(&loading);
-    bool ready = loaded = loaded || load();
-    pthread_mutex_unlock(&loading);
-    return ready ? &library : NULL;
-}
+MORTISE_LIBRARY(library,
+    MORTISE_SYMBOL(latest, "psl_latest") MORTISE_SYMBOL(psl.registrable_domain, "psl_registrable_domain")
+    MORTISE_SYMBOL(psl.to_ascii, "idn2_lookup_u8") MORTISE_SYMBOL(psl.free_ascii, "idn2_free"),
+    .files = {"libpsl.so.5", "libidn2.so.0"}, .initialize = load_list);
+
+const struct mortise_psl *mortise_load_psl(void) { return mortise_load(&library) ? &psl : NULL; }

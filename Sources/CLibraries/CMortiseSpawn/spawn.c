@@ -28,7 +28,7 @@ pid_t mortise_spawn(
         if (setgroups(identity->group_count, identity->groups) != 0) give_up();
         if (setgid(identity->gid) != 0 || setuid(identity->uid) != 0) give_up();
     }
-    // After the change of user, which would clear it.
+    // Set after the change of user, which would clear the parent-death signal.
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) give_up();
 
     // Ignored and blocked signals would outlast the exec.

@@ -25,7 +25,7 @@ void mortise_configure_heap(void) { mallopt(M_ARENA_MAX, 1); }
 
 void mortise_unmap_blocks_from(int bytes) {
     mallopt(M_MMAP_THRESHOLD, bytes);
-    // That also stops this threshold from rising, and at its default the heap would shrink and grow for each request.
+    // Setting that one freezes the trim threshold too, whose default would shrink the heap after each request.
     mallopt(M_TRIM_THRESHOLD, 4 * bytes);
 }
 

@@ -1,13 +1,9 @@
 #include "CXCB.h"
-#include <dlfcn.h>
+#include "CLoader.h"
 
-const struct mortise_xcb *mortise_load_xcb(void) {
-    static struct mortise_xcb functions;
-    void *library = dlopen("libxcb.so.1", RTLD_NOW);
-    if (!library) return NULL;
-#define X(name) \
-    if (!(functions.name = dlsym(library, "xcb_" #name))) return NULL;
-    MORTISE_XCB_FUNCTIONS(X)
-#undef X
-    return &functions;
-}
+static struct mortise_xcb xcb;
+
+#define SYMBOL(name) MORTISE_SYMBOL(xcb.name, "xcb_" #name)
+MORTISE_LIBRARY(library, MORTISE_XCB_FUNCTIONS(SYMBOL), .files = {"libxcb.so.1"});
+
+const struct mortise_xcb *mortise_load_xcb(void) { return mortise_load(&library) ? &xcb : NULL; }

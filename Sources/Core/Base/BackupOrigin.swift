@@ -6,7 +6,7 @@ package enum BackupOrigin {
     package static let length = 512
 }
 
-/// How a file stands to a vault.
+/// How a file is related to a vault.
 package enum BackupRelation: String, Sendable {
     /// A backup of the vault as it is now.
     case current

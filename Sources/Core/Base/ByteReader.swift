@@ -73,7 +73,7 @@ package struct ByteReader {
     package mutating func list<Item>(_ read: (inout ByteReader) throws -> Item) throws -> [Item] {
         var items: [Item] = []
         let count = try u32()
-        // The count is not to be trusted with more.
+        // The count comes from the input, so it must not decide how much is allocated.
         items.reserveCapacity(min(count, 16))
         for _ in 0..<count { items.append(try read(&self)) }
         return items

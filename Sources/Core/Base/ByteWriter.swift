@@ -24,7 +24,7 @@ package struct ByteWriter: ~Copyable {
         return writer.written
     }
 
-    /// Encodes what is no secret.
+    /// Encodes data that is not secret.
     package static func bytes(_ body: (inout ByteWriter) -> Void) -> [UInt8] {
         secret(body).withExposedBytes { Array($0) }
     }
@@ -39,7 +39,7 @@ package struct ByteWriter: ~Copyable {
         count += bytes.count
     }
 
-    /// Takes back all but the first `count` bytes. What was `written` before must no longer be in use.
+    /// Keeps only the first `count` bytes. An earlier result of `written` must no longer be in use.
     package mutating func truncate(to count: Int) { self.count = min(self.count, count) }
 
     @usableFromInline @inline(never)

@@ -1,6 +1,6 @@
 import CMortiseWipe
 
-/// Where C is pointed for a buffer that has no address, which only an empty one lacks.
+/// The address that C is given for an empty buffer, which has none of its own.
 @usableFromInline nonisolated(unsafe) let nowhere = UnsafeMutablePointer<UInt8>.allocate(capacity: 1)
 
 extension UnsafeRawBufferPointer {
@@ -22,7 +22,7 @@ extension UnsafeMutableRawBufferPointer {
 extension Sequence<UInt8> {
     /// The bytes in lower-case hexadecimal.
     package var hex: String {
-        map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined()
+        String(decoding: flatMap { [$0.hexDigits.high, $0.hexDigits.low] }, as: UTF8.self)
     }
 }
 

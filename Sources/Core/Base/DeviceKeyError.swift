@@ -1,12 +1,12 @@
-/// What a device key can say that changes what the vault does next.
-public enum DeviceKeyError: Error, Equatable, Sendable {
+/// The errors of a device key that change what the vault does next.
+@nonexhaustive(warn) public enum DeviceKeyError: Error, Equatable, Sendable {
     /// The binding is not on this device and never will be, for the reason given. Only `recover` opens the vault.
     case lost(String)
     /// The device checked the guess, and it is wrong. `triesLeft` is its own count, if that can be read.
     case wrong(triesLeft: Int?)
     /// The device will never check another guess for this state.
     case exhausted
-    /// The device may have counted the guess, but this came in place of its answer. So it costs a try.
+    /// The device failed after it may have counted the guess, so the guess costs a try.
     case unanswered(MortiseError)
 
     package static let missingKey = lost(

@@ -1,9 +1,11 @@
 /// What an import did, or would do. Each entry of the file counts as added, present or repeated.
-package struct ImportSummary: Sendable {
+public struct ImportSummary: Sendable {
     /// An entry that could not have the name that it asked for.
-    package struct Renaming: Sendable {
-        package let line: Int
-        package let name: String
+    public struct Renaming: Sendable {
+        /// The entry's line, as it was given to the batch.
+        public let line: Int
+        /// The name that the record was given instead.
+        public let name: String
 
         package init(line: Int, name: String) {
             self.line = line
@@ -17,15 +19,16 @@ package struct ImportSummary: Sendable {
     package var format = ""
     /// Whatever the person should know about how the file was read.
     package var notes: [String] = []
-    package var added = 0
-    /// Of those that were added.
-    package var renamed = 0
-    /// The vault had them already.
-    package var present = 0
-    /// They equal an earlier entry of the file.
-    package var repeated = 0
-    /// The first few.
-    package var renamings: [Renaming] = []
+    /// How many records were added.
+    public package(set) var added = 0
+    /// How many of the added records got another name.
+    public package(set) var renamed = 0
+    /// How many entries were skipped because the vault had them already.
+    public package(set) var present = 0
+    /// How many entries were skipped because they equal an earlier entry.
+    public package(set) var repeated = 0
+    /// The first 100 entries that got another name.
+    public package(set) var renamings: [Renaming] = []
 
     package init() {}
 }

@@ -17,3 +17,11 @@ public struct Kind: Hashable, Sendable, ExpressibleByStringLiteral, CustomString
         return bytes.allSatisfy { letters ~= $0 || digits ~= $0 || $0 == UInt8(ascii: "-") }
     }
 }
+
+/// Whether a factor's secret could be guessed.
+@nonexhaustive(warn) public enum Strength: String, Sendable {
+    /// Chosen by a person. The vault stretches it, binds it to the device and counts every try.
+    case guessable
+    /// At least 256 random bits. It is never counted or delayed.
+    case strong
+}

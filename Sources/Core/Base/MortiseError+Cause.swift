@@ -16,6 +16,12 @@ extension MortiseError {
         case changedMeanwhile
         /// The device was revoked by its authority, and the vault is erased.
         case revoked
+        /// A managed vault is stale, and a check-in with its authority would end that.
+        case checkInNeeded
+        /// A managed vault opens only after the person has signed in again.
+        case signInNeeded
+        /// A managed vault may hold data that its authority lacks, so it was not replaced.
+        case mayBeOnlyCopy
         /// The device key is gone, or is not on this machine. The recovery key opens the vault.
         case deviceKeyLost
         /// The device key cannot answer just now, as when a TPM is busy or switched off. Nothing is lost.
@@ -40,9 +46,22 @@ extension MortiseError {
         case commitInDoubt
         /// A page of the database is damaged. A rotation rebuilds it.
         case badPage
+        /// There is no document of that name.
+        case noSuchDocument
+        /// One document's entry or file is damaged. Other documents are not affected.
+        case documentDamaged
         /// Bytes that were stored or received do not have the layout that they should.
         case malformedData
         /// Something was stored by a later release.
         case newerFormat
+    }
+}
+
+extension MortiseError {
+    package init(newerFormat version: Int, of thing: String, readingUpTo latest: Int) {
+        self.init(
+            .unavailable,
+            "The \(thing) has format \(version), from a newer Mortise; this one reads format \(latest). "
+                + "It was left as it is.", remedy: .upgrade, cause: .newerFormat)
     }
 }

@@ -1,7 +1,7 @@
 /// Why an operation on a vault failed. Branch on ``code``, or more finely on ``cause``; show ``message``.
 public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible {
     /// The sort of failure. Its raw value is the exit status of the `mortise` command.
-    public enum Code: UInt8, Sendable {
+    @nonexhaustive(warn) public enum Code: UInt8, Sendable {
         /// Anything that no other code covers.
         case failed = 1
         /// Bad usage, a bad file or policy, or input that cannot be valid.
@@ -42,7 +42,7 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
     /// What the person can do next, where a factor or the vault has words for it that suit any app.
     public var advice: String? {
         switch remedy {
-        case .advice(let text), .deviceTrouble(let text): text
+        case .advice(let text): text
         case .absent(let text), .absentInRecovery(let text): text
         default: nil
         }
@@ -58,6 +58,8 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
         self.remedy = remedy
     }
 
+    package init(_ code: Code, _ message: String, advice: String) { self.init(code, message, remedy: .advice(advice)) }
+
     /// `error` itself if it is one of these, and otherwise a general failure that describes it.
     package init(_ error: any Error) {
         self =
@@ -71,6 +73,14 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
             default: MortiseError(.failed, "\(error)")
             }
     }
+
+    /// The same failure with a sentence before or after its message.
+    package func explained(before: String? = nil, after: String? = nil) -> MortiseError {
+        let message = [before, message, after].compactMap { $0 }.joined(separator: " ")
+        return MortiseError(code, message, remedy: remedy, cause: cause)
+    }
+
+    package func with(remedy: Remedy) -> MortiseError { MortiseError(code, message, remedy: remedy, cause: cause) }
 
     /// The same as ``message``.
     public var description: String { message }

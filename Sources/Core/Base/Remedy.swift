@@ -1,4 +1,4 @@
-/// What would mend a failure. Core picks one; each host words it for its own users.
+/// The next step after a failure. Core picks one, and each host puts it into its own words.
 package enum Remedy: Equatable, Sendable {
     case unlock
     case recover
@@ -19,6 +19,9 @@ package enum Remedy: Equatable, Sendable {
     case listRecords
     case enroll(Kind)
     case useWay(String)
+    case enrollAgain
+    case dropOldFactors
+    case tieAgain
     case changeBaseline
     case changePolicy
     case mendPolicy
@@ -27,6 +30,11 @@ package enum Remedy: Equatable, Sendable {
     case signIn
     case signInOrReset
     case signInAfterRevocation
+    case signInAfterDestroy
+    case signInWithNewPassword
+    case signInWithFormerPassword
+    case saveThenReset
+    case resetForNewPassword
     case resetCache
     case setClock
     case sync
@@ -38,12 +46,18 @@ package enum Remedy: Equatable, Sendable {
     case listVersions
     case readOnlyDisk
     case treatAsDocument
+    case saveDocuments
+    case stopOtherProgram
+    case installSuffixList
+    case signInInsteadOfBackup
+    case signInAtSystemAgent
+    case storeCodeKey
+    case useDefaultLength
+    case mendAlphabet
     /// A factor's own advice, and then what to do if it is lost for good.
     case absent(String?)
     /// The same where a recovery needs a new one.
     case absentInRecovery(String?)
-    /// A device key's own advice. Where a vault needs a new one, a host may add how to do without it.
-    case deviceTrouble(String)
-    /// Words that need no host to complete them.
+    /// Advice that suits every host as it is.
     case advice(String)
 }

@@ -10,9 +10,7 @@ extension Secret {
             return isOneLine ? Secret(copying: line) : self
         }
     }
-}
 
-extension Secret {
     /// Whether it has no byte but those of 0 to 9.
     public var isAllDigits: Bool { withExposedBytes { $0.allSatisfy { UInt8(ascii: "0")...UInt8(ascii: "9") ~= $0 } } }
 }

@@ -5,13 +5,18 @@ extension UnsafeRawBufferPointer {
         var iterator = makeIterator()
         var offset = 0
         while true {
-            let (scalar, length): (Unicode.Scalar?, Int)
+            let scalar: Unicode.Scalar?
+            let length: Int
             switch parser.parseScalar(from: &iterator) {
-            case .valid(let encoded): (scalar, length) = (UTF8.decode(encoded), encoded.count)
-            case .error(let count): (scalar, length) = (nil, count)
+            case .valid(let encoded):
+                scalar = UTF8.decode(encoded)
+                length = encoded.count
+            case .error(let count):
+                scalar = nil
+                length = count
             case .emptyInput: return
             }
-            body(scalar, UnsafeRawBufferPointer(rebasing: self[offset..<offset + length]))
+            body(scalar, part(offset..<offset + length))
             offset += length
         }
     }

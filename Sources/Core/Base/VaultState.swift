@@ -1,5 +1,5 @@
 /// Where a vault stands. Losing one factor never changes it.
-public enum VaultState: String, Sendable, CaseIterable {
+@nonexhaustive(warn) public enum VaultState: String, Sendable, CaseIterable {
     /// There is no vault.
     case unenrolled
     /// A valid way would open it.

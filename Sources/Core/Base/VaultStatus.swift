@@ -1,4 +1,4 @@
-/// What can be told about a vault without unlocking it.
+/// What can be known about a vault without unlocking it.
 public struct VaultStatus: Equatable, Sendable {
     /// Where the vault stands.
     public package(set) var state: VaultState
@@ -6,7 +6,7 @@ public struct VaultStatus: Equatable, Sendable {
     /// Why it is unavailable or stale, or what the person should know before unlocking it.
     public package(set) var reason: String?
 
-    /// What really keeps the device key.
+    /// Whether software or hardware keeps the device key.
     public package(set) var protection: DeviceProtection
 
     /// Every enrolment, those that were invalidated too.
@@ -37,7 +37,7 @@ public struct VaultStatus: Equatable, Sendable {
 }
 
 /// What keeps a device key.
-public enum DeviceProtection: String, Sendable {
+@nonexhaustive(warn) public enum DeviceProtection: String, Sendable {
     /// A file. Whoever copies it along with the vault can guess without limit.
     case software
     /// A TPM, which it cannot leave.
@@ -49,7 +49,7 @@ public enum DeviceProtection: String, Sendable {
 /// One enrolment of a factor.
 public struct FactorStatus: Equatable, Sendable {
     /// Whether an enrolment can be used.
-    public enum State: String, Sendable {
+    @nonexhaustive(warn) public enum State: String, Sendable {
         /// It can.
         case ready
         /// Not until ``FactorStatus/retryAfter`` has passed or, without that, until a sign-in.

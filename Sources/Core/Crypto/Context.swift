@@ -1,4 +1,4 @@
-/// Where a ciphertext belongs. It is authenticated with the ciphertext, which therefore opens nowhere else.
+/// The associated data of a ciphertext: where it belongs. The ciphertext opens in no other context.
 package struct Context {
     var purpose: Purpose
     package var vaultID: [UInt8]

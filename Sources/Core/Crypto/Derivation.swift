@@ -4,7 +4,7 @@ extension Purpose {
     /// The one derivation: BLAKE2b-256 of this label and then `inputs`, each with its length.
     package func derive(_ inputs: Secret...) -> Secret { derive(inputs) }
 
-    /// The same, where the result is no secret.
+    /// The same derivation, for a result that is not secret.
     package func digest(_ inputs: Secret...) -> [UInt8] { derive(inputs).withExposedBytes { Array($0) } }
 
     private func derive(_ inputs: [Secret]) -> Secret {

@@ -10,7 +10,7 @@ package struct KDFParameters: Equatable, Sendable {
     /// Calibration aims here. It spends memory first, but no more than a small machine can spare at login.
     private static let targetTime = Duration.milliseconds(500)
     private static let calibratedMemoryMiB = Limits.ordinaryKDF.memoryMiB
-    /// The most that calibrating tries.
+    /// The highest cost that calibration measures.
     package static let calibrating = KDFParameters(memoryMiB: calibratedMemoryMiB, passes: floor.passes)
 
     package var memoryMiB: Int

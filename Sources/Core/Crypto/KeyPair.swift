@@ -1,6 +1,6 @@
 import CMortiseSodium
 
-/// The X25519 key pair that an enrolment's secret yields. Its shares are sealed to the public half.
+/// The X25519 key pair that is derived from an enrolment's secret. Its shares are sealed to the public key.
 package struct KeyPair: Sendable {
     package static let algorithm = "X25519-XSalsa20-Poly1305"
     private static let overhead = 48

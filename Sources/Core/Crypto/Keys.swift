@@ -38,6 +38,7 @@ package enum Role {
     package enum Document {}
     package enum Backup {}
     package enum Log {}
+    package enum Shared {}
     enum Signing {}
 }
 

@@ -17,7 +17,7 @@ extension Secret {
 }
 
 extension [UInt8] {
-    /// Random bytes that are no secret: an identifier, a salt or a nonce.
+    /// Random bytes that are not secret: an identifier, a salt or a nonce.
     package static func random(count: Int) -> [UInt8] {
         startSodium()
         var bytes = [UInt8](repeating: 0, count: count)

@@ -1,8 +1,8 @@
 import CMortiseSodium
 
-/// Random bytes, made ahead, since a system call for each nonce costs more than the encryption.
+/// A buffer of random bytes, since a system call for each nonce costs more than the encryption.
 ///
-/// It serves one thread for one visit to the database, so no later `fork` can copy it. No byte is given out twice.
+/// One thread uses it for one transaction, so no later `fork` can copy it. No byte is given out twice.
 package final class RandomPool {
     private static let largest = 4096
 
@@ -37,7 +37,7 @@ package final class RandomPool {
         }
     }
 
-    /// Bytes that are no secret.
+    /// Random bytes that are not secret.
     package func bytes(count: Int) -> [UInt8] {
         var bytes = [UInt8](repeating: 0, count: count)
         bytes.withUnsafeMutableBytes(fill)

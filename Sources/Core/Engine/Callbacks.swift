@@ -7,7 +7,7 @@ package struct Callbacks: Sendable {
 
     package func report(_ event: VaultEvent) { outsideLocks { observer(event) } }
 
-    /// Has a factor release what it holds for an enrolment that is gone.
+    /// Tells a factor to release what it holds for an enrolment that is gone.
     package func forget(_ enrollment: Enrollment) {
         outsideLocks { registry[enrollment.kind]?.forget(state: enrollment.state) }
     }

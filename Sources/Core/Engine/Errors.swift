@@ -19,13 +19,6 @@ extension MortiseError {
         .failed, "The vault's keys or factors were changed meanwhile, so this change was not made.", remedy: .retry,
         cause: .changedMeanwhile)
 
-    package init(newerFormat version: Int, of thing: String, readingUpTo latest: Int) {
-        self.init(
-            .unavailable,
-            "The \(thing) has format \(version), from a newer Mortise; this one reads format \(latest). "
-                + "It was left as it is.", remedy: .upgrade, cause: .newerFormat)
-    }
-
     package init(inUseAt path: String) {
         self.init(
             .unavailable, "Another process has the vault in \(path) open.", remedy: .advice("Stop it, then try again."),

@@ -1,1 +1,1 @@
-@_exported import MortiseCrypto
+@_exported import MortiseMembership

@@ -1,10 +1,10 @@
-/// Says where a vault and its factors stand.
-package struct StatusReader: EngineTask {
+/// Reports the state of a vault and of its factors.
+package struct StatusReader: VaultOperation {
     package let engine: UnlockEngine
 
     package func status() -> VaultStatus {
         lockState.lockIfIdle()
-        let found = headers.glance()
+        let found = headers.currentState()
         let header = found.loaded?.header
         let trouble = found.trouble
         var status = VaultStatus(
@@ -54,7 +54,7 @@ package struct StatusReader: EngineTask {
         }
     }
 
-    /// Whether the device key has recorded the last change. If not, the copy before it would pass for the newest.
+    /// Whether the device key holds the current anchor. If not, a rollback by one change would go unnoticed.
     package func isAnchored() throws -> Bool { try headers.withHeader { $0.isAnchored || $0.header.isOlderCopy } }
 
     /// The clock of the vault's device, if it has one.
@@ -65,7 +65,7 @@ package struct StatusReader: EngineTask {
 
     func warning(about enrollment: Enrollment, in header: Header) -> String? {
         guard let warning = registry.warning(about: enrollment) else { return nil }
-        guard header.isTolerated(enrollment) else { return warning }
+        guard header.isKeptAgainstPolicy(enrollment) else { return warning }
         return warning
             + " That is against the policy. It works only because the main way needs it, until you enrol another."
     }
@@ -82,9 +82,9 @@ package struct StatusReader: EngineTask {
         if enrollment.kind == header.policy.baseline, let tries = header.policy.managed?.baselineTries {
             status.triesLeft = max(0, tries - enrollment.attempts.misses)
         }
-        if let loss = enrollment.loss {
+        if let invalidationReason = enrollment.invalidationReason {
             status.state = .invalidated
-            status.reason = loss
+            status.reason = invalidationReason
         } else if let ban = header.ban(on: enrollment) {
             status.state = .forbidden
             status.reason = ban.message + (status.reason.map { " \($0)" } ?? "")

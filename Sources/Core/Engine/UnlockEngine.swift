@@ -9,6 +9,7 @@ public final class UnlockEngine: Sendable {
     package let lockState: LockState
     package let headers: HeaderKeeper
     package let guesses: GuessQueue
+    let hint: (@Sendable (Remedy) -> String)?
     /// Held while the vault is being set up, recovered or moved.
     package let provisioning = Turn(())
 
@@ -24,24 +25,23 @@ public final class UnlockEngine: Sendable {
     ) throws {
         try self.init(
             store: PlainStore(header), payload: payload, factors: factors,
-            devices: DeviceKeys(usual: deviceKey, former: formerKey), clock: clock, allowance: nil
-        ) { _ in }
+            devices: DeviceKeys(usual: deviceKey, former: formerKey), clock: clock, host: EngineHost())
     }
 
     package init(
         store: any MaintainedStore, payload: (any Payload)?, factors: Registry, devices: DeviceKeys,
-        clock: any VaultClock,
-        allowance: (any Allowance)?, observer: @escaping @Sendable (VaultEvent) -> Void
+        clock: any VaultClock, host: EngineHost
     ) throws {
         let callbacks = Callbacks(
-            headerTurn: Turn(HeaderKeeper.State()), guessTurn: Turn(()), registry: factors, observer: observer)
+            headerTurn: Turn(HeaderKeeper.State()), guessTurn: Turn(()), registry: factors, observer: host.observer)
         self.payload = payload
         registry = factors
-        guesses = GuessQueue(turn: callbacks.guessTurn, allowance: allowance)
+        guesses = GuessQueue(turn: callbacks.guessTurn, resourceLimits: host.resourceLimits)
+        hint = host.hint
         lockState = LockState(clock: clock) { callbacks.report($0) }
         headers = HeaderKeeper(store: store, devices: devices, lockState: lockState, callbacks: callbacks, clock: clock)
         try headers.withState { _ in try store.acquire() }
-        // These finish what a crash cut short. Any trouble is for `status` to tell.
+        // These two finish what a crash interrupted. `status` reports any failure.
         try? eraser.resume()
         try? headers.withState { _ in try bindings.settle() }
     }
@@ -155,6 +155,6 @@ public final class UnlockEngine: Sendable {
     private func keys(of lease: Lease) -> UnlockedKeys { UnlockedKeys(engine: self, lease: lease) }
 }
 
-extension UnlockEngine: EngineTask {
+extension UnlockEngine: VaultOperation {
     package var engine: UnlockEngine { self }
 }

@@ -1,7 +1,8 @@
-/// Records on their way into a vault: checked, validly named, and packed into wiped memory.
+/// Records to add to a vault in one transaction, with ``UnlockedVault/importRecords(_:isDryRun:check:)``.
 ///
-/// It is filled before the database is touched, so a bad file changes nothing and a slow one holds nobody up.
-package struct ImportBatch: ~Copyable {
+/// A batch is filled before the database is touched, so bad input changes nothing and slow input blocks nobody.
+/// Its values are held in memory that is wiped afterwards.
+public struct ImportBatch: ~Copyable {
     struct Item {
         let line: Int
         /// Whether its name had to be altered to be valid.
@@ -9,13 +10,13 @@ package struct ImportBatch: ~Copyable {
         let record: PlainRecord
     }
 
-    /// The field that keeps a name which could not be used whole.
+    /// The field that keeps the original name of a record whose name had to be changed.
     static let originalName = "original name"
 
     private static let pageBytes = 256 << 10
-    /// Enough for a page to take the record that fills it, unless that is a large one.
+    /// A page's capacity, with room for a typical record beyond its limit.
     private static let pageRoom = pageBytes + 4096
-    /// About what the tables of names take for one record, besides its name.
+    /// The rough memory cost of one record in the tables of names, besides the name itself.
     private static let overheadBytes = 128
 
     /// How many records ask for each name.
@@ -26,14 +27,21 @@ package struct ImportBatch: ~Copyable {
     private var heldBytes = 0
     private let limit: Int
 
-    /// `limit` is in bytes. Rows can grow as they are read, since each repeats the names of its columns.
+    /// An empty batch, which can hold 512 MiB.
+    public init() { self.init(limit: 2 * Limits.importBytes) }
+
+    /// `limit` is in bytes. A batch can be larger than its file, since each record repeats the names of the columns.
     package init(limit: Int) { self.limit = limit }
 
     var pages: [Secret] { fullPages + [page.written] }
 
-    /// Takes a record. Of several fields with one name, the first keeps it and the others are numbered.
-    package mutating func add(_ text: String, fields: [(name: String, value: Secret)], line: Int) throws {
-        let (name, isAltered) = Name.fitting(text)
+    /// Adds a record called `text`. An invalid name is changed to the nearest valid one, and repeated field names are numbered.
+    ///
+    /// `line` identifies the record in errors and in the summary. By default it is the record's position, from 1.
+    /// Throws `badInput` if the record or the batch is too large.
+    public mutating func add(_ text: String, fields: [(name: String, value: Secret)], line: Int? = nil) throws {
+        let line = Int(UInt32(clamping: line ?? count + 1))
+        let (name, isAltered) = Name.sanitized(text)
         let fields = isAltered && !text.isEmpty ? fields + [(Self.originalName, Secret(copying: text.utf8))] : fields
         try Self.checkSize(of: fields, line: line)
         let start = page.count
@@ -41,7 +49,7 @@ package struct ImportBatch: ~Copyable {
         page.flag(isAltered)
         page.bytes(name.bytes)
         page.list(fields) { writer, field in
-            writer.bytes(Name.fitting(field.name).name.bytes)
+            writer.bytes(Name.sanitized(field.name).name.bytes)
             writer.secret(field.value)
         }
         claims[name, default: 0] += 1
@@ -53,10 +61,10 @@ package struct ImportBatch: ~Copyable {
                 "Split the file before that line, and import each part.")
         }
         if page.count >= Self.pageBytes {
-            // A writer that has had to grow has up to twice the memory that it uses.
+            // A writer that had to grow may hold twice the memory that it uses, so its page is copied.
             let written = page.written
-            let isSnug = !fullPages.isEmpty && written.count <= Self.pageRoom
-            fullPages.append(isSnug ? written : written.withExposedBytes { Secret(copying: $0) })
+            let fitsExactly = !fullPages.isEmpty && written.count <= Self.pageRoom
+            fullPages.append(fitsExactly ? written : written.withExposedBytes { Secret(copying: $0) })
             page = ByteWriter(capacity: Self.pageRoom)
         }
     }
@@ -88,7 +96,7 @@ package struct ImportBatch: ~Copyable {
 }
 
 extension PlainRecord {
-    /// A record with every one of `fields`, though their names may repeat.
+    /// A record with all of `fields`. Repeated names are numbered.
     init(named name: Name, numbering fields: [Field]) {
         if let record = PlainRecord(storedName: name, distinct: fields) {
             self = record
@@ -101,7 +109,7 @@ extension PlainRecord {
             values[field.name] = first
             repeats.append(field)
         }
-        var numbering = Numbering()
+        var numbering = NameNumbering()
         for field in repeats {
             let free = numbering.next(after: field.name) { values[$0] != nil }
             values[free] = field.value

@@ -1,6 +1,6 @@
 /// The records that an import adds to: a vault's, or an account's at an authority.
 package protocol ImportTarget {
-    /// Keys the digests by which records are compared.
+    /// The key for the digests by which records are compared.
     var fingerprintKey: Secret { get }
 
     /// Every name that can be read, and how many cannot.
@@ -12,23 +12,16 @@ package protocol ImportTarget {
 }
 
 extension ImportBatch {
-    /// Gives `add` each record that `target` lacks, under the name that it is to have there.
+    /// Calls `add` for each record that `target` lacks, with the name to store it under.
     package func place(in target: any ImportTarget, add: (Name, [Name: Secret]) throws -> Void) throws
         -> ImportSummary
     {
-        var summary = ImportSummary()
-        var placement = try Placement(in: target, claims: claims)
+        var planner = try ImportPlanner(in: target, claims: claims)
         for page in pages {
             try Self.forEachItem(in: page) { item in
-                switch try placement.place(item.record) {
-                case .present: summary.present += 1
-                case .repeated: summary.repeated += 1
-                case .new(let record):
-                    try add(record.storedName, record.values)
-                    summary.count(item, addedAs: record.storedName)
-                }
+                if let record = try planner.place(item) { try add(record.storedName, record.values) }
             }
         }
-        return summary
+        return planner.summary
     }
 }

@@ -1,31 +1,29 @@
 extension UnlockedVault {
     private static let pagesPerQuotaCheck = 8
 
-    /// Adds the records that the vault lacks, in one transaction. A dry run only counts.
+    /// Adds the batch's records in one transaction: all of them, or none. A dry run only counts.
     ///
-    /// A lock abandons the work, and so does `check` by throwing.
-    package func add(_ batch: borrowing ImportBatch, isDryRun: Bool, check: () throws -> Void) throws -> ImportSummary {
+    /// Nothing is replaced. A record that the vault already has is skipped, and a different one whose name is taken
+    /// is added as `name (2)`. Reads go on meanwhile. `check` is called now and then, and can throw to cancel.
+    @discardableResult
+    public func importRecords(_ batch: borrowing ImportBatch, isDryRun: Bool = false, check: () throws -> Void = {})
+        throws -> ImportSummary
+    {
         let pages = batch.pages
         let claims = batch.claims
         let count = batch.count
 
         func run(on records: Records) throws -> ImportSummary {
-            var summary = ImportSummary()
-            var placement = try Placement(in: records, claims: claims)
+            var planner = try ImportPlanner(in: records, claims: claims)
             var id = try records.table.nextID()
             func take(_ item: ImportBatch.Item) throws {
                 try lease.check()
-                switch try placement.place(item.record) {
-                case .present: summary.present += 1
-                case .repeated: summary.repeated += 1
-                case .new(let record):
-                    guard PartID.records ~= id else { throw Database.malformed }
-                    if !isDryRun { try records.insert(record, row: id) }
-                    id += 1
-                    summary.count(item, addedAs: record.storedName)
-                }
+                guard let record = try planner.place(item) else { return }
+                guard PartID.records ~= id else { throw Database.malformed }
+                if !isDryRun { try records.insert(record, row: id) }
+                id += 1
             }
-            // The quota is checked on the way too, or the log could grow far past it before the refusal.
+            // The quota is also checked along the way, or the log could grow far past it before the refusal.
             for start in stride(from: 0, to: pages.count, by: Self.pagesPerQuotaCheck) {
                 try contents.growing(records.table) {
                     for page in pages[start...].prefix(Self.pagesPerQuotaCheck) {
@@ -34,7 +32,7 @@ extension UnlockedVault {
                     }
                 }
             }
-            return summary
+            return planner.summary
         }
 
         if isDryRun { return try reading(run) }
@@ -49,14 +47,5 @@ extension UnlockedVault {
             }
         }
         return summary
-    }
-}
-
-extension ImportSummary {
-    mutating func count(_ item: ImportBatch.Item, addedAs name: Name) {
-        added += 1
-        guard item.isAltered || name != item.record.storedName else { return }
-        renamed += 1
-        if renamings.count < Self.listedRenamings { renamings.append(Renaming(line: item.line, name: name.text)) }
     }
 }

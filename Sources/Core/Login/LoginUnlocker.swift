@@ -1,10 +1,6 @@
-/// What the system agent does for PAM. Deciding who may ask is the agent's job.
-package struct LoginUnlocker: EngineTask {
+/// Unlocks for PAM logins. The agent decides who may ask.
+package struct LoginUnlocker: VaultOperation {
     package let engine: UnlockEngine
-
-    package init(engine: UnlockEngine) {
-        self.engine = engine
-    }
 
     /// Returns only if enrolments that are tied to `account` have unwrapped the vault's key. The lock state stays.
     ///
@@ -18,9 +14,9 @@ package struct LoginUnlocker: EngineTask {
             let offered = ways.isEmpty ? planner.offers() : ways.compactMap { try? planner.route(named: $0) }
             let recovery = Way([header.policy.recovery])
             let routes = offered.filter { $0.way != recovery } + [try? planner.route(for: recovery)].compactMap { $0 }
-            let challenge = Challenge(
-                engine: engine, header: header, asking: GuardedConversation(host: person, lease: lease),
-                triesLoginPassword: true)
+            var challenge = Challenge(
+                engine: engine, header: header, asking: GuardedConversation(host: person, lease: lease))
+            challenge.triesLoginPassword = true
 
             var failure: MortiseError?
             for route in routes {
@@ -72,25 +68,26 @@ package struct LoginUnlocker: EngineTask {
 
     /// Unlocks with the password of a login that has succeeded.
     ///
-    /// One miss pauses this. Otherwise, once the two passwords differ, every login would lengthen the delay.
-    /// `tell` hears of a wait for other vaults, which a login that is told nothing would give up on.
-    /// A login that `isGone` will open no session, so its password unlocks nothing, though a right one is no miss.
+    /// After one wrong password, logins stop trying theirs. Otherwise, once the two passwords differ, every login would
+    /// lengthen the delay. `tell` is told of a wait for other vaults, so that the PAM module does not time out. A login
+    /// that `isGone` will open no session, so its password unlocks nothing, but a right one does not count as wrong.
     package func follow(
         loginPassword password: Secret, unless isGone: @escaping @Sendable () -> Bool = { false },
         telling tell: @escaping @Sendable (String) -> Void = { _ in }
     ) throws {
         try lockState.operation { lease in
             let header = try headers.fresh()
-            // Nobody would see the warning, and a proof would clear it.
+            // Nobody would see the rollback warning here, and the password would clear it.
             guard !header.isOlderCopy else { throw MortiseError(.refused, Header.olderCopyWarning, remedy: .unlock) }
             let planner = RoutePlanner(header: header, goal: .unlock)
             let asking = GuardedConversation(
                 host: KnownPassword(password: password, tell: tell, isGone: isGone), lease: lease)
-            let challenge = Challenge(engine: engine, header: header, asking: asking, isFollowing: true)
+            var challenge = Challenge(engine: engine, header: header, asking: asking)
+            challenge.isFollowing = true
             try unlocker.follow(planner.route(for: Way([header.policy.accountPassword])), by: challenge, for: .unlock)
             try asking.check()
             _ = try unlocker.admit(lease)
-            // The two passwords are the same, whatever was feared. Failing to note that must not fail the unlock.
+            // The two passwords have proved to be the same. Failing to record that must not fail the unlock.
             _ = try? headers.edit { $0.following.formIntersection(.paused) }
         }
     }

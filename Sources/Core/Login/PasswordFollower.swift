@@ -1,16 +1,12 @@
 /// Keeps the vault's password in step with the account's, and knows when it is not.
-package struct PasswordFollower: EngineTask {
+package struct PasswordFollower: VaultOperation {
     package let engine: UnlockEngine
-
-    package init(engine: UnlockEngine) {
-        self.engine = engine
-    }
 
     /// Changes the password as the account's has just changed, and leaves the lock state as it was.
     ///
     /// Throws `unenrolled` if there is no password to change.
     package func carryPassword(from old: Secret, to new: Secret) throws {
-        let header = try settledHeader()
+        let header = try engine.guesses.betweenGuesses { try headers.verified() }
         try requirePassword(in: header)
         try header.checkNewBaseline()
         guard !header.isOlderCopy else { throw MortiseError(.refused, "An older copy of the vault was put back.") }
@@ -26,7 +22,8 @@ package struct PasswordFollower: EngineTask {
                 try headers.edit { $0.isFollowingPaused = true }
             }
         }
-        // The account may be catching up with the vault. That is worth a try, unless a miss would earn a delay.
+        // The account's new password may be the one that the vault already has. Try it, unless a miss would earn a
+        // delay.
         let differs = MortiseError(.wrongSecret, "It had already come to differ from the account's.")
         guard let password = try headers.verified().enrollments(named: way).first,
             password.attempts.allowsMissWithoutDelay
@@ -51,7 +48,7 @@ package struct PasswordFollower: EngineTask {
         }
     }
 
-    /// What the user has yet to hear. They are taken to hear it now.
+    /// Why the passwords may differ, if the user has not been told yet. This marks it as told.
     package func takeUntoldDrift() throws -> PasswordDrift? {
         guard try headers.verified().following.untoldDrift != nil else { return nil }
         // Following also looks paused while another login's password is being checked.
@@ -67,8 +64,6 @@ package struct PasswordFollower: EngineTask {
 
     package func isForSingleSignOn() throws -> Bool { try headers.withHeader { $0.header.policy.signIn == .sso } }
 
-    private func settledHeader() throws -> Header { try engine.guesses.betweenGuesses { try headers.verified() } }
-
     private func requirePassword(in header: Header) throws {
         guard header.policy.baseline == header.policy.accountPassword else {
             throw MortiseError(.unenrolled, "A vault for single sign-on has no password.")
@@ -79,5 +74,17 @@ package struct PasswordFollower: EngineTask {
 extension Header {
     fileprivate var opensWithPasswordAlone: Bool {
         policy.ways(among: [(policy.accountPassword, .guessable)]).contains(Way([policy.accountPassword]))
+    }
+}
+
+/// Why the account's password may no longer be the vault's.
+package enum PasswordDrift: Sendable {
+    case missed
+    case reset
+}
+
+extension PasswordSync {
+    fileprivate var untoldDrift: PasswordDrift? {
+        contains(.told) ? nil : contains(.paused) ? .missed : contains(.reset) ? .reset : nil
     }
 }

@@ -1,4 +1,4 @@
-/// The vault's key, unwrapped for a login that its host has yet to let in. A lock drops it, as does letting go of this.
+/// The vault's key, unwrapped for a login that its PAM host has not accepted yet. Locking or releasing this drops it.
 package final class PendingUnlock: Sendable {
     private let engine: UnlockEngine
     private let lease: Lease

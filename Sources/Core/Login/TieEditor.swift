@@ -1,10 +1,6 @@
-/// Says which enrolments vouch for a login. Deciding who may ask is the agent's job.
-package struct TieEditor: EngineTask {
+/// Changes and reports which enrolments are tied to a login account. The agent decides who may ask.
+package struct TieEditor: VaultOperation {
     package let engine: UnlockEngine
-
-    package init(engine: UnlockEngine) {
-        self.engine = engine
-    }
 
     /// Lets the present enrolments vouch for logins to `account`, or with nil lets none. Returns those that now do.
     ///
@@ -39,9 +35,7 @@ package struct TieEditor: EngineTask {
     /// The ID of the enrolment, and so of the tie, that a new one of `kind` would end.
     package func enrollmentReplaced(byNew kind: Kind) throws -> String? {
         let header = try headers.verified()
-        return try header.replaced(byNew: registry.require(kind), label: nil).map {
-            statusReader.status(of: $0, in: header).id
-        }
+        return try header.replaced(byNew: registry.require(kind), label: nil)?.id
     }
 
     /// Whether root has tied a managed vault's account to this login.

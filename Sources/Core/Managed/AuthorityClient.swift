@@ -1,7 +1,7 @@
-/// Signs one device's requests, and believes only what the pinned key has signed in answer to them.
+/// Signs one device's requests, and accepts only answers to them that the pinned key has signed.
 package struct AuthorityClient {
     package struct Reply {
-        let statement: Statement
+        let statement: SignedResponse
         let body: [UInt8]
         let signedRequest: SignedRequest
         /// The clocks just before the request was sent.
@@ -24,8 +24,7 @@ package struct AuthorityClient {
     private let line: Authority.Line
 
     init(
-        of account: ManagedAccount, to address: AuthorityAddress, key: SigningKey,
-        timeout: Duration = Limits.Wait.authority,
+        of account: ManagedAccount, to address: AuthorityAddress, key: SigningKey, timeout: Duration? = nil,
         isCancelled: @escaping () -> Bool
     ) throws {
         guard let authority = account.authority else {
@@ -34,7 +33,7 @@ package struct AuthorityClient {
         self.account = account
         self.address = address
         self.key = key
-        line = try authority.line(to: address, timeout: timeout, isCancelled: isCancelled)
+        line = try authority.line(to: address, timeout: timeout ?? Limits.Wait.authority, isCancelled: isCancelled)
     }
 
     /// Throws a refusal. A revocation erases the vault, and is thrown too.
@@ -43,7 +42,7 @@ package struct AuthorityClient {
         signedRequest.body = try body(signedRequest)
         let asked = account.clock.now()
         let (status, answer) = try line(endpoint, signedRequest.signed(by: key))
-        guard let (statement, body) = Statement.verify(answer, to: signedRequest) else {
+        guard let (statement, body) = SignedResponse.verify(answer, to: signedRequest) else {
             throw unsigned(status: status)
         }
         switch statement.response {
@@ -67,7 +66,7 @@ package struct AuthorityClient {
         return reply
     }
 
-    /// Has the authority revoke a device that has no vault, or no longer has. Best effort.
+    /// Asks the authority to revoke this device, whose vault was never made or has been replaced. Best effort.
     func leave() {
         _ = try? line(.leave, SignedRequest(.leave, to: address.key, from: key).signed(by: key))
     }

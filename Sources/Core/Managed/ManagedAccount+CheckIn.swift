@@ -7,8 +7,7 @@ extension ManagedAccount {
     package func checkIn(timeout: Duration? = nil, isCancelled: @escaping () -> Bool = { false }) throws -> Bool {
         let membership = try headers.membership()
         let client = try AuthorityClient(
-            of: self, to: membership.address, key: membership.key, timeout: timeout ?? Limits.Wait.authority,
-            isCancelled: isCancelled)
+            of: self, to: membership.address, key: membership.key, timeout: timeout, isCancelled: isCancelled)
         let reply = try client.checkIn(having: membership.seen)
         try renew(by: reply)
         try headers.checkFresh()
@@ -33,7 +32,7 @@ extension ManagedAccount {
             throw MortiseError(mayBeOnlyCopy: "The vault's former authority cannot be reached.")
         }
         if grant.lacksChanges(in: membership.seen) { throw MortiseError.forgotten }
-        guard grant.standing == nil else { return }
+        guard grant.details == nil else { return }
         if contents.formerVersionCount() != 0 {
             throw MortiseError(
                 mayBeOnlyCopy: "The authority is too old to keep the former versions that this vault has.")
@@ -90,7 +89,7 @@ extension ManagedAccount {
 extension Grant {
     /// Whether the answer to a check-in shows that the authority has lost some of what the device has seen.
     func lacksChanges(in seen: SeenRevisions) -> Bool {
-        standing?.hasLostChanges ?? seen.heads.contains { $0 > revision }
+        details?.hasLostChanges ?? seen.heads.contains { $0 > revision }
     }
 }
 

@@ -18,7 +18,7 @@ extension ManagedAccount {
     package func adopt(
         _ password: Secret, dataKey: SharedKey, after reply: AuthorityClient.Reply, asking: GuardedConversation
     ) throws {
-        guard let version = try reply.grant.standing?.password?.version,
+        guard let version = try reply.grant.details?.password?.version,
             let seed = dataKey.open(reply.body, for: .dataAnswer, at: reply.signedRequest.place)
         else { throw AuthorityClient.unexpected }
         if let keys = try headers.withHeader({ try $0.header.openEscrow(with: seed) }) {
@@ -62,15 +62,10 @@ extension ManagedAccount {
         do {
             let isPresent = { (route: Route) in try challenge.presentSteps(of: route) != nil }
             let offered = asking.isInteractive ? try planner.offers().first(where: isPresent) : nil
-            _ = try unlocker.answer(offered ?? planner.mainRoute(), by: challenge) { header, ids in
-                try RoutePlanner(header: header.asApplied, goal: .unlock).confirm(ids)
-            }
+            _ = try unlocker.answer(
+                offered ?? planner.mainRoute(), by: challenge, for: .unlock, underAppliedPolicy: true)
         } catch let error as MortiseError where error.code != .cancelled {
-            throw MortiseError(
-                error.code, error.message,
-                remedy: .advice(
-                    "Sign in again; in a secret file, the former password is the third line. If it is forgotten, run "
-                        + "`mortise sign-in --reset`, which keeps the data but not the other factors."))
+            throw error.with(remedy: .signInWithFormerPassword)
         }
     }
 }

@@ -14,13 +14,9 @@ extension ManagedAccount {
             let former = isReplacing ? try? headers.membership() : nil
             let key = try SigningKey()
             let dataKey = try SharedKey(.random())
-            func client(to address: AuthorityAddress, key: SigningKey) throws -> AuthorityClient {
-                try AuthorityClient(of: self, to: address, key: key, timeout: timeout ?? Limits.Wait.authority) {
-                    lease.isRevoked || signer.isCancelled
-                }
-            }
-            let signIn = try SignIn(
-                through: client(to: address, key: key), asking: GuardedConversation(host: signer, lease: lease))
+            let signing = GuardedConversation(host: signer, lease: lease)
+            let client = try AuthorityClient(of: self, to: address, key: key, timeout: timeout) { signing.isCancelled }
+            let signIn = try SignIn(through: client, asking: signing)
             let (reply, password) = try signIn.run(enrolling: dataKey)
             let unlocked: Lease
             do {
@@ -35,7 +31,7 @@ extension ManagedAccount {
                     try enroller.enroll(allOf: header.policy.fallbacks)
                 } finish: { header in
                     header.membership = Membership(at: address, key: key, by: try renewal(by: reply, for: header))
-                    // Root tied the account, not the cache.
+                    // Root tied the account, so the tie carries over to the new vault.
                     if let former = try? headers.membership(),
                         (former.address.key, former.address.account) == (address.key, address.account)
                     {
@@ -47,7 +43,7 @@ extension ManagedAccount {
                     }
                 }
             } catch {
-                // If the vault may be the new one after all, that would revoke it.
+                // The new device is revoked only if it is certain that its vault was not stored.
                 let stored = Result(catching: headers.membership).mapError { MortiseError($0) }
                 if case .success(let stored) = stored, stored.key != key { dismiss(key, at: address) }
                 if case .failure(let absence) = stored, absence.code == .unenrolled { dismiss(key, at: address) }
@@ -76,7 +72,7 @@ extension ManagedAccount {
             }
             let asking = GuardedConversation(host: conversation, lease: lease)
             let client = try AuthorityClient(
-                of: self, to: membership.address, key: membership.key, timeout: timeout ?? Limits.Wait.authority
+                of: self, to: membership.address, key: membership.key, timeout: timeout
             ) { asking.isCancelled }
             let update = SignInRequest.PasswordUpdate(
                 version: membership.escrow.passwordVersion, dataKey: try SharedKey(.random()))
@@ -99,7 +95,7 @@ extension ManagedAccount {
         }
     }
 
-    /// An authority of level 1 does not say that the password has changed. Its owner would learn so at the next unlock.
+    /// Whether `password` opens the vault. An authority of level 1 does not report a changed password, so this checks.
     private func isBaseline(_ password: Secret, of header: Header, asking: GuardedConversation) throws -> Bool {
         guard let baseline = header.enrollments.first(where: { $0.kind == header.policy.baseline }) else {
             return false
@@ -109,8 +105,7 @@ extension ManagedAccount {
                 password, at: baseline, noun: "password")
             return true
         } catch let error as MortiseError where error.code == .wrongSecret {
-            asking.say(
-                "The vault still has the account's former password. `mortise sign-in --reset` gives it this one.")
+            asking.say(notice("The vault still has the account's former password.", .resetForNewPassword))
             return false
         }
     }
@@ -124,7 +119,7 @@ extension ManagedAccount {
         try? AuthorityClient(of: self, to: address, key: key, timeout: .seconds(2)) { false }.leave()
     }
 
-    /// Only the authority that revoked can take it back. Anyone can run another.
+    /// Only the authority that revoked the device can end the revocation, since anyone can run another authority.
     private func endRevocation(by authority: AuthorityKey) throws {
         try headers.withState { _ in
             if try headers.journal.revokedAddress()?.key == authority { try headers.journal.clearRevocation() }

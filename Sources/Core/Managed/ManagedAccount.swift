@@ -1,5 +1,5 @@
 /// A vault's dealings with its authority: signing in, checking in, and being revoked.
-package struct ManagedAccount: EngineTask {
+package struct ManagedAccount: VaultOperation {
     package let contents: VaultContents
     package let authority: (any Authority)?
 

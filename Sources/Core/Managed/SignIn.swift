@@ -36,14 +36,11 @@ struct SignIn {
         }
     }
 
-    /// What cannot be a code is not sent, and so costs no try.
+    /// An answer that is not six digits is not sent, and so costs no try.
     private func askForCode() throws -> Secret {
         let typed = try asking.ask(Prompt("One-time code"))
-        let (code, isDigits) = typed.withExposedBytes { bytes in
-            let kept = bytes.lazy.filter { $0 != UInt8(ascii: " ") }
-            return (Secret(copying: kept), kept.allSatisfy { UInt8(ascii: "0")...UInt8(ascii: "9") ~= $0 })
-        }
-        guard isDigits, code.count == 6 else {
+        let code = typed.withExposedBytes { Secret(copying: $0.lazy.filter { $0 != .space }) }
+        guard code.isAllDigits, code.count == 6 else {
             throw MortiseError(
                 .badInput, "A one-time code is six digits.",
                 remedy: .advice("Give the one that your authenticator app shows now."))

@@ -1,21 +1,23 @@
 import CMortiseCrypto
 
-/// A source of time-based one-time codes, as in RFC 6238.
-package struct OneTimeCode {
+/// A generator of time-based one-time codes (TOTP), as in RFC 6238.
+public struct OneTimeCode: Sendable {
     /// 80 bits, the shortest key that sites give out. Anything shorter is a code or a word that was stored by mistake.
     private static let leastKeyBytes = 10
     private static let settings = ["secret", "algorithm", "digits", "period", "encoder"]
 
     private var key = Secret(copying: [])
-    private var digest = EVP_sha1()
+    // Safe to share, since it points to a constant in libcrypto.
+    private nonisolated(unsafe) var digest = EVP_sha1()
     private var digits = 6
-    private var period: Int64 = 30
+    /// How many seconds each code lasts. A new one starts at each multiple of this since 1970.
+    public private(set) var period: Int64 = 30
 
-    /// Reads an `otpauth://totp/` address, or a bare key in base32. A message never repeats any of it.
+    /// Reads an `otpauth://totp/` address or a bare base32 key. Throws `badInput`, without quoting the text, if it is neither.
     ///
-    /// Many a password is base32 too, and would give codes that never work. So a bare key needs a `field` that could
-    /// be meant for one.
-    package init(_ text: Secret, from field: String = "totp") throws {
+    /// `field` is the name of the field that held the text. Many passwords are valid base32 and would give codes that
+    /// never work, so a bare key is refused from a field such as `password` or `username`.
+    public init(_ text: Secret, from field: String = "totp") throws {
         try text.savedText.withExposedBytes { bytes in
             let text = bytes.drop { $0 <= 0x20 }
             guard text.contains(UInt8(ascii: ":")) else {
@@ -38,8 +40,8 @@ package struct OneTimeCode {
         }
     }
 
-    /// The code at `time` since 1970.
-    package func code(at time: Duration) throws -> Secret {
+    /// The code, in ASCII digits, at `time` since 1970.
+    public func code(at time: Duration) throws -> Secret {
         let counter = ByteWriter.bytes { $0.i64(max(0, time.components.seconds) / period) }
         let mac = Secret(capacity: Int(EVP_MAX_MD_SIZE)) { mac in
             var length: UInt32 = 0
@@ -62,7 +64,7 @@ package struct OneTimeCode {
         }
     }
 
-    /// Whether it is like `key KEY`, and not a key alone. Sites cut a key into regular groups, all in one case.
+    /// Whether the text has words beside the key, like `key KEY`. Sites split a key into regular groups, all in one case.
     private static func hasWords(_ text: UnsafeRawBufferPointer) -> Bool {
         let groups = text.split { $0 <= 0x20 || $0 >= 0x80 || "-=".utf8.contains($0) }
         let lengths = groups.map(\.count)
@@ -73,7 +75,7 @@ package struct OneTimeCode {
         return !isRegular || hasWholeKeyAndMore || hasBothCases
     }
 
-    /// A setting that went unseen would give wrong codes, so each is looked for wherever it could start.
+    /// A missed setting would give wrong codes, so settings are looked for after every possible separator.
     private mutating func takeSettings(of address: Slice<UnsafeRawBufferPointer>) throws {
         // Sites leave ? and # unescaped in a name, and a page's source has &amp; or &#38; between settings.
         let parameters = address.drop { $0 != UInt8(ascii: "?") }.split(whereSeparator: "?&#;".utf8.contains)
@@ -93,7 +95,7 @@ package struct OneTimeCode {
         }
     }
 
-    /// Whether an unknown parameter runs into a known one, as where an & was lost or is written \u0026.
+    /// Whether an unknown parameter contains a known one, as when an & was lost or escaped as \u0026.
     private static func hidesSetting(_ parameter: Slice<UnsafeRawBufferPointer>) -> Bool {
         parameter.indices.contains { start in
             settings.contains { parameter[start...].starts(with: "\($0)=".utf8) { $0 | 0x20 == $1 } }
@@ -142,7 +144,7 @@ package struct OneTimeCode {
                 switch Unicode.Scalar(byte) {
                 case "A"..."Z", "a"..."z": value = byte & 0x1f - 1
                 case "2"..."7": value = byte - UInt8(ascii: "2") + 26
-                // The last two are the bytes of a space that does not break, as copied from a web page.
+                // The last two are the bytes of a non-breaking space, as copied from a web page.
                 case " ", "\t", "-", "\u{c2}", "\u{a0}": continue
                 case "=", "\r", "\n":
                     hasEnded = true
@@ -175,14 +177,12 @@ package struct OneTimeCode {
         }
     }
 
-    /// A name or a setting, which is no secret, in lower case.
+    /// A setting's name or value, in lower case. Not for the secret.
     private static func word(_ bytes: some Collection<UInt8>) -> String {
         String(decoding: bytes.filter { $0 > 0x20 }, as: UTF8.self).lowercased()
     }
 
     private static func refusal(_ cause: String) -> MortiseError {
-        MortiseError(
-            .badInput, "The field gives no one-time code: \(cause).",
-            remedy: .advice("Store the site's otpauth:// address, or its key, with `mortise put NAME totp`."))
+        MortiseError(.badInput, "The field gives no one-time code: \(cause).", remedy: .storeCodeKey)
     }
 }

@@ -8,13 +8,13 @@ package struct PasswordRecipe {
         "digits": "0-9", "letters": "A-Za-z", "lowercase": "a-z", "uppercase": "A-Z", "alphanumeric": "A-Za-z0-9",
         "hex": "0-9a-f",
     ]
-    /// In a shorter password, insisting on every class would cost too much of its strength.
+    /// In a shorter password, requiring every character class would cost too much entropy.
     private static let shortestWithEveryClass = 8
-    /// More letters than this are plainly a list of them.
+    /// A longer run of letters is taken as a list of characters, not as a misspelt alphabet name.
     private static let longestWord = 16
 
     package let length: Int
-    /// Each character once, so that none is likelier for having been named twice.
+    /// Each character once, so that listing one twice does not make it more likely.
     let alphabet: [UInt8]
 
     /// `alphabet` lists printable ASCII characters and ranges such as `a-z`, or is a name such as `digits`.
@@ -24,25 +24,25 @@ package struct PasswordRecipe {
             throw MortiseError(
                 .badInput,
                 "A password's length is a number from \(lengths.lowerBound) to \(lengths.upperBound).",
-                remedy: .advice("Leave `--length` out for 24."))
+                remedy: .useDefaultLength)
         }
         guard let characters = Self.characters(in: try Self.spelledOut(alphabet ?? Self.usualAlphabet)),
             characters.count >= 2
         else {
             throw MortiseError(
                 .badInput, "An alphabet is two or more printable ASCII characters, or ranges of them.",
-                remedy: .advice("Write it like `--alphabet 'a-z0-9!?'`, with any dash of its own last."))
+                remedy: .mendAlphabet)
         }
         self.length = length
         self.alphabet = characters.sorted()
     }
 
-    /// A password that has each of the alphabet's classes, as sites demand. All such are equally likely.
+    /// A password with each of the alphabet's character classes, as sites demand. All such passwords are equally likely.
     package func generate() -> Secret {
         startSodium()
         let wanted = length < Self.shortestWithEveryClass ? 0 : Self.classes(in: alphabet)
         return Secret(capacity: length) { password in
-            // Drawing it all again is what keeps it uniform; putting a missing class in would not.
+            // Redrawing the whole password keeps it uniform. Inserting a missing class would not.
             repeat {
                 for index in password.indices {
                     password[index] = alphabet[Int(randombytes_uniform(UInt32(alphabet.count)))]
@@ -64,7 +64,7 @@ package struct PasswordRecipe {
         }
     }
 
-    /// Taken letter by letter, a word would make a weak password, and nobody would see that.
+    /// Expands a named alphabet. An unknown word is refused, since its few letters would silently make a weak password.
     private static func spelledOut(_ alphabet: String) throws -> String {
         if let named = namedAlphabets.first(where: { $0.key == alphabet.lowercased() }) { return named.value }
         let letters = Array(alphabet.utf8)

@@ -1,11 +1,12 @@
-/// The way to the server behind a managed vault, which signs people in, sets the policy and can revoke a device.
+/// The transport to a managed vault's server, which signs people in, sets the policy and can revoke a device.
 ///
-/// It is a carrier and no more: requests and answers are opaque to it, and it is Core that checks every answer
-/// against the pinned key. So an error, whatever its cause, can neither renew nor revoke anything.
+/// It only carries bytes: Core signs each request, and checks each answer against the pinned key. So no error of the
+/// transport can renew or revoke anything.
 public protocol Authority: Sendable {
     /// Delivers one request, and returns whatever came back. `status` is only for messages.
     typealias Line = (_ endpoint: Endpoint, _ request: [UInt8]) throws -> (status: Int, body: [UInt8])
 
-    /// A line for one thread's requests. Each gives up once nothing has moved for `timeout`, or when it is cancelled.
+    /// Opens a connection for one thread's requests. A request fails after `timeout` with no progress, or when
+    /// cancelled.
     func line(to address: AuthorityAddress, timeout: Duration, isCancelled: @escaping () -> Bool) throws -> Line
 }

@@ -1,4 +1,4 @@
-/// What has become, or is to become, of one record or document of an account.
+/// A change to one record or document of an account.
 package enum Change: Sendable {
     /// The whole record, in place of any of its name.
     case record(Name, fields: [Name: Secret])

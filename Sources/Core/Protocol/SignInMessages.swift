@@ -41,7 +41,7 @@ package struct Invitation: Sendable {
     package let shortcut: String?
     package let intervalSeconds: Int
     package let lifeSeconds: Int
-    /// The authority's own note of this sign-in, which only it can read.
+    /// The authority's state for this sign-in, encrypted so that only the authority can read it.
     package let ticket: [UInt8]
 
     package init(
@@ -73,7 +73,7 @@ package struct Invitation: Sendable {
     }
 }
 
-/// A person's claim to an account.
+/// The credentials with which a person signs in to an account.
 package struct SignInRequest: Sendable {
     package enum Credential: Sendable {
         /// When asking for an invitation.

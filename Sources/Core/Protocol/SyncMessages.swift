@@ -1,14 +1,15 @@
 // Every change to an account gets a *revision*, higher than any before it. A record or document has the revision of
 // its last change, and no two share one. The *head* is the account's highest, or 0 while it has none.
 
-/// How far a device has come.
+/// How far a device's sync has got.
 package struct SyncPosition: Equatable, Sendable {
     /// The head that the device's cache stands at. An authority that never had it has lost changes, and says so.
     package var base: Int64
     /// Everything up to and including this revision has been sent.
     package var after: Int64
     /// The revision of a document that was sent in part, and how many of its bytes. Otherwise 0 and 0.
-    package var (partial, offset): (Int64, Int) = (0, 0)
+    package var partial: Int64 = 0
+    package var offset = 0
 
     package init(base: Int64) {
         self.base = base
@@ -59,7 +60,7 @@ package struct UploadPart: Sendable {
     /// Sixteen random bytes of the device's choosing.
     package let upload: [UInt8]
     package let offset: Int
-    /// None, where the device only wants to know that the authority is there.
+    /// Empty if the device is only checking that the authority can be reached.
     package let bytes: Secret
 
     package init(upload: [UInt8], offset: Int, bytes: Secret) {

@@ -1,26 +1,25 @@
 import Synchronization
 
-/// The records and documents of one vault, and the engine whose keys they are under.
-package final class VaultContents: EngineTask, Sendable {
+/// The records and documents of one vault, and the engine whose keys encrypt them.
+package final class VaultContents: VaultOperation, Sendable {
     package let engine: UnlockEngine
     package let database: VaultDatabase
     package let folder: VaultFolder
-    package let allowance: (any Allowance)?
+    package let resourceLimits: (any ResourceLimits)?
     let upstream: any Upstream
-    /// What the last whole backup holds, until its maker says that it is stored.
+    /// The state in the last complete backup, kept until the caller confirms that the backup is stored.
     let backedUpState = Mutex<ContentState?>(nil)
 
     package init(
-        at path: String, factors: Registry, devices: DeviceKeys, clock: any VaultClock, allowance: (any Allowance)?,
-        upstream: any Upstream, observer: @escaping @Sendable (VaultEvent) -> Void
+        at path: String, factors: Registry, devices: DeviceKeys, clock: any VaultClock, upstream: any Upstream,
+        host: EngineHost
     ) throws {
         folder = VaultFolder(path: path)
         database = VaultDatabase(at: path, clock: clock)
-        self.allowance = allowance
+        resourceLimits = host.resourceLimits
         self.upstream = upstream
         engine = try UnlockEngine(
-            store: database, payload: database, factors: factors, devices: devices, clock: clock, allowance: allowance,
-            observer: observer)
+            store: database, payload: database, factors: factors, devices: devices, clock: clock, host: host)
     }
 
     package var documents: DocumentFolder { database.documents }
@@ -29,12 +28,12 @@ package final class VaultContents: EngineTask, Sendable {
         UnlockedVault(contents: self, lease: try unlocker.unlockedLease())
     }
 
-    /// Visits the database. Nothing that may wait for a person or a factor belongs in `body`.
+    /// Runs `body` with the database locked. It must not wait for a person or a factor.
     package func withStorage<Value>(_ body: (Storage) throws -> Value) throws -> Value {
         try headers.withHeader { try body(database.storage(of: $0)) }
     }
 
-    /// The same with a lease's keys, provided that they are still the vault's.
+    /// Like ``withStorage(_:)``, with a lease's keys. Throws if they are no longer the vault's.
     package func withStorage<Value>(under lease: Lease, _ body: (Storage, VaultKeys) throws -> Value) throws -> Value {
         try headers.withKeys(of: lease) { try body(database.storage(of: $0), $1) }
     }
@@ -66,7 +65,7 @@ package final class VaultContents: EngineTask, Sendable {
     ) throws {
         try Store.build(at: folder.unfinishedDatabase, row: header) { table in
             let records = Records(table, keys: keys)
-            try records.renewSideKeys(for: keys, headerKey: headerKey)
+            try records.renewLogAndBackupKeys(for: keys, headerKey: headerKey)
             try fill(records)
         }
     }
@@ -75,19 +74,22 @@ package final class VaultContents: EngineTask, Sendable {
     package func status() -> VaultStatus {
         var status = engine.status()
         guard !status.factors.isEmpty else { return status }
-        _ = try? headers.withState(within: HeaderKeeper.briefWait) { _ in database.noteBackupFacts() }
-        database.backupFacts.withLock { $0 }.describe(in: &status, at: clock.now())
+        _ = try? headers.withState(within: HeaderKeeper.briefWait) { _ in database.refreshBackupStatus() }
+        database.backupStatus.withLock { $0 }.describe(in: &status, at: clock.now())
         return status
     }
 
-    /// Visits every record in the clear. If some are damaged it visits the rest, and then throws.
+    /// Visits every record, decrypted. If some are damaged it visits the rest, and then throws.
+    ///
+    /// `howToSaveDocuments` is the host's advice for a managed vault's documents, which no export or backup holds.
     package func export(proof: Proof, _ visit: (PlainRecord) throws -> Void) throws {
         try lockState.operation { lease in
             try unlocker.take(proof, for: lease)
             if let count = try? documentCount(), count > 0 {
+                let omission = "An export leaves documents out, and the vault has \(count)."
+                let isManaged = lockState.window != nil
                 proof.conversation.say(
-                    "An export leaves documents out, and the vault has \(count). "
-                        + (lockState.window == nil ? "A backup holds them." : "Save each with `mortise doc get`."))
+                    isManaged ? notice(omission, .saveDocuments) : omission + " A backup holds them.")
             }
             let records = UnlockedVault(contents: self, lease: lease)
             if let damage = try records.forEachRecord(outcome: "left out of the export", visit) { throw damage }
@@ -104,7 +106,7 @@ package final class VaultContents: EngineTask, Sendable {
         return changes
     }
 
-    /// Throws unless there is a vault, this device vouches for it, and its database is sound throughout.
+    /// Throws unless there is a vault, its device key is present, and its database passes an integrity check.
     package func checkDatabase() throws {
         _ = try headers.verified()
         guard try withStorage({ try $0.store.isSound() }) else { throw Database.malformed }
@@ -112,7 +114,16 @@ package final class VaultContents: EngineTask, Sendable {
 
     package func recordCount() throws -> Int? { try withStorage { try $0.store.records.count() } }
 
-    /// Moves changes to the contents out of the log, as a host does after a lock. Damage to them then always shows.
+    package func documentCount() throws -> Int { try withStorage { try $0.store.records.documents.count() } }
+
+    /// Resets the idle timer at each step of a document stream, so that only a stalled stream lets the vault lock.
+    func noteUse(of lease: Lease) throws {
+        lockState.lockIfIdle()
+        try lease.check()
+        try lockState.use(lease)
+    }
+
+    /// Moves changed contents out of the log, so that damage to them is always detected. A host calls this after a lock.
     package func settleContents() {
         try? headers.withState { if $0.loaded != nil { try database.store().scrubIfContentsChanged() } }
     }

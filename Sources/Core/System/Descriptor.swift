@@ -7,7 +7,7 @@ package final class Descriptor: Sendable {
     package static let standardError = Descriptor(2, name: "standard error")
 
     package let number: Int32
-    /// What messages call it.
+    /// How error messages refer to it.
     package let name: String
 
     package init(_ number: Int32, name: String) {
@@ -20,7 +20,7 @@ package final class Descriptor: Sendable {
         self.init(try systemCall("open \(path)") { open(path, flags | O_CLOEXEC | O_NOCTTY, 0o600) }, name: path)
     }
 
-    /// Opens a file for writing, and makes it if need be. It follows no symbolic link.
+    /// Opens a file for writing, creating it if needed. With `afresh` it is truncated. Fails on a symbolic link.
     package convenience init(writing path: String, afresh: Bool) throws(SystemError) {
         try self.init(path: path, flags: O_WRONLY | O_CREAT | O_NOFOLLOW | (afresh ? O_TRUNC : 0))
     }
@@ -28,7 +28,7 @@ package final class Descriptor: Sendable {
     /// Opens a file for reading and writing.
     package convenience init(updating path: String) throws(SystemError) { try self.init(path: path, flags: O_RDWR) }
 
-    /// The same, and makes it if need be. It follows no symbolic link.
+    /// Opens a file for reading and writing, creating it if needed. Fails on a symbolic link.
     package convenience init(updatingOrMaking path: String) throws(SystemError) {
         try self.init(path: path, flags: O_RDWR | O_CREAT | O_NOFOLLOW)
     }
@@ -48,7 +48,17 @@ package final class Descriptor: Sendable {
         return (own.st_dev, own.st_ino) == (other.st_dev, other.st_ino)
     }
 
-    /// Reads what is there, at least one byte and at most `count`. Empty at the end of the file.
+    /// Waits at most `time` for data or the end of the stream. Returns false only if the time ran out.
+    package func isReadable(within time: Duration) -> Bool {
+        let deadline = Machine.uptime + time
+        var entry = pollfd(fd: number, events: Int16(POLLIN), revents: 0)
+        let ready = try? systemCall("wait") {
+            poll(&entry, 1, Int32(clamping: max(0, (deadline - Machine.uptime).milliseconds)))
+        }
+        return ready != 0
+    }
+
+    /// Makes one read of at most `count` bytes. The result is empty only at the end of the file.
     package func readSome(upTo count: Int) throws(SystemError) -> Secret {
         try Secret(capacity: count) { buffer throws(SystemError) in
             try systemCall("read \(name)") { Glibc.read(number, buffer.start, count) }
@@ -59,8 +69,8 @@ package final class Descriptor: Sendable {
     package func read(upTo count: Int) throws(SystemError) -> Secret {
         var writer = ByteWriter()
         while writer.count < count {
-            // Memory grows with what arrives, not with what was allowed for. Each part's buffer is wiped whole,
-            // however little a pipe has put there, so parts stay small.
+            // Memory grows with the data that arrives, not with `count`. Each part's whole buffer is wiped, however
+            // little a pipe has put in it, so parts are kept small.
             let part = try readSome(upTo: min(count - writer.count, max(4096, writer.count), 256 << 10))
             if part.count == 0 { break }
             writer.append(part)
@@ -83,14 +93,8 @@ package final class Descriptor: Sendable {
 
     package func sync() throws(SystemError) { try systemCall("save \(name)") { fsync(number) } }
 
-    /// Takes an exclusive lock that lasts until this is closed. False if another holder has it.
+    /// Takes an exclusive `flock` that lasts until the descriptor is closed. Returns false if someone else holds it.
     package func tryLock() throws(SystemError) -> Bool {
-        do {
-            try systemCall("lock \(name)") { flock(number, LOCK_EX | LOCK_NB) }
-            return true
-        } catch {
-            guard error.code == EWOULDBLOCK else { throw error }
-            return false
-        }
+        try systemCallSucceeds("lock \(name)", tolerating: EWOULDBLOCK) { flock(number, LOCK_EX | LOCK_NB) }
     }
 }

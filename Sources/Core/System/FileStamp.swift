@@ -1,6 +1,6 @@
 import Glibc
 
-/// What changes when a file is replaced, or written to.
+/// A file's size, inode and modification time, which show whether it was replaced or written to.
 package struct FileStamp: Equatable {
     package let size: Int
     private let inode: ino_t

@@ -1,15 +1,13 @@
+import CMortiseLinux
 import Glibc
 
 /// Operations on paths. Each change is on the disk when it returns.
 package enum Files {
-    /// The facts about `path`, or nil if there is nothing there.
+    /// The result of `stat`, or nil if `path` does not exist.
     package static func status(of path: String) throws(SystemError) -> stat? {
         var status = stat()
-        do { try systemCall("look at \(path)") { stat(path, &status) } } catch {
-            guard error.isMissing else { throw error }
-            return nil
-        }
-        return status
+        let exists = try systemCallSucceeds("look at \(path)", tolerating: ENOENT, ENOTDIR) { stat(path, &status) }
+        return exists ? status : nil
     }
 
     package static func size(of path: String) throws(SystemError) -> Int? { try status(of: path)?.st_size }
@@ -20,6 +18,34 @@ package enum Files {
 
     package static func hasOtherNames(_ path: String) throws(SystemError) -> Bool {
         try status(of: path)?.st_nlink ?? 0 > 1
+    }
+
+    /// The inode and birth time of a file or folder. They differ for every copy, and survive renames and writes.
+    package static func identity(of path: String) throws(SystemError) -> [UInt8] {
+        var inode: Int64 = 0
+        var birth: Int64 = 0
+        try systemCall("look at \(path)") { mortise_file_identity(path, &inode, &birth) }
+        return ByteWriter.bytes { writer in
+            writer.i64(inode)
+            writer.i64(birth)
+        }
+    }
+
+    /// The names in a folder. Empty if the folder does not exist.
+    package static func names(in path: String) throws(SystemError) -> [String] {
+        guard let folder = opendir(path) else {
+            let error = SystemError(code: errno, action: "list \(path)")
+            guard error.isMissing else { throw error }
+            return []
+        }
+        defer { closedir(folder) }
+        var names: [String] = []
+        while let entry = readdir(folder) {
+            // An entry is only as long as its name, so the field must not be copied whole.
+            let offset = MemoryLayout<dirent>.offset(of: \.d_name) ?? 0
+            names.append(String(cString: (UnsafeRawPointer(entry) + offset).assumingMemoryBound(to: CChar.self)))
+        }
+        return names.filter { $0 != "." && $0 != ".." }
     }
 
     /// The first `limit` bytes of a file, or nil if there is none.
@@ -40,10 +66,8 @@ package enum Files {
     package static func makeFolder(_ path: String, mode: mode_t = 0o700) throws(SystemError) {
         guard try !exists(path) else { return }
         if parent(of: path) != path { try makeFolder(parent(of: path), mode: mode) }
-        do { try systemCall("create the folder \(path)") { mkdir(path, mode) } } catch {
-            guard error.code == EEXIST else { throw error }
-            return
-        }
+        let isNew = try systemCallSucceeds("create the folder \(path)", tolerating: EEXIST) { mkdir(path, mode) }
+        guard isNew else { return }
         // The umask must neither open a private folder nor close a public one.
         try systemCall("set the permissions of \(path)") { chmod(path, mode) }
         try syncFolder(holding: path)
@@ -63,7 +87,7 @@ package enum Files {
         try syncFolder(holding: path)
     }
 
-    /// Of many renames in one folder, only the last needs `syncing`.
+    /// Renames a file. In a series of renames in one folder, only the last needs `syncing`.
     package static func rename(_ path: String, to newPath: String, syncing: Bool = true) throws(SystemError) {
         try systemCall("replace \(newPath)") { Glibc.rename(path, newPath) }
         if syncing { try syncFolder(holding: newPath) }
@@ -75,18 +99,32 @@ package enum Files {
         try syncFolder(holding: newPath)
     }
 
+    /// Hard-links a file whose old name is about to be replaced. Without hard links, it renames the file instead.
+    package static func keep(_ path: String, as newPath: String) throws(SystemError) {
+        do { try link(path, as: newPath) } catch {
+            guard error.code == EPERM else { throw error }
+            try rename(path, to: newPath)
+        }
+    }
+
     /// Removes a file, if there is one.
     package static func remove(_ path: String) throws(SystemError) {
-        do { try systemCall("remove \(path)") { unlink(path) } } catch {
-            guard error.isMissing else { throw error }
-            return
-        }
+        let existed = try systemCallSucceeds("remove \(path)", tolerating: ENOENT, ENOTDIR) { unlink(path) }
+        if existed { try syncFolder(holding: path) }
+    }
+
+    /// Removes a folder and all its contents, if it exists. Symbolic links are not followed.
+    package static func removeFolder(_ path: String) throws(SystemError) {
+        guard unlink(path) != 0, errno != ENOENT else { return }
+        guard errno == EISDIR else { throw SystemError(code: errno, action: "remove \(path)") }
+        for name in try names(in: path) { try removeFolder("\(path)/\(name)") }
+        try systemCall("remove \(path)") { rmdir(path) }
         try syncFolder(holding: path)
     }
 
-    /// Syncs each folder that leads to `path`, since one may have been made by a try that ended before its sync.
+    /// Syncs each folder above `path`, since an earlier attempt may have created one and died before syncing it.
     ///
-    /// Best effort: those that are not ours may be unreadable.
+    /// Failures are ignored, because folders of other users may be unreadable.
     package static func syncFolders(above path: String) {
         guard parent(of: path) != path else { return }
         try? syncFolder(holding: path)

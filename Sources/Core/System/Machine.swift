@@ -20,7 +20,7 @@ package enum Machine {
     /// How much of the uptime was spent asleep.
     package static var timeAsleep: Duration {
         var asleep = Duration.zero
-        // A thread that is held up between the readings sees too little, which would pass for a sleep the next time.
+        // A delay between the readings makes the result too small, and the next call would then seem to show a sleep.
         for _ in 0..<8 {
             let before = read(CLOCK_MONOTONIC)
             let whole = uptime
@@ -56,5 +56,4 @@ extension Duration {
         let length = strftime(&text, text.count, "%Y-%m-%dT%H:%M:%SZ", &parts)
         return String(decoding: text[..<length].map(UInt8.init(bitPattern:)), as: UTF8.self)
     }
-
 }

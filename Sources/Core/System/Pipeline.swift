@@ -1,7 +1,7 @@
 import Glibc
 import Synchronization
 
-/// Carries items from a thread that makes them to the caller's, which uses them. The maker gets only a few ahead.
+/// Carries items from a producer on a new thread to a consumer on the caller's, with at most eight in between.
 package final class Pipeline<Item: Sendable, Outcome: Sendable>: Sendable {
     private enum Entry {
         case item(Item)
@@ -15,7 +15,7 @@ package final class Pipeline<Item: Sendable, Outcome: Sendable>: Sendable {
     private let filled = Semaphore(0)
     private let room = Semaphore(8)
 
-    /// Returns what `produce` does, once `consume` has had every item. If either throws, the other stops.
+    /// Returns the result of `produce` after `consume` has had every item. If either throws, the other stops.
     package static func run(
         _ produce: @escaping @Sendable (_ send: @escaping (Item) throws -> Void) throws -> Outcome,
         consume: (Item) throws -> Void

@@ -1,6 +1,6 @@
 import Glibc
 
-/// A counting semaphore. Unchecked because the C library's is made for several threads.
+/// A counting semaphore. `Sendable` is unchecked because `sem_t` is thread-safe itself.
 package final class Semaphore: @unchecked Sendable {
     private let handle = UnsafeMutablePointer<sem_t>.allocate(capacity: 1)
 

@@ -34,3 +34,14 @@ package func systemCall<Result: BinaryInteger & SignedInteger>(
         if code != EINTR { throw SystemError(code: code, action: action()) }
     }
 }
+
+/// Like `systemCall`, but returns false instead of throwing if the call fails with one of the `expected` codes.
+func systemCallSucceeds(_ action: @autoclosure () -> String, tolerating expected: Int32..., call: () -> Int32)
+    throws(SystemError) -> Bool
+{
+    do { try systemCall(action(), call) } catch {
+        guard expected.contains(error.code) else { throw error }
+        return false
+    }
+    return true
+}

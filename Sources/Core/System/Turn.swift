@@ -1,10 +1,10 @@
 import Glibc
 import Synchronization
 
-/// A lock that may be held for long, such as through a transaction, and the state that it guards.
+/// A lock that may be held for a long time, such as a whole transaction, and the state that it guards.
 ///
-/// Unlike a `Mutex`, it can be waited for briefly, and a thread that has it already gets an error, not a deadlock.
-/// Unchecked because the C library's mutex guards the state.
+/// Unlike a `Mutex`, it can be taken with a time-out, and taking it twice on one thread is an error, not a deadlock.
+/// `Sendable` is unchecked because a pthread mutex guards the state.
 package final class Turn<State>: @unchecked Sendable {
     private let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
     private let holder = Atomic<pthread_t>(0)
@@ -26,7 +26,7 @@ package final class Turn<State>: @unchecked Sendable {
         return try hold(body)
     }
 
-    /// Nil if it does not come free in time.
+    /// Returns nil if the lock does not become free within `limit`.
     package func take<Result>(within limit: Duration, _ body: (inout State) throws -> Result) rethrows -> Result? {
         guard !isHeldByThisThread else { return nil }
         if pthread_mutex_trylock(mutex) != 0 {
@@ -37,7 +37,7 @@ package final class Turn<State>: @unchecked Sendable {
         return try hold(body)
     }
 
-    /// Runs `action` now, or if this thread has the turn, once it has given that up.
+    /// Runs `action` now or, if this thread holds the lock, right after it releases it.
     package func whenNotHeld(_ action: @escaping () -> Void) {
         if isHeldByThisThread { deferred.append(action) } else { action() }
     }

@@ -17,21 +17,18 @@ public final class Vault: Sendable {
         clock: any VaultClock = SystemClock(), authority: (any Authority)? = nil
     ) throws {
         try self.init(
-            at: folder, factors: factors, deviceKey: deviceKey, formerKey: formerKey, clock: clock, allowance: nil,
-            authority: authority
-        ) { _ in }
+            at: folder, factors: factors, deviceKey: deviceKey, formerKey: formerKey, clock: clock,
+            authority: authority, host: EngineHost())
     }
 
     package init(
         at folder: String, factors: Registry, deviceKey: any DeviceKey, formerKey: (any DeviceKey)?,
-        clock: any VaultClock,
-        allowance: (any Allowance)? = nil, authority: (any Authority)? = nil,
-        report: @escaping @Sendable (VaultEvent) -> Void
+        clock: any VaultClock, authority: (any Authority)? = nil, host: EngineHost
     ) throws {
         self.authority = authority
         contents = try VaultContents(
             at: folder, factors: factors, devices: DeviceKeys(usual: deviceKey, former: formerKey), clock: clock,
-            allowance: allowance, upstream: Synchronizer(through: authority), observer: report)
+            upstream: Synchronizer(through: authority), host: host)
     }
 
     /// Creates a personal vault, and leaves it unlocked.
@@ -204,7 +201,7 @@ public final class Vault: Sendable {
 }
 
 // The parts that the agent works with.
-extension Vault: EngineTask {
+extension Vault: VaultOperation {
     package var engine: UnlockEngine { contents.engine }
 
     package var managed: ManagedAccount { ManagedAccount(of: contents, through: authority) }
@@ -214,12 +211,6 @@ extension Vault: EngineTask {
     package var restorer: Restorer { Restorer(contents: contents) }
 
     package var mover: VaultMover { VaultMover(contents: contents) }
-
-    package var logins: LoginUnlocker { LoginUnlocker(engine: engine) }
-
-    package var ties: TieEditor { TieEditor(engine: engine) }
-
-    package var passwords: PasswordFollower { PasswordFollower(engine: engine) }
 
     /// Whether the folder holds a vault, in whatever state. It opens nothing.
     package static func exists(at folder: String) -> Bool {

@@ -39,8 +39,8 @@ def enroll(request: Request) -> tuple[bytes, bytes]:
     target = f"--recipient={recipient}" if recipient else f"--identity={identity}"
     try:
         ciphertext = age_process.run(["--encrypt", target], secret, request)
-    except age_process.Complaint as complaint:
-        failure = explain(str(complaint), identity)
+    except age_process.AgeError as error:
+        failure = explain(str(error), identity)
         if plugins and not recipient and failure.reason == "absent":
             raise Failure("absent", f"{failure} If the device is there, add --option recipient=age1….") from None
         raise failure from None
@@ -77,15 +77,15 @@ def enrolment(request: Request) -> tuple[str, bytes]:
 def decrypt(identity: str, ciphertext: bytes, person: Request | None) -> bytes:
     try:
         secret = age_process.run(["--decrypt", f"--identity={identity}"], ciphertext, person)
-    except age_process.Complaint as complaint:
-        raise explain(str(complaint), identity) from None
+    except age_process.AgeError as error:
+        raise explain(str(error), identity) from None
     if len(secret) != SECRET_SIZE:
         raise DamagedState
     return secret
 
 
 def plugins_of(identity: str) -> list[str]:
-    """The age plugins that the file names in the clear, having checked that it, they and age are all there."""
+    """The age plugins that the identity file names. Fails unless the file, those plugins and age are all present."""
     if not shutil.which("age"):
         raise Failure("error", "The age program is missing. Install the package age.")
     if not os.path.isfile(identity):
@@ -107,19 +107,19 @@ def missing_plugin(name: str) -> Failure:
     return Failure("error", f"Install age-plugin-{name} in one of these folders: {os.environ.get('PATH', '')}.")
 
 
-def explain(complaint: str, identity: str) -> Failure:
-    """age exits with 1 whatever went wrong, so its words are all there is. No reading of them destroys anything."""
-    if plugin := re.search(r"(?:^|: )([a-z0-9.+_-]+) plugin: (.*)", complaint):
+def explain(message: str, identity: str) -> Failure:
+    """Classifies a failure by age's message, since it always exits with 1. No result is `invalidated`."""
+    if plugin := re.search(r"(?:^|: )([a-z0-9.+_-]+) plugin: (.*)", message):
         return explain_plugin(plugin[1], plugin[2].rstrip("."))
-    if re.search("incorrect passphrase|passphrase can't be empty|failed to decrypt SSH key file", complaint):
+    if re.search("incorrect passphrase|passphrase can't be empty|failed to decrypt SSH key file", message):
         return Failure("rejected", f"That is not the passphrase of {identity}.")
-    if "no identity matched" in complaint or complaint.startswith("reading "):
+    if "no identity matched" in message or message.startswith("reading "):
         return Failure(
             "absent",
             f"{identity} does not hold the identity that is needed, or that identity's device is not plugged in. "
-            f"age says: {complaint}.",
+            f"age says: {message}.",
         )
-    return Failure("error", f"age failed: {complaint}.")
+    return Failure("error", f"age failed: {message}.")
 
 
 def explain_plugin(name: str, words: str) -> Failure:

@@ -1,4 +1,4 @@
-"""Runs `age` on a terminal of its own, and stands between that terminal and the person."""
+"""Runs `age` on a pseudo-terminal, and relays its prompts and messages to the person."""
 
 import contextlib
 import fcntl
@@ -20,8 +20,8 @@ LOCAL_MODES = 3
 MODE_POLL = 5
 
 
-class Complaint(Exception):
-    """age failed, in these words."""
+class AgeError(Exception):
+    """age failed with this message."""
 
 
 class NobodyToAsk(Exception):
@@ -29,30 +29,30 @@ class NobodyToAsk(Exception):
 
 
 def run(arguments: list[str], data: bytes, person: Request | None) -> bytes:
-    """What age makes of `data`, which must fit a pipe."""
+    """Runs age with `data`, which must fit in a pipe, as its input. Returns its output."""
     with started(arguments) as (age, terminal):
         assert age.stdin and age.stdout and age.stderr
         with contextlib.suppress(BrokenPipeError), age.stdin:
             age.stdin.write(data)
         relay = Relay(terminal, age.stdout.fileno(), age.stderr.fileno(), person)
         relay.run()
-        # Not reaped yet, so that its group's number is still its own when `started` kills that.
+        # Waits without reaping, so that the group's ID cannot be reused before `started` kills the group.
         os.waitid(os.P_PID, age.pid, os.WEXITED | os.WNOWAIT)
     if age.returncode != 0:
-        raise Complaint(relay.complaint or f"it ended with status {age.returncode}")
+        raise AgeError(relay.error or f"it ended with status {age.returncode}")
     return relay.output
 
 
 @contextlib.contextmanager
 def started(arguments: list[str]) -> Iterator[tuple[subprocess.Popen[bytes], int]]:
-    """age, and our end of its terminal. Neither age nor an age plugin outlives the block, or this process."""
+    """Yields age and our end of its terminal. Neither age nor its plugins outlive the block or this process."""
     terminal, far_end = os.openpty()
     lifeline, held_end = os.pipe()
 
-    def settle() -> None:
+    def set_up_child() -> None:
         fcntl.ioctl(far_end, termios.TIOCSCTTY, 0)
-        # A terminal takes a new session, which the host's killing of our group does not reach, and a hang-up can be
-        # ignored. So the kernel is told to kill that session's group once our end of this pipe closes.
+        # age needs a new session for its terminal. Killing our group does not reach that, and a hang-up can be ignored.
+        # So the kernel is told to kill age's group once our end of this pipe closes.
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
@@ -65,7 +65,7 @@ def started(arguments: list[str]) -> Iterator[tuple[subprocess.Popen[bytes], int
             stderr=subprocess.PIPE,
             pass_fds=[lifeline],
             start_new_session=True,
-            preexec_fn=settle,
+            preexec_fn=set_up_child,
         ) as age:
             try:
                 yield age, terminal
@@ -80,10 +80,12 @@ class Relay:
     """age writes prompts to its terminal, and messages and errors to stderr."""
 
     def __init__(self, terminal: int, stdout: int, stderr: int, person: Request | None) -> None:
-        self.terminal, self.stdout, self.stderr = terminal, stdout, stderr
+        self.terminal = terminal
+        self.stdout = stdout
+        self.stderr = stderr
         self.person = person
         self.output = b""
-        self.complaint = ""
+        self.error = ""
         self.unfinished = {terminal: b"", stderr: b""}
 
     def run(self) -> None:
@@ -118,10 +120,10 @@ class Relay:
         *lines, self.unfinished[descriptor] = ESCAPE_SEQUENCE.sub(b"", self.unfinished[descriptor] + data).split(b"\n")
         for line in filter(None, map(readable, lines)):
             if line.startswith("age: error: "):
-                self.complaint = line.removeprefix("age: error: ")
-            elif self.complaint:
+                self.error = line.removeprefix("age: error: ")
+            elif self.error:
                 # An error may run over several lines. What age adds under its own name is about its command line.
-                self.complaint += "" if line.startswith("age: ") else f" {line}"
+                self.error += "" if line.startswith("age: ") else f" {line}"
             elif self.person and not line.startswith("age: warning: "):
                 self.person.say(line.removeprefix("age: "))
 

@@ -40,20 +40,20 @@ public struct SecurityKey: Factor, MeasuringFactor {
         // A damaged enrolment must not stand in the way of its replacement.
         let enrolled = request.existingStates.compactMap { try? Credential(state: $0) }
 
-        return try explainingFaults(isModeFixed: request.fixedOptions.contains(Verification.option)) {
+        return try explainingErrors(isModeFixed: request.fixedOptions.contains(Verification.option)) {
             let conversation = request.conversation
             let rules = PINRules(isLogin: request.isLogin, access: access)
             let key = try newKey(for: wanted, besides: enrolled, under: rules, asking: conversation)
-            var ceremony = Ceremony(with: key, under: rules, asking: conversation)
-            let (secret, credential) = try ceremony.enroll(
+            var interaction = KeyInteraction(with: key, under: rules, asking: conversation)
+            let (secret, credential) = try interaction.enroll(
                 wanted ?? key.features.defaultVerification, besides: enrolled)
-            if wanted == .required, credential.actualVerification == .off { throw Fault.hasOneSecret }
+            if wanted == .required, credential.actualVerification == .off { throw KeyError.hasOneSecret }
             if let warning = credential.warning { conversation.say(warning) }
             if credential.traits.contains(.hidden) {
                 let limit = ", and it is used only where it is asked for by name, so never at a login"
                 conversation.say(
                     "This key will not say silently whose it is. It takes one more touch each time"
-                        + "\(key.modelInfo.mark.isEmpty ? limit : "").")
+                        + "\(key.modelInfo.serial.isEmpty ? limit : "").")
             }
             return (secret, credential.state)
         }
@@ -61,7 +61,7 @@ public struct SecurityKey: Factor, MeasuringFactor {
 
     /// Finds the key that holds the credential, and only then troubles the person for a PIN or a touch.
     public func derive(state: [UInt8], asking conversation: any Conversation) throws -> Secret {
-        try explainingFaults {
+        try explainingErrors {
             try unlock(with: [(title, state)], need: .needed(conversation)).run(asking: conversation).secret
         }
     }
@@ -69,23 +69,23 @@ public struct SecurityKey: Factor, MeasuringFactor {
     /// Finds every enrolled key that is plugged in, so that the person can use whichever they like.
     public func prepare(_ request: UnlockRequest) throws -> PreparedUnlock? {
         let conversation = request.conversation
-        return try explainingFaults {
-            do throws(Fault) {
+        return try explainingErrors {
+            do throws(KeyError) {
                 let need: Need = request.isNeeded ? .needed(conversation) : .offered(conversation.cancellation)
                 let unlock = try unlock(with: request.enrollments, need: need, isLogin: request.isLogin)
                 return {
-                    let answer = try explainingFaults { try unlock.run(asking: conversation) }
+                    let answer = try explainingErrors { try unlock.run(asking: conversation) }
                     request.noteState(answer.credential.state)
                     return (answer.index, answer.secret)
                 }
             } catch {
-                // The person's own key is here, so it is not passed over in silence.
-                guard [.strandedByAlwaysUV, .needsReplug, .pinBlocked].contains(error), !request.isNeeded else {
+                // The user's own key is plugged in but unusable, so say why instead of skipping it silently.
+                guard [.blockedByAlwaysUV, .needsReplug, .pinBlocked].contains(error), !request.isNeeded else {
                     throw error
                 }
                 return {
                     conversation.say("Your security key cannot be used as it is set now.")
-                    return try explainingFaults { throw error }
+                    return try explainingErrors { throw error }
                 }
             }
         }
@@ -93,7 +93,7 @@ public struct SecurityKey: Factor, MeasuringFactor {
 
     /// Returns if the enrolled key is plugged in. No key blinks.
     public func probe(state: [UInt8]) throws {
-        try explainingFaults { _ = try unlock(with: [(title, state)], need: .offered(.never)) }
+        try explainingErrors { _ = try unlock(with: [(title, state)], need: .offered(.never)) }
     }
 
     /// The enrolment's `uv`, whether it was asked for or was the default. It is `off` if the key has proved to give its
@@ -108,10 +108,12 @@ public struct SecurityKey: Factor, MeasuringFactor {
 
     private func addresses() -> [String] { devices ?? usbKeyPaths() }
 
-    private func unlock(with stored: [(label: String, state: [UInt8])], need: Need, isLogin: Bool = false) throws(Fault)
+    private func unlock(with stored: [(label: String, state: [UInt8])], need: Need, isLogin: Bool = false)
+        throws(KeyError)
         -> Unlock
     {
-        var (enrolments, damage): ([Enrolled], Fault?) = ([], nil)
+        var enrolments: [Enrolled] = []
+        var damage: KeyError?
         for (index, (label, state)) in stored.enumerated() {
             do {
                 enrolments.append(Enrolled(index: index, label: label, credential: try Credential(state: state)))
@@ -125,12 +127,12 @@ public struct SecurityKey: Factor, MeasuringFactor {
             with: enrolments, at: addresses, need: need, under: PINRules(isLogin: isLogin, access: access))
     }
 
-    /// A key that could be enrolled as `wanted`, and holds none of `enrolled`. Of several, the one that is touched.
+    /// Finds a key that supports `wanted` and holds none of `enrolled`. If there are several, a touch selects one.
     private func newKey(
         for wanted: Verification?, besides enrolled: [Credential], under rules: PINRules,
         asking conversation: any Conversation
-    ) throws(Fault) -> Device {
-        let search = try KeySearch(among: addresses) { key throws(Fault) in
+    ) throws(KeyError) -> Device {
+        let search = try KeySearch(among: addresses) { key throws(KeyError) in
             try rules.checkAccess(to: key)
             guard key.features.hasHMACSecret else { throw .lacksHMACSecret }
             // A key that hides its credentials gets past this, and is caught by the exclude list.
@@ -142,13 +144,13 @@ public struct SecurityKey: Factor, MeasuringFactor {
         if keys.count == 1, let only = keys.first { return only }
 
         func candidate(_ key: Device) -> TouchRace<Device>.Candidate {
-            .init(key: key) { () throws(Fault) in
+            .init(key: key) { () throws(KeyError) in
                 try key.awaitTouch()
                 return key
             }
         }
         conversation.say("Several security keys are plugged in. The one that you touch will be enrolled.")
-        return try TouchRace(conversation: conversation).run(keys.map(candidate)) { () throws(Fault) in
+        return try TouchRace(conversation: conversation).run(keys.map(candidate)) { () throws(KeyError) in
             try search.newcomers().map(candidate)
         }
     }

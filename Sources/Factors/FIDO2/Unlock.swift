@@ -2,10 +2,10 @@ import MortiseEngine
 
 /// One unlock with any of a vault's keys: it finds those that are plugged in, and lets the person use one.
 struct Unlock {
-    /// The credential has what this use has shown of its key.
+    /// The credential is updated with what this use has shown about the key.
     typealias Answer = (index: Int, secret: Secret, credential: Credential)
 
-    /// What the person's first touch brought.
+    /// The result of the user's first touch: the secret itself, or only the choice of a key.
     private enum TouchedKey {
         case secret(Secret, from: Match)
         case key(Match, isFingerprintBlocked: Bool)
@@ -14,33 +14,34 @@ struct Unlock {
     private let search: KeySearch<Match>
     private let matches: [Match]
     private let rules: PINRules
-    /// Whether every enrolled key is accounted for, so that no other can turn up.
+    /// Whether every enrolled key has been found, so that no other needs to be watched for.
     private let isComplete: Bool
 
-    /// Finds the keys. Unless one is needed from a person, this is silent and does not wait for any to be plugged in.
+    /// Finds the keys. Unless `need` is `needed`, it says nothing and does not wait for a key to be plugged in.
     init(with enrolments: [Enrolled], at addresses: @escaping () -> [String], need: Need, under rules: PINRules)
-        throws(Fault)
+        throws(KeyError)
     {
         self.rules = rules
         func provesAll(_ matches: [Match]) -> Bool {
             Set(matches.filter { $0.certainty == .proven }.map(\.enrolled.index)).count == enrolments.count
         }
-        // A key that is found late can join those that blink, but not a prompt for a PIN.
-        func haste(_ matches: [Match]) -> Duration? {
-            provesAll(matches) ? .zero : matches.contains(where: \.needsOnlyATouch) ? Timeouts.stragglers : nil
+        // A key that is found late can join a touch race but not a PIN prompt, so a prompt waits for all keys.
+        func extraWait(_ matches: [Match]) -> Duration? {
+            provesAll(matches) ? .zero : matches.contains(where: \.needsOnlyATouch) ? Timeouts.slowKeys : nil
         }
 
         let isNeeded = if case .needed = need { true } else { false }
-        search = try KeySearch(among: addresses) { key throws(Fault) in
+        search = try KeySearch(among: addresses) { key throws(KeyError) in
             try Match(key, among: enrolments, isNeeded: isNeeded)
         }
         let found =
             switch need {
-            case .needed(let conversation): try search.find("the enrolled key", from: conversation, haste: haste)
-            case .offered(let cancellation): try search.find(unless: cancellation, haste: haste)
+            case .needed(let conversation):
+                try search.find("the enrolled key", from: conversation, extraWait: extraWait)
+            case .offered(let cancellation): try search.find(unless: cancellation, extraWait: extraWait)
             }
         let proven = found.filter { $0.certainty == .proven }
-        // Beside a key that is known to be the person's own, one that may be a stranger's does not blink.
+        // If any key is proven to be the user's, keys that could be someone else's are not made to blink.
         let likely = found.filter { match in
             match.certainty == .likely && !proven.contains { $0.enrolled.index == match.enrolled.index }
         }
@@ -53,7 +54,7 @@ struct Unlock {
 
     func run(asking conversation: any Conversation) throws -> Answer {
         if let only = matches.first, matches.count == 1, only.certainty == .proven, isComplete {
-            return try answer(from: only, in: Ceremony(with: only.key, under: rules, asking: conversation))
+            return try answer(from: only, named: nil, asking: conversation)
         }
         if matches.allSatisfy({ $0.certainty == .proven && !$0.needsOnlyATouch }) {
             return try chooseByPrompt(asking: conversation)
@@ -64,9 +65,7 @@ struct Unlock {
             return (match.enrolled.index, secret, match.key.measure(match.enrolled.credential, whoseSecretIs: secret))
         case .key(let match, let isFingerprintBlocked):
             let name = match.certainty == .proven ? match.enrolled.label : nil
-            var ceremony = Ceremony(with: match.key, named: name, under: rules, asking: conversation)
-            if isFingerprintBlocked { ceremony.giveUpOnFingerprint() }
-            return try answer(from: match, in: ceremony)
+            return try answer(from: match, named: name, skipsFingerprint: isFingerprintBlocked, asking: conversation)
         }
     }
 
@@ -77,24 +76,22 @@ struct Unlock {
         }
         for (place, match) in zip(1..., matches) {
             do {
-                return try answer(
-                    from: match,
-                    in: Ceremony(with: match.key, named: match.enrolled.label, under: rules, asking: conversation))
-            } catch let fault as Fault
-                where place < matches.count && [.noPIN, .pinBlocked, .lastTriesKept, .wantsNewPIN].contains(fault)
+                return try answer(from: match, named: match.enrolled.label, asking: conversation)
+            } catch let failure as KeyError
+                where place < matches.count && [.noPIN, .pinBlocked, .lastTriesKept, .wantsNewPIN].contains(failure)
             {
-                if fault != .noPIN { conversation.say("\"\(match.enrolled.label)\" is skipped. \(fault.message)") }
+                if failure != .noPIN { conversation.say("\"\(match.enrolled.label)\" is skipped. \(failure.message)") }
             }
         }
-        throw Fault.noKey
+        throw KeyError.noKey
     }
 
-    private func chooseByTouch(asking conversation: any Conversation) throws(Fault) -> TouchedKey {
+    private func chooseByTouch(asking conversation: any Conversation) throws(KeyError) -> TouchedKey {
         if matches.contains(where: { $0.certainty != .proven }) {
             conversation.say("A key that is plugged in will not say whose it is. Touch it only if it is yours.")
         }
         let candidates = matches.map { candidate($0, isAlone: matches.count == 1) }
-        return try TouchRace(conversation: conversation).run(candidates) { () throws(Fault) in
+        return try TouchRace(conversation: conversation).run(candidates) { () throws(KeyError) in
             isComplete
                 ? [] : try search.newcomers().filter { $0.certainty == .proven }.map { candidate($0, isAlone: false) }
         }
@@ -103,39 +100,42 @@ struct Unlock {
     private func candidate(_ match: Match, isAlone: Bool) -> TouchRace<TouchedKey>.Candidate {
         let key = match.key
         let credential = match.enrolled.credential
-        return .init(key: key) { () throws(Fault) in
+        return .init(key: key) { () throws(KeyError) in
             guard match.needsOnlyATouch else {
                 try key.awaitTouch()
                 return .key(match, isFingerprintBlocked: false)
             }
-            do throws(Fault) {
-                let evidence: Evidence = credential.verification == .required ? .fingerprint : .touch
-                return .secret(try key.secret(of: credential, showing: evidence), from: match)
+            do throws(KeyError) {
+                let gesture: Gesture = credential.verification == .required ? .fingerprint : .touch
+                return .secret(try key.secret(of: credential, showing: gesture), from: match)
             } catch {
                 guard credential.verification == .required, key.features.takesPIN(after: error) else { throw error }
-                // A key says so without a touch, and must not win over one that the person is about to touch.
+                // A key reports this without a touch, and must not win over a key that the user is about to touch.
                 if !isAlone { try key.awaitTouch() }
                 return .key(match, isFingerprintBlocked: true)
             }
         }
     }
 
-    private func answer(from match: Match, in ceremony: Ceremony) throws -> Answer {
-        var ceremony = ceremony
+    private func answer(
+        from match: Match, named name: String?, skipsFingerprint: Bool = false, asking conversation: any Conversation
+    ) throws -> Answer {
+        var interaction = KeyInteraction(with: match.key, named: name, under: rules, asking: conversation)
+        if skipsFingerprint { interaction.giveUpOnFingerprint() }
         for enrolled in [match.enrolled] + match.others {
             do {
-                let (secret, credential) = try ceremony.use(enrolled.credential)
+                let (secret, credential) = try interaction.use(enrolled.credential)
                 return (enrolled.index, secret, credential)
-            } catch Fault.noCredential {}
+            } catch KeyError.noCredential {}
         }
-        throw Fault.noCredential
+        throw KeyError.noCredential
     }
 }
 
-/// How much depends on a key being found.
+/// Whether an unlock depends on a security key being found.
 enum Need {
-    /// Another way comes next, and must not be held up.
+    /// The key is only offered. Another way to unlock comes next, and must not be delayed.
     case offered(Cancellation)
-    /// It was asked for, so the person may be told to plug it in.
+    /// The key was asked for, so the user may be told to plug it in.
     case needed(any Conversation)
 }

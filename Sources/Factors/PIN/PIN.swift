@@ -23,7 +23,7 @@ public struct PIN: Factor {
         return (pin, [])
     }
 
-    /// Asks for the PIN. What cannot be one, such as a password typed out of habit, costs no try.
+    /// Asks for the PIN. Input that cannot be a PIN, such as a password typed out of habit, costs no try.
     public func derive(state: [UInt8], asking: any Conversation) throws -> Secret {
         let pin = try asking.ask(Prompt(title))
         try Self.check(pin, failingAs: .badInput)

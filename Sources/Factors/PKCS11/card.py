@@ -31,7 +31,8 @@ class Key:
 
 class Token:
     def __init__(self, library: Any, slot: int) -> None:
-        self.library, self.slot = library, slot
+        self.library = library
+        self.slot = slot
         info = self.info()
         self.label = unpadded(info.label)
         self.serial = unpadded(info.serialNumber)
@@ -42,7 +43,7 @@ class Token:
 
     @functools.cached_property
     def session(self) -> Any:
-        """One for all steps, since a session ends with its card's removal and so never reaches the next card."""
+        """One session for all steps. It ends if the card is removed, so a PIN never reaches a swapped card."""
         return self.library.openSession(self.slot)
 
     def require_unchanged(self) -> None:
@@ -54,7 +55,7 @@ class Token:
         raise p11.PyKCS11Error(p11.CKR_DEVICE_REMOVED)
 
     def keys(self) -> list[Key]:
-        """The keys of a usable type that show without a PIN."""
+        """The public keys of a usable type that can be read without a PIN."""
         keys: dict[bytes, list[Key]] = {}
         for handle in self.session.findObjects([(p11.CKA_CLASS, p11.CKO_PUBLIC_KEY)]):
             if modulus := self.read(handle, p11.CKA_MODULUS):

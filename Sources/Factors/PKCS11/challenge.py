@@ -1,4 +1,4 @@
-"""A challenge that only one private key can answer, and the secret that comes of the answer."""
+"""A challenge that only one private key can answer, and the secret that is derived from the answer."""
 
 import contextlib
 import hashlib
@@ -36,7 +36,7 @@ def make(key: PublicKey) -> tuple[bytes, bytes]:
 
 
 def parse(encoded: str, key: PublicKey) -> bytes:
-    """A stored challenge. One that cannot be for this key is not worth a PIN, and no card should see it."""
+    """Parses a stored challenge. One that cannot be for this key is rejected before a PIN is asked for."""
     with contextlib.suppress(ValueError):
         challenge = bytes.fromhex(encoded)
         if isinstance(key, ec.EllipticCurvePublicKey):
@@ -48,7 +48,7 @@ def parse(encoded: str, key: PublicKey) -> bytes:
 
 
 def secret_and_check(challenge: bytes, answer: bytes) -> tuple[bytes, str]:
-    """The check is public. It exposes a wrong answer, which neither ECDH nor every RSA token does."""
+    """Derives the secret and a public check value. ECDH and some RSA tokens report no error for a wrong answer."""
     output = HKDF(SHA256(), length=48, salt=challenge, info=b"mortise pkcs11 1").derive(answer)
     return output[:32], output[32:].hex()
 

@@ -9,7 +9,8 @@ WRONG_PIN = (p11.CKR_PIN_INCORRECT, p11.CKR_PIN_INVALID, p11.CKR_PIN_LEN_RANGE)
 
 class Login:
     def __init__(self, token: Token, person: Request) -> None:
-        self.token, self.person = token, person
+        self.token = token
+        self.person = person
         self.pin: bytes | None = None
 
     def begin(self) -> None:
@@ -18,7 +19,7 @@ class Login:
             self.send(p11.CKU_USER, harmless=p11.CKR_USER_ALREADY_LOGGED_IN)
 
     def repeat(self) -> None:
-        """For a key with CKA_ALWAYS_AUTHENTICATE, with the PIN that the card has just accepted."""
+        """Logs in again for a key with CKA_ALWAYS_AUTHENTICATE, with the PIN that the card has just accepted."""
         # Key agreement has no first step to log in after, so some modules see no operation to authorise.
         self.send(p11.CKU_CONTEXT_SPECIFIC, harmless=p11.CKR_OPERATION_NOT_INITIALIZED)
 
@@ -40,7 +41,7 @@ class Login:
         """The PIN, or None where the reader takes it on a pad of its own."""
         refuse_if_locked(self.token)
         info = self.token.info()
-        # Apart from the prompt, whose text must not vary.
+        # The warning is a separate message, because the prompt's text must not vary.
         if warning := tries(info.flags):
             self.person.say(warning)
         if info.flags & p11.CKF_PROTECTED_AUTHENTICATION_PATH:
@@ -51,7 +52,7 @@ class Login:
         # Modules that do not know the limits give 0 or the largest number for them.
         if not pin or (shortest <= longest and shortest < 256 and not shortest <= len(pin) <= longest):
             raise Failure("rejected", "The card's PIN cannot be of that length. It was not sent, and cost no try.")
-        # The person had time to change cards.
+        # The person may have swapped cards during the prompt.
         self.token.require_unchanged()
         return pin
 

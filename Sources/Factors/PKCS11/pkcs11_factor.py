@@ -25,7 +25,7 @@ def main() -> None:
 
 @contextlib.contextmanager
 def needing_packages() -> Iterator[None]:
-    """Imports are late, so that `describe` works without the packages and all else can name the missing one."""
+    """Wraps late imports, so that `describe` works without the packages and other operations name the missing one."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -20,12 +20,12 @@ public func serve(_ factor: some Factor) -> Never {
     // The protocol gets a descriptor of its own, so that a stray `print` cannot break into a line.
     let output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
     dup2(STDERR_FILENO, STDOUT_FILENO)
-    Service(input: STDIN_FILENO, output: output).answer(operation, with: factor)
+    PluginServer(input: STDIN_FILENO, output: output).answer(operation, with: factor)
     exit(0)
 }
 
 /// The plugin's end of one operation. To the factor, it is the conversation.
-final class Service: Conversation {
+final class PluginServer: Conversation {
     private let input: Int32
     private let output: Int32
     private var lines = LineBuffer()
@@ -47,7 +47,7 @@ final class Service: Conversation {
         }
     }
 
-    /// The protocol does not say, and a script has no line for repeating a secret.
+    /// The protocol does not say whether a person is present, and a script has no extra line to confirm a secret.
     var isInteractive: Bool { false }
 
     var isCancelled: Bool {
@@ -71,7 +71,9 @@ final class Service: Conversation {
     }
 
     private func results(of operation: Operation, with factor: any Factor) throws -> [Line] {
-        var (vaultID, options, state): (String, [String: String], [UInt8]) = ("", [:], [])
+        var vaultID = ""
+        var options: [String: String] = [:]
+        var state: [UInt8] = []
         while case let line = try receive(), line.verb != "go" {
             switch line.verb {
             case "vault": vaultID = line.value()?.text ?? ""

@@ -26,7 +26,7 @@ class DamagedState(Failure):
 
 @dataclass
 class Request:
-    """What the host sent, and the way to the person."""
+    """The host's request, with methods for talking to the person."""
 
     user: str = ""
     options: dict[str, str] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Request:
             raise Failure("error", f'There is no option "{key}". The options are: {", ".join(known) or "none"}.')
 
     def stored(self, *keys: str) -> list[str]:
-        """These values of a state that `pack` made."""
+        """The values for `keys` in a state that `pack` made."""
         try:
             state = json.loads(self.state)
             if state["version"] == 1 and all(isinstance(state[key], str) for key in keys):

@@ -20,7 +20,7 @@ public struct RecoveryKey: Factor {
         return (key, [])
     }
 
-    /// Asks for the key. A slip of the pen is told apart from a wrong key.
+    /// Asks for the key. A checksum tells a typing mistake from a wrong key.
     public func derive(state: [UInt8], asking: any Conversation) throws -> Secret {
         try RecoveryText.decode(asking.ask(Prompt(title)))
     }

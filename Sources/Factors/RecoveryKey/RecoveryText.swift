@@ -7,7 +7,7 @@ enum RecoveryText {
     private static let checksumBytes = 3
     private static let symbols = (keyBytes + checksumBytes) * 8 / 5
     private static let alphabet = Array("0123456789ABCDEFGHJKMNPQRSTVWXYZ".utf8)
-    /// The letters that the alphabet leaves out, read as what they were mistaken for.
+    /// Maps the letters that the alphabet leaves out to the symbols that they resemble.
     private static let lookAlikes = Dictionary(uniqueKeysWithValues: zip("OIL|U".utf8, "0111V".utf8))
 
     static func encode(_ key: Secret) -> Secret {
@@ -27,13 +27,13 @@ enum RecoveryText {
         }
         let bits = regroup(values, from: 5, to: 8)
         let key = bits.withExposedBytes { Secret(copying: $0.prefix(keyBytes)) }
-        guard withChecksum(key).withExposedBytes({ expected in bits.withExposedBytes(expected.elementsEqual) }) else {
+        guard withChecksum(key).matches(bits) else {
             throw typo("The recovery key has a typing mistake: its checksum does not match.")
         }
         return key
     }
 
-    /// The same run of bits, the highest first, in pieces of another width.
+    /// Repacks values of `width` bits into values of `newWidth` bits, most significant bit first.
     private static func regroup(_ pieces: Secret, from width: Int, to newWidth: Int) -> Secret {
         Secret(capacity: pieces.count * width / newWidth) { result in
             pieces.withExposedBytes { pieces in
@@ -63,7 +63,7 @@ enum RecoveryText {
                         throw typo("A recovery key has only letters, digits and dashes.")
                     }
                     values[count] = value
-                    count = count + 1
+                    count += 1
                 }
                 return count
             }

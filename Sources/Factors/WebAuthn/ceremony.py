@@ -1,4 +1,4 @@
-"""One visit to the page: who may see it, and what its answer means."""
+"""One WebAuthn ceremony: serves the page to the browser, checks each request, and parses the answer."""
 
 import contextlib
 import html
@@ -15,7 +15,7 @@ from loopback import Exchange, Server
 from plugin import Failure, Reason, Request
 
 # The host kills a plugin at 120 s, and would call that an error.
-PATIENCE = 110
+TIMEOUT = 110
 ASSETS = {"page.js": "text/javascript", "page.css": "text/css"}
 WHAT_WORKS = "Use a current browser with a passkey provider that has PRF, or with a security key that has hmac-secret."
 # The page sends only the name, so that none of its text reaches a terminal.
@@ -48,12 +48,12 @@ class Ceremony:
         self._token = secrets.token_urlsafe(24)
         self._watcher: Exchange | None = None
 
-    def hold(self, open_browser: bool, patience: float = PATIENCE) -> Answer:
+    def run(self, open_browser: bool, timeout: float = TIMEOUT) -> Answer:
         with contextlib.closing(Server()) as server:
             url = f"http://{server.host}/{self._token}/"
             self._request.say(f"Open {url} in your browser to {'use your' if self._credential else 'add a'} passkey.")
             with desktop.showing(url) if open_browser else contextlib.nullcontext():
-                for exchange in server.exchanges(patience):
+                for exchange in server.exchanges(timeout):
                     if answer := self._serve(exchange, server.host):
                         return answer
         raise Failure("absent", "The passkey page was not answered in time. Try again.")
@@ -72,8 +72,8 @@ class Ceremony:
         elif exchange.method == "GET" and name in ASSETS:
             exchange.reply(HTTPStatus.OK, bundled(name), ASSETS[name])
         elif (exchange.method, name) == ("POST", "watch"):
-            # Left unfinished, so that the page learns of this process's end, even by SIGKILL, and sends nothing to
-            # the port's next owner. The newest page takes over.
+            # The reply stays open, so that the page notices when this process ends, even by SIGKILL, and sends nothing
+            # to the port's next owner. The newest page replaces any earlier one.
             if self._watcher:
                 self._watcher.connection.close()
             exchange.keep_open()

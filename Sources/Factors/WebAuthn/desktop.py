@@ -34,14 +34,14 @@ def showing(url: str) -> Iterator[None]:
         if is_running():
             with contextlib.suppress(OSError):
                 # Every user can read a command line, so the browser is handed a private file that leads to the address.
-                signpost = cleanup.enter_context(
+                redirect = cleanup.enter_context(
                     tempfile.NamedTemporaryFile(
                         "w", prefix="mortise-", suffix=".html", dir=os.environ["XDG_RUNTIME_DIR"]
                     )
                 )
-                signpost.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(url)}">\n')
-                signpost.flush()
-                opener = subprocess.Popen([*OPEN, signpost.name], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
+                redirect.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(url)}">\n')
+                redirect.flush()
+                opener = subprocess.Popen([*OPEN, redirect.name], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
                 cleanup.callback(opener.wait)
                 cleanup.callback(opener.kill)
         yield

@@ -78,7 +78,7 @@ class Server:
             connection, _ = listener.accept()
             connection.setblocking(False)
             self._arriving[connection] = bytearray()
-        # The oldest gives way, so that idle connections cannot keep the browser out.
+        # The oldest connection is dropped, so that idle ones cannot keep the browser out.
         if len(self._arriving) > MAX_CONNECTIONS:
             self._drop(next(iter(self._arriving)))
 
@@ -106,7 +106,7 @@ class Server:
 
 
 def listen() -> list[socket.socket]:
-    """Holds one port on both addresses of `localhost`, since a browser would trust whoever held the other."""
+    """Listens on one port at both addresses of `localhost`, since a browser would trust whoever held the other."""
     for _ in range(32):
         listeners = [bound(socket.AF_INET, "127.0.0.1", 0)]
         try:

@@ -16,14 +16,14 @@ def enroll(request: Request) -> tuple[bytes, bytes]:
     if browser not in ("auto", "none"):
         raise Failure("error", 'The option "browser" is either auto or none.')
     salt = secrets.token_hex(32)
-    answer = Ceremony(request, salt).hold(open_browser=browser == "auto")
+    answer = Ceremony(request, salt).run(open_browser=browser == "auto")
     values = [answer.credential, salt, answer.transports, browser]
     return answer.output, pack(**dict(zip(FIELDS, values, strict=True)), check=checksum(values))
 
 
 def derive(request: Request) -> bytes:
     credential, salt, transports, browser = stored(request)
-    return Ceremony(request, salt, credential, transports).hold(open_browser=browser == "auto").output
+    return Ceremony(request, salt, credential, transports).run(open_browser=browser == "auto").output
 
 
 def probe(request: Request) -> None:
@@ -35,7 +35,7 @@ def probe(request: Request) -> None:
 
 def stored(request: Request) -> list[str]:
     *values, check = request.stored(*FIELDS, "check")
-    # A changed salt or ID would still parse, and the person would be troubled for a secret that opens nothing.
+    # A damaged salt or ID would still parse, and the person would be prompted for a secret that opens nothing.
     if check != checksum(values):
         raise DamagedState
     return values

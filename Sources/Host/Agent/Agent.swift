@@ -26,7 +26,7 @@ final class Agent: Sendable {
     let tieRecords: TieRecords
     private let userStates = Mutex<[String: UserState]>([:])
     private let connections = Mutex<[Caller: Int]>([:])
-    /// Held while the timer is set, so that a setting made from older readings cannot come last.
+    /// Held while the timer is set, so that a deadline computed earlier cannot overwrite a newer one.
     private let timing = Mutex(())
 
     init(_ settings: Settings) throws {
@@ -38,17 +38,17 @@ final class Agent: Sendable {
 
     /// Serves each connection on a thread of its own, so that no prompt or derivation holds up another.
     ///
-    /// All are counted before any is served. A flood is thus mostly turned away, which costs little, and whoever is
-    /// queued behind it goes first.
-    func welcome(_ arrivals: some Sequence<Connection>, at socketKind: SocketKind) {
+    /// All new connections are counted before any is served. So most of a flood is rejected, which is cheap, and a
+    /// caller with few connections is served first.
+    func accept(_ newConnections: some Sequence<Connection>, at socketKind: SocketKind) {
         var admitted: [(connection: Connection, caller: Caller, place: Int)] = []
-        for connection in arrivals {
+        for connection in newConnections {
             let caller = Caller(uid: connection.uid, socketKind: socketKind)
             let place = count(connectionsOf: caller, by: 1)
             if place <= limit(of: caller) {
                 admitted.append((connection, caller, place))
             } else {
-                turnAway(connection, of: caller)
+                reject(connection, of: caller)
             }
         }
         for (connection, caller, _) in admitted.sorted(by: { $0.place < $1.place }) {
@@ -56,10 +56,10 @@ final class Agent: Sendable {
                 try detachThreadWipingIfNeeded({ [self] in
                     serve(connection, at: socketKind)
                     count(connectionsOf: caller, by: -1)
-                    attendToTimers()
+                    runTimers()
                     return connection.mayHaveCarriedSecret
                 })
-            } catch { turnAway(connection, of: caller) }
+            } catch { reject(connection, of: caller) }
         }
     }
 
@@ -68,27 +68,30 @@ final class Agent: Sendable {
         return settings.isSystem && caller.uid == 0 ? Limits.connectionsOfRoot : Limits.connectionsPerUser
     }
 
-    private func turnAway(_ connection: Connection, of caller: Caller) {
+    private func reject(_ connection: Connection, of caller: Caller) {
         count(connectionsOf: caller, by: -1)
         connection.refuse(.tooBusy)
     }
 
-    /// One person may have thousands of UIDs with no account, for containers, so those also share one limit.
+    /// One person may have thousands of UIDs with no account, for containers, so those UIDs also share one limit.
     ///
-    /// Looking an account up may wait for a directory server. So it is done here, and only once the agent is crowded.
+    /// Looking an account up may wait for a directory server. So it is done on this thread, and only under load.
     private func serve(_ connection: Connection, at socketKind: SocketKind) {
-        let isCrowded = settings.isSystem && connections.withLock { $0.values.reduce(0, +) } > Limits.connectionsPerUser
-        let isNameless = isCrowded && (try? Account(uid: connection.uid))?.name.isEmpty == true
-        let nameless = Caller(uid: nil, socketKind: socketKind)
-        defer { if isNameless { count(connectionsOf: nameless, by: -1) } }
-        if isNameless, count(connectionsOf: nameless, by: 1) > limit(of: nameless) {
+        let isUnderLoad =
+            settings.isSystem && connections.withLock { $0.values.reduce(0, +) } > Limits.connectionsPerUser
+        let hasNoAccount = isUnderLoad && (try? Account(uid: connection.uid))?.name.isEmpty == true
+        let accountless = Caller(uid: nil, socketKind: socketKind)
+        defer { if hasNoAccount { count(connectionsOf: accountless, by: -1) } }
+        if hasNoAccount, count(connectionsOf: accountless, by: 1) > limit(of: accountless) {
             connection.noteSecretless()
             return connection.refuse(.tooBusy)
         }
         connection.serve { request in
             switch socketKind {
-            case .main: try RequestHandler(agent: self, connection: connection, request: request).perform()
-            case .fill: try FillExchange(agent: self, connection: connection, request: request).perform()
+            case .main:
+                try RequestHandler(context: RequestContext(agent: self, connection: connection, request: request))
+                    .perform()
+            case .fill: try FillHandler(agent: self, connection: connection, request: request).perform()
             }
         }
     }
@@ -105,7 +108,7 @@ final class Agent: Sendable {
         }
     }
 
-    /// Keeps the agent from giving a user more power over a security key than they have without it.
+    /// Keeps the agent from giving a user more access to a security key than they have without the agent.
     private func keyAccess(of account: Account?) -> KeyAccess? {
         guard let account, account.uid != 0 else { return nil }
         return KeyAccess(
@@ -118,14 +121,15 @@ final class Agent: Sendable {
             })
     }
 
-    /// Locks what has lain idle, wipes tickets that have run out, starts check-ins, and sets the timer for whichever is next.
-    func attendToTimers() {
+    /// Locks idle vaults, wipes expired tickets, starts check-ins that are due, and sets the timer for the next of
+    /// these.
+    func runTimers() {
         timing.withLock { _ in
             let waits = everyUserState.flatMap { userState in
                 [
                     userState.openedVault?.lockIfIdle(), userState.tickets.expire(),
                     userState.openedVault.flatMap {
-                        userState.checkIns.attend(to: $0, log: userState.log) { self.attendToTimers() }
+                        userState.checkIns.attend(to: $0, log: userState.log) { self.runTimers() }
                     },
                 ]
             }
@@ -133,23 +137,20 @@ final class Agent: Sendable {
         }
     }
 
-    /// Finishes each erasure, and clears up after each new device key, that a crash cut short.
+    /// Finishes each erasure, and each change of device key, that a crash interrupted.
     ///
-    /// It also opens every managed vault, which must check in whether or not its user comes by.
+    /// It also opens every managed vault, which must check in even if its user makes no request.
     func finishInterruptedWork() {
         defer { settings.tpm.tidy() }
         for slot in VaultDirectory(layout: settings.layout).slots {
             let account = Account(slot: slot)
             guard settings.isSystem ? account != nil : slot == Self.personalSlot else { continue }
-            if Vault.journal(at: "\(settings.layout.vaults)/\(slot)").isManaged,
-                (try? userState(of: account).vault()) != nil
-            {
+            let journal = Vault.journal(at: "\(settings.layout.vaults)/\(slot)")
+            if journal.isManaged, (try? userState(of: account).vault()) != nil {
                 userState(of: account).checkIns.expectVault()
-                attendToTimers()
+                runTimers()
             }
-            if Vault.journal(at: "\(settings.layout.vaults)/\(slot)").hasUnfinishedWork
-                || Views.hasLeftovers(of: slot, in: settings.layout)
-            {
+            if journal.hasUnfinishedWork || Views.hasLeftovers(of: slot, in: settings.layout) {
                 _ = try? userState(of: account).vault()
             }
         }

@@ -14,16 +14,15 @@ struct Settings: Sendable {
     let tpm: TPM
     /// Nil in a personal agent.
     let quotaManager: QuotaManager?
-    /// What the administrator says of new vaults, or why none may be made. Existing ones open whatever that is.
+    /// The administrator's policy for new vaults, or why none may be made. Existing vaults open in either case.
     private let newVaults: Result<Policy, MortiseError>
-    /// A file that cannot be read may name one, so then no vault is made at all.
+    /// An unreadable settings file might name an authority, so that error forbids all new vaults.
     let namedAuthority: Result<NamedAuthority?, MortiseError>
 
     init(isSystem: Bool) throws {
         guard !isSystem || geteuid() == 0 else {
             throw MortiseError(
-                .refused, "The system agent must run as root.",
-                remedy: .advice("Leave out --system for a personal one."))
+                .refused, "The system agent must run as root.", advice: "Leave out --system for a personal one.")
         }
         self.isSystem = isSystem
         layout = try Layout.overridden() ?? (isSystem ? .system : .personal())
@@ -65,13 +64,13 @@ struct Settings: Sendable {
         return policy
     }
 
-    /// Throws unless a personal vault may be given a new device key. Returns the policy for one that brings none.
+    /// Throws unless a personal vault may be given a new device key. Returns the default policy for a new vault.
     @discardableResult
     func checkNewDeviceKey() throws -> Policy {
         guard try namedAuthority.get() == nil else {
             throw MortiseError(
                 .refused, "\(Self.file) names an authority, so personal vaults are not allowed.",
-                remedy: .advice("Run `mortise init` for a managed one."))
+                advice: "Run `mortise init` for a managed one.")
         }
         return try newVaults.get()
     }

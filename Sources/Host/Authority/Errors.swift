@@ -1,9 +1,7 @@
 import MortiseCore
 
 extension MortiseError {
-    init(_ code: Code, _ message: String, advice: String) { self.init(code, message, remedy: .advice(advice)) }
-
-    /// What the administrator is told of any error, with a next step that suits this program.
+    /// Describes any error for the administrator, with a next step that suits this program.
     init(forAdministrator error: any Error) {
         if let failure = error as? DatabaseFailure {
             self.init(.unavailable, "The database failed: \(failure.cause)", advice: failure.advice)

@@ -2,7 +2,7 @@ import Glibc
 import MortiseCore
 import MortiseTerminal
 
-/// A file that the administrator named, or with `-` standard input. It is refused as soon as it shows to be too large.
+/// A file that the administrator named, or standard input for `-`. Reading stops as soon as it proves too large.
 struct InputFile {
     private let file: Descriptor
     private let tooLarge: MortiseError
@@ -32,7 +32,7 @@ struct InputFile {
         return try file.read(upTo: .max)
     }
 
-    /// For a file that has no reason to be large.
+    /// Like ``contents(of:atMost:or:)``, with a standard message, for files that should be small.
     static func contents(of path: String, atMost limit: Int) throws -> Secret {
         let tooLarge = MortiseError(
             .badInput, "\(path == "-" ? "The input" : path) is larger than \(limit >> 10) KiB.",

@@ -1,7 +1,7 @@
 import MortiseCore
 
 extension Secret {
-    /// Fit for any part of a URL or a form.
+    /// Encoded for any part of a URL or a form.
     var percentEncoded: Secret {
         ByteWriter.secret { writer in
             withExposedBytes { bytes in

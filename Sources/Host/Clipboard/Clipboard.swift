@@ -4,26 +4,26 @@ import MortiseWire
 
 /// A display's clipboard while this process owns it. The secret leaves only when a program asks to paste it.
 protocol Selection {
-    /// Becomes readable when the display has something to say.
+    /// The connection to the display server, which becomes readable when events arrive.
     var display: Descriptor { get }
 
-    /// Answers what has been asked. False once something else has been copied, or the display is gone.
+    /// Handles pending events. Returns false once something else has been copied, or the display is gone.
     func serve() -> Bool
 
-    /// Does what the display needs, beyond this process's end, to leave nothing to paste. It spares a newer copy.
+    /// Removes the secret from the clipboard, where exiting would not be enough. A newer copy is left alone.
     func clear()
 }
 
-/// The type by which clipboard managers know to keep a copy out of their history, and its contents.
+/// The MIME type, and its contents, that tells clipboard managers to keep a copy out of their history.
 let passwordHint = (type: "x-kde-passwordManagerHint", value: Secret(copying: "secret".utf8))
 
 /// The process that holds a secret on the clipboard, in the user's session, for as long as the agent lets it.
 ///
 /// It owns the selection itself, since wl-copy would put the secret in a file and xclip cannot mark it.
 package enum Clipboard {
-    /// Takes the secret from `command`, tells it how copying went, and returns when there is no more to serve.
+    /// Receives the secret from `command`, reports whether copying worked, and serves pastes until it must stop.
     package static func hold(for command: Channel, until agent: Descriptor) throws {
-        // The agent's word is what counts. This is for an agent that hangs.
+        // The agent normally says when to stop. This deadline is for an agent that hangs.
         let deadline = Machine.uptime + .seconds(Limits.clipboardSeconds + 1)
         let selection: any Selection
         do { selection = try copy(receive(from: command)) } catch {
@@ -31,7 +31,7 @@ package enum Clipboard {
         }
         defer { selection.clear() }
         try command.send(.done(Secret(copying: [])))
-        // The agent comes first, so that nothing is pasted once it has spoken or gone.
+        // The agent is checked first, so that nothing is pasted after it has said to stop, or has exited.
         while selection.serve(), try waitForAny([(agent, POLLIN), (selection.display, POLLIN)], until: deadline) == 1,
             Machine.uptime < deadline
         {}

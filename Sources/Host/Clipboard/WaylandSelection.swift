@@ -4,10 +4,10 @@ import MortiseWire
 
 /// The selection of a Wayland compositor, owned through the data-control protocol, which needs no window.
 final class WaylandSelection: Selection {
-    /// The standard protocol and its forerunner, which number their messages alike.
+    /// The standard protocol and its predecessor, which use the same opcodes.
     private static let managers = ["ext_data_control_manager_v1", "zwlr_data_control_manager_v1"]
     private static let textTypes = ["text/plain;charset=utf-8", "text/plain", "UTF8_STRING", "TEXT", "STRING"]
-    private static let patience = Duration.seconds(2)
+    private static let timeout = Duration.seconds(2)
 
     /// A client numbers its objects in the order in which it makes them.
     private enum Object: UInt32 {
@@ -39,13 +39,13 @@ final class WaylandSelection: Selection {
 
     init(_ secret: Secret, on name: String) throws {
         let path = name.hasPrefix("/") ? name : "\(environment("XDG_RUNTIME_DIR") ?? "")/\(name)"
-        let silence = MortiseError(noClipboard: "the Wayland display \(name.quoted) does not answer")
-        guard let socket = try? UnixSocket.connect(to: path) else { throw silence }
+        let noAnswer = MortiseError(noClipboard: "the Wayland display \(name.quoted) does not answer")
+        guard let socket = try? UnixSocket.connect(to: path) else { throw noAnswer }
         link = WaylandLink(socket: socket)
         text = secret
 
         try send(Opcode.getRegistry, to: .display, [Object.registry.rawValue])
-        guard try catchUp(to: .listed) else { throw silence }
+        guard try roundTrip(to: .listed) else { throw noAnswer }
         guard try bind(["wl_seat"], as: .seat), try bind(Self.managers, as: .manager) else {
             throw MortiseError(
                 noClipboard: "this Wayland compositor has no data-control protocol",
@@ -57,7 +57,7 @@ final class WaylandSelection: Selection {
             try send(Opcode.offer, to: .source, WaylandLink.words(of: type))
         }
         try send(Opcode.setSelection, to: .device, [Object.source.rawValue])
-        guard try catchUp(to: .selected) else { throw silence }
+        guard try roundTrip(to: .selected) else { throw noAnswer }
     }
 
     func serve() -> Bool {
@@ -80,13 +80,13 @@ final class WaylandSelection: Selection {
         return isOwner
     }
 
-    /// The compositor drops a selection with its source, and so never drops a newer one.
+    /// Disconnects. The compositor then drops this source's selection, and never a newer one.
     func clear() { shutdown(display.number, Int32(SHUT_RDWR)) }
 
-    /// A reader that stalls is left with what it took, so that it cannot keep the secret on the clipboard.
+    /// Writes to a paste's pipe with a time-out, so that a stalled reader cannot keep the secret on the clipboard.
     private func paste(_ secret: Secret, into pipe: Descriptor) {
         _ = fcntl(pipe.number, F_SETFL, fcntl(pipe.number, F_GETFL) | O_NONBLOCK)
-        let deadline = Machine.uptime + Self.patience
+        let deadline = Machine.uptime + Self.timeout
         secret.withExposedBytes { bytes in
             var done = 0
             while done < bytes.count, (try? waitForAny([(pipe, POLLOUT)], until: deadline)) != nil {
@@ -107,10 +107,10 @@ final class WaylandSelection: Selection {
         return true
     }
 
-    /// Waits until the compositor has dealt with all that was sent.
-    private func catchUp(to callback: Object) throws -> Bool {
+    /// Makes a round trip: waits until the compositor has handled all that was sent.
+    private func roundTrip(to callback: Object) throws -> Bool {
         try send(Opcode.sync, to: .display, [callback.rawValue])
-        let deadline = Machine.uptime + Self.patience * 3
+        let deadline = Machine.uptime + Self.timeout * 3
         while reached != callback, try waitForAny([(display, POLLIN)], until: deadline) != nil, serve() {}
         return reached == callback
     }

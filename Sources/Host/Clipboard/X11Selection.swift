@@ -6,9 +6,9 @@ import MortiseWire
 /// The `CLIPBOARD` selection of an X server, owned as the ICCCM describes.
 final class X11Selection: Selection {
     private static let textTypes = ["UTF8_STRING", "text/plain;charset=utf-8", "text/plain", "TEXT", "STRING"]
-    private static let patience = Duration.seconds(5)
+    private static let timeout = Duration.seconds(5)
     /// How long clipboard managers are given to fetch the empty text that replaces the secret.
-    private static let farewell = Duration.milliseconds(500)
+    private static let clearingTime = Duration.milliseconds(500)
 
     let display: Descriptor
     private let xcb: mortise_xcb
@@ -40,7 +40,7 @@ final class X11Selection: Selection {
 
         // A client learns the server's time only from an event, so it causes one.
         store([], typed: XCB_ATOM_INTEGER.rawValue, in: atom("TIMESTAMP"), of: window)
-        let deadline = Machine.uptime + Self.patience
+        let deadline = Machine.uptime + Self.timeout
         while serve(), since == nil, try waitForAny([(display, POLLIN)], until: deadline) != nil {}
         guard claim() else { throw refusal }
     }
@@ -49,16 +49,16 @@ final class X11Selection: Selection {
         repeat {
             while let event = xcb.poll_for_event(connection) { handle(event) }
             _ = xcb.flush(connection)
-            // Flushing may have read more, of which the descriptor would then not tell.
+            // Flushing may have read more events into libxcb's queue, which polling the descriptor would not show.
         } while xcb.poll_for_event(connection).map(handle) != nil
         return isOwner && xcb.connection_has_error(connection) == 0
     }
 
-    /// A clipboard manager puts its own copy back when an owner just leaves, so it is first given an empty one.
+    /// Offers empty text for a moment, since a clipboard manager restores its own copy when an owner simply exits.
     func clear() {
         text = Secret(copying: [])
         guard isOwner, claim() else { return }
-        let deadline = Machine.uptime + Self.farewell
+        let deadline = Machine.uptime + Self.clearingTime
         while serve(), Machine.uptime < deadline, (try? waitForAny([(display, POLLIN)], until: deadline)) != nil {}
     }
 

@@ -3,18 +3,19 @@ import MortiseBase
 
 /// A URL that is safe to send secrets to: HTTPS, or plain HTTP to this machine itself.
 package struct WebAddress: Equatable, Sendable {
-    package let text: String
+    package private(set) var text: String
     /// Whether it is HTTP without TLS.
     package let isPlain: Bool
 
-    /// Throws `badInput` for any other. `role` is what a message calls it.
+    /// Throws `badInput` for any other URL. `role` is how the error message refers to it.
     package init(_ text: String, as role: String) throws {
         func refuse(_ cause: String) -> MortiseError {
             MortiseError(
                 .badInput, "The \(role), \(text.inert.quoted), \(cause).",
                 remedy: .advice("Give one like https://vault.example.com."))
         }
-        (self.text, isPlain) = (text, text.lowercased().hasPrefix("http://"))
+        self.text = text
+        isPlain = text.lowercased().hasPrefix("http://")
         guard isPlain || text.lowercased().hasPrefix("https://") else { throw refuse("does not start with https://") }
         let rest = text.utf8.dropFirst(isPlain ? 7 : 8)
         let place = String(decoding: rest.prefix { !"/?#".utf8.contains($0) }, as: UTF8.self)
@@ -29,15 +30,12 @@ package struct WebAddress: Equatable, Sendable {
 
     /// The address of `path`, which starts with a slash, beneath this one.
     package func appending(_ path: String) -> WebAddress {
-        WebAddress(text: String(text.reversed().drop { $0 == "/" }.reversed()) + path, isPlain: isPlain)
+        var address = self
+        address.text = String(text.reversed().drop { $0 == "/" }.reversed()) + path
+        return address
     }
 
-    private init(text: String, isPlain: Bool) {
-        self.text = text
-        self.isPlain = isPlain
-    }
-
-    /// Whether a host, written without brackets, is this machine whatever any name server says.
+    /// Whether a host, written without brackets, is a loopback address or "localhost". No name is resolved.
     package static func isLoopback(_ host: String) -> Bool {
         var four = in_addr()
         var six = in6_addr()

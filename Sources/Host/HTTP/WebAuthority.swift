@@ -2,7 +2,7 @@ import MortiseProtocol
 
 /// Carries a vault's requests to its authority over HTTPS.
 public struct WebAuthority: Authority {
-    /// The administrator's, whose URL overrides the one that a vault was made with, so that a server can move.
+    /// The authority that the administrator configured. Its URL overrides a vault's own, so that a server can move.
     private let named: (key: AuthorityKey, url: String)?
 
     /// Uses the URL that the vault was made with. It loads libcurl when it is first used.
@@ -38,7 +38,7 @@ public struct WebAuthority: Authority {
 }
 
 extension WebAddress {
-    /// A user chooses this and root's agent sends to it, so nothing may cut off the path that is put after it.
+    /// Rejects a query or fragment too. A user chooses the URL that root's agent sends to, and must not hide its path.
     package init(ofAuthority url: String) throws {
         try self.init(url, as: "authority's address")
         guard url.contains(where: "?#".contains) else { return }

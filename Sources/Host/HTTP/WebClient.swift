@@ -12,7 +12,7 @@ package final class WebClient {
         package let body: Secret
     }
 
-    /// Why there is no response, in libcurl's words.
+    /// Why there is no response, usually as libcurl's error message.
     package struct Failure: Error {
         package let cause: String
     }

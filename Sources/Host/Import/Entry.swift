@@ -1,18 +1,16 @@
 import MortiseBase
 
-/// One record as a file has it. Its name may be invalid or taken, and the names of its fields may repeat.
+/// One record as the file has it. Its name may be invalid or already taken, and field names may repeat.
 package struct Entry {
-    /// The field for an address that autofill is not to know of.
+    /// The field name for an address that autofill must not use.
     static let unfilledAddress = "unfilled url"
 
-    /// Where it starts. In a `pass` store, this is the entry's number.
+    /// The line where the entry starts. In a `pass` store, it is the entry's number.
     package let line: Int
     package var name = ""
     package var fields: [(name: String, value: Secret)] = []
-    /// What the report must say about it.
-    var remarks: Set<Remark> = []
-
-    init(line: Int) { self.line = line }
+    /// What the import's report must say about this entry.
+    var warnings: Set<ImportWarning> = []
 
     subscript(field: String) -> Secret? { fields.first { $0.name == field }?.value }
 
@@ -21,7 +19,7 @@ package struct Entry {
         fields.append((field, value))
     }
 
-    /// Adds a custom field, which its manager never fills at, even if it is called `url`.
+    /// Adds a custom field. The other manager never autofills from one, so one called `url` is withheld here too.
     mutating func addCustom(_ field: String, _ value: Secret) throws {
         try add(field, value)
         withholdAddresses(at: [fields.count - 1])
@@ -34,34 +32,34 @@ package struct Entry {
         for value in field == "url" ? AddressList.split(value) : [value] { try add(field, value) }
     }
 
-    /// A login with no username signs in with its email address.
+    /// Uses the email address as the username of a login that has none.
     mutating func fallBack(toEmail email: Secret?) throws {
         guard let email, self["username"] == nil, self["password"] != nil || self["url"] != nil else { return }
         try add("username", email)
     }
 
-    /// Keeps the addresses at those positions among its fields from autofill. It must have its name by now.
+    /// Renames the addresses at these positions, so that autofill ignores them. Call it after the entry is named.
     mutating func withholdAddresses(at positions: some Sequence<Int>) {
         for position in positions where Self.isAddress(fields[position].name) {
             fields[position].name = Self.unfilledAddress
-            remarks.insert(.unfilled)
+            warnings.insert(.unfilled)
         }
     }
 
-    /// Renames a field whose text only points to its real value, so that nothing gives that text out as the value.
+    /// Renames a field that holds only a reference to its real value, so that the reference is never used as the value.
     mutating func setAsideReference(at position: Int) {
         fields[position].name = "unresolved " + fields[position].name
-        remarks.insert(.reference)
+        warnings.insert(.reference)
     }
 
     /// Names it `folder/title`, with the host of its address where it has no title.
     mutating func name(folder: String, title: String) {
         let title = title.isEmpty ? self["url"]?.withExposedBytes { $0.host } ?? "untitled" : title
         name = folder.isEmpty ? title : folder + (folder.utf8.last == UInt8(ascii: "/") ? "" : "/") + title
-        // Another manager's entry must not pass for one of Mortise's own records. A name loses its leading controls.
+        // An imported entry must not pose as one of Mortise's own records. Names lose their leading controls.
         if name.unicodeScalars.drop(while: \.isControl).starts(with: "mortise/".unicodeScalars) {
             name = "imported/" + name
-            remarks.insert(.reservedName)
+            warnings.insert(.reservedName)
         }
     }
 

@@ -2,16 +2,17 @@ import MortiseBase
 
 /// Reads what a password manager exported. It knows no vault, and no input makes it trap.
 package enum ExportFile {
+    package typealias Summary = (format: String, notes: [String])
+
     /// Visits each entry in order, and returns the format's name with whatever the person should know.
     ///
-    /// A file that cannot be read for certain is `badInput`, perhaps after some entries have been visited.
-    /// `encoding` is iconv's name for that of a file with no byte order mark.
-    package static func read(_ file: Secret, encoding: String? = nil, _ visit: (Entry) throws -> Void) throws -> (
-        format: String, notes: [String]
-    ) {
+    /// An ambiguous or malformed file throws `badInput`, perhaps after some entries have been visited.
+    /// `encoding` is the iconv name of the file's encoding, used if the file has no byte order mark.
+    package static func read(_ file: Secret, encoding: String? = nil, _ visit: (Entry) throws -> Void) throws -> Summary
+    {
         if let refusal = file.withExposedBytes(OtherFormats.refusal) { throw refusal }
         var notes: [String] = []
-        var tally = Remark.Tally()
+        var tally = ImportWarning.Tally()
         var isEmpty = true
         let format = try read(Encoding.decode(file, from: encoding), notes: &notes) { entry in
             isEmpty = false
@@ -26,9 +27,9 @@ package enum ExportFile {
         try text.withExposedBytes { text in
             guard !text.allSatisfy(\.isWhitespace) else { throw noRecords("The file is empty.") }
             guard JSONReader.recognizes(text) else {
-                guard let enpass = try EnpassSheet(text) else { return try Sheet.read(text, notes: &notes, visit) }
+                guard let enpass = try EnpassCSV(text) else { return try CSVTable.read(text, notes: &notes, visit) }
                 try enpass.read(visit)
-                return EnpassSheet.format
+                return EnpassCSV.format
             }
             guard let bitwarden = try BitwardenExport(text) else {
                 try MortiseExport.read(text, visit)
@@ -39,7 +40,7 @@ package enum ExportFile {
         }
     }
 
-    /// It is what a failed export or decryption leaves, and success would tell a script to delete the original.
+    /// A failed export or decryption leaves an empty file, and success could make a script delete the original.
     private static func noRecords(_ cause: String) -> MortiseError {
         MortiseError(unimportable: cause, "Check that the export, or the command that gave it, succeeded.")
     }

@@ -1,9 +1,14 @@
 import MortiseSystem
 
-/// Files that people are likely to try, and that are not imported as they are.
+/// Recognizes files that people are likely to try but that cannot be imported as they are, and says what to do.
 enum OtherFormats {
     private static let saveAsCSV = "Open it, and save it as \"CSV UTF-8\"."
     private static let signatures: [(start: [UInt8], kind: String, advice: String)] = [
+        (
+            BackupOrigin.signature, "a Mortise backup",
+            "Use `mortise restore FILE`. To merge it into this vault, restore it under another MORTISE_HOME, "
+                + "and import what `mortise export` prints there."
+        ),
         (
             [0x03, 0xd9, 0xa2, 0x9a], "an encrypted KeePass database",
             "In KeePassXC, choose Database > Export > CSV File."
@@ -18,16 +23,16 @@ enum OtherFormats {
         (Array("<?xml".utf8), "XML", "Export CSV instead."),
     ]
 
-    /// Keys that give away whose JSON it is, at the top or in an item.
+    /// JSON keys, at the top level or in an item, that identify the manager that wrote the file.
     private static let managersByKey = [
         "template_type": "Enpass", "category": "Enpass", "website_password_password": "Psono", "urlfilter": "Psono",
         "vaults": "Proton Pass", "AUTHENTIFIANT": "Dashlane", "shared_folders": "Keeper",
     ]
     private static let exportCSV = "Export CSV instead. `mortise help import` lists the formats."
 
-    static func isTelling(key: String) -> Bool { managersByKey[key] != nil }
+    static func identifiesManager(key: String) -> Bool { managersByKey[key] != nil }
 
-    /// Nil unless the keys at the top of some JSON show whose it is.
+    /// An error that names the manager, or nil if none of `keys` identifies one.
     static func refusal(ofJSONWith keys: Set<String>) -> MortiseError? {
         keys.compactMap { managersByKey[$0] }.min().map {
             MortiseError(
@@ -47,13 +52,6 @@ enum OtherFormats {
     }
 
     private static func identify(_ file: Bytes) -> (kind: String, advice: String)? {
-        if file.starts(with: BackupOrigin.signature) {
-            return (
-                "a Mortise backup",
-                "Use `mortise restore FILE`. To merge it into this vault, restore it under another MORTISE_HOME, "
-                    + "and import what `mortise export` prints there."
-            )
-        }
         guard file.starts(with: [0x50, 0x4b, 3, 4]) else {
             return signatures.first { file.starts(with: $0.start) }.map { ($0.kind, $0.advice) }
         }

@@ -4,17 +4,14 @@ import MortiseBase
 ///
 /// An entry's first line is its password. By convention, further lines are `label: value` or free text.
 package enum PassStore {
-    private static let format = "pass store"
     private static let labelBytes = 40
     /// The first line of a layout that gopass wrote for a time. The password is then a labelled line.
     private static let gopassHeader = "GOPASS-SECRET-1.0"
 
-    /// Visits each entry of `input`, which is a text name and then the bytes of each, one after another.
-    package static func read(_ input: Secret, _ visit: (Entry) throws -> Void) throws -> (
-        format: String, notes: [String]
-    ) {
+    /// Visits each entry of `input`, which is a sequence of pairs: an entry's name as text, then its contents as bytes.
+    package static func read(_ input: Secret, _ visit: (Entry) throws -> Void) throws -> ExportFile.Summary {
         var reader = ByteReader(input)
-        var tally = Remark.Tally()
+        var tally = ImportWarning.Tally()
         var number = 0
         while reader.remaining > 0 {
             number += 1
@@ -27,7 +24,7 @@ package enum PassStore {
             tally.add(entry)
             try visit(entry)
         }
-        return (format, tally.notes)
+        return ("pass store", tally.notes)
     }
 
     private static func read(_ contents: Bytes, into entry: inout Entry) throws {
@@ -53,7 +50,7 @@ package enum PassStore {
                 hasFreeText = true
             }
         }
-        // The labelled lines stay among the text, since it may need them to make sense.
+        // The notes keep the labelled lines too, since the free text may need them to make sense.
         if hasFreeText { try entry.add("notes", Secret(copying: body)) }
         try entry.fallBack(toEmail: entry["email"])
         if entry.fields.isEmpty { try entry.add("password", Secret(copying: [])) }

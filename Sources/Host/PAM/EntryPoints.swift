@@ -2,11 +2,12 @@
 // uses no String, Array or class, whose allocations trap when memory is short, and checks every length from outside.
 import CPAM
 
-/// Only the login line gives a verdict.
+/// The words after `pam_mortise.so` on the line that is being run.
+public typealias Arguments = UnsafeMutablePointer<UnsafePointer<CChar>?>?
+
+/// Only the login line can let a user in or refuse one.
 @c(pam_sm_authenticate)
-public func authenticate(
-    _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
-) -> Int32 {
+public func authenticate(_ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: Arguments) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
     if call.options.isLogin { return LoginLine(call: call).authenticate() }
     FollowLine(call: call).authenticate()
@@ -15,9 +16,7 @@ public func authenticate(
 
 /// The host has let the login in, or with `PAM_DELETE_CRED` is ending it.
 @c(pam_sm_setcred)
-public func setCredentials(
-    _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
-) -> Int32 {
+public func setCredentials(_ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: Arguments) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
     call.transaction.collectTickets()
     // A screen locker refreshes credentials, and opens no session that could fail.
@@ -34,11 +33,9 @@ public func setCredentials(
     return call.options.isLogin && call.transaction.has(.vouched) ? PAM_SUCCESS : PAM_IGNORE
 }
 
-/// A session proves nothing about who is there, so succeeding lets nobody in.
+/// Opens the session. Success here authenticates nobody, so it is safe to return.
 @c(pam_sm_open_session)
-public func openSession(
-    _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
-) -> Int32 {
+public func openSession(_ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: Arguments) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
     call.transaction.collectTickets()
     return SessionLine(call: call).open()
@@ -46,29 +43,23 @@ public func openSession(
 
 /// Locks the vault if no other session holds it open.
 @c(pam_sm_close_session)
-public func closeSession(
-    _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
-) -> Int32 {
+public func closeSession(_ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: Arguments) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
     return SessionLine(call: call).close()
 }
 
 /// Called twice: before the account's password changes, and as it does. It never fails the change.
 @c(pam_sm_chauthtok)
-public func changePassword(
-    _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
-) -> Int32 {
+public func changePassword(_ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: Arguments) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
-    if flags & PAM_UPDATE_AUTHTOK != 0 { return PasswordLine(call: call).carry() }
+    if flags & PAM_UPDATE_AUTHTOK != 0 { return PasswordLine(call: call).changeVaultPassword() }
     PasswordLine(call: call).prepare()
     return PAM_IGNORE
 }
 
-/// Only a managed vault has a say in whether an account is valid.
+/// Checks that the account is valid. Only a managed vault can deny one.
 @c(pam_sm_acct_mgmt)
-public func checkAccount(
-    _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
-) -> Int32 {
+public func checkAccount(_ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: Arguments) -> Int32 {
     guard let call = Call(handle, flags, count, words) else { return PAM_IGNORE }
     return AccountLine(call: call).check()
 }

@@ -1,9 +1,9 @@
-/// The module's limits of size. It shares no code with the rest, and so cannot see their table. Its waits are `Timeouts`.
+/// The module's size limits. As Embedded Swift, it cannot import Core's `Limits`. Its time limits are in `Timeouts`.
 enum Limits {
     static let incomingFrameBytes: UInt32 = 256 << 10
     /// Far above the longest secret that the agent accepts.
     static let outgoingFrameBytes = 16 << 10
-    /// A way takes a handful. This ends an agent that floods the person with notices or prompts.
+    /// An unlock takes only a few. The limit stops an agent that floods the person with notices or prompts.
     static let framesPerRequest = 64
     static let ticketBytes = 64
     static let shadowEntryBytes = 4096
@@ -12,6 +12,6 @@ enum Limits {
     static let statusFileBytes = 64 << 10
     /// How many of a process's ancestors are looked at.
     static let ancestors = 64
-    /// The most that `timeout=` may say.
+    /// The largest value of the option `timeout=`.
     static let timeoutSeconds = 86_400
 }

@@ -1,21 +1,21 @@
 import MortiseEngine
 
-// One index anchors all of an agent's vaults. It can only be extended, so no value that it once had can come back.
+// One NV index anchors all of an agent's vaults against rollback. It can only be extended, so no old value can return.
 extension ChipResources {
     /// The anchor's index as the chip has it now.
     struct Anchor {
         let handle: Handle
         let value: [UInt8]
-        /// Nil if the ledger cannot explain the value: it is an older copy, and so may every vault be.
+        /// Nil if no state in the ledger matches the value. The ledger is then an older copy, and any vault may be too.
         let state: Ledger.State?
     }
 
     private static let attributes: IndexAttributes = [.extendType, .authRead, .authWrite]
 
-    /// Nil if the agent has no such index, or someone has removed it.
+    /// Reads the anchor's index. Returns nil if the agent has none, or someone has removed it.
     ///
-    /// To read another's index that has since been given its number could count towards the chip's lockout. An unlock
-    /// has no command to spare for a look first, so there it can happen, but only once.
+    /// If another program's index now has the same number, reading it could count towards the chip's lockout, so the
+    /// name is checked first. An unlock skips that check to save a command, and can cause one such failure at most.
     func readAnchor(forUnlock: Bool = false) throws -> Anchor? {
         guard let access = ledger.access else { return nil }
         func isThere() throws -> Bool {
@@ -35,11 +35,11 @@ extension ChipResources {
                 return Anchor(handle: handle, value: value, state: ledger.states.first { $0.value == value })
             } catch let code as ResponseCode {
                 chip.close(handle)
-                // To call it gone costs every vault its PIN, so a code alone is not believed.
+                // Treating the index as gone costs every vault its PIN, so a response code alone is not enough.
                 guard try code.reason == .badAuth || !isThere() else { throw code }
             }
         }
-        try journal.edit(key) { $0.releaseAnchor() }
+        try ledgerFile.edit(key) { $0.releaseAnchor() }
         return nil
     }
 
@@ -59,14 +59,14 @@ extension ChipResources {
         return Anchor(handle: handle, value: value, state: nil)
     }
 
-    /// Writes down both the present state and the next, and then extends. After a crash the chip says which holds.
+    /// Saves the present and the next state, then extends the index. After a crash, its value shows which applies.
     func advanceAnchor(_ anchor: Anchor, _ change: (inout [[UInt8]: [UInt8]]) -> Void) throws {
         let bindings = Set(ledger.bindings)
         var next = Ledger.State(
             previous: anchor.value, anchors: anchor.state?.anchors.filter { bindings.contains($0.key) } ?? [:])
         change(&next.anchors)
         guard next.anchors != anchor.state?.anchors else { return }
-        try journal.edit(key) { $0.states = [anchor.state, next].compactMap { $0 } }
+        try ledgerFile.edit(key) { $0.states = [anchor.state, next].compactMap { $0 } }
         try chip.extend(anchor.handle, by: Secret(copying: next.digest), endsSession: true)
     }
 }

@@ -1,9 +1,9 @@
 import CMortiseTSS
 import MortiseEngine
 
-/// The key that stays in the chip, under which all others are made. It is pinned when a vault is bound.
+/// The persistent key in the chip, under which all others are created. It is pinned when a vault is bound.
 struct StorageKey: Equatable {
-    /// Where all software expects it, and where Mortise puts its own if the key there will not do.
+    /// The standard persistent handle, and the one that Mortise uses if the key at the standard one is unsuitable.
     static let places: [UInt32] = [0x8100_0001, 0x8100_4d52]
 
     var place: UInt32
@@ -26,46 +26,46 @@ extension StorageKey {
 }
 
 extension Chip {
-    /// Works under the pinned key without asking whether the chip has it. If it has not, every session fails.
-    func assume(_ key: StorageKey) throws {
+    /// Uses the pinned key as the parent, without checking that the chip has it. If it does not, every session fails.
+    func useUnchecked(_ key: StorageKey) throws {
         leaveParent()
         parent = (key, try handle(describedBy: key.description))
     }
 
-    /// Works under the pinned key, once the chip has shown that it has it. Its place may have changed.
+    /// Uses the pinned key as the parent, after checking that the chip has it. Its handle may have changed.
     func confirm(_ key: StorageKey) throws {
-        try assume(key)
+        try useUnchecked(key)
         let occupant = try readPublic(of: parentHandle)?.name
         if occupant == key.name { return }
-        // That proves nothing yet. The hierarchy may be disabled, or someone may have evicted or replaced just the key.
+        // The chip need not have been cleared: the hierarchy may be disabled, or only the key evicted or replaced.
         leaveParent()
         if try locate(key) { return }
-        guard let remade = try unless(.badAuth, body: makeStorageKey) else {
-            throw occupant == nil ? Fault.ownerPassword : Fault.cleared
+        guard let remade = try nilIfFails(.badAuth, body: makeStorageKey) else {
+            throw occupant == nil ? TPMError.ownerPassword : TPMError.cleared
         }
-        guard try name(of: remade) == key.name else { throw Fault.cleared }
+        guard try name(of: remade) == key.name else { throw TPMError.cleared }
         try persist(remade)
-        guard try locate(key) else { throw Fault.noStorageKey }
+        guard try locate(key) else { throw TPMError.noStorageKey }
     }
 
     private func leaveParent() { if let handle = parent.take()?.handle { close(handle) } }
 
-    /// Works under the pinned key if it is at either place.
+    /// Uses the pinned key as the parent if it is at either persistent handle. Returns whether it is.
     private func locate(_ key: StorageKey) throws -> Bool {
         for place in StorageKey.places {
             guard let handle = try find(place), try name(of: handle) == key.name else { continue }
-            // A description starts with the handle. All the rest is pinned, and is not taken from the chip.
+            // A description starts with the handle. The rest stays pinned, and is not read from the chip.
             let description = ByteWriter.bytes { $0.u32(Int(place)) } + key.description.dropFirst(4)
-            try assume(StorageKey(place: place, name: key.name, description: description))
+            try useUnchecked(StorageKey(place: place, name: key.name, description: description))
             return true
         }
         return false
     }
 
-    /// Works under the chip's storage key, whichever that is. Returns nil if it has none yet.
+    /// Uses whichever suitable storage key the chip has as the parent. Returns nil if it has none yet.
     func findStorageKey() throws -> StorageKey? {
         for place in StorageKey.places {
-            guard let handle = try find(place), try isFit(handle) else { continue }
+            guard let handle = try find(place), try isSuitable(handle) else { continue }
             let key = StorageKey(place: place, name: try name(of: handle), description: try describe(handle))
             parent = (key, handle)
             return key
@@ -73,7 +73,7 @@ extension Chip {
         return nil
     }
 
-    /// Gives the chip a storage key. Like any other software's, it is shared, and stays when the last vault has gone.
+    /// Creates the chip's storage key. Other software shares it, so it stays after the last vault is destroyed.
     func provideStorageKey() throws {
         let key = try asOwner(makeStorageKey)
         // Another process may have done it while this one waited for its turn.
@@ -81,15 +81,16 @@ extension Chip {
         try persist(key)
     }
 
-    /// A key that counts towards the chip's lockout would have every power cut count against all its users.
-    private func isFit(_ key: Handle) throws -> Bool {
+    /// Whether a key is suitable. One without `noDA` is not, since each power cut would count towards the lockout.
+    private func isSuitable(_ key: Handle) throws -> Bool {
         guard let area = try readPublic(of: key)?.area,
             area.objectAttributes == Template.storageKey.attributes.rawValue,
             area.nameAlg == Algorithm.sha256
         else { return false }
-        // Someone may have given it a password. This command is the cheapest that needs it, and loads nothing.
+        // The key may have a password. This is the cheapest command that would need it, and it loads nothing.
         let code = tss.Load(
-            esys, key, .password, .nothing, .nothing, arena.buffer([UInt8]()), arena.hold(Template.openHMAC.area()),
+            esys, key, .password, .nothing, .nothing, arena.buffer([UInt8]()),
+            arena.hold(Template.unlimitedHMAC.area()),
             arena.hold(Handle.nothing))
         return ResponseCode(value: code).reason != .badAuth
     }
@@ -103,8 +104,10 @@ extension Chip {
     }
 
     private func persist(_ key: Handle) throws {
-        guard let place = try StorageKey.places.first(where: { try find($0) == nil }) else { throw Fault.noStorageKey }
-        _ = try unless(.nvDefined) {
+        guard let place = try StorageKey.places.first(where: { try find($0) == nil }) else {
+            throw TPMError.noStorageKey
+        }
+        _ = try nilIfFails(.nvDefined) {
             try check(
                 tss.EvictControl(esys, .owner, key, .password, .nothing, .nothing, place, arena.hold(Handle.nothing)))
         }

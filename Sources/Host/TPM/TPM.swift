@@ -3,9 +3,9 @@ import Glibc
 import MortiseEngine
 import Synchronization
 
-/// One agent's way to a TPM, which all its vaults share. It holds nothing of the chip's between two requests.
+/// An agent's access to a TPM, shared by all its vaults. It keeps nothing loaded in the chip between requests.
 package final class TPM: Sendable {
-    /// Where it is to be found.
+    /// Where to find the TPM.
     package enum Place: Sendable {
         /// The kernel's resource manager, whenever there is one.
         case usual
@@ -13,14 +13,14 @@ package final class TPM: Sendable {
         case nowhere
     }
 
-    /// Holds the journal.
+    /// The folder of the ledger file.
     let folder: String
     private let place: Place
-    /// Held for each conversation.
-    private let talking = Mutex(())
-    /// A connection whose last command has had no answer. Until it has, nobody need wait for another.
-    private let unanswered = Mutex<(link: Link, since: Duration)?>(nil)
-    /// How full the chip was when it last had room for another index. It is held throughout an examination.
+    /// Held during each series of commands.
+    private let chipMutex = Mutex(())
+    /// A connection whose last command timed out. Until it is answered, new requests fail without the full wait.
+    private let unanswered = Mutex<(connection: Connection, since: Duration)?>(nil)
+    /// The chip's counts of indices and keys when it last had room for another index. Locked during a health check.
     let lastRoom = Mutex<[UInt32?]>([])
 
     package init(at place: Place, folder: String) {
@@ -39,89 +39,93 @@ package final class TPM: Sendable {
         }
     }
 
-    /// There while a process has handles in a chip that would not flush them if that process died.
+    /// This file exists while a process has handles loaded in a chip that would not flush them if the process died.
     private var marker: String { "\(folder)/talking" }
 
-    /// Frees what a crash left in the chip, or what was given up while it was away. Best effort.
+    /// Frees what a crash left in the chip, and what was released while the chip was unreachable. Failures are ignored.
     package func tidy() {
         if (try? Files.exists(marker)) == true {
-            try? converse { chip in
+            try? withChip { chip in
                 _ = try chip.findStorageKey()
-                try chip.claim()
+                try chip.prepareToLoad()
             }
         }
-        guard (try? Journal.exists(in: folder)) == true, let journal = try? Journal(in: folder) else { return }
-        tidy(journal)
+        guard (try? LedgerFile.exists(in: folder)) == true, let ledgerFile = try? LedgerFile(in: folder) else { return }
+        tidy(ledgerFile)
     }
 
-    func tidy(_ journal: Journal) {
-        for key in journal.ledgers.filter(\.owesErasure).map(\.storageKey) {
+    func tidy(_ ledgerFile: LedgerFile) {
+        for key in ledgerFile.ledgers.filter(\.needsAnchorUpdate).map(\.storageKey) {
             do {
-                try converse { chip in
+                try withChip { chip in
                     try chip.confirm(key)
-                    try ChipResources(chip: chip, journal: journal, key: key).anchorErasures()
+                    try ChipResources(chip: chip, ledgerFile: ledgerFile, key: key).removeDestroyedVaults()
                 }
             } catch DeviceKeyError.lost {
-                try? journal.edit(key) { $0.owesErasure = false }
+                try? ledgerFile.edit(key) { $0.needsAnchorUpdate = false }
             } catch {}
         }
-        for ledger in journal.ledgers where ledger.entries.contains(where: { !$0.isWanted }) {
-            try? converse { try ChipResources(chip: $0, journal: journal, key: ledger.storageKey).removeUnwanted() }
+        for ledger in ledgerFile.ledgers where ledger.entries.contains(where: { !$0.isWanted }) {
+            try? withChip {
+                try ChipResources(chip: $0, ledgerFile: ledgerFile, key: ledger.storageKey).removeUnwanted()
+            }
         }
     }
 
-    /// Has one conversation, and turns whatever goes wrong into an error for people.
+    /// Connects to the chip, runs `body`, and turns any failure into an error for the user.
     ///
     /// `body` is run again if the chip is out of handles.
-    func converse<Result>(_ body: (Chip) throws -> Result) throws -> Result {
+    func withChip<Result>(_ body: (Chip) throws -> Result) throws -> Result {
         let address = address
         do {
-            guard let address else { throw Fault.notConfigured }
+            guard let address else { throw TPMError.notConfigured }
             try awaitLateAnswer(for: .seconds(1))
             for attempt in 1... {
-                // At first the handles may be those of a program that is about to finish.
-                do { return try converseOnce(at: address, flushingFirst: attempt > 2, body) } catch let code
-                    as ResponseCode where code.isOutOfHandles && attempt < 6
-                {
+                do {
+                    // Nothing is flushed in the first attempts, since the handles' owner may be about to finish.
+                    return try withChipOnce(at: address, flushingFirst: attempt > 2, body)
+                } catch let code as ResponseCode where code.isOutOfHandles && attempt < 6 {
                     Machine.pause(milliseconds: 100 * UInt32(attempt))
                 }
             }
-            throw Fault.busy
+            throw TPMError.busy
         } catch let code as ResponseCode {
-            throw Fault(code).explained(at: address?.text ?? "")
-        } catch let fault as Fault {
-            throw fault.explained(at: address?.text ?? "")
+            throw TPMError(code).explained(at: address?.text ?? "")
+        } catch let error as TPMError {
+            throw error.explained(at: address?.text ?? "")
         }
     }
 
-    private func converseOnce<Result>(at address: Address, flushingFirst: Bool, _ body: (Chip) throws -> Result) throws
+    private func withChipOnce<Result>(at address: Address, flushingFirst: Bool, _ body: (Chip) throws -> Result) throws
         -> Result
     {
-        guard let tss = mortise_load_tss() else { throw Fault.noLibrary }
-        var outcome: Swift.Result<Result, any Error> = .failure(Fault.busy)
-        try talking.withLock { _ in
+        guard let tss = mortise_load_tss() else { throw TPMError.noLibrary }
+        var outcome: Swift.Result<Result, any Error> = .failure(TPMError.busy)
+        try chipMutex.withLock { _ in
             try awaitLateAnswer(for: .zero)
-            let link = try Link(to: address, with: tss)
-            var (turn, isMarked): (Turn?, Bool) = (nil, false)
-            let chip = try Chip(over: link, with: tss) { [marker] chip in
+            let connection = try Connection(to: address, with: tss)
+            var chipLock: ChipLock?
+            var isMarked = false
+            let chip = try Chip(over: connection, with: tss) { [marker] chip in
                 guard !address.isManaged else { return }
-                turn = try Turn(at: chip.pinnedName)
+                chipLock = try ChipLock(at: chip.pinnedName)
                 if try flushingFirst || Files.exists(marker) { try chip.flushLeftovers() }
-                // It is not synced: a power cut empties the chip too.
+                // The marker needs no sync, since a power cut also unloads the chip's handles.
                 isMarked = (try? Descriptor(path: marker, flags: O_WRONLY | O_CREAT | O_NOFOLLOW)) != nil
             }
             outcome = Swift.Result { try body(chip) }
             if chip.end(), isMarked { unlink(marker) }
-            if chip.isAwaited { unanswered.withLock { $0 = (link, Machine.uptime) } }
-            extendLifetime(turn)
+            if chip.hasTimedOut { unanswered.withLock { $0 = (connection, Machine.uptime) } }
+            extendLifetime(chipLock)
         }
         return try outcome.get()
     }
 
     private func awaitLateAnswer(for time: Duration) throws {
-        guard let (link, since) = unanswered.withLock({ $0 }) else { return }
-        // A connection can be dead for good, though the chip is back.
-        guard Machine.uptime - since > Limits.Wait.tpm * 6 || link.answers(within: time) else { throw Fault.silent }
-        unanswered.withLock { if $0?.link === link { $0 = nil } }
+        guard let (connection, since) = unanswered.withLock({ $0 }) else { return }
+        // An old connection is given up, since it can stay dead after the chip has come back.
+        let isAbandoned = Machine.uptime - since > Limits.Wait.tpm * 6
+        guard isAbandoned || connection.descriptor.isReadable(within: time) else { throw TPMError.timedOut }
+        unanswered.withLock { if $0?.connection === connection { $0 = nil } }
     }
 }

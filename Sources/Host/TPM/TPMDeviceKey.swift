@@ -15,7 +15,7 @@ public final class TPMDeviceKey: DeviceKey {
 
     private let tpm: TPM
     private let folder: String
-    /// Lets one request at a time wait for the chip, so that no user's many requests delay another's one.
+    /// Lets only one of this user's requests wait for the chip, so that one user's many cannot delay another's.
     private let queue = Mutex(())
 
     /// Keeps what goes with the chip in `folder`, which is made when it is first needed. Several vaults may share
@@ -34,12 +34,12 @@ public final class TPMDeviceKey: DeviceKey {
 
     /// Pins the storage key, and seals a random secret to it. It makes that key and the anchor's index if need be.
     public func create(_ binding: [UInt8]) throws {
-        let journal = try Journal(in: tpm.folder)
-        if try tpm.converse({ try $0.findStorageKey() }) == nil { try tpm.converse { try $0.provideStorageKey() } }
-        try tpm.converse { chip in
-            guard let key = try chip.findStorageKey() else { throw Fault.noStorageKey }
-            try journal.edit(key) { $0.add(binding) }
-            _ = try ChipResources(chip: chip, journal: journal, key: key).provideAnchor()
+        let ledgerFile = try LedgerFile(in: tpm.folder)
+        if try tpm.withChip({ try $0.findStorageKey() }) == nil { try tpm.withChip { try $0.provideStorageKey() } }
+        try tpm.withChip { chip in
+            guard let key = try chip.findStorageKey() else { throw TPMError.noStorageKey }
+            try ledgerFile.edit(key) { $0.add(binding) }
+            _ = try ChipResources(chip: chip, ledgerFile: ledgerFile, key: key).provideAnchor()
             try store(Stored(storageKey: key, sealedSecret: chip.seal(.random())), as: binding)
         }
         for made in [folder, tpm.folder] { Files.syncFolders(above: made) }
@@ -47,7 +47,7 @@ public final class TPMDeviceKey: DeviceKey {
 
     /// Has the chip unseal the binding's secret, and reads the anchor's index.
     public func open(_ binding: [UInt8]) throws -> (headerKey: Secret, anchor: [UInt8]?) {
-        try withHoldings(of: binding) { resources, stored in
+        try withResources(of: binding) { resources, stored in
             (
                 Purpose.headerKey.derive(try resources.chip.unseal(stored.sealedSecret)),
                 try resources.readAnchor(forUnlock: true)?.state?.anchors[binding]
@@ -58,32 +58,32 @@ public final class TPMDeviceKey: DeviceKey {
     /// Asks the chip for the name of its storage key, which takes one command.
     public func holds(_ headerKey: Secret, for binding: [UInt8]) throws -> Bool {
         let stored = try stored(binding)
-        try converse { try confirm(stored, of: binding, in: $0) }
+        try withChip { try confirm(stored, of: binding, in: $0) }
         return true
     }
 
     /// Has the chip make a key for this secret alone, and with `tries` an index that counts its misses.
     public func enroll(_ stretched: Secret, tries: Int?, under binding: [UInt8]) throws -> [UInt8] {
-        try withHoldings(of: binding) { resources, _ in
-            guard let tries else { return try Gate(in: resources.chip).state }
-            // What was given up earlier may be the room that this needs.
+        try withResources(of: binding) { resources, _ in
+            guard let tries else { return try FactorKey(in: resources.chip).state }
+            // Indices that were released earlier may be taking the room that this one needs.
             try? resources.removeUnwanted()
-            return try Gate(for: stretched, tries: tries, under: binding, in: resources).state
+            return try FactorKey(for: stretched, tries: tries, under: binding, in: resources).state
         }
     }
 
     /// Has the chip make an HMAC of the guess.
     public func bind(_ stretched: Secret, state: [UInt8], under binding: [UInt8]) throws -> Secret {
         let key = try stored(binding).storageKey
-        let gate = try Gate(state: state)
+        let factorKey = try FactorKey(state: state)
         var isPending = false
         do {
-            return try converse { chip in
-                // The vault has just asked whether this is the chip. It may have changed while the prompt waited.
-                try gate.limit == nil ? chip.assume(key) : chip.confirm(key)
-                do { return try gate.pass(stretched, through: chip, isPending: &isPending) } catch let code
-                    as ResponseCode where !code.isWarning
-                {
+            return try withChip { chip in
+                // The vault has just checked that this is the right chip, but that may have changed during the prompt.
+                try factorKey.limit == nil ? chip.useUnchecked(key) : chip.confirm(key)
+                do {
+                    return try factorKey.bind(stretched, through: chip, isPending: &isPending)
+                } catch let code as ResponseCode where !code.isWarning {
                     try chip.confirm(key)
                     throw code
                 }
@@ -95,17 +95,17 @@ public final class TPMDeviceKey: DeviceKey {
 
     /// Removes the indices of other states, now or as soon as the chip allows.
     public func keep(only states: [[UInt8]], under binding: [UInt8]) {
-        guard let key = try? stored(binding).storageKey, let journal = try? Journal(in: tpm.folder),
-            let kept = try? states.compactMap({ try Gate(state: $0).limit?.number })
+        guard let key = try? stored(binding).storageKey, let ledgerFile = try? LedgerFile(in: tpm.folder),
+            let kept = try? states.compactMap({ try FactorKey(state: $0).limit?.number })
         else { return }
-        try? journal.edit(key) { $0.release(of: binding, keeping: kept) }
-        tpm.tidy(journal)
+        try? ledgerFile.edit(key) { $0.release(of: binding, keeping: kept) }
+        tpm.tidy(ledgerFile)
     }
 
     /// Extends the anchor's index, which is one write to the chip.
     public func setAnchor(_ digest: [UInt8], of binding: [UInt8]) throws {
-        try withHoldings(of: binding) { resources, _ in
-            try resources.journal.edit(resources.key) { $0.add(binding) }
+        try withResources(of: binding) { resources, _ in
+            try resources.ledgerFile.edit(resources.key) { $0.add(binding) }
             try resources.advanceAnchor(resources.provideAnchor()) { $0[binding] = digest }
         }
     }
@@ -115,41 +115,40 @@ public final class TPMDeviceKey: DeviceKey {
         try file(of: binding).remove()
         // An earlier try may have removed either file, and ended before its sync.
         for path in [file(of: binding).path, "\(tpm.folder)/ledger"] { try? Files.syncFolder(holding: path) }
-        guard try Journal.exists(in: tpm.folder) else { return }
-        let journal = try Journal(in: tpm.folder)
-        let ledgers = journal.ledgers.filter { $0.bindings.contains(binding) }
-        for ledger in ledgers { try journal.edit(ledger.storageKey) { $0.remove(binding) } }
-        if !ledgers.isEmpty { tpm.tidy(journal) }
+        guard try LedgerFile.exists(in: tpm.folder) else { return }
+        let ledgerFile = try LedgerFile(in: tpm.folder)
+        let ledgers = ledgerFile.ledgers.filter { $0.bindings.contains(binding) }
+        for ledger in ledgers { try ledgerFile.edit(ledger.storageKey) { $0.remove(binding) } }
+        if !ledgers.isEmpty { tpm.tidy(ledgerFile) }
     }
 
     /// The chip's clock. It starts again when the chip is cleared, and a power cut can lose its last seconds.
     public func poweredTime(for binding: [UInt8]) throws -> Duration? {
         let stored = try stored(binding)
-        return try converse { chip in
+        return try withChip { chip in
             try confirm(stored, of: binding, in: chip)
             return try chip.readClock()
         }
     }
 
-    private func converse<Result: Sendable>(_ body: (Chip) throws -> Result) throws -> Result {
-        try queue.withLock { _ in try tpm.converse(body) }
+    private func withChip<Result: Sendable>(_ body: (Chip) throws -> Result) throws -> Result {
+        try queue.withLock { _ in try tpm.withChip(body) }
     }
 
-    private func withHoldings<Result: Sendable>(of binding: [UInt8], _ body: (ChipResources, Stored) throws -> Result)
-        throws
-        -> Result
+    private func withResources<Value: Sendable>(of binding: [UInt8], _ body: (ChipResources, Stored) throws -> Value)
+        throws -> Value
     {
         let stored = try stored(binding)
         return try queue.withLock { _ in
-            let journal = try Journal(in: tpm.folder)
-            return try tpm.converse { chip in
+            let ledgerFile = try LedgerFile(in: tpm.folder)
+            return try tpm.withChip { chip in
                 try confirm(stored, of: binding, in: chip)
-                return try body(ChipResources(chip: chip, journal: journal, key: stored.storageKey), stored)
+                return try body(ChipResources(chip: chip, ledgerFile: ledgerFile, key: stored.storageKey), stored)
             }
         }
     }
 
-    /// Has the chip show that it has the storage key, and remembers where if that has changed.
+    /// Checks that the chip has the pinned storage key, and saves the key's new handle if it has moved.
     private func confirm(_ stored: Stored, of binding: [UInt8], in chip: Chip) throws {
         try chip.confirm(stored.storageKey)
         guard let key = chip.parent?.key, key != stored.storageKey else { return }

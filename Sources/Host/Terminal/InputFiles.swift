@@ -9,7 +9,7 @@ package func openInput(_ path: String) throws -> Descriptor {
     }
 }
 
-/// Reads what has arrived, but stops waiting for it if the agent speaks first, as it does when the vault is locked.
+/// Reads the bytes that have arrived. It stops waiting if the agent sends a message, as it does on a lock.
 package func readInput(_ file: Descriptor, upTo count: Int, watching agent: Descriptor?) throws -> Secret {
     // The writer of a silent pipe may be waiting for its turn at the terminal.
     if Interruption.hasTerminal, !file.isTerminal,
@@ -23,6 +23,6 @@ package func readInput(_ file: Descriptor, upTo count: Int, watching agent: Desc
 
 extension MortiseError {
     package init(unreadable error: SystemError) {
-        self.init(.badInput, "\(error)", remedy: .advice("Check that it names a file that you may read."))
+        self.init(.badInput, "\(error)", advice: "Check that it names a file that you may read.")
     }
 }

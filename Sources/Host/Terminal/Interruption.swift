@@ -2,13 +2,13 @@ import Glibc
 import MortiseSystem
 import MortiseWire
 
-/// Leaves things tidy when a signal ends the command: echo back on, no half-written file, and whole JSON.
+/// Cleans up when a signal ends the command: restores echo, removes a half-written file, and completes the JSON.
 ///
 /// The variables are unchecked because the command has one thread. The handlers make only async-signal-safe calls.
 package enum Interruption {
     package static let error = MortiseError(.cancelled, "Cancelled.")
 
-    /// Whether a prompt has had the terminal, so that what has been typed since was meant for this program.
+    /// Whether this program has prompted. If so, what was typed since then was meant for it.
     nonisolated(unsafe) static var hasPrompted = false
 
     private nonisolated(unsafe) static var terminal: Int32 = -1
@@ -33,10 +33,10 @@ package enum Interruption {
 
     package static func removeUnfinishedFile() { if let unfinishedFile { unlink(unfinishedFile) } }
 
-    /// Has the terminal read whole lines, shown or hidden, until it is restored.
+    /// Puts the terminal in line mode, with echo on or off, until ``restoreTerminal()``.
     ///
-    /// That is not straight after the prompt, or a next secret that is typed early would be echoed.
-    /// Returns whether it first had to wait for another command's prompt.
+    /// Echo is not restored after each prompt, or a second secret that is typed early would show. Returns whether this
+    /// had to wait for another command's prompt.
     @discardableResult
     static func prepareTerminal(_ device: Descriptor, hidden: Bool) throws -> Bool {
         var hasWaited = false

@@ -1,8 +1,8 @@
 import MortiseSystem
 
-/// The answers of a script, one line for each prompt. It is read only as far as prompts need it.
+/// A file of answers for a script, one line for each prompt. It is read only as far as the prompts need.
 package final class SecretFile {
-    package let path: String
+    private let path: String
     private var file: Descriptor?
     private var contents = ByteWriter()
     private var isComplete = false
@@ -24,7 +24,7 @@ package final class SecretFile {
                 throw MortiseError(
                     .badInput,
                     "A line of \(file.name) is longer than a secret can be, which is \(Limits.typedSecretBytes) bytes.",
-                    remedy: .advice("Check that it is the right file."))
+                    advice: "Check that it is the right file.")
             }
             let part = try readInput(file, upTo: 4096, watching: agent)
             contents.append(part)
@@ -32,9 +32,9 @@ package final class SecretFile {
         }
     }
 
-    /// A line that has wholly arrived.
+    /// Nil until the whole line has arrived.
     private func line(number: Int) -> Secret? {
-        // Half of a UTF-16 file may end in half of a character. UTF-8 never starts with these bytes.
+        // A UTF-16 file is read to its end first, since a part may end inside a character. No UTF-8 starts so.
         guard isComplete || contents.written.withExposedBytes({ $0.first ?? 0 < 0xfe }) else { return nil }
         let text = contents.written.savedText
         return text.withExposedBytes { text in

@@ -2,7 +2,7 @@ import MortiseBase
 
 /// Lays text out in columns.
 package enum Table {
-    package static func text(_ rows: [[String]], indent: Int = 2) -> String {
+    package static func text(_ rows: [[String]], indent: Int = 0) -> String {
         let rows = rows.map { $0.map(\.inert) }
         let widths = (0..<(rows.map(\.count).max() ?? 0)).map { column in
             rows.map { $0.dropFirst(column).first?.count ?? 0 }.max() ?? 0

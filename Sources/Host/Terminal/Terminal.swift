@@ -8,24 +8,20 @@ package struct Terminal {
     private static let lineBytes = 4096
 
     private let input: Descriptor
-    private let output: Descriptor
+    private let output = TerminalLock.device ?? Descriptor.standardError
 
     /// The controlling terminal, whatever the standard streams are. Nil if there is none.
     package init?() {
         guard let device = TerminalLock.device else { return nil }
         input = device
-        output = device
     }
 
-    package init(on input: Descriptor) {
-        self.input = input
-        output = Terminal()?.output ?? .standardError
-    }
+    package init(on input: Descriptor) { self.input = input }
 
-    /// Takes the terminal for the prompts that follow. Returns whether another command was asking there first.
+    /// Locks the terminal for the prompts that follow. Returns whether this waited for another command's prompt.
     package func awaitTurn() throws -> Bool { try Interruption.prepareTerminal(input, hidden: true) }
 
-    /// Reads one line. It gives up if the agent speaks first, as it does when the vault is locked.
+    /// Reads one line. It gives up if the agent sends a message first, as it does on a lock.
     package func ask(_ prompt: Prompt, watching agent: Descriptor?) throws -> Secret {
         try Interruption.prepareTerminal(input, hidden: prompt.isSecret)
         Interruption.hasPrompted = true
@@ -43,9 +39,9 @@ package struct Terminal {
 
     /// Reads a value to store. Rather than store part of a long or multi-line paste, it refuses.
     package func askForValue(_ prompt: Prompt, watching agent: Descriptor?) throws -> Secret {
-        // The turn comes before the flush, which must not drop what is being typed for another command.
+        // Lock before flushing, so that the flush cannot drop what is being typed for another command.
         _ = try awaitTurn()
-        // What was typed ahead is most likely the next command. Nothing checks a value, so it would be stored.
+        // Type-ahead is most likely the next shell command. Nothing validates a value, so it would be stored.
         if !Interruption.hasPrompted { tcflush(input.number, TCIFLUSH) }
         let value = try ask(prompt, watching: agent)
         let hasMore = try waitForAny([(input, POLLIN)], until: Machine.uptime + .milliseconds(20)) != nil
@@ -55,7 +51,7 @@ package struct Terminal {
             throw MortiseError(
                 .badInput,
                 "At a terminal, a value is one line of 1 to \(Self.lineBytes - 2) bytes. Nothing was stored.",
-                remedy: .advice("For any other, use a pipe or a file: `mortise put NAME FIELD < FILE`."))
+                advice: "For any other, use a pipe or a file: `mortise put NAME FIELD < FILE`.")
         }
         return value
     }
@@ -66,12 +62,10 @@ package struct Terminal {
             let part = try readInput(input, upTo: Self.lineBytes, watching: agent)
             // Ctrl-D on an empty line.
             guard part.count > 0 else { throw Interruption.error }
-            let isLast = part.withExposedBytes { part in
-                let isLast = part.last == UInt8(ascii: "\n")
-                line.append(UnsafeRawBufferPointer(rebasing: part.dropLast(isLast ? 1 : 0)))
-                return isLast
-            }
-            if isLast { return line.written }
+            line.append(part)
+            guard part.withExposedBytes({ $0.last == UInt8(ascii: "\n") }) else { continue }
+            line.truncate(to: line.count - 1)
+            return line.written
         }
     }
 }

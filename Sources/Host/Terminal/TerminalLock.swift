@@ -11,8 +11,7 @@ enum TerminalLock {
     /// The controlling terminal. It stays open, because closing any descriptor of a file drops the process's locks on it.
     static let device = try? Descriptor(path: "/dev/tty", flags: O_RDWR)
 
-    /// Waits until no other command of this job is asking. Returns whether there was one.
-    @discardableResult
+    /// Waits until no other command of this job is prompting. Returns whether it had to wait.
     static func acquire() throws -> Bool {
         guard let device else { return false }
         var lock = range(F_WRLCK)

@@ -22,9 +22,10 @@ package final class Channel: Sendable {
         self.interrupt = interrupt
     }
 
-    /// Who the kernel says is at the other end.
+    /// The process at the other end, as the kernel reports it.
     package func peer() throws -> (uid: uid_t, pid: pid_t) {
-        var (uid, pid): (uid_t, pid_t) = (.max, 0)
+        var uid = uid_t.max
+        var pid: pid_t = 0
         try systemCall("identify the other end of \(socket.name)") { mortise_peer(socket.number, &uid, &pid) }
         return (uid, pid)
     }
@@ -65,7 +66,7 @@ package final class Channel: Sendable {
         }
     }
 
-    /// Only a client calls this. A descriptor that is sent to the agent is never opened there.
+    /// Only a client calls this. The agent never accepts a descriptor.
     package func receiveDescriptor() throws -> Descriptor {
         var number: Int32 = -1
         try transfer(1, when: POLLIN, by: nil) { _ in mortise_receive_descriptor(socket.number, &number) }
@@ -91,7 +92,7 @@ package final class Channel: Sendable {
             } else if moved < 0, errno == EAGAIN || errno == EINTR {
                 let ready = try waitForAny([(interrupt, POLLIN), (socket, event)], until: deadline)
                 guard ready == 1 else {
-                    // Half a frame cannot be followed by a whole one.
+                    // After half a frame, the peer could not parse any later one.
                     if event == POLLOUT, done > 0 { shutdown(socket.number, Int32(SHUT_WR)) }
                     throw ready == nil ? Failure.timedOut : Failure.interrupted
                 }
@@ -102,7 +103,7 @@ package final class Channel: Sendable {
     }
 }
 
-/// Waits until one of `sources` is ready, and returns the first such one's position. Nil at the deadline, an uptime.
+/// Waits until one of `sources` is ready, and returns the index of the first. Returns nil at `deadline`, an uptime.
 package func waitForAny(_ sources: [(Descriptor?, event: Int32)], until deadline: Duration? = nil) throws -> Int? {
     var entries = sources.map { pollfd(fd: $0?.number ?? -1, events: Int16($1), revents: 0) }
     defer { extendLifetime(sources) }

@@ -3,15 +3,14 @@ import MortiseBase
 
 /// The arguments after the program's name.
 ///
-/// `CommandLine` would silently mend those that are not UTF-8. It also looks for them beside the environment, and so
-/// finds none once a preloaded library, such as libfaketime, has set a variable.
+/// `CommandLine` would silently repair arguments that are not UTF-8. It also locates them by the environment's address,
+/// and so finds none once a preloaded library, such as libfaketime, has set a variable.
 package func commandLineWords() throws -> [String] {
     var words: [String] = []
     while let argument = mortise_argument(Int32(words.count + 1)) {
         guard let word = String(validatingCString: argument) else {
             throw MortiseError(
-                .badInput, "Argument \(words.count + 1) is not UTF-8 text.",
-                remedy: .advice("Names and paths must be UTF-8."))
+                .badInput, "Argument \(words.count + 1) is not UTF-8 text.", advice: "Names and paths must be UTF-8.")
         }
         words.append(word)
     }

@@ -14,7 +14,8 @@ package struct StoredDocument: Report {
 extension BackupSummary: Report {
     package init(from reader: inout ByteReader) throws {
         self.init()
-        (records, documents) = try (reader.u32(), reader.u32())
+        records = try reader.u32()
+        documents = try reader.u32()
         damage = try reader.optional(MortiseError.init(from:))
     }
 
@@ -69,5 +70,28 @@ package struct VersionReport: Report {
         writer.text(change)
         writer.list(fields) { $0.text($1) }
         writer.i64(Int64(size))
+    }
+}
+
+extension ImportSummary: Report {
+    package init(from reader: inout ByteReader) throws {
+        self.init()
+        format = try reader.text()
+        notes = try reader.list { try $0.text() }
+        added = try reader.u32()
+        renamed = try reader.u32()
+        present = try reader.u32()
+        repeated = try reader.u32()
+        renamings = try reader.list { Renaming(line: try $0.u32(), name: try $0.text()) }
+    }
+
+    package func write(to writer: inout ByteWriter) {
+        writer.text(format)
+        writer.list(notes) { $0.text($1) }
+        for count in [added, renamed, present, repeated] { writer.u32(count) }
+        writer.list(renamings) { writer, renaming in
+            writer.u32(renaming.line)
+            writer.text(renaming.name)
+        }
     }
 }

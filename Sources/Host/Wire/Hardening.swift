@@ -2,7 +2,7 @@ import CMortiseLinux
 import Glibc
 import MortiseSystem
 
-/// Readies a process to hold secrets. It is the first thing that the agent and the CLI do.
+/// Prepares a process to hold secrets. Each program calls this first.
 package func hardenProcess() throws {
     // With a standard descriptor closed, the next file opened would take its number, and be sent the output.
     // Each is opened the wrong way, so that using it fails: closed input must not pass for an empty value.
@@ -17,7 +17,14 @@ package func hardenProcess() throws {
     umask(0o077)
 }
 
-/// A signal that the caller ignores, as `nohup` and a shell's `&` do, stays ignored here and in any child.
+/// Installs a handler, unless the signal was inherited as ignored, as under `nohup` or a shell's `&`.
 package func handleUnlessIgnored(_ number: Int32, _ handler: sig_t?) {
     if unsafeBitCast(signal(number, handler), to: Int.self) == 1 { signal(number, SIG_IGN) }
+}
+
+package func signalSet(of signals: [Int32]) -> sigset_t {
+    var set = sigset_t()
+    sigemptyset(&set)
+    for number in signals { sigaddset(&set, number) }
+    return set
 }

@@ -3,9 +3,9 @@ import MortiseBase
 extension MortiseError {
     package static let recoveryKeyDiscarded = MortiseError(
         .badInput, "The recovery key would be lost: standard output is /dev/null, or closed. Nothing was changed.",
-        remedy: .advice("Add `--recovery-file FILE`, or let the key be shown."))
+        advice: "Add `--recovery-file FILE`, or let the key be shown.")
 
-    /// What to do next. Every error has one.
+    /// The next step, for the person. Every error has one.
     package var hint: String {
         if let remedy { return remedy.hint }
         return switch code {
@@ -39,7 +39,7 @@ extension VaultStatus {
     }
 }
 
-/// How to make a login's password unlock the vault again.
+/// How to make the login password unlock the vault again, after the two passwords have drifted apart.
 package func hintAfterDrift(isManaged: Bool) -> String {
     isManaged
         ? "If the account's password at its authority has changed, run `mortise sign-in` or, failing that, "
@@ -92,6 +92,10 @@ extension Remedy {
         case .listKinds: "Run `mortise factor kinds` to see what is installed."
         case .listRecords: "Run `mortise ls` to see the names."
         case .enroll(let kind): "Run `mortise factor add \(kind)` to enrol a new one."
+        case .enrollAgain: "Enrol them again with `mortise factor add`."
+        case .dropOldFactors:
+            "Run `mortise recover --drop-factors` to keep none, or `mortise factor remove` to remove one."
+        case .tieAgain: "Root can tie them again with `mortise login enable`."
         case .useWay(let way): "Use `--with \(way)`."
         case .changeBaseline: "Run `mortise passwd` to change it instead."
         case .changePolicy: "Changing the policy can allow it. `mortise help policy set` shows how."
@@ -101,6 +105,16 @@ extension Remedy {
         case .signInOrReset:
             Remedy.signIn.hint + " If a passcode is forgotten, add `--reset`, which loses no data."
         case .signInAfterRevocation: "If you may still use this device, run `mortise sign-in`."
+        case .signInAfterDestroy:
+            "Run `mortise sign-in`. To do without one, ask root to run `mortise destroy --yes --user NAME`."
+        case .signInWithNewPassword:
+            "Run `mortise sign-in` with the new one. The vault keeps its data and its other factors."
+        case .signInWithFormerPassword:
+            "Sign in again; in a secret file, the former password is the third line. If it is forgotten, run "
+                + "`mortise sign-in --reset`, which keeps the data but not the other factors."
+        case .saveThenReset:
+            "Save what you need with `mortise export` and `mortise doc get`. Then run `mortise sign-in --reset --yes`."
+        case .resetForNewPassword: "`mortise sign-in --reset` gives it this one."
         case .setClock: "Set the clock right. " + Remedy.checkIn.hint
         case .resetCache:
             "Connect to the network, and run `mortise sign-in --reset`. It makes the vault anew from the authority's data."
@@ -109,6 +123,14 @@ extension Remedy {
         case .mendRecords:
             "Bring back an earlier version with `mortise undo NAME`, get it from a backup, or remove it with `mortise rm NAME`. `mortise rotate` names any record that has lost its name."
         case .treatAsDocument: "Put `doc` before the command, as in `mortise doc get NAME` or `mortise doc undo NAME`."
+        case .saveDocuments: "Save each with `mortise doc get`."
+        case .stopOtherProgram: "Stop it, then try again. On another machine, `mortise agent stop` does that."
+        case .installSuffixList: "Install the package libpsl5, then run `mortise rotate`."
+        case .signInInsteadOfBackup: "Its authority holds the data, and `mortise sign-in` brings it back."
+        case .signInAtSystemAgent: "Run `mortise init` for the system agent, and sign in there."
+        case .storeCodeKey: "Store the site's otpauth:// address, or its key, with `mortise put NAME totp`."
+        case .useDefaultLength: "Leave `--length` out for 24."
+        case .mendAlphabet: "Write it like `--alphabet 'a-z0-9!?'`, with any dash of its own last."
         case .listDocuments: "Run `mortise doc ls` to see the names."
         case .mendDocuments:
             "Bring back an earlier version with `mortise doc undo NAME`, get it from a backup, or remove it with `mortise doc rm NAME`. `mortise rotate` names any document that has lost its name."
@@ -119,7 +141,7 @@ extension Remedy {
             "Run `mortise rotate`, which sets a record's aside, or destroy them with `mortise purge` or `mortise doc purge`."
         case .readOnlyDisk:
             "Check that its disk is sound and writable, and that its files are yours. Meanwhile `mortise backup FILE` works, and `mortise unlock --with recovery` opens it for reading."
-        case .advice(let text), .deviceTrouble(let text): text
+        case .advice(let text): text
         }
     }
 }

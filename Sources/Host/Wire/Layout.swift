@@ -1,7 +1,7 @@
 import Glibc
 import MortiseSystem
 
-/// Where an agent keeps its files. The CLI and the agent work it out alike.
+/// Where an agent keeps its files. The command and the agent compute the same paths.
 package struct Layout: Sendable {
     package static let system = Layout(
         state: "/var/lib/mortise", factors: "/etc/mortise/factors", socket: "/run/mortise/agent.sock")
@@ -10,22 +10,22 @@ package struct Layout: Sendable {
     package let state: String
     package let vaults: String
     package let socket: String
-    /// Where plugins of one's own go.
+    /// Where the user's or the administrator's own plugins go.
     private let factors: String
     /// Set until an agent has recorded which data folder the state folder serves.
     private var newOwner: StateOwner?
     /// Whether the state folder was last used with another data folder.
     package private(set) var isChangingOwner = false
 
-    /// Serves only a fill, so that it can be handed to a sandbox.
+    /// This socket serves only `fill`, so that it can be handed to a sandbox.
     package var fillSocket: String { "\(Files.parent(of: socket))/fill.sock" }
     package var device: String { "\(state)/device" }
     package var logs: String { "\(state)/log" }
-    /// The PAM module looks for it too.
+    /// The PAM module reads this folder too.
     package var ties: String { "\(state)/ties" }
     package var agentLock: String { "\(state)/agent.lock" }
 
-    /// One's own plugins, and then those that were installed with this program.
+    /// Locally added plugins first, then those that were installed with this program.
     package var pluginFolders: [String] { [factors, Files.parent(of: programFolder()) + "/lib/mortise/factors"] }
 
     private init(state: String, data: String? = nil, factors: String? = nil, socket: String) {
@@ -44,11 +44,11 @@ package struct Layout: Sendable {
     /// The layout under `MORTISE_HOME`, if that is set.
     package static func overridden() throws -> Layout? {
         guard var home = getenv("MORTISE_HOME").map({ String(cString: $0) }) else { return nil }
-        // This is what a failed `mktemp` or a misspelt variable leaves, in a script that meant to use a scratch vault.
+        // A failed `mktemp` or a misspelt variable leaves it empty, in a script that meant to use a scratch vault.
         guard !home.isEmpty else {
             throw MortiseError(
                 .badInput, "MORTISE_HOME is set, but empty.",
-                remedy: .advice("Set it to a folder, or run `unset MORTISE_HOME` to use your usual vault."))
+                advice: "Set it to a folder, or run `unset MORTISE_HOME` to use your usual vault.")
         }
         if !home.hasPrefix("/") {
             guard let current = getcwd(nil, 0) else {
@@ -66,16 +66,16 @@ package struct Layout: Sendable {
             state: try xdgFolder("XDG_STATE_HOME", orInHome: ".local/state"),
             data: try xdgFolder("XDG_DATA_HOME", orInHome: ".local/share"),
             defaultData: environment("HOME").map { "\($0)/.local/share/mortise" })
-        let standing = owner.standing
-        let state = standing == .guest ? owner.guestState : owner.state
-        // The socket lies with the lock, not in XDG_RUNTIME_DIR: cron and su lack that, yet must find the same agent.
+        let role = owner.role
+        let state = role == .guest ? owner.guestState : owner.state
+        // The socket is beside the lock, not in XDG_RUNTIME_DIR: cron and su lack that, yet must find the same agent.
         var layout = Layout(state: state, data: owner.data, socket: "\(state)/agent.sock")
-        layout.isChangingOwner = standing == .newOwner
-        if layout.isChangingOwner || standing == .owner && !owner.isRecorded { layout.newOwner = owner }
+        layout.isChangingOwner = role == .newOwner
+        if layout.isChangingOwner || role == .owner && !owner.isRecorded { layout.newOwner = owner }
         return layout
     }
 
-    /// Whether no agent can make its socket and its lock here.
+    /// Whether the state folder is unwritable, so that an agent cannot create its socket and its lock.
     package var isReadOnly: Bool {
         var folder = state
         while folder != "/", access(folder, F_OK) != 0 { folder = Files.parent(of: folder) }
@@ -84,7 +84,7 @@ package struct Layout: Sendable {
 
     /// Records which data folder the state folder serves. The agent calls this once it holds the lock.
     package func recordOwner() throws {
-        // The usual folder needs no record, so a full disk must not keep its agent from starting.
+        // The default data folder needs no record, so a full disk must not keep its agent from starting.
         do { try newOwner?.record() } catch { if isChangingOwner { throw error } }
     }
 
@@ -93,14 +93,13 @@ package struct Layout: Sendable {
             guard path.hasPrefix("/") else {
                 throw MortiseError(
                     .badInput, "\(variable) is \(path.quoted), which is not an absolute path.",
-                    remedy: .advice("Start it with a slash, or unset it to use ~/\(fallback)."))
+                    advice: "Start it with a slash, or unset it to use ~/\(fallback).")
             }
             return "\(path)/mortise"
         }
         guard let home = environment("HOME"), home.hasPrefix("/") else {
             throw MortiseError(
-                .failed, "There is nowhere to keep a vault: HOME is not set.",
-                remedy: .advice("Set HOME or MORTISE_HOME."))
+                .failed, "There is nowhere to keep a vault: HOME is not set.", advice: "Set HOME or MORTISE_HOME.")
         }
         return "\(home)/\(fallback)/mortise"
     }
@@ -122,7 +121,7 @@ package func environment(_ name: String) -> String? {
     getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
 }
 
-/// The absolute path with no symbolic link in it, if it leads anywhere.
+/// The absolute path with symbolic links resolved. Nil if the path does not exist.
 package func resolvedPath(_ path: String) -> String? {
     guard let resolved = realpath(path, nil) else { return nil }
     defer { free(resolved) }

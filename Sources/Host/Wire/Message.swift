@@ -1,9 +1,8 @@
 import MortiseBase
 
-/// The version of the wire protocol. An agent serves only its own.
+/// The version of the wire protocol. An agent serves only clients of its own version.
 package let wireVersion = 1
 
-/// The version of Mortise.
 package let mortiseVersion = "0.1.0"
 
 /// Which of a client's two sources of answers a prompt is for.
@@ -14,9 +13,9 @@ package enum Stage: UInt8, Sendable {
     case new = 1
 }
 
-/// What comes with a descriptor that the agent lends: a ``Window``, or a viewer's file.
+/// Describes a descriptor that the agent passes to the client: a ``Window``, or a viewer's file.
 package struct Shared: Sendable {
-    /// How many bytes the agent is about to give.
+    /// How many bytes the agent is about to send.
     package let size: Int
     /// Where a viewer's file is, if it has a name.
     package let path: String?
@@ -33,7 +32,7 @@ package enum Message: Sendable {
     case request(Request)
     /// Answers a prompt or a pull, or confirms a hand-over.
     case answer(Secret)
-    /// There is no answer to give.
+    /// The client cannot answer, for this reason.
     case decline(MortiseError)
 
     // From the agent.
@@ -48,16 +47,16 @@ package enum Message: Sendable {
     case data(Secret)
     case done(Secret)
     case failure(MortiseError)
-    /// One byte follows it, which carries a descriptor.
+    /// Followed by one byte that carries a descriptor.
     case shared(Shared)
 
     // From either.
-    /// This many more bytes are in the shared file. None is the end.
+    /// This many more bytes are in the shared file. Zero marks the end.
     case filled(Int)
     /// The oldest slot of the window is free again.
     case emptied
 
-    /// The most that `data`, or the answer to a pull, carries.
+    /// The most bytes in one `data` message, or in one answer to a pull.
     package static let chunkBytes = 128 << 10
 
     func write(to writer: inout ByteWriter) {

@@ -12,6 +12,14 @@ extension Request {
         throw MortiseError(
             .refused,
             "\(name.quoted) is under \(ownRecordPrefix), where Mortise keeps its own records. Nothing was changed.",
-            remedy: .advice("\(owner)If you mean it, add `--force`."))
+            advice: "\(owner)If you mean it, add `--force`.")
     }
+}
+
+/// Where a vault keeps the password of the desktop's login keyring. It is an ordinary record, so backups carry it.
+package enum KeyringRecord {
+    package static let name = ownRecordPrefix + "login-keyring"
+    package static let secretField = "password"
+    /// Set once the keyring is encrypted with the secret. Without this field, a login does not pass the secret on.
+    package static let enabledField = "enabled"
 }

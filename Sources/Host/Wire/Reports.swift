@@ -122,7 +122,7 @@ extension FactorStatus: Report {
         for number in [triesLeft, retryAfter] { writer.optional(number) { $0.u32($1) } }
         writer.flag(vouchesForLogin)
         writer.flag(isEnoughAlone)
-        // The rest may be too large for a frame, and no client has a use for them.
+        // The other options may be too large for a frame, and no client uses them.
         writer.pairs(options.filter { $0.key == "uv" })
     }
 }
@@ -137,7 +137,7 @@ extension VaultStatus: Report {
         idleLockSeconds = try reader.optional { try $0.u32() }
         isFollowingPaused = try reader.flag()
         managed = try reader.optional(ManagedStatus.init(from:))
-        // An agent of 0.1.0, which may outlive an upgrade, says no more.
+        // An agent of 0.1.0, which may outlive an upgrade, sends no further fields.
         guard reader.remaining > 0 else { return }
         lastBackup = try reader.optional { try $0.i64() }
         hasChangedSinceBackup = try reader.flag()
@@ -189,7 +189,7 @@ extension SyncSummary: Report {
     }
 }
 
-/// What root's tie covers.
+/// The result of `tie`: what can now log the user in.
 package struct Ties: Report, Sendable {
     package let factors: [FactorStatus]
     /// A managed vault's account, and its authority.
@@ -219,7 +219,7 @@ package struct Ties: Report, Sendable {
 extension MortiseError: Report {
     package init(from reader: inout ByteReader) throws {
         guard let code = Code(rawValue: try reader.u8()) else { throw ByteReader.malformed }
-        self.init(code, try reader.text(), remedy: .advice(try reader.text()))
+        self.init(code, try reader.text(), advice: try reader.text())
     }
 
     package func write(to writer: inout ByteWriter) {

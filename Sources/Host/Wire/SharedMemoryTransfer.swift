@@ -1,6 +1,6 @@
 import MortiseBase
 
-/// Either end of a transfer through a ``Window``. Its slots are filled in turn, and each is handed back once it is used.
+/// Either end of a transfer through a ``Window``. The slots are filled in rotation, and each is returned after use.
 package struct SharedMemoryTransfer {
     private let window: Window
     private let send: (Message) throws -> Void
@@ -12,14 +12,14 @@ package struct SharedMemoryTransfer {
         self.receive = receive
     }
 
-    /// Sends what `fill` puts into one slot after another, until it puts nothing.
+    /// Sends what `fill` writes into one slot after another, until it returns zero.
     ///
-    /// `foresee` is shown each slot, with the number of its turn, `lead` turns early, and may have it filled meanwhile.
+    /// `prefetch` gets each slot and its sequence number `lead` slots early, and may have another thread fill it.
     package func produce(
-        lead: Int = 0, foresee: (_ turn: Int, UnsafeMutableRawBufferPointer) -> Void = { _, _ in },
+        lead: Int = 0, prefetch: (_ turn: Int, UnsafeMutableRawBufferPointer) -> Void = { _, _ in },
         _ fill: (UnsafeMutableRawBufferPointer) throws -> Int
     ) throws {
-        var foreseen = 0
+        var prefetched = 0
         var filled = 0
         var emptied = 0
         func awaitSlots(leaving outstanding: Int) throws {
@@ -30,20 +30,20 @@ package struct SharedMemoryTransfer {
         }
         while true {
             try awaitSlots(leaving: Window.slots - 1 - lead)
-            while lead > 0, foreseen <= filled + lead {
-                window.note(Window.slotBytes, inSlot: foreseen)
-                foresee(foreseen, window.slot(foreseen))
-                foreseen += 1
+            while lead > 0, prefetched <= filled + lead {
+                window.markUsed(Window.slotBytes, inSlot: prefetched)
+                prefetch(prefetched, window.slot(prefetched))
+                prefetched += 1
             }
             let count: Int
             do { count = try fill(window.slot(filled)) } catch {
-                window.note(Window.slotBytes, inSlot: filled)
-                // What came before the damage is sound, and may be all that is left of the document.
+                window.markUsed(Window.slotBytes, inSlot: filled)
+                // Deliver the bytes before the damage. They are intact, and may be all that is left of the document.
                 if (error as? MortiseError)?.code == .damaged { try awaitSlots(leaving: 0) }
                 throw error
             }
             guard count > 0 else { break }
-            window.note(count, inSlot: filled)
+            window.markUsed(count, inSlot: filled)
             try send(.filled(count))
             filled += 1
         }
@@ -51,12 +51,12 @@ package struct SharedMemoryTransfer {
         try send(.filled(0))
     }
 
-    /// Gives `take` each slot as it comes. It returns only if the other side has said that there is no more.
+    /// Passes each filled slot to `take`. It returns only once the sender has marked the end.
     package func consume(_ take: (UnsafeRawBufferPointer) throws -> Void) throws {
         for turn in 0... {
             guard case .filled(let count) = try receive(), count <= Window.slotBytes else { throw Self.outOfTurn }
             if count == 0 { return }
-            window.note(count, inSlot: turn)
+            window.markUsed(count, inSlot: turn)
             try take(UnsafeRawBufferPointer(rebasing: window.slot(turn)[..<count]))
             try send(.emptied)
         }

@@ -6,9 +6,9 @@ import MortiseSystem
 /// The state folder belongs to one data folder. Any other gets a state folder of its own inside it, so that a command
 /// under another XDG_DATA_HOME reaches neither the usual vault's agent nor its device key.
 struct StateOwner: Sendable {
-    enum Standing {
+    enum Role {
         case owner
-        /// The former owner has no vault: it was moved here, or there never was one.
+        /// The former owner has no vault: the vault was moved to this data folder, or there never was one.
         case newOwner
         case guest
     }
@@ -26,18 +26,18 @@ struct StateOwner: Sendable {
         return ([state, "others"] + parts).joined(separator: "/")
     }
 
-    var standing: Standing {
+    var role: Role {
         if Self.exists("\(guestState)/device") { return .guest }
         let owner = isRecorded ? link : defaultData
         if let owner {
             if resolvedPath(owner) ?? owner == resolvedPath(data) ?? data { return .owner }
             if Self.hasVault(owner) { return .guest }
         }
-        // Device keys with no vault in sight may be those of a vault on a disk that is not mounted.
+        // Device keys without a vault may belong to a vault on a disk that is not mounted.
         return Self.hasVault(data) || !Self.exists("\(state)/device") ? .newOwner : .guest
     }
 
-    /// Until then, the owner depends on the caller's HOME.
+    /// Until the owner is recorded, it depends on the caller's HOME.
     var isRecorded: Bool {
         var status = stat()
         return lstat(link, &status) == 0

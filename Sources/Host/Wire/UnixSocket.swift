@@ -1,14 +1,14 @@
 import CMortiseLinux
 import Glibc
-import MortiseSystem
+@_spi(System) import MortiseSystem
 
-/// Stream sockets that are named by a path.
+/// Unix domain sockets.
 package enum UnixSocket {
     package static func connect(to path: String) throws(SystemError) -> Descriptor {
         let socket = try make(for: path)
         // Connecting blocks while the listener's queue is full, which is for ever if the agent hangs.
-        var patience = timeval(tv_sec: Limits.Wait.agent.secondsRoundedUp, tv_usec: 0)
-        setsockopt(socket.number, SOL_SOCKET, SO_SNDTIMEO, &patience, socklen_t(MemoryLayout<timeval>.size))
+        var timeout = timeval(tv_sec: Limits.Wait.agent.secondsRoundedUp, tv_usec: 0)
+        setsockopt(socket.number, SOL_SOCKET, SO_SNDTIMEO, &timeout, socklen_t(MemoryLayout<timeval>.size))
         try withAddress(of: path, "connect to \(path)") { Glibc.connect(socket.number, $0, $1) }
         return socket
     }
@@ -23,33 +23,42 @@ package enum UnixSocket {
         return socket
     }
 
-    private static func make(for path: String) throws(SystemError) -> Descriptor {
-        let type = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
+    /// Two connected sockets, which are closed on exec.
+    package static func pair(named name: String) throws -> (near: Descriptor, far: Descriptor) {
+        var ends: [Int32] = [-1, -1]
+        try systemCall("make a socket") {
+            socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends)
+        }
+        return (Descriptor(ends[0], name: name), Descriptor(ends[1], name: name))
+    }
+
+    /// Sends one datagram. A `path` that starts with a zero byte is a name in the abstract namespace.
+    package static func send(_ text: String, to path: String) throws(SystemError) {
+        let socket = try make(for: path, type: SOCK_DGRAM)
+        defer { extendLifetime(socket) }
+        try withAddress(of: path, "send to \(path)") { Int32(sendto(socket.number, text, text.utf8.count, 0, $0, $1)) }
+    }
+
+    private static func make(for path: String, type: __socket_type = SOCK_STREAM) throws(SystemError) -> Descriptor {
+        let type = Int32(type.rawValue | SOCK_CLOEXEC.rawValue)
         return Descriptor(try systemCall("make a socket") { socket(AF_UNIX, type, 0) }, name: path)
     }
 
     private static func withAddress(
-        of path: String, _ action: @autoclosure () -> String, _ call: (UnsafePointer<sockaddr>, socklen_t) -> Int32
+        of path: String, _ action: @autoclosure () -> String, _ call: (UnsafePointer<sockaddr>?, socklen_t) -> Int32
     ) throws(SystemError) {
-        var address = sockaddr_un()
-        address.sun_family = sa_family_t(AF_UNIX)
-        let room = MemoryLayout.size(ofValue: address.sun_path)
-        var (name, folder): (String, Descriptor?) = (path, nil)
-        if path.utf8.count >= room {
+        var name = path
+        var folder: Descriptor?
+        if UnixAddress(path) == nil {
             // An address holds only 107 bytes, so a socket deeper than that is reached through its open folder.
             let number = try systemCall(action()) { mortise_open_path(Files.parent(of: path)) }
             folder = Descriptor(number, name: path)
             name = "/proc/self/fd/\(number)/\(path.split(separator: "/").last ?? "")"
         }
         defer { extendLifetime(folder) }
-        guard name.utf8.count < room else { throw SystemError(code: ENAMETOOLONG, action: action()) }
-        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: name.utf8) }
-        try systemCall(action()) {
-            withUnsafePointer(to: address) {
-                $0.withMemoryRebound(to: sockaddr.self, capacity: 1) {
-                    call($0, socklen_t(MemoryLayout<sockaddr_un>.size))
-                }
-            }
-        }
+        guard let address = UnixAddress(name) else { throw SystemError(code: ENAMETOOLONG, action: action()) }
+        // The padding is left out, since it would count as part of an abstract name.
+        let length = socklen_t(MemoryLayout<sa_family_t>.size + name.utf8.count)
+        try systemCall(action()) { address.withPointer { pointer, _ in call(pointer, length) } }
     }
 }

@@ -2,12 +2,12 @@ import CMortiseLinux
 import Glibc
 import MortiseSystem
 
-/// Memory that the agent shares with one client, through which a document passes in place of the socket.
+/// Memory that the agent shares with one client. Documents pass through it instead of through the socket.
 ///
-/// The client reads and writes its own files. So the agent, which may be root, never acts on a descriptor that could
-/// block it for ever or lend its powers to the client; and the two work side by side.
+/// The client reads and writes its own files. So the agent, which may be root, never uses a descriptor that could block
+/// it for ever or let the client act with its privileges; and the two processes work in parallel.
 ///
-/// Its pages count as the agent's, and a client could keep its descriptor, so the agent takes them back at the end.
+/// The pages are charged to the agent, and a client could keep its descriptor, so the agent frees them at the end.
 package final class Window {
     package enum Direction {
         case toAgent, toClient
@@ -20,7 +20,7 @@ package final class Window {
     private let file: Descriptor
     private let direction: Direction
     private let memory: UnsafeMutableRawBufferPointer
-    /// How far into it anything was put. Touching the rest would cost more than a short transfer does.
+    /// How many bytes from the start have been written. Wiping the rest would cost more than a short transfer does.
     private var used = 0
 
     /// Makes the agent's end. No client can change its size, so no access by the agent can fault.
@@ -46,19 +46,21 @@ package final class Window {
 
     deinit { munmap(memory.baseAddress, memory.count) }
 
-    /// What the client is given.
-    package func loan() throws -> Descriptor { direction == .toAgent ? file : try file.reopenedForReading() }
-
-    /// Only for when the other side will output no more of it, or that would output zeros.
-    package func wipe() { explicit_bzero(memory.start, used) }
-
-    /// Frees its pages, whoever still has it. A client that is writing from it gets an error, and never zeros.
-    package func takeBack() {
-        used = 0
-        if direction == .toClient { try? file.empty() } else { mortise_free_pages(file.number, Self.bytes) }
+    package func descriptorForClient() throws -> Descriptor {
+        direction == .toAgent ? file : try file.reopenedForReading()
     }
 
-    /// A copy of part of a slot, or nil if it was taken back. Reading the part itself could then end the process.
+    /// Call this only once the other side has stopped reading, or it would output zeros.
+    package func wipe() { explicit_bzero(memory.start, used) }
+
+    /// Frees the pages, even if the client still maps them. A client that is writing from them gets an error, not
+    /// zeros.
+    package func reclaim() {
+        used = 0
+        if direction == .toClient { try? file.empty() } else { try? file.release(Self.bytes, at: 0) }
+    }
+
+    /// Copies part of a slot. Nil if the pages were freed, when reading the mapping directly would raise SIGBUS.
     package func copy(of part: UnsafeRawBufferPointer) throws -> Secret? {
         let offset = part.start - UnsafePointer(memory.start)
         let copy = try Secret(capacity: part.count) { try file.read(into: $0, at: offset) }
@@ -70,5 +72,5 @@ package final class Window {
             rebasing: memory.dropFirst(turn % Self.slots * Self.slotBytes).prefix(Self.slotBytes))
     }
 
-    func note(_ count: Int, inSlot turn: Int) { used = max(used, turn % Self.slots * Self.slotBytes + count) }
+    func markUsed(_ count: Int, inSlot turn: Int) { used = max(used, turn % Self.slots * Self.slotBytes + count) }
 }

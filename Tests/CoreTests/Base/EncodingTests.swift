@@ -71,7 +71,8 @@ import Testing
 
     @Test func aMutatedEnrolmentIsMalformedOrWithinBounds() throws {
         var enrollment = Enrollment(id: "aaaaaa", kind: "pin", options: ["a": "b"], kdfParameters: .floor, label: "PIN")
-        (enrollment.tie, enrollment.loss) = (Account(name: "alice", uid: .max), "gone")
+        enrollment.tie = Account(name: "alice", uid: .max)
+        enrollment.invalidationReason = "gone"
         enrollment.attempts.charge(at: FakeClock().now())
         let encoded = ByteWriter.bytes(enrollment.write)
         #expect(try decode(encoded, Enrollment.init(from:)) == enrollment)

@@ -23,11 +23,12 @@ import Testing
 
     @Test(arguments: VaultState.Event.allCases)
     func rule6_aSessionHoldsKeysExactlyWhileItIsUnlocked(event: VaultState.Event) throws {
-        var session = Session()
+        let session = LockState(clock: FakeClock()) { _ in }
         session.apply(.headerVerified)
-        let operation = session.begin()
-        operation.hold(try VaultKeys(vaultID: [1]))
-        let lease = try session.admit(operation, at: FakeClock().now())
+        let lease = try session.operation { operation in
+            operation.hold(try VaultKeys(vaultID: [1]))
+            return try session.admit(operation)
+        }
         session.apply(event)
         #expect(failure(of: lease.keys) == (session.state == .unlocked ? nil : .inputNeeded))
     }
@@ -47,7 +48,8 @@ import Testing
     }
 
     @Test func theVaultsOwnStateIsReportedBeforeAnythingAboutAFactor() throws {
-        let (empty, damaged) = (try Bench(.empty), try Bench())
+        let empty = try Bench(.empty)
+        let damaged = try Bench()
         try damaged.damage("header", of: "vault")
         for (bench, code) in [(empty, MortiseError.Code.unenrolled), (damaged, .damaged)] {
             expectFailure(code) { try bench.unlock("unheard-of") }

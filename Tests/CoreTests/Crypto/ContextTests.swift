@@ -41,7 +41,8 @@ import Testing
     }
 
     @Test func rule2_aWrapperAuthenticatesItsKindItsCostAndItsVault() throws {
-        let (pair, generation) = (KeyPair(seed: .random()), Generation())
+        let pair = KeyPair(seed: .random())
+        let generation = Generation()
         var enrollment = Enrollment(id: "aaaaaa", kind: "pin", kdfParameters: .floor, label: "PIN")
         enrollment.wrapper = try Wrapper(shares: ["pin": .random()])
             .sealed(to: pair.publicKey, for: enrollment, in: generation)
@@ -55,7 +56,8 @@ import Testing
             { $1.keyID = $1.keyID.flipped() },
         ]
         for change in changes {
-            var (enrollment, generation) = (enrollment, generation)
+            var enrollment = enrollment
+            var generation = generation
             change(&enrollment, &generation)
             expectFailure(.damaged) { try Wrapper.open(enrollment, with: pair, in: generation) }
         }
@@ -114,7 +116,8 @@ import Testing
     }
 
     @Test func rule2_aRecordMovedBetweenVaultsFails() throws {
-        let (bench, other) = (try Bench(), try Bench(.sso))
+        let bench = try Bench()
+        let other = try Bench(.sso)
         for (column, table) in [("value", "fields"), ("key", "records"), ("name", "records")] {
             try bench.write(other.read(column, of: table), to: column, of: table)
         }

@@ -3,6 +3,7 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct StretchingTests {
@@ -40,7 +41,8 @@ import Testing
         let cost = KDFParameters(memoryMiB: memoryMiB, passes: passes)
         expectFailure(.damaged) { try cost.stretch(Secret(password), salt: .random(count: 16)) }
 
-        let (bench, person) = (try Bench(), Person(password))
+        let bench = try Bench()
+        let person = Person(password)
         let id = try bench.enrollment("password").id
         try bench.forgeHeader { $0.update(id) { $0.kdfParameters = cost } }
         expectFailure(.damaged) { try bench.vault.unlock(asking: person) }

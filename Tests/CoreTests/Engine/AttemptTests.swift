@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct AttemptTests {
@@ -11,7 +12,8 @@ import Testing
 
     @Test func rule15_aGuessIsOnTheDiskBeforeItIsChecked() throws {
         let bench = try Bench()
-        let (folder, atCheck) = (bench.folder, Shared<Folder.Contents>([:]))
+        let folder = bench.folder
+        let atCheck = Shared<Folder.Contents>([:])
         bench.device.before(next: .bind) { atCheck.value = try folder.contents() }
         try bench.unlock("password", typing: password)
         #expect(try bench.misses("password") == 0)
@@ -48,7 +50,8 @@ import Testing
     }
 
     @Test func rule15_oneCounterServesUnlocksProofsAndLoginsAndSurvivesARestart() throws {
-        let (bench, alice) = (try Bench(.sso), Account(name: "alice", uid: 1000))
+        let bench = try Bench(.sso)
+        let alice = Account(name: "alice", uid: 1000)
         _ = try bench.vault.ties.tieEnrollments(to: alice)
         expectFailure(.wrongSecret) { try bench.unlock("passcode", typing: "wrong") }
         expectFailure(.wrongSecret) { try bench.vault.rotate(proof: Proof(asking: Person("wrong"))) }
@@ -93,7 +96,8 @@ import Testing
     }
 
     @Test func rule15_tryingDuringADelayAsksNothingAndDoesNotStretchIt() throws {
-        let (bench, person) = (try Bench(), Person(password))
+        let bench = try Bench()
+        let person = Person(password)
         try bench.charge("password", times: 4)
         for left in [30, 20, 10] {
             expectFailure(.wait, "\(left) seconds") { try bench.vault.unlock(asking: person) }
@@ -131,7 +135,8 @@ import Testing
         let bench = try Bench()
         try bench.add("key")
         try bench.charge("password", times: 8)
-        let (before, foreign) = (try bench.header, try Bench(.sso).recoveryKey)
+        let before = try bench.header
+        let foreign = try Bench(.sso).recoveryKey
         for round in 1...12 {
             bench.key[1] = round.isMultiple(of: 2) ? .unstable : .failing(.rejected)
             expectFailure(.wrongSecret) { try bench.unlock("key") }
@@ -144,7 +149,8 @@ import Testing
     }
 
     @Test func rule15_withinAWayStrongFactorsGoFirst() throws {
-        let (bench, person) = (try Bench(), Person(password))
+        let bench = try Bench()
+        let person = Person(password)
         try bench.add("key")
         try bench.setPolicy(.cheap(#""unlockWith": ["password+key"]"#))
         bench.key[1] = .absent
@@ -178,7 +184,8 @@ import Testing
     @Test func rule15_aRightGuessThatIsBeingCheckedDelaysNoOther() throws {
         let bench = try Bench()
         try bench.charge("password", times: 2)
-        let (vault, gate) = (try bench.vault, Gate())
+        let vault = try bench.vault
+        let gate = Gate()
         bench.device.before(next: .bind, gate.hold)
         let first = Background { failure { try vault.unlock(asking: Person(password)) } }
         try gate.waitForArrival()

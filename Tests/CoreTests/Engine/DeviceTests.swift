@@ -3,12 +3,14 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite(.withEachDeviceKey) struct DeviceTests {
     @Test(arguments: [nil, "password", "pin", "key"])
     func rule3_aCopyWithoutItsDeviceKeyFailsBeforeAnyPromptOrStretching(way: String?) throws {
-        let (bench, thief) = (try Bench(.withPIN), try Bench(.empty))
+        let bench = try Bench(.withPIN)
+        let thief = try Bench(.empty)
         try bench.add("key")
         try thief.putBack(bench.folder.contents())
         let person = Person(password, interactive: true)
@@ -20,7 +22,8 @@ import Testing
     }
 
     @Test func rule3_anotherKeyUnderTheSameNameFailsBeforeAnyPrompt() throws {
-        let (bench, person) = (try Bench(), Person(password))
+        let bench = try Bench()
+        let person = Person(password)
         try bench.device.real.create(bench.header.binding)
         bench.stop()
         expectFailure(.damaged, "header") { try bench.vault.unlock(asking: person) }
@@ -28,7 +31,8 @@ import Testing
     }
 
     @Test func rule3_aDeviceKeyThatGoesIsMissedAtOnceAndUntilItIsBack() throws {
-        let (bench, person) = (try Bench(), Person(password))
+        let bench = try Bench()
+        let person = Person(password)
         try bench.open()
         let keys = try bench.deviceFolder.contents()
         try bench.deviceFolder.replace(with: [:])
@@ -45,7 +49,8 @@ import Testing
     }
 
     @Test func rule3_theRecoveryKeyAloneOpensACopy() throws {
-        let (bench, elsewhere) = (try Bench(), try Bench(.empty))
+        let bench = try Bench()
+        let elsewhere = try Bench(.empty)
         try elsewhere.putBack(bench.folder.contents())
         elsewhere.recoveryKey = bench.recoveryKey
         try elsewhere.recover()
@@ -70,7 +75,9 @@ import Testing
 
     @Test func rule26_aPolicyThatRequiresHardwareNeverGetsSoftware() throws {
         let policy = try Policy.cheap(#""requireHardwareKey": true"#)
-        let (empty, bench, person) = (try Bench(.empty), try Bench(), Person(password))
+        let empty = try Bench(.empty)
+        let bench = try Bench()
+        let person = Person(password)
         guard bench.chip != nil else {
             expectFailure(.refused, "hardware") { try empty.vault.provision(policy: policy, asking: person) }
             expectFailure(.refused, "hardware") { try bench.setPolicy(policy) }
@@ -93,7 +100,8 @@ import Testing
     }
 
     @Test func aDeviceThatIsBusyLeavesAnUnlockedVaultItsRecordsAndAsksNothing() throws {
-        let (bench, person) = (try Bench(), Person(password))
+        let bench = try Bench()
+        let person = Person(password)
         try bench.open()
         bench.device.failing.value = [.holds, .open]
         expectFailure(.unavailable, "busy") { try bench.vault.unlock(asking: person) }

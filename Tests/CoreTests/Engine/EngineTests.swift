@@ -94,6 +94,24 @@ final class EngineTests {
         #expect(try engine.unlock(asking: Person(password)).key(named: "database").matches(first))
     }
 
+    @Test func aPolicyEqualsItselfAfterItIsStored() throws {
+        let engine = try start()
+        try engine.provision(policy: .cheap(), asking: Person(password))
+        #expect(try engine.policy() == .cheap())
+        #expect(try Policy(json: Policy().json.utf8) == Policy())
+        #expect(try engine.policy() != .cheap(singleSignOn))
+    }
+
+    @Test func anAppIsToldWhatHappenedButNoCommandToType() throws {
+        let engine = try start()
+        _ = try provision(engine)
+        try engine.addFactor("key", proof: proof, asking: Person())
+        root["device"].discard()
+        let person = Person(newPassword)
+        try engine.recover(keyFrom: Person(recoveryKey), asking: person)
+        #expect(person.wasTold("an old copy") && !person.wasTold("mortise "))
+    }
+
     @Test func eachFailureHasItsCause() throws {
         func cause(of body: () throws -> Any) -> MortiseError.Cause? {
             do { _ = try body() } catch { return (error as? MortiseError)?.cause }

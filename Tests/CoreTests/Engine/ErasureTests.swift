@@ -49,7 +49,8 @@ import Testing
 
     @Test func rule9_aKeylessTombstoneComesFirstAndTheFilesLast() throws {
         let bench = try Bench()
-        let (folder, seen) = (bench.folder, Shared<Folder.Contents>([:]))
+        let folder = bench.folder
+        let seen = Shared<Folder.Contents>([:])
         bench.device.before(next: .destroy) { seen.value = try folder.contents() }
         try bench.vault.destroy()
         #expect(seen.value["tombstone"] == [] && seen.value["vault.db"] != nil)

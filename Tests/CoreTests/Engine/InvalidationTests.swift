@@ -3,6 +3,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct InvalidationTests {
@@ -45,7 +46,8 @@ import Testing
     }
 
     @Test func rule16_aRotationThatIsDueAndFailsKeepsNobodyOut() throws {
-        let (keyID, person) = (try bench.keyID, Person(bench.recoveryKey))
+        let keyID = try bench.keyID
+        let person = Person(bench.recoveryKey)
         bench.key[1] = .failing(.invalidated)
         expectFailure(.unavailable) { try bench.unlock("key") }
         try bench.vault.contents.withStorage { try $0.store.records.database.execute("PRAGMA query_only = ON") }
@@ -94,7 +96,8 @@ import Testing
     }
 
     @Test func rule16_aHungFactorBlocksNothing() throws {
-        let (vault, gate) = (try bench.vault, Gate())
+        let vault = try bench.vault
+        let gate = Gate()
         bench.key.whileDeriving.value = gate.hold
         let hung = Background { failure { try vault.unlock(with: "key", asking: Person()) } }
         try gate.waitForArrival()
@@ -109,7 +112,8 @@ import Testing
 
     @Test func rule16_anInvalidatedEnrolmentDoesNotTakeItsSuccessorWithIt() throws {
         try bench.add("quiz", typing: "answer")
-        let (vault, recoveryKey) = (try bench.vault, bench.recoveryKey)
+        let vault = try bench.vault
+        let recoveryKey = bench.recoveryKey
         bench.quiz[1] = .failing(.invalidated)
         bench.quiz.whileDeriving.value = {
             let proof = Proof(with: "recovery", asking: Person(recoveryKey))

@@ -4,6 +4,7 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct LockTests {
@@ -89,7 +90,8 @@ import Testing
 
     @Test func rule6_lockBeatsAnUnlockInItsStretching() throws {
         let bench = try Bench()
-        let (vault, gate) = (try bench.vault, Gate())
+        let vault = try bench.vault
+        let gate = Gate()
         bench.device.before(next: .bind, gate.hold)
         let unlock = Background { failure { try vault.unlock(asking: Person(password)) } }
         try gate.waitForArrival()
@@ -118,7 +120,8 @@ import Testing
     @Test(arguments: [true, false])
     func rule6_lockBeatsACommitThatHasItsKeysAlready(rotating: Bool) throws {
         let bench = try Bench()
-        let (before, vault) = (try bench.header, try bench.vault)
+        let before = try bench.header
+        let vault = try bench.vault
         expectFailure(.cancelled, "locked") {
             try vault.lockState.operation { lease in
                 try vault.unlocker.take(bench.proof, for: lease)
@@ -134,7 +137,8 @@ import Testing
     }
 
     @Test func rule6_lockBeatsProvisioning() throws {
-        let (bench, person) = (try Bench(.empty), Person(password))
+        let bench = try Bench(.empty)
+        let person = Person(password)
         person.onHandOver = try bench.vault.lock
         expectFailure(.cancelled, "locked") { try bench.vault.provision(policy: .cheap(), asking: person) }
         #expect(try bench.traces == [])

@@ -3,6 +3,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 /// Which ways should open a vault, with no cryptography and no storage.
@@ -12,7 +13,9 @@ private struct Model {
         ["*"], ["password"], ["password", "key", "pin"], ["password", "key+pin"], ["key+password"],
         ["key+password", "pin"],
     ]
-    static let (pinTries, baselineTries, windowDays) = (2, 3, 3)
+    static let pinTries = 2
+    static let baselineTries = 3
+    static let windowDays = 3
 
     let isManaged: Bool
     var policy = policies[2]
@@ -73,7 +76,8 @@ private final class History {
     private(set) var steps: [String] = []
 
     init(seed: Int) throws {
-        (model, random) = (Model(isManaged: seed.isMultiple(of: 2)), SeededRandom(seed: UInt64(seed)))
+        model = Model(isManaged: seed.isMultiple(of: 2))
+        random = SeededRandom(seed: UInt64(seed))
         bench = try Bench(.empty)
         guard model.isManaged else {
             try bench.provision(Policy(json: "{\(members(model.policy).joined(separator: ", "))}".utf8))
@@ -134,7 +138,8 @@ private final class History {
         steps.append(way)
         bench.stop()
         let secret = way == "recovery" ? bench.recoveryKey : way.contains("pin") ? pin : model.password
-        let (opens, outcome) = (model.opens(way), failure { try bench.unlock(way, typing: secret) })
+        let opens = model.opens(way)
+        let outcome = failure { try bench.unlock(way, typing: secret) }
         try check(outcome == nil, is: opens, "\(way) gives \(String(describing: outcome))")
         try check((try? bench.get("mail")) == "hunter2", is: opens)
         try check(outcome == .wrongSecret || outcome == .damaged || outcome == .failed, is: false)
@@ -237,11 +242,15 @@ private final class History {
 
     private func recover() throws {
         let needsKey = model.mainWay.contains("key") && (model.isManaged || model.keys.isEmpty)
-        (model.password, model.passwordMisses) = ("new password \(steps.count)", 0)
+        model.password = "new password \(steps.count)"
+        model.passwordMisses = 0
         if model.isManaged {
             bench.authority.state.update { [password = model.password] in $0.password = password }
             try bench.signUp(replacing: true)
-            (model.keys, model.pinMisses, model.hoursOffline, model.applied) = ([:], nil, 0, model.policy)
+            model.keys = [:]
+            model.pinMisses = nil
+            model.hoursOffline = 0
+            model.applied = model.policy
         } else {
             try bench.vault.recover(keyFrom: Person(bench.recoveryKey), asking: Person(model.password))
         }

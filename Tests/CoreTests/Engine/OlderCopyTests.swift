@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite(.withEachDeviceKey) struct OlderCopyTests {
@@ -95,7 +96,8 @@ import Testing
     }
 
     @Test func rule20_aCopyThatIsPutBackDuringATapStillNeedsAProof() throws {
-        let (folder, older) = (bench.folder, try bench.folder.contents())
+        let folder = bench.folder
+        let older = try bench.folder.contents()
         try bench.remove("pin")
         bench.key.whileDeriving.value = { try folder.replace(with: older) }
         expectFailure(.refused, "older copy") { try bench.unlock("key") }
@@ -137,7 +139,8 @@ import Testing
         try bench.rotate()
         #expect(try !bench.vault.statusReader.isAnchored())
         try bench.putBack(bench.folder.contents())
-        (bench.device.failing.value, bench.device.failingLate.value) = ([], [])
+        bench.device.failing.value = []
+        bench.device.failingLate.value = []
         #expect(try !isFlagged && bench.vault.statusReader.isAnchored())
     }
 

@@ -3,6 +3,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 /// A strong factor that chooses among its enrolments itself. They are numbered from 1.

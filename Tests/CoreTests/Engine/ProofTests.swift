@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseProtocol
 @testable import MortiseStore
 
@@ -26,7 +27,8 @@ import Testing
     func rule11_aChangeNeedsAProofGivenNowEvenWhenUnlocked(change: Change) throws {
         let bench = try Bench(.withPIN)
         try bench.open()
-        let (vault, before) = (try bench.vault, try bench.header)
+        let vault = try bench.vault
+        let before = try bench.header
         expectFailure(.inputNeeded) { try change.make(to: vault, proof: Proof(asking: Person())) }
         let foreign = Proof(with: "recovery", asking: Person(try Bench(.sso).recoveryKey))
         expectFailure(.wrongSecret) { try change.make(to: vault, proof: foreign) }
@@ -36,7 +38,8 @@ import Testing
 
     @Test(arguments: Change.allCases)
     func rule11_aTapOrAPINIsNoProof(change: Change) throws {
-        let (bench, person) = (try Bench(.withPIN), Person(pin))
+        let bench = try Bench(.withPIN)
+        let person = Person(pin)
         try bench.add("key")
         try bench.setPolicy(.cheap(allowPIN, #""unlockWith": ["*", "key+pin"]"#))
         for way in ["key", "pin", "key+pin"] {
@@ -48,7 +51,8 @@ import Testing
     }
 
     @Test func rule11_aPersonIsOfferedOnlyProofsForAChange() throws {
-        let (bench, person) = (try Bench(.withPIN), Person(password, interactive: true))
+        let bench = try Bench(.withPIN)
+        let person = Person(password, interactive: true)
         try bench.add("key")
         try bench.vault.rotate(proof: Proof(asking: person))
         #expect(person.prompts == ["Password"])
@@ -150,7 +154,8 @@ import Testing
     }
 
     @Test func rule12_aNewRecoveryKeyReplacesTheOld() throws {
-        let (bench, person) = (try Bench(), Person())
+        let bench = try Bench()
+        let person = Person()
         let keyID = try bench.keyID
         try bench.vault.addFactor("recovery", proof: bench.proof, asking: person)
         #expect(try bench.kinds == ["password", "recovery"] && bench.keyID != keyID)
@@ -159,7 +164,8 @@ import Testing
     }
 
     @Test func rule12_aNewRecoveryKeyThatCannotBeWrittenOutReplacesNothing() throws {
-        let (bench, person) = (try Bench(), Person())
+        let bench = try Bench()
+        let person = Person()
         person.onHandOver = { throw MortiseError(.failed, "The pipe is closed.") }
         expectFailure(.failed, "pipe") { try bench.vault.addFactor("recovery", proof: bench.proof, asking: person) }
         bench.expectOpens(with: "recovery")

@@ -3,6 +3,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite(.withEachDeviceKey) struct ProvisioningTests {
@@ -54,7 +55,8 @@ import Testing
     }
 
     @Test func rule10_anAbsentKindOfTheMainWayCreatesNothing() throws {
-        let (bench, person) = (try Bench(.empty), Person(password))
+        let bench = try Bench(.empty)
+        let person = Person(password)
         bench.key[1] = .absent
         for policy in [try Policy.cheap(keyAndPassword), try .cheap(#""unlockWith": ["other+password"]"#)] {
             expectFailure(.unavailable) { try bench.vault.provision(policy: policy, asking: person) }
@@ -72,7 +74,8 @@ import Testing
 
     @Test(arguments: [WatchedDevice.Call.create, .enroll, .bind, .open, .setAnchor])
     func rule10_aDeviceThatFailsAtAnyStepCreatesNothing(call: WatchedDevice.Call) throws {
-        let (bench, person) = (try Bench(.empty), Person(password))
+        let bench = try Bench(.empty)
+        let person = Person(password)
         bench.device.failing.value = [call]
         expectFailure(.unavailable, "busy") { try bench.vault.provision(policy: .cheap(), asking: person) }
         try expectNothingCreated(bench)
@@ -86,14 +89,17 @@ import Testing
     }
 
     @Test func rule12_aRecoveryKeyThatCannotBeWrittenOutCreatesNothing() throws {
-        let (bench, person) = (try Bench(.empty), Person(password))
+        let bench = try Bench(.empty)
+        let person = Person(password)
         person.onHandOver = { throw MortiseError(.failed, "The pipe is closed.") }
         expectFailure(.failed, "pipe") { try bench.vault.provision(policy: .cheap(), asking: person) }
         try expectNothingCreated(bench)
     }
 
     @Test func rule12_aCrashWhileTheRecoveryKeyIsWrittenOutLeavesNoVault() throws {
-        let (bench, crashed, person) = (try Bench(.empty), try Bench(.empty), Person(password))
+        let bench = try Bench(.empty)
+        let crashed = try Bench(.empty)
+        let person = Person(password)
         person.onHandOver = {
             try crashed.putBack(bench.folder.contents())
             try crashed.deviceFolder.replace(with: bench.deviceFolder.contents())
@@ -107,7 +113,8 @@ import Testing
     }
 
     @Test func provisioningNeverReplacesAVault() throws {
-        let (bench, person) = (try Bench(), Person(newPassword))
+        let bench = try Bench()
+        let person = Person(newPassword)
         expectFailure(.failed, "already") { try bench.vault.provision(policy: .cheap(), asking: person) }
         #expect(person.prompts == [])
         bench.expectOpens(with: "recovery")

@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 /// Quick factors are destroyed by misses. The baseline never is.
@@ -13,7 +14,8 @@ import Testing
 
     @Test(arguments: ["pin", "quiz", "passcode"] as [Kind])
     func rule13_aQuickFactorNeedsHardwareUnlessThePolicyAllowsSoftware(kind: Kind) throws {
-        let (bench, person) = (try Bench(), Person())
+        let bench = try Bench()
+        let person = Person()
         try bench.setPolicy(.cheap())
         guard bench.chip == nil else {
             return #expect(try bench.add(kind, typing: kind == "pin" ? pin : passcode).triesLeft == 10)
@@ -92,7 +94,8 @@ import Testing
     }
 
     @Test func rule14_thePolicySetsTheMinimum() throws {
-        let (sso, bench) = (try Bench(.sso), try Bench())
+        let sso = try Bench(.sso)
+        let bench = try Bench()
         try sso.add("passcode", typing: "ten chars!")
         try sso.setPolicy(.cheap(#""minPasscodeLength": 11"#))
         expectFailure(.refused, "11 characters") { try sso.add("passcode", typing: "ten chars!") }

@@ -3,6 +3,7 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite(.withTPM) struct RebindTests {
@@ -44,7 +45,8 @@ import Testing
         #expect(try bench.keyID != old.generation.keyID && bench.deviceFolder.names == [bench.keyFile])
         #expect(try bench.status(of: "pin").state == .invalidated && bench.status(of: "key").vouchesForLogin)
 
-        (bench.key[1], bench.formerKey) = (.working, nil)
+        bench.key[1] = .working
+        bench.formerKey = nil
         for (way, secret) in [("password", password), ("key", nil), ("recovery", nil)] {
             bench.expectOpens(with: way, typing: secret)
         }
@@ -69,7 +71,8 @@ import Testing
 
     @Test(arguments: [WatchedDevice.Call.create, .enroll, .bind, .setAnchor, .open])
     func rule7_aMoveThatFailsAtAnyStepChangesNothing(call: WatchedDevice.Call) throws {
-        let (header, traces) = (try bench.header, try bench.traces)
+        let header = try bench.header
+        let traces = try bench.traces
         bench.device.failing.value = [call]
         expectFailure(.unavailable, "busy") { try rebind() }
         #expect(try bench.header == header && bench.traces == traces)
@@ -77,7 +80,8 @@ import Testing
 
     @Test(arguments: [WatchedDevice.Call.enroll, .destroy])
     func rule7_afterACrashInAMoveJustOneDeviceKeyIsLeft(call: WatchedDevice.Call) throws {
-        let (folders, state) = ([bench.folder, bench.deviceFolder, bench.ledgerFolder], try #require(bench.chip).state)
+        let folders = [bench.folder, bench.deviceFolder, bench.ledgerFolder]
+        let state = try #require(bench.chip).state
         let atCrash = Shared<[Folder.Contents]>([])
         bench.device.before(next: call) { atCrash.value = try (folders + [state]).map { try $0.contents() } }
         try rebind()
@@ -107,7 +111,7 @@ import Testing
     @Test func rule2_aHeaderAuthenticatesTheKindOfItsDeviceKey() throws {
         var row = try Store(path: bench.folder["vault.db"].path).row()
         let key = try HeaderKey(try #require(bench.formerKey).open(row.binding).headerKey)
-        #expect(try Header.open(row, with: key).protection == .software)
+        #expect(try Header.open(row, with: key).header.protection == .software)
         row.protection = .tpm
         expectFailure(.damaged, "header") { try Header.open(row, with: key) }
     }

@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite(.withEachDeviceKey) struct RecoverTests {
@@ -113,7 +114,8 @@ import Testing
     func rule12_aRecoveryThatFailsChangesNothing(hasDeviceKey: Bool) throws {
         let keys = try bench.deviceFolder.contents()
         if !hasDeviceKey { try bench.deviceFolder.replace(with: [:]) }
-        let (before, chooser) = (bench.deviceFolder.names, Person(newPassword))
+        let before = bench.deviceFolder.names
+        let chooser = Person(newPassword)
         let foreign = Person(try Bench(.sso).recoveryKey)
         expectFailure(.wrongSecret) { try bench.vault.recover(keyFrom: foreign, asking: chooser) }
         expectFailure(.refused) { try bench.vault.recover(keyFrom: Person(bench.recoveryKey), asking: Person("short")) }
@@ -141,7 +143,8 @@ import Testing
 
     @Test func rule12_withNoKeyToEnrolRecoverSaysSoOrTakesAnotherPolicy() throws {
         try bench.setPolicy(.cheap(keyAndPassword))
-        (bench.key[1], bench.key[2]) = (.absent, .absent)
+        bench.key[1] = .absent
+        bench.key[2] = .absent
         #expect(try bench.recover().wasTold("still needs the old one"))
         try bench.recover(policy: .cheap())
         bench.expectOpens(with: "password", typing: newPassword)
@@ -154,7 +157,8 @@ import Testing
         _ = try bench.vault.ties.tieEnrollments(to: Account(name: "alice", uid: 1000))
         let old = try bench.header
         try bench.deviceFolder.replace(with: [:])
-        (bench.key[1], bench.key[2]) = (.absent, .absent)
+        bench.key[1] = .absent
+        bench.key[2] = .absent
 
         let person = try bench.recover()
         #expect(person.wasTold(#"key \#(spare.id) ("drawer")"#) && person.wasTold("--drop-factors"))
@@ -179,7 +183,8 @@ import Testing
     @Test func rule30_aKeptFactorStillMakesUpTheMainWay() throws {
         try bench.setPolicy(.cheap(keyAndPassword))
         try bench.deviceFolder.replace(with: [:])
-        (bench.key[1], bench.key[2]) = (.absent, .absent)
+        bench.key[1] = .absent
+        bench.key[2] = .absent
         #expect(try bench.recover().wasTold("still needs the old one"))
         expectFailure(.refused) { try bench.unlock("password", typing: newPassword) }
         bench.key[1] = .working
@@ -230,7 +235,7 @@ import Testing
         try bench.open()
         let keys = try bench.keys
         let id = Array(try bench.enrollment("key").id.utf8)
-        let rescue = try Rescue(Rescue(bench.read("rescue", of: "vault")).forBackup.encoded)
+        let rescue = try RecoveryWrapper(RecoveryWrapper(bench.read("rescue", of: "vault")).forBackup.encoded)
         let keyring = try #require(keys.account.open(rescue.payload, in: keys.generation.context(.keyring)))
         #expect(rescue.otherFactors == nil && !keyring.bytes.contains(id))
     }

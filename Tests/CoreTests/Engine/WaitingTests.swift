@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 /// What a caller may do while the vault is busy, and from within its callbacks.
@@ -27,7 +28,9 @@ struct WaitingTests {
 
     @Test func statusAndReadsGoOnDuringARotation() throws {
         try bench.open()
-        let (vault, recoveryKey, gate) = (try bench.vault, bench.recoveryKey, Gate())
+        let vault = try bench.vault
+        let recoveryKey = bench.recoveryKey
+        let gate = Gate()
         bench.device.before(next: .setAnchor) { try gate.hold() }
         let rotation = Background { try vault.rotate(proof: Proof(with: "recovery", asking: Person(recoveryKey))) }
         try gate.waitForArrival()
@@ -40,7 +43,8 @@ struct WaitingTests {
 
     @Test func aReadDuringALongWriteSeesNoneOfItAndEndsAtALock() throws {
         try bench.open()
-        let (unlocked, gate) = (try bench.vault.unlocked(), Gate())
+        let unlocked = try bench.vault.unlocked()
+        let gate = Gate()
         let write = Background {
             try unlocked.writing(isLong: true) { records in
                 try records.remove(Name("mail", as: "name"))

@@ -3,6 +3,7 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 /// What the files yield to arithmetic, whatever the code would allow.
@@ -16,7 +17,8 @@ import Testing
     }
 
     @Test func rule1_twoVaultsWithOnePasswordShareNoKey() throws {
-        let (one, other) = (try Bench(), try Bench(.empty))
+        let one = try Bench()
+        let other = try Bench(.empty)
         try other.provision(.cheap())
         try one.open()
         #expect(try Loot(other).values(openedBy: other.keys.account.secret) == ["hunter2"])
@@ -136,7 +138,8 @@ import Testing
         try bench.remove("daily")
         #expect(bench.key.derived.value == [])
 
-        (bench.key[1], bench.key[2]) = (.absent, .working)
+        bench.key[1] = .absent
+        bench.key[2] = .working
         bench.expectOpens(with: "key")
     }
 

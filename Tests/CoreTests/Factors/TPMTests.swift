@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 /// What only a chip does. The suites that are marked `withEachDeviceKey` hold it to all the rest.
@@ -45,7 +46,8 @@ import Testing
     }
 
     @Test func rule13_theChipRefusesTheRightPINThoughTheVaultNeverHeardOfTheMisses() throws {
-        let (header, enrollment) = (try bench.header, try bench.enrollment("pin"))
+        let header = try bench.header
+        let enrollment = try bench.enrollment("pin")
         for left in (0...9).reversed() {
             #expect(throws: DeviceKeyError.wrong(triesLeft: left)) {
                 try bench.device.bind(.random(), state: enrollment.deviceState, under: header.binding)
@@ -69,7 +71,8 @@ import Testing
         try bench.setPolicy(.cheap(#""pinTries": \#(second)"#))
         #expect(try bench.status(of: "pin").triesLeft == 3)
         try bench.unlock("pin", typing: pin)
-        let (header, enrollment) = (try bench.header, try bench.enrollment("pin"))
+        let header = try bench.header
+        let enrollment = try bench.enrollment("pin")
         #expect(try bench.status(of: "pin").triesLeft == second && chip.resources.count == 2)
         #expect(throws: DeviceKeyError.wrong(triesLeft: second - 1)) {
             try bench.device.bind(.random(), state: enrollment.deviceState, under: header.binding)

@@ -43,7 +43,8 @@ import Testing
     }
 
     @Test func rule17_aSecretIsNeverCut() throws {
-        let (bench, long) = (try Bench(), "\0" + String(repeating: "x", count: 1022))
+        let bench = try Bench()
+        let long = "\0" + String(repeating: "x", count: 1022)
         expectFailure(.badInput, "1024 bytes") { try bench.add("password", typing: long + "ab") }
         try bench.add("password", typing: long + " ")
         expectFailure(.wrongSecret) { try bench.unlock("password", typing: long) }
@@ -85,7 +86,8 @@ import Testing
         let symbols = spelling.filter { $0 != "-" }.map { $0 }
         var slips: Set<[Character]> = []
         for index in symbols.indices {
-            let (before, rest) = (Array(symbols[..<index]), Array(symbols[index...]))
+            let before = Array(symbols[..<index])
+            let rest = Array(symbols[index...])
             slips.insert(before + rest.dropFirst())
             slips.insert(before + rest.prefix(1) + rest)
             slips.insert(before + rest.prefix(2).reversed() + rest.dropFirst(2))
@@ -104,7 +106,8 @@ import Testing
 
     @Test func aPersonGetsThreeGoesAtANewSecretAndAScriptOne() throws {
         let bench = try Bench()
-        let (person, script) = (Person("a", "b", "c", newPassword, interactive: true), Person("a", newPassword))
+        let person = Person("a", "b", "c", newPassword, interactive: true)
+        let script = Person("a", newPassword)
         for asked in [person, script] {
             expectFailure(.refused) { try bench.vault.changeBaseline(proof: bench.proof, asking: asked) }
         }

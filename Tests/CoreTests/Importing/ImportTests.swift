@@ -26,7 +26,7 @@ import Testing
     @discardableResult
     private func add(_ entries: [Entry], isDryRun: Bool = false, check: () throws -> Void = {}) throws -> ImportSummary
     {
-        try bench.vault.unlocked().add(batch(entries), isDryRun: isDryRun, check: check)
+        try bench.vault.unlocked().importRecords(batch(entries), isDryRun: isDryRun, check: check)
     }
 
     @Test func aClashComesInUnderANumberAndReplacesNothing() throws {
@@ -39,7 +39,8 @@ import Testing
 
     @Test func theSameFileAgainAddsNothing() throws {
         let entries: [Entry] = [("mail", "hunter2"), ("mail", "other"), ("mail", "other"), ("bank", "one")]
-        let (first, second) = (try add(entries), try add(entries))
+        let first = try add(entries)
+        let second = try add(entries)
         #expect([first.added, first.present, first.repeated] == [2, 1, 1])
         #expect([second.added, second.present, second.repeated] == [0, 3, 1])
         #expect(try bench.names() == ["bank", "mail", "mail (2)"])

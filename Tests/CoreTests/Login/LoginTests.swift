@@ -3,6 +3,7 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseEngine
 @testable import MortiseLogin
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct LoginTests {
@@ -215,7 +216,8 @@ import Testing
     }
 
     @Test func aLoginWhosePasswordIsBeingCheckedPausesNoOther() throws {
-        let (vault, gate) = (try bench.vault, Gate())
+        let vault = try bench.vault
+        let gate = Gate()
         bench.device.before(next: .bind, gate.hold)
         let first = Background { failure { try vault.logins.follow(loginPassword: Secret(password)) } }
         try gate.waitForArrival()

@@ -3,6 +3,8 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortiseMembership
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct CheckInTests {

@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortiseMembership
 @testable import MortiseStore
 
 /// A machine whose owner may do anything but become root, beside a plain account of what really happened.
@@ -12,15 +13,21 @@ private struct History {
     let isHonest: Bool
     private(set) var window: OfflineWindow
     private var saved: (clocks: [UInt8], lapse: Freshness.Lapse?)
-    private var (wall, uptime, boot) = (1_800_000_000, 500, 0)
+    private var wall = 1_800_000_000
+    private var uptime = 500
+    private var boot = 0
     /// Seconds since the check-in: in all, with the power on, and with it on but lost to a power cut.
-    private(set) var (passed, powered, unsaved) = (0, 0, 0)
+    private(set) var passed = 0
+    private(set) var powered = 0
+    private(set) var unsaved = 0
     private var poweredAtSave = 0
     /// The highest wall time that was seen, and the highest that was saved.
-    private var (highest, highestSaved) = (1_800_000_000, 1_800_000_000)
+    private var highest = 1_800_000_000
+    private var highestSaved = 1_800_000_000
 
     init(hasTPM: Bool, isHonest: Bool) {
-        (self.hasTPM, self.isHonest) = (hasTPM, isHonest)
+        self.hasTPM = hasTPM
+        self.isHonest = isHonest
         let start = ClockReading(wallTime: .seconds(1_800_000_000), uptime: .seconds(500), bootID: "0")
         let freshness = Freshness(checkedInAt: start, powered: hasTPM ? .zero : nil)
         window = OfflineWindow(freshness: freshness, length: .seconds(Self.limit), signInAfter: nil)
@@ -50,7 +57,10 @@ private struct History {
     }
 
     private mutating func run(for span: Int) {
-        (wall, uptime, passed, powered) = (wall + span, uptime + span, passed + span, powered + span)
+        wall = wall + span
+        uptime = uptime + span
+        passed = passed + span
+        powered = powered + span
     }
 
     private mutating func look() {
@@ -61,12 +71,17 @@ private struct History {
 
     private mutating func save() {
         saved = (ByteWriter.bytes(window.freshness.writeClocks), window.freshness.lapse)
-        (poweredAtSave, highestSaved) = (powered, highest)
+        poweredAtSave = powered
+        highestSaved = highest
     }
 
     private mutating func restart(downFor span: Int, hidden: Bool) throws {
         unsaved += powered - poweredAtSave
-        (poweredAtSave, highest, passed, uptime, boot) = (powered, highestSaved, passed + span, 0, boot + 1)
+        poweredAtSave = powered
+        highest = highestSaved
+        passed = passed + span
+        uptime = 0
+        boot = boot + 1
         if isHonest || !hidden { wall += span }
         window.freshness = try ByteReader.decode(Secret(copying: saved.clocks), Freshness.init(clocksFrom:))
         window.freshness.lapse = saved.lapse
@@ -77,7 +92,8 @@ private struct History {
 @Suite struct FreshnessHistoryTests {
     /// Without a trusted clock that runs while the power is off, that time can be hidden, and nothing else can.
     @Test(arguments: [false, true]) func rule19_noHistoryExtendsTheWindowByMoreThanTheRulesAllow(hasTPM: Bool) throws {
-        var (random, endings) = (SeededRandom(seed: 19), Set<Freshness.Lapse?>())
+        var random = SeededRandom(seed: 19)
+        var endings = Set<Freshness.Lapse?>()
         for number in 0..<1000 {
             var history = History(hasTPM: hasTPM, isHonest: false)
             while history.isFresh {

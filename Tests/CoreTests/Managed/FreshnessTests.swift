@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortiseMembership
 @testable import MortiseStore
 
 @Suite struct FreshnessTests {
@@ -21,6 +22,7 @@ import Testing
         #expect(try bench.state == .locked && bench.secondsLeft == 1)
         bench.pass(1)
         try expectStale("offline")
+        #expect(expectFailure(.reconnect) { try bench.vault.unlocked() }?.cause == .checkInNeeded)
         try bench.vault.checkIn()
         #expect(try bench.state == .locked && bench.secondsLeft == 10 * day)
     }
@@ -120,10 +122,11 @@ import Testing
         let account = Account(name: "user", uid: 1000)
         _ = try bench.vault.ties.tieEnrollments(to: account)
         bench.pass(10 * day)
-        let (binds, touches, person) = (
-            bench.device.count(.bind), bench.key.derived.value, Person(password, interactive: true)
-        )
-        let (vault, proof) = (try bench.vault, Proof(asking: person))
+        let binds = bench.device.count(.bind)
+        let touches = bench.key.derived.value
+        let person = Person(password, interactive: true)
+        let vault = try bench.vault
+        let proof = Proof(asking: person)
         let uses: [() throws -> Any] = [
             { try vault.unlock(asking: person) }, { try vault.unlock(with: "key", asking: person) },
             { try vault.unlock(with: "nothing", asking: person) }, { try vault.unlocked() },
@@ -162,9 +165,11 @@ import Testing
     }
 
     @Test func rule18_anUnlockUsesNoNetworkAndRenewsNothing() throws {
-        let (before, requests) = (try #require(bench.vault.status().managed), bench.authority.state.value.requests)
+        let before = try #require(bench.vault.status().managed)
+        let requests = bench.authority.state.value.requests
         bench.pass(8 * day - 1)
-        let (early, late) = (Person(password), Person(password))
+        let early = Person(password)
+        let late = Person(password)
         try bench.vault.unlock(asking: early)
         bench.pass(1)
         try bench.vault.unlock(asking: late)

@@ -2,6 +2,8 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortiseMembership
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct SignInTests {
@@ -99,7 +101,8 @@ import Testing
         let bench = try Bench(managedBy: tenDays)
         try bench.vault.addFactor("key", proof: bench.passwordProof, asking: Person())
         _ = try bench.vault.ties.tieEnrollments(to: user)
-        let (keyFile, resources) = (try bench.keyFile, try bench.chip?.resources.count)
+        let keyFile = try bench.keyFile
+        let resources = try bench.chip?.resources.count
         bench.pass(10 * day)
         bench.authority.state.update { $0.password = newPassword }
         try bench.signUp(replacing: true)
@@ -125,7 +128,8 @@ import Testing
         let vault = try bench.vault
         _ = try vault.ties.tieEnrollments(to: user)
         func untie() throws { _ = try vault.ties.tieEnrollments(to: nil) }
-        let (signer, person) = (Person(password, FakeAuthority.code, meanwhile: isLate ? nil : untie), Person())
+        let signer = Person(password, FakeAuthority.code, meanwhile: isLate ? nil : untie)
+        let person = Person()
         person.onHandOver = untie
         let outcome = failure {
             try vault.managed.provision(

@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortiseMembership
 @testable import MortiseStore
 
 @Suite struct SyncTests {

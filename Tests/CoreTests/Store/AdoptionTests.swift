@@ -2,19 +2,22 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct AdoptionTests {
     private let (source, target): (Bench, Bench)
 
     init() throws {
-        (source, target) = (try Bench(.withPIN), try Bench(.empty))
+        source = try Bench(.withPIN)
+        target = try Bench(.empty)
         try source.add("key")
         target.recoveryKey = source.recoveryKey
     }
 
     private func move(meanwhile: () throws -> Void = {}) throws {
-        var (ticket, stream) = (Secret(""), ArraySlice<UInt8>())
+        var ticket = Secret("")
+        var stream = ArraySlice<UInt8>()
         try source.vault.mover.surrender(proof: Proof(asking: Person(password))) {
             ticket = $0
         } to: {

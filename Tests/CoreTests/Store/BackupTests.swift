@@ -3,6 +3,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct BackupTests {
@@ -11,7 +12,8 @@ import Testing
     private let backup: [UInt8]
 
     init() throws {
-        (bench, target) = (try Bench(.withPIN), try Bench(.empty))
+        bench = try Bench(.withPIN)
+        target = try Bench(.empty)
         try bench.open()
         try bench.put("bank", "alice", field: "username")
         backup = try bench.backUp()
@@ -47,7 +49,7 @@ import Testing
         var frames: [String] = []
         while true {
             switch try reader.next(with: key) {
-            case .sealedRecords(let records): frames += records.map { $0.retirement == nil ? "record" : "former" }
+            case .sealedRecords(let records): frames += records.map { $0.versionEnd == nil ? "record" : "former" }
             case .sealedDocument: frames.append("document")
             case .part, .documentEnd: break
             case .end: return frames
@@ -140,11 +142,13 @@ import Testing
 
     @Test func rule12_framesThatAreDroppedMovedRepeatedOrForeignFail() throws {
         try bench.put(document: "deed", "text")
-        let (own, foreign) = (try pieces(), try pieces())
+        let own = try pieces()
+        let foreign = try pieces()
         #expect(try frames(of: own.flatMap { $0 }) == ["record", "record", "document"])
         var spliced = [own + [[0]]]
         for place in 1..<own.count - 1 {
-            let (before, after) = (Array(own[..<place]), Array(own[(place + 1)...]))
+            let before = Array(own[..<place])
+            let after = Array(own[(place + 1)...])
             spliced += [before + after, before + [own[place], own[place]] + after, before + [foreign[place]] + after]
             spliced.append(before + [after[0], own[place]] + after.dropFirst())
         }

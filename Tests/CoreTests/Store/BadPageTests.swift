@@ -17,7 +17,7 @@ import Testing
         try bench.open()
         var batch = ImportBatch(limit: 1 << 20)
         for name in Self.names { try batch.add(name, fields: [("password", Secret("for " + name))], line: 1) }
-        _ = try bench.vault.unlocked().add(batch, isDryRun: false) {}
+        _ = try bench.vault.unlocked().importRecords(batch, isDryRun: false) {}
     }
 
     /// Changes the page that holds a value of a row in the middle of the vault.

@@ -3,6 +3,7 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct DocumentTests {
@@ -22,11 +23,13 @@ import Testing
         var random = SeededRandom(seed: 1)
         let pieces = [0, 1, 16_383, 16_384, 5, 300_000, 0, 32_768].map { [UInt8].random(count: $0) }
         try document.write { writer in for piece in pieces { try writer.append(Secret(copying: piece)) } }
-        let (whole, reader) = (pieces.flatMap { $0 }, try document.open())
+        let whole = pieces.flatMap { $0 }
+        let reader = try document.open()
         #expect(try bench.vault.unlocked().documents() == [Document.Entry(name: "scan", size: whole.count)])
         #expect(try reader.read(at: 0, upTo: .max).bytes == whole)
         for _ in 1...40 {
-            let (offset, count) = (random.number(below: whole.count + 9000), random.number(below: 40_000))
+            let offset = random.number(below: whole.count + 9000)
+            let count = random.number(below: 40_000)
             #expect(try reader.read(at: offset, upTo: count).bytes == Array(whole.dropFirst(offset).prefix(count)))
         }
         expectFailure(.badInput) { try reader.read(at: -1, upTo: 1) }

@@ -75,7 +75,8 @@ import Testing
     }
 
     @Test func rule28_aListingThatIsLongOutOfDateStillLeadsToAWholeVersion() throws {
-        let (database, names) = (try bench.folder.read("vault.db"), documents.names)
+        let database = try bench.folder.read("vault.db")
+        let names = documents.names
         try rewrite(times: 9)
         try putBack(database: database, files: read(names))
         #expect(try bench.get(document: "deed") == "version 9")
@@ -83,7 +84,8 @@ import Testing
 
     @Test(arguments: [2, 9], [true, false])
     func rule28_aRotationDuringTheCopyCostsNoDocument(rewrites: Int, isDatabaseFirst: Bool) throws {
-        var (database, files) = (try bench.folder.read("vault.db"), try documents.contents())
+        var database = try bench.folder.read("vault.db")
+        var files = try documents.contents()
         try bench.rotate()
         try rewrite(times: rewrites)
         #expect(try bench.vault.unlocked().document("deed").history().count == min(rewrites, 3))
@@ -127,7 +129,8 @@ import Testing
 
     @Test(arguments: [true, false])
     func rule28_aCopyThatIsPutBackUnderARunningVaultLosesNoLaterWrite(byRenaming: Bool) throws {
-        let (copy, path) = (Data(try bench.folder.read("vault.db")), bench.folder["vault.db"].path)
+        let copy = Data(try bench.folder.read("vault.db"))
+        let path = bench.folder["vault.db"].path
         try bench.put("mail", "rolled back")
         try copy.write(to: URL(filePath: path), options: byRenaming ? .atomic : [])
         // As `cp -a` and `rsync -a` do.

@@ -2,6 +2,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct HistoryTests {
@@ -134,7 +135,8 @@ import Testing
         try bench.rotate()
         #expect(try formerValues() == ["hunter2"] && formerTexts() == ["first"])
         try bench.vault.contents.withStorage { storage in
-            let (records, history) = (Records(storage.store.records, keys: old), storage.store.records.history)
+            let records = Records(storage.store.records, keys: old)
+            let history = storage.store.records.history
             #expect(try history.count() == 2)
             try history.forEachEntry { entry in
                 #expect(entry.record.flatMap(records.cipher.name) == nil)

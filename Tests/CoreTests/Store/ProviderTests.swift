@@ -3,6 +3,7 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite struct ProviderTests {
@@ -23,7 +24,7 @@ import Testing
         names: [String], isDamaged: Bool
     ) {
         let page = try #require(Origin(page: Secret(address)))
-        let matches = try Provider(of: (other ?? bench).vault.unlocked()).logins(for: page)
+        let matches = try (other ?? bench).vault.unlocked().autofill.logins(for: page)
         return (matches.logins.map(\.name), matches.hasDamage)
     }
 
@@ -32,10 +33,13 @@ import Testing
     }
 
     @Test func rule25_theProviderKeyOpensLoginsAndNoOtherCiphertext() throws {
-        let (keys, loot, entries) = (try bench.keys, try Loot(bench), try rows())
-        let (stolen, generation) = (keys.provider.key.secret, keys.generation)
+        let keys = try bench.keys
+        let loot = try Loot(bench)
+        let entries = try rows()
+        let stolen = keys.provider.key.secret
+        let generation = keys.generation
         let cipher = RecordCipher(keys: keys)
-        let logins = Logins(
+        let logins = LoginIndex(
             table: try bench.vault.contents.withStorage { $0.store.records.logins }, keys: keys.provider)
 
         // All that it opens, to the last byte.
@@ -78,21 +82,23 @@ import Testing
     }
 
     @Test func rule8_rotationReplacesTheProviderKey() throws {
-        let (old, before) = (try bench.keys.provider.key, try rows())
+        let old = try bench.keys.provider.key
+        let before = try rows()
         try bench.rotate()
-        let (new, after) = (try bench.keys.provider, try rows())
+        let new = try bench.keys.provider
+        let after = try rows()
         #expect(new.key.secret.bytes != old.secret.bytes && before[0].tag != after[0].tag)
         let table = try bench.vault.contents.withStorage { $0.store.records.logins }
         #expect(
-            Logins(table: table, keys: ProviderKeys(generation: new.generation, key: old)).login(in: after[0]) == nil)
+            LoginIndex(table: table, keys: ProviderKeys(generation: new.generation, key: old)).login(in: after[0])
+                == nil)
         #expect(try !before.map(\.entry).contains(where: bench.folder.holds))
         #expect(try fill() == (["bank", "shop"], false))
     }
 
     @Test func rule6_aProviderGivesNothingAfterALock() throws {
-        let (provider, page) = (
-            try Provider(of: bench.vault.unlocked()), try #require(Origin(saved: Secret("bank.example")))
-        )
+        let provider = try bench.vault.unlocked().autofill
+        let page = try #require(Origin(saved: Secret("bank.example")))
         try bench.vault.lock()
         try bench.open()
         expectFailure(.inputNeeded) { try provider.logins(for: page) }
@@ -105,7 +111,7 @@ import Testing
         try bench.put("campus", "*.campus.example", field: "url")
         let keys = try bench.keys.provider
         try bench.vault.contents.withStorage { storage in
-            let logins = Logins(table: storage.store.records.logins, keys: keys)
+            let logins = LoginIndex(table: storage.store.records.logins, keys: keys)
             let shop = try #require(logins.login(in: bySite))
             let stored = try (3...9).flatMap(logins.table.rows)
             try storage.store.commit(expecting: keys.generation.keyID, writing: nil) { table in
@@ -140,7 +146,7 @@ import Testing
         for (field, address) in addresses { try bench.put("shop", address, field: field) }
         for _ in 1...2 {
             let page = try #require(Origin(page: Secret("https://bank.example")))
-            let logins = try Provider(of: bench.vault.unlocked()).logins(for: page).logins
+            let logins = try bench.vault.unlocked().autofill.logins(for: page).logins
             #expect(logins.map(\.url.text) == ["bank.example", "https://bank.example/shop"])
             #expect(try fill("https://shop.example").names == ["shop"])
             #expect(try fill("https://mine.example").names + fill("https://unfilled.example").names == [])
@@ -204,7 +210,8 @@ import Testing
             for (id, name, url, site) in [
                 (shop, "shop", "victim.github.io", "github.io"), (2, "bank", "www.bank.example", "www.bank.example"),
             ] {
-                let login = Login(storedName: Name(normalizing: name), username: nil, password: nil, url: Secret(url))
+                let login = SavedLogin(
+                    storedName: Name(normalizing: name), username: nil, password: nil, url: Secret(url))
                 let id = PartID.make(record: id, position: 0)
                 try records.table.logins.write(records.logins.row(id, holding: login, under: Array(site.utf8)))
             }

@@ -29,7 +29,8 @@ import Testing
         var random = SeededRandom(seed: 1)
         var model = ["mail": ["password": Array("hunter2".utf8)]]
         for _ in 1...80 {
-            let (name, field) = ("record \(random.number(below: 6))", "field \(random.number(below: 3))")
+            let name = "record \(random.number(below: 6))"
+            let field = "field \(random.number(below: 3))"
             let record = try bench.vault.unlocked().record(name)
             switch random.number(below: 8) {
             case 0: try bench.rotate()

@@ -25,7 +25,8 @@ import Testing
     /// Rotates, and checks what holds whatever is damaged. Returns what the person was told.
     @discardableResult
     private func rotate(damaged: Int, sourceLocation: SourceLocation = #_sourceLocation) throws -> String {
-        let (person, keyID) = (Person(bench.recoveryKey), try bench.keyID)
+        let person = Person(bench.recoveryKey)
+        let keyID = try bench.keyID
         let count = try bench.vault.contents.recordCount()
         try bench.vault.rotate(proof: Proof(with: "recovery", asking: person))
         #expect(bench.events.value.last == .rotated(damagedRecords: damaged), sourceLocation: sourceLocation)
@@ -36,9 +37,11 @@ import Testing
     }
 
     @Test func rule8_rotationReplacesTheAccountKeyAndTheIndexKey() throws {
-        let (old, before) = (try bench.keys, try Loot(bench))
+        let old = try bench.keys
+        let before = try Loot(bench)
         #expect(try rotate(damaged: 0) == "")
-        let (new, after) = (try bench.keys, try Loot(bench))
+        let new = try bench.keys
+        let after = try Loot(bench)
         #expect(new.account.secret.bytes != old.account.secret.bytes)
         #expect(new.index.secret.bytes != old.index.secret.bytes)
         #expect(Set(before.rows.map(\.tag)).isDisjoint(with: after.rows.map(\.tag)))

@@ -3,6 +3,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 @Suite(.withEachDeviceKey) struct StoreTests {
@@ -63,7 +64,8 @@ import Testing
     @Test func rule7_whatAnEnrolmentHoldsOutsideIsReleasedOnlyAfterTheCommit() throws {
         let bench = try Bench()
         try bench.add("quiz", typing: "answer")
-        let (folder, atRelease) = (bench.folder, Shared<Folder.Contents>([:]))
+        let folder = bench.folder
+        let atRelease = Shared<Folder.Contents>([:])
         bench.device.before(next: .keep) { atRelease.value = try folder.contents() }
         try bench.remove("quiz")
         #expect(bench.quiz.forgotten.value == [1] && bench.device.kept.value == 1)
@@ -75,7 +77,8 @@ import Testing
         let bench = try Bench()
         try bench.add("quiz", typing: "answer")
         let traces = try bench.traces
-        (bench.quiz[2], bench.device.kept.value) = (.crashing, nil)
+        bench.quiz[2] = .crashing
+        bench.device.kept.value = nil
         expectFailure(.unavailable) { try bench.add("quiz", typing: "another") }
         #expect(try bench.quiz.forgotten.value == [2] && bench.device.kept.value == 2 && bench.traces == traces)
         bench.expectOpens(with: "quiz", typing: "answer")

@@ -4,6 +4,7 @@ import Testing
 
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 @testable import MortiseTPM
 
@@ -45,7 +46,7 @@ final class Bench {
     /// What the next start is given as the former key.
     var formerKey: (any DeviceKey)?
     /// What the next start may take.
-    var allowance: (any Allowance)?
+    var resourceLimits: (any ResourceLimits)?
     let clock = FakeClock()
     var authority: FakeAuthority
     let key = FakeFactor("key", .strong)
@@ -119,13 +120,13 @@ final class Bench {
 
     func makeVault() throws -> Vault {
         let factors: [any Factor] = [Password(), Passcode(), PIN(), RecoveryKey(), key, quiz]
-        return try Vault(
-            at: folder.path, factors: Registry(factors.filter { !uninstalled.contains($0.kind) }), deviceKey: device,
-            formerKey: formerKey, clock: clock, allowance: allowance, authority: authority
-        ) { [events, onceOpened] event in
+        let host = EngineHost(resourceLimits: resourceLimits, hint: nil) { [events, onceOpened] event in
             events.update { $0.append(event) }
             if case .opened = event { #expect(throws: Never.self) { try onceOpened.update { $0.take() }?() } }
         }
+        return try Vault(
+            at: folder.path, factors: Registry(factors.filter { !uninstalled.contains($0.kind) }), deviceKey: device,
+            formerKey: formerKey, clock: clock, authority: authority, host: host)
     }
 
     /// Ends the vault's process, as it were. Its next use starts another.

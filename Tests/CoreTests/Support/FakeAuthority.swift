@@ -3,6 +3,8 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortiseMembership
+@testable import MortisePolicy
 @testable import MortiseProtocol
 @testable import MortiseStore
 
@@ -125,7 +127,7 @@ final class FakeAuthority: Authority {
             let password = GrantDetails.Password(
                 version: state.passwordVersion, enrolledVersion: state.enrolledVersions[signedRequest.device] ?? 0,
                 escrowSeed: Self.escrowSeed(for: state.passwordVersion), dataKey: device.key)
-            grant.standing = GrantDetails(hasLostChanges: false, password: policy?.signIn == .sso ? nil : password)
+            grant.details = GrantDetails(hasLostChanges: false, password: policy?.signIn == .sso ? nil : password)
         }
         return say(.granted(grant), body.map { device.key.seal($0, for: .dataAnswer, at: signedRequest.place) } ?? [])
     }

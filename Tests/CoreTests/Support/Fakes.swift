@@ -29,7 +29,10 @@ final class FakeFactor: Factor {
     private let enrolled = Shared<UInt8>(0)
     private let conditions = Shared<[UInt8: Condition]>([:])
 
-    init(_ kind: Kind, _ strength: Strength) { (self.kind, self.strength) = (kind, strength) }
+    init(_ kind: Kind, _ strength: Strength) {
+        self.kind = kind
+        self.strength = strength
+    }
 
     subscript(number: UInt8) -> Condition {
         get { conditions.value[number] ?? .working }

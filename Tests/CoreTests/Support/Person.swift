@@ -21,7 +21,9 @@ final class Person: Conversation {
     private var answers: [Secret]
 
     init(_ answers: String..., interactive: Bool = false, meanwhile: (() throws -> Void)? = nil) {
-        (self.answers, isInteractive, self.meanwhile) = (answers.map { Secret($0) }, interactive, meanwhile)
+        self.answers = answers.map { Secret($0) }
+        isInteractive = interactive
+        self.meanwhile = meanwhile
     }
 
     init(bytes: [UInt8]) { answers = [Secret(copying: bytes)] }

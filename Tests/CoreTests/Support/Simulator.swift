@@ -29,7 +29,8 @@ final class Simulator: @unchecked Sendable {
             "socket", "--tpm2", "--tpmstate", "dir=\(state.path)", "--flags", "not-need-init,startup-clear",
             "--server", "type=unixio,path=\(root.path)/tpm", "--ctrl", "type=unixio,path=\(root.path)/tpm.ctrl",
         ]
-        (process.standardOutput, process.standardError) = (FileHandle.nullDevice, FileHandle.nullDevice)
+        process.standardOutput = FileHandle.nullDevice
+        process.standardError = FileHandle.nullDevice
         try process.run()
         self.process = process
         for _ in 0..<1000 {
@@ -49,10 +50,12 @@ final class Simulator: @unchecked Sendable {
     /// Runs one of tpm2-tools, and returns what it printed.
     @discardableResult
     func tool(_ name: String, _ arguments: String...) throws -> String {
-        let (process, output) = (Process(), Pipe())
+        let process = Process()
+        let output = Pipe()
         process.executableURL = URL(filePath: "/usr/bin/tpm2_\(name)")
         process.arguments = ["--tcti", tcti] + arguments
-        (process.standardOutput, process.standardError) = (output, output)
+        process.standardOutput = output
+        process.standardError = output
         try process.run()
         let text = String(decoding: output.fileHandleForReading.readDataToEndOfFile(), as: UTF8.self)
         try output.fileHandleForReading.close()

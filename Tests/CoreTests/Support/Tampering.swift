@@ -3,6 +3,7 @@ import Testing
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 // What someone who can write the vault's files can do. Each stops the vault first.
@@ -107,7 +108,7 @@ struct Loot {
         let store = try Store(path: copy["vault.db"].path)
         let row = try store.row()
         device = bench.device.real
-        header = try Header.open(row, with: HeaderKey(device.open(row.binding).headerKey))
+        header = try Header.open(row, with: HeaderKey(device.open(row.binding).headerKey)).header
         var rows: [RecordTable.Row] = []
         try store.records.forEachRow { rows.insert($0, at: 0) }
         self.rows = rows

@@ -1,5 +1,6 @@
 @testable import MortiseCore
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 extension Target {
@@ -18,13 +19,13 @@ private struct Sample {
         let specimen = try Specimen.shared
         let state = ContentState(branch: Array(1...16), changes: 3)
         writer = try BackupFormat.Writer(
-            rescue: Rescue(specimen.personalHeader().rescue()).forBackup, protection: .tpm, state: state,
+            rescue: RecoveryWrapper(specimen.personalHeader().rescue()).forBackup, protection: .tpm, state: state,
             root: BackupRoot(specimen.keys.account))
         let values = [Name(normalizing: "password"): "x".secret, Name(normalizing: "url"): "example.org".secret]
         let record = PlainRecord(storedName: Name(normalizing: "café"), values: values)
         let (row, sealed) = try RecordCipher(keys: specimen.keys).seal(record, row: 1)
-        let records = [nil, Retirement(time: 5, ending: .removed)].map {
-            SealedRecord(id: 1, retirement: $0, head: row.key, values: sealed)
+        let records = [nil, VersionEnd(time: 5, ending: .removed)].map {
+            SealedRecord(id: 1, versionEnd: $0, head: row.key, values: sealed)
         }
         frames = [
             .sealedRecords(records), .sealedDocument(DocumentID(bytes: Array(1...40)), nil, head: [1], start: [2]),
@@ -48,7 +49,8 @@ private let file = Parser {
     var writer = sample.writer
     return [[100] + writer.preamble + sample.frames.flatMap { writer.seal($0) }]
 } check: { input in
-    let (sample, file) = (try Sample.shared.get(), Array(input.dropFirst()))
+    let sample = try Sample.shared.get()
+    let file = Array(input.dropFirst())
     _ = BackupIdentity(ofBackupStartingWith: file.secret)
     try refusing(with: .badInput, .damaged, .wrongSecret, .unavailable) {
         var reader = try reader(of: file, inPiecesOf: Int(accepted(input.first)) + 1)

@@ -3,6 +3,7 @@ import MortiseHTTP
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortiseMembership
 @testable import MortiseProtocol
 @testable import MortiseStore
 
@@ -20,7 +21,7 @@ private let answers = Result {
     let specimen = try Specimen.shared
     let refusal = MortiseError(.wait, "Not yet.", remedy: .advice("Wait."))
     var withStanding = specimen.grant
-    withStanding.standing = GrantDetails(
+    withStanding.details = GrantDetails(
         hasLostChanges: true,
         password: GrantDetails.Password(version: 2, enrolledVersion: 1, sealedEscrowKey: [1, 2, 3]))
     let grants: [AuthorityResponse] = [.granted(specimen.grant), .granted(withStanding)]
@@ -33,7 +34,7 @@ private let answers = Result {
 private let envelope = Parser {
     try answers.get()
 } check: { input in
-    _ = try accepted(Statement.verify(input, to: checkInPetition.get()))
+    _ = try accepted(SignedResponse.verify(input, to: checkInPetition.get()))
     try require(try answers.get().contains(input), "only what the authority signed is believed")
 }
 
@@ -41,9 +42,10 @@ private let envelope = Parser {
 private let statement = Parser {
     try answers.get().map { Array($0.dropFirst(4).dropLast(SigningKey.signatureBytes)) }
 } check: { input in
-    let (specimen, signedRequest) = (try Specimen.shared, try checkInPetition.get())
+    let specimen = try Specimen.shared
+    let signedRequest = try checkInPetition.get()
     let answer = ByteWriter.bytes { $0.bytes(input + specimen.authority.sign(input, as: .response)) }
-    let statement = try accepted(Statement.verify(answer, to: signedRequest)).statement
+    let statement = try accepted(SignedResponse.verify(answer, to: signedRequest)).statement
     try require(
         statement.nonce == signedRequest.nonce && statement.device == signedRequest.device, "it answers this request")
     switch statement.response {
@@ -68,7 +70,8 @@ private let signInAnswer = Parser {
 }
 
 private let changes = ByteWriter.secret { writer in
-    let (name, field) = (Name(normalizing: "café"), Name(normalizing: "password"))
+    let name = Name(normalizing: "café")
+    let field = Name(normalizing: "password")
     let changes: [Change] = [
         .record(name, fields: [field: "x".secret]), .recordRemoved(name), .documentRemoved(name),
         .documentPart(name, size: 4, offset: 0, bytes: "text".secret), .document(name, size: 4, upload: Array(1...16)),
@@ -110,7 +113,8 @@ private func plaintext(of request: SignInRequest) throws -> [UInt8] {
 }
 
 private let signInRequest = Parser {
-    let (account, key) = (Name(normalizing: "alice"), try SharedKey(.fixed(1)))
+    let account = Name(normalizing: "alice")
+    let key = try SharedKey(.fixed(1))
     let requests = [SignInRequest.Credential.none, .ticket([1]), .password("x".secret, code: "123456".secret)].map {
         SignInRequest(account: account, credential: $0, dataKey: key, host: "laptop")
     }
@@ -118,7 +122,8 @@ private let signInRequest = Parser {
     updating.passwordUpdate = SignInRequest.PasswordUpdate(version: 7, dataKey: key)
     return try (requests + [updating]).map(plaintext)
 } check: { input in
-    var (signedRequest, pair) = (try signInPetition.get(), try Specimen.shared.pair)
+    var signedRequest = try signInPetition.get()
+    var pair = try Specimen.shared.pair
     signedRequest.body = try KeyPair.seal(input.secret, to: pair.publicKey)
     let request = try refusing(with: .damaged) { try SignInRequest(opening: signedRequest, with: pair) }
     try require(try plaintext(of: request) == input, "it is written as it was read")

@@ -1,6 +1,7 @@
 @testable import MortiseCore
 @testable import MortiseCrypto
 @testable import MortiseEngine
+@testable import MortisePolicy
 @testable import MortiseStore
 
 extension Target {
@@ -28,7 +29,7 @@ extension Specimen {
     func header(from plaintext: [UInt8]) throws -> Header {
         let sealed = headerKey.seal(plaintext.secret, in: headerContext)
         let row = SealedHeader(generation: generation, protection: .tpm, binding: [1], header: sealed, rescue: [])
-        return try Header.open(row, with: headerKey)
+        return try Header.open(row, with: headerKey).header
     }
 
     fileprivate var format1Keyring: [UInt8] {
@@ -54,7 +55,8 @@ extension Header {
     /// Makes the decisions that a locked vault makes from its header, none of which may trap.
     func judge(at now: ClockReading) throws {
         try policy.checkLimits()
-        var (header, window) = (self, window)
+        var header = self
+        var window = window
         window?.advance(to: now, powered: now.uptime)
         try require(window?.staleness != nil || window?.left != .zero, "a vault with no time left is stale")
         _ = (window?.warning, ways, awaitsMainWay, try? rescue())
@@ -114,11 +116,11 @@ private let recipientsPlaintext = Parser {
 /// It is stored with no seal around it.
 private let rescue = Parser {
     let stored = try Specimen.shared.personalHeader().rescue()
-    return [stored, try Rescue(stored).forBackup.encoded]
+    return [stored, try RecoveryWrapper(stored).forBackup.encoded]
 } check: { input in
     let specimen = try Specimen.shared
-    let rescue = try refusing(with: .damaged) { try Rescue(input) }
-    try require(try Rescue(rescue.encoded).encoded == rescue.encoded, "a rescue reads back")
+    let rescue = try refusing(with: .damaged) { try RecoveryWrapper(input) }
+    try require(try RecoveryWrapper(rescue.encoded).encoded == rescue.encoded, "a rescue reads back")
     let account = try refusing(with: .damaged, .wrongSecret) { try specimen.open(rescue) }
     try require(
         account.secret.matches(specimen.keys.account.secret) && rescue.generation == specimen.generation,

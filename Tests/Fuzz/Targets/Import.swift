@@ -59,7 +59,8 @@ private let file = Parser {
     var rest = entries[...]
     for page in batch.pages {
         try ImportBatch.forEachItem(in: page) { item in
-            let (entry, fields) = (rest.popFirst(), item.record.storedFields)
+            let entry = rest.popFirst()
+            let fields = item.record.storedFields
             let kept = Set(fields.map(\.value.exposed))
             try require(entry?.fields.allSatisfy { kept.contains($0.value.exposed) } == true, "no value is lost")
             for name in [item.record.storedName] + fields.map(\.name) {

@@ -41,7 +41,9 @@ private let lines = Parser(findings: [[0] + "secret AAé".bytes]) {
             Array(repeating: UInt8(ascii: "a"), count: PluginLimits.lineBytes) + Array(input.dropFirst(longest.count))
     }
     let size = Int(try accepted(input.first)) + 1 + stream.count / 16
-    var (buffer, read, pipe) = (LineBuffer(), [Line](), try PipeEnds())
+    var buffer = LineBuffer()
+    var read = [Line]()
+    var pipe = try PipeEnds()
     for start in stride(from: 0, to: stream.count + size, by: size) where !buffer.isOverlong {
         if start < stream.count { try pipe.send(stream[start...].prefix(size)) } else { pipe.closeWriting() }
         buffer.fill(from: pipe.reading)
@@ -81,16 +83,16 @@ private let fromPlugin = Parser {
     ]
 } check: { input in
     let peer = Recording(input: try PipeEnds(), output: try .holding(input))
-    let person = Attributed(kind: "fuzz", person: Typist(answer: "1234".secret))
-    let transcript = try Run(peer, .enroll, sending: [], asking: person).complete()
+    let person = LabelledConversation(kind: "fuzz", person: Typist(answer: "1234".secret))
+    let transcript = try PluginRun(peer, .enroll, sending: [], asking: person).complete()
     var shown = transcript.notices + transcript.prompts.map(\.text)
-    if case .failed(_, let message) = transcript.ending { shown.append(message) }
+    if case .failed(_, let message) = transcript.outcome { shown.append(message) }
     try require(shown.allSatisfy(\.isInert), "a plugin cannot steer the terminal")
     _ = (transcript.secret, transcript.state)
     if let title = try? PluginDescription(transcript).title {
         try require(title.isInert && 1...Limits.labelBytes ~= title.utf8.count, "a title is short and plain")
     }
-    guard transcript.fault == nil else { throw Refused() }
+    guard transcript.problem == nil else { throw Refused() }
 }
 
 private struct Echo: Factor {
@@ -115,10 +117,12 @@ private let fromHost = Parser {
     let operations: [MortisePlugin.Operation] = [.describe, .enroll, .derive, .probe, .forget]
     let operation = operations[Int(try accepted(input.first)) % operations.count]
     // An error may quote the request at four times its length, and the answer must fit in a pipe too.
-    let (request, answer) = (try PipeEnds.holding(input.dropFirst().prefix(4096)), try PipeEnds())
-    Service(input: request.reading, output: answer.writing).answer(operation, with: Echo())
+    let request = try PipeEnds.holding(input.dropFirst().prefix(4096))
+    let answer = try PipeEnds()
+    PluginServer(input: request.reading, output: answer.writing).answer(operation, with: Echo())
     answer.closeWriting()
-    var (buffer, verbs) = (LineBuffer(), [String]())
+    var buffer = LineBuffer()
+    var verbs = [String]()
     while buffer.fill(from: answer.reading) {}
     while let line = buffer.next() { verbs.append(line.verb) }
     extendLifetime((request, answer))

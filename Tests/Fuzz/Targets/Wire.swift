@@ -92,8 +92,14 @@ private let gitCredential = Parser {
 private let status = {
     var status = VaultStatus(state: .stale, protection: .tpm)
     var factor = FactorStatus(id: "00000a", kind: "fido2", label: "Key")
-    (factor.reason, factor.triesLeft, factor.retryAfter, factor.options) = ("Why.", 3, 5, ["uv": "required"])
-    (status.reason, status.remedy, status.factors, status.ways) = ("Why.", .sync, [factor], ["fido2"])
+    factor.reason = "Why."
+    factor.triesLeft = 3
+    factor.retryAfter = 5
+    factor.options = ["uv": "required"]
+    status.reason = "Why."
+    status.remedy = .sync
+    status.factors = [factor]
+    status.ways = ["fido2"]
     status.managed = ManagedStatus(
         authority: "https://example.org", account: "alice", device: "0a", lastChecked: .seconds(1),
         lastSynchronized: .seconds(2), expiresAt: .seconds(3), secondsLeft: 4, vouchesForLogin: true)

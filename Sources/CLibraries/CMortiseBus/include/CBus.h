@@ -1,4 +1,4 @@
-// sd-bus, loaded on demand: libsystemd brings six more libraries, which a machine without a bus should not pay for.
+// sd-bus, loaded at first use: libsystemd brings six more libraries, which a machine without a bus need not load.
 #pragma once
 #include <systemd/sd-bus.h>
 
@@ -10,12 +10,12 @@
     each(message_is_signal) each(message_is_method_error) \
     each(message_read_basic) each(message_enter_container) each(message_exit_container) each(message_skip)
 
-/// Each member is the function of its name, less `sd_bus_`, with the type that the header gives it.
+/// Each member points to the function of that name with the prefix `sd_bus_`.
 struct mortise_bus_library {
 #define MORTISE_MEMBER(name) __typeof__(sd_bus_##name) *name;
     MORTISE_BUS_FUNCTIONS(MORTISE_MEMBER)
 #undef MORTISE_MEMBER
 };
 
-/// Fills in every member, or returns -1. The library then stays loaded.
-int mortise_load_bus_library(struct mortise_bus_library *library);
+/// Returns the functions, or null if libsystemd is not installed.
+const struct mortise_bus_library *mortise_load_bus(void);

@@ -12,21 +12,21 @@ struct mortise_http {
     size_t body_size;
     /// Whether plain HTTP is allowed. Such a request never goes through a proxy.
     bool is_plain;
-    /// Certificates to trust in place of libcurl's own file, or null. Its folder of them still counts.
+    /// A file of certificates to trust instead of libcurl's own file, or null. Its own folder still applies.
     const char *trusted_file;
-    /// How long connecting may take, how long nothing may move after that, and how long it all may take.
+    /// The time limits for connecting, for a stalled transfer, and for the whole request.
     long connect_ms, stall_seconds, total_ms;
     void *context;
-    /// Takes part of the answer. False gives up.
+    /// Called with each part of the response. Returning false aborts the request.
     bool (*receive)(void *context, const void *bytes, size_t size);
-    /// Asked at least once a second. False gives up.
+    /// Called at least once a second. Returning false aborts the request.
     bool (*proceed)(void *context);
     char error[256];
 };
 
-/// A handle, which keeps its connection open between requests. Null if libcurl is not installed.
+/// Returns a handle that keeps its connection open between requests, or null if libcurl is not installed.
 void *mortise_http_open(void);
 void mortise_http_close(void *handle);
 
-/// Returns the answer's status, or 0 with the cause in `error`. It follows no redirect.
+/// Returns the HTTP status, or 0 with the cause in `error`. Redirects are not followed.
 long mortise_http_perform(void *handle, struct mortise_http *request);

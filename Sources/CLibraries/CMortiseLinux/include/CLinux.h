@@ -13,7 +13,7 @@
 /// accept4, giving a socket that is closed on exec.
 int mortise_accept(int listener);
 
-/// Who the kernel says is at the other end of a Unix socket.
+/// The credentials of the process at the other end of a Unix socket (SO_PEERCRED).
 int mortise_peer(int socket, uid_t *uid, pid_t *pid);
 
 /// Forbids core dumps, and tracing or reading this process's memory by anyone but root. A program that it
@@ -26,17 +26,17 @@ int mortise_forbid_cores_for_good(void);
 /// A descriptor that becomes readable once the process has ended.
 int mortise_pidfd_open(pid_t pid);
 
-/// The same for the process that made the other end of a Unix socket. Fails with ENOPROTOOPT before Linux 6.5.
+/// A pidfd for the process at the other end of a Unix socket. Fails with ENOPROTOOPT before Linux 6.5.
 int mortise_peer_pidfd(int socket);
 
 /// How many processors this process may run on.
 int mortise_processor_count(void);
 
-/// Opens a folder only to name it, which takes no permission to list it.
+/// Opens a folder with O_PATH, which needs no permission to list it.
 int mortise_open_path(const char *folder);
 
 /// Closes every descriptor from `first` on.
 void mortise_close_from(int first);
 
-/// A word of this program's command line, or null past the last.
+/// An argument of this program's command line, or null if `index` is past the last.
 const char *mortise_argument(int index);

@@ -7,19 +7,16 @@
 /// An empty memfd that nobody can seal.
 int mortise_memory_file(void);
 
-/// A memfd of `size` bytes, sealed against any change of that.
+/// A memfd of `size` bytes, sealed against growing and shrinking.
 int mortise_fixed_memory_file(off_t size);
 
-/// A memfd of `size` bytes, which no other user can open anew, and its owner only for reading.
+/// A memfd of `size` bytes. Only its owner can reopen it, and only for reading.
 int mortise_private_memory_file(off_t size);
 
-/// Frees the first `size` bytes of a memfd, which then read as zeros.
-void mortise_free_pages(int file, off_t size);
-
-/// Starts a process that empties `file` once either of the other two hangs up, and ends. Returns its ID.
+/// Starts a process that truncates `file` and exits as soon as `agent` or `lifeline` hangs up. Returns its ID.
 ///
-/// It holds no other descriptor, and is in a session of its own, so what stops or ends the caller's job passes it by.
-/// It sends a byte down `lifeline` once that is so.
+/// The process closes all other descriptors and starts its own session, so signals to the caller's job do not reach it.
+/// It then writes one byte to `lifeline` to say that it is ready.
 pid_t mortise_start_keeper(int file, int agent, int lifeline);
 
 /// Whether `path` is on a tmpfs.
@@ -31,10 +28,10 @@ int mortise_punch_hole(int file, off_t offset, off_t count);
 /// Sets an open file description lock of the type F_RDLCK, F_WRLCK or F_UNLCK, without waiting.
 int mortise_lock_whole_file(int file, short type);
 
-/// A file's inode number, and when it was made, in nanoseconds. That is 0 where the file system does not say.
+/// Gets a file's inode number and its birth time in nanoseconds. The time is 0 if the file system keeps none.
 int mortise_file_identity(const char *path, int64_t *inode, int64_t *birth);
 
-/// Starts writing a range of a file to the disk and, with `waits`, sees it through.
+/// Starts writing a range of a file to the disk. With `waits`, it returns only when that is done.
 int mortise_write_back(int file, off_t offset, off_t count, bool waits);
 
 /// Lets a pipe hold at least `size` bytes. It fails for anything but a pipe.

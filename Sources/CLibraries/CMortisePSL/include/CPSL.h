@@ -13,5 +13,5 @@ struct mortise_psl {
     __typeof__(idn2_free) *free_ascii;
 };
 
-/// The list and every function, or null if one is not installed. They stay loaded.
+/// Returns the list and the functions, or null if any of them is not installed.
 const struct mortise_psl *mortise_load_psl(void);

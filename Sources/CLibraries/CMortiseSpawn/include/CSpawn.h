@@ -17,5 +17,5 @@ struct mortise_identity {
 pid_t mortise_spawn(
     char *const arguments[], char *const environment[], const int streams[3], const struct mortise_identity *identity);
 
-/// A pipe that is closed on exec.
+/// Makes a pipe whose ends are closed on exec.
 int mortise_pipe(int ends[2]);

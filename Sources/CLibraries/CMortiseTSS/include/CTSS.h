@@ -24,10 +24,10 @@ struct mortise_tss {
 #undef X
 };
 
-/// The functions, every one of them there, or null if the libraries are not installed. They stay loaded.
+/// Returns the functions, or null if the libraries are not installed.
 const struct mortise_tss *mortise_load_tss(void);
 
-/// A TCTI of one's own, for ESAPI to talk through.
+/// A custom TCTI context for ESAPI. `owner` points to the Swift object that implements it.
 struct mortise_relay {
     TSS2_TCTI_CONTEXT_COMMON_V1 common;
     void *owner;

@@ -1,12 +1,12 @@
 // Linking this makes `free` and `realloc` wipe what they release, in the whole process and all its libraries.
 //
-// A Secret wipes itself. This is for what cannot: record names in Swift strings, and the buffers of libfido2.
+// A Secret wipes itself. This covers data that cannot: record names in Swift strings, and libfido2's buffers.
 #pragma once
 
 /// Keeps the heap small. Call it once, before the first thread starts.
 void mortise_configure_heap(void);
 
-/// Has blocks of this size or more go back to the kernel when they are freed. Call it before the first thread starts.
+/// Returns blocks of this size or more to the kernel when they are freed. Call it before the first thread starts.
 ///
 /// Left alone, glibc comes to put blocks of up to 32 MiB in the heap, where the gaps between them stay resident.
 void mortise_unmap_blocks_from(int bytes);

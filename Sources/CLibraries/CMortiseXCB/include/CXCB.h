@@ -16,5 +16,5 @@ struct mortise_xcb {
 #undef X
 };
 
-/// The functions, every one of them there, or null if the library is not installed. Not for use by two threads.
+/// Returns the functions, or null if libxcb is not installed.
 const struct mortise_xcb *mortise_load_xcb(void);

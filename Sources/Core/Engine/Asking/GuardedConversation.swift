@@ -1,9 +1,9 @@
-/// Stands between a factor and the host's conversation, so that every factor gets secrets that are bounded and
-/// normalised, and hears of a lock.
+/// Wraps the host's conversation for a factor. It limits and normalises each typed secret, and throws once the vault
+/// has been locked.
 package struct GuardedConversation: Conversation {
     package let host: any Conversation
     package let lease: Lease
-    /// The kind of factor that is speaking, where one is.
+    /// The kind of factor that is asking. Nil when the engine itself is.
     package var kind: Kind?
 
     package init(host: any Conversation, lease: Lease, kind: Kind? = nil) {

@@ -1,4 +1,4 @@
-/// A conversation with nobody, whose one answer is already known.
+/// A conversation that answers every prompt with a password that the host already has.
 package struct KnownPassword: Conversation {
     private let password: Secret
     private let tell: @Sendable (String) -> Void

@@ -1,5 +1,5 @@
 /// A conversation through a PAM host. Each prompt says which kind of factor asks, so that answers can be screened.
 package protocol LoginConversation: Conversation {
-    /// Hears why a way has failed, and says whether the next may be offered.
+    /// Is told why a way has failed, and returns whether to offer the next one.
     func shouldGoOn(after failure: MortiseError) -> Bool
 }

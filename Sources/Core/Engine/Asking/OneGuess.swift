@@ -1,4 +1,5 @@
-/// Holds a guessable factor to one guess. One that checks an answer itself and asks again would guess for free.
+/// Limits a guessable factor to one guess. Otherwise a factor could check an answer itself and ask again, with no try
+/// counted.
 ///
 /// An empty answer is no guess: Enter alone is how a person skips to the next way.
 final class OneGuess: Conversation {

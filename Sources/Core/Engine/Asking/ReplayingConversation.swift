@@ -1,4 +1,4 @@
-/// The conversation of one enrolment. It notes the answers, and replays them to the test-unlock.
+/// The conversation of one enrolment. It records the answers, and replays them to the test-unlock.
 ///
 /// What the factor hands over is held back until the commit is next, so that nobody writes down a key for an
 /// enrolment that then fails its test.
@@ -6,7 +6,7 @@ final class ReplayingConversation: Conversation {
     let live: any Conversation
     private var answers: [(prompt: Prompt, answer: Secret)] = []
     private var handOvers: [(secret: Secret, name: String)] = []
-    private var isReplaying = false
+    var isReplaying = false
 
     init(_ live: any Conversation) { self.live = live }
 
@@ -35,8 +35,6 @@ final class ReplayingConversation: Conversation {
     }
 
     func keep(_ answer: Secret, answering prompt: Prompt) { answers.append((prompt, answer)) }
-
-    func startReplay() { isReplaying = true }
 
     func deliverHandOvers() throws {
         for (secret, name) in handOvers { try live.handOver(secret, named: name) }

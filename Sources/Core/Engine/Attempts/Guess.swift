@@ -1,6 +1,7 @@
-// How a guess is counted: charged, checked, and then cleared, kept or, if it was never checked, given back.
+// Each guess is counted ("charged") before it is checked. A right one clears the count, and one that could not be
+// checked is refunded.
 extension Challenge {
-    /// Throws if the enrolment must wait. A guess that is charged but not yet checked is heard out first.
+    /// Throws if the enrolment must wait. It first waits for the result of any guess that is being checked.
     func checkSettledDelay(of enrollment: Enrollment) throws {
         guard (try? checkDelay(of: enrollment, under: header)) == nil else { return }
         try engine.guesses.betweenGuesses {
@@ -9,15 +10,15 @@ extension Challenge {
         }
     }
 
-    package func guess(_ secret: Secret, at asked: Enrollment, noun: String) throws -> Answer {
+    package func guess(_ secret: Secret, at asked: Enrollment, noun: String) throws -> FactorResponse {
         var asked = asked
         while true {
             if let answer = try guessInTurn(secret, at: &asked, noun: noun) { return answer }
         }
     }
 
-    /// Nil if the stretching was raised meanwhile, and needs another turn than the one that was waited for.
-    private func guessInTurn(_ secret: Secret, at asked: inout Enrollment, noun: String) throws -> Answer? {
+    /// Returns nil if the Argon2id cost was raised during the wait, so that the guess must queue again at the new cost.
+    private func guessInTurn(_ secret: Secret, at asked: inout Enrollment, noun: String) throws -> FactorResponse? {
         try engine.guesses.inTurn(at: asked.kdfParameters, asking: asking) {
             // Charged first, so that killing the process does not refund a guess.
             let (enrollment, header) = try charge(asked)
@@ -34,9 +35,7 @@ extension Challenge {
             } catch DeviceKeyError.exhausted where header.isQuick(enrollment) {
                 throw try invalidate(enrollment, because: "The device key has no more tries for it.")
             } catch DeviceKeyError.unanswered(let failure) {
-                throw MortiseError(
-                    failure.code, "\(failure.message) This try may have been counted.", remedy: failure.remedy,
-                    cause: failure.cause)
+                throw failure.explained(after: "This try may have been counted.")
             } catch {
                 refund(enrollment)
                 throw error
@@ -49,11 +48,13 @@ extension Challenge {
                 if enrollment.kind == header.policy.accountPassword { header.isFollowingPaused = false }
             }
             if enrollment.kind == header.policy.baseline { keepBaseline(secret) }
-            return Answer(enrollment: enrollment, pair: pair, toRestretch: header.isOutdated(enrollment) ? secret : nil)
+            return FactorResponse(
+                enrollment: enrollment, pair: pair, secretToRewrap: header.isOutdated(enrollment) ? secret : nil)
         }
     }
 
-    /// Counts a guess that the factor has checked by itself, and returns the error that says where things stand.
+    /// Counts a wrong guess that the factor has checked by itself. Returns the error, with the tries and delay that are
+    /// left.
     func countRejection(of enrollment: Enrollment, saying verdict: String) throws -> MortiseError {
         try engine.guesses.betweenGuesses { try miss(charge(enrollment).enrollment, saying: verdict) }
     }
@@ -62,7 +63,7 @@ extension Challenge {
     func invalidate(_ enrollment: Enrollment, because reason: String) throws -> MortiseError {
         try headers.edit { header in
             // Another enrolment may have taken this one's ID meanwhile.
-            guard header[id: enrollment.id]?.identity == enrollment.identity else { return }
+            guard header.has(enrollment) else { return }
             header.invalidate(enrollment.id, because: reason)
         }
         var lost = enrollment
@@ -80,9 +81,9 @@ extension Challenge {
             cause: .mustWait(enrollment.kind, seconds: wait))
     }
 
-    /// Durably counts a try. Returns the header after the wait at the prompt, and the enrolment before the charge.
+    /// Counts a try, durably. Returns the current header, and the enrolment as it was before the try was counted.
     private func charge(_ asked: Enrollment) throws -> (enrollment: Enrollment, header: Header) {
-        lockState.judgeFreshness()
+        lockState.checkOfflineWindow()
         try asking.lease.check()
         try headers.edit { $0.invalidateExhausted() }
         var uncharged = asked
@@ -101,25 +102,23 @@ extension Challenge {
         return (uncharged, header)
     }
 
-    /// Nobody has learnt anything from a guess that was never checked, and a busy chip must not use up a PIN.
+    /// Takes back a try that was never checked. It revealed nothing, and a busy TPM must not use up a PIN's tries.
     private func refund(_ uncharged: Enrollment) {
         _ = try? headers.edit { header in
-            guard header[id: uncharged.id]?.identity == uncharged.identity else { return }
+            guard header.has(uncharged) else { return }
             header.update(uncharged.id) { $0.attempts = uncharged.attempts }
             if isFollowing { header.isFollowingPaused = false }
         }
     }
 
-    /// Destroys a quick factor that has run out of tries, and returns the error that says where things stand.
+    /// Records a wrong guess, and invalidates a quick factor that has no tries left. Returns the error for the caller.
     private func miss(_ enrollment: Enrollment, saying verdict: String, triesOnDevice: Int? = nil) throws
         -> MortiseError
     {
         report(.missed(enrollment.kind, id: enrollment.id))
         let header = try headers.edit { header in
             // The device remembers misses that an older copy of the files does not.
-            if let triesOnDevice, let limit = enrollment.deviceTries,
-                header[id: enrollment.id]?.identity == enrollment.identity
-            {
+            if let triesOnDevice, let limit = enrollment.deviceTries, header.has(enrollment) {
                 header.update(enrollment.id) { $0.attempts.raise(to: limit - triesOnDevice) }
             }
             header.invalidateExhausted()

@@ -1,19 +1,19 @@
 /// Lets a vault check one guess, or stretch one secret, at a time.
 ///
-/// So right guesses at one moment earn no delay, and many requests at once cannot take all the memory. Where a thread
-/// needs this turn and the header's, it takes this one first.
+/// This way, several right guesses at once earn no delay, and many requests cannot take all the memory. A thread that
+/// needs both this turn and the header's takes this one first.
 package struct GuessQueue: Sendable {
     let turn: Turn<Void>
-    package let allowance: (any Allowance)?
+    package let resourceLimits: (any ResourceLimits)?
 
-    /// Runs `body` while no guess is between its charge and its verdict.
+    /// Runs `body` while no guess has been counted but not yet checked.
     package func betweenGuesses<Result>(_ body: () throws -> Result) throws -> Result {
         try turn.take { _ in try body() }
     }
 
-    /// The same, once this vault may stretch a secret at `cost`.
+    /// Like ``betweenGuesses(_:)``, but also waits until the host has the memory for Argon2id at `cost`.
     ///
-    /// A guess is charged within `body`, so one that is given up while it waits costs nothing.
+    /// A guess is counted within `body`, so one that is cancelled while it waits costs no try.
     package func inTurn<Result>(at cost: KDFParameters?, asking: GuardedConversation, _ body: () throws -> Result)
         throws -> Result
     {
@@ -22,8 +22,8 @@ package struct GuessQueue: Sendable {
             if let notice { asking.say(notice) }
         }
         return try betweenGuesses {
-            guard let allowance, let cost else { return try body() }
-            return try allowance.inTurn(memoryMiB: cost.memoryMiB, passes: cost.passes, waiting: waiting, body)
+            guard let resourceLimits, let cost else { return try body() }
+            return try resourceLimits.inTurn(memoryMiB: cost.memoryMiB, passes: cost.passes, waiting: waiting, body)
         }
     }
 }

@@ -25,7 +25,7 @@ public struct SoftwareDeviceKey: DeviceKey {
         return (headerKey, anchor?.withExposedBytes { Array($0) })
     }
 
-    /// Sets nothing aside: files cannot enforce a limit.
+    /// Keeps no state, since files cannot enforce a limit on tries.
     public func enroll(_ stretched: Secret, tries: Int?, under binding: [UInt8]) -> [UInt8] { [] }
 
     /// Mixes the key into a guess.

@@ -1,12 +1,12 @@
 /// Makes and tests new enrolments for one commit, and releases them again if that commit does not happen.
-package final class Enroller: EngineTask {
+package final class Enroller: VaultOperation {
     package let engine: UnlockEngine
     /// The header that the enrolments are made for.
     package let header: Header
     private let asking: GuardedConversation
     private var recorders: [ReplayingConversation] = []
     private var calibrated: KDFParameters?
-    /// What factors have set aside so far, tested or not.
+    /// For each enrolment begun so far, the step that has its factor release it. It is given the stored header.
     private var undo: [(_ stored: Header?) -> Void] = []
     private var deviceStates: [[UInt8]] = []
     private var hasReachedCommit = false
@@ -18,7 +18,7 @@ package final class Enroller: EngineTask {
         self.asking = asking
     }
 
-    /// Runs `body`, whose last step is the commit.
+    /// Runs `body`, whose last step is the commit. If the commit did not take effect, the new enrolments are released.
     package func committing<Result>(_ body: () throws -> Result) throws -> Result {
         defer { bindings.abandon(states: deviceStates) }
         do { return try body() } catch {
@@ -28,10 +28,7 @@ package final class Enroller: EngineTask {
                 state.loaded != nil
                     ? headers.store.isCertain() : !hasReachedCommit || (try? headers.store.hasHeader()) == false
             }
-            guard isCertain == true else { throw error }
-            guard !made.contains(where: { stored?[id: $0.enrollment.id]?.identity == $0.enrollment.identity }) else {
-                throw error
-            }
+            guard isCertain == true, !made.contains(where: { stored?.has($0.enrollment) == true }) else { throw error }
             for step in undo { step(stored) }
             throw error
         }
@@ -51,7 +48,7 @@ package final class Enroller: EngineTask {
             throw MortiseError(
                 .badInput, "A factor takes up to \(Limits.factorOptions) options of \(Limits.factorOptionBytes) bytes.")
         }
-        // Whoever may guess the baseline must be throttled, and the recovery key must do without the device.
+        // The baseline must be rate-limited, and the recovery key must work without the device key.
         let required: Strength? = [header.policy.baseline: .guessable, header.policy.recovery: .strong][kind]
         guard required ?? factor.strength == factor.strength else {
             throw MortiseError(.unavailable, "The factor \"\(kind)\" cannot serve: it is \(factor.strength.rawValue).")
@@ -68,7 +65,8 @@ package final class Enroller: EngineTask {
 
     /// Enrols a factor and test-unlocks it. It takes the ID and label of any enrolment that it replaces.
     ///
-    /// `known` is the answer to its prompt where an authority has already accepted that, and so has judged its length.
+    /// `known` is a secret that an authority has already accepted. The person is not asked, and no minimum length
+    /// applies.
     package func enroll(_ kind: Kind, label: String? = nil, options given: [String: String] = [:], known: Secret? = nil)
         throws
     {
@@ -84,12 +82,12 @@ package final class Enroller: EngineTask {
         request.fixedOptions = (header.policy.factorOptions[kind] ?? [:]).map(\.key)
         request.isLogin = asking.isLogin
 
-        let (secret, state): (Secret, [UInt8])
+        let secret: Secret
+        let state: [UInt8]
         do { (secret, state) = try calling(factor) { try factor.enroll(request) } } catch let error as MortiseError
             where error.code == .badInput && options != given && !recorder.hasAsked
         {
-            throw MortiseError(
-                .badInput, "\(error.message) The policy's factorOptions apply too.", remedy: error.remedy)
+            throw error.explained(after: "The policy's factorOptions apply too.")
         }
         undo.append { if $0?.uses(state, of: kind) != true { factor.forget(state: state) } }
         guard state.count <= Limits.factorStateBytes else { throw faulty(factor, "its state is too large") }
@@ -110,16 +108,13 @@ package final class Enroller: EngineTask {
     }
 
     private func test(_ new: NewEnrollment, of factor: any Factor, replaying recorder: ReplayingConversation) throws {
-        let enrollment = new.enrollment
         if asking.isInteractive, factor.strength == .strong, factor.kind != header.policy.recovery {
             asking.say("Now a test that it unlocks.")
         }
-        recorder.startReplay()
+        recorder.isReplaying = true
         let replay: any Conversation = factor.strength == .guessable ? OneGuess(at: factor, asking: recorder) : recorder
-        let again = try calling(factor) { try factor.derive(state: enrollment.state, asking: replay) }
-        guard try inTurn(at: enrollment.kdfParameters, { try opens(new, with: again) }) else {
-            throw faulty(factor, "it gave a different secret when it was tested")
-        }
+        let again = try calling(factor) { try factor.derive(state: new.enrollment.state, asking: replay) }
+        guard try opens(new, with: again) else { throw faulty(factor, "it gave a different secret when it was tested") }
     }
 
     /// Enrols every kind of a way, strong factors first as in an unlock.
@@ -131,7 +126,8 @@ package final class Enroller: EngineTask {
         }
     }
 
-    /// The same for a vault that is being brought back, whose owner may no longer have such a factor.
+    /// Enrols the main way of a vault that is being recovered or restored, whose owner may no longer have such a
+    /// factor.
     package func enroll(mainWayOf header: Header, except kept: [Kind] = []) throws {
         let kinds = header.mainWay.kinds.filter { !kept.contains($0) }
         do { try enroll(allOf: kinds) } catch let error as MortiseError
@@ -139,33 +135,31 @@ package final class Enroller: EngineTask {
         {
             throw MortiseError(
                 .unavailable, "The vault's main way, \"\(header.mainWay)\", must be enrolled anew. \(error.message)",
-                remedy: .absentInRecovery(error.advice))
+                remedy: .absentInRecovery(error.advice), cause: error.cause)
         }
     }
 
     /// Wraps the same secret again, under the header's binding and with the cost and limit that its policy asks for.
-    func restretch(_ old: Enrollment, secret: Secret) throws {
-        guard var enrollment = header[id: old.id], enrollment.identity == old.identity, enrollment.isLive else {
-            return
-        }
+    func rewrap(_ old: Enrollment, secret: Secret) throws {
+        guard header.has(old), var enrollment = header[id: old.id], enrollment.isLive else { return }
         enrollment.salt = .random(count: identifierBytes)
         enrollment.kdfParameters = enrollment.kdfParameters?.raised(to: header.policy.kdfParameters ?? .floor)
         let new = try bind(enrollment, to: secret)
-        guard try inTurn(at: enrollment.kdfParameters, { try opens(new, with: secret) }) else {
+        guard try opens(new, with: secret) else {
             throw MortiseError(.unavailable, "The device key failed its test, so nothing was changed.")
         }
         made.append(new)
     }
 
-    /// Brings the baseline under the header's binding. If its secret is not at hand, the person chooses a new one.
+    /// Wraps the baseline under the header's binding. Without `secret`, the person chooses a new one.
     package func rewrapBaseline(secret: Secret?) throws {
         guard let secret, let old = header.enrollments.first(where: { $0.kind == header.policy.baseline }) else {
             return try enroll(header.policy.baseline)
         }
-        try restretch(old, secret: secret)
+        try rewrap(old, secret: secret)
     }
 
-    /// Writes out what the person must keep. It is the last step before the commit.
+    /// Shows what the person must keep, such as a recovery key. This is the last step before the commit.
     package func deliverHandOvers() throws {
         try asking.check()
         for recorder in recorders { try recorder.deliverHandOvers() }
@@ -192,7 +186,9 @@ package final class Enroller: EngineTask {
 
     private func opens(_ new: NewEnrollment, with secret: Secret) throws -> Bool {
         do {
-            let pair = try new.enrollment.keyPair(from: secret, on: devices.key(of: header), binding: header.binding)
+            let pair = try inTurn(at: new.enrollment.kdfParameters) {
+                try new.enrollment.keyPair(from: secret, on: devices.key(of: header), binding: header.binding)
+            }
             return pair.publicKey == new.publicKey
         } catch DeviceKeyError.wrong {
             return false
@@ -243,8 +239,8 @@ package final class Enroller: EngineTask {
 extension Header {
     /// The enrolment that a new one takes the place of.
     ///
-    /// A guessable kind has just one, or each would add its tries, and there is one recovery key. Otherwise it is
-    /// an invalidated one with the same label.
+    /// A guessable kind has only one enrolment, since a second would double the tries. There is also only one recovery
+    /// key. For other kinds, a new enrolment replaces an invalidated one with the same label.
     package func replaced(byNew factor: any Factor, label: String?) -> Enrollment? {
         let isSingle = factor.strength == .guessable || factor.kind == policy.recovery
         return enrollments.first {

@@ -1,5 +1,5 @@
-/// Changes a vault's factors and policy. What would be refused in any case is refused before the proof is asked for.
-package struct FactorEditor: EngineTask {
+/// Changes a vault's factors and policy. A change that cannot succeed is refused before the proof is asked for.
+package struct FactorEditor: VaultOperation {
     package let engine: UnlockEngine
 
     func addFactor(
@@ -74,26 +74,26 @@ package struct FactorEditor: EngineTask {
             try header.checkPersonal(because: "has its authority's policy", .askAdministrator)
             let policy = try header.policy.changed(by: policyChange)
             let changed = try checkedForUse(applying(policy, to: header))
-            if let weak = changed.enrollments.first(where: { changed.isTolerated($0) && !header.isTolerated($0) }) {
+            if let weak = changed.enrollments.first(where: {
+                changed.isKeptAgainstPolicy($0) && !header.isKeptAgainstPolicy($0)
+            }) {
                 throw MortiseError(
                     .refused,
                     "Under this policy the vault needs \"\(weak.kind)\", and \(weak.label.quoted) falls short of it.",
                     remedy: .enroll(weak.kind))
             }
-            // It may be a plugin that is yet to be installed, but is more likely a slip.
+            // The kind may be a plugin that is not installed yet, but is more likely a typing mistake.
             for kind in policy.namedKinds where registry[kind] == nil {
                 proof.conversation.say("The policy names \"\(kind)\", and no such factor is installed.")
             }
             try unlocker.take(proof, for: lease)
             let asking = GuardedConversation(host: proof.conversation, lease: lease)
-            var untied: [Enrollment] = []
             var changes: [String] = []
             try committer.change(asking: asking) { draft in
                 let next = try draft.header.policy.changed(by: policyChange)
                 changes = next.changes(since: draft.header.policy)
-                untied = try draft.replaceHeader(with: checkedForUse(applying(next, to: draft.header)))
+                try draft.replaceHeader(with: checkedForUse(applying(next, to: draft.header)))
             }
-            asking.tell(ofUntied: untied)
             return changes
         }
     }

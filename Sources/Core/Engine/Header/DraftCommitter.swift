@@ -1,23 +1,26 @@
 /// Commits changes of factors and policy, and rotates the keys with them where it must.
-package struct DraftCommitter: EngineTask {
+package struct DraftCommitter: VaultOperation {
     package let engine: UnlockEngine
 
     /// Changes factors or policy with the keys that the lease holds, and splits the account key anew.
-    package func change(asking: GuardedConversation, _ edit: (inout Draft) throws -> Void) throws {
+    package func change(asking: GuardedConversation, _ edit: (inout HeaderDraft) throws -> Void) throws {
         let (old, new, rotation, untied) = try headers.withKeys(of: asking.lease) { loaded, keys in
             let old = loaded.header
-            var draft = try Draft(old, keys: keys)
+            var draft = try HeaderDraft(old, keys: keys)
             try edit(&draft)
             let rotation = try commit(draft, to: &loaded, for: asking.lease)
             return (old, loaded.header, rotation, draft.untied)
         }
         headers.settle(from: old, to: new)
         tell(asking, of: rotation)
-        asking.tell(ofUntied: untied)
+        guard !untied.isEmpty else { return }
+        let labels = untied.map(\.label.quoted).joined(separator: ", ")
+        let text = "The policy allows a way to log in that root has not seen, so these no longer log you in: \(labels)."
+        asking.say(notice(text, .tieAgain))
     }
 
-    /// Commits a draft. Returns what a rotation found, or nil without one.
-    func commit(_ draft: Draft, to loaded: inout LoadedHeader, for lease: Lease) throws -> RotationReport? {
+    /// Commits a draft. Returns the rotation's report, or nil if there was no rotation.
+    func commit(_ draft: HeaderDraft, to loaded: inout LoadedHeader, for lease: Lease) throws -> RotationReport? {
         let old = try lease.keys()
         let keys = draft.rotates ? try VaultKeys(vaultID: old.generation.vaultID) : old
         let header = try draft.sealed(under: keys)
@@ -42,15 +45,5 @@ package struct DraftCommitter: EngineTask {
         guard let rotation else { return }
         report(.rotated(damagedRecords: rotation.damagedCount))
         rotation.notices.forEach(asking.say)
-    }
-}
-
-extension GuardedConversation {
-    func tell(ofUntied enrollments: [Enrollment]) {
-        guard !enrollments.isEmpty else { return }
-        let labels = enrollments.map(\.label.quoted).joined(separator: ", ")
-        say(
-            "The policy allows a way to log in that root has not seen, so these no longer log you in: \(labels). "
-                + "Root can tie them again with `mortise login enable`.")
     }
 }

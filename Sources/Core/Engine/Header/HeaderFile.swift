@@ -42,7 +42,7 @@ public final class HeaderFile: HeaderStore {
         try file.truncate(to: bytes.count)
         try file.sync()
         try Files.rename(spare, to: path)
-        // Room for the next one, so that a guess can be charged, and the vault unlocked, on a full disk.
+        // Reserves space for the next commit, so that a try can be counted, and the vault unlocked, on a full disk.
         let next = try? Descriptor(writing: spare, afresh: false)
         for size in [bytes.count, bytes.count + 4096] { try? next?.reserve(size, at: 0) }
     }

@@ -7,15 +7,15 @@ package final class HeaderKeeper: Sendable {
     /// What the turn guards.
     package struct State: Sendable {
         package var loaded: LoadedHeader?
-        /// What keeps the device key, as the store last said.
+        /// The kind of device key that the stored header names.
         package var protection: DeviceProtection?
         /// Why the last load failed.
         package var trouble: MortiseError?
         /// The device states of enrolments that are under way, which no header names yet.
         var pendingStates: [[UInt8]] = []
-        /// How many more the device is making just now.
-        var statesInTheMaking = 0
-        /// Whether the factors have heard of the erasure that is under way.
+        /// How many more such states the device key is creating now.
+        var statesBeingCreated = 0
+        /// Whether the factors have been told to forget the vault that is being erased.
         var hasToldFactors = false
     }
 
@@ -50,11 +50,11 @@ package final class HeaderKeeper: Sendable {
     /// Takes the turn. Nothing that may wait for a person or a factor belongs in `body`.
     package func withState<Result>(_ body: (inout State) throws -> Result) throws -> Result {
         lockState.lockIfSlept()
-        lockState.judgeFreshness()
+        lockState.checkOfflineWindow()
         return try callbacks.headerTurn.take { try inTurn(&$0, body) }
     }
 
-    /// The same, or nil if the turn does not come in time.
+    /// Takes the turn, or returns nil if it does not come free within `limit`.
     package func withState<Result>(within limit: Duration, _ body: (inout State) throws -> Result) throws -> Result? {
         try callbacks.headerTurn.take(within: limit) { try inTurn(&$0, body) }
     }
@@ -83,20 +83,20 @@ package final class HeaderKeeper: Sendable {
 
     package func header() throws -> Header { try withHeader { $0.header } }
 
-    /// The header, once the device has shown that it still has the key. Every prompt comes after this.
+    /// The header, after checking that the device still has its key. Call this before any prompt.
     package func verified() throws -> Header {
-        let doubt = askDevice()
+        let problem = askDevice()
         return try withState { state in
-            try heed(doubt, &state)
+            try handle(problem, &state)
             return try load(&state).header
         }
     }
 
     /// Like ``verified()``, but during a long turn it gives the state from before that turn.
-    package func glance() -> State {
-        let doubt = askDevice()
+    package func currentState() -> State {
+        let problem = askDevice()
         func look(_ state: inout State) throws {
-            try heed(doubt, &state)
+            try handle(problem, &state)
             _ = try load(&state)
         }
         let before = latest
@@ -112,12 +112,12 @@ package final class HeaderKeeper: Sendable {
         }
     }
 
-    /// Throws unless there is a usable vault. It takes one that is busy to be so.
+    /// Throws unless there is a usable vault. A vault that is loaded and busy counts as usable.
     func checkUsable() throws {
         _ = try latest.loaded == nil ? withState(load) : withState(within: .zero, load)
     }
 
-    /// Changes what needs no account key: counters, ties and invalidations. Returns the header as it then is.
+    /// Commits a change that needs no account key: counters, ties or invalidations. Returns the new header.
     @discardableResult
     package func edit(_ change: (inout Header) throws -> Void) throws -> Header {
         let (old, new) = try withHeader { loaded in
@@ -129,11 +129,10 @@ package final class HeaderKeeper: Sendable {
         return new
     }
 
-    /// Reports what a commit did to enrolments, and only now releases what the old ones held outside the vault.
+    /// After a commit, reports how the enrolments changed, and releases what the removed ones held outside the vault.
     package func settle(from old: Header, to new: Header) {
-        for before in old.enrollments where before.isLive {
+        for before in old.enrollments where before.isLive && !new.has(before) {
             let after = new[id: before.id]
-            guard after?.identity != before.identity else { continue }
             if after == nil { callbacks.report(.removed(before.kind, id: before.id)) }
             if after?.isLive == false { callbacks.report(.invalidated(before.kind, id: before.id)) }
             if !new.uses(before.state, of: before.kind) { callbacks.forget(before) }
@@ -141,12 +140,13 @@ package final class HeaderKeeper: Sendable {
         if old.isOlderCopy || old.enrollments.map(\.identity) != new.enrollments.map(\.identity) {
             try? withState { DeviceBindings(headers: self).releaseUnused($0) }
         }
-        for after in new.enrollments where after.isLive && old[id: after.id]?.identity != after.identity {
+        for after in new.enrollments where after.isLive && !old.has(after) {
             callbacks.report(.enrolled(after.kind, id: after.id))
         }
     }
 
-    /// Sees that no file still holds what was destroyed, as a host does before it exits.
+    /// Saves the time offline, and overwrites destroyed data that is still in a file. A host calls this before it
+    /// exits.
     package func flush() {
         saveElapsed()
         try? withState { if $0.loaded != nil { store.scrub() } }
@@ -204,7 +204,7 @@ package final class HeaderKeeper: Sendable {
         try? journal.setAddress(loaded.header.membership?.address)
         store.didLoad(loaded)
         lockState.follow(loaded.header, window: window, after: event)
-        lockState.judgeFreshness()
+        lockState.checkOfflineWindow()
     }
 
     func unload(_ state: inout State) {
@@ -222,11 +222,11 @@ package final class HeaderKeeper: Sendable {
         do { return try body(&state) } catch { throw adaptedIfManaged(MortiseError(error), state) }
     }
 
-    /// A binding whose key the device no longer has, or of which it could not say.
-    private typealias Doubt = (binding: [UInt8], cause: (any Error)?)
+    /// A binding whose key the device no longer has or, with `cause`, that the device failed to check.
+    private typealias DeviceProblem = (binding: [UInt8], cause: (any Error)?)
 
-    /// It asks outside the turn, so that a slow chip holds up no read.
-    private func askDevice() -> Doubt? {
+    /// Checks that the device still has the key. This runs outside the turn, so that a slow TPM holds up no read.
+    private func askDevice() -> DeviceProblem? {
         guard let loaded = latest.loaded else { return nil }
         let binding = loaded.header.binding
         do { return try loaded.device.holds(loaded.headerKey.secret, for: binding) ? nil : (binding, nil) } catch {
@@ -234,9 +234,9 @@ package final class HeaderKeeper: Sendable {
         }
     }
 
-    private func heed(_ doubt: Doubt?, _ state: inout State) throws {
-        guard let doubt, state.loaded?.header.binding == doubt.binding else { return }
-        guard let cause = doubt.cause else { return unload(&state) }
+    private func handle(_ problem: DeviceProblem?, _ state: inout State) throws {
+        guard let problem, state.loaded?.header.binding == problem.binding else { return }
+        guard let cause = problem.cause else { return unload(&state) }
         // Records need no device, so an unlocked vault stays so. It may be the last chance to read them.
         if lockState.state != .unlocked {
             unload(&state)

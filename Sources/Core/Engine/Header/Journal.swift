@@ -1,7 +1,7 @@
 /// The small files beside a header that must outlive it: which device keys exist, and whether the vault is being erased.
 package struct Journal: Sendable {
     /// A binding that is being made, and is needed only if the header comes to name it.
-    struct Unsettled {
+    struct PendingBinding {
         var binding: [UInt8]
         /// Whether it is for a new vault, rather than in place of another binding.
         var isFirst: Bool
@@ -23,14 +23,14 @@ package struct Journal: Sendable {
     private var destroyedByUser: String { prefix + "destroyed" }
     /// Names each binding before the device makes it, so that erasing finds it even if the header is lost.
     private var bindingsFile: String { prefix + "bindings" }
-    /// Holds an ``Unsettled``, while there is one.
-    private var unsettledFile: String { prefix + "unsettled" }
+    /// Exists while a new binding is being made, and holds its ``PendingBinding``.
+    private var pendingBindingFile: String { prefix + "unsettled" }
 
     /// Whether the vault is a managed one, in whatever state.
     package var isManaged: Bool { (try? Files.exists(addressFile)) == true }
 
-    /// Whether an erasure or a new binding was cut short. Opening the vault sees to either.
-    package var hasUnfinishedWork: Bool { (try? isMarkedForErasure() || Files.exists(unsettledFile)) == true }
+    /// Whether a crash interrupted an erasure or a new binding. Opening the vault finishes either.
+    package var hasUnfinishedWork: Bool { (try? isMarkedForErasure() || Files.exists(pendingBindingFile)) == true }
 
     package func makeFolder() throws {
         let folder = Files.parent(of: tombstone)
@@ -50,31 +50,31 @@ package struct Journal: Sendable {
         try Files.replace(bindingsFile, with: Secret(copying: bindings.flatMap { $0 }))
     }
 
-    func unsettled() throws -> Unsettled? {
-        try Files.read(unsettledFile, upTo: 2 * identifierBytes).flatMap { contents in
-            try? ByteReader.decode(contents) { Unsettled(binding: try $0.bytes(), isFirst: try $0.flag()) }
+    func pendingBinding() throws -> PendingBinding? {
+        try Files.read(pendingBindingFile, upTo: 2 * identifierBytes).flatMap { contents in
+            try? ByteReader.decode(contents) { PendingBinding(binding: try $0.bytes(), isFirst: try $0.flag()) }
         }
     }
 
-    func setUnsettled(_ unsettled: Unsettled?) throws {
-        guard let unsettled else { return try Files.remove(unsettledFile) }
+    func setPendingBinding(_ pendingBinding: PendingBinding?) throws {
+        guard let pendingBinding else { return try Files.remove(pendingBindingFile) }
         try Files.replace(
-            unsettledFile,
+            pendingBindingFile,
             with: ByteWriter.secret { writer in
-                writer.bytes(unsettled.binding)
-                writer.flag(unsettled.isFirst)
+                writer.bytes(pendingBinding.binding)
+                writer.flag(pendingBinding.isFirst)
             })
     }
 
-    /// Writes the tombstone. Unless it spares something it is empty, and so takes no room on a full disk.
+    /// Writes the tombstone. With no `ids` it is empty, and so can be written on a full disk.
     func markForErasure(sparing ids: [String]) throws {
         try ids.isEmpty
             ? Files.touch(tombstone) : Files.replace(tombstone, with: Secret(copying: ids.joined(separator: "\n").utf8))
     }
 
-    /// Renaming takes no room on a full disk either.
+    /// Marks the vault as revoked by renaming a file, which works on a full disk.
     func markRevoked(byUser: Bool = false) throws {
-        // This only chooses the words, so it need not succeed.
+        // This file only affects the wording of a message, so a failure is ignored.
         if !isRevoked { try? byUser ? Files.touch(destroyedByUser) : Files.remove(destroyedByUser) }
         try Files.exists(addressFile) ? Files.rename(addressFile, to: revoking) : Files.touch(revoking)
     }
@@ -110,11 +110,12 @@ package struct Journal: Sendable {
         return text?.split(separator: "\n").map(String.init) ?? []
     }
 
-    /// Removes every file, the tombstone last. Returns whether it was a revocation's, which stays.
+    /// Removes every file, the tombstone last. Returns whether the vault was revoked; the mark of that stays.
     package func erase() throws -> Bool {
         for file in [addressFile + ".new", addressFile] { try Files.remove(file) }
         for file in [
-            unsettledFile + ".new", unsettledFile, bindingsFile + ".new", bindingsFile, tombstone + ".new", tombstone,
+            pendingBindingFile + ".new", pendingBindingFile, bindingsFile + ".new", bindingsFile, tombstone + ".new",
+            tombstone,
         ] {
             try Files.remove(file)
         }

@@ -1,4 +1,4 @@
-/// A header that this device vouches for, and the one place where that header is written.
+/// A header that the device key has authenticated. Every write of the header goes through this type.
 package struct LoadedHeader: Sendable {
     private let store: any MaintainedStore
     package private(set) var header: Header
@@ -11,12 +11,10 @@ package struct LoadedHeader: Sendable {
     /// The key ID in the store, which a commit expects to find there.
     private var storedKeyID: [UInt8]
 
-    /// Reads and verifies the header. An older copy is only marked in memory, so the newest can still be put back.
+    /// Reads and verifies the header. A rollback is only marked in memory, so that the newest copy can still be put
+    /// back.
     package init(_ store: any MaintainedStore, row: SealedHeader, device: any DeviceKey) throws {
-        try self.init(store, replacing: row, binding: row.binding, device: device) { key in
-            let stored = try StoredHeader(row, key: key)
-            return (stored.header, stored.anchor)
-        }
+        try self.init(store, replacing: row, binding: row.binding, device: device) { try Header.open(row, with: $0) }
         if anchored.contains(where: header.previousAnchors.contains) {
             // A crash came between the commit and the anchor.
             if store.isCertain() { advanceAnchor() }
@@ -24,7 +22,7 @@ package struct LoadedHeader: Sendable {
             header.distrustAsOlderCopy()
             return
         }
-        // A crash came between the last charge and its check; or the rescue copy is damaged.
+        // Either a crash came between counting the last try and checking it, or the recovery wrapper's copy is damaged.
         var settled = header
         settled.invalidateExhausted()
         if try settled != header || row.rescue != header.rescue() {
@@ -32,7 +30,7 @@ package struct LoadedHeader: Sendable {
         }
     }
 
-    /// Takes over a store, for a commit that gives it `header`'s binding.
+    /// Prepares a commit that moves the stored vault to `header`'s binding.
     package init(_ store: any MaintainedStore, rebinding header: Header, device: any DeviceKey) throws {
         guard let row = try store.load() else { throw MortiseError.noVault }
         try self.init(store, replacing: row, binding: header.binding, device: device) { _ in
@@ -59,7 +57,7 @@ package struct LoadedHeader: Sendable {
     /// Writes a new header, and whatever `work` does to the payload, in one transaction.
     package mutating func commit(_ new: Header, alongWith work: () throws -> Void = {}) throws {
         var new = new
-        // An older copy takes over the anchor only with a proof.
+        // An older copy replaces the anchor only after a proof.
         let isLasting = !new.isOlderCopy && new.anchor != storedAnchor
         if isLasting { new.previousAnchors = anchored }
         var sealed = try SealedHeader(new, sealedUnder: headerKey)
@@ -78,7 +76,8 @@ package struct LoadedHeader: Sendable {
         if new != header { try commit(new) }
     }
 
-    /// The change is committed, so failing here must not fail it. The next commit or start tries again.
+    /// Writes the anchor. The change is already committed, so a failure is ignored; the next commit or start tries
+    /// again.
     private mutating func advanceAnchor() {
         let anchor = storedAnchor
         if !anchored.contains(anchor) { anchored.append(anchor) }

@@ -1,7 +1,7 @@
-/// An app's ``HeaderStore``, which needs no upkeep. Unchecked because it is only reached in the header's turn.
+/// Adapts an app's ``HeaderStore``, which needs no maintenance. Unchecked because it is only used in the header's turn.
 final class PlainStore: MaintainedStore, @unchecked Sendable {
     private let store: any HeaderStore
-    /// What the engine takes the store to hold.
+    /// The bytes that the engine last read or wrote.
     private var known: [UInt8]?
     /// Whether a commit has failed, and may yet have taken effect.
     private var isInDoubt = false
@@ -39,7 +39,7 @@ final class PlainStore: MaintainedStore, @unchecked Sendable {
 
     func salvageHeader() throws -> SealedHeader? { try store.load() }
 
-    /// Committing what is there once more ends a doubt.
+    /// After a failed commit, committing the stored header again makes sure that it is durable.
     func isCertain() -> Bool {
         guard isInDoubt else { return true }
         do { try store.load().map { try store.commit($0) {} } } catch { return false }

@@ -1,6 +1,6 @@
 /// A vault's header as it is stored: its factors' wrapped keys, its policy and its counters, encrypted.
 public struct SealedHeader: Equatable, Sendable {
-    private static let layout = Structure.Layout(title: "vault's header file", version: 1)
+    private static let layout: Structure.Layout = (title: "vault's header file", version: 1)
 
     package var generation: Generation
     /// Which kind of device key to ask. Nil if that is damaged.
@@ -8,9 +8,9 @@ public struct SealedHeader: Equatable, Sendable {
     package var binding: [UInt8]
     /// A ``Header``, sealed under the device key.
     package var header: [UInt8]
-    /// A ``Rescue``. It repeats part of the header, so that either can stand in for the other.
+    /// A ``RecoveryWrapper``. It repeats part of the header, so that either can stand in for the other.
     package var rescue: [UInt8]
-    /// In a commit, the key ID that the store should have until then.
+    /// In a commit, the key ID that the store is expected to hold beforehand.
     package var replacedKeyID: [UInt8] = []
 
     package init(
@@ -45,7 +45,7 @@ public struct SealedHeader: Equatable, Sendable {
         }
     }
 
-    /// What a ``HeaderStore`` is to keep.
+    /// The bytes for a ``HeaderStore`` to keep.
     public var bytes: [UInt8] {
         var fields = Structure()
         fields.add("generation", generation.write)

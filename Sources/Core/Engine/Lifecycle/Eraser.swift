@@ -11,12 +11,13 @@ package struct Eraser {
         try destroy { try journal.markForErasure(sparing: spared) }
     }
 
-    /// Erases a managed vault at its user's wish, and leaves a revocation's tombstone, so that the account stays managed.
+    /// Erases a managed vault at its user's request. It leaves a revocation's tombstone, so that the account stays
+    /// managed.
     package func destroyLeavingTombstone() throws { try destroy { try journal.markRevoked(byUser: true) } }
 
     /// Erases the vault of a device that its authority has revoked, and leaves a tombstone that says so.
     package func revoke(_ device: DeviceIdentity) throws {
-        // First and without the disk, so that no key outlives the answer even if nothing can be written.
+        // The keys are dropped first, in memory, so that they go even if nothing can be written.
         guard headers.lockState.revoke(device) else { return }
         try erase { _ in if headers.lockState.device == device { try make { try journal.markRevoked() } } }
     }
@@ -31,8 +32,8 @@ package struct Eraser {
     /// Goes on with an erasure that a crash cut short, if there is one.
     func resume() throws { try erase { _ in try headers.store.acquire() } }
 
-    /// Does all that is left of an erasure that is marked.
-    package func finish(_ state: inout HeaderKeeper.State) throws {
+    /// Completes an erasure that the journal has marked.
+    func finish(_ state: inout HeaderKeeper.State) throws {
         let binding = try withdraw(&state)
         try headers.devices.destroy(bindings: journal.bindings() + [binding].compactMap { $0 })
         try headers.store.erase()
@@ -50,12 +51,13 @@ package struct Eraser {
         }
     }
 
-    /// A mark counts even if making it failed: a vault that the next start erases must not stay in use.
+    /// Writes a mark. If the mark exists despite an error, the erasure goes on: the next start would erase the vault
+    /// anyway.
     private func make(_ mark: () throws -> Void) throws {
         do { try mark() } catch  where (try? journal.isMarkedForErasure()) == true {}
     }
 
-    /// It takes two turns. The factors are told between them, while the header that names their states is still there.
+    /// Erases in two turns. The factors are told between them, while the header with their states still exists.
     private func erase(marking mark: (inout HeaderKeeper.State) throws -> Void) throws {
         try headers.withState { state in
             try mark(&state)
@@ -64,17 +66,18 @@ package struct Eraser {
         try headers.withState { if try journal.isMarkedForErasure() { try finish(&$0) } }
     }
 
-    /// Takes the vault out of use, and has its factors forget it. Returns the header's binding, if that can be believed.
+    /// Takes the vault out of use, and tells its factors to forget it. Returns the header's binding, if the header is
+    /// authentic.
     private func withdraw(_ state: inout HeaderKeeper.State) throws -> [UInt8]? {
         headers.unload(&state)
         headers.lockState.apply(.erased)
-        // Were the mark lost in a power cut, a vault would come back without its keys.
+        // If a power cut lost the mark, the vault would come back without its keys.
         try Files.syncFolder(holding: journal.tombstone)
         let bindings = try journal.bindings()
-        // The header may be another vault's, so it has a say only where the journal agrees or is lost.
+        // The header may be another vault's, so it is used only if the journal lists its binding, or is lost.
         guard let sealed = try? headers.store.salvageHeader(), bindings.isEmpty || bindings.contains(sealed.binding),
             let key = try? HeaderKey(headers.devices.key(with: sealed.protection).open(sealed.binding).headerKey),
-            let header = try? Header.open(sealed, with: key)
+            let header = try? Header.open(sealed, with: key).header
         else { return nil }
         let spared = try journal.spared()
         if !exchange(&state.hasToldFactors, with: true) {

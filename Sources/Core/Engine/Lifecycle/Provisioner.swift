@@ -1,5 +1,5 @@
 /// Makes a new vault, so that a failure or a crash at any point leaves either all of it or nothing.
-package struct Provisioner: EngineTask {
+package struct Provisioner: VaultOperation {
     package let engine: UnlockEngine
 
     /// Writes the contents of a new vault, which is not yet in use, beside its header.
@@ -15,19 +15,19 @@ package struct Provisioner: EngineTask {
             guard policy.managed == nil else { throw MortiseError(.badInput, "That policy is a managed vault's.") }
             var draft = try draft(under: policy, on: protection, keeping: [])
             if headers.store is PlainStore { draft.makeKeyRoot() }
-            return try create(draft, asking: GuardedConversation(host: conversation, lease: lease)) { enroller in
+            func enroll(with enroller: Enroller) throws {
                 try enroller.enroll(allOf: draft.header.mainWay.kinds)
                 try enroller.enroll(policy.recovery)
-            } prepare: {
-                try prepare($0, $1, $2)
             }
+            let asking = GuardedConversation(host: conversation, lease: lease)
+            return try create(draft, asking: asking, enroll: enroll, prepare: prepare)
         }
     }
 
     /// Runs one of the operations that may give the vault a new binding.
     package func provisioning<Result>(outlivingWindow: Bool = false, _ body: (Lease) throws -> Result) throws -> Result
     {
-        // One that was just cancelled may have a derivation to finish first, and is given the time for that.
+        // An operation that was just cancelled may still be running Argon2id, so this waits a few seconds for it.
         let result = try engine.provisioning.take(within: .seconds(5)) { _ in
             try lockState.operation(outlivingWindow: outlivingWindow, body)
         }
@@ -48,7 +48,7 @@ package struct Provisioner: EngineTask {
     ///
     /// `finish` completes the header, once the device has its key.
     package func create(
-        _ draft: Draft, replacing: Bool = false, asking: GuardedConversation, enroll: (Enroller) throws -> Void,
+        _ draft: HeaderDraft, replacing: Bool = false, asking: GuardedConversation, enroll: (Enroller) throws -> Void,
         finish: (inout Header) throws -> Void = { _ in }, prepare: Preparation
     ) throws -> Lease {
         var draft = draft
@@ -80,8 +80,8 @@ package struct Provisioner: EngineTask {
     package func draft(
         under policy: Policy, on protection: DeviceProtection, generation: Generation = Generation(),
         keeping kept: [NewEnrollment]
-    ) throws -> Draft {
-        var draft = Draft(
+    ) throws -> HeaderDraft {
+        var draft = HeaderDraft(
             new: Header(
                 generation: generation, protection: protection, binding: .random(count: identifierBytes),
                 policy: policy, mainWay: Way([])))
@@ -90,7 +90,7 @@ package struct Provisioner: EngineTask {
         return draft
     }
 
-    private func seal(_ draft: Draft, under keys: VaultKeys, prepare: Preparation) throws -> SealedHeader {
+    private func seal(_ draft: HeaderDraft, under keys: VaultKeys, prepare: Preparation) throws -> SealedHeader {
         let header = try draft.sealed(under: keys)
         let device = try devices.key(of: header)
         let headerKey = try HeaderKey(device.open(header.binding).headerKey)
@@ -105,7 +105,7 @@ package struct Provisioner: EngineTask {
             try lease.check()
             guard try headers.hasVault(&state) == replacing else { throw MortiseError.changedMeanwhile }
             let former = state.loaded?.header
-            // Root may have taken back the tie that is being carried over.
+            // Root may have removed the tie that is being carried over.
             if let tie = header.membership?.tie, tie != former?.membership?.tie { throw MortiseError.changedMeanwhile }
             if former != nil { try headers.store.prepareForReplacement() }
             headers.unload(&state)

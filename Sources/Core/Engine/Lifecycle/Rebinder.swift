@@ -1,5 +1,5 @@
 /// Moves a vault to another device key.
-package struct Rebinder: EngineTask {
+package struct Rebinder: VaultOperation {
     package let engine: UnlockEngine
 
     package func rebind(to protection: DeviceProtection, proof: Proof, asking conversation: any Conversation) throws {
@@ -49,9 +49,9 @@ package struct Rebinder: EngineTask {
                 try device.setAnchor(.random(count: keyBytes), of: newBinding)
                 outcome = try headers.withKeys(of: asking.lease) { loaded, keys in
                     let old = loaded.header
-                    var draft = try Draft(old, keys: keys)
+                    var draft = try HeaderDraft(old, keys: keys)
                     draft.header = try moved(old)
-                    try secret == nil ? draft.add(madeBy: enroller) : draft.add(restretchedBy: enroller)
+                    try secret == nil ? draft.add(madeBy: enroller) : draft.add(rewrappedBy: enroller)
                     draft.rotates = true
                     var rebound = try LoadedHeader(headers.store, rebinding: draft.header, device: device)
                     let rotation = try committer.commit(draft, to: &rebound, for: asking.lease)

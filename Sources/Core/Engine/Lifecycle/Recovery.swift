@@ -1,9 +1,9 @@
 /// Opens a vault with its recovery key, and gives it a new baseline secret on this device.
-package struct Recovery: EngineTask {
+package struct Recovery: VaultOperation {
     package let engine: UnlockEngine
 
-    /// A vault that needs a new device key gets one of the kind `protection`. With `insisting`, it also leaves a key
-    /// of another kind that works, or that may yet come back.
+    /// A vault that needs a new device key gets one of the kind `protection`. With `insisting`, the vault moves to that
+    /// kind even if its present device key works, or is only unavailable for now.
     package func recover(
         policy: PolicyChange?, droppingFactors: Bool = false, on protection: DeviceProtection, insisting: Bool,
         keyFrom keyHolder: any Conversation, asking conversation: any Conversation
@@ -26,7 +26,7 @@ package struct Recovery: EngineTask {
             }
             do {
                 let header = try found.get()
-                let proof = Proof(with: try Rescue(of: header, payload: []).recovery.id, asking: keyHolder)
+                let proof = Proof(with: try RecoveryWrapper(of: header, payload: []).recovery.id, asking: keyHolder)
                 if droppingFactors {
                     try startAnew(on: leaves ? protection : header.protection)
                     headers.settle(from: header, to: try headers.header())
@@ -39,13 +39,12 @@ package struct Recovery: EngineTask {
                 where [.deviceKeyLost, .headerDamaged].contains(error.cause)
                 || leaves && (try? found.get()) == nil && error.cause != .newerFormat
             {
-                // A keyring shows its damage only once the key has been given, which is not asked for twice.
-                keyHolder.startReplay()
+                // Damage to the keyring shows only after the recovery key has been typed, so that answer is replayed.
+                keyHolder.isReplaying = true
                 try startAnew(on: protection)
-            } catch let error as MortiseError where error.code == .wrongSecret && error.remedy == nil {
+            } catch let error as MortiseError where error.code == .wrongSecret {
                 // The usual advice is to try another way, and here there is none.
-                throw MortiseError(
-                    .wrongSecret, error.message, remedy: .advice("Try again, with the newest recovery key."))
+                throw error.with(remedy: error.remedy ?? .advice("Try again, with the newest recovery key."))
             }
             report(.recovered)
             return try unlocker.admit(lease, telling: conversation)
@@ -61,19 +60,17 @@ package struct Recovery: EngineTask {
         _ = try changed(header)
         try unlocker.take(proof, for: asking.lease)
         if header.isOlderCopy {
-            let kept = header.enrollments.filter { $0.isLive && header.policy.canBeLost($0.kind) }
-            Salvage.notices(ofKeeping: kept).forEach(asking.say)
+            let kept = header.enrollments.filter { $0.isLive && header.policy.canBeInvalidated($0.kind) }
+            RecoveredKeys.notices(ofKeeping: kept).map(notice).forEach(asking.say)
         }
         let enroller = Enroller(engine: engine, header: try changed(headers.header()), asking: asking)
         try enroller.committing {
             try enrollMainWay(with: enroller, asking: asking)
             try enroller.deliverHandOvers()
-            var untied: [Enrollment] = []
             try committer.change(asking: asking) { draft in
-                untied = try draft.replaceHeader(with: editor.applying(enroller.header.policy, to: draft.header))
+                try draft.replaceHeader(with: editor.applying(enroller.header.policy, to: draft.header))
                 try draft.add(madeBy: enroller)
             }
-            asking.tell(ofUntied: untied)
         }
         tell(asking, ofSparesMadeBy: enroller)
     }
@@ -84,27 +81,27 @@ package struct Recovery: EngineTask {
         keyFrom keyHolder: GuardedConversation, asking: GuardedConversation
     ) throws {
         let stored = try headers.withState(headers.sealedHeader).rescue
-        guard let rescue = try? Rescue(stored) else {
+        guard let rescue = try? RecoveryWrapper(stored) else {
             throw MortiseError(.damaged, "The vault's recovery wrapper is damaged.", remedy: .restoreBackup)
         }
         let (account, recovery) = try rescue.open(with: registry, asking: keyHolder)
-        let salvage = try Salvage(rescue, account: account, droppingFactors: droppingFactors)
-        // With no payload to save, going on would only overwrite what is left of the named keys.
-        guard salvage.keyring != nil || engine.payload != nil else {
+        let recovered = try RecoveredKeys(rescue, account: account, droppingFactors: droppingFactors)
+        // With no payload to save, recovering would only overwrite what is left of the named keys.
+        guard recovered.keyring != nil || engine.payload != nil else {
             throw MortiseError(
                 .damaged, "The vault's keyring is damaged, and its named keys with it.", remedy: .restoreBackup)
         }
-        asking.lease.hold(salvage.keys)
-        guard let policy = try salvage.keyring?.policy.changed(by: change) ?? change?.applied(Policy()) else {
+        asking.lease.hold(recovered.keys)
+        guard let policy = try recovered.keyring?.policy.changed(by: change) ?? change?.applied(Policy()) else {
             throw MortiseError(
                 .damaged, "The vault's policy is damaged; its records may not be.", remedy: .recoverWithPolicy)
         }
         var draft = try provisioner.draft(
-            under: policy, on: protection, generation: rescue.generation, keeping: [recovery] + salvage.kept)
-        if let keyring = salvage.keyring { draft.inherit(keyring) }
+            under: policy, on: protection, generation: rescue.generation, keeping: [recovery] + recovered.kept)
+        if let keyring = recovered.keyring { draft.inherit(keyring) }
         draft.rotates = true
         let header = draft.header
-        salvage.notices.forEach(asking.say)
+        recovered.notices.map(notice).forEach(asking.say)
 
         let enroller = Enroller(engine: engine, header: header, asking: asking)
         var rotation: RotationReport?
@@ -131,7 +128,7 @@ package struct Recovery: EngineTask {
 
     /// Enrols a new baseline, and each other kind of the main way that has no enrolment.
     ///
-    /// Where a kind has some but none is here, they may be lost, so a new one is enrolled if that can be done.
+    /// If a kind has enrolments but none is present, they may be lost, so a new one is enrolled where possible.
     private func enrollMainWay(with enroller: Enroller, asking: GuardedConversation) throws {
         let header = enroller.header
         let usable = Dictionary(grouping: header.usable, by: \.kind)

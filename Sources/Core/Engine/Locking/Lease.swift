@@ -1,6 +1,6 @@
 import Synchronization
 
-/// The right to finish an operation, and the keys that it has earned so far. A lock revokes every lease at once.
+/// One operation's permission to go on, and the keys that it has unwrapped so far. Locking revokes every lease at once.
 package final class Lease: Sendable {
     private struct Holding {
         var keys: VaultKeys?
@@ -21,7 +21,7 @@ package final class Lease: Sendable {
         self.countsAsUse = countsAsUse
     }
 
-    /// What its holder is told once it is revoked.
+    /// The error that the operation gets once the lease is revoked.
     package var revocation: MortiseError { holding.withLock { $0.revocation } }
 
     package var isRevoked: Bool { holding.withLock { $0.isRevoked } }
@@ -34,7 +34,7 @@ package final class Lease: Sendable {
         return keys
     }
 
-    /// Takes the keys, unless it is revoked.
+    /// Stores the keys, unless the lease is revoked.
     package func hold(_ keys: VaultKeys) { holding.withLock { if !$0.isRevoked { $0.keys = keys } } }
 
     package func revoke(because cause: MortiseError? = nil) {
@@ -45,7 +45,8 @@ package final class Lease: Sendable {
         for action in watchers.values { action() }
     }
 
-    /// Calls `action` on revocation, or now if that is past, while the result is kept. It must wait for nothing.
+    /// Calls `action` on revocation, or at once if already revoked, as long as the result is kept. `action` must not
+    /// block.
     package func watch(_ action: @escaping @Sendable () -> Void) -> LockWatch {
         let watch = LockWatch(of: self)
         let isPast = holding.withLock { holding in

@@ -2,10 +2,11 @@ import Synchronization
 
 /// Whether a vault is locked, who holds its keys, and how long it may stay open. Nothing here waits for a disk.
 package final class LockState: Sendable {
-    /// Reading two clocks is not exact, and no machine sleeps and wakes within this.
+    /// Sleep is measured as the difference of two clocks, which is inexact. No machine sleeps and wakes within this
+    /// time.
     private static let shortestSleep = Duration.milliseconds(250)
 
-    private let session = Mutex(Session())
+    private let session = Mutex(LockStateData())
     private let clock: any VaultClock
     private let report: @Sendable (VaultEvent) -> Void
 
@@ -31,8 +32,7 @@ package final class LockState: Sendable {
     /// Drops every key, and makes every operation that is under way fail.
     package func lock() {
         let wasUnlocked = session.withLock { session in
-            defer { session.apply(.lock) }
-            session.revokeOperations()
+            defer { session.lock() }
             return session.state == .unlocked
         }
         if wasUnlocked { report(.locked) }
@@ -42,7 +42,7 @@ package final class LockState: Sendable {
     @discardableResult
     package func lockIfIdle() -> Duration? {
         lockIfSlept()
-        judgeFreshness()
+        checkOfflineWindow()
         let (idle, fresh) = session.withLock { session in
             let left = session.idleTimeLeft(at: clock.now())
             if left == .zero { session.apply(.lock) }
@@ -54,7 +54,7 @@ package final class LockState: Sendable {
 
     /// Locks if the machine has slept since the last call. Every step of every operation begins with this.
     ///
-    /// A host that hears of a sleep beforehand locks then. This is for the sleep that nobody announced.
+    /// A host that is told of a sleep locks before it. This catches a sleep that was not announced.
     package func lockIfSlept() {
         let asleep = clock.now().asleep
         let wasInUse = session.withLock { session in
@@ -64,21 +64,21 @@ package final class LockState: Sendable {
                 return false
             }
             session.asleep = asleep
-            defer { session.apply(.lock) }
-            return session.revokeOperations() > 0 || session.state == .unlocked
+            defer { session.lock() }
+            return !session.operations.isEmpty || session.state == .unlocked
         }
         if wasInUse { report(.lockedAfterSleep) }
     }
 
     /// Drops the keys if the offline window has ended. Every step of every operation calls it.
-    package func judgeFreshness() {
-        // Read under the mutex, or a thread that was held up would bring an uptime that runs backwards.
-        if let cause = session.withLock({ $0.window == nil ? nil : $0.judge(at: clock.now()) }) {
+    package func checkOfflineWindow() {
+        // The clock is read under the mutex. Otherwise a delayed thread could bring an uptime that runs backwards.
+        if let cause = session.withLock({ $0.window == nil ? nil : $0.checkWindow(at: clock.now()) }) {
             report(.wentStale(cause))
         }
     }
 
-    /// Runs an operation that a lock can overtake. Whatever keys it earns are dropped when it ends.
+    /// Runs an operation that locking the vault cancels. The keys that it unwraps are dropped when it ends.
     package func operation<Result>(outlivingWindow: Bool = false, _ body: (Lease) throws -> Result) throws -> Result {
         lockIfSlept()
         let lease = session.withLock { $0.begin(outlivingWindow: outlivingWindow) }
@@ -99,16 +99,32 @@ package final class LockState: Sendable {
     package func end(_ lease: Lease) { session.withLock { $0.end(lease) } }
 
     /// Locks, and lets no operation but one run, until ``reopen()``.
-    package func close(sparing lease: Lease) { session.withLock { $0.close(sparing: lease) } }
+    package func close(sparing spared: Lease) {
+        session.withLock { session in
+            session.apply(.lock)
+            for lease in session.operations where lease !== spared { session.end(lease) }
+            session.isClosed = true
+        }
+    }
 
-    package func reopen() { session.withLock { $0.reopen() } }
+    package func reopen() { session.withLock { $0.isClosed = false } }
 
     /// Unlocks with the keys of an operation, unless a lock came first. Returns the unlocked vault's lease.
     package func admit(_ operation: Lease) throws -> Lease {
-        try session.withLock { try $0.admit(operation, at: clock.now()) }
+        try session.withLock { session in
+            let keys = try operation.keys()
+            if let staleness = session.window?.staleness { throw staleness }
+            guard session.state.after(.wayGiven) == .unlocked else { throw MortiseError.changedMeanwhile }
+            session.apply(.wayGiven)
+            let lease = session.unlocked ?? Lease(revocation: .locked)
+            lease.hold(keys)
+            session.unlocked = lease
+            session.noteUse(at: clock.now())
+            return lease
+        }
     }
 
-    /// The keys of `lease`, for one step that keeps the vault from falling idle.
+    /// Returns the keys of `lease` for one step, and restarts the idle time.
     @discardableResult
     package func use(_ lease: Lease) throws -> VaultKeys {
         let keys = try lease.keys()
@@ -116,7 +132,7 @@ package final class LockState: Sendable {
         return keys
     }
 
-    /// Follows a change of factors or policy, which may have rotated the keys.
+    /// Takes on a change of factors or policy, which may have rotated the keys.
     package func follow(_ policy: Policy, keys: VaultKeys) {
         session.withLock { session in
             session.unlocked?.hold(keys)
@@ -125,7 +141,7 @@ package final class LockState: Sendable {
         }
     }
 
-    /// Follows a header that was just read or renewed, and its offline window.
+    /// Takes on a header that was just read or renewed, and its offline window.
     package func follow(_ header: Header, window: OfflineWindow?, after event: VaultState.Event? = nil) {
         session.withLock { session in
             if let event { session.apply(event) }
@@ -141,7 +157,7 @@ package final class LockState: Sendable {
         let isOurs = session.withLock { session in
             guard session.device == device else { return false }
             session.window?.obstacle = .revoked
-            session.judge(at: clock.now())
+            session.checkWindow(at: clock.now())
             return true
         }
         if isOurs { report(.wentStale(.revoked)) }

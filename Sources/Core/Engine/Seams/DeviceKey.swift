@@ -26,7 +26,7 @@ public protocol DeviceKey: Sendable {
     /// A device that counts tries throws ``DeviceKeyError/wrong(triesLeft:)`` or ``DeviceKeyError/exhausted``.
     func bind(_ stretched: Secret, state: [UInt8], under binding: [UInt8]) throws -> Secret
 
-    /// Releases what was set aside for any state of the binding but these, whether it was replaced or never stored.
+    /// Releases every state of the binding except these, whether it was replaced or was never stored.
     ///
     /// Best effort. It is never called during ``enroll(_:tries:under:)``.
     func keep(only states: [[UInt8]], under binding: [UInt8])
@@ -49,7 +49,7 @@ extension DeviceKey {
         try open(binding).headerKey.matches(headerKey)
     }
 
-    /// By default nothing is set aside.
+    /// By default there is no state to release.
     public func keep(only states: [[UInt8]], under binding: [UInt8]) {}
 
     /// By default there is no such clock.

@@ -15,7 +15,7 @@ public struct EnrollmentRequest {
     /// The vault's ID, in hexadecimal. It lasts through rotation and recovery, and is no secret.
     public let vaultID: String
 
-    /// The names of the options that the policy fixes, so that no advice goes against it.
+    /// The names of the options that the policy fixes, so that the factor does not advise changing them.
     public var fixedOptions: [String] = []
 
     /// Whether the request has come through PAM.

@@ -63,11 +63,3 @@ extension Factor {
         title.dropFirst().contains(where: \.isUppercase) ? title : title.prefix(1).lowercased() + title.dropFirst()
     }
 }
-
-/// Whether a factor's secret could be guessed.
-public enum Strength: String, Sendable {
-    /// Chosen by a person. The vault stretches it, binds it to the device and counts every try.
-    case guessable
-    /// At least 256 random bits. It is never counted or delayed.
-    case strong
-}

@@ -1,7 +1,7 @@
 /// Why a factor has no secret to give.
 public struct FactorError: Error, Equatable, Sendable {
     /// What happened, which decides what the vault does about it.
-    public enum Reason: Sendable {
+    @nonexhaustive(warn) public enum Reason: Sendable {
         /// The device or file is not here, or nobody touched it. Nothing is lost.
         case absent
         /// The factor malfunctioned. Nothing is lost.

@@ -2,7 +2,7 @@
 ///
 /// The engine makes one call at a time. The header is encrypted and authenticated, so the store need keep no secret.
 public protocol HeaderStore: Sendable {
-    /// How the paths begin of the few small files that must outlive the header, such as the mark of an erasure.
+    /// The path prefix of a few small files that must outlive the header, such as the mark of an erasure.
     var journalPrefix: String { get }
 
     /// Takes the store for this process, unless it has it already. Throws if another process has.
@@ -20,7 +20,7 @@ public protocol HeaderStore: Sendable {
     func erase() throws
 }
 
-/// What an engine asks of a store that has more to look after than a header. All calls are made in the header's turn.
+/// A header store that also holds a payload, and so needs maintenance. All calls are made in the header's turn.
 package protocol MaintainedStore: HeaderStore {
     /// Whether another program has changed what was loaded.
     var hasChanged: Bool { get }
@@ -31,16 +31,16 @@ package protocol MaintainedStore: HeaderStore {
     /// The header alone, even of a store that is too damaged to use.
     func salvageHeader() throws -> SealedHeader?
 
-    /// Whether a restart would find what is read now. Until then, nothing outside the store may be changed to match.
+    /// Whether the last commit is known to be durable. Until it is, nothing outside the store may change to match it.
     func isCertain() -> Bool
 
-    /// Sees that no file still holds what was just destroyed. Best effort.
+    /// Overwrites data that was just destroyed and is still in a file. Best effort.
     func scrub()
 
     /// Mends what made a commit fail, if it can. Returns whether the commit is worth repeating.
     func repair(after error: MortiseError) throws -> Bool
 
-    /// Leaves the present vault whole, however its replacement is cut short.
+    /// Makes sure that the present vault stays whole if its replacement is interrupted.
     func prepareForReplacement() throws
 
     /// Makes a new vault the one in use, after ``Provisioner`` has had its contents prepared.
@@ -51,16 +51,16 @@ package protocol MaintainedStore: HeaderStore {
 
     func didLoad(_ loaded: LoadedHeader)
 
-    /// Returns what it has mended, for the host and for the person.
+    /// Makes the repairs that need the keys. Returns an event and a notice, if it repaired anything.
     func didUnlock(_ loaded: LoadedHeader, with keys: VaultKeys) -> (event: VaultEvent, notice: String)?
 
-    /// Does what a header of format 1 needs done before it is stored in format 2.
+    /// Migrates the payload of a format 1 vault, before its header is stored in format 2.
     func migrate(_ loaded: LoadedHeader, with keys: VaultKeys) throws
 
-    /// Follows a change of factors or policy.
+    /// Is called after a change of factors or policy has been committed.
     func didChange(_ loaded: LoadedHeader, rotated: Bool) -> RotationReport
 
-    /// With no header loaded, nothing may stay open.
+    /// Is called at the end of each turn. If no header is loaded, the store must close its files.
     func endTurn(isLoaded: Bool)
 
     /// Forgets what it has read, so that the next load starts afresh.

@@ -7,7 +7,7 @@ public protocol MeasuringFactor: Factor {
 }
 
 extension Registry {
-    /// This starts no plugin.
+    /// A built-in factor's warning about an enrolment. It starts no plugin.
     func warning(about enrollment: Enrollment) -> String? {
         (factors.first { $0.kind == enrollment.kind } as? any MeasuringFactor)?.warning(about: enrollment.state)
     }

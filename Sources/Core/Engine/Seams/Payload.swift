@@ -4,7 +4,8 @@
 public protocol Payload: Sendable {
     /// Encrypts everything anew. It is called within ``HeaderStore/commit(_:alongWith:)``, and throwing cancels that.
     ///
-    /// Where the two share no transaction, keep what is under the former key until an unlock gives the new one's ID.
+    /// If header and payload share no transaction, keep the data under the former key until an unlock gives the new
+    /// key's ID.
     func rotate(_ rotation: KeyRotation) throws
 }
 
@@ -27,7 +28,7 @@ public struct KeyRotation {
     package let old: VaultKeys
     package let new: VaultKeys
     package let headerKey: HeaderKey
-    /// A lock revokes it, which is a reason to give up.
+    /// Locking the vault revokes it, and the rotation should then stop.
     package let lease: Lease
 
     /// The key that the payload is under.

@@ -31,8 +31,8 @@ public struct Registry: Sendable {
         var found = factors.first { $0.kind == kind }
         // A kind that is not well formed must not become part of a file's name.
         do { found = try found ?? (kind.isWellFormed ? lookUp(kind) : nil) } catch {
-            let cause = MortiseError(error, from: kind)
-            throw MortiseError(.unavailable, cause.message, remedy: cause.remedy)
+            let failure = MortiseError(error, from: kind)
+            throw MortiseError(.unavailable, failure.message, remedy: failure.remedy, cause: failure.cause)
         }
         guard let factor = found else {
             throw MortiseError(

@@ -14,7 +14,8 @@ public struct UnlockRequest {
     /// Whether the request has come through PAM, where anyone can reach the prompt.
     public var isLogin = false
 
-    /// Is told the state of the enrolment that was used, with what that use has shown. The secret stays the same.
+    /// Call this with the used enrolment's new state, if the use has shown something about its device. The secret must
+    /// stay the same.
     public var noteState: ([UInt8]) -> Void = { _ in }
 
     /// Makes a request. The vault does this; so may a factor's tests.

@@ -1,40 +1,36 @@
-/// What one factor's right secret yields.
-package struct Answer {
+/// The result of one factor giving its right secret.
+package struct FactorResponse {
     package let enrollment: Enrollment
     let pair: KeyPair
-    /// The secret itself, kept only if the policy wants it stretched harder, or limited otherwise, than it is.
-    var toRestretch: Secret?
+    /// The secret itself. It is kept only if the enrolment must be wrapped anew, for a higher cost or another limit on
+    /// tries.
+    var secretToRewrap: Secret?
     /// The enrolment's state, with what its factor has found out during this use.
     var newState: [UInt8]?
 }
 
 /// Gets one factor's secret and checks it, counting the try where it could be a guess.
-package struct Challenge: EngineTask {
+package struct Challenge: VaultOperation {
     package let engine: UnlockEngine
     package let header: Header
     package let asking: GuardedConversation
     /// Whether the secret is a login's password, which nobody typed for this vault.
-    var isFollowing = false
+    package var isFollowing = false
     /// Whether the password, if it is asked for, is first taken from the login.
-    var triesLoginPassword = false
+    package var triesLoginPassword = false
     /// Is given the baseline's secret, if that is asked for and is right.
     var keepBaseline: (Secret) -> Void = { _ in }
 
-    package init(
-        engine: UnlockEngine, header: Header, asking: GuardedConversation, isFollowing: Bool = false,
-        triesLoginPassword: Bool = false, keepBaseline: @escaping (Secret) -> Void = { _ in }
-    ) {
+    package init(engine: UnlockEngine, header: Header, asking: GuardedConversation) {
         self.engine = engine
         self.header = header
         self.asking = asking
-        self.isFollowing = isFollowing
-        self.triesLoginPassword = triesLoginPassword
-        self.keepBaseline = keepBaseline
     }
 
-    /// Has the person use one of the step's enrolments. A factor's choice counts only if the secret fits it.
-    package func answer(_ step: Step) throws -> Answer {
-        lockState.judgeFreshness()
+    /// Has the person use one of the step's enrolments. If the factor picks the enrolment, the secret must match that
+    /// one.
+    package func answer(_ step: Step) throws -> FactorResponse {
+        lockState.checkOfflineWindow()
         try asking.lease.check()
         if triesLoginPassword, step.enrollments.first?.kind == header.policy.accountPassword {
             return try answerWithLoginPassword(step)
@@ -59,8 +55,8 @@ package struct Challenge: EngineTask {
         return answer
     }
 
-    /// The two passwords may have come to differ, and that must not shut anyone out, so a miss gets a second prompt.
-    private func answerWithLoginPassword(_ step: Step) throws -> Answer {
+    /// Tries the login's password first. The vault's may differ, so after a miss the person is asked for that one.
+    private func answerWithLoginPassword(_ step: Step) throws -> FactorResponse {
         var following = self
         following.isFollowing = true
         do { return try following.answer(fromAnyOf: step.enrollments) } catch let error as MortiseError
@@ -70,7 +66,7 @@ package struct Challenge: EngineTask {
         }
     }
 
-    /// What the caller is told of a factor's error that changes nothing in the vault.
+    /// Converts a factor's error that changes nothing in the vault.
     package func failure(_ error: any Error, of factor: any Factor, among enrollments: [Enrollment]) throws
         -> MortiseError
     {
@@ -86,7 +82,7 @@ package struct Challenge: EngineTask {
     }
 
     /// Tries each of one kind's enrolments until one answers. One that is absent or broken blocks no other.
-    private func answer(fromAnyOf enrollments: [Enrollment]) throws -> Answer {
+    private func answer(fromAnyOf enrollments: [Enrollment]) throws -> FactorResponse {
         var failure = MortiseError.changedMeanwhile
         for (index, enrollment) in enrollments.enumerated() {
             let factor = try registry.require(enrollment.kind)
@@ -104,13 +100,13 @@ package struct Challenge: EngineTask {
     }
 
     /// Nil if a strong factor's secret is not the enrolment's.
-    private func check(_ secret: Secret, against enrollment: Enrollment) throws -> Answer? {
+    private func check(_ secret: Secret, against enrollment: Enrollment) throws -> FactorResponse? {
         let pair = enrollment.keyPair(fromStrong: secret)
         guard try Wrapper.open(enrollment, with: pair, in: header.generation) != nil else {
             report(.missed(enrollment.kind, id: enrollment.id))
             return nil
         }
-        return Answer(enrollment: enrollment, pair: pair)
+        return FactorResponse(enrollment: enrollment, pair: pair)
     }
 
     private func mismatch(of factor: any Factor) -> MortiseError {
@@ -123,7 +119,7 @@ package struct Challenge: EngineTask {
         do { return try factor.derive(state: enrollment.state, asking: person) } catch {
             try asking.lease.check()
             switch error as? FactorError {
-            case let error? where error.reason == .invalidated && header.policy.canBeLost(enrollment.kind):
+            case let error? where error.reason == .invalidated && header.policy.canBeInvalidated(enrollment.kind):
                 throw try invalidate(enrollment, because: error.message)
             case let error? where error.reason == .rejected && enrollment.strength == .guessable:
                 // The factor did the checking itself, and it was a guess all the same.

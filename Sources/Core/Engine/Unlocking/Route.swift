@@ -1,11 +1,9 @@
 /// Why a way is being asked for.
-package enum Goal: Equatable {
+package enum UnlockPurpose: Equatable {
     case unlock
     case proof
     /// To vouch for a login to this account.
     case login(Account, allowsRecovery: Bool)
-
-    var isLogin: Bool { if case .login = self { true } else { false } }
 
     package var word: String {
         switch self {
@@ -33,9 +31,9 @@ package struct Route {
 /// Decides which routes may be taken, and in which order. It asks no factor and changes nothing.
 package struct RoutePlanner {
     package let header: Header
-    package let goal: Goal
+    package let goal: UnlockPurpose
 
-    package init(header: Header, goal: Goal) {
+    package init(header: Header, goal: UnlockPurpose) {
         self.header = header
         self.goal = goal
     }
@@ -80,9 +78,10 @@ package struct RoutePlanner {
         _ = try route(ids.map { id in header.enrollments.filter { $0.id == id } })
     }
 
-    /// A login's ways are root's choice, and labels are the user's, so there a label names nothing.
+    /// At a login, labels are ignored: root chooses the ways, and the user chooses the labels.
     private func enrollments(named word: String) -> [Enrollment] {
-        header.enrollments(named: word).filter { !goal.isLogin || $0.id == word || $0.kind.description == word }
+        guard case .login = goal else { return header.enrollments(named: word) }
+        return header.enrollments(named: word).filter { $0.id == word || $0.kind.description == word }
     }
 
     private func enrollments(ofOneKindNamed word: String) throws -> [Enrollment] {
@@ -100,7 +99,7 @@ package struct RoutePlanner {
         let way = route.way
         let policy = header.policy
         let main = header.mainWay.description
-        // Enrolling for the new main way takes the old one.
+        // The factors of the new main way can only be enrolled after an unlock with the old one.
         guard !header.awaitsMainWay else {
             throw MortiseError(.refused, "The authority has changed the vault's main way.", remedy: .unlock)
         }
@@ -135,7 +134,7 @@ package struct RoutePlanner {
         return route
     }
 
-    /// Those of one kind's enrolments that may be used. Throws the reason if there are none.
+    /// The usable enrolments among those of one kind. Throws the reason if there are none.
     private func eligible(among enrollments: [Enrollment]) throws -> [Enrollment] {
         let live = enrollments.filter(\.isLive)
         let allowed = live.filter { header.ban(on: $0) == nil && header.asApplied.ban(on: $0) == nil }
@@ -182,7 +181,8 @@ extension MortiseError {
 
     init(lost enrollment: Enrollment) {
         self.init(
-            .unavailable, "\(enrollment.label.quoted) no longer opens this vault. \(enrollment.loss ?? "")",
+            .unavailable,
+            "\(enrollment.label.quoted) no longer opens this vault. \(enrollment.invalidationReason ?? "")",
             remedy: .enroll(enrollment.kind), cause: .factorInvalidated(enrollment.kind))
     }
 }

@@ -1,4 +1,4 @@
-/// One kind's part in a route, once its devices have been looked for.
+/// The enrolments of one kind in a route, after the factor has looked for their devices.
 package struct Step {
     package let enrollments: [Enrollment]
     /// Set if the factor chooses among the enrolments itself.
@@ -6,7 +6,7 @@ package struct Step {
 }
 
 extension Challenge {
-    /// The steps of a route that is only offered. Nil, with nothing said, if a kind has no enrolment that is here.
+    /// The steps of a route that is only being offered. Nil, with no message, if some kind has no enrolment present.
     package func presentSteps(of route: Route) throws -> [Step]? {
         var steps: [Step] = []
         for enrollments in route.steps {
@@ -22,7 +22,7 @@ extension Challenge {
         return steps
     }
 
-    /// The steps of a route that is tried whatever is here, so that the person learns what is missing.
+    /// The steps of a route that is tried even if devices are absent, so that the person learns what is missing.
     package func steps(of route: Route, isNeeded: Bool) throws -> [Step] {
         try route.steps.map { enrollments in
             if let step = try preparedStep(among: enrollments, isNeeded: isNeeded) { return step }

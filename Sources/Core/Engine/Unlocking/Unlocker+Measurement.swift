@@ -3,7 +3,7 @@ extension Unlocker {
     /// Stores the new states among `answers`, and warns of a device that is weaker than it was enrolled as.
     ///
     /// A full disk must not keep anyone out, so a failure is left for the next use to retry.
-    func keepMeasurements(from answers: [Answer], asking: GuardedConversation) {
+    func keepMeasurements(from answers: [FactorResponse], asking: GuardedConversation) {
         for answer in answers {
             guard let state = answer.newState, let factor = registry[answer.enrollment.kind] else { continue }
             var measured = answer.enrollment
@@ -13,7 +13,7 @@ extension Unlocker {
 
             guard let header = try? headers.header() else { continue }
             let isNews = registry.warning(about: measured) != registry.warning(about: answer.enrollment)
-            guard isNews || header.isTolerated(measured),
+            guard isNews || header.isKeptAgainstPolicy(measured),
                 let warning = statusReader.warning(about: measured, in: header)
             else {
                 continue
@@ -25,7 +25,7 @@ extension Unlocker {
 
     private func store(_ measured: Enrollment, inPlaceOf old: Enrollment, asking: GuardedConversation) throws {
         func update(_ header: inout Header) {
-            guard header[id: old.id]?.identity == old.identity else { return }
+            guard header.has(old) else { return }
             header.update(old.id) {
                 $0.state = measured.state
                 $0.measuredOptions = measured.measuredOptions
@@ -36,7 +36,7 @@ extension Unlocker {
         try committer.change(asking: asking) { draft in
             var header = draft.header
             update(&header)
-            _ = draft.replaceHeader(with: header)
+            draft.replaceHeader(with: header)
         }
     }
 }

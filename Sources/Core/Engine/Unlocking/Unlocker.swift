@@ -1,5 +1,5 @@
-/// Gets the answers of a way, and makes up the vault's keys from them.
-package struct Unlocker: EngineTask {
+/// Gets the secrets of a way's factors, and unwraps the vault's keys with them.
+package struct Unlocker: VaultOperation {
     package let engine: UnlockEngine
 
     /// Returns the unlocked vault's lease.
@@ -16,7 +16,7 @@ package struct Unlocker: EngineTask {
             proof.way, for: .proof, asking: GuardedConversation(host: proof.conversation, lease: lease), keepBaseline)
     }
 
-    /// Unlocks with the keys that an operation has earned. Returns the unlocked vault's lease.
+    /// Unlocks with the keys that an operation has unwrapped. Returns the unlocked vault's lease.
     @discardableResult
     package func admit(_ operation: Lease, telling conversation: (any Conversation)? = nil) throws -> Lease {
         let (unlocked, repair) = try headers.withHeader { loaded in
@@ -47,23 +47,24 @@ package struct Unlocker: EngineTask {
     }
 
     package func open(
-        _ way: String?, for goal: Goal, asking: GuardedConversation,
+        _ way: String?, for goal: UnlockPurpose, asking: GuardedConversation,
         _ keepBaseline: @escaping (Secret) -> Void = { _ in }
     ) throws {
         let header = try headers.fresh()
         if header.isOlderCopy { asking.say(Header.olderCopyWarning) }
         guard !header.awaitsMainWay else {
-            return try crossToNewMainWay(of: header, named: way, for: goal, asking: asking)
+            return try switchToNewMainWay(of: header, named: way, for: goal, asking: asking)
         }
         let planner = RoutePlanner(header: header, goal: goal)
-        let challenge = Challenge(engine: engine, header: header, asking: asking, keepBaseline: keepBaseline)
+        var challenge = Challenge(engine: engine, header: header, asking: asking)
+        challenge.keepBaseline = keepBaseline
         if let way { return try follow(planner.route(named: way), by: challenge, for: goal) }
         if asking.isInteractive, try offer(planner.offers(), by: challenge, for: goal) { return }
         try follow(planner.mainRoute(), by: challenge, for: goal)
     }
 
     /// Tries routes in turn, and throws the last one's failure. False if none could even be tried.
-    private func offer(_ routes: [Route], by challenge: Challenge, for goal: Goal) throws -> Bool {
+    private func offer(_ routes: [Route], by challenge: Challenge, for goal: UnlockPurpose) throws -> Bool {
         var failure: MortiseError?
         for (place, route) in zip(1..., routes) {
             // The main way is tried whatever its probes say, so that the person learns what is missing.
@@ -87,29 +88,31 @@ package struct Unlocker: EngineTask {
         return false
     }
 
-    /// Gets every answer of a route, and leaves the keys that they make up with the lease.
+    /// Gets every answer of a route, and gives the unwrapped keys to the lease.
     ///
     /// `steps` are those that an offer has already found. Only the last resort waits for a device to be plugged in.
     package func follow(
-        _ route: Route, by challenge: Challenge, for goal: Goal, taking steps: [Step]? = nil, isLast: Bool = true
+        _ route: Route, by challenge: Challenge, for goal: UnlockPurpose, taking steps: [Step]? = nil,
+        isLast: Bool = true
     ) throws {
-        let answers = try answer(route, by: challenge, taking: steps, isLast: isLast) { header, ids in
-            try RoutePlanner(header: header, goal: goal).confirm(ids)
-        }
+        let answers = try answer(route, by: challenge, for: goal, taking: steps, isLast: isLast)
         let factors = answers.map { statusReader.status(of: $0.enrollment, in: challenge.header) }
         report(.opened(way: route.way.description, purpose: goal.word, factors: factors))
-        try tidy(after: answers, asking: challenge.asking)
+        try applyPendingChanges(after: answers, asking: challenge.asking)
         if challenge.header.format == .one { migrate(with: challenge.asking.lease) }
         keepMeasurements(from: answers, asking: challenge.asking)
         if challenge.header.lacksEscrow { makeEscrow(with: challenge.asking.lease) }
         if let warning = lockState.window?.warning { challenge.asking.say(warning) }
     }
 
-    /// `confirm` throws unless the enrolments that answered may still be used, under the header as it then is.
+    /// Gets a route's answers, and checks that the policy still allows them once the prompts are over.
+    ///
+    /// With `underAppliedPolicy`, that is the policy by which the key was last split, and not a newer one that waits.
     package func answer(
-        _ route: Route, by challenge: Challenge, taking steps: [Step]? = nil, isLast: Bool = true,
-        confirm: (Header, _ ids: [String]) throws -> Void
-    ) throws -> [Answer] {
+        _ route: Route, by challenge: Challenge, for goal: UnlockPurpose, taking steps: [Step]? = nil,
+        isLast: Bool = true,
+        underAppliedPolicy: Bool = false
+    ) throws -> [FactorResponse] {
         // Nobody is asked to touch or type for a way that cannot succeed.
         for enrollment in steps?.flatMap(\.enrollments) ?? route.enrollments {
             _ = try registry.require(enrollment.kind)
@@ -120,7 +123,8 @@ package struct Unlocker: EngineTask {
             // The window may have ended during a prompt, and no key is unwrapped after that.
             try challenge.asking.lease.check()
             let keys = try Self.combine(answers, along: route.way, in: loaded.header)
-            try confirm(loaded.header, answers.map(\.enrollment.id))
+            let header = underAppliedPolicy ? loaded.header.asApplied : loaded.header
+            try RoutePlanner(header: header, goal: goal).confirm(answers.map(\.enrollment.id))
             challenge.asking.lease.hold(keys)
         }
         try challenge.asking.check()
@@ -132,7 +136,7 @@ package struct Unlocker: EngineTask {
     }
 
     /// Opens the wrappers as they are now, so that a rotation during a prompt spoils nothing.
-    private static func combine(_ answers: [Answer], along way: Way, in header: Header) throws -> VaultKeys {
+    private static func combine(_ answers: [FactorResponse], along way: Way, in header: Header) throws -> VaultKeys {
         let shares = try answers.map { answer in
             guard let enrollment = header[id: answer.enrollment.id],
                 let share = try Wrapper.open(enrollment, with: answer.pair, in: header.generation)?.shares[way.name]
@@ -154,7 +158,8 @@ package struct Unlocker: EngineTask {
         }
     }
 
-    /// Makes the escrow of a vault that was provisioned at level 1. A failure is left for the next unlock or sync.
+    /// Makes the escrow of a vault that was provisioned at protocol level 1. The next unlock or sync retries after a
+    /// failure.
     package func makeEscrow(with lease: Lease) {
         try? headers.withKeys(of: lease) { loaded, keys in
             guard loaded.header.format == .two, loaded.header.lacksEscrow,
@@ -164,17 +169,18 @@ package struct Unlocker: EngineTask {
         }
     }
 
-    /// Does what had to wait for the keys: a rotation that is due, and the ways, stretching and limit that the policy asks for.
-    private func tidy(after answers: [Answer], asking: GuardedConversation) throws {
+    /// Makes the changes that needed the keys: a rotation that is due, and the ways, Argon2id cost and limit on tries
+    /// that the policy now asks for.
+    private func applyPendingChanges(after answers: [FactorResponse], asking: GuardedConversation) throws {
         let header = try headers.header()
         let isChangeDue = header.isRotationDue || header.isOlderCopy || header.membership?.applied != nil
-        guard isChangeDue || answers.contains(where: { $0.toRestretch != nil }) else { return }
+        guard isChangeDue || answers.contains(where: { $0.secretToRewrap != nil }) else { return }
         do {
             let enroller = Enroller(engine: engine, header: header, asking: asking)
             try enroller.committing {
                 for answer in answers {
-                    guard let secret = answer.toRestretch else { continue }
-                    do { try enroller.restretch(answer.enrollment, secret: secret) } catch {
+                    guard let secret = answer.secretToRewrap else { continue }
+                    do { try enroller.rewrap(answer.enrollment, secret: secret) } catch {
                         try asking.lease.check()
                         asking.say(
                             "\(answer.enrollment.label.quoted) keeps its old cost and limit for now. \(MortiseError(error).message)"
@@ -182,7 +188,7 @@ package struct Unlocker: EngineTask {
                     }
                 }
                 guard isChangeDue || !enroller.made.isEmpty else { return }
-                try committer.change(asking: asking) { try $0.add(restretchedBy: enroller) }
+                try committer.change(asking: asking) { try $0.add(rewrappedBy: enroller) }
             }
         } catch {
             // A full disk must not keep anyone out. The next unlock tries again.

@@ -1,4 +1,4 @@
-/// One factor's hold on the vault: what it takes to make its key pair again, and the shares sealed to that pair.
+/// One enrolled factor: what is needed to derive its key pair again, and the key shares sealed to that pair.
 package struct Enrollment: Equatable, Sendable {
     package var id: String
     package var kind: Kind
@@ -12,12 +12,12 @@ package struct Enrollment: Equatable, Sendable {
     package var state: [UInt8] = []
     /// The device key's state for a guessable factor.
     var deviceState: [UInt8] = []
-    /// The misses in a row that the device was told to allow, if it counts them. It cannot be told again.
+    /// The limit on wrong guesses in a row that the device key enforces, if it can. The limit cannot be changed.
     var deviceTries: Int?
     /// Empty while no allowed way holds this kind.
     var wrapper: [UInt8] = []
     /// Why the wrapper was destroyed, if it was.
-    var loss: String?
+    var invalidationReason: String?
     /// The account for which it may vouch at login.
     package var tie: Account?
     /// The options that its device has since proved to have, where they differ from those that it was enrolled with.
@@ -27,11 +27,11 @@ package struct Enrollment: Equatable, Sendable {
 
     package var strength: Strength { kdfParameters == nil ? .strong : .guessable }
 
-    package var isLive: Bool { loss == nil }
+    package var isLive: Bool { invalidationReason == nil }
 
     var actualOptions: [String: String] { options.merging(measuredOptions) { _, measured in measured } }
 
-    /// The properties that decide its shares. Its wrapper and the keyring both vouch for them.
+    /// The properties that decide which shares it gets. Its wrapper and the keyring both authenticate them.
     package var identity: [UInt8] { ByteWriter.bytes(writeIdentity) }
 
     /// The same factor in another vault: without its wrapper, counters and tie.
@@ -40,7 +40,7 @@ package struct Enrollment: Equatable, Sendable {
             id: id, kind: kind, options: options, salt: salt, kdfParameters: kdfParameters, label: label, state: state)
     }
 
-    /// Destroys the wrapper and all that led to it, and keeps only the reason.
+    /// Destroys the wrapper and everything that its key pair is derived from, and keeps only the reason.
     mutating func invalidate(because reason: String) {
         state = []
         deviceState = []
@@ -49,7 +49,7 @@ package struct Enrollment: Equatable, Sendable {
         salt = []
         tie = nil
         unknown = UnknownFields()
-        loss = String(reason.unicodeScalars.prefix(200))
+        invalidationReason = String(reason.unicodeScalars.prefix(200))
     }
 
     /// The key pair of a strong factor's secret.

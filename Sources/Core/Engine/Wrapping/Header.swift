@@ -22,7 +22,7 @@ package struct Header: Equatable, Sendable {
     var isRotationDue = false
     /// This is an older copy that was put back, and no proof has been given since.
     package var isOlderCopy = false
-    package var following: Following = []
+    package var following: PasswordSync = []
     /// What the device may have held as the anchor when this header was committed.
     var previousAnchors: [[UInt8]] = []
     /// Nil in a personal vault.
@@ -37,6 +37,9 @@ package struct Header: Equatable, Sendable {
         .damaged, "The vault's header is damaged, or was tampered with.", remedy: .recover, cause: .headerDamaged)
 
     package subscript(id id: String) -> Enrollment? { enrollments.first { $0.id == id } }
+
+    /// Whether this very enrolment is still here, and not another that has taken its ID.
+    func has(_ enrollment: Enrollment) -> Bool { self[id: enrollment.id]?.identity == enrollment.identity }
 
     package mutating func update(_ id: String, _ change: (inout Enrollment) -> Void) {
         for index in enrollments.indices where enrollments[index].id == id { change(&enrollments[index]) }
@@ -59,11 +62,12 @@ package struct Header: Equatable, Sendable {
     }
 
     package func ban(on enrollment: Enrollment) -> MortiseError? {
-        isTolerated(enrollment) ? nil : ban(on: enrollment, having: enrollment.actualOptions)
+        isKeptAgainstPolicy(enrollment) ? nil : ban(on: enrollment, having: enrollment.actualOptions)
     }
 
-    /// Whether it has proved to fall short of the policy, and goes on working because the main way has no other.
-    func isTolerated(_ enrollment: Enrollment) -> Bool {
+    /// Whether the enrolment's device has turned out not to meet the policy, but stays usable because the main way has
+    /// no other.
+    func isKeptAgainstPolicy(_ enrollment: Enrollment) -> Bool {
         !enrollment.measuredOptions.isEmpty && mainWay.holds(enrollment.kind)
             && ban(on: enrollment, having: enrollment.options) == nil
             && !enrollments.contains {

@@ -3,7 +3,7 @@
 /// The header has a policy too, for use while locked. Whoever has the device key could alter that one, so shares
 /// are only ever split by this one.
 package struct Keyring: Sendable {
-    private static let layout = Structure.Layout(title: "vault's keyring", version: 2)
+    private static let layout: Structure.Layout = (title: "vault's keyring", version: 2)
 
     package var policy: Policy
     /// Nil in a personal vault.
@@ -75,7 +75,7 @@ extension Header {
         return (opened, listed, keys)
     }
 
-    /// Stores the keyring, and those of `known` that are its live enrolments. That makes it a header of format 2.
+    /// Seals the keyring, and the recipients in `known` that are live enrolments. The header then has format 2.
     package mutating func seal(_ opened: Keyring, recipients known: Recipients, under keys: VaultKeys) throws {
         keyring = opened.sealed(under: keys)
         recipients = try known.describing(enrollments.filter(\.isLive)).sealed(beside: keyring, under: keys)

@@ -10,14 +10,12 @@ package struct Recipients: Sendable {
         var unknown = Structure()
     }
 
-    private static let layout = Structure.Layout(title: "vault's list of recipients", version: 2)
+    private static let layout: Structure.Layout = (title: "vault's list of recipients", version: 2)
 
     private var entries: [Entry] = []
     private var unknown = Structure()
     /// False in format 1, which has neither labels nor states.
     private(set) var hasStates = true
-
-    init() {}
 
     /// Each enrolment with its public key, and with no wrapper, tie or counter.
     package var all: [NewEnrollment] {
@@ -50,7 +48,7 @@ package struct Recipients: Sendable {
 }
 
 extension Recipients {
-    /// `keyring` is the sealed keyring that it was stored with. It opens beside no other.
+    /// Opens the list. `keyring` is the sealed keyring that was stored with it, which is its associated data.
     package init(sealed: [UInt8], beside keyring: [UInt8], under keys: VaultKeys) throws {
         guard let plaintext = keys.account.open(sealed, in: keys.generation.context(.recipients, object: keyring))
         else { throw Keyring.damaged }

@@ -12,7 +12,7 @@ struct Wrapper {
         }
     }
 
-    /// Seals it to a public key, which takes no secret: the factor may lie in a drawer.
+    /// Seals the shares to a public key. That needs no secret, so the factor need not be present.
     func sealed(to publicKey: [UInt8], for enrollment: Enrollment, in generation: Generation) throws -> [UInt8] {
         let plaintext = ByteWriter.secret { writer in
             writer.secret(Self.context(of: enrollment, in: generation))

@@ -1,9 +1,9 @@
-/// Makes an authority's changes in the cache, within one transaction.
+/// Applies an authority's changes to the local copy, within one transaction.
 final class ChangeApplier {
     private let records: Records
     private let contents: VaultContents
     private let lease: Lease
-    /// While the cache began empty: the names so far, so that a new record costs no look-up.
+    /// The names added so far, if the local copy began empty. A new record then costs no look-up.
     private var names: Set<Name>?
     private var nextID: Int64
     /// The document that is coming in parts.
@@ -16,15 +16,17 @@ final class ChangeApplier {
 
     /// Makes the changes that `body` gives, and `edit`'s to the header, all or none.
     static func run(
-        in contents: VaultContents, under lease: Lease, editing edit: (inout Membership) -> Void,
+        in contents: VaultContents, under lease: Lease, isLong: Bool, editing edit: (inout Membership) -> Void,
         _ body: (ChangeApplier) throws -> Void
     ) throws -> SyncSummary {
         let (summary, discarded) = try contents.headers.withKeys(of: lease) { loaded, keys in
-            var (header, made): (Header, ChangeApplier?) = (loaded.header, nil)
+            var header = loaded.header
+            var made: ChangeApplier?
             guard var membership = header.membership else { throw MortiseError.changedMeanwhile }
             edit(&membership)
             header.membership = membership
             let retention = Retention(header.policy, clock: contents.clock)
+            if isLong { contents.database.admitReaders() }
             do {
                 try loaded.commit(header) {
                     let table = try contents.database.store().records
@@ -61,7 +63,7 @@ final class ChangeApplier {
 
     private func deleteDrafts() { contents.documents.deleteDrafts(drafts) }
 
-    /// Runs `body` as suits many records.
+    /// Runs `body` with the database tuned for many records.
     func inBulk(_ body: () throws -> Void) throws {
         let database = records.table.database
         // Each look-up would have to wait for the other thread.
@@ -97,7 +99,8 @@ final class ChangeApplier {
     }
 
     private func take(_ bytes: Secret, at offset: Int, of name: Name, size: Int) throws {
-        // One that is left unfinished was replaced or removed at the authority meanwhile, and a later change says so.
+        // A document that is left unfinished was replaced or removed at the authority meanwhile, and a later change
+        // says so.
         if offset == 0 {
             incoming = (name, size, 0, try DocumentWriter(named: name, in: records, of: contents, under: lease))
             matching = try? reader(of: name, ifOfSize: size)
@@ -111,7 +114,8 @@ final class ChangeApplier {
         guard offset + bytes.count == size else { return }
         incoming = nil
         summary.documents += 1
-        // A sync can bring the device's own write again. As a new version, that is all that an undo would bring back.
+        // A sync can bring back the device's own write. Storing it as a new version would make `undo` restore the same
+        // bytes.
         guard matching.take() == nil else { return }
         try writer.finish()
         try writer.enter(in: records)

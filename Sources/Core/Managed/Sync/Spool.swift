@@ -12,6 +12,8 @@ struct Spool {
     /// What to ask for next.
     private(set) var position: SyncPosition
 
+    var isEmpty: Bool { end == 0 }
+
     init(of contents: VaultContents, under lease: Lease, from start: SyncPosition) throws {
         self.contents = contents
         self.lease = lease
@@ -30,11 +32,11 @@ struct Spool {
         let keys = try lease.keys()
         let sealed = keys.account.seal(ByteWriter.secret(page.write), in: context(for: position, keys))
         let frame = ByteWriter.bytes { $0.bytes(sealed) }
-        if let allowance = contents.allowance {
+        if let resourceLimits = contents.resourceLimits {
             let stored = try contents.withStorage { try $0.store.records.database.size() } + contents.documents.usage()
-            try allowance.checkGrowth(to: stored + end + frame.count, by: frame.count)
+            try resourceLimits.checkGrowth(to: stored + end + frame.count, by: frame.count)
         }
-        // Opened while the folder is held, so that no file comes to be in a vault that has just been erased.
+        // The file is opened in the header's turn, so that it cannot be created in a vault that has just been erased.
         let file = try contents.withStorage(under: lease) { [path, end] _, _ in
             try Descriptor(writing: path, afresh: end == 0)
         }

@@ -1,9 +1,12 @@
 extension SyncSession {
     func writeAndApply(_ changes: Secret) throws {
         try send(changes) { receipt in
-            _ = try ChangeApplier.run(in: account.contents, under: lease, editing: { $0.seen.add(receipt) }) {
+            let isLong = changes.count > Limits.syncPageBytes
+            _ = try ChangeApplier.run(
+                in: account.contents, under: lease, isLong: isLong, editing: { $0.seen.add(receipt) }
+            ) {
                 applier in
-                guard changes.count > Limits.syncPageBytes else { return try applier.apply(changes) }
+                guard isLong else { return try applier.apply(changes) }
                 try applier.inBulk { try applier.apply(changes) }
             }
         }
@@ -21,10 +24,8 @@ extension SyncSession {
     private func send(_ changes: Secret, keep: (Receipt) throws -> Void) throws {
         let body = try ask(.write, WriteRequest(seen: membership.seen, changes: changes).write).body
         do { try keep(ByteReader.decode(body, Receipt.init(from:))) } catch {
-            let error = MortiseError(error)
-            throw MortiseError(
-                error.code, "The authority has made the change, but this device has not. \(error.message)",
-                remedy: .sync)
+            throw MortiseError(error).explained(before: "The authority has made the change, but this device has not.")
+                .with(remedy: .sync)
         }
     }
 
@@ -42,7 +43,8 @@ extension SyncSession {
                 try spool.add(page)
                 continue
             }
-            let summary = try ChangeApplier.run(in: account.contents, under: lease) { membership in
+            let summary = try ChangeApplier.run(in: account.contents, under: lease, isLong: !spool.isEmpty) {
+                membership in
                 membership.seen = SeenRevisions(head: page.next.after)
                 membership.lastSynchronized = time
                 membership.isForgotten = false

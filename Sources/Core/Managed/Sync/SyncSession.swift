@@ -44,11 +44,10 @@ struct SyncSession {
             // The refusal itself changes nothing, but a check-in's grant makes the vault stale if it has to be.
             if error.code == .reconnect, let reply = try? client.checkIn(having: membership.seen) {
                 try? account.renew(by: reply)
-                account.lockState.judgeFreshness()
+                account.lockState.checkOfflineWindow()
             }
             guard error.code == .unavailable, endpoint != .sync else { throw error }
-            throw MortiseError(
-                .unavailable, "A managed vault is read-only while offline. \(error.message)", remedy: error.remedy)
+            throw error.explained(before: "A managed vault is read-only while offline.")
         }
         let grant = try reply.grant
         if try renewing || grant.policyVersion != account.headers.membership().grant.policyVersion {

@@ -6,14 +6,16 @@ package final class Synchronizer: Upstream {
 
     package init(through authority: (any Authority)?) { self.authority = authority }
 
-    package func submit(_ body: (Records) throws -> Void, in vault: UnlockedVault, keeping keep: (() throws -> Void)?)
-        throws
-    {
+    package func submit(
+        _ body: (Records) throws -> Void, in vault: UnlockedVault, isLong: Bool, keeping keep: (() throws -> Void)?
+    ) throws {
         try inTurn(for: vault) { session in
             let changeRecorder = ChangeRecorder()
             try vault.contents.withStorage(under: vault.lease) { storage, keys in
+                if isLong { vault.contents.database.admitReaders() }
                 do {
                     try storage.store.commit(expecting: keys.generation.keyID, writing: nil) { table in
+                        vault.contents.database.readers.noteAttempt()
                         changeRecorder.changes = ByteWriter()
                         var records = Records(table, keys: keys)
                         records.changeRecorder = changeRecorder

@@ -1,8 +1,8 @@
 import CMortisePCRE2
 
-/// Narrows the pages that one address of a login is offered to. These are Bitwarden's rules, under its numbers.
+/// Limits which pages one address of a login is offered to. The rules and their numbers are Bitwarden's.
 ///
-/// No rule offers a login to another site than its address names, or an HTTPS login to HTTP.
+/// No rule offers a login to a site that its address does not name, or offers an HTTPS login to an HTTP page.
 enum MatchRule: String, CaseIterable {
     case site = "0"
     case host = "1"
@@ -10,7 +10,7 @@ enum MatchRule: String, CaseIterable {
     case exact = "3"
     case pattern = "4"
 
-    /// The number of an address that is never filled. An import gives it no `url` field.
+    /// The rule number for an address that is never filled. An import gives such an address no `url` field.
     private static let never = "5"
     private static let fieldStart = "login.uris."
     private static let fieldEnd = ".match"
@@ -33,13 +33,13 @@ enum MatchRule: String, CaseIterable {
         return allCases.first { holds(value, $0.rawValue) }
     }
 
-    /// What a login with this rule is filed under, which is all that tells a fill its rule. Nil if it suits no page.
+    /// The label under which a login is indexed. A fill learns the rule from the label alone. Nil if it matches no page.
     func label(for address: Secret) -> [UInt8]? {
         if self == .pattern { return Self.sites(namedIn: address).isEmpty ? nil : label(host: []) }
         return Origin(saved: address).map { self == .site ? $0.site() : label(host: $0.host) }
     }
 
-    /// Each label under which a login with this rule may be filed, if it suits `page`.
+    /// The labels under which a login with this rule could be indexed if it matches `page`.
     func labels(for page: Origin) -> [[UInt8]] {
         self == .site ? page.possibleSites : [label(host: self == .pattern ? [] : page.host)]
     }
@@ -57,7 +57,7 @@ enum MatchRule: String, CaseIterable {
         return isMatch == true ? closeness : nil
     }
 
-    /// No site has a space, so these labels are never a site's.
+    /// No site name contains a space, so these labels cannot collide with one.
     private func label(host: [UInt8]) -> [UInt8] { "\(rawValue) ".utf8 + host }
 
     private static func closeness(ofPattern pattern: Secret, to page: Origin, at address: Secret) -> Closeness? {
@@ -89,8 +89,9 @@ enum MatchRule: String, CaseIterable {
                 literal.append(escaped.map { ".-".utf8.contains($0) ? $0 : UInt8(ascii: " ") } ?? byte)
             }
         }
-        let names = literal.split {
-            $0 < 0x80 && !".-_".utf8.contains($0) && !Character(Unicode.Scalar($0)).isHostLetter
+        let names = literal.split { byte in
+            let character = Character(Unicode.Scalar(byte))
+            return byte < 0x80 && !".-_".contains(character) && !character.isLetter && !character.isNumber
         }
         return names.compactMap { name in
             let host = name.drop { $0 == UInt8(ascii: ".") }
@@ -98,10 +99,6 @@ enum MatchRule: String, CaseIterable {
             return Origin(saved: Secret(copying: host))?.site()
         }
     }
-}
-
-extension Character {
-    fileprivate var isHostLetter: Bool { isLetter || isNumber }
 }
 
 extension Origin {

@@ -1,8 +1,8 @@
 import CMortisePSL
 
-/// The scheme, host and port of a web address, in the one form in which they are compared.
+/// The scheme, host and port of a web address, in canonical form.
 ///
-/// An address that browsers and other programs would read differently has none, so a trick can only lose a match.
+/// An address that browsers and other programs would parse differently has no origin, so a trick can only lose a match.
 package struct Origin: Equatable, Sendable {
     private static let hostBytes = 253
 
@@ -17,10 +17,21 @@ package struct Origin: Equatable, Sendable {
     /// Reads the address of a page, which must say whether it is HTTP or HTTPS.
     package init?(page address: Secret) { self.init(address, needingScheme: true) }
 
+    /// Like ``init(page:)``, but throws if the address has no scheme at all.
+    package init?(requestedPage address: Secret) throws {
+        // Assuming HTTPS would hand a login to any page whose scheme the caller left off.
+        guard address.withExposedBytes({ $0.contains(UInt8(ascii: ":")) }) else {
+            throw MortiseError(
+                .badInput, "The page's address does not say whether it is HTTPS.",
+                remedy: .advice("Give all of it, like https://example.org/login."))
+        }
+        self.init(page: address)
+    }
+
     /// Reads the `url` of a record. Without a scheme it means HTTPS.
     package init?(saved address: Secret) { self.init(address.savedText, needingScheme: false) }
 
-    /// Whether a saved address says that it is HTTPS, and is not merely taken to be.
+    /// Whether a saved address starts with `https://`, rather than having no scheme.
     static func statesHTTPS(_ address: Secret) -> Bool {
         address.savedText.withExposedBytes {
             $0.drop { $0 <= " " }.starts(with: "https://".utf8) { $0.lowercased == $1 }
@@ -50,14 +61,14 @@ package struct Origin: Equatable, Sendable {
         isSecure = stated?.1 ?? true
 
         let authority = rest.prefix { $0 != "/" && $0 != "?" && $0 != "#" }
-        // To a browser a backslash ends the host, and tabs and line breaks are not there. To others they are text.
-        // A space makes it a command, such as `ssh me@example.org`, whose password is not for a web page.
+        // A browser ends the host at a backslash and drops tabs and line breaks, but other programs do not. With a
+        // space it is a command, such as `ssh me@example.org`, whose password is not for a web page.
         guard authority.count <= Limits.originBytes, !authority.contains(where: { $0 == "\\" || $0 <= " " }) else {
             return nil
         }
         var name = authority
         if let at = authority.lastIndex(where: { $0 == "@" }) {
-            // With no scheme, `me@example.org` is a shell's account or a mailbox.
+            // With no scheme, `me@example.org` is a shell account or an email address.
             guard stated != nil else { return nil }
             name = authority[(at + 1)...]
         }
@@ -65,9 +76,9 @@ package struct Origin: Equatable, Sendable {
         if let colon = name.lastIndex(where: { $0 == ":" || $0 == "]" }), name[colon] == ":" {
             let digits = name[(colon + 1)...]
             port = digits.allSatisfy(\.isDigit) ? UInt16(String(decoding: digits, as: UTF8.self)).map(Int.init) : nil
-            // `https://example.org:/` has the usual port, but `ftp://example.org` is no host "ftp".
+            // `https://example.org:/` has the default port, but `ftp://example.org` must not be read as the host "ftp".
             guard port != nil || digits.isEmpty && stated != nil else { return nil }
-            // That is SSH's port.
+            // With no scheme, port 22 means SSH.
             guard stated != nil || port != 22 else { return nil }
             name = name[..<colon]
         }
@@ -93,7 +104,7 @@ package struct Origin: Equatable, Sendable {
             host.allSatisfy({ $0.isLowercase || $0.isDigit || $0 == "-" || $0 == "_" || $0 == "." })
         else { return nil }
         guard last.allSatisfy(\.isDigit) || last.starts(with: "0x".utf8) else { return (host, false) }
-        // Only four decimal numbers will do: programs differ over `010.1` and `0x7f000001`.
+        // Only four decimal numbers are accepted, since programs disagree about `010.1` and `0x7f000001`.
         return ipAddress(host[...], AF_INET).map { ($0, true) }
     }
 

@@ -6,10 +6,10 @@ enum PublicSuffixList {
         guard mortise_load_psl() == nil else { return }
         throw MortiseError(
             .unavailable, "Sites cannot be matched, since libpsl or its list is not installed.",
-            remedy: .advice("Install the package libpsl5, then run `mortise rotate`."))
+            remedy: .installSuffixList)
     }
 
-    /// The part of a host that has one owner. Nil for a public suffix or a single label, and without the list.
+    /// The registrable domain of a host. Nil for a public suffix or a single label, or if the list is not installed.
     static func registrableDomain(of host: [UInt8]) -> [UInt8]? {
         guard let library = mortise_load_psl()?.pointee else { return nil }
         return (host.map(CChar.init(bitPattern:)) + [0]).withUnsafeBufferPointer { name in
@@ -20,7 +20,7 @@ enum PublicSuffixList {
         }
     }
 
-    /// An international name as browsers look it up, in which `ß` stays apart from `ss`.
+    /// Converts an international name to ASCII as browsers do, which keeps `ß` distinct from `ss`.
     static func ascii(_ name: [UInt8]) -> [UInt8]? {
         guard let library = mortise_load_psl()?.pointee else { return nil }
         var result: UnsafeMutablePointer<UInt8>?

@@ -1,15 +1,16 @@
 extension Records {
-    /// The rows that records should have in `logins`, for each record that has others there.
+    /// The correct `logins` rows for each record whose stored rows are out of date.
     ///
-    /// Format 1 filed a login by its site whatever its match rule, and filed no wildcard. A damaged record is left alone.
+    /// Format 1 indexed every login by its site, whatever its match rule, and left wildcards out. Damaged records are
+    /// skipped.
     func replacementsForStaleLogins() throws -> [Int64: [LoginTable.Row]] {
         let logins = logins
         var replacements: [Int64: [LoginTable.Row]] = [:]
         try table.forEachRow { row in
-            guard let head = cipher.head(in: row), head.fields.contains(where: Login.uses),
+            guard let head = cipher.head(in: row), head.fields.contains(where: SavedLogin.uses),
                 let values = try Database.unlessMalformed({ try table.values(of: row.id) })
             else { return }
-            let fields = examine(values, of: head, row: row.id).loginFields
+            let fields = checkFields(values, of: head, row: row.id).loginFields
             guard !fields.isEmpty else { return }
             let wanted = logins.rows(of: row.id, named: head.name, fields: fields)
             let isCurrent = try table.logins.rows(of: row.id).elementsEqual(wanted) { stored, wanted in
@@ -23,7 +24,7 @@ extension Records {
 }
 
 extension Storage {
-    /// Brings autofill's copies up to today's rules, in one commit. It writes nothing if they are already.
+    /// Reindexes autofill's copies under the current rules, in one commit. It writes nothing if all are up to date.
     func refileStaleLogins(with keys: VaultKeys) throws {
         let replacements = try Records(store.records, keys: keys).replacementsForStaleLogins()
         guard !replacements.isEmpty else { return }

@@ -1,18 +1,9 @@
-/// What a backup's records and documents are read into.
-protocol BackupSink {
-    func add(_ record: PlainRecord, _ retirement: Retirement?) throws
-    func beginDocument(_ name: Name) throws
-    func append(_ bytes: Secret) throws
-    /// A document that is not whole is to be left out.
-    func endDocument(_ retirement: Retirement?, isWhole: Bool) throws
-}
-
 /// A backup of either format, opened with its account key.
 struct BackupContents {
     /// A document whose parts are being read.
     private struct Incoming {
-        var retirement: Retirement?
-        /// Nil in format 1, whose parts are in the clear.
+        var versionEnd: VersionEnd?
+        /// Nil in format 1, whose parts have no encryption but the frame's.
         var cipher: Cobblestone?
         var sealedSize = 0
         var position = Cobblestone.headerBytes
@@ -20,14 +11,14 @@ struct BackupContents {
     }
 
     let policy: Policy
-    /// What kept the vault's device key, so that a vault does not leave a TPM unasked.
+    /// Where the vault's device key was kept, so that a restore does not move it off a TPM without consent.
     let protection: DeviceProtection
     private var reader: BackupFormat.Reader
     private let key: BackupKey
     private let keys: VaultKeys
     private var incoming: Incoming?
     private var summary = BackupSummary()
-    private var omissions = BackupDump.Omissions()
+    private var omissions = DamageReport()
 
     init(_ reader: BackupFormat.Reader, account: AccountKey) throws {
         self.reader = reader
@@ -49,14 +40,16 @@ struct BackupContents {
         }
     }
 
-    /// The factors with which a vault comes from another agent.
+    /// Reads the factors of a vault that is moving here from another agent.
     mutating func readFactors() throws -> [NewEnrollment] {
         guard case .factors(let factors) = try reader.next(with: key) else { throw BackupFormat.damaged }
         return factors
     }
 
-    /// Reads all the rest. The summary's damage is what does not decrypt, though the vault took it for sound.
-    mutating func read(into sink: some BackupSink, check: () throws -> Void) throws -> (
+    /// Reads the rest of the backup into `sink`, or only checks it if that is nil.
+    ///
+    /// The summary's damage is whatever fails to decrypt although its checksum matched when the backup was written.
+    mutating func read(into sink: RestoreWriter?, check: () throws -> Void) throws -> (
         summary: BackupSummary, lineage: [ContentState]
     ) {
         while true {
@@ -64,13 +57,13 @@ struct BackupContents {
             switch (try reader.next(with: key), incoming) {
             case (.record(let record), nil):
                 summary.records += 1
-                try sink.add(record, nil)
+                try sink?.add(record, nil)
             case (.sealedRecords(let records), nil): for record in records { try read(record, into: sink) }
             case (.document(let name), nil):
                 incoming = Incoming()
-                try sink.beginDocument(name)
-            case (.sealedDocument(let id, let retirement, let head, let start), nil):
-                try beginDocument(id, retirement, head: head, start: start, in: sink)
+                try sink?.beginDocument(name)
+            case (.sealedDocument(let id, let versionEnd, let head, let start), nil):
+                try beginDocument(id, versionEnd, head: head, start: start, in: sink)
             case (.part(let bytes), let document?): try read(bytes, of: document, into: sink)
             case (.documentEnd(let isWhole), let document?): try end(document, isWhole: isWhole, in: sink)
             case (.end(let lineage), nil):
@@ -83,29 +76,32 @@ struct BackupContents {
         }
     }
 
-    private mutating func read(_ record: SealedRecord, into sink: some BackupSink) throws {
+    private mutating func read(_ record: SealedRecord, into sink: RestoreWriter?) throws {
         let cipher = RecordCipher(keys: keys)
         guard let head = cipher.head(in: RecordTable.Row(id: record.id, tag: [], name: [], key: record.head)),
             let fields = cipher.open(record.values, of: head, row: record.id)
-        else { return record.retirement == nil ? (omissions.records += 1) : (omissions.formerVersions += 1) }
-        if record.retirement == nil { summary.records += 1 }
-        try sink.add(PlainRecord(restoring: head.name, fields: fields), record.retirement)
+        else { return record.versionEnd == nil ? (omissions.unnamedRecords += 1) : (omissions.formerVersions += 1) }
+        if record.versionEnd == nil { summary.records += 1 }
+        // Validated even with no sink, so that verifying a backup refuses what restoring it would.
+        let restored = try PlainRecord(restoring: head.name, fields: fields)
+        try sink?.add(restored, record.versionEnd)
     }
 
     private mutating func beginDocument(
-        _ id: DocumentID, _ retirement: Retirement?, head: [UInt8], start: [UInt8], in sink: some BackupSink
+        _ id: DocumentID, _ versionEnd: VersionEnd?, head: [UInt8], start: [UInt8], in sink: RestoreWriter?
     ) throws {
         guard let head = DocumentHead(opening: head, of: id, with: keys), start.starts(with: id.salt),
             let cipher = try Cobblestone(
                 decryptingUnder: head.key, context: head.context(inVault: keys.generation.vaultID), header: start)
-        else { return incoming = Incoming(retirement: retirement, isAuthentic: false) }
-        incoming = Incoming(retirement: retirement, cipher: cipher, sealedSize: Cobblestone.sealedSize(of: head.size))
-        try sink.beginDocument(head.name.checkedForRestoring())
+        else { return incoming = Incoming(versionEnd: versionEnd, isAuthentic: false) }
+        incoming = Incoming(versionEnd: versionEnd, cipher: cipher, sealedSize: Cobblestone.sealedSize(of: head.size))
+        let name = try head.name.checkedForRestoring()
+        try sink?.beginDocument(name)
     }
 
-    private mutating func read(_ part: Secret, of document: Incoming, into sink: some BackupSink) throws {
+    private mutating func read(_ part: Secret, of document: Incoming, into sink: RestoreWriter?) throws {
         guard document.isAuthentic else { return }
-        guard let cipher = document.cipher else { return try sink.append(part) }
+        guard let cipher = document.cipher else { return try sink?.append(part) ?? () }
         var sealed = part.withExposedBytes { Array($0) }
         let (chunk, offset) = (document.position - Cobblestone.headerBytes)
             .quotientAndRemainder(dividingBy: Cobblestone.sealedChunkBytes)
@@ -114,18 +110,18 @@ struct BackupContents {
             return
         }
         incoming?.position += sealed.count
-        try sink.append(plaintext)
+        try sink?.append(plaintext)
     }
 
-    /// `isWhole` is what the backup's writer found. If that is false, it has reported the damage already.
-    private mutating func end(_ document: Incoming, isWhole: Bool, in sink: some BackupSink) throws {
+    /// `isWhole` is what the backup's writer found. If it is false, the writer has already reported the damage.
+    private mutating func end(_ document: Incoming, isWhole: Bool, in sink: RestoreWriter?) throws {
         incoming = nil
         let isAuthentic = document.isAuthentic && (document.cipher == nil || document.position == document.sealedSize)
-        try sink.endDocument(document.retirement, isWhole: isWhole && isAuthentic)
-        switch (isAuthentic, document.retirement) {
+        try sink?.endDocument(document.versionEnd, isWhole: isWhole && isAuthentic)
+        switch (isAuthentic, document.versionEnd) {
         case _ where !isWhole, (true, .some): break
         case (true, nil): summary.documents += 1
-        case (false, nil): omissions.documents += 1
+        case (false, nil): omissions.unnamedDocuments += 1
         case (false, .some): omissions.formerVersions += 1
         }
     }

@@ -1,14 +1,14 @@
-/// A backup: a preamble with the recovery wrapper, and then numbered, sealed frames, of which the last says so.
+/// A backup is a preamble with the recovery wrapper, followed by numbered, encrypted frames. The last is an end frame.
 ///
-/// Format 2's frames hold the vault's ciphertext as it is stored, so writing one takes no key of the vault.
-/// Format 1's held records and documents in the clear, under the frames' own encryption.
+/// Format 2's frames hold the vault's ciphertext as it is stored, so writing one needs none of the vault's keys. Format
+/// 1's frames held records and documents with only the frames' own encryption.
 enum BackupFormat {
     static let version = 2
 
-    /// A frame of rows is ended once it has this many bytes. A part of a document has whole chunks, and about as many.
+    /// A frame of rows ends once it has this many bytes. A part of a document is this size too, in whole chunks.
     static let batchBytes = 16 * Cobblestone.sealedChunkBytes
 
-    /// Large enough for a batch that ends with a record at every limit.
+    /// Large enough for a batch that ends with the largest possible record.
     private static let frameBytes =
         batchBytes + Limits.recordBytes + (Limits.fieldsPerRecord + 2) * (Limits.nameBytes + 128)
 
@@ -22,20 +22,16 @@ enum BackupFormat {
         private let generation: Generation
         private var frames: Int64 = 0
 
-        init(rescue: Rescue, protection: DeviceProtection, state: ContentState?, root: BackupRoot) throws {
+        init(rescue: RecoveryWrapper, protection: DeviceProtection, state: ContentState?, root: BackupRoot) throws {
             let identity = BackupIdentity(of: rescue, state: state)
-            preamble = ByteWriter.bytes { writer in
-                writer.append(BackupOrigin.signature)
-                writer.u32(BackupFormat.version)
-                writer.bytes(
-                    ByteWriter.bytes { writer in
-                        identity.write(to: &writer)
-                        writer.bytes(.random(count: identifierBytes))
-                        writer.flag(root.isKeyed)
-                        writer.text(protection.rawValue)
-                        writer.bytes(rescue.encoded)
-                    })
+            let block = ByteWriter.bytes { writer in
+                identity.write(to: &writer)
+                writer.bytes(.random(count: identifierBytes))
+                writer.flag(root.isKeyed)
+                writer.text(protection.rawValue)
+                writer.bytes(rescue.encoded)
             }
+            preamble = BackupFormat.preamble(version: BackupFormat.version, block: block)
             key = try root.key(forPreamble: preamble)
             generation = rescue.generation
         }
@@ -51,8 +47,8 @@ enum BackupFormat {
 
     struct Reader {
         let version: Int
-        let rescue: Rescue
-        /// What kept the vault's device key. Format 1 has it in its first frame instead.
+        let rescue: RecoveryWrapper
+        /// Where the vault's device key was kept. Format 1 has this in its first frame instead.
         private(set) var protection: DeviceProtection?
         private var isKeyed = true
         private let preamble: [UInt8]
@@ -70,21 +66,24 @@ enum BackupFormat {
                 throw MortiseError(newerFormat: version, of: "backup", readingUpTo: BackupFormat.version)
             }
             let block = try Self.block(upTo: Limits.rescueBytes, from: read)
-            preamble = ByteWriter.bytes { writer in
-                writer.append(BackupOrigin.signature)
-                writer.u32(version)
-                writer.bytes(block)
-            }
+            preamble = BackupFormat.preamble(version: version, block: block)
             var encodedRescue = block
             if version > 1 {
                 let fields = try? ByteReader.decode(Secret(copying: block)) { reader in
-                    _ = (try BackupIdentity(from: &reader), try reader.bytes())
-                    return (try reader.flag(), try reader.choice() as DeviceProtection, try reader.bytes())
+                    // The identity and the salt, which a reader does not need.
+                    _ = try BackupIdentity(from: &reader)
+                    _ = try reader.bytes()
+                    return (
+                        isKeyed: try reader.flag(), protection: try reader.choice() as DeviceProtection,
+                        rescue: try reader.bytes()
+                    )
                 }
                 guard let fields else { throw damaged }
-                (isKeyed, protection, encodedRescue) = fields
+                isKeyed = fields.isKeyed
+                protection = fields.protection
+                encodedRescue = fields.rescue
             }
-            guard version > 0, let rescue = try? Rescue(encodedRescue) else { throw damaged }
+            guard version > 0, let rescue = try? RecoveryWrapper(encodedRescue) else { throw damaged }
             self.version = version
             self.rescue = rescue
         }
@@ -108,7 +107,7 @@ enum BackupFormat {
             }
             frames += 1
             let frame = try ByteReader.decode(plaintext, BackupFrame.init(from:))
-            // Anyone can seal an unkeyed backup's frames, so format 2 takes nothing from them that is in the clear.
+            // Anyone can forge an unkeyed backup's frames, so format 2 refuses the frame types that carry plaintext.
             guard frame.belongs(inFormat: version) else { throw damaged }
             if case .end = frame, try !read(1).isEmpty { throw damaged }
             return frame
@@ -133,6 +132,14 @@ enum BackupFormat {
             var bytes: [UInt8] = []
             while bytes.count < count, case let part = try read(count - bytes.count), !part.isEmpty { bytes += part }
             return bytes
+        }
+    }
+
+    private static func preamble(version: Int, block: [UInt8]) -> [UInt8] {
+        ByteWriter.bytes { writer in
+            writer.append(BackupOrigin.signature)
+            writer.u32(version)
+            writer.bytes(block)
         }
     }
 

@@ -1,5 +1,5 @@
 /// When and how a former version ended.
-struct Retirement: Equatable {
+struct VersionEnd: Equatable {
     let time: Int64
     let ending: HistoryTable.Ending
 }
@@ -8,14 +8,14 @@ struct Retirement: Equatable {
 struct SealedRecord {
     let id: Int64
     /// Nil for the current version.
-    let retirement: Retirement?
+    let versionEnd: VersionEnd?
     let head: [UInt8]
     let values: [[UInt8]]
 }
 
 /// One frame of a backup.
 enum BackupFrame {
-    /// Format 1's first, with what kept the device key.
+    /// Format 1's first frame, with where the device key was kept.
     case policy(Policy, DeviceProtection)
     /// Only in format 1.
     case record(PlainRecord)
@@ -24,12 +24,12 @@ enum BackupFrame {
     /// Only in a vault that is on its way to another agent.
     case factors([NewEnrollment])
     case sealedRecords([SealedRecord])
-    /// With the start of its file. The rest follows in parts, and then its end.
-    case sealedDocument(DocumentID, Retirement?, head: [UInt8], start: [UInt8])
+    /// Includes the start of the document's file. The rest follows in parts, and then an end frame.
+    case sealedDocument(DocumentID, VersionEnd?, head: [UInt8], start: [UInt8])
     case part(Secret)
-    /// A document that is not whole turned out to be damaged, and is to be left out.
+    /// If `isWhole` is false, the document turned out to be damaged and must be left out.
     case documentEnd(isWhole: Bool)
-    /// The states that the vault had been through. A backup that lacks something claims none, and format 1 has none.
+    /// The states that the vault had been through. Empty in a partial backup, and in format 1.
     case end(lineage: [ContentState])
 
     /// The first byte of ``sealedRecords(_:)``. The records follow with no count.
@@ -64,10 +64,10 @@ enum BackupFrame {
             case .sealedRecords(let records):
                 writer.u8(Self.sealedRecordsCode)
                 for record in records { record.write(to: &writer) }
-            case .sealedDocument(let id, let retirement, let head, let start):
+            case .sealedDocument(let id, let versionEnd, let head, let start):
                 writer.u8(8)
                 writer.bytes(id.bytes)
-                writer.optional(retirement) { $1.write(to: &$0) }
+                writer.optional(versionEnd) { $1.write(to: &$0) }
                 writer.bytes(head)
                 writer.bytes(start)
             // Format 1 is only read.
@@ -99,14 +99,14 @@ enum BackupFrame {
             self = .sealedRecords(try reader.rest(upTo: BackupFormat.batchBytes / 100, SealedRecord.init(from:)))
         case 8:
             self = .sealedDocument(
-                DocumentID(bytes: try reader.bytes()), try reader.optional(Retirement.init(from:)),
+                DocumentID(bytes: try reader.bytes()), try reader.optional(VersionEnd.init(from:)),
                 head: try reader.bytes(), start: try reader.bytes())
         default: throw BackupFormat.damaged
         }
     }
 }
 
-extension Retirement {
+extension VersionEnd {
     init(of entry: HistoryTable.Entry) { self.init(time: entry.time, ending: entry.ending) }
 
     fileprivate init(from reader: inout ByteReader) throws {
@@ -126,11 +126,11 @@ extension Retirement {
 // Each value follows a flag, and a flag of 0 ends them, so that a record can be written as its rows are read.
 extension SealedRecord {
     static func writeStart(
-        id: Int64, retirement: Retirement?, head: UnsafeRawBufferPointer, to writer: inout ByteWriter
+        id: Int64, versionEnd: VersionEnd?, head: UnsafeRawBufferPointer, to writer: inout ByteWriter
     ) {
         writer.i64(id)
-        writer.flag(retirement != nil)
-        retirement?.write(to: &writer)
+        writer.flag(versionEnd != nil)
+        versionEnd?.write(to: &writer)
         writer.u32(head.count)
         writer.append(head)
     }
@@ -144,25 +144,25 @@ extension SealedRecord {
     static func writeEnd(to writer: inout ByteWriter) { writer.flag(false) }
 
     func write(to writer: inout ByteWriter) {
-        head.withUnsafeBytes { Self.writeStart(id: id, retirement: retirement, head: $0, to: &writer) }
+        head.withUnsafeBytes { Self.writeStart(id: id, versionEnd: versionEnd, head: $0, to: &writer) }
         for value in values { value.withUnsafeBytes { Self.write(value: $0, to: &writer) } }
         Self.writeEnd(to: &writer)
     }
 
     fileprivate init(from reader: inout ByteReader) throws {
         let id = try reader.i64()
-        let retirement = try reader.optional(Retirement.init(from:))
+        let versionEnd = try reader.optional(VersionEnd.init(from:))
         let head = try reader.bytes()
         var values: [[UInt8]] = []
         while try reader.flag() {
             guard values.count < PartID.positions else { throw BackupFormat.damaged }
             values.append(try reader.bytes())
         }
-        self.init(id: id, retirement: retirement, head: head, values: values)
+        self.init(id: id, versionEnd: versionEnd, head: head, values: values)
     }
 }
 
-// Anyone can make a backup, and have the system agent restore it. So what no vault could hold is refused.
+// Anyone can craft a backup and have the system agent restore it, so anything that no vault could hold is refused.
 extension PlainRecord {
     init(restoring name: Name, fields: [Field]) throws {
         for field in fields { _ = try field.name.checkedForRestoring() }

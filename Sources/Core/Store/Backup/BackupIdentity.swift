@@ -1,4 +1,4 @@
-/// Whose backup this is, and of which state, as its first bytes say in the clear.
+/// Which vault and state a backup is of. Its first bytes say so, unencrypted.
 struct BackupIdentity {
     let vaultID: [UInt8]
     /// A restored vault has another ID, but keeps its recovery key.
@@ -6,7 +6,7 @@ struct BackupIdentity {
     /// Nil in format 1, and for a vault that is still in format 1.
     let state: ContentState?
 
-    init(of rescue: Rescue, state: ContentState?) {
+    init(of rescue: RecoveryWrapper, state: ContentState?) {
         vaultID = rescue.generation.vaultID
         recoverySalt = rescue.recovery.salt
         self.state = state
@@ -48,8 +48,8 @@ struct BackupIdentity {
         writer.optional(state) { $1.write(to: &$0) }
     }
 
-    /// How this backup stands to the vault that has `rescue` and `lineage`, whose newest state comes first.
-    func relation(toVaultWith rescue: Rescue, lineage: [ContentState]) -> BackupRelation {
+    /// How this backup relates to the vault that has `rescue` and `lineage`, whose newest state comes first.
+    func relation(toVaultWith rescue: RecoveryWrapper, lineage: [ContentState]) -> BackupRelation {
         if let state, let reached = lineage.first(where: { $0.branch == state.branch }) {
             return state == lineage.first ? .current : state.changes <= reached.changes ? .ancestor : .diverged
         }

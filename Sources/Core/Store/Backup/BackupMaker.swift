@@ -1,9 +1,9 @@
-/// Writes a vault's backups, and tells how a file stands to the vault.
-package struct BackupMaker: EngineTask {
-    /// What a backup is made from. Getting it takes no key, so the device key may be gone.
+/// Writes a vault's backups, and tells how a backup file relates to the vault.
+package struct BackupMaker: VaultOperation {
+    /// What a backup is made from. It needs no key, so it works even if the device key is gone.
     private struct Source: Sendable {
         let snapshot: Snapshot
-        let rescue: Rescue
+        let rescue: RecoveryWrapper
         let protection: DeviceProtection
         let root: BackupRoot
     }
@@ -20,7 +20,7 @@ package struct BackupMaker: EngineTask {
         do { return try backUp(outcome: "left out of the backup", to: write) } catch { throw MortiseError(error) }
     }
 
-    /// With `factors`, it is a vault on its way to another agent. The keys of `lease` serve only to name what is damaged.
+    /// A vault that is moving to another agent passes its `factors` too. The keys of `lease` only name damaged items.
     package func backUp(
         with factors: [NewEnrollment]? = nil, under lease: Lease? = nil, outcome: String,
         to write: ([UInt8]) throws -> Void
@@ -33,7 +33,7 @@ package struct BackupMaker: EngineTask {
             try write(writer.preamble + (factors.map { writer.seal(.factors($0)) } ?? []))
             // One thread reads the vault while this one seals and writes.
             var (summary, omissions) = try Pipeline.run { [documents] send in
-                var dump = BackupDump(of: source.snapshot, documents: documents, to: send)
+                var dump = SnapshotExporter(of: source.snapshot, documents: documents, to: send)
                 try dump.writeContents()
                 return (dump.summary, dump.omissions)
             } consume: { (frame: Secret) in
@@ -43,18 +43,23 @@ package struct BackupMaker: EngineTask {
                 throw MortiseError(.failed, "The vault's file was rewritten during the backup.", remedy: .retry)
             }
             summary.damage = omissions.error(outcome).map {
-                naming(omissions, outcome, lease) ?? MortiseError(.damaged, $0.message, remedy: .inspectDamage)
+                namedDamage(omissions, outcome, lease) ?? MortiseError(.damaged, $0.message, remedy: .inspectDamage)
             }
             try write(writer.seal(.end(lineage: summary.damage == nil ? lineage : [])))
-            if summary.damage == nil { contents.backedUpState.withLock { $0 = lineage.first } } else { forgetLineage() }
+            if summary.damage == nil {
+                contents.backedUpState.withLock { $0 = lineage.first }
+            } else {
+                // No later backup may replace an earlier one, which may still hold what the damage destroyed.
+                tryCommit(.essential) { try $0.lineage.forget() }
+            }
             return summary
         }
     }
 
-    /// Notes that the last backup is safely stored.
+    /// Records that the last backup is safely stored.
     package func recordBackup() { contents.backedUpState.withLock { $0 }.map(recordBackup(of:)) }
 
-    /// The same for the backup with these first bytes, if the vault descends from it.
+    /// Records that the backup with these first bytes is safely stored, if the vault descends from it.
     package func recordBackup(startingWith start: Secret) throws {
         guard [.current, .ancestor].contains(try relation(toBackupStartingWith: start)) else { return }
         BackupIdentity(ofBackupStartingWith: start)?.state.map(recordBackup(of:))
@@ -62,21 +67,17 @@ package struct BackupMaker: EngineTask {
 
     private func recordBackup(of state: ContentState) {
         let time = clock.now().wallTime.components.seconds
-        try? contents.withStorage { storage in
-            try storage.store.commit(expecting: storage.header.generation.keyID, writing: nil, for: .bookkeeping) {
-                try $0.notes.set(.lastBackup, to: LastBackup(time: time, state: state).encoded)
-            }
-        }
+        tryCommit(.bookkeeping) { try BackupStatus.record(state, at: time, in: $0.notes) }
     }
 
-    /// How a file stands to this vault, given its first ``BackupOrigin/length`` bytes.
+    /// How a file relates to this vault, given its first ``BackupOrigin/length`` bytes.
     package func relation(toBackupStartingWith start: Secret) throws -> BackupRelation {
         let source = try backupSource()
         return try BackupIdentity(ofBackupStartingWith: start)?
             .relation(toVaultWith: source.rescue, lineage: source.snapshot.records.lineage.states()) ?? .notABackup
     }
 
-    /// Whether a backup that was made since the last rotation is whole, and still as it was written. It asks for no key.
+    /// Whether a backup that was made since the last rotation is complete and unchanged. It asks for no key.
     package func isIntact(backup read: (Int) throws -> [UInt8]) throws -> Bool {
         let root = try backupSource().root
         return try withoutActuallyEscaping(read) { read in
@@ -90,12 +91,10 @@ package struct BackupMaker: EngineTask {
         }
     }
 
-    /// However the damage is dealt with, no later backup may then replace one that still has what it struck.
-    private func forgetLineage() {
-        try? contents.withStorage { storage in
-            try storage.store.commit(expecting: storage.header.generation.keyID, writing: nil, for: .essential) {
-                try $0.lineage.forget()
-            }
+    /// Best effort, since a backup must work on a read-only disk.
+    private func tryCommit(_ intent: Store.Intent, _ body: (RecordTable) throws -> Void) {
+        try? contents.withStorage {
+            try $0.store.commit(expecting: $0.header.generation.keyID, writing: nil, for: intent, body)
         }
     }
 
@@ -103,41 +102,42 @@ package struct BackupMaker: EngineTask {
         try headers.withState { state in
             let storage = Result { try contents.database.storage(of: headers.load(&state)) }
             guard case .success(let storage) = storage else {
-                // A managed vault's trouble is for its authority to mend.
+                // A managed vault has no backup, so its load error is thrown. Its authority can restore it.
                 if try headers.journal.address() != nil { _ = try storage.get() }
                 _ = try headers.sealedHeader(&state)
                 return try Self.unkeyedSource(from: contents.database.store().snapshot())
             }
             let header = storage.header
-            try header.checkPersonal(
-                because: "has no backup", .advice("Its authority holds the data, and `mortise sign-in` brings it back.")
-            )
+            try header.checkPersonal(because: "has no backup", .signInInsteadOfBackup)
             storage.expireHistory()
             let root = try BackupRoot(
                 in: storage.store.records.notes, under: storage.headerKey, generation: header.generation)
             return Source(
-                snapshot: try storage.store.snapshot(), rescue: try Rescue(header.rescue()).forBackup,
+                snapshot: try storage.store.snapshot(), rescue: try RecoveryWrapper(header.rescue()).forBackup,
                 protection: header.protection, root: root ?? .unkeyed)
         }
     }
 
     private static func unkeyedSource(from snapshot: Snapshot) throws -> Source {
         let row = try snapshot.row()
-        guard try snapshot.records.notes.vouchesForRescue(row.rescue), let rescue = try? Rescue(row.rescue) else {
+        guard try snapshot.records.notes.matchesRescueChecksum(row.rescue),
+            let rescue = try? RecoveryWrapper(row.rescue)
+        else {
             throw MortiseError(.damaged, "The vault's recovery wrapper is damaged.", remedy: .restoreBackup)
         }
         return Source(snapshot: snapshot, rescue: rescue.forBackup, protection: row.protection ?? .tpm, root: .unkeyed)
     }
 
-    /// The same damage with the names of what it struck. Nil while the vault is locked.
-    private func naming(_ omissions: BackupDump.Omissions, _ outcome: String, _ lease: Lease?) -> MortiseError? {
+    /// The same damage, with the names of the damaged items. Nil while the vault is locked.
+    private func namedDamage(_ omissions: DamageReport, _ outcome: String, _ lease: Lease?) -> MortiseError? {
         guard let vault = lease.map({ UnlockedVault(contents: contents, lease: $0) }) ?? (try? contents.unlocked())
         else { return nil }
-        let records = omissions.records > 0 ? try? vault.forEachRecord(outcome: outcome) { _ in } : nil
-        let documents = omissions.documents > 0 ? try? vault.documentDamage(outcome: outcome) {} : nil
-        return MortiseError(joining: records, documents).flatMap {
-            MortiseError(joining: $0, omissions.formerError(outcome))
-        }
+        let records = omissions.unnamedRecords > 0 ? try? vault.forEachRecord(outcome: outcome) { _ in } : nil
+        let documents = omissions.unnamedDocuments > 0 ? try? vault.documentDamage(outcome: outcome) {} : nil
+        guard records != nil || documents != nil else { return nil }
+        return MortiseError(joining: [
+            records, documents, DamageReport(formerVersions: omissions.formerVersions).error(outcome),
+        ])
     }
 }
 

@@ -1,5 +1,5 @@
 /// Reads a backup, into a new vault or only to check it.
-package struct Restorer: EngineTask {
+package struct Restorer: VaultOperation {
     package let contents: VaultContents
 
     package init(contents: VaultContents) {
@@ -29,7 +29,7 @@ package struct Restorer: EngineTask {
                     try $0.enroll(mainWayOf: draft.header)
                 } prepare: {
                     try contents.prepare($0, $1, $2) {
-                        damage = try Restoration.fill($0, of: contents, under: lease, from: &backup).damage
+                        damage = try RestoreWriter.fill($0, of: contents, under: lease, from: &backup).damage
                     }
                 }
                 if let damage { conversation.say(damage.message) }
@@ -44,7 +44,7 @@ package struct Restorer: EngineTask {
         try lockState.operation(outlivingWindow: true) { lease in
             try withoutActuallyEscaping(read) { read in
                 var (backup, _) = try openBackup(read, asking: GuardedConversation(host: keyHolder, lease: lease))
-                return try backup.read(into: Discarding(), check: lease.check).summary
+                return try backup.read(into: nil, check: lease.check).summary
             }
         }
     }
@@ -56,16 +56,6 @@ package struct Restorer: EngineTask {
         let (account, recovery) = try reader.rescue.open(with: registry, asking: asking)
         return (try BackupContents(reader, account: account), recovery)
     }
-}
-
-private struct Discarding: BackupSink {
-    func add(_: PlainRecord, _: Retirement?) {}
-
-    func beginDocument(_: Name) {}
-
-    func append(_: Secret) {}
-
-    func endDocument(_: Retirement?, isWhole: Bool) {}
 }
 
 extension DeviceProtection {

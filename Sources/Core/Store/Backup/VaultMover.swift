@@ -1,8 +1,8 @@
 /// Moves a vault from one agent to another.
 ///
-/// It travels as a backup that also has its factors, and whose account key comes with it. That key is then replaced, and
-/// no factor need be at hand: the new one is sealed to the same public keys.
-package struct VaultMover: EngineTask {
+/// The vault is sent as a backup that also has its factors, together with its account key. The receiver rotates that
+/// key. No factor has to be present, since the new key is sealed to the same public keys.
+package struct VaultMover: VaultOperation {
     package let contents: VaultContents
 
     package init(contents: VaultContents) {
@@ -18,8 +18,7 @@ package struct VaultMover: EngineTask {
         proof: Proof, ticket: (Secret) throws -> Void, to write: ([UInt8]) throws -> Void, confirm: () throws -> Void
     ) throws {
         try provisioner.provisioning { lease in
-            try headers.fresh().checkPersonal(
-                because: "is not moved", .advice("Run `mortise init` for the system agent, and sign in there."))
+            try headers.fresh().checkPersonal(because: "is not moved", .signInAtSystemAgent)
             var baseline: Secret?
             try unlocker.take(proof, for: lease) { baseline = $0 }
             lockState.close(sparing: lease)
@@ -49,14 +48,15 @@ package struct VaultMover: EngineTask {
         }
     }
 
-    /// Makes the vault that another has surrendered, and leaves it unlocked. No enrolment of it is tied to a login.
+    /// Creates the vault that another agent has surrendered, and leaves it unlocked. None of its enrolments is tied to
+    /// a login.
     package func adopt(
         ticket: Secret, on protection: DeviceProtection, leavingHardware: Bool, asking conversation: any Conversation,
         reading read: (Int) throws -> [UInt8]
     ) throws {
         _ = try provisioner.provisioning { lease in
             try provisioner.checkNoVault()
-            let ticket = try Ticket(ticket)
+            let ticket = try Ticket.decode(ticket)
             return try withoutActuallyEscaping(read) { read in
                 let reader = try BackupFormat.Reader(read: read)
                 var backup = try BackupContents(reader, account: ticket.account)
@@ -64,7 +64,7 @@ package struct VaultMover: EngineTask {
                 let factors = try backup.readFactors()
                 try backup.protection.checkMove(to: protection, isAgreed: leavingHardware)
                 let generation = Generation(vaultID: reader.rescue.generation.vaultID)
-                let kept = try factors.map { try welcome($0, among: factors, under: policy) }
+                let kept = try factors.map { try validated($0, among: factors, under: policy) }
                 let draft = try provisioner.draft(under: policy, on: protection, generation: generation, keeping: kept)
                 try checkFactorsAreHere(for: editor.checkedForUse(draft.header), asking: conversation)
 
@@ -73,7 +73,7 @@ package struct VaultMover: EngineTask {
                     try enroller.rewrapBaseline(secret: ticket.baseline)
                 } prepare: {
                     try contents.prepare($0, $1, $2) {
-                        if let damage = try Restoration.fill($0, of: contents, under: lease, from: &backup).damage {
+                        if let damage = try RestoreWriter.fill($0, of: contents, under: lease, from: &backup).damage {
                             throw damage
                         }
                     }
@@ -82,14 +82,15 @@ package struct VaultMover: EngineTask {
         }
     }
 
-    /// The sender is a user's process, so an enrolment is held to all that a new one would be, and keeps no tie.
-    private func welcome(_ new: NewEnrollment, among all: [NewEnrollment], under policy: Policy) throws -> NewEnrollment
+    /// The sender is an untrusted user process, so each enrolment is checked like a new one, and loses its tie.
+    private func validated(_ new: NewEnrollment, among all: [NewEnrollment], under policy: Policy) throws
+        -> NewEnrollment
     {
         let old = new.enrollment
         let others = all.map(\.enrollment)
         let strength: Strength = old.kind == policy.baseline ? .guessable : .strong
         guard others.count <= Limits.enrollments, others.count(where: { $0.id == old.id }) == 1,
-            policy.canBeLost(old.kind) || others.count(where: { $0.kind == old.kind }) == 1,
+            policy.canBeInvalidated(old.kind) || others.count(where: { $0.kind == old.kind }) == 1,
             old.id.count == 6, old.id.allSatisfy(\.isHexDigit), old.kind.isWellFormed, old.strength == strength,
             old.salt.count == identifierBytes, old.state.count <= Limits.factorStateBytes,
             old.options.count <= Limits.factorOptions,
@@ -119,14 +120,10 @@ private struct Ticket {
     let account: AccountKey
     /// Nil if the proof was the recovery key.
     let baseline: Secret?
-}
 
-extension Ticket {
-    init(_ encoded: Secret) throws {
-        self = try ByteReader.decode(encoded) {
-            Ticket(
-                account: try AccountKey($0.secret()),
-                baseline: try $0.optional { try $0.secret() })
+    static func decode(_ encoded: Secret) throws -> Ticket {
+        try ByteReader.decode(encoded) {
+            Ticket(account: try AccountKey($0.secret()), baseline: try $0.optional { try $0.secret() })
         }
     }
 

@@ -1,6 +1,6 @@
 import CMortiseXXHash
 
-/// An XXH3 checksum of ciphertext, by which accidental damage shows while the vault is locked.
+/// An XXH3 checksum of ciphertext, which detects accidental damage while the vault is locked.
 ///
 /// It has no key, so it says nothing about tampering. Decryption still authenticates every byte.
 final class Checksum {
@@ -17,7 +17,7 @@ final class Checksum {
 
     var value: Int64 { Int64(bitPattern: XXH3_64bits_digest(state)) }
 
-    /// The checksum of one part of a whole, given that of the parts before it.
+    /// The checksum of `bytes`, seeded with the checksum of the parts before them.
     static func chain(_ bytes: UnsafeRawBufferPointer, after previous: Int64) -> Int64 {
         Int64(bitPattern: XXH3_64bits_withSeed(bytes.baseAddress, bytes.count, UInt64(bitPattern: previous)))
     }
@@ -27,7 +27,7 @@ final class Checksum {
         values.reduce(of(head, after: id)) { of($1, after: $0) }
     }
 
-    /// ``ofDamaged`` if the file cannot be read through.
+    /// Returns ``ofDamaged`` if the file cannot be read to its end.
     static func ofFile(_ path: String) -> Int64 {
         let checksum = Checksum()
         return (try? Descriptor(path: path).forEachBlock(checksum.add)) == true ? checksum.value : ofDamaged

@@ -1,7 +1,7 @@
-/// The states that a vault's contents have been through, which tells whether it descends from a backup.
+/// The states that a vault's contents have been through. They tell whether the vault descends from a backup.
 ///
-/// Each time that the database is opened, its changes start a branch with a random name. So two copies of one vault
-/// never count along the same branch, and a state is an ancestor exactly if its branch got at least that far here.
+/// The first change after the database is opened starts a branch with a random name, so two copies of a vault never
+/// share a branch's changes. A state is an ancestor exactly if this vault has at least as many changes on that branch.
 struct Lineage {
     static let schema = "CREATE TABLE lineage (number INTEGER PRIMARY KEY, branch BLOB, changes INTEGER)"
     /// A backup from before the oldest branch is no longer known to be an ancestor, and so is never replaced.
@@ -9,19 +9,18 @@ struct Lineage {
 
     let database: Database
 
-    /// The state now. Nil in format 1, and where a bad page hides it.
+    /// The current state. Nil in format 1, or if a damaged page hides it.
     func current() throws -> ContentState? { try states(upTo: 1).first }
 
     /// The last state of each branch, the newest first.
     func states(upTo count: Int = keptBranches) throws -> [ContentState] {
-        try Database.unlessMalformed {
-            try database.query(
-                "SELECT branch, changes FROM lineage ORDER BY number DESC LIMIT ?", [.integer(Int64(count))]
-            ) { ContentState(branch: $0.blob(0), changes: $0.integer(1)) }
+        let sql: StaticString = "SELECT branch, changes FROM lineage ORDER BY number DESC LIMIT ?"
+        return try database.tryQuery(sql, [.integer(Int64(count))]) {
+            ContentState(branch: $0.blob(0), changes: $0.integer(1))
         } ?? []
     }
 
-    /// Counts a change, within its transaction. Unless `branch` is the newest, it starts a new one. Returns the one used.
+    /// Counts a change, inside its transaction. Starts a new branch unless `branch` is the newest. Returns the branch used.
     @discardableResult
     func advance(along branch: [UInt8] = []) throws -> [UInt8] {
         try database.run(
@@ -37,10 +36,10 @@ struct Lineage {
         return new
     }
 
-    /// Ends the descent from every earlier state, once damage has cost something that their backups may still hold.
+    /// Forgets all earlier states. It is called after damage, so that backups which may hold the lost data are not replaced.
     func forget() throws { try database.run("DELETE FROM lineage WHERE 1") }
 
-    /// Adds states, given the newest first, that a new database descends from.
+    /// Adds states, the newest first, that a new database descends from.
     func inherit(_ states: [ContentState]) throws {
         for state in states.reversed() {
             try database.run("INSERT INTO lineage VALUES (NULL, ?, ?)", .blob(state.branch), .integer(state.changes))
@@ -61,8 +60,4 @@ struct ContentState: Equatable, Sendable {
 
 extension ContentState {
     init(from reader: inout ByteReader) throws { self.init(branch: try reader.bytes(), changes: try reader.i64()) }
-}
-
-extension RecordTable {
-    var lineage: Lineage { Lineage(database: database) }
 }

@@ -5,11 +5,13 @@ struct LoginTable {
         var id: Int64
         /// A keyed hash of the site.
         var tag: Int64
-        /// A ``Login``, sealed under the provider key.
+        /// A ``SavedLogin``, sealed under the provider key.
         var entry: [UInt8]
 
         var writing: Database.Write {
-            Database.Write("INSERT OR REPLACE INTO logins VALUES (?, ?, ?)", .integer(id), .integer(tag), .blob(entry))
+            Database.Write(
+                sql: "INSERT OR REPLACE INTO logins VALUES (?, ?, ?)",
+                values: [.integer(id), .integer(tag), .blob(entry)])
         }
     }
 
@@ -18,28 +20,23 @@ struct LoginTable {
 
     let database: Database
 
-    /// False if a bad page kept some rows from being visited.
+    /// Visits the rows with this tag. Returns false if a damaged page hid some.
     func forEachRow(tagged tag: Int64, _ visit: (Row) -> Void) throws -> Bool {
-        try Database.unlessMalformed {
-            try database.query("SELECT id, tag, entry FROM logins WHERE tag = ?", [.integer(tag)]) {
-                visit(Self.row($0))
-            }
-        } != nil
+        try database.scan("SELECT id, tag, entry FROM logins WHERE tag = ?", [.integer(tag)]) { visit(Self.row($0)) }
     }
 
-    /// None also where one lies in a bad page.
+    /// A record's rows, or none if any is in a damaged page.
     func rows(of record: Int64) throws -> [Row] {
-        try Database.unlessMalformed {
-            try database.query(
-                "SELECT id, tag, entry FROM logins WHERE id BETWEEN ? AND ?", PartID.bounds(of: record), read: Self.row)
-        } ?? []
+        try database.tryQuery(
+            "SELECT id, tag, entry FROM logins WHERE id BETWEEN ? AND ?", PartID.bounds(of: record), read: Self.row)
+            ?? []
     }
 
     func write(_ row: Row) throws { try database.run(row.writing) }
 
     func deleteRows(of record: Int64) throws {
         try database.run(
-            Database.Write("DELETE FROM logins WHERE id BETWEEN ? AND ?", values: PartID.bounds(of: record)))
+            Database.Write(sql: "DELETE FROM logins WHERE id BETWEEN ? AND ?", values: PartID.bounds(of: record)))
     }
 
     func deleteRows(except kept: Set<Int64>) throws {

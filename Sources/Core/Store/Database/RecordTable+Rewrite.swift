@@ -7,33 +7,33 @@ extension RecordTable {
 
     /// Visits every row with its values, the newest first, and makes the writes that `visit` asks for.
     ///
-    /// Meanwhile another thread writes the last batch and reads the next, so `visit` must not touch the database. That
-    /// thread sees only ciphertext. Any bad page throws, since only a rebuild gets round one.
+    /// Another thread writes the previous batch and reads the next meanwhile, so `visit` must not use the database.
+    /// That thread sees only ciphertext. A damaged page throws, since only a rebuild gets around one.
     func rewrite(_ visit: (Row, _ values: [[UInt8]], inout WriteBatch) throws -> Void) throws {
         var batch = try batch(below: .max)
         var writes = WriteBatch()
         var earlier = WriteBatch()
         let next = Mutex<Batch>([])
-        let perform = database.bulkWriter()
         while let limit = batch.last?.row.id {
             swap(&writes, &earlier)
             writes.clear()
-            let job = SideJob { [earlier] in
-                try perform(earlier)
+            let job = BackgroundJob { [earlier] in
+                try database.write(earlier)
                 try next.withLock { $0 = try self.batch(below: limit) }
             }
             let visited = Result { for (row, values) in batch { try visit(row, values, &writes) } }
             try job.finish()
             try visited.get()
-            // The other thread frees what it has allocated, or both would keep waiting for the heap.
+            // The other thread frees what it allocated. Otherwise the two threads would contend for the heap.
             next.withLock { swap(&$0, &batch) }
         }
-        try perform(writes)
+        try database.write(writes)
     }
 
     private func batch(below limit: Int64) throws -> Batch {
         guard let rows = try rows(below: limit) else { throw Database.malformed }
-        var (batch, bytes): (Batch, Int) = ([], 0)
+        var batch: Batch = []
+        var bytes = 0
         for row in rows where bytes < Self.batchBytes {
             guard row.id < limit else { throw Database.malformed }
             let values = try values(of: row.id)

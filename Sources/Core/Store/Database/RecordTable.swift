@@ -7,39 +7,41 @@ package struct RecordTable {
         package var name: [UInt8]
         /// A ``RecordHead``, sealed under the account key.
         package var key: [UInt8]
-        /// Empty, unless the row was set aside: then the account key that it was last sealed under.
+        /// Empty unless a rotation found `key` damaged. Then it holds the old account key, sealed, to allow a repair.
         var retired: [UInt8] = []
-        /// A ``Checksum`` of `key` and the values. Nil where none is known.
+        /// A ``Checksum`` of `key` and the values, if one is known.
         var checksum: Int64?
 
-        package var writing: Database.Write {
+        var writing: Database.Write {
             Database.Write(
-                "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)", .integer(id), .blob(tag), .blob(name),
-                .blob(key), .unlessEmpty(retired), .optional(checksum))
+                sql: "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)",
+                values: [.integer(id), .blob(tag), .blob(name), .blob(key), .unlessEmpty(retired), .optional(checksum)])
         }
     }
 
     static let createIndex = "CREATE INDEX records_by_tag ON records (tag)"
 
-    /// What a former version with no fields has for its values. Without a row there, a new record would get its ID.
+    /// The placeholder values of a former version with no fields. Without a row in `fields`, a new record would reuse its ID.
     static let noValues: [[UInt8]] = [[]]
 
     package let database: Database
 
+    // The other tables, on the same connection and so in the same transaction.
+    package var documents: DocumentTable { DocumentTable(database: database) }
+    package var history: HistoryTable { HistoryTable(database: database) }
+    var lineage: Lineage { Lineage(database: database) }
     var logins: LoginTable { LoginTable(database: database) }
+    var notes: NotesTable { NotesTable(database: database) }
 
-    /// Nil also where the index is damaged, so a miss is no proof that there is no such row.
+    /// Also nil if the index is damaged, so nil does not prove that the row is absent.
     package func row(tagged tag: [UInt8]) throws -> Row? {
-        try Database.unlessMalformed {
-            try database.query(
-                "SELECT * FROM records WHERE tag = ? ORDER BY id DESC LIMIT 1", [.blob(tag)],
-                read: Self.row)
-        }?.first
+        try database.tryQuery(
+            "SELECT * FROM records WHERE tag = ? ORDER BY id DESC LIMIT 1", [.blob(tag)], read: Self.row)?.first
     }
 
-    /// Visits every row: the newest first, and last those that only a search of damaged pages finds.
+    /// Visits every row, the newest first. Rows that only a search of damaged pages finds come last.
     ///
-    /// A row that lies in a bad page, or that its page no longer counts, is visited as an empty one.
+    /// A row in a damaged page, or one that its page no longer counts, is visited as an empty row.
     func forEachRow(_ visit: (Row) throws -> Void) throws {
         let indexed = try count()
         var limit = Int64.max
@@ -63,23 +65,20 @@ package struct RecordTable {
         try Database.unlessMalformed { Int(try database.integer("SELECT count(*) FROM records")) }
     }
 
-    /// A former version, or a row that damage hides, keeps its ID while it has fields, or a new record would overwrite those.
+    /// An unused record ID. IDs that still have fields, for a former version or a row that damage hides, are not reused.
     package func nextID() throws -> Int64 {
         let highest = try database.integer("SELECT max(id) FROM records")
         guard 0..<PartID.records.upperBound - 1 ~= highest else { throw Database.malformed }
         let field = try Database.unlessMalformed { try database.integer("SELECT max(id) FROM fields") } ?? 0
-        // Only damage gives a field an ID that large, and it must not use them all up.
+        // Only damage gives a field so large an ID, and it must not use up all the record IDs.
         return max(highest, field < .max / 2 ? PartID.record(of: field) : 0) + 1
     }
 
     package func write(_ row: Row) throws { try database.run(row.writing) }
 
     package func value(of id: Int64, at position: Int) throws -> [UInt8]? {
-        try Database.unlessMalformed {
-            try database.query(
-                "SELECT value FROM fields WHERE id = ?", [.integer(PartID.make(record: id, position: position))]
-            ) { $0.blob(0) }
-        }?.first
+        let part = PartID.make(record: id, position: position)
+        return try database.tryQuery("SELECT value FROM fields WHERE id = ?", [.integer(part)]) { $0.blob(0) }?.first
     }
 
     /// A record's values by their position, with an empty one for each gap.
@@ -104,23 +103,18 @@ package struct RecordTable {
     func copyReadableValues(to copy: RecordTable) throws {
         var done: Int64 = 0
         func copyRows(_ sql: StaticString, _ bounds: [Database.Value], advancing: Bool) throws -> Bool {
-            try Database.unlessMalformed {
-                try database.query(sql, bounds) { row in
-                    try copy.database.run(
-                        "INSERT OR IGNORE INTO fields VALUES (?, ?)", .integer(row.integer(0)), .blob(row.blob(1)))
-                    if advancing { done = max(done, row.integer(0)) }
-                }
-            } != nil
+            try database.scan(sql, bounds) { row in
+                try copy.database.run(
+                    "INSERT OR IGNORE INTO fields VALUES (?, ?)", .integer(row.integer(0)), .blob(row.blob(1)))
+                if advancing { done = max(done, row.integer(0)) }
+            }
         }
         while try !copyRows("SELECT id, value FROM fields WHERE id > ? ORDER BY id", [.integer(done)], advancing: true)
         {
-            // A bad page is in the way. Leap ever further until one lands beyond it, and work back from there.
+            // A damaged page is in the way. Jump further and further until past it, then read backwards from there.
             let leaps = (0..<62).map { done &+ (1 << $0) }.filter { $0 > done }
             let landing = try leaps.first { id in
-                try Database.unlessMalformed {
-                    try database.query("SELECT id FROM fields WHERE id > ? ORDER BY id LIMIT 1", [.integer(id)]) { _ in
-                    }
-                } != nil
+                try database.scan("SELECT id FROM fields WHERE id > ? ORDER BY id LIMIT 1", [.integer(id)]) { _ in }
             }
             guard let landing else { return }
             _ = try copyRows(
@@ -133,7 +127,7 @@ package struct RecordTable {
     func writeValues(_ values: [[UInt8]], of id: Int64) throws {
         guard PartID.records ~= id else { throw Database.malformed }
         func part(_ position: Int) -> Database.Value { .integer(PartID.make(record: id, position: position)) }
-        // Starting a statement costs as much as a row does.
+        // Four rows a statement, since starting a statement costs as much as inserting a row.
         let grouped = values.count / 4 * 4
         for first in stride(from: 0, to: grouped, by: 4) {
             try database.run(
@@ -147,10 +141,9 @@ package struct RecordTable {
         }
     }
 
-    func hasRow(_ id: Int64) throws -> Bool { try row(id) != nil }
-
     func deleteValues(of id: Int64) throws {
-        try database.run(Database.Write("DELETE FROM fields WHERE id BETWEEN ? AND ?", values: PartID.bounds(of: id)))
+        try database.run(
+            Database.Write(sql: "DELETE FROM fields WHERE id BETWEEN ? AND ?", values: PartID.bounds(of: id)))
     }
 
     /// Deletes a record's row and its logins. Its values stay, for its former version.
@@ -159,38 +152,32 @@ package struct RecordTable {
         try database.run("DELETE FROM records WHERE id = ?", .integer(id))
     }
 
-    /// Runs `body`, which changes every tag. Sorting them once afterwards is far quicker than as they change.
+    /// Runs `body`, which changes every tag, without the indexes. Building them afterwards is much faster.
     func rebuildingIndex(_ body: () throws -> Void) throws {
         try database.execute("DROP INDEX IF EXISTS records_by_tag; DROP INDEX IF EXISTS logins_by_tag")
         try body()
         try database.execute("\(Self.createIndex); \(LoginTable.createIndex)")
     }
 
-    /// The next few rows, the newest first. Nil if a bad page is in the way.
+    /// The next batch of rows, the newest first. Nil if a damaged page is in the way.
     func rows(below limit: Int64) throws -> [Row]? {
-        try Database.unlessMalformed {
-            try database.query(
-                "SELECT * FROM records WHERE id < ? ORDER BY id DESC LIMIT 512",
-                [.integer(limit)], read: Self.row)
-        }
+        try database.tryQuery(
+            "SELECT * FROM records WHERE id < ? ORDER BY id DESC LIMIT 512", [.integer(limit)], read: Self.row)
     }
 
-    /// The other rows of a damaged table, the newest first.
+    /// The rows of a damaged table that are not in `visited`, the newest first.
     ///
-    /// A scan finds those that a damaged key above them hides from a look-up, and a look-up those beyond a bad page.
+    /// A scan finds rows that a damaged interior page hides from a look-up, and a look-up finds rows past a damaged leaf.
     private func rows(besides visited: Set<Int64>) throws -> [Row] {
-        var (scanned, ids): ([Int64: Row], Set<Int64>) = ([:], [])
-        let scans: [() throws -> [Void]] = [
-            {
-                try database.query("SELECT * FROM records NOT INDEXED") {
-                    if !visited.contains($0.integer(0)) { scanned[$0.integer(0)] = Self.row($0) }
-                }
-            },
-            { try database.query("SELECT id FROM records ORDER BY tag") { _ = ids.insert($0.integer(0)) } },
-            { try database.query("SELECT id FROM fields") { _ = ids.insert(PartID.record(of: $0.integer(0))) } },
-        ]
-        // With all three trees damaged, nothing tells what is lost. Row 0, which no record has, stands for that.
-        if try scans.compactMap({ try Database.unlessMalformed($0) }).isEmpty { ids.insert(0) }
+        var scanned: [Int64: Row] = [:]
+        var ids = Set<Int64>()
+        let hasRows = try database.scan("SELECT * FROM records NOT INDEXED") {
+            if !visited.contains($0.integer(0)) { scanned[$0.integer(0)] = Self.row($0) }
+        }
+        let hasIndex = try database.scan("SELECT id FROM records ORDER BY tag") { ids.insert($0.integer(0)) }
+        let hasFields = try database.scan("SELECT id FROM fields") { ids.insert(PartID.record(of: $0.integer(0))) }
+        // If all three B-trees are damaged, nothing says what is lost. Row 0, which no record has, represents that loss.
+        if !hasRows, !hasIndex, !hasFields { ids.insert(0) }
         // A former version has fields too.
         ids.subtract(try history.recordIDs())
         return try ids.union(scanned.keys).subtracting(visited).sorted(by: >).map { id in
@@ -198,11 +185,8 @@ package struct RecordTable {
         }
     }
 
-    private func row(_ id: Int64) throws -> Row? {
-        try Database.unlessMalformed {
-            try database.query(
-                "SELECT * FROM records WHERE id = ?", [.integer(id)], read: Self.row)
-        }?.first
+    func row(_ id: Int64) throws -> Row? {
+        try database.tryQuery("SELECT * FROM records WHERE id = ?", [.integer(id)], read: Self.row)?.first
     }
 
     private static func row(_ row: Database.Row) -> Row {

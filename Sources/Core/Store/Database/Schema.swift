@@ -1,4 +1,4 @@
-/// The tables of a vault's database, and the way from format 1's to them.
+/// The tables of a vault's database, and the migration from format 1.
 enum Schema {
     /// The database's `user_version`.
     static let version = 2
@@ -6,8 +6,8 @@ enum Schema {
         "vault", "records", "fields", "logins", "documents", "discarded", "history", "lineage", "notes",
     ]
 
-    /// Makes the tables in an empty database. Records' tables have no constraints: with any, SQLite first copies each
-    /// page that a write touches.
+    /// Creates the tables in an empty database. The records' tables have no constraints, since those make SQLite copy
+    /// each page that a write touches.
     static func create(in database: Database) throws {
         try database.execute(
             """
@@ -25,7 +25,7 @@ enum Schema {
             \(DocumentTable.schema);
             \(HistoryTable.schema);
             \(Lineage.schema);
-            \(Notes.schema);
+            \(NotesTable.schema);
             """)
     }
 
@@ -41,9 +41,9 @@ enum Schema {
             \(documents);
             \(HistoryTable.schema);
             \(Lineage.schema);
-            \(Notes.schema);
+            \(NotesTable.schema);
             """)
-        // Rows beyond a bad page stay without a checksum. The bad page itself shows without one.
+        // Rows past a damaged page get no checksum. That damage is detected without one.
         var limit = Int64.max
         while let rows = try table.rows(below: limit), let last = rows.last, last.id < limit {
             for row in rows {
@@ -61,7 +61,7 @@ enum Schema {
             try database.run(
                 "UPDATE documents SET checksum = ? WHERE number = ?", .optional(row.checksum), .integer(row.number))
         }
-        if let row = try? Store.row(in: database) { try table.notes.noteRescue(row.rescue) }
-        try Lineage(database: database).advance()
+        if let row = try? Store.row(in: database) { try table.notes.storeRescueChecksum(row.rescue) }
+        try table.lineage.advance()
     }
 }

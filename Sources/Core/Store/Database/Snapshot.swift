@@ -17,6 +17,6 @@ final class Snapshot: Sendable {
 
     var records: RecordTable { RecordTable(database: database) }
 
-    /// False once a full disk has had the pages overwritten.
+    /// False once the pages have been overwritten in place, which happens only on a full disk.
     var isIntact: Bool { source.overwrites == overwrites }
 }

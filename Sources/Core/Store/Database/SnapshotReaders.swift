@@ -1,7 +1,7 @@
 import Synchronization
 
 /// Serves reads from a snapshot, while a long write such as an import or a rotation has the database.
-final class SnapshotReaders: Sendable {
+package final class SnapshotReaders: Sendable {
     private final class Source: Sendable {
         let keyID: [UInt8]
         let snapshot: Mutex<Snapshot>
@@ -19,14 +19,16 @@ final class SnapshotReaders: Sendable {
 
     func end() { source.withLock { $0 = nil } }
 
-    /// A write is tried again only on a full disk, and then needs the room that a snapshot of a replaced file holds.
-    func noteAttempt() {
+    /// Call this at the start of each try of the write. A second try means a full disk, so the snapshot is dropped: it
+    /// could keep a replaced file's space in use.
+    package func noteAttempt() {
         if source.withLock({ $0 })?.hasSeenAttempt.exchange(true, ordering: .relaxed) == true { end() }
     }
 
     var isServing: Bool { source.withLock { $0 != nil } }
 
-    /// Nil unless the snapshot can answer for certain. Any failure but a missing name is left for the database to confirm.
+    /// Runs `body` on the snapshot. Returns nil if the caller must ask the database instead, as after any error but
+    /// `notFound`.
     func read<Value: Sendable>(with keys: VaultKeys, _ body: (RecordTable) throws -> Value) -> Result<Value, any Error>?
     {
         guard let source = source.withLock({ $0 }), source.keyID == keys.generation.keyID else { return nil }

@@ -1,7 +1,7 @@
-// What the store needs done whenever the vault has its keys.
+// Maintenance that needs the vault's keys.
 extension Storage {
     /// Runs at each unlock. It is best effort, since a full or read-only disk must not stop one.
-    func keepUp(with keys: VaultKeys) -> (event: VaultEvent, notice: String)? {
+    func maintainAfterUnlock(with keys: VaultKeys) -> (event: VaultEvent, notice: String)? {
         try? addMissingKeys(with: keys)
         let repaired = (try? repairIfCopied(with: keys)) ?? []
         expireHistory()
@@ -14,23 +14,23 @@ extension Storage {
         return (.copyRepaired(documents: repaired.count), notice)
     }
 
-    /// A vault that comes from format 1 has none until now.
+    /// A vault that was migrated from format 1 has no log keys or backup root before its first unlock.
     private func addMissingKeys(with keys: VaultKeys) throws {
         let records = Records(store.records, keys: keys)
         let root = try BackupRoot(in: records.table.notes, under: headerKey, generation: keys.generation)
         guard try root == nil || records.logKeys.isEmpty else { return }
         try store.commit(expecting: keys.generation.keyID, writing: nil, for: .bookkeeping) {
-            try Records($0, keys: keys).renewSideKeys(for: keys, headerKey: headerKey)
+            try Records($0, keys: keys).renewLogAndBackupKeys(for: keys, headerKey: headerKey)
         }
     }
 
-    /// A managed vault is a cache, which must hold just what its authority has.
+    /// Managed vaults are skipped, since a cache must hold exactly what its authority has.
     private func repairIfCopied(with keys: VaultKeys) throws -> [Name] {
-        guard header.membership == nil, try !store.records.notes.areInOriginal(at: store.path)
+        guard header.membership == nil, try !store.records.notes.isOriginalFile(at: store.path)
         else { return [] }
         var repaired: [Name] = []
         try store.commit(expecting: keys.generation.keyID, writing: nil, for: .bookkeeping) { table in
-            // Nothing is trimmed, since the files of these versions may yet be put back.
+            // No former versions expire here, since their files may yet be put back.
             let retention = Retention(now: self.retention.now)
             repaired = try CopyRepair(records: Records(table, keys: keys, retention: retention), folder: documents)
                 .repairAll()
@@ -43,8 +43,8 @@ extension Storage {
 }
 
 extension Records {
-    /// Stores the keys that serve the log and locked backups, for a new vault or a rotation to `next`.
-    func renewSideKeys(for next: VaultKeys, headerKey: HeaderKey) throws {
+    /// Stores the log's keys and the key for backups while locked, for a new vault or a rotation to `next`.
+    func renewLogAndBackupKeys(for next: VaultKeys, headerKey: HeaderKey) throws {
         try logKeys.renew(in: table.notes, under: next)
         try BackupRoot(next.account).store(in: table.notes, under: headerKey, generation: next.generation)
     }

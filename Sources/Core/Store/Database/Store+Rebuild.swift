@@ -1,8 +1,8 @@
 extension Store {
-    /// Replaces a database that has bad pages with one made of every row that can be read, and opens that.
+    /// Replaces a database that has damaged pages with a copy of every readable row, and opens the copy.
     ///
-    /// It moves only ciphertext. A record or document whose row is lost gets an empty one, which rotation then sets aside and
-    /// reports. The old file is kept beside the new, so that nothing vanishes. The new one descends from no backup.
+    /// It moves only ciphertext. A lost row is replaced by an empty one, which the rotation then reports. The old file
+    /// is kept beside the new one, so that nothing vanishes. The new database descends from no backup.
     func rebuilt() throws -> Store {
         let folder = VaultFolder(path: Files.parent(of: path))
         defer { try? VaultFolder.remove(database: folder.unfinishedDatabase) }
@@ -21,10 +21,10 @@ extension Store {
         return try Store(path: path)
     }
 
-    /// Takes the header out of a database that was replaced, so that its wrappers open nothing. False if it had none.
+    /// Deletes the header from a replaced database, so that its wrappers open nothing. Returns false if it had none.
     ///
-    /// What was lost can still be repaired, since each record that was set aside keeps the key that it needs.
-    static func disarm(at path: String) throws -> Bool {
+    /// Damaged records can still be repaired, since each one that was set aside keeps the key that it needs.
+    static func removeHeader(at path: String) throws -> Bool {
         let database = try Database(path: path)
         try database.execute("PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON; DELETE FROM vault WHERE 1")
         return try database.integer("SELECT changes()") > 0

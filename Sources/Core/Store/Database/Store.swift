@@ -14,7 +14,7 @@ package final class Store: Sendable {
 
     let path: String
     private let storage: DatabaseStorage
-    /// The branch of the lineage that this has started, if any.
+    /// The lineage branch that this connection has started, or empty if it has changed nothing yet.
     private let branch = Mutex<[UInt8]>([])
     private let hasCommitted = Atomic(false)
 
@@ -33,16 +33,17 @@ package final class Store: Sendable {
         try Files.remove(path)
         try Files.touch(path)
         try DatabaseStorage.finish(newFileAt: path) { database in
+            let table = RecordTable(database: database)
             try Schema.create(in: database)
             try write(row, to: database)
-            try Notes(database: database).noteRescue(row.rescue)
-            try fill(RecordTable(database: database))
-            try Lineage(database: database).advance()
-            try Notes(database: database).markAsOriginal(at: path)
+            try table.notes.storeRescueChecksum(row.rescue)
+            try fill(table)
+            try table.lineage.advance()
+            try table.notes.markAsOriginal(at: path)
         }
     }
 
-    /// The header alone, even of a database that is too damaged to use.
+    /// Reads only the header, which works even if the database is too damaged to use.
     package static func row(at path: String) throws -> SealedHeader {
         try row(in: Database(file: DatabaseFile(path: path)))
     }
@@ -54,21 +55,23 @@ package final class Store: Sendable {
         storage.prepareForWriting()
     }
 
-    /// A first page that counts too few tables would have what those hold pass for never stored.
+    /// If a damaged first page listed too few tables, their contents would seem never to have been stored.
     private func checkNoTableIsHidden() throws {
         let tables = Set(try database.query("SELECT name FROM sqlite_master") { $0.text(0) })
         guard storage.file.format == 1 else {
-            guard tables.isSuperset(of: Schema.tables) else { throw Database.ruined }
+            guard tables.isSuperset(of: Schema.tables) else { throw Database.beyondRepair }
             return
         }
         // Format 1 has no tables for documents until the first one.
         let files = try? Files.names(in: VaultFolder(path: Files.parent(of: path)).documents)
         let hasFields = tables.contains("fields")
         if hasFields, tables.contains("documents") || files == [] { return }
-        // A wrong free list can be the only sign of a first page from before the first document. That is no reason to
-        // refuse a vault with drafts alone, since no draft was ever reported as stored.
+        // A wrong free list may be the only sign that the first page dates from before the first document. It is
+        // ignored if there are only drafts, since no draft was ever reported as stored.
         let hasOnlyDrafts = files?.allSatisfy(DocumentFolder.isDraft) == true
-        guard try database.hasSoundSchema(ignoringFreeList: hasFields && hasOnlyDrafts) else { throw Database.ruined }
+        guard try database.hasSoundSchema(ignoringFreeList: hasFields && hasOnlyDrafts) else {
+            throw Database.beyondRepair
+        }
     }
 
     package func row() throws -> SealedHeader { try Self.row(in: database) }
@@ -83,42 +86,42 @@ package final class Store: Sendable {
             let stored = try database.query("SELECT key_id FROM vault") { $0.blob(0) }
             guard stored == [keyID] else { throw MortiseError.changedMeanwhile }
             let before = database.totalChangedRows
-            try body(RecordTable(database: database))
+            try body(records)
             var hasChangedContents = database.totalChangedRows != before && intent != .bookkeeping
             if let row {
-                // A backup has the rescue, which changes with the recovery key and the policy.
-                if storage.file.format > 1, try Notes(database: database).noteRescue(row.rescue) {
+                // A backup holds the recovery wrapper, which changes with the recovery key and the policy.
+                if storage.file.format > 1, try records.notes.storeRescueChecksum(row.rescue) {
                     hasChangedContents = true
                 }
                 try Self.write(row, to: database)
             }
-            if hasChangedContents { try branch.withLock { $0 = try Lineage(database: database).advance(along: $0) } }
+            if hasChangedContents { try branch.withLock { $0 = try records.lineage.advance(along: $0) } }
             return hasChangedContents
         }
     }
 
-    /// Whether a commit was tried since this was last asked.
+    /// Whether a commit was attempted since the last call.
     func takeHasCommitted() -> Bool { hasCommitted.exchange(false, ordering: .relaxed) }
 
-    /// Whether a restart would find what is read now. Until then, nothing outside the database may be changed to match.
+    /// Whether a restart would find the state that is read now. If not, files outside the database must be left alone.
     package func isCertain() -> Bool { storage.isCertain() }
 
     /// Empties the log, so that no file still holds what was just destroyed. Best effort.
     package func scrub() { try? storage.emptyLog() }
 
-    /// The same if the log holds any change to the contents: damage to a log would pass for the end of it.
+    /// Scrubs if the log holds changes to the contents, since damage in a log looks like its end and would go unnoticed.
     func scrubIfContentsChanged() { if storage.hasContentsInLog { scrub() } }
 
-    /// Like ``scrub()``, and gives the room of what was deleted back to the file system.
+    /// Like ``scrub()``, and returns the space of deleted data to the file system.
     func shrink() { try? storage.releaseFreePages() }
 
-    /// Whether SQLite finds its own structures sound.
+    /// Whether SQLite's integrity check passes.
     func isSound() throws -> Bool { try database.passes("PRAGMA integrity_check(1)") }
 
-    /// The database as it is now, for reading at leisure while it changes.
+    /// A view of the database as it is now, which later writes do not change.
     func snapshot() throws -> Snapshot { try Snapshot(of: storage.file) }
 
-    /// Leaves the database whole in its pages alone, so that one rename can replace it and SQLite can read it.
+    /// Moves the log into the pages, so that one rename can replace the database and plain SQLite can read it.
     func prepareForReplacement() throws { if (try? storage.checkpointInPlace()) == nil { try storage.emptyLog() } }
 
     package static func row(in database: Database) throws -> SealedHeader {

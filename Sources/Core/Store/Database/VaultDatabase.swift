@@ -2,17 +2,17 @@ import Synchronization
 
 /// A vault's folder and database, as the engine sees them: a header, and a payload that commits in the same transaction.
 ///
-/// Unchecked because all but ``readers`` and ``backupFacts`` is only reached in the header's turn.
+/// Unchecked because everything but ``readers`` and ``backupStatus`` is only used in the header's turn.
 package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable {
     package let documents: DocumentFolder
-    let readers = SnapshotReaders()
-    /// What `status` last found, for when it cannot look.
-    let backupFacts = Mutex(BackupFacts())
+    package let readers = SnapshotReaders()
+    /// The last value read, which `status` uses while the database is busy.
+    let backupStatus = Mutex(BackupStatus())
     package private(set) var folder: VaultFolder
     private let clock: any VaultClock
     private var opened: Store?
-    /// What the rotation that is being committed has found.
-    private var damage: Damage?
+    /// The damage found by the rotation that is being committed.
+    private var damage: DamageReport?
 
     init(at path: String, clock: any VaultClock) {
         folder = VaultFolder(path: path)
@@ -35,15 +35,15 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
             store: try store(), header: loaded.header, headerKey: loaded.headerKey, documents: documents, clock: clock)
     }
 
-    /// Lets reads go on, from the database as it is now, until the end of this turn. It is for long writes.
-    func admitReaders() {
+    /// Serves reads from a snapshot until the end of this turn. Call it before a long write.
+    package func admitReaders() {
         guard let store = opened else { return }
-        noteBackupFacts()
+        refreshBackupStatus()
         try? readers.begin(store.snapshot(), keyID: store.row().generation.keyID)
     }
 
-    func noteBackupFacts() {
-        if let facts = try? opened.map(BackupFacts.init(of:)) { backupFacts.withLock { $0 = facts } }
+    func refreshBackupStatus() {
+        if let facts = try? opened.map(BackupStatus.init(of:)) { backupStatus.withLock { $0 = facts } }
     }
 
     package func acquire() throws { try folder.hold() }
@@ -52,12 +52,12 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
 
     package func close() {
         opened = nil
-        backupFacts.withLock { $0 = BackupFacts() }
+        backupStatus.withLock { $0 = BackupStatus() }
     }
 
     package func endTurn(isLoaded: Bool) {
         readers.end()
-        if opened?.takeHasCommitted() == true { noteBackupFacts() }
+        if opened?.takeHasCommitted() == true { refreshBackupStatus() }
         if !isLoaded { close() }
     }
 
@@ -77,13 +77,13 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
 
     package func rotate(_ rotation: KeyRotation) throws {
         let records = Records(try store().records, keys: rotation.old)
-        // Some damage misleads a look-up without an error, and what it hid would stay under the old key.
+        // Some damage makes a look-up miss rows without an error, and those rows would stay under the old key.
         guard try records.table.database.passes("PRAGMA quick_check(1)") else { throw Database.malformed }
-        damage = Damage(
+        damage = DamageReport(
             records: try records.rotate(to: rotation.new, check: rotation.lease.check),
-            documents: try records.catalog.rotate(to: rotation.new, check: rotation.lease.check))
-        damage?.formerVersions = try records.rotateHistory(to: rotation.new, check: rotation.lease.check)
-        try records.renewSideKeys(for: rotation.new, headerKey: rotation.headerKey)
+            documents: try records.catalog.rotate(to: rotation.new, check: rotation.lease.check),
+            formerVersions: try records.rotateHistory(to: rotation.new, check: rotation.lease.check))
+        try records.renewLogAndBackupKeys(for: rotation.new, headerKey: rotation.headerKey)
     }
 
     package func repair(after error: MortiseError) throws -> Bool {
@@ -117,15 +117,15 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
         try? folder.removeOtherNames()
         // Trouble with documents' files must not stop an unlock.
         try? documents.settle(with: storage(of: loaded))
-        noteBackupFacts()
+        refreshBackupStatus()
     }
 
     package func didUnlock(_ loaded: LoadedHeader, with keys: VaultKeys) -> (event: VaultEvent, notice: String)? {
-        try? storage(of: loaded).keepUp(with: keys)
+        try? storage(of: loaded).maintainAfterUnlock(with: keys)
     }
 
     package func migrate(_ loaded: LoadedHeader, with keys: VaultKeys) throws {
-        // A bad page would fail every time, and a rotation mends that.
+        // A damaged page is ignored, since it would fail every time. A rotation repairs it.
         _ = try Database.unlessMalformed { try storage(of: loaded).refileStaleLogins(with: keys) }
     }
 
@@ -134,7 +134,7 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
         var report = RotationReport()
         guard let damage = damage.take(), rotated else { return report }
         for path in folder.damagedDatabases where (try? Files.exists(path)) == true {
-            switch try? Store.disarm(at: path) {
+            switch try? Store.removeHeader(at: path) {
             case true:
                 report.notices.append("The database had bad pages, and was rebuilt. The old file is kept as \(path).")
             case nil:

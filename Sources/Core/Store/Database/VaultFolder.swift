@@ -1,4 +1,4 @@
-/// The files of one vault, and the lock that keeps them to one process.
+/// The files of one vault, and the lock that lets only one process use them.
 package struct VaultFolder: Sendable {
     private static let logEndings = ["-wal", "-shm", "-journal"]
 
@@ -16,10 +16,10 @@ package struct VaultFolder: Sendable {
     /// Holds the pages of a sync that is not finished.
     package var spool: String { "\(path)/sync" }
 
-    /// Where databases with bad pages are kept, once they have been rebuilt.
+    /// The paths at which damaged databases are kept after a rebuild.
     var damagedDatabases: [String] { (1...9).map { "\(path)/damaged-\($0).db" } }
 
-    /// Takes the lock, unless there is no folder yet. It is taken again if the folder was replaced.
+    /// Takes the lock, if the folder exists. If the folder was replaced, it takes the lock again.
     package mutating func hold() throws {
         guard let folder = try Files.status(of: path) else { return lock = nil }
         if try lock?.isSameFile(as: folder) == true { return }
@@ -30,12 +30,12 @@ package struct VaultFolder: Sendable {
 
     /// Makes the unfinished database the vault. This is provisioning's commit.
     package func install() throws {
-        // A log that outlived its database must not be played into the new one.
+        // A log that outlived its database must not be replayed into the new one.
         for ending in Self.logEndings { try Files.remove(database + ending) }
         try Files.rename(unfinishedDatabase, to: database)
     }
 
-    /// Puts the unfinished database in place of the damaged one, at no moment leaving the vault without either.
+    /// Replaces the damaged database with the unfinished one. The vault has one of the two at every moment.
     func installKeepingDamaged() throws {
         try removeOtherNames()
         guard let kept = try damagedDatabases.first(where: { try !Files.exists($0) }) else {
@@ -47,20 +47,20 @@ package struct VaultFolder: Sendable {
         try Files.rename(unfinishedDatabase, to: database)
     }
 
-    /// A rebuild that was cut short may have left the database in use under a damaged one's name as well.
+    /// An interrupted rebuild may have left a damaged-N.db that is a hard link to the database in use.
     func removeOtherNames() throws {
         guard let own = try Files.stamp(of: database), try Files.hasOtherNames(database) else { return }
         for file in damagedDatabases where try Files.stamp(of: file) == own { try Files.remove(file) }
     }
 
-    /// Where the file is written that is to replace `database`.
+    /// The path of the new file that will replace `database`.
     package static func next(of database: String) -> String { database + ".new" }
 
     package static func remove(database: String) throws {
         for ending in logEndings + [""] { try Files.remove(database + ending) }
     }
 
-    /// Removes what lies beside the database and is under its keys.
+    /// Removes the files beside the database that are encrypted under its keys.
     func removeContents() throws {
         for file in damagedDatabases { try Self.remove(database: file) }
         try Files.removeFolder(documents)

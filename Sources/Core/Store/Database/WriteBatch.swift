@@ -1,6 +1,6 @@
-/// Writes that are put by for another thread to carry out. They hold only ciphertext.
+/// Writes that are queued for another thread. They hold only ciphertext.
 ///
-/// They are packed together, since blocks that one thread allocates and another frees make both wait for the heap.
+/// Their bytes share one buffer, since allocating on one thread and freeing on another makes both contend for the heap.
 struct WriteBatch: Sendable {
     enum Value {
         case integer(Int64)

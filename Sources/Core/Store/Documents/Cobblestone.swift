@@ -8,8 +8,6 @@ package final class Cobblestone: @unchecked Sendable {
     static let tagBytes = 16
     static let sealedChunkBytes = chunkBytes + tagBytes
     static let headerBytes = saltBytes + commitmentBytes
-    /// The longest message: one byte short of 2³⁸ full chunks.
-    static let longest = Limits.documentBytes
     static let saltBytes = 24
     private static let nonceBytes = 12
     private static let commitmentBytes = 32
@@ -18,14 +16,14 @@ package final class Cobblestone: @unchecked Sendable {
     /// The length of a message of `size` bytes once it is encrypted. There is always a last, short chunk.
     static func sealedSize(of size: Int) -> Int { headerBytes + size + (size / chunkBytes + 1) * tagBytes }
 
-    /// The reverse. Nil for a length that no encrypted message has.
+    /// The inverse of ``sealedSize(of:)``. Nil for a length that no encrypted message has.
     package static func size(ofSealed length: Int) -> Int? {
         let body = length - headerBytes - tagBytes
         let size = body - body / sealedChunkBytes * tagBytes
         return body >= 0 && sealedSize(of: size) == length ? size : nil
     }
 
-    /// Whether a file starts and ends as a message of `size` bytes under this key and context does.
+    /// Whether a file's header and last chunk are those of a message of `size` bytes under this key and context.
     static func isWhole(_ file: Descriptor, size: Int, key: DocumentKey, context: Secret) throws -> Bool {
         let header = try file.read(upTo: headerBytes).withExposedBytes { Array($0) }
         guard let cipher = try Cobblestone(decryptingUnder: key, context: context, header: header) else { return false }
@@ -50,7 +48,7 @@ package final class Cobblestone: @unchecked Sendable {
         try begin(chunk: 0)
     }
 
-    /// Nil unless `header` commits to just this key and context.
+    /// Begins decrypting. Nil unless `header` commits to exactly this key and context.
     convenience init?(decryptingUnder key: DocumentKey, context: Secret, header: [UInt8]) throws {
         try self.init(key, salt: Array(header.prefix(Self.saltBytes)), context: context, encrypts: false)
         guard Secret(copying: self.header).matches(Secret(copying: header)) else { return nil }
@@ -72,7 +70,7 @@ package final class Cobblestone: @unchecked Sendable {
         }
     }
 
-    /// Another of the same message, for another thread to decrypt with.
+    /// A copy, so that another thread can decrypt the same message.
     init(copying other: Cobblestone) throws {
         header = other.header
         baseNonce = other.baseNonce
@@ -87,7 +85,7 @@ package final class Cobblestone: @unchecked Sendable {
     /// Encrypts the next bytes of the message, and returns how much of `output` they and their tags take.
     func encrypt(_ plaintext: UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer) throws -> Int {
         precondition(output.count >= plaintext.count + (plaintext.count / Self.chunkBytes + 1) * Self.tagBytes)
-        guard plaintext.count <= Self.longest - position else {
+        guard plaintext.count <= Limits.documentBytes - position else {
             throw MortiseError(.badInput, "A document holds less than 4 PiB.")
         }
         var taken = 0
@@ -95,9 +93,9 @@ package final class Cobblestone: @unchecked Sendable {
         while taken < plaintext.count {
             let count = min(plaintext.count - taken, Self.chunkBytes - position % Self.chunkBytes)
             try update(plaintext.start + taken, count: count, into: output.start + written)
-            taken = taken + count
-            written = written + count
-            position = position + count
+            taken += count
+            written += count
+            position += count
             guard position.isMultiple(of: Self.chunkBytes) else { continue }
             try endChunk(tag: output.start + written)
             written += Self.tagBytes
@@ -113,7 +111,7 @@ package final class Cobblestone: @unchecked Sendable {
         return tag
     }
 
-    /// Decrypts a chunk, whose tag comes last. If that gives false, what lies in `output` must not be used.
+    /// Decrypts a chunk, which ends with its tag. If this returns false, `output` must not be used.
     func decrypt(chunk number: Int, _ sealed: UnsafeMutableRawBufferPointer, into output: UnsafeMutableRawBufferPointer)
         throws -> Bool
     {

@@ -1,14 +1,14 @@
-/// Brings the documents' entries into line with their files, in a folder that was copied while they were written.
+/// Makes the documents' entries match their files, in a vault folder that was copied during writes.
 ///
-/// A backup tool reads the database and the documents at different moments, so it may have caught an earlier or a later
-/// version than the database names. The version that it caught becomes the current one.
+/// A backup tool reads the database and the documents at different moments, so it may have copied an earlier or later
+/// version than the database names. The version that it copied becomes the current one.
 struct CopyRepair {
     private typealias Version = (head: DocumentHead, checksum: Int64?)
 
     let records: Records
     let folder: DocumentFolder
 
-    private var catalog: Catalog { records.catalog }
+    private var catalog: DocumentCatalog { records.catalog }
 
     /// Repairs every document, within a transaction, and returns the names of those that needed it.
     func repairAll() throws -> [Name] {
@@ -21,7 +21,7 @@ struct CopyRepair {
                 try catalog.set(version, checksum: checksum)
                 hasSeenFile = true
             } else if try !hasSeenFile && !head.id.salt.isEmpty && folder.occupant(ofSlot: head.id.slot) == nil {
-                // It was first stored after the tool had listed the folder. Its key stays in the history.
+                // The document was created after the tool listed the folder. Its key stays in the history.
                 try catalog.remove(head.name)
             } else {
                 return
@@ -29,8 +29,9 @@ struct CopyRepair {
             repaired.append(head.name)
         }
         try records.table.history.forEachEntry { entry in
-            guard var row = entry.document, row.checksum != nil, try !hasWholeFile(row) else { return }
-            // The copy lacks this version, which is no damage.
+            guard var row = entry.document, row.checksum != nil else { return }
+            guard let head = catalog.head(in: row), try !hasWholeFile(head) else { return }
+            // The copy lacks this version's file, which does not count as damage.
             row.checksum = nil
             try records.history.write(entry, as: .document(row))
         }
@@ -40,7 +41,7 @@ struct CopyRepair {
     /// Whether ``repair(_:)`` would change this document.
     func canRepair(_ name: Name) throws -> Bool { try replacement(for: name) != nil }
 
-    /// Repairs one document whose slot shows that a copy was put back. A missing file alone does not show that.
+    /// Repairs one document if its slot holds another version. A missing file alone does not show that this is a copy.
     func repair(_ name: Name) throws {
         if let (version, checksum) = try replacement(for: name) { try catalog.set(version, checksum: checksum) }
     }
@@ -50,19 +51,15 @@ struct CopyRepair {
         return try hasWholeFile(head) ? nil : versionInSlot(of: head)
     }
 
-    private func hasWholeFile(_ row: DocumentTable.Row) throws -> Bool {
-        try catalog.head(in: row).map(hasWholeFile) ?? true
-    }
-
     private func hasWholeFile(_ head: DocumentHead) throws -> Bool {
         guard let file = try folder.locate(head.id) else { return false }
-        // Only a draft can have been caught half written. Any other file of the wrong length is damaged.
+        // Only a draft can have been copied half written. Any other file of the wrong length is damaged.
         return try !DocumentFolder.isDraft(file) || Files.size(of: file) == Cobblestone.sealedSize(of: head.size)
     }
 
-    /// Versions that share a slot share their key, so one that the database does not know of can be read too.
+    /// Versions in one slot share a key, so a version that the database does not know can be read too.
     private func versionInSlot(of head: DocumentHead) throws -> Version? {
-        // One that also has a file under its own ID was put there by hand, since no copy sees it under both names.
+        // A file that also exists under its own ID was put in the slot by hand, since no copy has it under both names.
         guard let id = try folder.occupant(ofSlot: head.id.slot), let path = try folder.locate(id),
             path.hasSuffix("/" + id.slot.hex), let size = Cobblestone.size(ofSealed: try Files.size(of: path) ?? 0)
         else { return nil }
@@ -76,7 +73,7 @@ struct CopyRepair {
         return (version, Checksum.ofFile(path))
     }
 
-    /// The tool may not have listed the slot: the first write after a rotation takes a new one, and a purge can empty one.
+    /// For a slot that the tool never listed: the first write after a rotation takes a new slot, and a purge can empty one.
     private func newestFormerVersion(of head: DocumentHead) throws -> Version? {
         guard try folder.occupant(ofSlot: head.id.slot) == nil else { return nil }
         let versions = try catalog.formerVersions(of: head.name).prefix { $0.ending != .displaced }

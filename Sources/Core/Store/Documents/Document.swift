@@ -1,6 +1,6 @@
 /// A named sequence of bytes of any length, encrypted in a file of its own. It need not exist yet.
 public struct Document: Sendable {
-    /// A line of ``UnlockedVault/documents(startingWith:)``.
+    /// One item of ``UnlockedVault/documents(startingWith:)``.
     public struct Entry: Equatable, Sendable {
         /// The document's name.
         public let name: String
@@ -11,12 +11,12 @@ public struct Document: Sendable {
     package let vault: UnlockedVault
     package let name: Name
 
-    /// Stores all that `body` appends, durably, in place of what the document held, which is kept as a former version.
+    /// Durably replaces the document with all that `body` appends. The old contents are kept as a former version.
     ///
-    /// Unless `body` returns and the whole reaches the disk, the old version stays. The vault is free meanwhile.
+    /// If `body` throws or the write fails, the old version stays. Other threads can use the vault meanwhile.
     public func write(_ body: (DocumentWriter) throws -> Void) throws { _ = try replace(body) }
 
-    /// The same, and returns whether there was an earlier version.
+    /// Like ``write(_:)``, and returns whether there was an earlier version.
     package func replace(_ body: (DocumentWriter) throws -> Void) throws -> Bool {
         let writer = try vault.contents.withStorage(under: vault.lease) { storage, keys in
             try DocumentWriter(
@@ -39,7 +39,7 @@ public struct Document: Sendable {
             do {
                 let discarded = try storage.commit(.storing, with: keys) { records in
                     hasReplaced = try writer.enter(in: records)
-                    // A commit that fails may yet have taken effect. The next start sees whether it did.
+                    // A commit that fails may still have taken effect. The next start checks whether it did.
                     writer.keepsDraft = true
                 }
                 try folder.install([writer.id])
@@ -53,9 +53,10 @@ public struct Document: Sendable {
         return hasReplaced
     }
 
-    /// Opens the present version. Throws `notFound` if there is none, and `damaged` if its file is not its own.
+    /// Opens the current version. Throws `notFound` if there is none, and `damaged` if its file is the wrong one.
     public func open() throws -> DocumentReader {
-        do { return try openAsEntered() } catch let error as MortiseError
+        let current = { (records: Records) in try records.catalog.head(named: name) }
+        do { return try openVersion(current) } catch let error as MortiseError
             where error.code == .damaged && vault.upstream == nil
         {
             let folder = vault.contents.documents
@@ -64,14 +65,13 @@ public struct Document: Sendable {
             }
             try vault.commit { try CopyRepair(records: $0, folder: folder).repair(name) }
             vault.contents.report(.copyRepaired(documents: 1))
-            return try openAsEntered()
+            return try openVersion(current)
         }
     }
 
-    private func openAsEntered() throws -> DocumentReader {
-        let opened = try vault.reading {
-            try OpenedDocument($0.catalog.head(named: name), in: $0, from: vault.contents.documents)
-        }
+    /// Opens the version whose head `find` returns.
+    func openVersion(_ find: (Records) throws -> DocumentHead) throws -> DocumentReader {
+        let opened = try vault.reading { try OpenedDocument(find($0), in: $0, from: vault.contents.documents) }
         do { return try DocumentReader(opened, in: vault) } catch { throw MortiseError(error) }
     }
 
@@ -82,70 +82,30 @@ public struct Document: Sendable {
 }
 
 extension UnlockedVault {
-    /// The document called `name`. Documents are named as records are, but apart from them.
+    /// The document called `name`. Names follow the rules for records, but are a separate namespace.
     public func document(_ name: String) throws -> Document {
         Document(vault: self, name: try Name(name, as: "document's name"))
     }
 
-    /// The documents whose names start with `prefix`, in the order of those. Throws `damaged` if any entry is.
-    public func documents(startingWith prefix: String = "") throws -> [Document.Entry] {
-        let (entries, damage) = try documentListing(startingWith: prefix)
-        if let damage { throw damage }
-        return entries
-    }
-
-    /// The same, with the entries that can be read even when others cannot.
-    package func documentListing(startingWith prefix: String) throws -> ([Document.Entry], damage: MortiseError?) {
-        let prefix = Name(normalizing: prefix).bytes
-        let (sound, damage) = try reading { try $0.catalog.entries() }
-        let entries = sound.filter { $0.name.bytes.starts(with: prefix) }
-        return (entries.map { Document.Entry(name: $0.name.text, size: $0.size) }, damage.error("cannot be listed"))
-    }
-
-    /// Reads every document through, and returns an error that names the damaged ones. `check` can abandon the work.
+    /// Reads every document in full, and returns an error that names the damaged ones. `check` can throw to cancel.
     package func documentDamage(outcome: String = "cannot be read", check: () throws -> Void) throws -> MortiseError? {
-        try forEachDocument(outcome: outcome) { _, reader in try reader.forEachPart { _ in try check() } }
+        var (sound, damage) = try reading { try $0.catalog.entries() }
+        for (name, _) in sound {
+            do {
+                try Document(vault: self, name: name).open().forEachPart { _ in try check() }
+            } catch let error as MortiseError where error.cause == .documentDamaged {
+                damage.documents.append(name)
+            } catch let error as MortiseError where error.cause == .noSuchDocument {
+                // It was removed in the meantime.
+            }
+        }
+        return damage.error(outcome)
     }
 
     /// The paths of files among the documents that belong to none.
     package func strayFiles() throws -> [String] {
         try contents.withStorage(under: lease) { storage, _ in
-            try contents.documents.strays(from: storage.store.records)
+            try contents.documents.strayFiles(from: storage.store.records)
         }
     }
-
-    /// Calls `action` the moment that this stops being unlocked, whatever the cause, while the result is kept.
-    ///
-    /// It must wait for nothing, and must not call the vault.
-    public func onLock(_ action: @escaping @Sendable () -> Void) -> LockWatch { lease.watch(action) }
-
-    /// Visits every document in order, and returns an error that names those that turn out to be damaged.
-    func forEachDocument(outcome: String, _ visit: (Name, DocumentReader) throws -> Void) throws -> MortiseError? {
-        var (sound, damage) = try reading { try $0.catalog.entries() }
-        for (name, _) in sound {
-            do { try visit(name, Document(vault: self, name: name).open()) } catch let error as MortiseError {
-                // One that is not found was removed in the meantime.
-                guard error.remedy == .mendDocuments || error.remedy == .listDocuments else { throw error }
-                if error.code == .damaged { damage.documents.append(name) }
-            }
-        }
-        return damage.error(outcome)
-    }
-}
-
-extension VaultContents {
-    /// It needs no key.
-    package func documentCount() throws -> Int { try withStorage { try $0.store.records.documents.count() } }
-
-    /// Counts a step of a stream as use, so that only a stalled one lets the vault fall idle. It takes no database.
-    func noteUse(of lease: Lease) throws {
-        lockState.lockIfIdle()
-        try lease.check()
-        try lockState.use(lease)
-    }
-}
-
-extension Records {
-    /// The documents of the same visit to the database.
-    package var catalog: Catalog { Catalog(table: table.documents, keys: cipher.keys, history: history) }
 }

@@ -2,25 +2,25 @@ import Synchronization
 
 /// The files of a vault's documents, and how much of the disk they take.
 ///
-/// A version is written as a draft, entered in the database, and only then renamed to its slot. So a backup tool that
-/// has listed the folder finds a whole version under that name, however much later it reads it. The version that had
-/// the slot goes on under its own ID.
+/// A version is written as a draft, committed to the database, and only then renamed to its slot. So a backup tool that
+/// has listed the folder finds a complete version under that name, however much later it reads it. The version that had
+/// the slot is kept under its own ID.
 ///
-/// A crash leaves two sorts of file to delete, and each says so itself: a draft that no entry names, and a version that
-/// a commit listed as discarded. Any other file stays, since the database may be an older copy that does not know of it.
+/// After a crash, two kinds of file are deleted: drafts that no entry names, and versions that a commit listed as
+/// discarded. Any other file stays, since the database may be an older copy that does not know of it.
 package final class DocumentFolder: Sendable {
     private static let draftEnding = ".draft"
-    /// What a file is taken to cost beyond its length, so that empty ones are not free.
+    /// The bytes that each file is charged beyond its length, so that empty files count towards the quota.
     static let overhead = 4096
 
     let path: String
-    /// Nil until it is first asked for.
+    /// The bytes in use. Nil until they are first measured.
     private let used = Mutex<Int?>(nil)
-    /// Whether this process has seen the folder's own name onto the disk.
+    /// Whether this process has synced the folder's own directory entry.
     private let isSaved = Mutex(false)
-    /// Held from looking at which version has a slot until acting on that.
+    /// Held between checking which version is in a slot and acting on the answer.
     private let slots = Mutex(())
-    /// How many backups are reading the files, and what is to be deleted once none is.
+    /// How many backups are reading the files, and the deletions that wait for them.
     private let keeping = Mutex<(readers: Int, postponed: [DocumentID])>((0, []))
 
     init(in folder: VaultFolder) { path = folder.documents }
@@ -29,7 +29,7 @@ package final class DocumentFolder: Sendable {
 
     static func isDraft(_ name: String) -> Bool { name.hasSuffix(draftEnding) }
 
-    /// Where a version's file is, if anywhere. It is still a draft if the disk failed just after the commit.
+    /// The path of a version's file, if it has one. It is still a draft if the disk failed just after the commit.
     func locate(_ id: DocumentID) throws -> String? {
         if try Files.exists(ownFile(id)) { return ownFile(id) }
         if try occupant(ofSlot: id.slot) == id { return slotFile(id) }
@@ -41,13 +41,13 @@ package final class DocumentFolder: Sendable {
         try slots.withLock { _ in try locate(id).map { try Descriptor(path: $0) } }
     }
 
-    /// The version whose file has the slot's name, as the start of that file says.
+    /// The version that is in a slot, as identified by the salt at the start of the file.
     func occupant(ofSlot slot: [UInt8]) throws -> DocumentID? {
         try Files.read("\(path)/\(slot.hex)", upTo: Cobblestone.saltBytes)?
             .withExposedBytes { DocumentID(slot: slot, salt: Array($0)) }
     }
 
-    /// Renames drafts that the database has entered to their slots, in this order.
+    /// Renames committed drafts to their slots, in this order.
     package func install(_ ids: [DocumentID]) throws {
         try slots.withLock { _ in
             for id in ids {
@@ -59,7 +59,7 @@ package final class DocumentFolder: Sendable {
         }
     }
 
-    /// Makes the folder. One that is there may be from a try that ended before it was synced.
+    /// Creates the folder. One that exists is synced, since an earlier attempt may have stopped before doing that.
     func make() throws {
         try isSaved.withLock { isSaved in
             if isSaved, try Files.exists(path) { return }
@@ -69,7 +69,7 @@ package final class DocumentFolder: Sendable {
         }
     }
 
-    /// The bytes that all files take, drafts included, once `growth` more are written.
+    /// Adds `growth` to the bytes that all files take, drafts included, and returns the total.
     package func usage(adding growth: Int = 0) throws -> Int {
         try used.withLock { used in
             let before = try used ?? Files.names(in: path).reduce(0) { try $0 + cost(of: "\(path)/\($1)") }
@@ -78,17 +78,17 @@ package final class DocumentFolder: Sendable {
         }
     }
 
-    /// Takes back what was counted for a file that is gone, or for growth that did not happen.
+    /// Subtracts what was counted for a deleted file, or for growth that did not happen.
     func release(_ bytes: Int) { used.withLock { $0 = $0.map { max(0, $0 - bytes) } } }
 
-    /// Best effort: the commit has listed it, so the next start tries again.
+    /// Deletes a version's file. Best effort: the commit listed it as discarded, so the next start tries again.
     package func delete(_ id: DocumentID) {
         let isPostponed = keeping.withLock { keeping in
             if keeping.readers > 0 { keeping.postponed.append(id) }
             return keeping.readers > 0
         }
         guard !isPostponed else { return }
-        // A large file takes a while to free, which happens as its descriptor closes, with the mutex released.
+        // Freeing a large file is slow. It happens when the descriptor closes, after the mutex is released.
         while let file = try? slots.withLock({ _ -> Descriptor? in
             guard let file = try locate(id).map({ try Descriptor(path: $0) }) else { return nil }
             try Files.remove(file.name)
@@ -98,7 +98,7 @@ package final class DocumentFolder: Sendable {
         }
     }
 
-    /// Runs `body` with no version's file deleted, so that a snapshot of the database finds all of its own.
+    /// Postpones deletions while `body` runs, so that a snapshot of the database finds all its files.
     func keepingFiles<Result>(_ body: () throws -> Result) rethrows -> Result {
         keeping.withLock { $0.readers += 1 }
         defer {
@@ -111,13 +111,13 @@ package final class DocumentFolder: Sendable {
         return try body()
     }
 
-    /// Best effort too, for the drafts of a change that was not committed.
+    /// Deletes the drafts of a change that was not committed. Best effort.
     package func deleteDrafts(_ ids: [DocumentID]) {
         for id in ids { try? Files.remove(draft(id)) }
         recount()
     }
 
-    /// Deletes every draft, for a vault that never came to be.
+    /// Deletes every draft, after creating a vault has failed.
     package func deleteDrafts() throws {
         defer { recount() }
         for name in try Files.names(in: path) where Self.isDraft(name) {
@@ -125,21 +125,21 @@ package final class DocumentFolder: Sendable {
         }
     }
 
-    /// Has the usage measured afresh when it is next asked for.
+    /// Makes the next ``usage(adding:)`` measure the folder again.
     func recount() { used.withLock { $0 = nil } }
 
-    /// Lists versions as discarded, in the transaction that stops naming them, and forgets those that are gone.
+    /// Lists versions as discarded, in the transaction that drops them. Files that are already gone leave the list.
     func discard(_ ids: [DocumentID], in table: DocumentTable) throws {
         guard !ids.isEmpty else { return }
         try table.setDiscarded((table.discarded() ?? []).filter { try locate($0) != nil } + ids)
     }
 
-    /// Lists every file as discarded, in a database that is to replace the one that names them.
+    /// Lists every file as discarded, in a new database that will replace the one that names them.
     package func discardAll(in table: DocumentTable) throws {
         try table.setDiscarded(Files.names(in: path).compactMap(DocumentID.init(fileName:)))
     }
 
-    /// Finishes what a crash cut short. It runs as the database is opened, when nothing is being written.
+    /// Cleans up after a crash. It runs when the database is opened, while nothing is being written.
     package func settle(with storage: Storage) throws {
         defer { recount() }
         let table = storage.store.records
@@ -156,17 +156,17 @@ package final class DocumentFolder: Sendable {
         // A copy of the folder may have caught a draft half written.
         try install(entered.filter { $0.checksum == nil || $0.fileChecksum == Checksum.ofFile(draft($0.id)) }.map(\.id))
 
-        // A database that is damaged, or is not the newest, cannot say what is not needed.
+        // A damaged database, or an older copy, cannot say which files are unneeded.
         guard isWhole, !storage.header.isOlderCopy else { return }
         for name in unnamed { try Files.remove("\(path)/\(name)") }
         let needed = Set(rows.map(\.id))
-        // In such a copy, a discarded version may be the only one of its document that has a file.
+        // In a copied folder, a discarded version may be the only version of its document that has a file.
         let lacking = Set(try needed.filter { try locate($0) == nil }.map(\.slot))
         for id in discarded where !needed.contains(id) && !lacking.contains(id.slot) { delete(id) }
     }
 
-    /// The files that no entry names and no sweep will take.
-    func strays(from table: RecordTable) throws -> [String] {
+    /// The files that no entry names and that no cleanup will delete.
+    func strayFiles(from table: RecordTable) throws -> [String] {
         var files = Set(try Files.names(in: path).filter { !Self.isDraft($0) }.map { "\(path)/\($0)" })
         var known = try (table.history.documentIDs() ?? []) + (table.documents.discarded() ?? [])
         try table.documents.forEachRow { known.append($0.id) }

@@ -4,10 +4,10 @@ package struct DocumentHead: Sendable {
     package var key: DocumentKey
     package var name: Name
     package var size = 0
-    /// The ID of the account key under which `key` was made. Empty for a version that format 1 wrote.
+    /// The ID of the account key that was current when `key` was created. Empty for a version written by format 1.
     var origin: [UInt8]
 
-    /// What its file is bound to. No rotation changes that: each slot has one key, so its ID is the key's too.
+    /// The context that the file is bound to. Each slot has one key, so the slot serves as key ID and no rotation changes it.
     package func context(inVault vaultID: [UInt8]) -> Secret { Self.context(ofSlot: id.slot, inVault: vaultID) }
 
     package static func context(ofSlot slot: [UInt8], inVault vaultID: [UInt8]) -> Secret {
@@ -16,7 +16,7 @@ package struct DocumentHead: Sendable {
 }
 
 extension DocumentHead {
-    /// Nil unless `sealed` is the head of just this version, under these keys.
+    /// Nil unless `sealed` is this version's head, encrypted under these keys.
     init?(opening sealed: [UInt8], of id: DocumentID, with keys: VaultKeys) {
         let context = keys.generation.context(.documentKey, object: id.bytes)
         guard let plaintext = keys.account.openPadded(sealed, in: context) else { return nil }
@@ -25,7 +25,7 @@ extension DocumentHead {
                 id: id, key: try DocumentKey($0.secret()), name: Name(stored: try $0.bytes()), size: Int(try $0.i64()),
                 origin: $0.remaining > 0 ? try $0.bytes() : [])
         }
-        guard let head, 0...Cobblestone.longest ~= head.size else { return nil }
+        guard let head, 0...Limits.documentBytes ~= head.size else { return nil }
         self = head
     }
 

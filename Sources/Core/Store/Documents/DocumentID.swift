@@ -1,7 +1,7 @@
-/// Names one version of one document: its slot, and then the salt with which its file starts.
+/// Identifies one version of a document: its slot, followed by the salt at the start of its file.
 ///
-/// Successive versions share a slot, which is the name of the newest one's file. Format 1 has no salt here: each of its
-/// versions is alone in its slot.
+/// Successive versions share a slot, which is the file name of the newest. Format 1's IDs have no salt, since each of
+/// its versions has a slot to itself.
 package struct DocumentID: Hashable, Sendable {
     package let bytes: [UInt8]
 

@@ -1,9 +1,9 @@
-/// One version of a document, open for reading anywhere in it. A later write or removal does not disturb it.
+/// Random access to one version of a document. Later writes or removals do not affect it.
 ///
-/// It gives out no byte before the chunk that holds it has been authenticated. A lock closes it for good.
+/// It returns only bytes whose chunk has been authenticated. Locking the vault closes it for good.
 public final class DocumentReader {
     private static let batchChunks = 16
-    /// A good amount to ask for at a time.
+    /// An efficient size for one read.
     package static let batchBytes = batchChunks * Cobblestone.chunkBytes
 
     /// The document's length in bytes.
@@ -45,7 +45,7 @@ public final class DocumentReader {
         cipher = Revocable(try other.cipher.use(Cobblestone.init(copying:)), under: vault.lease)
     }
 
-    /// Up to `count` bytes from `offset` on: fewer only at the end, and none beyond it.
+    /// Reads `count` bytes at `offset`, or fewer at the end of the document.
     ///
     /// Throws `damaged` if a chunk that holds any of them was changed, and `inputNeeded` once the vault is locked.
     public func read(at offset: Int, upTo count: Int) throws -> Secret {
@@ -58,7 +58,7 @@ public final class DocumentReader {
         let start = min(offset, size)
         let wanted = start..<start + min(output.count, size - start)
         guard !wanted.isEmpty || start == size else { return 0 }
-        // Whoever reads to the end is owed the check of the last chunk, even if it is empty.
+        // A read that reaches the end also authenticates the last chunk, even if that is empty.
         let last = wanted.upperBound == size ? size : wanted.upperBound - 1
         let chunks = start / Cobblestone.chunkBytes..<last / Cobblestone.chunkBytes + 1
         for first in stride(from: chunks.lowerBound, to: chunks.upperBound, by: Self.batchChunks) {
@@ -111,7 +111,7 @@ public final class DocumentReader {
     }
 }
 
-/// An entry and its file, taken in one visit to the database, so that no write comes between them.
+/// An entry and its open file, fetched in one database access so that no write can come between them.
 package struct OpenedDocument: Sendable {
     package let head: DocumentHead
     package let context: Secret

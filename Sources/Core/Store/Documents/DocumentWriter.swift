@@ -1,8 +1,8 @@
 /// Takes the contents of a new version of a document, piece by piece. See ``Document/write(_:)``.
 public final class DocumentWriter {
     private static let batchBytes = 16 * Cobblestone.chunkBytes
-    /// The disk is set to work each time this much has gathered, and is allowed to fall behind by `backlogBytes`.
-    /// So it works while the rest is encrypted, and the last sync, for which other writers may wait, is short.
+    /// Writeback starts after each `writebackBytes`, and may lag by up to `backlogBytes`. So the disk works while the
+    /// rest is encrypted, and the final sync, which other writers may wait for, is short.
     private static let writebackBytes = 4 << 20
     private static let backlogBytes = 64 << 20
 
@@ -18,11 +18,11 @@ public final class DocumentWriter {
     private var stored = 0
     private var submitted = 0
     private var charged = 0
-    /// False during a step, and so for good after one that failed: the cipher and the file are then out of step.
+    /// False during a step, and for good after a step fails, since the cipher and the file then disagree.
     private var isOpen = true
-    /// Whether the draft outlives this, because the database may name it.
+    /// Whether to keep the draft when this writer goes away, because the database may name it.
     package var keepsDraft = false
-    /// Is given all that is appended.
+    /// Receives everything that is appended, for a managed vault's upload.
     var copy: ((UnsafeRawBufferPointer) throws -> Void)?
 
     package init(named name: Name, in records: Records, of contents: VaultContents, under lease: Lease) throws {
@@ -77,7 +77,7 @@ public final class DocumentWriter {
         isOpen = false
     }
 
-    /// Enters the finished draft within a transaction, and returns whether it replaces a version.
+    /// Adds the finished draft to the catalog, inside a transaction. Returns whether it replaces a version.
     @discardableResult
     package func enter(in records: Records) throws -> Bool {
         let hasReplaced = try records.catalog.set(finishedHead(), checksum: checksum.value)
@@ -93,7 +93,7 @@ public final class DocumentWriter {
     private func finishedHead() throws -> DocumentHead {
         var head = try secrets.use { $0.head }
         head.size = size
-        // An entry without its file would cost the old version too.
+        // Committing an entry whose file is gone would displace the old version too.
         guard try Files.exists(file.name) else { throw MortiseError.changedMeanwhile }
         return head
     }
@@ -112,26 +112,19 @@ public final class DocumentWriter {
         checksum.add(bytes)
         stored += bytes.count
         guard stored - submitted >= Self.writebackBytes else { return }
-        // Whole pages only: one that is on its way to the disk may hold up the next write to it.
+        // Whole pages only, since a page under writeback can block the next write to it.
         let end = stored - stored % Self.writebackBytes
         let settled = max(0, submitted - Self.backlogBytes)..<max(0, end - Self.backlogBytes)
         try file.startSaving(submitted..<end, awaiting: settled)
-        // Using the same pages again is quicker than finding new ones, and pushes nothing else out of the cache.
+        // Reusing the same cache pages is faster than allocating new ones, and evicts nothing else.
         file.uncache(settled)
         submitted = end
     }
 
     private func charge(_ growth: Int) throws {
-        guard let allowance = contents.allowance else { return }
+        guard let resourceLimits = contents.resourceLimits else { return }
         let usage = try contents.documents.usage(adding: growth)
         charged += growth
-        try allowance.checkGrowth(to: databaseSize + usage, by: growth)
-    }
-}
-
-extension VaultContents {
-    func checkCount(of table: DocumentTable) throws {
-        guard let limit = allowance?.records, try table.count() > limit else { return }
-        throw MortiseError(overQuota: "The vault is at its quota of \(limit.counting("document")).", "records")
+        try resourceLimits.checkGrowth(to: databaseSize + usage, by: growth)
     }
 }

@@ -1,6 +1,6 @@
 import Synchronization
 
-/// What a stream holds between its steps: a key, and memory to work in. A lock takes it away at once.
+/// Holds a stream's key and buffers between its steps. Locking the vault drops them at once.
 final class Revocable<Value: Sendable>: Sendable {
     private final class Slot: Sendable {
         let value: Mutex<Value?>
@@ -19,7 +19,7 @@ final class Revocable<Value: Sendable>: Sendable {
         watch = lease.watch { slot.value.withLock { $0 = nil } }
     }
 
-    /// A lock waits for `body`, which must therefore wait for nothing, not even the disk.
+    /// Locking the vault waits for `body`, so `body` must not block, not even on the disk.
     func use<Result: Sendable>(_ body: (Value) throws -> Result) throws -> Result {
         if let result = try slot.value.withLock({ try $0.map(body) }) { return result }
         throw lease.revocation

@@ -1,5 +1,5 @@
 extension Document {
-    /// Its former versions, the newest first. Throws `notFound` if it has none and does not exist either.
+    /// The former versions, the newest first. Throws `notFound` if the document has none and does not exist.
     public func history() throws -> [FormerVersion] {
         try vault.readingHistory { records in
             zip(1..., try formerVersions(in: records)).map { number, entry in
@@ -10,13 +10,11 @@ extension Document {
 
     /// Opens a former version. Version 1 is the one before the last change.
     public func open(previous: Int) throws -> DocumentReader {
-        let opened = try vault.readingHistory {
-            try OpenedDocument(formerHead(previous, in: $0).head, in: $0, from: vault.contents.documents)
-        }
-        do { return try DocumentReader(opened, in: vault) } catch { throw MortiseError(error) }
+        try vault.expireHistory()
+        return try openVersion { try formerHead(previous, in: $0).head }
     }
 
-    /// Brings a former version back, after a removal too. That is a change like any other, so it can be undone.
+    /// Restores a former version, even after a removal. This is a change like any other, so it can be undone.
     ///
     /// The version's file is not copied, so it takes no room.
     public func undo(previous: Int = 1) throws {
@@ -32,19 +30,19 @@ extension Document {
         }
     }
 
-    /// Gives it another name, which its history follows. Throws `failed` if a document has that name.
+    /// Renames the document together with its history. Throws `failed` if the name is taken.
     public func rename(to newName: String) throws {
         let new = try Name(newName, as: "new name")
         func move() throws { try vault.commit { try $0.catalog.rename(name, to: new) } }
         guard let upstream = vault.upstream else { return try move() }
-        // An authority knows no renaming, so it is sent the document anew, and then told of the removal.
+        // The protocol has no rename, so the document is uploaded under the new name and the old one is removed.
         let reader = try open()
         try vault.reading { try $0.catalog.checkIsFree(new) }
         try send(reader, as: new, then: move)
         try upstream.reportRemoval(ofDocument: name, in: vault)
     }
 
-    /// Calls `keep`, in a managed vault only once its authority has stored these contents.
+    /// Calls `keep`. A managed vault first uploads the contents to its authority.
     private func send(_ reader: DocumentReader, as name: Name, then keep: () throws -> Void) throws {
         guard let upload = try vault.upstream?.beginUpload(of: name, in: vault) else { return try keep() }
         try reader.forEachPart { try $0.withExposedBytes(upload.append) }
@@ -67,7 +65,7 @@ extension Document {
 }
 
 extension UnlockedVault {
-    /// The removed documents that can be brought back, and whose names start with `prefix`, in the order of those.
+    /// The removed documents that can be restored and whose names start with `prefix`, sorted by name.
     public func deletedDocuments(startingWith prefix: String = "") throws -> [Document.Entry] {
         let prefix = Name(normalizing: prefix).bytes
         return try readingHistory { records in

@@ -1,6 +1,7 @@
 /// What a record or a document was before one of its changes. It holds none of the values.
 public struct FormerVersion: Equatable, Sendable {
-    /// What ended a version.
+    /// What ended a version. Later releases may add cases.
+    @nonexhaustive
     public enum Change: String, Sendable {
         /// Something else was stored under its name.
         case replaced

@@ -17,14 +17,14 @@ extension Retention {
     }
 }
 
-/// Keeps former versions, and destroys them when their time has come. It needs no key, and lives for one transaction.
+/// Stores former versions, and destroys them when they expire. It needs no key, and lives for one transaction.
 package final class History {
-    /// Longer than a backup tool takes over one folder.
+    /// Longer than a backup tool takes to copy one folder.
     private static let lingeringSeconds: Int64 = 86400
 
     package let table: RecordTable
     private let retention: Retention
-    /// The documents' versions that have lost an entry. Once no row names one, its file is to go.
+    /// Document versions whose history entry was destroyed. A file is deleted once no row names it.
     private var releasedDocuments: [DocumentID] = []
     /// How many versions this has destroyed.
     private(set) var destroyed = 0
@@ -34,7 +34,7 @@ package final class History {
         self.retention = retention
     }
 
-    /// Takes a version that has just been replaced or removed, and destroys the oldest if there are too many.
+    /// Stores a version that was just replaced or removed, and destroys the oldest if there are too many.
     package func keep(_ version: HistoryTable.Version, as ending: HistoryTable.Ending) throws {
         let entry = HistoryTable.Entry(version: version, time: retention.now, ending: ending)
         try table.history.write(entry)
@@ -43,7 +43,8 @@ package final class History {
         }
     }
 
-    /// The last version of a slot lingers. A copy whose database is from before the next slot was taken can open no other.
+    /// Destroys surplus versions. The last version in a slot lingers, since a copy of the folder whose database
+    /// predates the next slot can open no other.
     private func trim(tagged tag: [UInt8]) throws {
         let surplus = try surplus(tagged: tag)
         guard surplus.first?.document != nil, retention.documentVersions > 0 else { return try destroy(surplus) }
@@ -61,28 +62,28 @@ package final class History {
         }
     }
 
-    /// The versions of all that was removed too long ago and has not come back, and those that have lingered enough.
+    /// The versions of items that were removed too long ago and not restored, and lingering versions whose time is up.
     func expired() throws -> [HistoryTable.Entry] {
         let oldest = retention.documentVersions > 0 ? retention.now - Self.lingeringSeconds : .max
         return try table.history.lingering().filter { $0.time <= oldest }
             + table.history.tags(removedBy: retention.removedBy).flatMap { tag -> [HistoryTable.Entry] in
                 let isCurrent = try isCurrent(tag)
-                return try holders(of: tag).filter { versions in
+                return try versionsByOwner(of: tag).filter { versions in
                     versions[0].time <= retention.removedBy && (!isCurrent || versions[0].ending == .displaced)
                 }.flatMap(\.self)
             }
     }
 
-    /// The versions beyond those that the policy keeps, which it may have lowered since they were stored.
+    /// The versions beyond the policy's limit, which may have been lowered since they were stored.
     func surplus() throws -> [HistoryTable.Entry] {
         try table.history.tags(withMoreThan: retention.documentVersions).flatMap(surplus)
     }
 
-    /// Takes out the versions of what now has this tag, for a rename. Those of a removed one that had it before stay.
+    /// Removes and returns the versions of the item with this tag, for a rename. Those of an earlier, removed item stay.
     func takeVersions(tagged tag: [UInt8]) throws -> [HistoryTable.Entry] {
         let entries = try table.history.entries(tagged: tag)
         let own = entries.prefix { $0.ending != .displaced }
-        let lingering = try table.history.lingering().filter { $0.tag == tag }
+        let lingering = try table.history.lingering(tagged: tag)
         try (own + lingering).forEach(table.history.delete)
         if var removed = entries.dropFirst(own.count).first {
             removed.ending = .removed
@@ -91,7 +92,7 @@ package final class History {
         return own + lingering
     }
 
-    /// Puts them back under a new tag, where they come before any of a removed one that had it.
+    /// Stores them under a new tag, ahead of the versions of any removed item that had that tag.
     func addVersions(
         _ entries: [HistoryTable.Entry], tagged tag: [UInt8],
         moving: (HistoryTable.Version) throws -> HistoryTable.Version
@@ -106,7 +107,7 @@ package final class History {
         }
     }
 
-    /// Writes an entry with its version in another form. Returns whether that has shown it to be damaged.
+    /// Rewrites an entry with a re-encrypted version. Returns whether the version was newly found to be damaged.
     @discardableResult
     package func write(_ entry: HistoryTable.Entry, as version: HistoryTable.Version) throws -> Bool {
         var moved = entry
@@ -126,17 +127,17 @@ package final class History {
         for entry in entries {
             try table.history.delete(entry)
             switch entry.version {
-            // Only damage gives a former version the ID of a current one, whose values must not go with it.
-            case .record(let row): if try !table.hasRow(row.id) { try table.deleteValues(of: row.id) }
+            // A former version shares a current record's ID only after damage. That record's values must stay.
+            case .record(let row): if try table.row(row.id) == nil { try table.deleteValues(of: row.id) }
             case .document(let row): releasedDocuments.append(row.id)
             }
             destroyed += 1
         }
     }
 
-    /// Lists the files that nothing needs any more as discarded, and returns them, to be deleted after the commit.
+    /// Lists the files that are no longer needed as discarded, and returns them for deletion after the commit.
     package func discardFiles(in folder: DocumentFolder) throws -> [DocumentID] {
-        // An undo gives two rows one file, and a damaged row may point at another's.
+        // After an undo two rows share one file, and a damaged row may point at another row's file.
         guard !releasedDocuments.isEmpty, let current = try table.documents.ids(),
             let former = try table.history.documentIDs()
         else { return [] }
@@ -145,16 +146,16 @@ package final class History {
         return discarded
     }
 
-    /// A tag's versions, the newest first, apart for each record or document that has had it.
-    private func holders(of tag: [UInt8]) throws -> [[HistoryTable.Entry]] {
-        try table.history.entries(tagged: tag).reduce(into: []) { holders, entry in
-            if holders.isEmpty || entry.ending == .displaced { holders.append([]) }
-            holders[holders.count - 1].append(entry)
+    /// A tag's versions, the newest first, in one group for each record or document that has had the tag.
+    private func versionsByOwner(of tag: [UInt8]) throws -> [[HistoryTable.Entry]] {
+        try table.history.entries(tagged: tag).reduce(into: []) { versionsByOwner, entry in
+            if versionsByOwner.isEmpty || entry.ending == .displaced { versionsByOwner.append([]) }
+            versionsByOwner[versionsByOwner.count - 1].append(entry)
         }
     }
 
     private func surplus(tagged tag: [UInt8]) throws -> [HistoryTable.Entry] {
-        try holders(of: tag).flatMap { $0.dropFirst(limit(for: $0[0])) }
+        try versionsByOwner(of: tag).flatMap { $0.dropFirst(limit(for: $0[0])) }
     }
 
     private func limit(for entry: HistoryTable.Entry) -> Int {

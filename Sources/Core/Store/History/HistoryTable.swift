@@ -10,9 +10,9 @@ package struct HistoryTable {
     package enum Ending: UInt8 {
         case replaced
         case removed
-        /// It was removed, and another was then renamed to its name. It and the versions before it are not that one's.
+        /// Removed, and another item was then renamed to its name. This version and older ones do not belong to that item.
         case displaced
-        /// It is no longer in the history, but is the last of its slot, which a copy that is under way may still need.
+        /// Dropped from the history, but kept because it is the last in its slot, which a copy in progress may need.
         case lingering
     }
 
@@ -24,12 +24,7 @@ package struct HistoryTable {
         package var time: Int64
         var ending: Ending
 
-        package var tag: [UInt8] {
-            switch version {
-            case .record(let row): row.tag
-            case .document(let row): row.tag
-            }
-        }
+        package var tag: [UInt8] { record?.tag ?? document?.tag ?? [] }
 
         /// Nil for a version that is known to be damaged, or to have no file.
         var checksum: Int64? { record?.checksum ?? document?.checksum }
@@ -50,40 +45,37 @@ package struct HistoryTable {
     package let database: Database
 
     /// False in format 1.
-    private var exists: Bool {
-        get throws { try database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'history'") > 0 }
-    }
+    private var exists: Bool { get throws { try database.hasTable("history") } }
 
     /// The versions of one name, the newest first.
     func entries(tagged tag: [UInt8]) throws -> [Entry] { try exists ? entries(tagged: tag, beyond: 0) : [] }
 
-    /// The same without the newest `kept`.
+    /// The versions of one name, without the newest `kept`.
     func entries(tagged tag: [UInt8], beyond kept: Int) throws -> [Entry] {
         try database.query(
             "SELECT * FROM history WHERE tag = ? AND ending != 3 ORDER BY number DESC LIMIT -1 OFFSET ?",
             [.blob(tag), .integer(Int64(kept))], read: Self.entry)
     }
 
-    /// Those that ``entries(tagged:)`` leaves out, the newest first.
+    /// The lingering versions, which ``entries(tagged:)`` leaves out, the newest first.
     func lingering() throws -> [Entry] {
         guard try exists else { return [] }
         return try database.query(
             "SELECT * FROM history WHERE ending AND ending = 3 ORDER BY time DESC", read: Self.entry)
     }
 
-    /// Visits every entry, the oldest first. `visit` may write. False if a bad page kept some from being visited.
+    func lingering(tagged tag: [UInt8]) throws -> [Entry] { try lingering().filter { $0.tag == tag } }
+
+    /// Visits every entry, the oldest first. `visit` may write. Returns false if a damaged page hid some.
     @discardableResult
     func forEachEntry(_ visit: (Entry) throws -> Void) throws -> Bool {
         guard try exists else { return true }
         var last: Int64 = 0
         while true {
             var batch: [Entry] = []
-            let isWhole =
-                try Database.unlessMalformed {
-                    try database.query(
-                        "SELECT * FROM history WHERE number > ? ORDER BY number LIMIT 512", [.integer(last)]
-                    ) { batch.append(Self.entry($0)) }
-                } != nil
+            let isWhole = try database.scan(
+                "SELECT * FROM history WHERE number > ? ORDER BY number LIMIT 512", [.integer(last)]
+            ) { batch.append(Self.entry($0)) }
             try batch.forEach(visit)
             guard let next = batch.last?.number else { return isWhole }
             guard isWhole, next > last else { return false }
@@ -91,13 +83,11 @@ package struct HistoryTable {
         }
     }
 
-    /// The tags that have a removal from `time` or before.
+    /// The tags of items that were removed at or before `time`.
     func tags(removedBy time: Int64) throws -> Set<[UInt8]> {
         guard try exists else { return [] }
         return Set(
-            try database.query("SELECT tag FROM history WHERE ending AND time <= ?", [.integer(time)]) {
-                $0.blob(0)
-            })
+            try database.query("SELECT tag FROM history WHERE ending AND time <= ?", [.integer(time)]) { $0.blob(0) })
     }
 
     func tags(withMoreThan count: Int) throws -> [[UInt8]] {
@@ -106,18 +96,18 @@ package struct HistoryTable {
         }
     }
 
-    /// The IDs under which former versions have their values, as far as they can be read.
+    /// The record IDs of former versions, as far as they can be read.
     func recordIDs() throws -> Set<Int64> {
         var ids = Set<Int64>()
         try forEachEntry { if let row = $0.record { ids.insert(row.id) } }
         return ids
     }
 
-    /// Nil if a bad page hides some.
+    /// Nil if a damaged page hides some.
     func documentIDs() throws -> [DocumentID]? {
         guard try exists else { return [] }
-        return try Database.unlessMalformed {
-            try database.query("SELECT document FROM history WHERE document NOT NULL") { DocumentID(bytes: $0.blob(0)) }
+        return try database.tryQuery("SELECT document FROM history WHERE document NOT NULL") {
+            DocumentID(bytes: $0.blob(0))
         }
     }
 
@@ -140,7 +130,7 @@ package struct HistoryTable {
         }
         values += [.integer(entry.time), .integer(Int64(entry.ending.rawValue))]
         try database.run(
-            Database.Write("INSERT OR REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values: values))
+            Database.Write(sql: "INSERT OR REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values: values))
     }
 
     package func delete(_ entry: Entry) throws {
@@ -150,9 +140,7 @@ package struct HistoryTable {
     /// Copies all that can be read, for a rebuild.
     func copy(to copy: HistoryTable) throws {
         guard try !forEachEntry(copy.write) else { return }
-        _ = try Database.unlessMalformed {
-            try database.query("SELECT * FROM history ORDER BY number DESC") { try copy.write(Self.entry($0)) }
-        }
+        try database.scan("SELECT * FROM history ORDER BY number DESC") { try copy.write(Self.entry($0)) }
     }
 
     private static func entry(_ row: Database.Row) -> Entry {
@@ -173,8 +161,4 @@ package struct HistoryTable {
         let ending = Ending(rawValue: UInt8(clamping: row.integer(9))) ?? .replaced
         return Entry(number: row.integer(0), version: version, time: row.integer(8), ending: ending)
     }
-}
-
-extension RecordTable {
-    package var history: HistoryTable { HistoryTable(database: database) }
 }

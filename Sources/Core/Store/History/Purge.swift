@@ -1,4 +1,5 @@
-/// Whose former versions a purge destroys.
+/// Whose former versions a purge destroys. Later releases may add cases.
+@nonexhaustive
 public enum PurgeTarget: Sendable {
     /// Those of the record with this name.
     case record(String)
@@ -17,7 +18,7 @@ extension VaultContents {
                 return (entries.count { $0.ending != .lingering }, try storage.destroy(entries))
             }
             discarded.forEach(documents.delete)
-            // After the files have gone, since that may be what makes room for a smaller database.
+            // The files are deleted first, since that may be what makes room to write a smaller database.
             try withStorage { $0.store.shrink() }
             return count
         }
@@ -25,15 +26,14 @@ extension VaultContents {
 
     /// Nil if they cannot be counted.
     package func formerVersionCount() -> Int? { try? withStorage { try $0.store.records.history.count() } }
-
 }
 
 extension Storage {
-    /// Destroys what the policy no longer keeps. It needs no key, and what a failure leaves is taken next time.
+    /// Destroys the versions that the policy no longer keeps. It needs no key. After a failure the next call tries again.
     ///
-    /// Each write holds its own name to the number of versions, so only a new policy needs `recounting`.
+    /// Each write enforces the limit on versions for its own name, so only a new policy needs `recounting`.
     func expireHistory(recounting: Bool = false) {
-        // An older copy has an older policy, and may be only on a visit.
+        // An older copy has an older policy, and may have been put back only temporarily.
         guard !header.isOlderCopy else { return }
         let history = History(store.records, retention: retention)
         guard let expired = try? history.expired() + (recounting ? history.surplus() : []), !expired.isEmpty,
@@ -43,7 +43,7 @@ extension Storage {
         store.scrub()
     }
 
-    /// Returns the files that are to go. A full disk has room for only so much at a time, so there it takes several steps.
+    /// Destroys entries, and returns the files to delete. On a full disk it splits the work into smaller transactions.
     package func destroy(_ entries: [HistoryTable.Entry]) throws -> [DocumentID] {
         guard !entries.isEmpty else { return [] }
         var discarded: [DocumentID] = []
@@ -64,7 +64,7 @@ extension Storage {
 extension UnlockedVault {
     func expireHistory() throws { try contents.withStorage(under: lease) { storage, _ in storage.expireHistory() } }
 
-    /// Like ``reading(_:)``, with what has expired gone first.
+    /// Like ``reading(_:)``, after destroying expired versions.
     func readingHistory<Result: Sendable>(_ body: (Records) throws -> Result) throws -> Result {
         try expireHistory()
         return try reading(body)

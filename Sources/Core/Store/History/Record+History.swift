@@ -1,5 +1,5 @@
 extension Record {
-    /// Its former versions, the newest first. Throws `notFound` if it has none and does not exist either.
+    /// The former versions, the newest first. Throws `notFound` if the record has none and does not exist.
     public func history() throws -> [FormerVersion] {
         try vault.readingHistory { records in
             zip(1..., try records.knownVersions(of: name)).map { number, entry in
@@ -14,21 +14,18 @@ extension Record {
         return try vault.readingHistory { try $0.value(of: field, in: $0.formerRow(previous, of: name), named: name) }
     }
 
-    /// Brings a former version back, after a removal too. That is a change like any other, so it can be undone.
+    /// Restores a former version, even after a removal. This is a change like any other, so it can be undone.
     public func undo(previous: Int = 1) throws {
         try vault.expireHistory()
-        try vault.writing { records in
-            let former = try records.read(records.formerRow(previous, of: name), named: name)
-            try vault.contents.growing(records.table) { try records.replace(former) }
-        }
+        try vault.storing { try $0.replace($0.read($0.formerRow(previous, of: name), named: name)) }
     }
 
-    /// Gives it another name, which its history follows. Throws `failed` if a record has that name.
+    /// Renames the record together with its history. Throws `failed` if the name is taken.
     public func rename(to newName: String) throws { try vault.renameRecords([(name.text, newName)]) }
 }
 
 extension UnlockedVault {
-    /// The names of removed records that can be brought back, and start with `prefix`, in order.
+    /// The names of removed records that can be restored and that start with `prefix`, sorted.
     public func deletedNames(startingWith prefix: String = "") throws -> [String] {
         let prefix = Name(normalizing: prefix).bytes
         return try readingHistory { records in
@@ -37,7 +34,7 @@ extension UnlockedVault {
         }
     }
 
-    /// Removes all these records, or none. Only a full disk has room for so few at a time that it takes several steps.
+    /// Removes all these records, or none. Only on a full disk is the work split into several transactions.
     package func removeRecords(_ names: [String]) throws {
         let stored = try names.map { try Name($0, as: "record's name") }
         do { try writing(.essential) { try stored.forEach($0.remove) } } catch let error as MortiseError
@@ -58,19 +55,16 @@ extension UnlockedVault {
             (old: try Name($0.old, as: "record's name"), new: try Name($0.new, as: "new name"))
         }
         guard let upstream else { return try commit { try $0.rename(pairs) } }
-        // An authority knows no renaming, so it is told of the new records and the removals.
-        try upstream.submit({ try $0.rename(pairs) }, in: self, keeping: { try commit { try $0.rename(pairs) } })
+        // The protocol has no rename, so the authority is sent the new records and the removals.
+        try upstream.submit(
+            { try $0.rename(pairs) }, in: self, isLong: false, keeping: { try commit { try $0.rename(pairs) } })
     }
 }
 
 extension Records {
-    func formerVersions(of name: Name) throws -> [HistoryTable.Entry] {
-        try table.history.entries(tagged: cipher.tag(of: name))
-    }
-
-    /// The same, but throws `notFound` for a name that is neither current nor kept.
+    /// A record's former versions, the newest first. Throws `notFound` if the name is neither current nor in the history.
     func knownVersions(of name: Name) throws -> [HistoryTable.Entry] {
-        let entries = try formerVersions(of: name)
+        let entries = try table.history.entries(tagged: cipher.tag(of: name))
         if entries.isEmpty { _ = try find(name) }
         return entries
     }
@@ -82,7 +76,7 @@ extension Records {
         return row
     }
 
-    /// The newest version of each record and document that has been removed, and has not come back.
+    /// The newest version of each record and document that was removed and not restored.
     func removals() throws -> [HistoryTable.Entry] {
         try table.history.tags(removedBy: .max).filter { try !history.isCurrent($0) }
             .compactMap { try table.history.entries(tagged: $0).first }
@@ -93,14 +87,11 @@ extension Records {
         let moves = try pairs.map { (pair: $0, row: try find($0.old)) }
         let vacated = Set(pairs.filter { $0.old != $0.new }.map(\.old))
         var taken = try Set(names().names).subtracting(vacated)
-        for (_, new) in pairs where !taken.insert(new).inserted {
-            throw MortiseError(
-                .failed, "There is a record named \(new.text.quoted) already. Nothing was renamed.",
-                remedy: .advice("Choose another name, or remove that record first."))
-        }
+        for (_, new) in pairs where !taken.insert(new).inserted { throw MortiseError(renamingOnto: new, "record") }
         let histories = try pairs.map { try history.takeVersions(tagged: cipher.tag(of: $0.old)) }
         for (((old, new), row), former) in zip(moves, histories) {
-            let record = try read(row, named: old).renamed(new)
+            var record = try read(row, named: old)
+            record.storedName = new
             try changeRecorder?.note(.record(new, fields: record.values))
             if !taken.contains(old) { try changeRecorder?.note(.recordRemoved(old)) }
             try table.deleteRow(row.id)
@@ -112,7 +103,7 @@ extension Records {
         }
     }
 
-    /// A former version's row with another name, or under other keys. Its values are checked, and stay as they are.
+    /// Re-encrypts a former version's row with another name, or under other keys. Its values are checked, and not changed.
     func moved(_ row: RecordTable.Row, to name: Name, under next: RecordCipher) throws -> RecordTable.Row {
         guard var head = cipher.head(in: row) else {
             var kept = setAside(row, named: name, under: next)

@@ -1,4 +1,4 @@
-/// A field in the clear.
+/// A decrypted field.
 package struct Field: Sendable {
     package let name: Name
     package let value: Secret
@@ -9,10 +9,10 @@ package struct Field: Sendable {
     }
 }
 
-/// A whole record in the clear.
+/// A decrypted record.
 package struct PlainRecord: Sendable {
-    package let storedName: Name
-    /// In order of their names, of which none comes twice.
+    package var storedName: Name
+    /// Sorted by name, with no name twice.
     package let storedFields: [Field]
 
     package init(storedName: Name, values: [Name: Secret]) {
@@ -28,11 +28,6 @@ package struct PlainRecord: Sendable {
         storedFields = sorted
     }
 
-    private init(_ name: Name, like other: PlainRecord) {
-        storedName = name
-        storedFields = other.storedFields
-    }
-
     package var name: String { storedName.text }
 
     /// In order of their names.
@@ -40,10 +35,8 @@ package struct PlainRecord: Sendable {
 
     package var values: [Name: Secret] { storedFields.reduce(into: [:]) { $0[$1.name] = $1.value } }
 
-    /// Whether it has just these fields, which are in order of their names.
+    /// Whether the record has exactly these fields, which must be sorted by name.
     func has(_ fields: [Field]) -> Bool {
         storedFields.elementsEqual(fields) { $0.name == $1.name && $0.value.matches($1.value) }
     }
-
-    package func renamed(_ name: Name) -> PlainRecord { PlainRecord(name, like: self) }
 }

@@ -12,32 +12,65 @@ public struct Record: Sendable {
     /// The names of its fields, in order.
     public func fieldNames() throws -> [String] { try vault.reading { try $0.fieldNames(of: name) }.map(\.text) }
 
-    /// Stores up to 1 MiB in a field, durably, and makes the record if need be. What it was before is kept.
+    /// Durably stores up to 1 MiB in a field, and creates the record if need be. Its previous state is kept as a former
+    /// version.
     public func set(_ field: String, to value: Secret) throws { try set(field, to: value, ifAbsent: false) }
 
     /// With `ifAbsent`, a field that has a value keeps it, and this throws `failed`.
     package func set(_ field: String, to value: Secret, ifAbsent: Bool) throws {
         let field = try Name(field, as: "field's name")
         try Self.checkSize(of: value)
-        try vault.writing { records in
-            try vault.contents.growing(records.table) {
-                try records.set(field, in: name, to: value, ifAbsent: ifAbsent)
-            }
-        }
+        try vault.storing { try $0.set(field, in: name, to: value, ifAbsent: ifAbsent) }
     }
 
-    /// Removes one field, and with the last one the record. ``undo(previous:)`` brings it back.
+    /// Removes a field, and the record too if that was its last. ``undo(previous:)`` brings it back.
     public func remove(field: String) throws {
         let field = try Name(field, as: "field's name")
-        try vault.writing(.essential) { records in
-            try vault.contents.growing(records.table) { try records.remove(field, from: name) }
-        }
+        try vault.storing(.essential) { try $0.remove(field, from: name) }
     }
 
     /// Removes the record with all its fields, even if it is damaged. ``undo(previous:)`` brings it back.
     public func remove() throws { try vault.writing(.essential) { try $0.remove(name) } }
 
-    static func checkSize(of value: Secret) throws {
+    /// Stores several fields in one transaction, and creates the record if need be. A nil value removes its field.
+    ///
+    /// Other fields are unchanged. The record's previous state is kept as one former version.
+    public func update(_ fields: [String: Secret?]) throws {
+        let changes = try fields.map { (field: try Name($0.key, as: "field's name"), value: $0.value) }
+        for value in changes.compactMap(\.value) { try Self.checkSize(of: value) }
+        try vault.writing { records in
+            let old = try records.readIfPresent(name)
+            var values = old?.values ?? [:]
+            for (field, value) in changes { values[field] = value }
+            guard !values.isEmpty else { return try old == nil ? () : records.remove(name) }
+            try vault.contents.growing(records.table) {
+                try records.replace(PlainRecord(storedName: name, values: values))
+            }
+        }
+    }
+
+    /// Stores a value and keeps the old ones: the field's value moves to `previous-FIELD`, that field's value to
+    /// `previous-FIELD-2`, and so on. Returns `previous-FIELD` if there was an old value.
+    package func supersede(_ field: String, with value: Secret) throws -> String? {
+        let field = try Name(field, as: "field's name")
+        let stem = "previous-\(field.text)"
+        var hasKept = false
+        try vault.storing { records in
+            var values = try records.readIfPresent(name)?.values ?? [:]
+            var displaced = values.updateValue(value, forKey: field)
+            var age = 1
+            hasKept = displaced != nil
+            while let old = displaced {
+                let olderField = try Name(age == 1 ? stem : "\(stem)-\(age)", as: "field's name")
+                displaced = values.updateValue(old, forKey: olderField)
+                age += 1
+            }
+            try records.replace(PlainRecord(storedName: name, values: values))
+        }
+        return hasKept ? stem : nil
+    }
+
+    private static func checkSize(of value: Secret) throws {
         guard value.count <= Limits.fieldBytes else {
             throw MortiseError(
                 .badInput,

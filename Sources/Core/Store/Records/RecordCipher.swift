@@ -1,9 +1,9 @@
-/// What the account key wraps for one record: the record's own key, and what that key's ciphertexts belong to.
+/// What the account key wraps for one record: the record's own key, its name, and the names of its fields.
 struct RecordHead {
     var key = RecordKey()
     var keyID = [UInt8].random(count: identifierBytes)
     var name: Name
-    /// In the order of their rows. A row that is dropped is therefore missed.
+    /// In the order of their rows, so a missing row is detected.
     var fields: [Name]
 }
 
@@ -12,18 +12,11 @@ package struct RecordCipher {
     package let keys: VaultKeys
     let random = RandomPool()
 
-    /// A head with a new key.
-    func newHead(name: Name, fields: [Name]) throws -> RecordHead {
-        RecordHead(
-            key: try RecordKey(random.secret(count: keyBytes)), keyID: random.bytes(count: identifierBytes), name: name,
-            fields: fields)
-    }
-
     package func tag(of name: Name) -> [UInt8] {
         Purpose.nameTag.digest(keys.index.secret, Secret(copying: name.bytes))
     }
 
-    /// A row with its place in the name index, and `key` as it is given.
+    /// A row with the tag and sealed name for `name`. `key` is stored as given.
     func row(_ id: Int64, named name: Name, key: [UInt8]) -> RecordTable.Row {
         let sealed = keys.names.sealPadded(Secret(copying: name.bytes), in: context(.recordName, row: id), from: random)
         return RecordTable.Row(id: id, tag: tag(of: name), name: sealed, key: key)
@@ -63,9 +56,11 @@ package struct RecordCipher {
         head.key.openPadded(sealed, in: context(field, of: head, row: id))
     }
 
-    /// A record's row and values, under a new key: whoever once had an old one learns nothing that is written from now on.
+    /// Encrypts a record under a new key, so that someone who had an old key cannot read later writes.
     func seal(_ record: PlainRecord, row id: Int64) throws -> (row: RecordTable.Row, values: [[UInt8]]) {
-        let head = try newHead(name: record.storedName, fields: record.storedFields.map { $0.name })
+        let head = RecordHead(
+            key: try RecordKey(random.secret(count: keyBytes)), keyID: random.bytes(count: identifierBytes),
+            name: record.storedName, fields: record.storedFields.map { $0.name })
         let values = record.storedFields.map { seal($0.value, as: $0.name, of: head, row: id) }
         var row = row(id, holding: head)
         row.checksum = Checksum.ofRecord(id, head: row.key, values: values)

@@ -1,9 +1,9 @@
-/// Finds, reads and writes records. It lives for one visit to the database.
+/// Finds, reads and writes records. It lives for one database access.
 package struct Records {
     package let table: RecordTable
     package let cipher: RecordCipher
     package let history: History
-    /// Set while a managed vault only tries a write out.
+    /// Set during the trial run of a managed vault's write.
     package var changeRecorder: ChangeRecorder?
 
     package init(_ table: RecordTable, keys: VaultKeys, retention: Retention = Retention()) {
@@ -12,21 +12,25 @@ package struct Records {
         history = History(table, retention: retention)
     }
 
-    var logins: Logins { Logins(table: table.logins, keys: cipher.keys.provider, random: cipher.random) }
+    package var catalog: DocumentCatalog {
+        DocumentCatalog(table: table.documents, keys: cipher.keys, history: history)
+    }
+
+    var logins: LoginIndex { LoginIndex(table: table.logins, keys: cipher.keys.provider, random: cipher.random) }
+
+    var logKeys: LogKeys { get throws { try LogKeys(in: table.notes, keys: cipher.keys) } }
 
     /// Every name that can be read, in order, and how many cannot.
     package func names() throws -> (names: [Name], unreadable: Int) {
-        var (names, unreadable): ([Name], Int) = ([], 0)
+        var names: [Name] = []
+        var unreadable = 0
         try table.forEachRow { row in
             if let name = cipher.name(in: row) { names.append(name) } else { unreadable += 1 }
         }
-        // Where the index is too damaged to name the rows that a page hides, it may still count them.
+        // An index that is too damaged to name hidden rows may still count them.
         unreadable += max(0, try (table.count() ?? 0) - names.count - unreadable)
         return (names.sorted(), unreadable)
     }
-
-    /// Inserts a record under an ID that no row has, for a caller that adds many and counts them itself.
-    package func insert(_ record: PlainRecord, row id: Int64) throws { try write(record, row: id) }
 
     func fieldNames(of name: Name) throws -> [Name] { try head(in: find(name), named: name).fields }
 
@@ -49,7 +53,7 @@ package struct Records {
     func readIfPresent(_ name: Name) throws -> PlainRecord? { try search(name).map { _ in try read(name) } }
 
     func set(_ field: Name, in name: Name, to value: Secret, ifAbsent: Bool) throws {
-        // Only a promise to replace nothing is worth a pass over every name.
+        // A full scan after a miss is only worth its cost when the caller asks to replace nothing.
         guard let row = try ifAbsent ? search(name) : table.row(tagged: cipher.tag(of: name)) else {
             return try insert(PlainRecord(storedName: name, values: [field: value]))
         }
@@ -64,7 +68,7 @@ package struct Records {
         try overwrite(row, with: PlainRecord(storedName: name, values: values), row: table.nextID())
     }
 
-    package func insert(_ record: PlainRecord) throws { try write(record, row: table.nextID()) }
+    package func insert(_ record: PlainRecord) throws { try insert(record, row: table.nextID()) }
 
     /// Inserts a record, or puts it in the place of the one with its name.
     func replace(_ record: PlainRecord) throws {
@@ -86,7 +90,7 @@ package struct Records {
         try overwrite(row, with: PlainRecord(storedName: name, values: rest), row: table.nextID())
     }
 
-    // These two trust the index, since a sync cannot afford a pass over every name for each that is not there.
+    // These two trust the index, since a sync cannot afford a full scan for each name that is missing.
     package func replaceIfIndexed(_ record: PlainRecord, row id: Int64) throws -> Bool {
         try table.row(tagged: cipher.tag(of: record.storedName)).map { try overwrite($0, with: record, row: id) } != nil
     }
@@ -104,10 +108,11 @@ package struct Records {
     /// The new version gets an ID that no row has, since the old one's values stay where they are.
     private func overwrite(_ old: RecordTable.Row, with record: PlainRecord, row id: Int64) throws {
         try retire(old, named: record.storedName, as: .replaced, unless: record)
-        try write(record, row: id)
+        try insert(record, row: id)
     }
 
-    /// Moves a row to the history. One that is `same` is dropped, or storing a value again would push real versions out.
+    /// Moves a row to the history. A row that equals `same` is dropped, so that repeated writes do not push real
+    /// versions out.
     private func retire(
         _ row: RecordTable.Row, named name: Name, as ending: HistoryTable.Ending, unless same: PlainRecord? = nil
     )
@@ -123,13 +128,14 @@ package struct Records {
         }
         var former = row
         former.tag = cipher.tag(of: name)
-        // Damage that the person has dealt with must not make every later backup count as partial.
+        // Without its checksum, a damaged version that was replaced or removed does not make later backups partial.
         former.checksum = fields.map { _ in Checksum.ofRecord(row.id, head: row.key, values: values) }
         if fields == nil { try table.lineage.forget() }
         try history.keep(.record(former), as: ending)
     }
 
-    private func write(_ record: PlainRecord, row id: Int64) throws {
+    /// Inserts a record under an unused ID. A caller that adds many records counts the IDs itself.
+    package func insert(_ record: PlainRecord, row id: Int64) throws {
         let fields = record.storedFields
         guard fields.count <= Limits.fieldsPerRecord, fields.reduce(0, { $0 + $1.value.count }) <= Limits.recordBytes
         else {
@@ -154,12 +160,10 @@ package struct Records {
     func find(_ name: Name) throws -> RecordTable.Row {
         if let row = try search(name) { return row }
         let absence = "There is no record named \(name.text.quoted)"
-        guard catalog.seemsToHave(name) else {
+        guard catalog.hasOrHad(name) else {
             throw MortiseError(.notFound, "\(absence).", remedy: .listRecords)
         }
-        throw MortiseError(
-            .notFound, "\(absence), but there is or was such a document.",
-            remedy: .treatAsDocument)
+        throw MortiseError(.notFound, "\(absence), but there is or was such a document.", remedy: .treatAsDocument)
     }
 
     private func search(_ name: Name) throws -> RecordTable.Row? {
@@ -168,8 +172,9 @@ package struct Records {
             cipher.name(in: row).map { $0 == name } ?? isTagged
         }
         if let row = try table.row(tagged: tag), isIt(row, isTagged: true) { return row }
-        // Damage must not pass for a record that was never there, so a miss is checked against every name.
-        var (found, hasLostRows): (RecordTable.Row?, Bool) = (nil, false)
+        // Damage must not look like a record that never existed, so after a miss every name is checked.
+        var found: RecordTable.Row?
+        var hasLostRows = false
         try table.forEachRow { row in
             hasLostRows = hasLostRows || row.tag.isEmpty
             if found == nil, isIt(row, isTagged: row.tag == tag) { found = row }

@@ -20,42 +20,38 @@ public struct UnlockedVault: Sendable {
         Record(vault: self, name: try Name(name, as: "record's name"))
     }
 
-    /// The names that start with `prefix`, in the order of their bytes. Throws `damaged` if any cannot be read.
-    public func names(startingWith prefix: String = "") throws -> [String] {
-        let (names, damage) = try listing(startingWith: prefix)
-        if let damage { throw damage }
-        return names
-    }
-
-    /// The same, with the names that can be read even when others cannot.
-    package func listing(startingWith prefix: String) throws -> (names: [String], damage: MortiseError?) {
-        let prefix = Name(normalizing: prefix).bytes
-        let (names, unreadable) = try reading { try $0.names() }
-        let damage = MortiseError(damagedRecords: [], andUnnamed: unreadable, "cannot be listed")
-        return (names.filter { $0.bytes.starts(with: prefix) }.map(\.text), damage)
-    }
-
-    /// Visits every sound record in order, and returns an error that names the rest, if there are any.
+    /// Calls `action` as soon as the vault stops being unlocked, for any reason, for as long as the result is kept.
     ///
-    /// The database is free between records, so a slow `visit` holds nobody up.
+    /// `action` must not block, and must not call the vault.
+    public func onLock(_ action: @escaping @Sendable () -> Void) -> LockWatch { lease.watch(action) }
+
+    /// Throws once the vault has been locked. It does no disk access, and does not reset the idle timer.
+    package func checkStillUnlocked() throws {
+        contents.lockState.lockIfIdle()
+        try lease.check()
+    }
+
+    /// Visits every undamaged record in name order, and returns an error that names any damaged ones.
+    ///
+    /// The database is released between records, so a slow `visit` blocks nobody.
     package func forEachRecord(outcome: String, _ visit: (PlainRecord) throws -> Void) throws -> MortiseError? {
         let (names, unreadable) = try reading { try $0.names() }
         var damaged: [Name] = []
         for (index, name) in names.enumerated() {
-            // A name comes twice only if damage hid a record and another took its name.
+            // A name appears twice only if damage hid a record and another was stored under its name.
             guard index == 0 || name != names[index - 1] else {
                 damaged.append(name)
                 continue
             }
             let record: PlainRecord
             do { record = try reading { try $0.read(name) } } catch let error as MortiseError {
-                // One that is not found was removed in the meantime.
+                // A record that is not found was removed in the meantime.
                 if error.code == .damaged { damaged.append(name) } else if error.code != .notFound { throw error }
                 continue
             }
             try visit(record)
         }
-        return MortiseError(damagedRecords: damaged, andUnnamed: unreadable, outcome)
+        return DamageReport(records: damaged, unnamedRecords: unreadable).error(outcome)
     }
 
     /// An error that names the damaged records, if there are any.
@@ -65,16 +61,21 @@ public struct UnlockedVault: Sendable {
         try contents.read(under: lease) { try body(Records($0, keys: $1)) }
     }
 
-    /// Changes records in one transaction, in a managed vault once its authority has made the same changes.
+    /// Changes records in one transaction. A managed vault first has its authority make the same changes.
     package func writing(_ intent: Store.Intent = .storing, isLong: Bool = false, _ body: (Records) throws -> Void)
         throws
     {
-        try upstream?.submit(body, in: self, keeping: nil) ?? commit(intent, isLong: isLong, body)
+        try upstream?.submit(body, in: self, isLong: isLong, keeping: nil) ?? commit(intent, isLong: isLong, body)
     }
 
-    /// Runs `body` in one transaction of this device's database, and deletes the files that it has made needless.
+    /// Like ``writing(_:isLong:_:)``, and throws if the change takes the vault over its quota.
+    func storing(_ intent: Store.Intent = .storing, _ body: (Records) throws -> Void) throws {
+        try writing(intent) { records in try contents.growing(records.table) { try body(records) } }
+    }
+
+    /// Runs `body` in one transaction of the local database, then deletes the files that are no longer needed.
     ///
-    /// Reads do not wait for one that `isLong`.
+    /// With `isLong`, reads are served from a snapshot meanwhile.
     package func commit(_ intent: Store.Intent = .storing, isLong: Bool = false, _ body: (Records) throws -> Void)
         throws
     {
@@ -91,7 +92,7 @@ public struct UnlockedVault: Sendable {
 }
 
 extension Storage {
-    /// Returns the documents' versions whose files are to be deleted.
+    /// Runs `body` in one transaction, and returns the document versions whose files are to be deleted.
     package func commit(_ intent: Store.Intent, with keys: VaultKeys, _ body: (Records) throws -> Void)
         throws -> [DocumentID]
     {

@@ -1,17 +1,19 @@
-/// The authority behind a managed vault, as the records see it. Nothing changes in the cache that it has not stored.
+/// The authority behind a managed vault, as the store sees it. The cache only changes after the authority has.
 package protocol Upstream: Sendable {
-    /// Runs `body` and undoes it, has the authority make the same changes to the records, and only then makes them here.
+    /// Runs `body` and rolls it back, sends its changes to the authority, and only then makes them locally.
     ///
-    /// `keep` makes them here, where that is not just to apply what the authority was sent.
-    func submit(_ body: (Records) throws -> Void, in vault: UnlockedVault, keeping keep: (() throws -> Void)?) throws
+    /// If there is a `keep`, it makes the local changes instead. Reads do not wait for a `body` that `isLong`.
+    func submit(
+        _ body: (Records) throws -> Void, in vault: UnlockedVault, isLong: Bool, keeping keep: (() throws -> Void)?)
+        throws
 
-    /// Removes a document there and then here.
+    /// Removes a document at the authority, and then locally.
     func removeDocument(_ name: Name, in vault: UnlockedVault) throws
 
-    /// Removes a document there that is already gone from here.
+    /// Removes a document at the authority that is already gone locally.
     func reportRemoval(ofDocument name: Name, in vault: UnlockedVault) throws
 
-    /// Throws at once if the authority is not there, before the person has typed or piped anything.
+    /// Throws at once if the authority is unreachable, before the person has typed or piped anything.
     func beginUpload(of name: Name, in vault: UnlockedVault) throws -> any DocumentSink
 
     func sync(_ vault: UnlockedVault, isUnattended: Bool, isCancelled: @escaping () -> Bool, progress: (Int) -> Void)
@@ -26,9 +28,9 @@ package protocol DocumentSink {
     func commit(then enter: () throws -> Void) throws
 }
 
-/// Notes what a write would change, for the authority to agree to first.
+/// Records the changes that a write would make, so that they can be sent to the authority first.
 package final class ChangeRecorder {
-    /// Rolls the rehearsal's transaction back.
+    /// Thrown to roll back the trial run's transaction.
     package static let over = MortiseError(.cancelled, "The rehearsal is over.")
 
     package var changes = ByteWriter()
@@ -48,8 +50,8 @@ package final class ChangeRecorder {
 extension UnlockedVault {
     /// Fetches what has changed at a managed vault's authority, and applies all of it or none. It counts as a check-in.
     ///
-    /// A sync that is cut short goes on where it stopped. One that `isUnattended` does not keep the vault from falling
-    /// idle. `progress` is given the size of each page.
+    /// An interrupted sync resumes where it stopped. With `isUnattended` it does not reset the idle timer. `progress`
+    /// receives the size of each page.
     @discardableResult
     public func sync(
         isUnattended: Bool = false, isCancelled: @escaping () -> Bool = { false }, progress: (Int) -> Void = { _ in }

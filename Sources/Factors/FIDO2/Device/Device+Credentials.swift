@@ -2,57 +2,56 @@ import CMortiseFido2
 import MortiseEngine
 
 extension Device {
-    /// Has the key make a credential, which it does not store. The first assertion is what proves it sound.
+    /// Has the key make a non-resident credential. It is checked only by the first assertion.
     func makeCredential(
-        _ verification: Verification, excluding enrolled: [Credential], showing evidence: Evidence
-    ) throws(Fault) -> Credential {
+        _ verification: Verification, excluding enrolled: [Credential], showing gesture: Gesture
+    ) throws(KeyError) -> Credential {
         var made = fido_cred_new()
         defer { fido_cred_free(&made) }
-        try Fault.check(made)
-        try Fault.check(fido_cred_set_type(made, COSE_ES256))
-        try Fault.check(fido_cred_set_clientdata_hash(made, randomBytes(32), 32))
-        try Fault.check(fido_cred_set_rp(made, Credential.relyingParty, "Mortise"))
-        try Fault.check(fido_cred_set_user(made, randomBytes(16), 16, "vault", nil, nil))
-        try Fault.check(fido_cred_set_extensions(made, FIDO_EXT_HMAC_SECRET))
-        try Fault.check(fido_cred_set_rk(made, FIDO_OPT_FALSE))
-        try Fault.check(fido_cred_set_uv(made, evidence.uvOption))
-        for id in features.fitting(enrolled.map(\.id)) { try Fault.check(fido_cred_exclude(made, id, id.count)) }
+        try KeyError.check(made)
+        try KeyError.check(fido_cred_set_type(made, COSE_ES256))
+        try KeyError.check(fido_cred_set_clientdata_hash(made, randomBytes(32), 32))
+        try KeyError.check(fido_cred_set_rp(made, Credential.relyingParty, "Mortise"))
+        try KeyError.check(fido_cred_set_user(made, randomBytes(16), 16, "vault", nil, nil))
+        try KeyError.check(fido_cred_set_extensions(made, FIDO_EXT_HMAC_SECRET))
+        try KeyError.check(fido_cred_set_rk(made, FIDO_OPT_FALSE))
+        try KeyError.check(fido_cred_set_uv(made, gesture.uvOption))
+        for id in features.fitting(enrolled.map(\.id)) { try KeyError.check(fido_cred_exclude(made, id, id.count)) }
 
-        try request(needingTouch: true) { key in evidence.withPIN { fido_dev_make_cred(key, made, $0) } }
+        try request(needingTouch: true) { key in gesture.withPIN { fido_dev_make_cred(key, made, $0) } }
 
         let id = Array(UnsafeBufferPointer(start: fido_cred_id_ptr(made), count: fido_cred_id_len(made)))
         let point = Array(UnsafeBufferPointer(start: fido_cred_pubkey_ptr(made), count: fido_cred_pubkey_len(made)))
         guard Credential.idLengths ~= id.count, let publicKey = PublicKey(coordinates: point) else {
-            throw .lied(.badCredential)
+            throw .invalidAnswer(.badCredential)
         }
         let salt = randomBytes(Credential.saltLength)
-        return Credential(verification: verification, salt: salt, publicKey: publicKey, id: id, maker: modelInfo)
+        return Credential(verification: verification, salt: salt, publicKey: publicKey, id: id, madeBy: modelInfo)
     }
 
-    /// Nil if the key signs for `credential` when asked for no touch, no PIN and no secret, and otherwise why not.
-    func refusal(toProve credential: Credential) throws(Fault) -> Fault? {
-        let assertion = try Assertion(for: credential)
-        try Fault.check(fido_assert_set_up(assertion.handle, FIDO_OPT_FALSE))
+    /// Probes silently, with no touch, PIN or secret. Returns why the key did not sign, or nil if it did.
+    func refusal(toProve credential: Credential) throws(KeyError) -> KeyError? {
+        let assertion = try Assertion(for: credential, needingTouch: false)
         do {
             try request { fido_dev_get_assert($0, assertion.handle, nil) }
         } catch {
             switch error {
-            case .busy, .silent, .unplugged, .cancelled: throw error
+            case .busy, .noAnswer, .unplugged, .cancelled: throw error
             // Solo's firmware answers every request so, once its PIN is locked.
             case .needsReplug, .pinBlocked: return error
             case .wantsPIN, .lostVerification, .untouched, .fingerprintBlocked: return .refusesProbe
             case .unexpected(let status) where features.alwaysVerifies && status != FIDO_ERR_INVALID_CREDENTIAL:
                 return .refusesProbe
-            // Keys have many ways to turn down the ID of another maker's credential.
+            // Keys use many different statuses to reject another vendor's credential ID.
             default: return .noCredential
             }
         }
-        return credential.publicKey.hasSigned(assertion.handle) ? nil : .falseClaim
+        return credential.publicKey.hasSigned(assertion.handle) ? nil : .wrongSignature
     }
 
-    /// Notes in the credential, once, whether the key gives its secret unasked, as some keys of CTAP 2.0 do.
+    /// Tests once whether the key gives its secret with no touch or PIN, as some CTAP 2.0 keys do, and records that.
     ///
-    /// A key that is pulled out right after its touch is measured at its next use instead.
+    /// If the key is unplugged right after its touch, the test is left for its next use.
     func measure(_ credential: Credential, whoseSecretIs secret: Secret) -> Credential {
         guard !credential.traits.contains(.measured), let leaks = try? givesUnasked(secret, of: credential) else {
             return credential
@@ -63,31 +62,29 @@ extension Device {
     }
 
     /// Whether the key gives `secret` when it is asked for no touch and no PIN.
-    private func givesUnasked(_ secret: Secret, of credential: Credential) throws(Fault) -> Bool {
-        let assertion = try Assertion(forSecretOf: credential)
-        try Fault.check(fido_assert_set_up(assertion.handle, FIDO_OPT_FALSE))
+    private func givesUnasked(_ secret: Secret, of credential: Credential) throws(KeyError) -> Bool {
+        let assertion = try Assertion(forSecretOf: credential, needingTouch: false)
         do { try request { fido_dev_get_assert($0, assertion.handle, nil) } } catch {
-            guard ![.busy, .silent, .unplugged, .cancelled].contains(error) else { throw error }
+            guard ![.busy, .noAnswer, .unplugged, .cancelled].contains(error) else { throw error }
             return false
         }
         return assertion.secret?.matches(secret) == true
     }
 
-    /// The credential's secret. Success from the key proves nothing, so every part of its answer is checked.
-    func secret(of credential: Credential, showing evidence: Evidence) throws(Fault) -> Secret {
-        let assertion = try Assertion(forSecretOf: credential)
-        try Fault.check(fido_assert_set_up(assertion.handle, FIDO_OPT_TRUE))
-        try Fault.check(fido_assert_set_uv(assertion.handle, evidence.uvOption))
+    /// Gets the credential's secret. A success status proves nothing, so every part of the key's answer is checked.
+    func secret(of credential: Credential, showing gesture: Gesture) throws(KeyError) -> Secret {
+        let assertion = try Assertion(forSecretOf: credential, needingTouch: true)
+        try KeyError.check(fido_assert_set_uv(assertion.handle, gesture.uvOption))
 
-        try request(needingTouch: true) { key in evidence.withPIN { fido_dev_get_assert(key, assertion.handle, $0) } }
+        try request(needingTouch: true) { key in gesture.withPIN { fido_dev_get_assert(key, assertion.handle, $0) } }
 
-        guard assertion.isUserPresent else { throw .lied(.noTouch) }
-        // Unasked verification is as bad as none: either way it is the credential's other secret.
+        guard assertion.isUserPresent else { throw .invalidAnswer(.noTouch) }
+        // A credential has one secret with user verification and one without, so unrequested verification is wrong too.
         guard assertion.isUserVerified == (credential.verification == .required) else {
-            throw .lied(.wrongVerification)
+            throw .invalidAnswer(.wrongVerification)
         }
-        guard let secret = assertion.secret else { throw .lied(.noSecret) }
-        guard credential.publicKey.hasSigned(assertion.handle) else { throw .lied(.badSignature) }
+        guard let secret = assertion.secret else { throw .invalidAnswer(.noSecret) }
+        guard credential.publicKey.hasSigned(assertion.handle) else { throw .invalidAnswer(.badSignature) }
         return secret
     }
 }
@@ -98,17 +95,18 @@ private final class Assertion {
 
     private(set) var handle = fido_assert_new()
 
-    init(for credential: Credential) throws(Fault) {
-        try Fault.check(handle)
-        try Fault.check(fido_assert_set_rp(handle, Credential.relyingParty))
-        try Fault.check(fido_assert_set_clientdata_hash(handle, randomBytes(32), 32))
-        try Fault.check(fido_assert_allow_cred(handle, credential.id, credential.id.count))
+    init(for credential: Credential, needingTouch: Bool) throws(KeyError) {
+        try KeyError.check(handle)
+        try KeyError.check(fido_assert_set_rp(handle, Credential.relyingParty))
+        try KeyError.check(fido_assert_set_clientdata_hash(handle, randomBytes(32), 32))
+        try KeyError.check(fido_assert_allow_cred(handle, credential.id, credential.id.count))
+        try KeyError.check(fido_assert_set_up(handle, needingTouch ? FIDO_OPT_TRUE : FIDO_OPT_FALSE))
     }
 
-    convenience init(forSecretOf credential: Credential) throws(Fault) {
-        try self.init(for: credential)
-        try Fault.check(fido_assert_set_extensions(handle, FIDO_EXT_HMAC_SECRET))
-        try Fault.check(fido_assert_set_hmac_salt(handle, credential.salt, credential.salt.count))
+    convenience init(forSecretOf credential: Credential, needingTouch: Bool) throws(KeyError) {
+        try self.init(for: credential, needingTouch: needingTouch)
+        try KeyError.check(fido_assert_set_extensions(handle, FIDO_EXT_HMAC_SECRET))
+        try KeyError.check(fido_assert_set_hmac_salt(handle, credential.salt, credential.salt.count))
     }
 
     deinit { fido_assert_free(&handle) }
@@ -123,8 +121,8 @@ private final class Assertion {
     }
 }
 
-extension Evidence {
-    /// Left out rather than false, because a key without a fingerprint reader may refuse any mention of it.
+extension Gesture {
+    /// Omitted rather than false, because a key without a fingerprint reader may reject any `uv` option.
     fileprivate var uvOption: fido_opt_t {
         if case .fingerprint = self { FIDO_OPT_TRUE } else { FIDO_OPT_OMIT }
     }

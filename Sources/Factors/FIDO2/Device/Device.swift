@@ -1,39 +1,39 @@
 import CMortiseFido2
 
-/// An open key: libfido2's handle, running over a ``Link``. One thread at a time may use it.
+/// An open key: libfido2's handle, running over a ``HIDTransport``. One thread at a time may use it.
 ///
-/// Other threads and programs are shut out only during a request, so a PIN prompt holds up nobody.
+/// The key is locked against other threads and programs only during a request, so a PIN prompt blocks nobody.
 final class Device {
     /// Nil for a key behind a socket.
     let devicePath: String?
     private(set) var features = Features()
     private var handle = fido_dev_new()
-    private let link: Link
+    private let transport: HIDTransport
 
-    var modelInfo: ModelInfo { ModelInfo(model: features.model, mark: link.mark) }
+    var modelInfo: ModelInfo { ModelInfo(model: features.model, serial: transport.endpoint.serial) }
 
-    /// How long the key has been asking for a touch. Any thread may ask.
-    var timeBlinking: Duration? { link.queue.timeBlinking }
+    /// How long the key has been waiting for a touch. Safe to read from any thread.
+    var timeBlinking: Duration? { transport.queue.timeBlinking }
 
-    /// A thread that takes the key over gives it its own.
+    /// A thread that takes over the device sets its own cancellation here.
     var cancellation: Cancellation {
-        get { link.cancellation }
-        set { link.cancellation = newValue }
+        get { transport.cancellation }
+        set { transport.cancellation = newValue }
     }
 
-    init(at address: String, unless cancellation: Cancellation) throws(Fault) {
-        // Its setting is per thread. Without it, a key that is slow to describe itself would pass for a U2F one.
+    init(at address: String, unless cancellation: Cancellation) throws(KeyError) {
+        // This setting is per thread. Without it, a key that is slow to answer getInfo would be taken for a U2F key.
         fido_init(FIDO_DISABLE_U2F_FALLBACK)
-        devicePath = Endpoint.isSocket(address) ? nil : address
-        link = try Link(to: address, unless: cancellation)
-        try Fault.check(handle)
-        try request { [link] in link.attach(to: $0) }
+        transport = try HIDTransport(to: address, unless: cancellation)
+        devicePath = transport.endpoint.isSocket ? nil : address
+        try KeyError.check(handle)
+        try request { [transport] in transport.attach(to: $0) }
         guard fido_dev_is_fido2(handle) else { return }
 
         var info = fido_cbor_info_new()
         defer { fido_cbor_info_free(&info) }
-        try Fault.check(info)
-        try Fault.check(link.repeatingGreeting { fido_dev_get_cbor_info(handle, info) })
+        try KeyError.check(info)
+        try KeyError.check(transport.replayingInfo { fido_dev_get_cbor_info(handle, info) })
         features = Features(info: info)
     }
 
@@ -42,8 +42,8 @@ final class Device {
         fido_dev_free(&handle)
     }
 
-    /// How many wrong PINs the key will still take, if it tells.
-    func pinTriesLeft() throws(Fault) -> Int? {
+    /// The key's PIN retry count, or nil if it does not report one.
+    func pinTriesLeft() throws(KeyError) -> Int? {
         var tries: Int32 = 0
         do {
             try request { fido_dev_get_retry_count($0, &tries) }
@@ -54,45 +54,45 @@ final class Device {
         return Int(tries)
     }
 
-    /// Returns once the key is touched. It asks for nothing else, so it suits a key that may be anyone's.
-    func awaitTouch() throws(Fault) {
+    /// Waits for a touch. It sends no credential or PIN, so it is safe for a key that may be someone else's.
+    func awaitTouch() throws(KeyError) {
         try request(needingTouch: true) { key in
             var touched: Int32 = 0
             var status = fido_dev_get_touch_begin(key)
             if status == FIDO_OK { status = fido_dev_get_touch_status(key, &touched, -1) }
-            // libfido2 passes off a failed read as "not yet".
+            // libfido2 reports a failed read as "not touched yet".
             return status == FIDO_OK && touched == 0 ? FIDO_ERR_RX : status
         }
     }
 
-    /// Makes one call into libfido2, with the key to itself.
-    func request(needingTouch: Bool = false, _ call: (OpaquePointer?) -> Int32) throws(Fault) {
-        try link.beginTurn(lasting: needingTouch ? Timeouts.touch : Timeouts.answer)
-        defer { link.endTurn() }
+    /// Makes one call into libfido2, with exclusive use of the key.
+    func request(needingTouch: Bool = false, _ call: (OpaquePointer?) -> Int32) throws(KeyError) {
+        try transport.beginTurn(lasting: needingTouch ? Timeouts.touch : Timeouts.answer)
+        defer { transport.endTurn() }
         let status = call(handle)
         guard status != FIDO_OK else { return }
-        guard let fault = link.fault else {
+        guard let failure = transport.failure else {
             throw status == FIDO_ERR_UV_INVALID
-                ? .wrongFingerprint(triesLeft: fingerprintTriesLeft()) : Fault(status: status)
+                ? .wrongFingerprint(triesLeft: fingerprintTriesLeft()) : KeyError(status: status)
         }
-        // A key may blink for a request that should not need it.
+        // A key may wait for a touch even in a request that should need none.
         if needingTouch || timeBlinking != nil { withdrawRequest() }
-        throw fault == .silent && needingTouch ? .untouched : fault
+        throw failure == .noAnswer && needingTouch ? .untouched : failure
     }
 
-    /// For use within a turn. Only keys of CTAP 2.1 tell.
+    /// Call it only within `request`. Only CTAP 2.1 keys report this count.
     private func fingerprintTriesLeft() -> Int? {
         var tries: Int32 = 0
-        link.allow(Timeouts.answer)
+        transport.allow(Timeouts.answer)
         guard fido_dev_supports_permissions(handle), fido_dev_get_uv_retry_count(handle, &tries) == FIDO_OK else {
             return nil
         }
         return Int(tries)
     }
 
-    /// Stops the key from waiting for a touch, and lets it say so, so that the next request finds it idle.
+    /// Cancels the key's wait for a touch and reads its reply, so that the next request finds it idle.
     private func withdrawRequest() {
-        link.windDown()
+        transport.windDown()
         var touched: Int32 = 0
         if fido_dev_cancel(handle) == FIDO_OK { fido_dev_get_touch_status(handle, &touched, -1) }
     }

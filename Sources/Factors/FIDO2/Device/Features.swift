@@ -1,6 +1,6 @@
 import CMortiseFido2
 
-/// What a key says that it can do. The defaults describe one that speaks only U2F.
+/// The capabilities that a key reports. The defaults describe a U2F-only key.
 struct Features {
     private(set) var hasHMACSecret = false
     private(set) var hasPIN = false
@@ -19,15 +19,15 @@ struct Features {
 
     var canVerify: Bool { hasPIN || hasFingerprint }
 
-    /// Whether `fault`, in answer to a fingerprint, means that the PIN must stand in. CTAP 2.0 has no word for "blocked".
-    func takesPIN(after fault: Fault) -> Bool { hasPIN && [.fingerprintBlocked, .wantsPIN].contains(fault) }
+    /// Whether a fingerprint request's error means that the PIN is needed instead. CTAP 2.0 has no "UV blocked" status.
+    func takesPIN(after failure: KeyError) -> Bool { hasPIN && [.fingerprintBlocked, .wantsPIN].contains(failure) }
 
-    func checkSuitable(for verification: Verification) throws(Fault) {
+    func checkSuitable(for verification: Verification) throws(KeyError) {
         if verification == .required, !canVerify { throw .cannotVerify }
         if verification == .off, alwaysVerifies { throw .insistsOnVerifying }
     }
 
-    /// As many of `ids` as the key takes in one list. An ID that is too long for it cannot be its own.
+    /// As many of `ids` as the key accepts in one list. An ID that is too long for the key cannot be one of its own.
     func fitting(_ ids: [[UInt8]]) -> ArraySlice<[UInt8]> {
         ids.filter { $0.count <= longestID }.prefix(Int(clamping: longestList))
     }

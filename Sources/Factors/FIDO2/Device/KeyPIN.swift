@@ -1,17 +1,17 @@
 import MortiseEngine
 
-/// An answer that could be a security key's PIN, and so is worth one of the key's few tries.
+/// Input that is a well-formed PIN, and so is worth one of the key's few tries.
 struct KeyPIN {
-    /// The tries of a key that has seen no wrong PIN. CTAP allows no more.
+    /// The retry count of a key that has seen no wrong PIN. CTAP allows no higher one.
     static let tries = 8
 
     let isNumeric: Bool
-    private let terminated: Secret
+    fileprivate let terminated: Secret
 
-    init(_ answer: Secret) throws(Fault) {
+    init(_ answer: Secret) throws(KeyError) {
         guard answer.count > 0 else { throw .noPIN }
         isNumeric = answer.isAllDigits
-        terminated = try answer.withExposedBytes { bytes throws(Fault) in
+        terminated = try answer.withExposedBytes { bytes throws(KeyError) in
             let isMalformed = transcode(bytes.makeIterator(), from: UTF8.self, to: UTF8.self, stoppingOnError: true) {
                 _ in
             }
@@ -23,20 +23,17 @@ struct KeyPIN {
             }
         }
     }
-
-    fileprivate func withCString(_ body: (UnsafePointer<CChar>?) -> Int32) -> Int32 {
-        terminated.withExposedBytes { body($0.baseAddress?.assumingMemoryBound(to: CChar.self)) }
-    }
 }
 
-/// What the person shows the key. A fingerprint or a PIN comes with a touch.
-enum Evidence {
+/// How the user authorizes a request. A fingerprint or a PIN includes a touch.
+enum Gesture {
     case touch
     case fingerprint
     case pin(KeyPIN)
 
-    /// Lends the PIN, or null, as libfido2 takes it.
+    /// Calls `body` with the PIN as a C string, or with null if there is no PIN.
     func withPIN(_ body: (UnsafePointer<CChar>?) -> Int32) -> Int32 {
-        if case .pin(let pin) = self { pin.withCString(body) } else { body(nil) }
+        guard case .pin(let pin) = self else { return body(nil) }
+        return pin.terminated.withExposedBytes { body($0.baseAddress?.assumingMemoryBound(to: CChar.self)) }
     }
 }

@@ -1,4 +1,4 @@
-/// What can be seen of a key without its signature. It proves nothing, so it never decides where a PIN goes.
+/// How a key identifies itself without signing. Any key can fake this, so it never decides which key gets a PIN.
 struct ModelInfo {
     static let modelLength = 16
 
@@ -6,25 +6,25 @@ struct ModelInfo {
     let model: [UInt8]
 
     /// The USB serial number, or a socket's address. Empty for the many keys that show none.
-    let mark: [UInt8]
+    let serial: [UInt8]
 
-    init(model: [UInt8], mark: [UInt8]) {
+    init(model: [UInt8], serial: [UInt8]) {
         self.model = Array((model + repeatElement(0, count: Self.modelLength)).prefix(Self.modelLength))
-        self.mark = Array(mark.prefix(Int(UInt8.max)))
+        self.serial = Array(serial.prefix(Int(UInt8.max)))
     }
 }
 
-/// How like the key that made a credential another key looks, the likest first.
+/// How closely a key resembles the one that made a credential, closest first.
 enum ModelMatch: Comparable {
-    case sameMark
+    case sameSerial
     case sameModel
     case anotherModel
 
-    init(of key: ModelInfo, to maker: ModelInfo) {
-        if maker.model != key.model {
+    init(of key: ModelInfo, to madeBy: ModelInfo) {
+        if madeBy.model != key.model {
             self = .anotherModel
         } else {
-            self = !key.mark.isEmpty && key.mark == maker.mark ? .sameMark : .sameModel
+            self = !key.serial.isEmpty && key.serial == madeBy.serial ? .sameSerial : .sameModel
         }
     }
 }

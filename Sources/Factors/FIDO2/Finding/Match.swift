@@ -1,6 +1,6 @@
 /// One of the enrolments that an unlock may use.
 struct Enrolled {
-    /// Its place in the vault's request.
+    /// Its index in the engine's list of enrolments.
     let index: Int
     let label: String
     let credential: Credential
@@ -9,17 +9,17 @@ struct Enrolled {
 /// A key that is plugged in, and that holds or may hold an enrolment.
 struct Match {
     enum Certainty: Comparable {
-        /// It has signed for the one enrolment, or is as like the enrolled key as it can show before it has its PIN.
+        /// The key signed for the credential, or matches the enrolled key as far as it can show without its PIN.
         case proven
-        /// It will sign for nothing silently, but it bears the enrolled key's mark.
+        /// The key refuses silent assertions, but has the enrolled key's serial number.
         case likely
-        /// It will sign for nothing silently, and may as well be a stranger's key of the same model.
+        /// The key refuses silent assertions, and could be someone else's key of the same model.
         case possible
     }
 
     let key: Device
     let certainty: Certainty
-    /// The likeliest. It is the only one of a key that is proven.
+    /// The most likely enrolment. A proven key has no others.
     let enrolled: Enrolled
     let others: [Enrolled]
 
@@ -30,47 +30,50 @@ struct Match {
 }
 
 extension Match {
-    /// Finds out silently which of `enrolments` the key holds. Throws the reason if it holds none that could be used.
+    /// Probes silently for which of `enrolments` the key holds, and throws the reason if none is usable.
     ///
-    /// A key that is only `possible` counts where one `isNeeded`, and never where one is merely offered.
-    init(_ key: Device, among enrolments: [Enrolled], isNeeded: Bool) throws(Fault) {
+    /// A key that is only `possible` is accepted only if `isNeeded`, never when the factor is merely offered.
+    init(_ key: Device, among enrolments: [Enrolled], isNeeded: Bool) throws(KeyError) {
         guard key.features.hasHMACSecret else { throw .tooOldToBeEnrolled }
         func modelMatch(_ enrolled: Enrolled) -> ModelMatch {
-            ModelMatch(of: key.modelInfo, to: enrolled.credential.maker)
+            ModelMatch(of: key.modelInfo, to: enrolled.credential.madeBy)
         }
 
-        var (unproven, faults): ([Enrolled], [Fault]) = ([], [])
-        // Another model's credentials are tried too, last: new firmware can change what a key calls itself.
+        var unproven: [Enrolled] = []
+        var failures: [KeyError] = []
+        // Credentials of other models are tried too, last, because new firmware can change a key's AAGUID.
         for enrolled in enrolments.sorted(by: { modelMatch($0) < modelMatch($1) }) {
             let credential = enrolled.credential
             let modelMatch = modelMatch(enrolled)
-            let isStranded = credential.verification == .off && key.features.alwaysVerifies
+            let isBlocked = credential.verification == .off && key.features.alwaysVerifies
             guard let refusal = try key.refusal(toProve: credential), !key.isKnown(by: refusal, toHold: credential)
             else {
-                if isStranded { throw .strandedByAlwaysUV }
+                if isBlocked { throw .blockedByAlwaysUV }
                 self.init(key: key, certainty: .proven, enrolled: enrolled, others: [])
                 return
             }
             if modelMatch == .anotherModel {
-                faults.append(.anotherModel)
+                failures.append(.anotherModel)
             } else if refusal == .needsReplug || refusal == .pinBlocked {
-                faults.append(refusal)
+                failures.append(refusal)
             } else if !credential.traits.contains(.hidden), refusal != .refusesProbe, !key.cannotSignYet(refusal) {
-                faults.append(refusal)
-            } else if isStranded {
-                faults.append(modelMatch == .sameMark ? .strandedByAlwaysUV : .refusesProbe)
+                failures.append(refusal)
+            } else if isBlocked {
+                failures.append(modelMatch == .sameSerial ? .blockedByAlwaysUV : .refusesProbe)
             } else if credential.verification == .required, !key.features.canVerify {
                 // Only a reset takes a key's PIN away.
-                faults.append(.noCredential)
-            } else if isNeeded || modelMatch == .sameMark {
+                failures.append(.noCredential)
+            } else if isNeeded || modelMatch == .sameSerial {
                 unproven.append(enrolled)
             } else {
-                faults.append(.mustBeNamed)
+                failures.append(.mustBeNamed)
             }
         }
-        guard let likeliest = unproven.first else { throw faults.max { $0.weight < $1.weight } ?? .noCredential }
+        guard let likeliest = unproven.first else {
+            throw failures.max { $0.relevance < $1.relevance } ?? .noCredential
+        }
         self.init(
-            key: key, certainty: modelMatch(likeliest) == .sameMark ? .likely : .possible, enrolled: likeliest,
+            key: key, certainty: modelMatch(likeliest) == .sameSerial ? .likely : .possible, enrolled: likeliest,
             others: Array(unproven.dropFirst()))
     }
 }
@@ -78,12 +81,13 @@ extension Match {
 extension Device {
     /// After a replug, pico-fido's keys are sealed until it has had its PIN. It then reports alwaysUv, and answers for
     /// a credential of its own with a placeholder signature.
-    fileprivate func cannotSignYet(_ refusal: Fault) -> Bool {
-        refusal == .falseClaim && features.alwaysVerifies && features.hasPIN
+    fileprivate func cannotSignYet(_ refusal: KeyError) -> Bool {
+        refusal == .wrongSignature && features.alwaysVerifies && features.hasPIN
     }
 
-    /// Whether such an answer is taken for a yes, as CTAP's pre-flight takes it. The signature with the secret is checked.
-    fileprivate func isKnown(by refusal: Fault, toHold credential: Credential) -> Bool {
-        cannotSignYet(refusal) && modelInfo.model == credential.maker.model && modelInfo.mark == credential.maker.mark
+    /// Whether to accept that placeholder as a yes, as CTAP's pre-flight does. The real assertion is still verified.
+    fileprivate func isKnown(by refusal: KeyError, toHold credential: Credential) -> Bool {
+        cannotSignYet(refusal) && modelInfo.model == credential.madeBy.model
+            && modelInfo.serial == credential.madeBy.serial
     }
 }

@@ -1,26 +1,28 @@
 import MortiseEngine
 
 /// Makes several keys blink, and takes the answer of the one that is touched. The others are then told to stop.
-struct TouchRace<Prize> {
+struct TouchRace<Answer> {
     /// A key, and a request to it that ends with a touch. The request runs on another thread.
     struct Candidate {
         let key: Device
-        let request: () throws(Fault) -> Prize
+        let request: () throws(KeyError) -> Answer
     }
 
     let conversation: any Conversation
 
-    /// Entrants start in order. `newcomers` is asked all the while for keys that were plugged in since.
-    func run(_ candidates: [Candidate], newcomers: () throws(Fault) -> [Candidate] = { [] }) throws(Fault) -> Prize {
-        let workers = try WorkerThreads<Result<Prize, Fault>>()
+    /// Starts the candidates in order. `newcomers` is polled throughout for keys that were plugged in since.
+    func run(_ candidates: [Candidate], newcomers: () throws(KeyError) -> [Candidate] = { [] }) throws(KeyError)
+        -> Answer
+    {
+        let workers = try WorkerThreads<Result<Answer, KeyError>>()
         defer { workers.dismiss() }
-        // Latecomers share the one wait, which a login does not outlast.
+        // Keys that join late get no extra time, so that the wait ends before a login times out.
         let deadline = ContinuousClock.now + Timeouts.touch
         var waiting = candidates[...]
-        var worst = Fault.noKey
+        var mostRelevant = KeyError.noKey
         var latest: (key: Device, began: ContinuousClock.Instant)?
 
-        conversation.say(Ceremony.touchRequest)
+        conversation.say(KeyInteraction.touchRequest)
         while workers.outstanding > 0 || !waiting.isEmpty {
             if conversation.isCancelled { throw .cancelled }
             guard .now < deadline else { throw .untouched }
@@ -31,13 +33,13 @@ struct TouchRace<Prize> {
                     return Result(catching: candidate.request)
                 }
             }
-            workers.glance()
+            workers.pollOnce()
             for outcome in workers.collect() {
-                do throws(Fault) { return try outcome.get() } catch {
-                    // The person chose this key, and the next finger may be the right one.
+                do throws(KeyError) { return try outcome.get() } catch {
+                    // The user chose this key and may retry with another finger, so the race ends.
                     if case .wrongFingerprint = error { throw error }
-                    // Otherwise it drops out, since a key that is broken or pulled out must block no other.
-                    if error.weight > worst.weight { worst = error }
+                    // Any other error only removes this key, since a broken or unplugged key must not block the others.
+                    if error.relevance > mostRelevant.relevance { mostRelevant = error }
                     if error != .untouched, workers.outstanding > 0 || !waiting.isEmpty {
                         conversation.say("\(error.message) Touch another.")
                     }
@@ -45,7 +47,7 @@ struct TouchRace<Prize> {
             }
             waiting += try newcomers()
         }
-        throw worst
+        throw mostRelevant
     }
 
     private func hasHadHeadStart(_ key: Device, began: ContinuousClock.Instant) -> Bool {

@@ -1,14 +1,15 @@
 import Glibc
+@_spi(System) import MortiseSystem
 
 /// The hidraw paths of the FIDO keys on USB, going by the kernel's description of each device in `folder`.
 ///
 /// libfido2's own list leaves out a key that it may not open, so "no permission" would read as "no key".
 func usbKeyPaths(describedIn folder: String = "/sys/class/hidraw") -> [String] {
     let usbBus = Array("HID_ID=0003:".utf8)
-    return entries(of: folder).sorted()
+    return SystemFiles.names(in: folder).sorted()
         .filter { name in
-            facts(of: name, in: folder).contains { $0.starts(with: usbBus) }
-                && declaresFIDO(contents(of: "\(folder)/\(name)/device/report_descriptor"))
+            properties(of: name, in: folder).contains { $0.starts(with: usbBus) }
+                && declaresFIDO(SystemFiles.contents(of: "\(folder)/\(name)/device/report_descriptor"))
         }
         .map { "/dev/\($0)" }
 }
@@ -19,11 +20,11 @@ func usbSerialNumber(at path: String, describedIn folder: String = "/sys/class/h
     defer { free(resolved) }
     let name = String(cString: resolved).split(separator: "/").last ?? ""
     let key = Array("HID_UNIQ=".utf8)
-    return Array(facts(of: String(name), in: folder).first { $0.starts(with: key) }?.dropFirst(key.count) ?? [])
+    return Array(properties(of: String(name), in: folder).first { $0.starts(with: key) }?.dropFirst(key.count) ?? [])
 }
 
-private func facts(of name: String, in folder: String) -> [ArraySlice<UInt8>] {
-    contents(of: "\(folder)/\(name)/device/uevent").split(separator: UInt8(ascii: "\n"))
+private func properties(of name: String, in folder: String) -> [ArraySlice<UInt8>] {
+    SystemFiles.contents(of: "\(folder)/\(name)/device/uevent").split(separator: UInt8(ascii: "\n"))
 }
 
 /// Whether a HID report descriptor has a Usage Page item that names the FIDO Alliance's page.
@@ -36,26 +37,4 @@ private func declaresFIDO(_ descriptor: [UInt8]) -> Bool {
         rest = rest.dropFirst(length)
     }
     return false
-}
-
-private func entries(of folder: String) -> [String] {
-    guard let directory = opendir(folder) else { return [] }
-    defer { closedir(directory) }
-    var names: [String] = []
-    while let entry = readdir(directory) {
-        // Read in place, since an entry is only as long as its name.
-        let start = UnsafeRawPointer(entry) + (MemoryLayout<dirent>.offset(of: \.d_name) ?? 0)
-        names.append(String(cString: start.assumingMemoryBound(to: CChar.self)))
-    }
-    return names.filter { !$0.hasPrefix(".") }
-}
-
-/// A file of sysfs, which gives at most a page and gives it at once. Empty if it cannot be read.
-private func contents(of path: String) -> [UInt8] {
-    let descriptor = open(path, O_RDONLY | O_CLOEXEC)
-    guard descriptor >= 0 else { return [] }
-    defer { close(descriptor) }
-    var bytes = [UInt8](repeating: 0, count: 4096)
-    let count = read(descriptor, &bytes, bytes.count)
-    return Array(bytes.prefix(max(count, 0)))
 }

@@ -1,15 +1,15 @@
-/// The far end of one operation: a plugin's process, or for the kit a factor on a thread.
+/// The other end of one operation: a plugin's process or, in the conformance kit, a factor on a thread.
 protocol Peer: Sendable {
     var input: PipeEnds { get }
     var output: PipeEnds { get }
     var errors: PipeEnds? { get }
 
-    /// Readable once it has ended, even if a child of its still holds the pipes.
+    /// A descriptor that becomes readable when the peer ends, even if one of its children still holds the pipes.
     var exitNotice: Int32 { get }
 
-    /// Ends it, from any thread, as often as is liked.
+    /// Kills the peer. Safe to call from any thread, and more than once.
     func kill()
 
-    /// Ends it and clears up. Returns how it had ended by itself, if it had: "exited with status 1".
+    /// Kills the peer and cleans up. If it had already ended, returns how: "exited with status 1".
     func finish() -> String?
 }

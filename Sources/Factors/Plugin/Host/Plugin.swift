@@ -10,7 +10,7 @@ struct PluginDescription: Sendable {
         guard transcript.results["protocol"]?.word() == Line.protocolVersion else {
             throw lacks("`protocol \(Line.protocolVersion)`")
         }
-        guard let title = transcript.results["title"]?.value()?.text.shown, !title.isEmpty else {
+        guard let title = transcript.results["title"]?.value()?.text.sanitized, !title.isEmpty else {
             throw lacks("`title` and some text in base64")
         }
         guard let strength = transcript.results["strength"]?.word().flatMap(Strength.init) else {
@@ -32,7 +32,7 @@ struct Plugin: Factor {
     func enroll(_ request: EnrollmentRequest) throws -> (secret: Secret, state: [UInt8]) {
         let lines = try Line.options(request.options)
         let transcript = try run(.enroll, vault: request.vaultID, sending: lines, asking: request.conversation)
-        // Every operation is told the vault's ID, which only enrolment learns, so it is kept in front of the state.
+        // Every operation sends the vault's ID, but only `enroll` is given it, so it is stored before the state.
         let state = transcript.state.map { Array(request.vaultID.utf8) + [0] + $0 }
         guard let secret = transcript.secret, let state else {
             if let state { forget(state: state) }
@@ -64,12 +64,12 @@ struct Plugin: Factor {
     {
         try host.run(
             path, as: kind, operation, vault: vault, sending: lines,
-            asking: asking.map { Attributed(kind: kind, person: $0) })
+            asking: asking.map { LabelledConversation(kind: kind, person: $0) })
     }
 }
 
-/// Puts the plugin's name on all that it says, so that it cannot pass for the vault's own password prompt.
-struct Attributed: Conversation {
+/// Prefixes each message and prompt with the plugin's name, so that it cannot pose as the vault's password prompt.
+struct LabelledConversation: Conversation {
     let kind: Kind
     let person: any Conversation
 
@@ -94,10 +94,10 @@ extension Line {
     }
 
     static func options(_ options: [String: String]) throws(FactorError) -> [Line] {
-        // A key travels as a bare word, so a space or a line break in it would forge others.
+        // An option's name is sent unencoded, so a space or a line break in it could forge other words or lines.
         for key in options.keys where key.isEmpty || !key.utf8.allSatisfy({ 0x21...0x7e ~= $0 }) {
             throw FactorError(
-                .badInput, "\"\(key.shown)\" cannot be the name of an option.",
+                .badInput, "\"\(key.sanitized)\" cannot be the name of an option.",
                 advice: "A name is ASCII, without spaces.")
         }
         return options.sorted(by: <).map { Line("option", $0, text: $1) }
@@ -105,10 +105,10 @@ extension Line {
 }
 
 extension FactorError {
-    /// `fault` completes "The plugin …".
-    init(plugin kind: Kind, _ fault: String) {
+    /// `problem` completes "The plugin …".
+    init(plugin kind: Kind, _ problem: String) {
         self.init(
-            .broken, "The plugin \"\(kind)\" \(fault).",
+            .broken, "The plugin \"\(kind)\" \(problem).",
             advice:
                 "Use another factor. `mortise log` has what it printed, and `mortise plugin check \(kind)` tests it.")
     }

@@ -1,50 +1,48 @@
 import Glibc
 import MortiseEngine
+@_spi(System) import MortiseSystem
 import Synchronization
 
 /// Finds and runs the plugins of one vault's owner. It is for Mortise's agent, and is no part of the promised API.
 @_spi(Agent)
 public final class PluginHost: Sendable {
-    /// What tells one version of a file from the next.
-    private struct Version: Equatable {
-        let path: String
-        let stamp: [Int]
-    }
+    static let filePrefix = "mortise-factor-"
 
-    private let folders: PluginFolders
+    /// In order of precedence. They are searched each time, so a plugin is found as soon as it is installed.
+    private let folders: [String]
     private let account: (name: String, uid: uid_t)?
     private let log: @Sendable (Kind, String) -> Void
-    private let descriptions = Mutex<[Kind: (Version, PluginDescription)]>([:])
+    /// Each holds for as long as its plugin's file has that path and change stamp.
+    private let descriptions = Mutex<[Kind: (path: String, stamp: [Int]?, description: PluginDescription)]>([:])
     private let running = Mutex<[PluginProcess]>([])
 
-    /// With an `account`, plugins run as that user and must be root's alone. `log` is given their standard error.
+    /// With an `account`, plugins run as that user, and only root may be able to change them. `log` gets their stderr.
     public init(
         folders: [String], account: (name: String, uid: uid_t)?, log: @escaping @Sendable (Kind, String) -> Void
     ) {
-        self.folders = PluginFolders(paths: folders)
+        self.folders = folders
         self.account = account
         self.log = log
     }
 
     /// The name in each plugin's file, whether or not it works.
-    public var installed: [String] { folders.names() }
+    public var installed: [String] {
+        let files = folders.flatMap(SystemFiles.names).filter { $0.hasPrefix(Self.filePrefix) }
+        return Set(files.map { String($0.dropFirst(Self.filePrefix.count)) }).sorted()
+    }
 
     /// The file that a kind would be run from, if there is one.
-    public func path(of kind: Kind) -> String? { folders.path(of: kind) }
+    public func path(of kind: Kind) -> String? {
+        var status = stat()
+        return folders.map { "\($0)/\(Self.filePrefix)\(kind)" }.first { lstat($0, &status) == 0 }
+    }
 
     /// The plugin of this kind, or nil if there is none. Throws if it is there but cannot be used.
     public func factor(of kind: Kind) throws -> (any Factor)? {
-        guard let path = folders.path(of: kind) else { return nil }
-        let version = try check(path, of: kind)
-        var description = descriptions.withLock { $0[kind].flatMap { $0.0 == version ? $0.1 : nil } }
-        if description == nil {
-            let transcript = try run(path, as: kind, .describe, vault: "", sending: [], asking: nil)
-            do { description = try PluginDescription(transcript) } catch {
-                throw FactorError(plugin: kind, error.message)
-            }
-            descriptions.withLock { $0[kind] = description.map { (version, $0) } }
-        }
-        return description.map { Plugin(kind: kind, title: $0.title, strength: $0.strength, path: path, host: self) }
+        guard let path = self.path(of: kind) else { return nil }
+        try check(path, of: kind)
+        let description = try describe(path, as: kind)
+        return Plugin(kind: kind, title: description.title, strength: description.strength, path: path, host: self)
     }
 
     /// Kills every plugin that is running, with its process group.
@@ -55,36 +53,45 @@ public final class PluginHost: Sendable {
         _ path: String, as kind: Kind, _ operation: Operation, vault: String, sending lines: [Line],
         asking: (any Conversation)?
     ) throws -> Transcript {
-        _ = try check(path, of: kind)
+        try check(path, of: kind)
         let owner = try account.map { try PluginOwner(named: $0.name, uid: $0.uid) } ?? PluginOwner()
         let process = try PluginProcess(path, operation, as: owner)
         running.withLock { $0.append(process) }
         defer { running.withLock { $0.removeAll { $0 === process } } }
 
         let request = Line.greeting(vault: vault, user: owner.name) + lines
-        let transcript = try Run(process, operation, sending: request, asking: asking).complete()
+        let transcript = try PluginRun(process, operation, sending: request, asking: asking).complete()
         if transcript.errors.count > 0 {
             log(kind, transcript.printsSecret ? "(withheld, since it holds a secret)" : transcript.errors.masked.text)
         }
-        if let fault = transcript.fault { throw FactorError(plugin: kind, fault) }
-        guard case .failed(let word, let message) = transcript.ending else { return transcript }
+        if let problem = transcript.problem { throw FactorError(plugin: kind, problem) }
+        guard case .failed(let word, let message) = transcript.outcome else { return transcript }
         throw FactorError(
             word.reason(in: operation), "[\(kind)] \(message.isEmpty ? "It failed as \"\(word)\"." : message)",
             advice: operation == .enroll ? "Nothing was enrolled." : nil)
     }
 
-    private func check(_ path: String, of kind: Kind) throws(FactorError) -> Version {
+    private func describe(_ path: String, as kind: Kind) throws -> PluginDescription {
+        let stamp = SystemFiles.changeStamp(of: path)
+        if let known = descriptions.withLock({ $0[kind] }), known.path == path, known.stamp == stamp {
+            return known.description
+        }
+        let transcript = try run(path, as: kind, .describe, vault: "", sending: [], asking: nil)
+        let description: PluginDescription
+        do { description = try PluginDescription(transcript) } catch { throw FactorError(plugin: kind, error.message) }
+        descriptions.withLock { $0[kind] = (path, stamp, description) }
+        return description
+    }
+
+    private func check(_ path: String, of kind: Kind) throws(FactorError) {
         var file = stat()
         guard stat(path, &file) == 0, file.st_mode & S_IFMT == S_IFREG, file.st_mode & 0o111 != 0 else {
             throw FactorError(.broken, "The plugin \(path) is not an executable file.", advice: "Run `chmod +x` on it.")
         }
-        if account != nil, let part = PluginFolders.partOthersCanChange(in: path) {
+        if account != nil, let part = partOthersCanChange(in: path) {
             throw FactorError(
                 .broken, "The plugin \"\(kind)\" is refused, because someone other than root can change \(part).",
                 advice: "Make root its owner, and let nobody else write to it.")
         }
-        return Version(
-            path: path,
-            stamp: [Int(truncatingIfNeeded: file.st_ino), file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec])
     }
 }

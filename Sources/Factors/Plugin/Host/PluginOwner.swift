@@ -1,11 +1,11 @@
 import Glibc
 import MortiseEngine
 
-/// Whom a plugin runs as, and all that it is told of its surroundings.
+/// The user that a plugin runs as, and the environment that it gets.
 struct PluginOwner: Sendable {
     private static let defaults = ["PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"]
 
-    /// Nil to stay the present user.
+    /// Nil to run as the current user.
     let user: (uid: uid_t, gid: gid_t, groups: [gid_t])?
     let environment: [String: String]
 
@@ -21,7 +21,7 @@ struct PluginOwner: Sendable {
         self.environment = environment
     }
 
-    /// Another user, as root can become. Nothing of root's own environment is passed on.
+    /// Another user, which only root can switch to. Nothing of root's environment is passed on.
     init(named name: String, uid: uid_t) throws(FactorError) {
         guard let account = Self.account({ getpwnam_r(name, $0, $1, $2, $3) }), account.uid == uid else {
             throw FactorError(.broken, "A plugin runs as the vault's owner, and the system has no such account.")
@@ -48,7 +48,8 @@ struct PluginOwner: Sendable {
         _ lookUp: (Entry, UnsafeMutablePointer<CChar>, Int, UnsafeMutablePointer<Entry?>) -> Int32
     ) -> Account? {
         withUnsafeTemporaryAllocation(of: CChar.self, capacity: 64 << 10) { strings in
-            var (entry, found): (passwd, Entry?) = (passwd(), nil)
+            var entry = passwd()
+            var found: Entry?
             guard let start = strings.baseAddress, lookUp(&entry, start, strings.count, &found) == 0, found != nil
             else { return nil }
             return (String(cString: entry.pw_name), String(cString: entry.pw_dir), entry.pw_uid, entry.pw_gid)

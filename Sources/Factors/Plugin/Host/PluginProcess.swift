@@ -2,20 +2,21 @@ import CMortiseLinux
 import CMortiseSpawn
 import Glibc
 import MortiseEngine
+@_spi(System) import MortiseSystem
 import Synchronization
 
-/// A running plugin, with all that it starts in its session.
+/// A running plugin, including any process that it starts in its session.
 final class PluginProcess: Peer {
     let input: PipeEnds
     let output: PipeEnds
     let errors: PipeEnds?
     let exitNotice: Int32
-    /// Nil once it is reaped, when the number may become another process's.
+    /// Nil once the process is reaped, after which the ID may be reused.
     private let pid: Mutex<pid_t?>
 
     init(_ path: String, _ operation: Operation, as owner: PluginOwner) throws(FactorError) {
-        let input = try PipeEnds()
-        let output = try PipeEnds()
+        input = try PipeEnds()
+        output = try PipeEnds()
         let errors = try PipeEnds()
         let streams = [input.reading, output.writing, errors.writing]
         let arguments = [strdup(path), strdup(operation.rawValue), nil]
@@ -37,8 +38,6 @@ final class PluginProcess: Peer {
         guard pid > 0 else { throw FactorError(failedCall: "start \(path)") }
         output.closeWriting()
         errors.closeWriting()
-        self.input = input
-        self.output = output
         self.errors = errors
         self.pid = Mutex(pid)
         exitNotice = mortise_pidfd_open(pid)
@@ -53,7 +52,7 @@ final class PluginProcess: Peer {
 
     func finish() -> String? {
         guard let pid = pid.withLock({ $0.take() }) else { return nil }
-        // Before the leader is reaped, so that the group's number is still its own.
+        // Kill before reaping the leader, so that the group's ID cannot have been reused.
         Self.killGroup(of: pid)
         var status: Int32 = 0
         while waitpid(pid, &status, 0) < 0, errno == EINTR {}
@@ -67,11 +66,12 @@ final class PluginProcess: Peer {
     }
 
     private static func killGroup(of pid: pid_t) {
-        // The leader first: just after the fork it has no group yet.
+        // The leader is killed directly too, because just after the fork it has no group of its own yet.
         Glibc.kill(pid, SIGKILL)
         Glibc.kill(-pid, SIGKILL)
         // Programs such as `timeout` make groups of their own, but stay in the plugin's session.
-        for case let other? in entries(of: "/proc").map({ pid_t($0) }) where other != pid && getsid(other) == pid {
+        let processes = SystemFiles.names(in: "/proc").compactMap { pid_t($0) }
+        for other in processes where other != pid && getsid(other) == pid {
             Glibc.kill(other, SIGKILL)
         }
     }

@@ -2,45 +2,45 @@ import MortiseEngine
 
 /// All that a plugin did in one operation.
 struct Transcript {
-    enum Ending {
+    enum Outcome {
         case done
         case failed(FailureWord, message: String)
-        /// It ended, or closed its output, with neither `done` nor `fail`.
+        /// The plugin exited, or closed its output, with neither `done` nor `fail`.
         case crashed(String)
         case hung(after: Duration)
-        /// It broke the protocol. The text completes "It …".
+        /// The plugin broke the protocol. The text completes the sentence "It …".
         case misbehaved(String)
     }
 
-    var ending = Ending.done
-    /// The last line of each known sort, by its first word.
+    var outcome = Outcome.done
+    /// The last line received for each known verb.
     var results: [String: Line] = [:]
     var prompts: [Prompt] = []
     var answers: [Secret] = []
     var notices: [String] = []
-    /// A mistake in its lines that the host lets pass, to complete "It …".
-    var slip: String?
+    /// A formatting mistake that the host tolerates and the kit reports. It completes the sentence "It …".
+    var formatMistake: String?
     /// The start of its standard error.
     var errors = Secret(copying: [])
 
-    var isDone: Bool { if case .done = ending { true } else { false } }
+    var isDone: Bool { if case .done = outcome { true } else { false } }
 
     var secret: Secret? { results["secret"]?.value() }
 
     var state: [UInt8]? { results["state"]?.value()?.bytes }
 
-    /// What went wrong, to complete "It …". Nil if it ended with `done` or `fail`.
-    var fault: String? {
-        switch ending {
+    /// What went wrong, to complete the sentence "It …". Nil if the plugin ended with `done` or `fail`.
+    var problem: String? {
+        switch outcome {
         case .done, .failed: nil
         case .crashed(let text), .misbehaved(let text): text
         case .hung(let limit): "did not finish within \(limit.components.seconds) seconds"
         }
     }
 
-    /// The secret that it gave, and the answers that were hidden as they were typed.
+    /// The secret that the plugin returned, and the answers to its hidden prompts.
     var secrets: [Secret] { [secret].compactMap { $0 } + zip(prompts, answers).filter(\.0.isSecret).map(\.1) }
 
-    /// Whether its standard error shows one of those, as that of a shell under `set -x` does.
-    var printsSecret: Bool { secrets.contains { $0.shows(in: errors) } }
+    /// Whether the plugin's standard error contains one of those secrets, as with a shell script under `set -x`.
+    var printsSecret: Bool { secrets.contains { $0.appears(in: errors) } }
 }

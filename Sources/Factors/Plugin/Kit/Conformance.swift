@@ -51,13 +51,13 @@ public struct Conformance {
     public func check(pluginAt path: String) throws -> [Finding] {
         guard let resolved = realpath(path, nil) else { throw FactorError(failedCall: "find \(path)") }
         free(resolved)
-        // The plugin starts in another folder. It keeps the name that it was given, since it may go by that.
+        // The plugin runs in `/`, so it needs an absolute path. Links stay unresolved, since it may use its own name.
         let absolute = path.hasPrefix("/") ? path : currentFolder() + "/" + path
         let name = String(path.split(separator: "/").last ?? "")
         let kind = Kind(
-            String(name.dropFirst(name.hasPrefix(PluginFolders.prefix) ? PluginFolders.prefix.count : 0)).shown)
+            String(name.dropFirst(name.hasPrefix(PluginHost.filePrefix) ? PluginHost.filePrefix.count : 0)).sanitized)
         let owner = PluginOwner()
-        return try ConformanceRun(self, Attributed(kind: kind, person: person)) {
+        return try ConformanceRun(self, LabelledConversation(kind: kind, person: person)) {
             try PluginProcess(absolute, $0, as: owner)
         }.findings()
     }
@@ -88,7 +88,7 @@ private struct FactorThread: Peer {
         output = try PipeEnds()
         life = try PipeEnds()
         try detach { [input, output, life] in
-            Service(input: input.reading, output: output.writing).answer(operation, with: factor)
+            PluginServer(input: input.reading, output: output.writing).answer(operation, with: factor)
             life.closeWriting()
         }
     }

@@ -2,7 +2,7 @@ import MortiseEngine
 
 /// One pass of the kit over one factor.
 final class ConformanceRun {
-    /// There is no point in going on.
+    /// Thrown when a failure makes the remaining checks pointless.
     private struct FatalFailure: Error {}
 
     private static let unknownLines = [
@@ -12,9 +12,7 @@ final class ConformanceRun {
     private let kit: Conformance
     private let answers: RememberedAnswers
     private let start: (Operation) throws -> any Peer
-    private let greeting = Line.greeting(
-        vault: Secret.random(count: 16).bytes.map { String(256 + Int($0), radix: 16).dropFirst() }.joined(),
-        user: PluginOwner().name)
+    private let greeting = Line.greeting(vault: Secret.random(count: 16).hex.text, user: PluginOwner().name)
     private var outcomes: [Check: (Conformance.Finding.Verdict, String)] = [:]
     /// The enrolment that the factor has not yet been told to forget.
     private var enrolled: [UInt8]?
@@ -46,17 +44,17 @@ final class ConformanceRun {
         guard let secret = first.secret, let state = enrolled else { throw FatalFailure() }
         pass(.enroll)
         let isShort = secret.count < (strength == .strong ? 32 : 1)
-        judge(.length, isShort ? "Its \(strength) secret has \(secret.count) bytes." : nil)
+        record(.length, isShort ? "Its \(strength) secret has \(secret.count) bytes." : nil)
 
         let derived = try run(.derive, state: state)
-        judge(.stability, mismatch(derived, secret))
+        record(.stability, mismatch(derived, secret))
         try checkUnknownLines(state, secret, isStable: mismatch(derived, secret) == nil)
         try checkProbe(state)
         if !derived.prompts.isEmpty { try checkCancel(.derive, state: state) }
         try checkWrongSecret(state, secret, prompts: derived.prompts)
         try checkDamage(to: state)
         enrolled = nil
-        judge(.forget, complaint(about: try run(.forget, state: state), in: .forget))
+        record(.forget, failure(about: try run(.forget, state: state), in: .forget))
 
         // Last, since a second enrolment may well replace what the first one left on a device.
         if !first.prompts.isEmpty { try checkCancel(.enroll, state: nil) }
@@ -66,64 +64,64 @@ final class ConformanceRun {
         guard let another = second.secret, second.isDone else {
             return skip(.uniqueness, "It would not enrol a second time.")
         }
-        judge(.uniqueness, another.equals(secret) ? "Two enrolments gave the same secret." : nil)
+        record(.uniqueness, another.matches(secret) ? "Two enrolments gave the same secret." : nil)
     }
 
     private func describe() throws -> Strength {
         let transcript = try run(.describe)
-        judge(.describe, complaint(about: transcript, in: .describe))
+        record(.describe, failure(about: transcript, in: .describe))
         guard transcript.isDone else { throw FatalFailure() }
         do { return try PluginDescription(transcript).strength } catch {
-            judge(.describe, "It \(error.message).")
+            record(.describe, "It \(error.message).")
             throw FatalFailure()
         }
     }
 
-    /// The second time, it sends unknown lines too. Then a clean refusal is no fault.
+    /// The second enrolment, for `unknownLines`, also sends unknown lines. A clean refusal of it is no failure.
     private func enroll(blaming check: Check) throws -> Transcript {
         let transcript = try run(.enroll, withUnknownLines: check == .unknownLines)
         if transcript.isDone, transcript.secret != nil, let state = transcript.state {
             enrolled = state
-        } else if check == .enroll || transcript.fault != nil {
-            judge(check, complaint(about: transcript, in: .enroll) ?? "It gave no `secret` and `state` in base64.")
+        } else if check == .enroll || transcript.problem != nil {
+            record(check, failure(about: transcript, in: .enroll) ?? "It gave no `secret` and `state` in base64.")
         }
         return transcript
     }
 
     private func checkUnknownLines(_ state: [UInt8], _ secret: Secret, isStable: Bool) throws {
         let described = try run(.describe, withUnknownLines: true)
-        judge(
-            .unknownLines, complaint(about: described, in: .describe).map { "Given lines that it does not know: \($0)" }
+        record(
+            .unknownLines, failure(about: described, in: .describe).map { "Given lines that it does not know: \($0)" }
         )
         guard isStable else { return }
         let derived = try run(.derive, state: state, withUnknownLines: true)
         guard let mismatch = mismatch(derived, secret) else { return }
-        // Once more without them, to learn which is to blame.
-        let isTheirFault = try self.mismatch(run(.derive, state: state), secret) == nil && !derived.isDone
-        judge(
-            isTheirFault ? .unknownLines : .stability,
-            isTheirFault ? "Given lines that it does not know: \(mismatch)" : mismatch)
+        // Run it again without the unknown lines, to learn whether they caused the mismatch.
+        let isCausedByThem = try self.mismatch(run(.derive, state: state), secret) == nil && !derived.isDone
+        record(
+            isCausedByThem ? .unknownLines : .stability,
+            isCausedByThem ? "Given lines that it does not know: \(mismatch)" : mismatch)
     }
 
     private func checkProbe(_ state: [UInt8]) throws {
         let transcript = try run(.probe, state: state)
-        if !transcript.notices.isEmpty { judge(.probe, "It spoke to the person in `probe`.") }
-        // It may be unable to tell that its device is there, and then is simply not offered unasked.
-        guard case .failed(.absent, let message) = transcript.ending else {
-            return judge(.probe, complaint(about: transcript, in: .probe))
+        if !transcript.notices.isEmpty { record(.probe, "It spoke to the person in `probe`.") }
+        // A plugin may be unable to detect its device. That is allowed, and it is then used only when asked for.
+        guard case .failed(.absent, let message) = transcript.outcome else {
+            return record(.probe, failure(about: transcript, in: .probe))
         }
         skip(.probe, "It says that it is absent, so only `--with` will pick it: \(message)")
     }
 
     private func checkCancel(_ operation: Operation, state: [UInt8]?) throws {
         let transcript = try run(operation, state: state, answering: .withheld, blaming: .cancel)
-        if case .failed(.cancelled, _) = transcript.ending, transcript.prompts.count == 1 { return pass(.cancel) }
+        if case .failed(.cancelled, _) = transcript.outcome, transcript.prompts.count == 1 { return pass(.cancel) }
         if transcript.prompts.isEmpty { return skip(.cancel, "It did not prompt when `\(operation)` was run again.") }
         if let state = transcript.state, transcript.isDone { _ = try run(.forget, state: state) }
-        let sequel =
+        let reaction =
             transcript.prompts.count > 1
-            ? "It asked again." : complaint(about: transcript, in: operation) ?? "It went on."
-        judge(.cancel, "A prompt in `\(operation)` was cancelled, and that was ignored. \(sequel)")
+            ? "It asked again." : failure(about: transcript, in: operation) ?? "It went on."
+        record(.cancel, "A prompt in `\(operation)` was cancelled, and that was ignored. \(reaction)")
     }
 
     private func checkWrongSecret(_ state: [UInt8], _ secret: Secret, prompts: [Prompt]) throws {
@@ -133,15 +131,16 @@ final class ConformanceRun {
         }
         let transcript = try run(.derive, state: state, answering: .wrong)
         if transcript.isDone {
-            judge(
-                .wrongSecret, transcript.secret?.equals(secret) == true ? "A wrong answer gave the right secret." : nil)
-        } else if case .failed(let word, _) = transcript.ending, word != .invalidated, word != .error {
+            record(
+                .wrongSecret, transcript.secret?.matches(secret) == true ? "A wrong answer gave the right secret." : nil
+            )
+        } else if case .failed(let word, _) = transcript.outcome, word != .invalidated, word != .error {
             pass(.wrongSecret)
         } else {
-            judge(.wrongSecret, complaint(about: transcript, in: .derive))
+            record(.wrongSecret, failure(about: transcript, in: .derive))
         }
-        // The right answer gives a device its tries back.
-        judge(.stability, mismatch(try run(.derive, state: state), secret))
+        // A right answer resets the device's retry count.
+        record(.stability, mismatch(try run(.derive, state: state), secret))
     }
 
     private func checkDamage(to state: [UInt8]) throws {
@@ -152,7 +151,7 @@ final class ConformanceRun {
                 let transcript = try run(operation, state: damaged, answering: .withheld, blaming: .damagedState)
                 // A prompt in `probe` is another check's finding.
                 guard operation == .derive || transcript.prompts.isEmpty else { continue }
-                judge(.damagedState, transcript.fault.map { "Given a damaged state in `\(operation)`, it \($0)." })
+                record(.damagedState, transcript.problem.map { "Given a damaged state in `\(operation)`, it \($0)." })
             }
         }
     }
@@ -169,21 +168,22 @@ final class ConformanceRun {
         answers.begin(style)
         // A trial enrolment is released even after the person has cancelled.
         let person = operation == .forget ? nil : answers
-        var run = Run(try start(operation), operation, sending: greeting + unknown + body + unknown, asking: person)
+        var run = PluginRun(
+            try start(operation), operation, sending: greeting + unknown + body + unknown, asking: person)
         run.silenceLimit = kit.silenceLimit
         run.isBrief = style == .withheld
         let transcript = try run.complete()
 
-        if let slip = transcript.slip { judge(.lines, "In `\(operation)`, it \(slip).") }
-        if case .hung = transcript.ending {
+        if let formatMistake = transcript.formatMistake { record(.lines, "In `\(operation)`, it \(formatMistake).") }
+        if case .hung = transcript.outcome {
             for check in [Check.hang, check].compactMap({ $0 }) {
-                judge(check, complaint(about: transcript, in: operation))
+                record(check, failure(about: transcript, in: operation))
             }
             throw FatalFailure()
         }
-        if style == .right, case .failed(let word, _) = transcript.ending, word == .rejected || word == .blocked {
+        if style == .right, case .failed(let word, _) = transcript.outcome, word == .rejected || word == .blocked {
             // The answer was mistyped, it seems, and giving it again could lock the device.
-            judge(operation == .enroll ? .enroll : .stability, complaint(about: transcript, in: operation))
+            record(operation == .enroll ? .enroll : .stability, failure(about: transcript, in: operation))
             throw FatalFailure()
         }
         if let secret = transcript.secret, operation == .enroll { secrets.append(secret) }
@@ -191,40 +191,40 @@ final class ConformanceRun {
             ("state", Secret(copying: transcript.state ?? [])), ("standard error", transcript.errors),
             ("messages", Secret(copying: transcript.notices.joined(separator: "\n").utf8)),
         ]
-        let leak = places.first { _, text in (secrets + transcript.secrets).contains { $0.shows(in: text) } }
+        let leak = places.first { _, text in (secrets + transcript.secrets).contains { $0.appears(in: text) } }
         if !secrets.isEmpty {
-            judge(.privacy, leak.map { "In `\(operation)`, a secret shows in its \($0.0)." })
+            record(.privacy, leak.map { "In `\(operation)`, a secret shows in its \($0.0)." })
         }
         return transcript
     }
 
     private func mismatch(_ transcript: Transcript, _ secret: Secret) -> String? {
-        complaint(about: transcript, in: .derive)
-            ?? (transcript.secret?.equals(secret) == true ? nil : "`derive` gave another secret than `enroll` did.")
+        failure(about: transcript, in: .derive)
+            ?? (transcript.secret?.matches(secret) == true ? nil : "`derive` gave another secret than `enroll` did.")
     }
 
-    /// Nil if it ended with `done`.
-    private func complaint(about transcript: Transcript, in operation: Operation) -> String? {
-        if case .failed(let word, let message) = transcript.ending {
+    /// Describes what went wrong, or returns nil if the plugin ended with `done`.
+    private func failure(about transcript: Transcript, in operation: Operation) -> String? {
+        if case .failed(let word, let message) = transcript.outcome {
             return "`\(operation)` failed as \"\(word)\": \(message)"
         }
-        let lastWords =
+        let errorTail =
             transcript.printsSecret
             ? nil : transcript.errors.masked.text.split(whereSeparator: \.isNewline).suffix(3).joined(separator: " | ")
-        return transcript.fault.map {
+        return transcript.problem.map {
             "In `\(operation)`, it \($0)."
-                + (lastWords.map { $0.isEmpty ? "" : " Its standard error ends: \($0.shown)" } ?? "")
+                + (errorTail.map { $0.isEmpty ? "" : " Its standard error ends: \($0.sanitized)" } ?? "")
         }
     }
 
-    private func pass(_ check: Check) { judge(check, nil) }
+    private func pass(_ check: Check) { record(check, nil) }
 
     private func skip(_ check: Check, _ reason: String) {
         if outcomes[check] == nil { outcomes[check] = (.skipped, reason) }
     }
 
-    /// The first failure stands, whatever follows.
-    private func judge(_ check: Check, _ failure: String?) {
+    /// Records a check's outcome. A later outcome never replaces a failure.
+    private func record(_ check: Check, _ failure: String?) {
         guard outcomes[check]?.0 != .failed else { return }
         outcomes[check] = failure.map { (.failed, $0) } ?? (.passed, check.success)
     }

@@ -1,6 +1,6 @@
 import MortiseEngine
 
-/// The kit's conversation. It asks the person each thing once.
+/// The kit's conversation. It asks the person each prompt once, and replays the answer afterwards.
 final class RememberedAnswers: Conversation {
     enum AnswerStyle {
         case right
@@ -11,7 +11,7 @@ final class RememberedAnswers: Conversation {
 
     private let person: any Conversation
     private var known: [(prompt: Prompt, answer: Secret)] = []
-    /// Those that the present operation has not used yet.
+    /// The known answers that the current operation has not used yet.
     private var unused: [(prompt: Prompt, answer: Secret)] = []
     private var style = AnswerStyle.right
 
@@ -24,7 +24,7 @@ final class RememberedAnswers: Conversation {
 
     var isCancelled: Bool { person.isCancelled }
 
-    /// What it says on the way to a cancelled prompt, or about a damaged state, is not for the person to act on.
+    /// Messages are dropped in runs that test cancelling or a damaged state, since the person should not act on them.
     func say(_ text: String) { if style != .withheld { person.say(text) } }
 
     func ask(_ prompt: Prompt) throws -> Secret {
@@ -32,7 +32,7 @@ final class RememberedAnswers: Conversation {
         let answer = try unused.firstIndex { $0.prompt == prompt }.map { unused.remove(at: $0).answer } ?? learn(prompt)
         guard style == .wrong, prompt.isSecret else { return answer }
         style = .withheld
-        // As long as the right one, and digits for digits, so that it reaches the device's own check.
+        // The wrong answer is all digits and as long as the right one, so that it reaches the device's own check.
         return answer.withExposedBytes { right in
             Secret(
                 copying: [UInt8](
@@ -40,12 +40,12 @@ final class RememberedAnswers: Conversation {
         }
     }
 
-    /// Another prompt may want another secret. Only a script that has just one, and no more lines, is taken to mean it.
+    /// Asks a new prompt. If a script has run out of input and gave only one answer to such prompts, that is reused.
     private func learn(_ prompt: Prompt) throws -> Secret {
         let answer: Secret
         do { answer = try person.ask(prompt) } catch let error as MortiseError where error.code == .inputNeeded {
             let alike = known.filter { $0.prompt.isSecret == prompt.isSecret }.map(\.answer)
-            guard let only = alike.first, alike.allSatisfy(only.equals) else { throw error }
+            guard let only = alike.first, alike.allSatisfy(only.matches) else { throw error }
             answer = only
         }
         known.append((prompt, answer))

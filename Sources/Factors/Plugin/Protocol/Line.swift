@@ -1,7 +1,7 @@
-import CMortiseSodium
+@_spi(System) import MortiseCrypto
 import MortiseEngine
 
-/// One line of the plugin protocol. Any word but the first may be a secret, so none is made a `String` unasked.
+/// One line of the plugin protocol. Any word but the first may be a secret, so the words are kept in wiped memory.
 struct Line {
     static let protocolVersion = "1"
 
@@ -9,7 +9,7 @@ struct Line {
     let verb: String
     private let arguments: [Secret]
 
-    /// Words as they are, then `value` in base64.
+    /// Makes a line of `verb`, then `words` unencoded, then `value` in base64.
     init(_ verb: String, _ words: String..., value: Secret? = nil) {
         self.verb = verb
         arguments = words.map { Secret(copying: $0.utf8) } + [value?.encodedWord].compactMap { $0 }
@@ -26,7 +26,7 @@ struct Line {
         arguments = words.dropFirst().map { Secret(copying: $0) }
     }
 
-    /// The line with its ending.
+    /// The line as it is sent, with its line feed.
     var encoded: Secret {
         Secret(
             joining: [Secret(copying: verb.utf8)] + arguments.flatMap { [Secret(copying: " ".utf8), $0] } + [
@@ -39,7 +39,7 @@ struct Line {
         arguments.count == 1 && value().map { String(validating: $0.bytes, as: UTF8.self) != nil } == true
     }
 
-    /// Whether its last word is as long as `base64` lets a line be, so that a bare word after it is the rest.
+    /// Whether the last word has a length at which base64 tools wrap, so that the next line may be its continuation.
     var mayBeWrapped: Bool { [60, 64, 76].contains(arguments.last?.count) }
 
     var isBareWord: Bool { arguments.isEmpty }
@@ -63,44 +63,16 @@ extension Secret {
         }
     }
 
-    /// For what only travels as a secret does, and is none: a title, a message, an option.
+    /// The bytes as a `String`. Use it only for values that are not secret: a title, a message, an option.
     var text: String { withExposedBytes { String(decoding: $0, as: UTF8.self) } }
 
-    /// The same for a state.
+    /// The bytes as an array. Use it only for a state, which is not secret.
     var bytes: [UInt8] { withExposedBytes { Array($0) } }
 
-    func equals(_ other: Secret) -> Bool { withExposedBytes { own in other.withExposedBytes(own.elementsEqual) } }
-
-    /// Padded standard base64, or a dash for nothing.
-    var encodedWord: Secret {
-        let capacity = sodium_base64_encoded_len(count, sodium_base64_VARIANT_ORIGINAL)
-        guard count > 0 else { return Secret(copying: "-".utf8) }
-        return Secret(capacity: capacity) { word in
-            guard let start = word.baseAddress?.assumingMemoryBound(to: CChar.self) else { return 0 }
-            withExposedBytes {
-                let bytes = $0.baseAddress?.assumingMemoryBound(to: UInt8.self)
-                sodium_bin2base64(start, capacity, bytes, count, sodium_base64_VARIANT_ORIGINAL)
-            }
-            return capacity - 1
-        }
-    }
+    /// Padded standard base64, or a dash for an empty value.
+    var encodedWord: Secret { count > 0 ? Base64.encode(self) : Secret(copying: "-".utf8) }
 
     fileprivate var decodedWord: Secret? {
-        guard !equals(Secret(copying: "-".utf8)) else { return Secret(copying: []) }
-        // libsodium 1.0.18 takes every byte beyond ASCII for a slash.
-        guard withExposedBytes({ $0.allSatisfy { $0 < 0x80 } }) else { return nil }
-        var status: Int32 = -1
-        let value = Secret(capacity: count) { value in
-            var length = 0
-            withExposedBytes { word in
-                guard let output = value.baseAddress?.assumingMemoryBound(to: UInt8.self),
-                    let input = word.baseAddress?.assumingMemoryBound(to: CChar.self)
-                else { return }
-                status = sodium_base642bin(
-                    output, count, input, count, nil, &length, nil, sodium_base64_VARIANT_ORIGINAL)
-            }
-            return length
-        }
-        return status == 0 ? value : nil
+        matches(Secret(copying: "-".utf8)) ? Secret(copying: []) : Base64.decode(self)
     }
 }

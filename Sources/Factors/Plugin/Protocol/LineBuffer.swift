@@ -8,7 +8,7 @@ struct LineBuffer {
     private(set) var isAtEnd = false
     private(set) var bytesRead = 0
 
-    /// Whether more has come than a line may hold, with no end in sight.
+    /// Whether the next line is longer than the limit.
     var isOverlong: Bool {
         pending.count - offset > PluginLimits.lineBytes
             && pending.withExposedBytes {
@@ -16,7 +16,7 @@ struct LineBuffer {
             }
     }
 
-    /// Reads once. False if nothing more is to be had just now.
+    /// Makes one read. Returns false if no data is available now, or the stream has ended.
     @discardableResult
     mutating func fill(from descriptor: Int32) -> Bool {
         guard let part = Secret(readingFrom: descriptor) else { return false }
@@ -30,31 +30,29 @@ struct LineBuffer {
     /// The next whole line. The last one need not have its ending.
     mutating func next() -> Line? {
         guard !isOverlong else { return nil }
-        let (line, end): (Line?, Int) = pending.withExposedBytes { bytes in
+        return pending.withExposedBytes { bytes in
             let rest = bytes[offset...]
-            guard let end = rest.firstIndex(of: UInt8(ascii: "\n")) else {
-                return isAtEnd && !rest.isEmpty ? (Line(parsing: rest), bytes.count) : (nil, offset)
-            }
-            return (Line(parsing: rest[..<end]), end + 1)
+            guard let end = rest.firstIndex(of: UInt8(ascii: "\n")) ?? (isAtEnd && !rest.isEmpty ? bytes.count : nil)
+            else { return nil }
+            offset = min(end + 1, bytes.count)
+            return Line(parsing: rest[..<end])
         }
-        offset = end
-        return line
     }
 }
 
 extension Secret {
-    /// One read. Empty at the end of the stream or on an error, and nil if it should be tried again.
+    /// Makes one read. The result is empty at the end of the stream or on an error, and nil if it should be retried.
     init?(readingFrom descriptor: Int32) {
-        var isPremature = false
+        var shouldRetry = false
         self.init(capacity: 16 << 10) { buffer in
             let count = read(descriptor, buffer.baseAddress, buffer.count)
-            isPremature = count < 0 && (errno == EAGAIN || errno == EINTR)
+            shouldRetry = count < 0 && (errno == EAGAIN || errno == EINTR)
             return max(count, 0)
         }
-        if isPremature { return nil }
+        if shouldRetry { return nil }
     }
 
-    /// One write. Returns what is left, or nil if the stream takes no more.
+    /// Makes one write. Returns the bytes that are still unwritten, or nil on an error.
     func writingSome(to descriptor: Int32) -> Secret? {
         withExposedBytes { bytes in
             let count = write(descriptor, bytes.baseAddress, bytes.count)

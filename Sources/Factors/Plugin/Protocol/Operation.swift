@@ -4,7 +4,7 @@ import MortiseEngine
 enum Operation: String {
     case describe, enroll, derive, probe, forget
 
-    /// Whether the plugin may turn to the person.
+    /// Whether the plugin may prompt the person.
     var isConversational: Bool { self == .enroll || self == .derive }
 
     var timeLimit: Duration { isConversational ? PluginLimits.conversationTime : PluginLimits.answerTime }
@@ -23,6 +23,7 @@ enum FailureWord: String {
         case .blocked: self = .blocked
         case .cancelled: self = .cancelled
         case .invalidated: self = .invalidated
+        @unknown default: self = .error
         }
     }
 

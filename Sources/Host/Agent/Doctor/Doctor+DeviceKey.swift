@@ -3,10 +3,10 @@ import MortiseTPM
 import MortiseWire
 
 extension Doctor {
-    /// Above this for its quickest command, a chip makes a login noticeably long.
+    /// A TPM whose quickest command takes longer than this makes a login noticeably slow.
     private static let slowCommand = Duration.milliseconds(200)
 
-    /// What keeps the device key, and how the TPM is, if there is or should be one.
+    /// Reports what holds the device key, and the TPM's health if one is configured.
     func examineDeviceKey(of vault: Vault, _ status: VaultStatus) -> [Finding] {
         let hasVault = status.state != .unenrolled
         var findings = settings.tpm.isConfigured ? examineTPM(isNeeded: !hasVault, by: status) : []
@@ -38,7 +38,7 @@ extension Doctor {
     private func examineTPM(isNeeded: Bool, by status: VaultStatus) -> [Finding] {
         let health: TPM.Health
         do { health = try settings.tpm.examine() } catch {
-            // The vault's own trouble is reported with the vault.
+            // If this is also why the vault is unavailable, it is reported once, with the vault.
             guard MortiseError(error).message != status.reason else { return [] }
             return [Finding(isNeeded || status.protection == .tpm ? .problem : .note, error)]
         }

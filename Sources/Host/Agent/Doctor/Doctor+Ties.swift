@@ -2,10 +2,10 @@ import MortiseCore
 import MortiseWire
 
 extension Doctor {
-    /// Whether the factors that are meant to log in do.
+    /// Checks that the factors that are meant to log the user in can do so.
     func examineTie(under stack: PAMStack) -> [Finding] {
-        guard let account else { return [] }
-        let status = try? userState.vault().status()
+        guard let account = context.account else { return [] }
+        let status = try? vault.status()
         let enable = "`sudo mortise login enable \(account.name)`"
         if let demand = SecondFactor(of: account, in: agent) { return examine(demand, of: account, status) }
         if agent.tieRecords.has(.orphaned, account), status?.state != .unenrolled {
@@ -17,9 +17,9 @@ extension Doctor {
                 )
             ]
         }
-        let keeper = TieKeeper(agent: agent)
-        let isTied = keeper.isTied(account)
-        if isTied, !keeper.canLogIn(account) {
+        let ties = TieManager(agent: agent)
+        let isTied = ties.isTied(account)
+        if isTied, !ties.canLogIn(account) {
             return [
                 Finding(
                     .note, "The account is locked, so no factor logs in.", hint: "Root undoes that with `passwd -u`.")
@@ -29,7 +29,7 @@ extension Doctor {
             return [
                 Finding(
                     .note,
-                    "\(line.place) demands a second factor of tied users only, so your password alone logs you in.",
+                    "\(line.location) demands a second factor of tied users only, so your password alone logs you in.",
                     hint: "To have one, enrol a factor and run \(enable).")
             ]
         }
@@ -40,7 +40,7 @@ extension Doctor {
         guard !demand.passingFactors().isEmpty else {
             return [
                 Finding(
-                    .problem, "\(demand.line.place) demands a second factor of you, and none of yours can log in.",
+                    .problem, "\(demand.line.location) demands a second factor of you, and none of yours can log in.",
                     hint:
                         "Stay logged in. Have root run `mortise login enable \(account.name)` once you have a factor, "
                         + "or `mortise login disable \(account.name)`.")
@@ -48,7 +48,7 @@ extension Doctor {
         }
         let untied = examineUntiedKeys(in: status, isTied: true)
         guard demand.line.options.contains("recovery"), status?.managed == nil,
-            (try? userState.vault().ties.isRecoveryKeyTied(to: account)) == false
+            (try? vault.ties.isRecoveryKeyTied(to: account)) == false
         else { return untied }
         return untied + [
             Finding(

@@ -2,20 +2,9 @@ import Glibc
 import MortiseCore
 import MortiseWire
 
-/// Looks for anything that stands, or soon will stand, between a person and their secrets. It changes nothing.
-struct Doctor {
-    let agent: Agent
-    let userState: UserState
-    let settings: Settings
-    /// Nil in a personal agent.
-    let account: Account?
-
-    init(agent: Agent, account: Account?) {
-        self.agent = agent
-        userState = agent.userState(of: account)
-        settings = agent.settings
-        self.account = account
-    }
+/// Looks for problems that keep a person from their secrets, or soon will. It changes nothing.
+struct Doctor: Handler {
+    let context: RequestContext
 
     func findings() -> [Finding] {
         let agent = Finding(
@@ -27,7 +16,7 @@ struct Doctor {
                 .note, "Security keys are sought only at: \($0.joined(separator: ", ")).",
                 hint: "The agent takes that from MORTISE_FIDO2_DEVICES when it starts.")
         }
-        let stack = PAMStack.system
+        let stack = PAMStack()
         let kinds =
             [keys].compactMap { $0 } + userState.kinds.list().compactMap(\.problem).map { Finding(.problem, $0) }
             + stack.findings() + examineTie(under: stack)
@@ -41,8 +30,8 @@ struct Doctor {
         let device = examineDeviceKey(of: vault, status)
         guard status.state != .unenrolled else {
             _ = try settings.namedAuthority.get()
-            let former = account.flatMap(VaultDirectory(layout: settings.layout).adviceOnFormerVault)
-            return device + [Finding(.note, Vault.journal(at: userState.folder).revocationCause ?? former ?? .noVault)]
+            let reason = userState.journal.revocationCause ?? adviceOnFormerVault ?? .noVault
+            return device + [Finding(.note, reason)]
         }
         do { try vault.contents.checkDatabase() } catch { return device + [Finding(.problem, error)] }
         var findings = [

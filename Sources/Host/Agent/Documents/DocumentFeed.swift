@@ -1,34 +1,35 @@
 import MortiseCore
+@_spi(System) import MortiseSystem
 import MortiseWire
 import Synchronization
 
-/// Decrypts a range of a document into a conveyor's slots. In a long one, a second thread fills every other slot.
+/// Decrypts a range of a document into shared memory. For a long range, a second thread fills every other slot.
 enum DocumentFeed {
     private static let longBytes = 4 << 20
     /// The second thread has its next slot before it has finished the last, so it seldom sleeps.
     private static let lead = 3
 
     static func send(_ range: Range<Int>, from reader: DocumentReader, to sharedMemory: SharedMemoryTransfer) throws {
-        // Where no thread can be had, one does it all.
-        let partner = range.count >= longBytes ? try? HelperThread(beside: reader) : nil
-        defer { partner?.dismiss() }
+        // If no thread can be started, this one does all the work.
+        let helper = range.count >= longBytes ? try? HelperThread(beside: reader) : nil
+        defer { helper?.dismiss() }
 
         func part(_ turn: Int, _ slot: UnsafeMutableRawBufferPointer) -> Part {
             let offset = min(range.lowerBound + turn * Window.slotBytes, range.upperBound)
             return Part(offset: offset, slot: .init(rebasing: slot.prefix(range.upperBound - offset)))
         }
         var turn = 0
-        try sharedMemory.produce(lead: partner == nil ? 0 : lead) { turn, slot in
-            if !turn.isMultiple(of: 2) { partner?.begin(part(turn, slot)) }
+        try sharedMemory.produce(lead: helper == nil ? 0 : lead) { turn, slot in
+            if !turn.isMultiple(of: 2) { helper?.begin(part(turn, slot)) }
         } _: { slot in
             defer { turn += 1 }
-            guard let partner, !turn.isMultiple(of: 2) else { return try part(turn, slot).fill(from: reader) }
-            return try partner.awaitOldest()
+            guard let helper, !turn.isMultiple(of: 2) else { return try part(turn, slot).fill(from: reader) }
+            return try helper.awaitOldest()
         }
     }
 }
 
-/// Unchecked because a slot belongs to one thread at a time, and outlasts the partner.
+/// Unchecked because a slot belongs to one thread at a time, and outlasts the helper thread.
 private struct Part: @unchecked Sendable {
     let offset: Int
     let slot: UnsafeMutableRawBufferPointer

@@ -2,12 +2,9 @@ import Glibc
 import MortiseCore
 import MortiseWire
 
-/// Serves one request about documents. It holds the database only to look a name up and to commit.
-struct DocumentHandler {
-    let userState: UserState
-    let connection: Connection
-    let request: Request
-    let changes: ChangeLog
+/// Serves one request about documents. It uses the database only to look a name up and to commit.
+struct DocumentHandler: Handler {
+    let context: RequestContext
 
     func put() throws -> StoredDocument {
         try untilLocked { document in
@@ -35,11 +32,11 @@ struct DocumentHandler {
         }
     }
 
-    /// Lends the client a file with the document in it, until the client says that it is done, or goes, or a lock comes.
+    /// Lends the client a file that holds the document, until the client is done or disconnects, or the vault locks.
     func view() throws {
         try untilLocked { document in
             let name = request.has(.named) ? try request.required(.name) : nil
-            // The reader, with its key, is gone before the wait begins.
+            // The reader, with its key, is released before the wait begins.
             let view = try fill(from: document.open(), namedLike: name)
             defer { extendLifetime(view) }
             try connection.send(.filled(0))
@@ -47,8 +44,8 @@ struct DocumentHandler {
         }
     }
 
-    func list(to output: Download) throws {
-        let vault = try userState.vault().unlocked()
+    func list() throws {
+        let vault = try vault.unlocked()
         let prefix = try request.text(.name) ?? ""
         let (entries, damage) =
             try request.has(.deleted)
@@ -59,13 +56,13 @@ struct DocumentHandler {
 
     func remove() throws {
         let name = try request.required(.name)
-        try userState.vault().unlocked().document(name).remove()
+        try vault.unlocked().document(name).remove()
         changes.add("removed the document \(name: name)")
     }
 
-    /// For `doctor`. There are none where the vault is locked or out of order, which other findings say.
+    /// For `doctor`. Empty if the vault is locked or unavailable, which other findings report.
     func findings() -> [Finding] {
-        guard let vault = try? userState.vault(), let open = try? vault.unlocked() else { return [] }
+        guard let vault = try? vault, let open = try? vault.unlocked() else { return [] }
         do {
             var findings: [Finding] = []
             if let damage = try open.documentDamage(check: connection.checkWanted) {
@@ -86,9 +83,9 @@ struct DocumentHandler {
         }
     }
 
-    /// Core locks for reasons of its own too, so it is Core that ends the wait for the client.
+    /// The vault can also lock by itself, so its own lock callback is what interrupts the wait for the client.
     private func untilLocked<Result>(_ body: (Document) throws -> Result) throws -> Result {
-        let vault = try userState.vault().unlocked()
+        let vault = try vault.unlocked()
         let watch = vault.onLock { [connection] in connection.interrupt(with: .locked) }
         defer { extendLifetime(watch) }
         return try body(vault.document(request.required(.name)))
@@ -100,11 +97,11 @@ struct DocumentHandler {
         let window = try Window(direction)
         var isComplete = false
         defer {
-            // Otherwise the client may be in the middle of writing some of it out.
+            // In any other case the client may still be copying from the window, and would output zeros.
             if isComplete || direction == .toAgent || connection.isHungUp { window.wipe() }
-            window.takeBack()
+            window.reclaim()
         }
-        try connection.share(window.loan(), as: Shared(size: size))
+        try connection.share(window.descriptorForClient(), as: Shared(size: size))
         try body(SharedMemoryTransfer(window, send: connection.send, receive: connection.receive))
         isComplete = true
     }

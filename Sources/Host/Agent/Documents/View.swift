@@ -2,18 +2,18 @@ import CMortiseLinux
 import Glibc
 import MortiseCore
 
-/// A document in the clear, in a file that a viewer can open. It is emptied when its last reference goes.
+/// A decrypted document in a file that a viewer can open. The file is emptied when this object is released.
 final class View {
     let file: Descriptor
     /// Nil for a memfd, which has no name.
     let path: String?
     let isOnDisk: Bool
-    private let place: Views.Place
+    private let place: Views.Reservation
     private var length = 0
 
-    /// With a name, it is a temporary file that ends as that does.
+    /// With `name`, the file is a temporary file with the same extension. Otherwise it is a memfd.
     init(size: Int, namedLike name: String?, among views: Views) throws {
-        place = try views.admit(size)
+        place = try Views.Reservation(among: views, size: size)
         if let name {
             let folder = try place.makeFolder()
             // Only letters and digits reach the path, which may be put into a shell's command line.
@@ -22,7 +22,7 @@ final class View {
             self.path = path
             isOnDisk = folder.isOnDisk
         } else {
-            // It takes no seals, so a viewer cannot keep it from being emptied.
+            // The memfd allows no seals, so a viewer cannot keep it from being emptied.
             let number = try systemCall("make a file in memory") { mortise_memory_file() }
             file = Descriptor(number, name: "the viewer's file")
             path = nil
@@ -37,7 +37,7 @@ final class View {
     deinit { try? file.empty() }
 
     func append(_ part: Secret) throws {
-        // At an offset of its own, since the client shares the descriptor's.
+        // At an explicit offset, since the client shares the descriptor's file position.
         try part.withExposedBytes { try file.write($0, at: length) }
         length += part.count
     }

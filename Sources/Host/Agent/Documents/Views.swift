@@ -6,16 +6,16 @@ import Synchronization
 
 /// One user's open ``View``s, and the journal of the folders that their temporary files are in.
 ///
-/// The agent makes and removes those folders itself, and they stay its own. So where it is root, no user can put a
-/// link in its way, and it never acts on a path that a client gave.
+/// The agent creates, owns and removes those folders. So when it runs as root, no user can plant a symbolic link in
+/// them, and it never acts on a path that a client gave.
 final class Views: Sendable {
-    /// A view's share of memory, and its folder if it has one. Both go with it.
-    final class Place {
+    /// A view's share of the memory quota, and its folder if it has one. Both are released with this object.
+    final class Reservation {
         private let views: Views
         private let name = "mortise-\([UInt8].random(count: 16).hex)"
         private var hasFolder = false
 
-        fileprivate init(among views: Views, size: Int) throws {
+        init(among views: Views, size: Int) throws {
             self.views = views
             try views.enter(name, size: size)
         }
@@ -28,20 +28,20 @@ final class Views: Sendable {
         func makeFolder() throws -> (path: String, isOnDisk: Bool) {
             let inMemory = views.parents.first { mortise_is_in_memory($0) && access($0, W_OK) == 0 }
             let path = "\(inMemory ?? "/tmp")/\(name)"
-            // The journal comes first, so that there is never a folder that no sweep would find.
+            // The journal is written first, so that a sweep can find every folder.
             let entry = "\(views.journal)/\(name)"
             try Files.makeFolder(views.journal)
             try systemCall("write \(entry)") { symlink(path, entry) }
             hasFolder = true
             try Files.syncFolder(holding: entry)
             try systemCall("create the folder \(path)") { mkdir(path, 0o700) }
-            // Another user must pass through it to their file, but need not list it.
+            // The user must traverse the folder to reach their file, but need not list it.
             if views.owner != geteuid() { try systemCall("open up \(path)") { chmod(path, 0o711) } }
             return (path, inMemory == nil)
         }
     }
 
-    /// What all users' views take together.
+    /// The bytes that all users' views take together.
     private static let total = Mutex(0)
     private static let totalLimit = (Quotas.physicalMemoryMiB << 20) / Limits.viewShareOfAll
     private static let advice = "Close other viewers, or send the document down a pipe with `mortise doc get`."
@@ -50,7 +50,7 @@ final class Views: Sendable {
     private let journal: String
     /// Where a folder may go, the best first.
     private let parents: [String]
-    /// The user's share of the system agent. Nil in a personal one.
+    /// The user's quota in the system agent. Nil in a personal agent.
     private let quotaMiB: Int?
     private let sizes = Mutex<[String: Int]>([:])
 
@@ -66,16 +66,14 @@ final class Views: Sendable {
         (try? Files.names(in: journal(of: slot, in: layout)))?.isEmpty == false
     }
 
-    func admit(_ size: Int) throws -> Place { try Place(among: self, size: size) }
-
-    /// Empties and removes what an agent that was killed has left. It runs before the vault is first opened.
+    /// Empties and removes the files that a killed agent has left. It runs before the vault is first opened.
     func sweep() {
-        // What fails stays in the journal for the next time, and must not keep anyone from their vault.
+        // A folder that cannot be removed stays in the journal for next time, and must not block the vault.
         for name in (try? Files.names(in: journal)) ?? [] { try? removeFolder(name) }
     }
 
-    /// Waits for those that a lock has just ended. Not for long: a viewer can hold up the emptying of its own file.
-    /// So only a request for this same user may wait here.
+    /// Waits until the views that a lock has just ended are emptied. A viewer can delay the emptying of its own file,
+    /// so the wait is bounded, and only a request for this same user may call this.
     func awaitEmptying() {
         let ended = sizes.withLock { Array($0.keys) }
         let deadline = Machine.uptime + .seconds(5)
@@ -93,15 +91,15 @@ final class Views: Sendable {
                 throw MortiseError(
                     .failed,
                     "Viewers' copies lie in memory, and yours would take more than their quota of \(quotaMiB) MiB.",
-                    remedy: .advice("\(Self.advice) Or ask the administrator to raise quotas.viewMiB."))
+                    advice: "\(Self.advice) Or ask the administrator to raise quotas.viewMiB.")
             }
             try Self.total.withLock { total in
-                // Other users' large copies keep nobody from a small one.
+                // Other users' large views must not keep anyone from opening a small one.
                 guard own <= Limits.smallViewBytes || total + size <= Self.totalLimit else {
                     let room = max(0, Self.totalLimit - total)
                     throw MortiseError(
                         .failed, "A viewer's copy lies in memory, and there is room for only \(room >> 20) MiB.",
-                        remedy: .advice(Self.advice))
+                        advice: Self.advice)
                 }
                 total += size
             }
@@ -119,12 +117,12 @@ final class Views: Sendable {
         var target = [UInt8](repeating: 0, count: Int(PATH_MAX))
         let length = try systemCall("read \(entry)") { readlink(entry, &target, target.count) }
         let path = String(decoding: target[..<length], as: UTF8.self)
-        // After a reboot the name is free for anyone to take, so the folder must still be the agent's own.
+        // After a reboot anyone can create a folder of this name, so check that the agent still owns it.
         var folder = stat()
         if path.hasSuffix("/\(name)"), lstat(path, &folder) == 0, folder.st_mode & S_IFMT == S_IFDIR,
             folder.st_uid == geteuid()
         {
-            // Removing a file would leave its contents with whoever has it open.
+            // Removing a file would leave its contents readable by any process that has it open.
             for file in try Files.names(in: path) { Self.empty("\(path)/\(file)") }
             try Files.removeFolder(path)
         }

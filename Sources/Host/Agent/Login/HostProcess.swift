@@ -3,9 +3,9 @@ import Glibc
 import MortiseCore
 import MortiseWire
 
-/// A process that has opened a session. Nothing that it does to its own descriptors affects the watch on it.
+/// A process that has opened a session. It is watched by pidfd, so closing its own descriptors does not end the watch.
 struct HostProcess: Sendable {
-    /// Tells it from any other process of this boot, after a restart of the agent too.
+    /// Identifies the process within this boot, across restarts of the agent too.
     struct Identity: Equatable {
         let pid: pid_t
         /// In clock ticks since boot.
@@ -25,7 +25,7 @@ struct HostProcess: Sendable {
             return
         }
         descriptor = try Self.watch { mortise_pidfd_open(pid) }
-        // While it is connected it is there, and its number cannot have passed to another.
+        // While the process is connected it is alive, so its ID cannot have been reused.
         guard !channel.isHungUp else { throw MortiseError(.cancelled, "The client went away.") }
     }
 

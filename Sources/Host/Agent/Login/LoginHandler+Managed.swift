@@ -1,23 +1,23 @@
 import MortiseCore
 import MortiseWire
 
-// What a login has to do with the authority.
+// The parts of a login that involve the authority.
 extension LoginHandler {
-    /// The `account` line. Throws `reconnect` to deny; any other error means that Mortise has no say.
+    /// The `account` line. Throws `reconnect` to deny; any other error means that Mortise makes no decision.
     func admit() throws {
         func denial(_ cause: String) -> MortiseError { MortiseError(.reconnect, "Mortise denies this login. \(cause)") }
         func checkTombstone() throws {
-            guard let tombstone = Vault.journal(at: userState.folder).revocationCause else { return }
+            guard let tombstone = userState.journal.revocationCause else { return }
             let event =
                 tombstone.cause == .revoked ? "This device was revoked for" : "The managed vault was destroyed by"
             throw denial("\(event) \(account.name). Sign in anew, or ask the administrator.")
         }
         try checkTombstone()
-        guard Vault.journal(at: userState.folder).isManaged else { throw MortiseError.noVault }
+        guard userState.journal.isManaged else { throw MortiseError.noVault }
         let vault = try userState.vault()
         var status = vault.status()
         if status.state == .stale {
-            // From here on the module denies, even if it gives up waiting.
+            // After this notice the module denies the login, even if it times out.
             try connection.send(.notice("stale"))
             _ = try? vault.managed.checkIn(timeout: Limits.Wait.authorityAtLogin)
             status = vault.status()
@@ -35,8 +35,7 @@ extension LoginHandler {
     ///
     /// A sign-in vouches for the login only if root has tied the account. Otherwise it just renews the vault.
     func logInOrSignIn(
-        asking person: PAMConversation, through host: KeepAliveConversation, hasTie: Bool,
-        logIn: () throws -> PendingUnlock
+        asking person: PAMConversation, hasTie: Bool, logIn: () throws -> PendingUnlock
     ) throws -> PendingUnlock? {
         let vault = try userState.vault()
         let isTied = hasTie && (try? vault.ties.signInVouches(for: account)) == true
@@ -53,7 +52,7 @@ extension LoginHandler {
         let status = vault.status()
         if status.state == .locked || status.state == .unlocked {
             let isAtThreshold = status.factors.contains { $0.state == .waiting && $0.retryAfter == nil }
-            // Someone with no password has nothing to fall back on but this.
+            // A single sign-on user has no password, so signing in is their only fallback.
             let isLastResort = try isTied && vault.passwords.isForSingleSignOn()
             let passes: [MortiseError.Code] = [.refused, .reconnect, .unavailable, .wait, .badInput]
             do { return try logIn() } catch let error as MortiseError
@@ -61,25 +60,23 @@ extension LoginHandler {
             {}
         }
 
-        host.isRepeating = true
+        person.isRepeating = true
         if status.state == .unenrolled {
             // Enrolling at a login may reach any security key, which only root's hosts are trusted to do.
-            guard isRoots, try agent.settings.isNamed(address.key) else { throw MortiseError.revoked }
+            guard isFromRoot, try agent.settings.isNamed(address.key) else { throw MortiseError.revoked }
             defer { vault.lock() }
-            try AuthorityHandler(
-                settings: agent.settings, vault: vault, connection: connection, request: request, signer: person,
-                new: person
-            ).provision(at: address, timeout: Limits.Wait.authorityAtLogin)
+            try AuthorityHandler(context: context, signer: person, enroller: person)
+                .provision(at: address, timeout: Limits.Wait.authorityAtLogin)
             throw Self.untied
         }
         let password = try vault.managed.signIn(to: address.key, timeout: Limits.Wait.authorityAtLogin, asking: person)
         guard isTied, try vault.ties.signInVouches(for: account) else { throw Self.untied }
-        host.isRepeating = false
+        person.isRepeating = false
         if person.hasTaken(password) { return try logIn() }
         guard !request.has(.verifyOnly) else { return nil }
         person.skipLoginPassword()
         do { return try vault.logins.prepareUnlock(afterSigningInWith: password, asking: person) } catch {
-            host.say("You are signed in, but the vault stays locked. \(MortiseError(error).message)")
+            person.say("You are signed in, but the vault stays locked. \(MortiseError(error).message)")
             return nil
         }
     }

@@ -3,37 +3,38 @@ import MortiseFactors
 import MortiseWire
 import Synchronization
 
-/// The conversation of one login. It keeps the account's password, and typos of it, away from every other factor.
+/// The prompts of one login. It keeps the account's password, and typos of it, away from every other factor.
 ///
-/// Many hosts answer every prompt with the password, or answer only one. An answer that no factor has tried therefore
-/// ends the request as `badInput`, and the module leaves it for the lines below.
+/// Many PAM hosts are blind: they answer every prompt with the password, or answer only one. So an answer that no
+/// factor has tried ends the request as `badInput`, and the module leaves that answer for the PAM lines below.
 final class PAMConversation: LoginConversation {
-    /// Has no message, since the answer may be the right password, and the login about to succeed.
+    /// This error has no message, since the answer may be the right password, and the login about to succeed.
     private static let untried = MortiseError(.badInput, "")
+    private static let repeatInterval = Duration.seconds(25)
 
-    private let host: any Conversation
-    private let connection: Connection
+    /// Whether to repeat the last notice during a long wait, which the module would otherwise take for a hung agent.
+    ///
+    /// Set only for a sign-in, since nothing else waits that long, and a request to touch a key must not be repeated.
+    var isRepeating = false
+    private var lastNotice: (text: String, time: Duration)?
+    private let host: RemoteConversation
     private let userState: UserState
     private let shadow: ShadowEntry?
     private let isBlind: Bool
-    /// Whether root has said which factors a blind host's text is for, even if it is more than digits.
+    /// Whether root has named the factors that get a blind host's answer, even an answer that is not all digits.
     private let hasNamedWays: Bool
-    /// What the login has as the account's password. Nobody need have checked it.
+    /// The text that the login takes to be the account's password. It may not have been verified.
     private var loginPassword: Secret?
     private var hasGivenLoginPassword = false
     /// The last answer, unless a factor has tried it or it was empty.
     private var untriedAnswer: Secret?
     private var isOver = false
 
-    init(
-        _ host: any Conversation, for request: Request, on connection: Connection, of userState: UserState,
-        shadow: ShadowEntry?
-    ) {
+    init(_ host: RemoteConversation, for request: Request, of userState: UserState, shadow: ShadowEntry?) {
         self.host = host
-        self.connection = connection
         self.userState = userState
         self.shadow = shadow
-        // A directory account's password cannot be recognised, so only its shape can keep it from a factor.
+        // A directory account's password cannot be verified here, so only its shape can keep it from a factor.
         isBlind = request.has(.blind) || request.has(.piped) && shadow == nil
         hasNamedWays = request.has(.way) && shadow != nil
         loginPassword = request.bytes(.password)
@@ -41,21 +42,31 @@ final class PAMConversation: LoginConversation {
 
     var isInteractive: Bool { host.isInteractive }
 
-    var isCancelled: Bool { host.isCancelled }
+    /// Code that waits polls this several times a second, so it also drives the repeats.
+    var isCancelled: Bool {
+        if isRepeating, let lastNotice, Machine.uptime > lastNotice.time + Self.repeatInterval { say(lastNotice.text) }
+        return host.isCancelled
+    }
 
-    func say(_ text: String) { host.say(text) }
+    func say(_ text: String) {
+        lastNotice = (text, Machine.uptime)
+        host.say(text)
+    }
 
-    func handOver(_ secret: Secret, named name: String) throws { try host.handOver(secret, named: name) }
+    func handOver(_ secret: Secret, named name: String) throws {
+        throw MortiseError(
+            .refused, "The policy calls for a \(name), which cannot be shown at a login. Ask the administrator.")
+    }
 
     func ask(_ prompt: Prompt) throws -> Secret {
-        // What no factor asks is for a sign-in, at an authority that root has chosen.
-        guard let kind = prompt.kind else { return try host.ask(prompt) }
+        // A prompt from no factor belongs to a sign-in, at an authority that root has chosen.
+        guard let kind = prompt.kind else { return try askHost(prompt) }
         if kind == Password().kind { return try askForPassword() }
-        let answer = try (prompt.isSecret ? untriedAnswer : nil) ?? host.ask(prompt)
+        let answer = try (prompt.isSecret ? untriedAnswer : nil) ?? askHost(prompt)
         untriedAnswer = answer.count > 0 && prompt.isSecret ? answer : nil
         guard 1...Limits.typedSecretBytes ~= answer.count else { return answer }
         if loginPassword?.matches(answer) == true || accepts(answer) == true { throw end() }
-        // A host that gave the password one text and this prompt another has shown that it is not blind.
+        // A host that gave different answers to the password prompt and to this one is not blind.
         let mayBeTypo = isBlind && loginPassword == nil && prompt.isSecret && !answer.isAllDigits
         var isBaseline: Bool {
             kind == Passcode().kind && (try? userState.vault().passwords.isForSingleSignOn()) != false
@@ -71,16 +82,16 @@ final class PAMConversation: LoginConversation {
         return !isOver && (untriedAnswer == nil || isBlind)
     }
 
-    /// Whether a module above has taken this as the account's password, so that it cannot be a second factor too.
+    /// Whether an earlier module took this as the account's password, in which case it cannot be the second factor too.
     func hasTaken(_ password: Secret?) -> Bool { password.map { loginPassword?.matches($0) == true } == true }
 
     /// Lets the vault's own password be asked for at once, as after a sign-in with it.
     func skipLoginPassword() { hasGivenLoginPassword = true }
 
-    /// The login's password first, and the vault's own if that has missed.
+    /// Gives the login's password first, and asks for the vault's own password if that was wrong.
     private func askForPassword() throws -> Secret {
         guard !hasGivenLoginPassword else {
-            let own = try host.ask(Prompt("Vault password"))
+            let own = try askHost(Prompt("Vault password"))
             guard loginPassword?.matches(own) != true else {
                 isOver = true
                 throw MortiseError(.wrongSecret, "The vault's password is not this account's. Run `mortise passwd`.")
@@ -88,12 +99,17 @@ final class PAMConversation: LoginConversation {
             return own
         }
         hasGivenLoginPassword = true
-        // An untried answer is the password too, if the host has no other to give.
-        let password = try loginPassword ?? untriedAnswer ?? connection.ask(.passwordPrompt)
+        // A host that has only one answer to give means it as the password too.
+        let password = try loginPassword ?? untriedAnswer ?? host.connection.ask(.passwordPrompt)
         loginPassword = password
-        // So a typo costs no try, and a password that root has replaced logs nobody in.
+        // Checked against the account first, so that a typo costs no try and a password that root replaced fails.
         guard password.count > 0, accepts(password) != false else { throw end() }
         return password
+    }
+
+    private func askHost(_ prompt: Prompt) throws -> Secret {
+        lastNotice = nil
+        return try host.ask(prompt)
     }
 
     private func end() -> MortiseError {
@@ -101,6 +117,6 @@ final class PAMConversation: LoginConversation {
         return Self.untried
     }
 
-    /// `unix_chkpwd` tells any program of the user's as much. A hash takes memory, so each user gets one at a time.
+    /// This reveals no more than `unix_chkpwd` does. Hashing takes memory, so each user runs one hash at a time.
     private func accepts(_ answer: Secret) -> Bool? { userState.hashing.withLock { _ in shadow?.accepts(answer) } }
 }

@@ -1,7 +1,7 @@
 import MortiseCore
 import MortiseWire
 
-/// What stands between a tied account and its login, on a machine whose login line is a second factor.
+/// The second factor that a tied account must pass, on a machine whose PAM login line demands one.
 struct SecondFactor {
     /// How a managed account's sign-in is listed among its factors.
     private static let signIn = "sign-in"
@@ -16,7 +16,7 @@ struct SecondFactor {
 
     /// Nil if the password is enough for this account.
     init?(of account: Account?, in agent: Agent) {
-        guard let account, TieKeeper(agent: agent).isTied(account), let line = PAMStack.system.secondFactorLine else {
+        guard let account, TieManager(agent: agent).isTied(account), let line = PAMStack().secondFactorLine else {
             return nil
         }
         self.line = line
@@ -24,7 +24,7 @@ struct SecondFactor {
         userState = agent.userState(of: account)
     }
 
-    /// The IDs of the factors with which the account could get past the line, but for those that are `lost`.
+    /// The IDs of the factors with which the account could pass the line, leaving out those that are `lost`.
     func passingFactors(without lost: (FactorStatus) -> Bool = { _ in false }) -> [String] {
         guard let vault = try? userState.vault() else { return [] }
         let status = vault.status()
@@ -35,12 +35,6 @@ struct SecondFactor {
         }
         let takesSignIn = line.options.contains("sign_in") && status.managed?.vouchesForLogin == true
         return factors.filter { !lost($0) }.map(\.id) + (takesSignIn ? [Self.signIn] : [])
-    }
-
-    /// Asks before a change that would take away the last of them.
-    func confirmLoss(of lost: (FactorStatus) -> Bool, with person: any Conversation) throws {
-        guard !passingFactors().isEmpty, passingFactors(without: lost).isEmpty else { return }
-        try person.confirm("After this, \(Self.lockOut)")
     }
 }
 

@@ -1,13 +1,13 @@
 import Glibc
 import MortiseCore
 
-/// One user's open sessions, written down for the next agent of this boot.
+/// One user's open sessions, saved so that a restarted agent finds them.
 struct SessionFile {
     typealias Entry = (name: String, host: HostProcess.Identity)
 
     let path: String
 
-    /// None if the file is missing, damaged or from another boot.
+    /// Empty if the file is missing, damaged or from another boot.
     func read() -> [Entry] {
         guard let contents = try? Files.read(path, upTo: Limits.sessionFileBytes) else { return [] }
         let entries = try? ByteReader.decode(contents) { reader -> [Entry] in

@@ -14,7 +14,7 @@ final class Sessions: Sendable {
         var identity: HostProcess.Identity?
     }
 
-    private struct Seat {
+    private struct UserSessions {
         var sessions: [Session] = []
         /// Nil until a request has needed the user's vault.
         var userState: UserState?
@@ -22,7 +22,7 @@ final class Sessions: Sendable {
     }
 
     private struct State {
-        var seats: [Account: Seat] = [:]
+        var users: [Account: UserSessions] = [:]
         /// By the number of the descriptor that watches a session's process.
         var owners: [Int32: Account] = [:]
         var isWatching = false
@@ -31,7 +31,7 @@ final class Sessions: Sendable {
     private let folder: String
     /// Readable while the process of any session has ended.
     private let endings: Descriptor
-    /// Held until the vault is locked, so that a late lock cannot undo the login that comes next.
+    /// Held while a logout locks the vault, so that a late lock cannot undo the next login.
     private let state = Mutex(State())
 
     init(layout: Layout) throws {
@@ -40,12 +40,12 @@ final class Sessions: Sendable {
         endings = Descriptor(number, name: "the sessions' processes")
     }
 
-    /// Brings a user's sessions up to date around a request: those of an earlier agent, those killed a moment ago,
-    /// and those that have come to have a vault.
-    func attend(to userState: UserState, of account: Account) {
+    /// Brings a user's sessions up to date, before and after a request: loads those of an earlier agent, drops those
+    /// whose process has just died, and saves them once the user has a vault.
+    func update(for userState: UserState, of account: Account) {
         state.withLock { state in
-            let isFirst = state.seats[account]?.userState == nil
-            state.seats[account, default: Seat()].userState = userState
+            let isFirst = state.users[account]?.userState == nil
+            state.users[account, default: UserSessions()].userState = userState
             for (name, identity) in isFirst ? file(of: account).read() : [] {
                 guard let host = HostProcess(identity) else { continue }
                 try? add(Session(name: name, host: host, identity: identity), for: account, to: &state)
@@ -55,14 +55,14 @@ final class Sessions: Sendable {
         }
     }
 
-    func open(_ name: String, for account: Account, in host: HostProcess, isRoots: Bool) throws {
+    func open(_ name: String, for account: Account, in host: HostProcess, isFromRoot: Bool) throws {
         guard name.utf8.count <= Limits.sessionNameBytes else {
             throw MortiseError(.badInput, "The session's name is too long.")
         }
         try state.withLock { state in
-            let sessions = state.seats[account]?.sessions ?? []
+            let sessions = state.users[account]?.sessions ?? []
             guard !sessions.contains(where: { $0.name == name }) else { return }
-            guard sessions.count < (isRoots ? Limits.sessionsPerUser : Limits.sessionsWithoutRoot) else {
+            guard sessions.count < (isFromRoot ? Limits.sessionsPerUser : Limits.sessionsWithoutRoot) else {
                 throw MortiseError.tooBusy
             }
             try add(Session(name: name, host: host), for: account, to: &state)
@@ -70,7 +70,7 @@ final class Sessions: Sendable {
         }
     }
 
-    /// A session that began while no agent ran is unknown, and may have been the last all the same.
+    /// An unknown name locks too, if no session is left: that session may have begun while no agent ran.
     func close(_ name: String, of account: Account) {
         state.withLock { state in
             reap(&state)
@@ -79,7 +79,7 @@ final class Sessions: Sendable {
     }
 
     func isOpen(_ name: String, of account: Account) -> Bool {
-        state.withLock { $0.seats[account]?.sessions.contains { $0.name == name } == true }
+        state.withLock { $0.users[account]?.sessions.contains { $0.name == name } == true }
     }
 
     private func add(_ session: Session, for account: Account, to state: inout State) throws {
@@ -90,21 +90,21 @@ final class Sessions: Sendable {
         var event = epoll_event(events: EPOLLIN.rawValue, data: epoll_data_t(fd: number))
         try systemCall("watch a session") { epoll_ctl(endings.number, EPOLL_CTL_ADD, number, &event) }
         state.owners[number] = account
-        state.seats[account, default: Seat()].sessions.append(session)
-        state.seats[account]?.isSaved = false
+        state.users[account, default: UserSessions()].sessions.append(session)
+        state.users[account]?.isSaved = false
     }
 
     private func end(of account: Account, in state: inout State, where isOver: (Session) -> Bool) {
-        guard var seat = state.seats[account] else { return }
-        for number in seat.sessions.filter(isOver).map(\.host.descriptor.number) {
+        guard var user = state.users[account] else { return }
+        for number in user.sessions.filter(isOver).map(\.host.descriptor.number) {
             epoll_ctl(endings.number, EPOLL_CTL_DEL, number, nil)
             state.owners[number] = nil
         }
-        seat.sessions.removeAll(where: isOver)
-        seat.isSaved = false
-        // A ticket belongs to the next login, which may have begun before this session ended.
-        if seat.sessions.isEmpty { seat.userState?.lock(keepingTickets: true) }
-        state.seats[account] = seat.sessions.isEmpty && seat.userState == nil ? nil : seat
+        user.sessions.removeAll(where: isOver)
+        user.isSaved = false
+        // Tickets are kept for the next login, which may have begun before this session ended.
+        if user.sessions.isEmpty { user.userState?.lock(keepingTickets: true) }
+        state.users[account] = user.sessions.isEmpty && user.userState == nil ? nil : user
         save(account, in: &state)
     }
 
@@ -124,15 +124,15 @@ final class Sessions: Sendable {
 
     /// Best effort: without the file, a restarted agent locks at the next logout rather than at the last.
     private func save(_ account: Account, in state: inout State) {
-        guard var seat = state.seats[account], !seat.isSaved, let userState = seat.userState,
+        guard var user = state.users[account], !user.isSaved, let userState = user.userState,
             (try? Files.exists(userState.folder)) == true
         else { return }
-        for index in seat.sessions.indices where seat.sessions[index].identity == nil {
-            seat.sessions[index].identity = seat.sessions[index].host.identity
+        for index in user.sessions.indices where user.sessions[index].identity == nil {
+            user.sessions[index].identity = user.sessions[index].host.identity
         }
-        let entries = seat.sessions.compactMap { session in session.identity.map { (session.name, $0) } }
-        seat.isSaved = (try? file(of: account).write(entries)) != nil
-        state.seats[account] = seat
+        let entries = user.sessions.compactMap { session in session.identity.map { (session.name, $0) } }
+        user.isSaved = (try? file(of: account).write(entries)) != nil
+        state.users[account] = user
     }
 
     private func file(of account: Account) -> SessionFile { SessionFile(path: "\(folder)/\(account.slot)") }

@@ -2,14 +2,14 @@ import Glibc
 import MortiseCore
 import Synchronization
 
-/// What the agent holds for one user's logins between two steps. Each ticket serves once, and only whoever got it.
+/// What the agent holds between two steps of one user's logins. A ticket works once, and only for the UID that got it.
 final class Tickets: Sendable {
     enum Claim {
         /// A password that nobody has checked, from a login that the host has yet to confirm.
         case password(Secret)
-        /// The key that tied factors have unwrapped for such a login.
+        /// The key that tied factors have unwrapped, for a login that the host has yet to confirm.
         case key(PendingUnlock)
-        /// The login has given the vault its key, which it may have had already.
+        /// The login has unlocked the vault. `wasLocked` is false if the vault was unlocked already.
         case proof(wasLocked: Bool)
     }
 
@@ -30,12 +30,12 @@ final class Tickets: Sendable {
         }
     }
 
-    /// Drops all that could unlock.
+    /// Drops every ticket that could unlock the vault.
     func wipeSecrets() {
         held.withLock { $0.removeAll { if case .proof = $0.claim { false } else { true } } }
     }
 
-    /// Wipes what has run out. Returns when to call again, or nil if there is no need.
+    /// Wipes expired tickets. Returns the time until the next one expires, or nil if none is left.
     @discardableResult
     func expire() -> Duration? {
         held.withLock { held in

@@ -3,26 +3,26 @@ import MortiseCore
 import MortiseWire
 import Synchronization
 
-/// Root's record of the accounts that are tied: a file for each, whose being there is all that the PAM module reads.
+/// Root's records of the accounts that are tied, one file each. The PAM module checks only that the file exists.
 ///
-/// A record outlives its vault, so that destroying that is no way round a second factor. It ends with its account.
+/// A record outlives its vault, so that destroying the vault does not bypass a second factor. It ends with its account.
 final class TieRecords: Sendable {
-    /// What is known of an account's vault, as an empty file beside the records.
+    /// A fact about an account's vault, stored as an empty file beside the records.
     enum Mark: String {
-        /// It may hold ties of 0.1.0's, which have no record yet.
+        /// The vault may hold ties made by 0.1.0, which have no record yet.
         case unimported
-        /// Its account was deleted or renamed, so whoever has that name and UID now may be someone else.
+        /// The vault's account was deleted or renamed, so whoever has that name and UID now may be someone else.
         case orphaned
     }
 
     private struct Record {
         private static let version: UInt8 = 1
 
-        /// Only such an account can be seen to end. A directory that is down may deny knowing one that it has.
+        /// Only a local account's deletion can be detected. A directory that is down may deny an account that it has.
         let isLocal: Bool
-        /// When the previous list of accounts was written, as of the tie. Any other version is later than the tie.
+        /// The modification time of /etc/passwd- when the tie was made. A different time means a later change.
         let previousListTime: Int64?
-        /// An account that still has this is the same one, even if a copy of the machine has changed that time.
+        /// An account that still has this salt is the same one, even if copying the machine has changed that time.
         let passwordSalt: String?
 
         init(of account: Account) {
@@ -78,7 +78,7 @@ final class TieRecords: Sendable {
     func add(_ account: Account) throws {
         try makeFolder()
         try changing.withLock { _ in
-            // Under another name first, since the usual ending would make it some other account's record.
+            // The draft has a fixed name, since adding a suffix to the record's name could give another account's.
             let draft = "\(folder)/draft"
             try Files.replace(draft, with: ByteWriter.secret(Record(of: account).write))
             try Files.rename(draft, to: path(of: account))
@@ -93,8 +93,8 @@ final class TieRecords: Sendable {
         }
     }
 
-    /// Removes the record of each of `accounts` that has been deleted or renamed since its tie, even if another has
-    /// since been made in its place. Returns those.
+    /// Removes the record of each of `accounts` that was deleted or renamed since its tie, even if a new account has
+    /// taken its name and UID. Returns the accounts whose records it removed.
     func removeEnded(among accounts: [Account]) -> [Account] {
         guard !accounts.isEmpty else { return [] }
         return changing.withLock { _ in

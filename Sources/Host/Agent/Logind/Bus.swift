@@ -30,7 +30,7 @@ final class Bus {
 
         var isError: Bool { library.message_is_method_error(pointer, nil) > 0 }
 
-        /// The number of the call that it answers.
+        /// The serial number of the call that this message answers.
         var answeredCall: UInt64? {
             var number: UInt64 = 0
             return library.message_get_reply_cookie(pointer, &number) >= 0 ? number : nil
@@ -56,7 +56,7 @@ final class Bus {
             return Descriptor(copy, name: name)
         }
 
-        /// A variant's value if that is a boolean. Any other is passed over.
+        /// A variant's value if it is a boolean. A variant of any other type is skipped.
         func flagInVariant() -> Bool? {
             if let flag = inside("v", "b", flag) { return flag }
             _ = library.message_skip(pointer, "v")
@@ -72,9 +72,8 @@ final class Bus {
 
         /// The items of an array of structures, "(su)", or of a dictionary, "{sv}". `item` must read every field.
         func items<Item>(of signature: String, _ item: () -> Item?) -> [Item]? {
-            let (type, fields): (Unicode.Scalar, _) = (
-                signature.first == "{" ? "e" : "r", signature.dropFirst().dropLast()
-            )
+            let type: Unicode.Scalar = signature.first == "{" ? "e" : "r"
+            let fields = signature.dropFirst().dropLast()
             return inside("a", signature) {
                 var items: [Item] = []
                 while let next = inside(type, String(fields), item) { items.append(next) }
@@ -115,12 +114,6 @@ final class Bus {
     private let library: mortise_bus_library
     private var pointer: OpaquePointer?
 
-    /// Nil if libsystemd is not installed.
-    static func loadLibrary() -> mortise_bus_library? {
-        var library = mortise_bus_library()
-        return mortise_load_bus_library(&library) == 0 ? library : nil
-    }
-
     init(address: String, library: mortise_bus_library) throws(SystemError) {
         self.library = library
         try check(library.new(&pointer))
@@ -139,7 +132,8 @@ final class Bus {
     /// Sends a call, and returns the number that its reply will have.
     @discardableResult
     func call(_ method: String, of target: Target, with arguments: [String] = []) throws(SystemError) -> UInt64 {
-        var (message, number): (OpaquePointer?, UInt64) = (nil, 0)
+        var message: OpaquePointer?
+        var number: UInt64 = 0
         try check(
             library.message_new_method_call(pointer, &message, target.owner, target.path, target.interface, method))
         defer { _ = library.message_unref(message) }

@@ -1,12 +1,12 @@
 import Glibc
 import MortiseCore
 
-/// Hears from logind, over one connection, that a screen was locked, that the machine is about to sleep, or that a
+/// Learns from logind, over one bus connection, that a screen was locked, that the machine is about to sleep, or that a
 /// personal agent's user has logged out.
 ///
-/// At most one question about sessions is open at a time, since the bus limits how many may be.
+/// At most one call about sessions is pending at a time, since the bus limits the number of pending calls.
 final class Logind {
-    private enum Question {
+    private enum PendingCall {
         case owner, inhibitor, sessions
         case sessionsForSurvey, sessionState
         case lockedHint(of: uid_t)
@@ -22,31 +22,31 @@ final class Logind {
 
     private let bus: Bus
     private let agent: Agent
-    /// Nil in the system agent, which PAM tells of logouts.
-    private let presence: Presence?
+    /// Nil in the system agent, which learns of logouts from PAM.
+    private let logouts: LogoutDetector?
     /// logind's unique name on the bus, while it is there.
     private var owner: String?
-    private var questions: [UInt64: Question] = [:]
+    private var pendingCalls: [UInt64: PendingCall] = [:]
     /// Sleep waits, for a few seconds at most, until this is closed.
     private var inhibitor: Descriptor?
     private var isSleepNear = false
-    /// The paths of locked sessions, whose users are still to be found.
+    /// The paths of locked sessions whose users have yet to be looked up.
     private var locked: (unasked: Set<String>, asked: Set<String>) = ([], [])
-    /// Users whose screens may have been locked while nobody was listening, and then their sessions.
+    /// Users whose screens may have been locked while the agent was not listening, and their sessions once listed.
     private var missed: (users: Set<uid_t>, sessions: [(uid: uid_t, path: String)]) = ([], [])
 
     /// Whether the bus has answered at all.
     private(set) var isEstablished = false
 
-    init(bus: Bus, agent: Agent, presence: Presence?) throws {
+    init(bus: Bus, agent: Agent, logouts: LogoutDetector?) throws {
         self.bus = bus
         self.agent = agent
-        self.presence = presence
+        self.logouts = logouts
         let fromLogind = "sender='\(Self.name)',interface="
-        let comings = (presence == nil ? [] : ["SessionNew", "SessionRemoved", "UserRemoved"]).map {
+        let sessionRules = (logouts == nil ? [] : ["SessionNew", "SessionRemoved", "UserRemoved"]).map {
             "\(fromLogind)'\(Self.manager)',member='\($0)'"
         }
-        for rule in comings + [
+        for rule in sessionRules + [
             "sender='\(Bus.daemon.owner)',member='NameOwnerChanged',arg0='\(Self.name)'",
             "\(fromLogind)'\(Self.manager)',member='PrepareForSleep'",
             "\(fromLogind)'\(Self.session)',member='Lock'",
@@ -54,12 +54,12 @@ final class Logind {
         ] {
             try bus.call("AddMatch", of: Bus.daemon, with: ["type='signal',\(rule)"])
         }
-        questions[try bus.call("GetNameOwner", of: Bus.daemon, with: [Self.name])] = .owner
+        pendingCalls[try bus.call("GetNameOwner", of: Bus.daemon, with: [Self.name])] = .owner
     }
 
     var source: pollfd { bus.source }
 
-    /// Acts on what has arrived. True if there may be more. Throws once the connection is lost.
+    /// Handles the messages that have arrived. True if there may be more. Throws once the connection is lost.
     func attend() throws -> Bool {
         for _ in 0..<Self.messagesAtOnce {
             switch try bus.receive() {
@@ -72,48 +72,48 @@ final class Logind {
     }
 
     func checkForLogout() throws {
-        presence?.isSurveyDue = true
+        logouts?.isSurveyDue = true
         try askAboutSessions()
     }
 
     private func handle(_ message: Bus.Message) throws {
-        // The rules above only select among broadcasts. A signal that is sent straight here passes them all by.
+        // Match rules filter only broadcasts. A signal that is addressed to this connection bypasses them.
         let isFromBus = message.sender == Bus.daemon.owner
         guard isFromBus || owner != nil && message.sender == owner else { return }
         if let call = message.answeredCall {
             isEstablished = true
-            if let question = questions.removeValue(forKey: call) { try hear(message, answering: question) }
+            if let question = pendingCalls.removeValue(forKey: call) { try handle(message, answering: question) }
         } else if isFromBus {
             if message.isSignal("NameOwnerChanged", of: Bus.daemon.interface), message.text() == Self.name,
                 message.text() != nil, let new = message.text()
             {
-                try meet(new.isEmpty ? nil : new)
+                try ownerChanged(to: new.isEmpty ? nil : new)
             }
         } else {
-            try hear(signal: message)
+            try handle(signal: message)
         }
         try askAboutSessions()
     }
 
-    private func hear(signal: Bus.Message) throws {
+    private func handle(signal: Bus.Message) throws {
         if signal.isSignal("PrepareForSleep", of: Self.manager), let isStarting = signal.flag() {
             isSleepNear = isStarting
             if isStarting {
-                // A request that is cut short may hold a secret until it has unwound, so it keeps sleep waiting too.
+                // An interrupted request may hold a secret until it has unwound, so it delays sleep too.
                 for userState in agent.everyUserState { userState.lock(keepingOpen: inhibitor) }
                 inhibitor = nil
             } else {
-                for userState in agent.everyUserState { userState.checkIns.noticeResume() }
+                for userState in agent.everyUserState { userState.checkIns.resumeAfterSleep() }
                 // That also locks whatever was unlocked between the notice and the sleep.
-                agent.attendToTimers()
+                agent.runTimers()
                 try inhibit()
             }
         } else if let path = signal.path, signal.isSignal("Lock", of: Self.session) || Self.setsLockedHint(signal) {
             locked.unasked.insert(path)
-        } else if let presence {
-            presence.isSurveyDue = true
-            if signal.isSignal("UserRemoved", of: Self.manager), signal.number() == presence.uid {
-                lockVaults(of: presence.uid)
+        } else if let logouts {
+            logouts.isSurveyDue = true
+            if signal.isSignal("UserRemoved", of: Self.manager), signal.number() == logouts.uid {
+                lockVaults(of: logouts.uid)
             }
         }
     }
@@ -124,10 +124,10 @@ final class Logind {
         return changes?.contains { $0 == ("LockedHint", true) } == true
     }
 
-    private func hear(_ reply: Bus.Message, answering question: Question) throws {
+    private func handle(_ reply: Bus.Message, answering question: PendingCall) throws {
         switch question {
         case .owner:
-            if !reply.isError { try meet(reply.text()) }
+            if !reply.isError { try ownerChanged(to: reply.text()) }
         case .inhibitor:
             guard !isSleepNear else { return }
             inhibitor = reply.descriptor(named: "the sleep inhibitor")
@@ -135,13 +135,13 @@ final class Logind {
         case .lockedHint(let uid):
             if reply.flagInVariant() == true { lockVaults(of: uid) }
         case .sessionsForSurvey:
-            guard let presence, let own = Self.sessions(in: reply)?.filter({ $0.uid == presence.uid }) else { return }
-            if presence.survey(own.map(\.path)) { lockVaults(of: presence.uid) }
+            guard let logouts, let own = Self.sessions(in: reply)?.filter({ $0.uid == logouts.uid }) else { return }
+            if logouts.survey(own.map(\.path)) { lockVaults(of: logouts.uid) }
         case .sessionState:
             let all = reply.items(of: "{sv}") { reply.text().map { (name: $0, value: reply.textInVariant()) } }
             func value(_ name: String) -> String? { all?.first { $0.name == name }?.value }
-            if let presence, presence.hear(state: value("State"), class: value("Class")) {
-                lockVaults(of: presence.uid)
+            if let logouts, logouts.handle(state: value("State"), class: value("Class")) {
+                lockVaults(of: logouts.uid)
             }
         case .sessions:
             let sessions = Self.sessions(in: reply)
@@ -165,14 +165,14 @@ final class Logind {
         }
     }
 
-    /// Starts afresh with a logind that has come, or without one that has gone.
-    private func meet(_ new: String?) throws {
+    /// Resets all state when logind appears on the bus, restarts or leaves.
+    private func ownerChanged(to new: String?) throws {
         guard new != owner else { return }
         owner = new
         isSleepNear = false
         inhibitor = nil
-        questions = [:]
-        presence?.isSurveyDue = true
+        pendingCalls = [:]
+        logouts?.isSurveyDue = true
         locked = (locked.unasked.union(locked.asked), [])
         missed = (Set(agent.everyUserState.filter { $0.openedVault?.lockState.isUnlocked == true }.map(\.uid)), [])
         try inhibit()
@@ -183,7 +183,7 @@ final class Logind {
     }
 
     private func askAboutSessions() throws {
-        guard owner != nil, questions.values.allSatisfy({ if case .inhibitor = $0 { true } else { false } }) else {
+        guard owner != nil, pendingCalls.values.allSatisfy({ if case .inhibitor = $0 { true } else { false } }) else {
             return
         }
         if !locked.unasked.isEmpty || !missed.users.isEmpty {
@@ -191,21 +191,21 @@ final class Logind {
             try ask(.sessions, "ListSessions")
         } else if let (uid, path) = missed.sessions.popLast() {
             try ask(.lockedHint(of: uid), "Get", at: path, of: Self.properties, with: [Self.session, "LockedHint"])
-        } else if let presence, presence.isSurveyDue {
-            presence.isSurveyDue = false
+        } else if let logouts, logouts.isSurveyDue {
+            logouts.isSurveyDue = false
             try ask(.sessionsForSurvey, "ListSessions")
-        } else if let path = presence?.unasked.last {
+        } else if let path = logouts?.unasked.last {
             try ask(.sessionState, "GetAll", at: path, of: Self.properties, with: [Self.session])
         }
     }
 
     private func ask(
-        _ question: Question, _ method: String, at path: String = path, of interface: String = manager,
+        _ question: PendingCall, _ method: String, at path: String = path, of interface: String = manager,
         with arguments: [String] = []
     ) throws {
         guard let owner else { return }
         let target = Bus.Target(owner: owner, path: path, interface: interface)
-        questions[try bus.call(method, of: target, with: arguments)] = question
+        pendingCalls[try bus.call(method, of: target, with: arguments)] = question
     }
 
     private func lockVaults(of uid: uid_t) {

@@ -4,7 +4,7 @@ import Glibc
 import MortiseCore
 import MortiseWire
 
-/// Keeps the agent in touch with logind, on a bus that may be absent, start late or restart. It never polls for one.
+/// Keeps the agent connected to logind, on a bus that may be absent, start late or restart. It never polls for the bus.
 final class LogindWatch {
     /// A socket's file is there a moment before its bus listens. Each retry waits twice as long as the one before.
     private static let firstRetry = Duration.milliseconds(20)
@@ -13,28 +13,28 @@ final class LogindWatch {
     private let agent: Agent
     private let address = environment("DBUS_SYSTEM_BUS_ADDRESS") ?? "unix:path=/run/dbus/system_bus_socket"
     private lazy var library = {
-        let library = Bus.loadLibrary()
+        let library = mortise_load_bus()?.pointee
         if library == nil { warn("libsystemd is missing, so no vault locks with the screen or before sleep.") }
         return library
     }()
     private var logind: Logind?
-    private let presence: Presence?
-    /// While there is no connection: becomes readable when the bus's socket may have come.
+    private let logouts: LogoutDetector?
+    /// While there is no connection, this becomes readable when the bus's socket may have appeared.
     private var arrivals: Descriptor?
     private var failures = 0
 
-    /// When to call `attend` though `source` is not ready, as an uptime.
+    /// The uptime at which to call `attend` even if `source` is not ready.
     private(set) var deadline: Duration?
 
     init(_ agent: Agent) {
         self.agent = agent
-        presence = agent.settings.isSystem ? nil : Presence(uid: geteuid())
+        logouts = agent.settings.isSystem ? nil : LogoutDetector(uid: geteuid())
         connect()
     }
 
     var source: pollfd { logind?.source ?? pollfd(fd: arrivals?.number ?? -1, events: Int16(POLLIN), revents: 0) }
 
-    /// Does what is due. `isReady` says whether `source` is.
+    /// Does the work that is due. `isReady` says whether `source` is ready.
     func attend(isReady: Bool) {
         let isDue = deadline.map { $0 <= Machine.uptime } == true
         guard isReady || isDue else { return }
@@ -56,12 +56,11 @@ final class LogindWatch {
 
     /// Becomes readable when logind has noted a change in a user's state.
     ///
-    /// It sends no signal when a session begins to close, and the agent's own process keeps that from ending.
+    /// logind sends no signal when a session starts to close, and the agent's own process keeps the session from
+    /// ending.
     static func watchUsers() -> Descriptor? {
         let folder = "/run/systemd/users"
-        guard access(folder, F_OK) == 0, let watch = Descriptor.fileEvents(named: folder) else { return nil }
-        inotify_add_watch(watch.number, folder, UInt32(IN_MOVED_TO | IN_DELETE))
-        return watch
+        return access(folder, F_OK) == 0 ? .watching([folder], for: IN_MOVED_TO | IN_DELETE) : nil
     }
 
     func checkForLogout() {
@@ -69,7 +68,8 @@ final class LogindWatch {
         if logind != nil { deadline = .zero }
     }
 
-    /// Tries again for a bus that nothing would announce. No vault is unlocked without a request, which calls this.
+    /// Retries a connection that no file event would trigger. Each request calls this, and only a request unlocks a
+    /// vault.
     func connectIfGivenUp() {
         if logind == nil, deadline == nil, failures > 0 || arrivals == nil { connect() }
     }
@@ -77,10 +77,10 @@ final class LogindWatch {
     private func connect() {
         deadline = nil
         if isSocketMissing { watchForSocket() }
-        // Looked for again, since it may have come before the watch began.
+        // Checked again, since the socket may have appeared before the watch began.
         if isSocketMissing { return failures = 0 }
         guard let library else { return arrivals = nil }
-        logind = try? Logind(bus: Bus(address: address, library: library), agent: agent, presence: presence)
+        logind = try? Logind(bus: Bus(address: address, library: library), agent: agent, logouts: logouts)
         guard logind != nil else { return retryLater() }
         arrivals = nil
         deadline = .zero
@@ -103,7 +103,7 @@ final class LogindWatch {
 
     /// Watches the socket's folder, or the nearest one above it that exists.
     private func watchForSocket() {
-        guard arrivals == nil, var folder = socketPath, let watch = Descriptor.fileEvents(named: folder) else { return }
+        guard arrivals == nil, var folder = socketPath, let watch = Descriptor.watching([], for: 0) else { return }
         repeat {
             folder = Files.parent(of: folder)
         } while inotify_add_watch(watch.number, folder, UInt32(IN_CREATE | IN_MOVED_TO)) < 0 && folder != "/"
@@ -111,5 +111,5 @@ final class LogindWatch {
     }
 }
 
-/// Tells the administrator, through the journal, of something that the agent must do without.
+/// Writes a warning for the administrator to standard error, which systemd sends to the journal.
 func warn(_ text: String) { try? Descriptor.standardError.write(text + "\n") }

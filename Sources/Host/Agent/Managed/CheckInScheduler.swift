@@ -2,7 +2,7 @@ import MortiseCore
 import MortiseWire
 import Synchronization
 
-/// Does for one managed vault what nobody asks for: checks in, fetches what is new, and saves the time offline.
+/// Runs one managed vault's background jobs: checking in, syncing, and saving the time spent offline.
 ///
 /// It has no thread of its own. The agent's timer calls it, and it starts one for whatever is due.
 final class CheckInScheduler: Sendable {
@@ -18,10 +18,10 @@ final class CheckInScheduler: Sendable {
         var failures = 0
         var lastCheckIn: Duration?
         var asleep = Machine.timeAsleep
-        /// Whether the folder has a managed vault that has yet to open, perhaps for want of its TPM.
+        /// Whether the folder has a managed vault that has not opened yet, perhaps because its TPM is unavailable.
         var isExpecting = false
 
-        /// After a sleep the network may be another one.
+        /// After a sleep the machine may be on another network, so earlier failures no longer count.
         mutating func startAfresh() {
             failures = 0
             checkIn = checkIn.map { _ in .zero }
@@ -32,7 +32,7 @@ final class CheckInScheduler: Sendable {
 
     func expectVault() { schedule.withLock { $0.isExpecting = true } }
 
-    func noticeResume() { schedule.withLock { $0.startAfresh() } }
+    func resumeAfterSleep() { schedule.withLock { $0.startAfresh() } }
 
     func notice(_ event: VaultEvent, in vault: Vault?) {
         let interval = Self.interval(for: vault)
@@ -44,7 +44,7 @@ final class CheckInScheduler: Sendable {
                 schedule.checkIn = schedule.checkIn.map { _ in Machine.uptime + interval }
             case .wentStale:
                 schedule.save = schedule.save.map { _ in .zero }
-                // Unless it is the check-in itself that keeps running out, as it does when a sign-in is due.
+                // Check in at once, unless the last check-in itself left the vault stale, as when a sign-in is due.
                 let isRecent = schedule.lastCheckIn.map { Machine.uptime < $0 + Self.firstRetry } == true
                 if schedule.failures == 0, !isRecent { schedule.checkIn = schedule.checkIn.map { _ in .zero } }
             case .locked, .lockedWhenIdle, .lockedAfterSleep: schedule.save = schedule.save.map { _ in .zero }
@@ -61,7 +61,7 @@ final class CheckInScheduler: Sendable {
         vault.headers.saveElapsed()
     }
 
-    /// Starts what is due, and returns when to call again. `finished` is called as each job ends. It waits for nothing.
+    /// Starts the jobs that are due, and returns the time until the next. Each job calls `finished`. It never blocks.
     func attend(to vault: Vault, log: EventLog, finished: @escaping @Sendable () -> Void) -> Duration? {
         let window = vault.managed.offlineWindow
         return schedule.withLock { schedule in
@@ -100,17 +100,17 @@ final class CheckInScheduler: Sendable {
         }
         let interval = Self.interval(for: vault)
         let isOpen = vault.managed.offlineWindow != nil
-        let isNews = schedule.withLock { schedule in
+        let isFirstFailure = schedule.withLock { schedule in
             if isOpen || failure?.code == .unenrolled || failure?.code == .refused { schedule.isExpecting = false }
             if schedule.lastCheckIn == before { schedule.failures += 1 }
             let retry = Self.firstRetry * (1 << min(max(schedule.failures - 1, 0), 16))
             schedule.checkIn = Machine.uptime + (schedule.failures == 0 ? interval : min(retry, interval))
             return schedule.failures == 1
         }
-        if let failure, isNews, failure.code != .unenrolled { log.add(failedCheckIn: failure) }
+        if let failure, isFirstFailure, failure.code != .unenrolled { log.add(failedCheckIn: failure) }
     }
 
-    /// A little early, at random, so that a fleet which started together drifts apart.
+    /// Up to a tenth early, at random, so that machines which started together do not check in together.
     private static func interval(for vault: Vault?) -> Duration {
         let quarter = vault?.managed.offlineWindow.map { $0.length / 4 } ?? longestInterval
         return max(shortest, min(longestInterval, quarter) * Double.random(in: 0.9...1))

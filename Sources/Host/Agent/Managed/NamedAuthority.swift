@@ -18,7 +18,7 @@ struct NamedAuthority: Sendable {
         guard let url, let key else {
             throw MortiseError(
                 .badInput, "\(file) has only one of \"authority\" and \"authorityKey\".",
-                remedy: .advice("Ask this machine's administrator to give both."))
+                advice: "Ask this machine's administrator to give both.")
         }
         self.url = url
         self.key = key
@@ -27,26 +27,26 @@ struct NamedAuthority: Sendable {
 
 extension Settings {
     func isNamed(_ key: AuthorityKey) throws -> Bool { try namedAuthority.get()?.key == key }
+}
 
+extension AuthorityHandler {
     /// The account to provision with, from the request, else the administrator, else `former`. Nil for a personal vault.
-    func authorityAddress(for request: Request, former: AuthorityAddress?, login: () throws -> String) throws
-        -> AuthorityAddress?
-    {
-        let named = try namedAuthority.get()
+    func address(former: AuthorityAddress? = nil) throws -> AuthorityAddress? {
+        let named = try settings.namedAuthority.get()
         let givenKey = try request.text(.authorityKey).map { text in
             guard let key = AuthorityKey(text) else {
                 throw MortiseError(
                     .badInput, "The authority's key is not 64 hexadecimal digits.",
-                    remedy: .advice("Give the one that `mortise-authority init` printed."))
+                    advice: "Give the one that `mortise-authority init` printed.")
             }
             return key
         }
         let givenURL = try request.text(.authority)
         let account = try request.text(.account)
-        if let named, givenKey ?? named.key != named.key || givenURL.map({ !$0.isSamePlace(as: named.url) }) == true {
+        if let named, givenKey ?? named.key != named.key || givenURL.map({ !$0.isSameAddress(as: named.url) }) == true {
             throw MortiseError(
                 .refused, "This machine's administrator has named another authority, \(named.url).",
-                remedy: .advice("Leave out --authority and --authority-key."))
+                advice: "Leave out --authority and --authority-key.")
         }
         let url = givenURL ?? named?.url ?? former?.url
         let key = givenKey ?? named?.key ?? former?.key
@@ -54,14 +54,15 @@ extension Settings {
         guard let url, let key else {
             throw MortiseError(
                 .badInput, "A managed vault needs the authority's address and its key.",
-                remedy: .advice("Give --authority URL and --authority-key KEY, which its administrator has."))
+                advice: "Give --authority URL and --authority-key KEY, which its administrator has.")
         }
         return AuthorityAddress(
             url: try WebAddress(ofAuthority: url).text, key: key,
-            account: try Name(account ?? former?.account.text ?? login(), as: "account's name"))
+            account: try Name(
+                account ?? former?.account.text ?? Account(uid: connection.uid).name, as: "account's name"))
     }
 }
 
 extension String {
-    fileprivate func isSamePlace(as other: String) -> Bool { split(separator: "/") == other.split(separator: "/") }
+    fileprivate func isSameAddress(as other: String) -> Bool { split(separator: "/") == other.split(separator: "/") }
 }

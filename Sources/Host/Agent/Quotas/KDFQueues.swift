@@ -3,8 +3,8 @@ import MortiseCore
 
 /// Shares out the memory and the processors for key derivations among all vaults.
 ///
-/// A vault stretches one secret at a time, so taking them in order is taking the users in turn. Costly derivations
-/// have a lane of their own, since one of them can run for minutes, and no ordinary login should wait behind it.
+/// A vault derives one key at a time, so first come, first served is fair among users. Costly derivations have a queue
+/// of their own, since one of them can run for minutes, and no ordinary login should wait behind it.
 struct KDFQueues: Sendable {
     private let ordinary: WorkQueue
     private let costly: WorkQueue
@@ -13,8 +13,8 @@ struct KDFQueues: Sendable {
         let processors = max(1, Int(mortise_processor_count()))
         let share = min(memoryMiB / 2, max(Limits.ordinaryKDFsMiB, memoryMiB - Limits.largestKDFMiB))
         // One more than there are processors, since each spends part of its turn waiting for the disk.
-        ordinary = WorkQueue(bytes: share << 20, places: processors + 1)
-        costly = WorkQueue(bytes: (memoryMiB - share) << 20, places: max(1, processors / 2))
+        ordinary = WorkQueue(bytes: share << 20, concurrency: processors + 1)
+        costly = WorkQueue(bytes: (memoryMiB - share) << 20, concurrency: max(1, processors / 2))
     }
 
     func workQueue(memoryMiB: Int, passes: Int) throws -> WorkQueue {
@@ -23,9 +23,9 @@ struct KDFQueues: Sendable {
             throw MortiseError(
                 .refused,
                 "The vault's stretching takes \(memoryMiB) MiB of memory, and this machine allows \(costly.capacity >> 20).",
-                remedy: .advice(
+                advice:
                     "Ask for less in the policy's \"kdf\", which `mortise recover --policy FILE` can do for a vault "
-                        + "that does not open. Or ask the administrator to raise quotas.kdfMemoryMiB."))
+                    + "that does not open. Or ask the administrator to raise quotas.kdfMemoryMiB.")
         }
         return costly
     }

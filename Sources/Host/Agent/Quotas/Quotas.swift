@@ -1,13 +1,11 @@
 import Glibc
 import MortiseCore
 
-/// How much of the machine the system agent gives out. The administrator's file may change each figure.
+/// The system agent's resource limits. The administrator's file may change each figure.
 struct Quotas: Sendable {
-    private static let keys = ["vaultMiB", "records", "reserveMiB", "viewMiB", "kdfMemoryMiB"]
-
     var vaultMiB = Limits.vaultMiB
     var records = Limits.recordsPerVault
-    /// Nil for a share of the disk.
+    /// How much of the disk is kept free. Nil for a share of the disk's size.
     var reserveMiB: Int?
     /// For one user's viewers.
     var viewMiB = min(physicalMemoryMiB / 16, Limits.viewMiB)
@@ -24,7 +22,7 @@ struct Quotas: Sendable {
             case "reserveMiB": reserveMiB = try value.number(0...Limits.largestQuota)
             case "viewMiB": viewMiB = try value.number(1...Limits.largestQuota)
             case "kdfMemoryMiB": kdfMemoryMiB = try value.number(Limits.kdfMemoryMiB.lowerBound...Limits.largestQuota)
-            default: throw value.unknown(among: Self.keys)
+            default: throw value.unknown(among: ["vaultMiB", "records", "reserveMiB", "viewMiB", "kdfMemoryMiB"])
             }
         }
     }

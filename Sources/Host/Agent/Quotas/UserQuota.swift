@@ -2,13 +2,13 @@ import Glibc
 import MortiseCore
 
 /// One user's share of the system agent's disk, memory and processors.
-struct UserQuota: Allowance {
-    /// The PAM module gives up after ten silent seconds, and after thirty-five once it has been told something.
+struct UserQuota: ResourceLimits {
+    /// The PAM module times out after 10 seconds of silence, or after 35 once it has had a notice.
     private static let firstNotice = Duration.seconds(4)
     private static let noticeInterval = Duration.seconds(25)
 
     let quotas: Quotas
-    let workQueues: KDFQueues
+    let kdfQueues: KDFQueues
     let requests: RequestQueues
     /// A folder on the vaults' disk.
     let folder: String
@@ -27,13 +27,12 @@ struct UserQuota: Allowance {
         let free = Double(disk.f_bavail) * Double(disk.f_frsize)
         let whole = Double(disk.f_blocks) * Double(disk.f_frsize)
         let reserve = quotas.reserveMiB ?? Int(min(Double(Limits.diskReserveMiB), whole / 20 / Double(1 << 20)))
-        // What is new is written twice: to the log, and then to the database.
+        // New data is written twice: to the log, and then to the database.
         guard free - 2 * Double(growth) >= Double(reserve << 20) else {
             throw MortiseError(
                 .failed, "The disk is nearly full, and its last \(reserve) MiB are kept free. Nothing was stored.",
-                remedy: .advice(
+                advice:
                     "Remove what you no longer need, and run `mortise purge --all`. Or ask the administrator to free some space."
-                )
             )
         }
     }
@@ -42,7 +41,7 @@ struct UserQuota: Allowance {
         memoryMiB: Int, passes: Int, waiting: (_ notice: String?) throws -> Void, _ body: () throws -> Result
     ) throws -> Result {
         var nextNotice = Self.firstNotice
-        return try workQueues.workQueue(memoryMiB: memoryMiB, passes: passes).run(
+        return try kdfQueues.workQueue(memoryMiB: memoryMiB, passes: passes).run(
             taking: memoryMiB << 20,
             waiting: { waited in
                 guard waited >= nextNotice else { return try waiting(nil) }

@@ -1,9 +1,10 @@
 import Glibc
 import MortiseCore
+@_spi(System) import MortiseSystem
 import MortiseWire
 import Synchronization
 
-/// Lets work run in the order that it came, as far as some memory and a number of places go.
+/// Runs jobs in order of arrival, within a memory budget and a limit on how many run at once.
 final class WorkQueue: Sendable {
     private struct Ticket {
         let bytes: Int
@@ -13,13 +14,13 @@ final class WorkQueue: Sendable {
 
     private struct State {
         var bytes: Int
-        var places: Int
+        var concurrency: Int
         var queue: [Ticket] = []
 
         mutating func admit() {
-            while let first = queue.first, places > 0, first.bytes <= bytes {
-                bytes = bytes - first.bytes
-                places = places - 1
+            while let first = queue.first, concurrency > 0, first.bytes <= bytes {
+                bytes -= first.bytes
+                concurrency -= 1
                 queue.removeFirst().call.ring()
             }
         }
@@ -30,14 +31,14 @@ final class WorkQueue: Sendable {
     let capacity: Int
     private let state: Mutex<State>
 
-    init(bytes: Int, places: Int = .max) {
+    init(bytes: Int, concurrency: Int = .max) {
         capacity = bytes
-        state = Mutex(State(bytes: bytes, places: places))
+        state = Mutex(State(bytes: bytes, concurrency: concurrency))
     }
 
-    /// Runs `body` in its turn, counting at most the lane's whole capacity for it.
+    /// Runs `body` once there is room. A job that asks for more than the whole capacity reserves just the capacity.
     ///
-    /// Until then, `waiting` is told now and again how long it has been, and gives up the turn by throwing.
+    /// Until then, `waiting` is called periodically with the time waited, and can cancel the job by throwing.
     func run<Result>(taking bytes: Int, waiting: (Duration) throws -> Void, _ body: () throws -> Result) throws
         -> Result
     {
@@ -59,8 +60,8 @@ final class WorkQueue: Sendable {
             if let place = state.queue.firstIndex(where: { $0.call.descriptor === ticket.call.descriptor }) {
                 state.queue.remove(at: place)
             } else {
-                state.bytes = state.bytes + ticket.bytes
-                state.places = state.places + 1
+                state.bytes += ticket.bytes
+                state.concurrency += 1
             }
             state.admit()
         }

@@ -24,7 +24,7 @@ enum EditFolder {
         else {
             throw MortiseError(
                 .failed, "There is no tmpfs here, so the editor's file would be on a disk.",
-                remedy: .advice("Set XDG_RUNTIME_DIR to a folder on a tmpfs, or use `mortise put`."))
+                advice: "Set XDG_RUNTIME_DIR to a folder on a tmpfs, or use `mortise put`.")
         }
         let path = "\(parent)/mortise-edit-\([UInt8].random(count: 16).hex)"
         try systemCall("create the folder \(path)") { mkdir(path, 0o700) }

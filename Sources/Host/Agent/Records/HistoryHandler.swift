@@ -12,13 +12,11 @@ extension Record: Versioned {}
 extension Document: Versioned {}
 
 /// Serves one request about the former versions, or the name, of a record or a document.
-struct HistoryHandler {
-    let vault: Vault
-    let request: Request
-    let changes: ChangeLog
+struct HistoryHandler: Handler {
+    let context: RequestContext
 
-    /// They go as data, since a long history is larger than a frame.
-    func list(to output: Download) throws {
+    /// The versions are sent as data and not as the result, since a long history is larger than a frame.
+    func list() throws {
         let versions = try item(named: request.required(.name)).history().map {
             VersionReport(time: .seconds($0.time), change: $0.change.rawValue, fields: $0.fields, size: $0.size)
         }
@@ -41,7 +39,7 @@ struct HistoryHandler {
         changes.add("renamed the \(plain: noun) \(name: old) to \(name: new)")
     }
 
-    func purge(proof: Proof) throws -> Count {
+    func purge() throws -> Count {
         let name = request.has(.all) ? nil : try request.required(.name)
         let target: PurgeTarget = name.map { request.has(.document) ? .document($0) : .record($0) } ?? .all
         let count = try vault.purge(target, proof: proof)

@@ -2,17 +2,15 @@ import MortiseCore
 import MortiseWire
 
 /// Serves `rm -r` and `mv -r`, each of which changes all the records whose names start with a prefix, or none.
-struct PrefixHandler {
-    let vault: UnlockedVault
-    let request: Request
-    let connection: Connection
-    let changes: ChangeLog
+struct PrefixHandler: Handler {
+    let context: RequestContext
+    let unlocked: UnlockedVault
 
     func remove() throws -> Count {
         let prefix = try request.required(.name)
         let names = try names(startingWith: prefix)
-        try vault.removeRecords(names)
-        // `work` takes `workshop` too, which must not go unseen.
+        try unlocked.removeRecords(names)
+        // The prefix `work` also matches `workshop`, which the person must be told.
         let others = prefix.hasSuffix("/") ? [] : names.filter { $0 != prefix && !$0.hasPrefix(prefix + "/") }
         if !others.isEmpty, others.count < names.count {
             let shown = others.prefix(5).map(\.quoted) + (others.count > 5 ? ["…"] : [])
@@ -33,19 +31,19 @@ struct PrefixHandler {
             (old: name, new: new + String(decoding: name.utf8.dropFirst(length), as: UTF8.self))
         }
         for pair in pairs { try request.checkMayChange(pair.new) }
-        try vault.renameRecords(pairs)
+        try unlocked.renameRecords(pairs)
         changes.add("renamed \(plain: pairs.count.counting("record")) under \(name: old) to \(name: new)")
         return Count(pairs.count)
     }
 
-    /// Mortise's own records are passed over, so that `rm -r m` neither takes them nor asks for force.
+    /// Mortise's own records are skipped, so that `rm -r m` neither removes them nor asks for --force.
     private func names(startingWith prefix: String) throws -> [String] {
         guard !prefix.isEmpty else {
             throw MortiseError(
                 .badInput, "The prefix is empty, and so would match every record. Nothing was changed.",
-                remedy: .advice("Give the start of the names, such as work/."))
+                advice: "Give the start of the names, such as work/.")
         }
-        let found = try vault.names(startingWith: prefix)
+        let found = try unlocked.names(startingWith: prefix)
         guard let first = found.first else {
             throw MortiseError(.notFound, "No record's name starts with \(prefix.quoted).", remedy: .listRecords)
         }

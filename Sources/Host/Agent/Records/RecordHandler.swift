@@ -2,23 +2,25 @@ import MortiseCore
 import MortiseWire
 
 /// Serves one request about records.
-struct RecordHandler {
-    /// The fields that are shown unasked, and searched.
+struct RecordHandler: Handler {
+    /// The fields that are shown without --reveal, and that `find` searches.
     static let publicFields = ["username", "url"]
 
-    let vault: UnlockedVault
-    let request: Request
-    let connection: Connection
-    let output: Download
-    let changes: ChangeLog
+    let context: RequestContext
+    let unlocked: UnlockedVault
 
-    func get() throws { try output.write(record.field(namedIn: request)) }
+    func get() throws { try output.write(requestedValue()) }
+
+    func code() throws {
+        let field = try request.required(.field)
+        try output.write(OneTimeCode(requestedValue(), from: field).code(at: Machine.wallTime))
+    }
 
     func list() throws {
         let prefix = try request.text(.name) ?? ""
         let (names, damage) =
             try request.has(.deleted)
-            ? (vault.deletedNames(startingWith: prefix), nil) : vault.listing(startingWith: prefix)
+            ? (unlocked.deletedNames(startingWith: prefix), nil) : unlocked.listing(startingWith: prefix)
         for name in names { try output.write(name + "\n") }
         if let damage { throw damage }
     }
@@ -35,7 +37,7 @@ struct RecordHandler {
 
     func find() throws {
         let search = TextSearch(for: try request.required(.name))
-        let damage = try vault.forEachRecord(outcome: "could not be searched") { record in
+        let damage = try unlocked.forEachRecord(outcome: "could not be searched") { record in
             try connection.checkWanted()
             let values = record.fields.filter { Self.publicFields.contains($0.name) }.map(\.value)
             guard ([Secret(copying: record.name.utf8)] + values).contains(where: search.isFound) else { return }
@@ -46,40 +48,51 @@ struct RecordHandler {
 
     func put() throws {
         let field = try request.required(.field)
-        try changing { record in
-            let value = try Upload(from: connection).secret(upTo: Limits.fieldBytes)
-            try request.checkInput(isEmpty: value.count == 0)
-            try record.set(field, to: value, ifAbsent: request.has(.ifAbsent))
-        }
+        let record = try recordToChange()
+        let value = try Upload(from: connection).secret(upTo: Limits.fieldBytes)
+        try request.checkInput(isEmpty: value.count == 0)
+        try record.set(field, to: value, ifAbsent: request.has(.ifAbsent))
         changes.add("wrote the field \(name: field) of the record \(name: try request.required(.name))")
     }
 
+    func generate() throws {
+        let record = try recordToChange()
+        let recipe = try PasswordRecipe(length: request.text(.passwordLength), alphabet: request.text(.alphabet))
+        let field = try request.required(.field)
+        if request.has(.ifAbsent) {
+            try record.set(field, to: recipe.generate(), ifAbsent: true)
+        } else if let kept = try record.supersede(field, with: recipe.generate()) {
+            // The site will ask for the old password before it accepts the new one.
+            connection.notify("The old value is kept as the field \(kept.quoted).")
+        }
+        changes.add("generated the field \(name: field) of the record \(name: try request.required(.name))")
+    }
+
     func remove() throws {
-        try changing { try $0.remove() }
+        try recordToChange().remove()
         changes.add("removed the record \(name: try request.required(.name))")
     }
 
     func removeField() throws {
         let field = try request.required(.field)
-        try changing { try $0.remove(field: field) }
+        try recordToChange().remove(field: field)
         changes.add("removed the field \(name: field) of the record \(name: try request.required(.name))")
     }
 
-    /// Runs `change` on the record that the request names, unless that is one of Mortise's own.
-    func changing(_ change: (Record) throws -> Void) throws {
+    private var record: Record { get throws { try unlocked.record(request.required(.name)) } }
+
+    /// Throws for one of Mortise's own records, unless the request has `force`.
+    private func recordToChange() throws -> Record {
         let record = try record
         try request.checkMayChange(request.required(.name))
-        try change(record)
+        return record
     }
 
-    private var record: Record { get throws { try vault.record(request.required(.name)) } }
-}
-
-extension Record {
-    /// The value that a request asks for, which may be a former version's.
-    func field(namedIn request: Request) throws -> Secret {
+    /// The field that the request names, from a former version if it names one.
+    private func requestedValue() throws -> Secret {
+        let record = try record
         let name = try request.required(.field)
-        return try request.number(.previous).map { try field(name, previous: $0) } ?? field(name)
+        return try request.number(.previous).map { try record.field(name, previous: $0) } ?? record.field(name)
     }
 }
 
@@ -89,6 +102,6 @@ extension Request {
         guard isEmpty, !has(.allowEmpty) else { return }
         throw MortiseError(
             .badInput, "The input was empty, so nothing was stored.",
-            remedy: .advice("Check the command that feeds it. To store an empty value, add `--allow-empty`."))
+            advice: "Check the command that feeds it. To store an empty value, add `--allow-empty`.")
     }
 }

@@ -1,6 +1,6 @@
 import MortiseCore
 
-/// What `show` prints of a record.
+/// A record as `show` and `export` print it.
 struct RecordView {
     private static let widestColumn = 24
 
@@ -8,12 +8,12 @@ struct RecordView {
     /// A value that is hidden is nil.
     let fields: [(name: String, value: Secret?)]
 
-    /// Like a line of an export, with null for a hidden value.
+    /// A hidden value is null.
     var json: JSON {
         JSON(["name": .string(name), "fields": .object(fields.map { ($0, $1.map(JSON.init(field:)) ?? .null) })])
     }
 
-    /// A field on each line. The further lines of a value are indented, so that they cannot pass for fields.
+    /// One field on each line. A value's further lines are indented, so that they cannot be mistaken for fields.
     var text: Secret {
         let width = min(fields.map(\.name.inert.count).max() ?? 0, Self.widestColumn) + 2
         return ByteWriter.secret { text in
@@ -32,4 +32,9 @@ struct RecordView {
             }
         }
     }
+}
+
+extension JSON {
+    /// A field's value: text, or base64 where it is not UTF-8.
+    init(field value: Secret) { self = value.isUTF8 ? .secret(value) : JSON(["base64": .secret(value.base64)]) }
 }

@@ -2,7 +2,7 @@ import CMortiseUTF8Proc
 import Glibc
 import MortiseCore
 
-/// Looks for a text in others, whatever the case of their letters and however their accents are composed.
+/// Substring search that ignores case and Unicode normalization.
 struct TextSearch {
     private let wanted: [UInt8]
 

@@ -2,13 +2,11 @@ import MortiseCore
 import MortiseWire
 
 /// Serves one request about a backup. None needs the vault unlocked, and the client handles every file.
-struct BackupHandler {
-    let vault: Vault
-    let request: Request
-    let connection: Connection
+struct BackupHandler: Handler {
+    let context: RequestContext
 
     /// With `dry-run` it sends nothing, and so only looks for damage.
-    func backUp(to output: Download) throws -> BackupSummary {
+    func backUp() throws -> BackupSummary {
         try vault.backUp { part in
             try request.has(.dryRun) ? connection.checkWanted() : part.withUnsafeBytes(output.write)
         }
@@ -20,15 +18,13 @@ struct BackupHandler {
 
     /// Throws `damaged` unless the client's file is a whole backup of the vault under its present key.
     func check() throws {
-        var upload = Upload(from: connection)
-        guard try vault.backups.isIntact(backup: { try upload.read(upTo: $0) }) else {
+        guard try vault.backups.isIntact(backup: Upload(from: connection).read) else {
             throw MortiseError(.damaged, "The backup is damaged.")
         }
     }
 
-    func verify(keyFrom keyHolder: any Conversation) throws -> BackupSummary {
-        var upload = Upload(from: connection)
-        return try vault.verifyBackup(keyFrom: keyHolder) { try upload.read(upTo: $0) }
+    func verify() throws -> BackupSummary {
+        try vault.verifyBackup(keyFrom: existing, reading: Upload(from: connection).read)
     }
 
     private var start: Secret { request.bytes(.start) ?? Secret(copying: []) }

@@ -1,37 +1,41 @@
 import MortiseCore
 import MortiseWire
 
-/// One `destroy`.
-struct DestroyHandler {
-    let userState: UserState
-    let connection: Connection
+/// Serves `destroy`.
+struct DestroyHandler: Handler {
+    let context: RequestContext
+
     /// Whether the caller could delete the files anyway, as a personal agent's user and root can.
-    let isPrivileged: Bool
+    private var isPrivileged: Bool { !settings.isSystem || connection.uid == 0 }
 
     /// The result says what was done.
-    func run(isConfirmed: Bool, proof: Proof) throws -> Finding {
-        let vault = try userState.vault()
+    func run() throws -> Finding {
+        if SecondFactor(of: context.account, in: agent) != nil {
+            connection.notify("Without this vault, \(SecondFactor.lockOut)")
+        }
+        let proof = try proof
+        let vault = try vault
         let status = vault.status()
         let hasVault = status.state != .unenrolled
         guard isPrivileged || status.state != .stale else {
             throw MortiseError(.reconnect, status.reason ?? "", remedy: status.remedy)
         }
-        let revocation = Vault.journal(at: userState.folder).revocationCause
+        let revocation = userState.journal.revocationCause
         guard hasVault || revocation != nil && isPrivileged else { throw revocation ?? .noVault }
         let isManaged = try hasVault && vault.headers.authorityAddress() != nil
-        guard isConfirmed else {
+        guard request.has(.confirmed) else {
             throw MortiseError(
                 .badInput,
                 hasVault
                     ? loss(of: vault, isManaged: isManaged)
                     : "This would clear the tombstone of a revoked device, so that its user is no longer denied.",
-                remedy: .advice("Nothing was erased. To go ahead, add `--yes`."))
+                advice: "Nothing was erased. To go ahead, add `--yes`.")
         }
         if hasVault {
             if isPrivileged {
                 try vault.destroy()
             } else {
-                // With no trace of a managed vault, the account line would have no say over its user.
+                // Without a tombstone, PAM's account line would no longer deny this user.
                 try isManaged ? vault.eraser.destroyLeavingTombstone() : vault.editor.destroy(proof: proof)
             }
             userState.lock(sparing: connection)

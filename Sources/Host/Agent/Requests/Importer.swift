@@ -2,18 +2,13 @@ import MortiseCore
 import MortiseImport
 import MortiseWire
 
-/// Takes a client's file into a vault. The database is visited only once the whole file has come and proved sound.
-struct Importer {
-    private let connection: Connection
-    /// The largest file, in bytes.
-    private let limit: Int
+/// Imports a client's file into a vault. Nothing is written until the whole file has arrived and been parsed.
+struct Importer: Handler {
+    let context: RequestContext
+    let unlocked: UnlockedVault
 
-    init(from connection: Connection, settings: Settings) {
-        self.connection = connection
-        limit = settings.isSystem ? Limits.importBytesPerUser : Limits.importBytes
-    }
-
-    func run(_ request: Request, into vault: UnlockedVault) throws -> ImportSummary {
+    func run() throws -> ImportSummary {
+        let limit = settings.isSystem ? Limits.importBytesPerUser : Limits.importBytes
         var batch = ImportBatch(limit: 2 * limit)
         var count = 0
         func take(_ entry: Entry) throws {
@@ -23,14 +18,16 @@ struct Importer {
         }
         let (format, notes) =
             try request.has(.passStore)
-            ? PassStore.read(receive(), take) : ExportFile.read(receive(), encoding: request.text(.encoding), take)
-        var summary = try vault.add(batch, isDryRun: request.has(.dryRun), check: connection.checkWanted)
+            ? PassStore.read(receive(upTo: limit), take)
+            : ExportFile.read(receive(upTo: limit), encoding: request.text(.encoding), take)
+        var summary = try unlocked.importRecords(batch, isDryRun: request.has(.dryRun), check: connection.checkWanted)
         summary.format = format
         summary.notes = notes
+        if !request.has(.dryRun) { changes.add("imported \(plain: summary.added.counting("record"))") }
         return summary
     }
 
-    private func receive() throws -> Secret {
+    private func receive(upTo limit: Int) throws -> Secret {
         try ByteWriter.secret { file in
             while case let part = try connection.ask(.pull), part.count > 0 {
                 guard file.count + part.count <= limit else { throw MortiseError(importLargerThan: limit) }

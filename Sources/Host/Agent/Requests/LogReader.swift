@@ -1,12 +1,11 @@
 import MortiseCore
 
 /// Serves `log`. The names of records and documents are decrypted only while the vault is unlocked.
-struct LogReader {
-    let userState: UserState
-    let connection: Connection
+struct LogReader: Handler {
+    let context: RequestContext
 
-    func send(to output: Download) throws {
-        let vault = try? userState.vault().unlocked()
+    func send() throws {
+        let vault = try? vault.unlocked()
         // A client that stalls must not keep names in memory past a lock.
         let watch = vault?.onLock { [connection] in connection.interrupt(with: .locked) }
         defer { extendLifetime(watch) }

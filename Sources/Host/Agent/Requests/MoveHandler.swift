@@ -2,12 +2,11 @@ import MortiseCore
 import MortiseWire
 
 /// The two ends of `mortise adopt`. The client carries the bytes from one agent to the other.
-struct MoveHandler {
-    let vault: Vault
-    let connection: Connection
+struct MoveHandler: Handler {
+    let context: RequestContext
 
-    /// Sends the ticket in a frame of its own, then the vault. Erases that once the client says that it has arrived.
-    func surrender(proof: Proof, to output: Download) throws {
+    /// Sends the ticket in a frame of its own, then the vault. Erases the vault once the client confirms its arrival.
+    func surrender() throws {
         try vault.mover.surrender(proof: proof) {
             try connection.send(.data($0))
         } to: {
@@ -20,12 +19,11 @@ struct MoveHandler {
         }
     }
 
-    func adopt(_ request: Request, under settings: Settings, asking: any Conversation) throws {
+    func adopt() throws {
+        try authority.checkNotRevoked()
         try settings.checkNewDeviceKey()
-        var upload = Upload(from: connection)
         try vault.mover.adopt(
-            ticket: request.bytes(.password) ?? Secret(copying: []), on: settings.protection(for: request),
-            leavingHardware: request.has(.softwareKey), asking: asking
-        ) { try upload.read(upTo: $0) }
+            ticket: request.bytes(.password) ?? Secret(copying: []), on: protection,
+            leavingHardware: request.has(.softwareKey), asking: new, reading: Upload(from: connection).read)
     }
 }

@@ -2,53 +2,15 @@ import Glibc
 import MortiseCore
 import MortiseWire
 
-// These switches have no `default`, so that a new operation cannot be allowed by oversight.
-extension Request.Operation {
-    enum Access {
-        /// The caller's own vault, and no other.
-        case owner
-        /// Root may name another user.
-        case ownerOrRoot
-        /// As `ownerOrRoot`, and only in the system agent, which alone PAM trusts.
-        case login
-        /// Only root, and only in the system agent.
-        case root
-        case personalAgent
-        /// Not in an agent that holds vaults.
-        case nobody
-    }
+/// Decides who may ask for what, by the `access` of each operation.
+struct Permissions {
+    let isSystem: Bool
+    let layout: Layout
 
-    var access: Access {
-        switch self {
-        case .status, .factors, .doctor, .log, .kinds, .lock, .showPolicy: .owner
-        case .provision, .unlock, .recover, .restore, .rebind, .backup: .owner
-        case .addFactor, .removeFactor, .changeBaseline, .rotate, .export, .setPolicy: .owner
-        case .put, .get, .list, .remove, .importFile: .owner
-        case .compareBackup, .checkBackup, .recordBackup, .verifyBackup, .renameFactor: .owner
-        case .show, .find, .removeField, .removePrefix, .renamePrefix, .history, .undo, .rename, .purge: .owner
-        case .putDocument, .getDocument, .listDocuments, .removeDocument, .viewDocument: .owner
-        case .fill, .code, .generate, .timeClipboard, .gitGet, .gitStore, .gitErase: .owner
-        case .signIn, .checkIn, .sync: .owner
-        case .destroy: .ownerOrRoot
-        case .login, .confirm, .follow, .withdraw, .deposit, .carry, .openSession, .closeSession, .admit: .login
-        case .tie, .untie: .root
-        case .stop: .personalAgent
-        case .checkPlugin: .nobody
-        case .surrender: .personalAgent
-        case .adopt: .owner
-        case .vaults, .assignVault: .root
-        }
-    }
-
-    /// Whether the log notes it. Looking and everyday use would group out what matters.
-    var isLogged: Bool { need == .factors || self == .backup || self == .renameFactor || access == .root }
-}
-
-extension Settings {
     /// The account whose vault a request is for, or nil in a personal agent. Throws if the caller may not ask.
     func authorize(_ request: Request, from uid: uid_t) throws -> Account? {
         func refuse(_ message: String, _ advice: String) -> MortiseError {
-            MortiseError(.refused, message, remedy: .advice(advice))
+            MortiseError(.refused, message, advice: advice)
         }
         let access = request.operation.access
         let user = try request.text(.user)

@@ -3,7 +3,7 @@ import MortiseCore
 @_spi(Agent) import MortisePlugin
 import MortiseWire
 
-/// Runs the conformance kit for `mortise plugin check`, in a process that is the caller's own and holds no vault.
+/// Runs the conformance kit for `mortise plugin check`, in a process that runs as the caller and holds no vault.
 struct PluginCheck {
     let connection: Connection
     let request: Request
@@ -38,11 +38,10 @@ struct PluginCheck {
         guard let file = try Files.status(of: path) else {
             throw MortiseError(
                 kind.isWellFormed ? .unavailable : .badInput, "There is no plugin \(name.quoted).",
-                remedy: .advice("Give a plugin's path, or the kind of one in \(folders.joined(separator: " or "))."))
+                advice: "Give a plugin's path, or the kind of one in \(folders.joined(separator: " or ")).")
         }
         guard file.st_mode & S_IFMT == S_IFREG, access(path, X_OK) == 0 else {
-            throw MortiseError(
-                .badInput, "\(path) is not an executable file.", remedy: .advice("Run `chmod +x` on it."))
+            throw MortiseError(.badInput, "\(path) is not an executable file.", advice: "Run `chmod +x` on it.")
         }
         return (path, kind)
     }

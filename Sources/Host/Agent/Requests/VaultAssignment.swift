@@ -2,24 +2,24 @@ import Glibc
 import MortiseCore
 import MortiseWire
 
-/// One `vaults assign`: gives the vault of an account that is gone to the account that it has become.
+/// Serves `vaults assign`: gives the vault of a renamed or renumbered account to the new account.
 struct VaultAssignment {
     let agent: Agent
-    let heir: Account
+    let newOwner: Account
 
     /// The vault's own folder moves last, so after a crash the same command finishes the job.
     func run(vault name: String) throws {
         let former = try formerOwner(called: name)
         let source = agent.userState(of: former)
-        let target = agent.userState(of: heir)
-        guard !Vault.exists(at: target.folder), !Vault.journal(at: target.folder).isRevoked else {
+        let target = agent.userState(of: newOwner)
+        guard !Vault.exists(at: target.folder), !target.journal.isRevoked else {
             throw MortiseError(
-                .failed, "\(heir.name.quoted) has a vault already, or a revoked one's tombstone.",
-                remedy: .advice("If that can go, run `mortise destroy --user \(heir.slot)` first."))
+                .failed, "\(newOwner.name.quoted) has a vault already, or a revoked one's tombstone.",
+                advice: "If that can go, run `mortise destroy --user \(newOwner.slot)` first.")
         }
-        for account in [former, heir] { try agent.tieRecords.remove(account) }
-        try agent.tieRecords.clear(.orphaned, of: heir)
-        // Ties name the former account, and so could not vouch for this one anyway.
+        for account in [former, newOwner] { try agent.tieRecords.remove(account) }
+        try agent.tieRecords.clear(.orphaned, of: newOwner)
+        // The ties name the former account, and so could not log the new one in anyway.
         _ = try? source.vault().ties.tieEnrollments(to: nil)
 
         try source.whileClosed {
@@ -34,21 +34,23 @@ struct VaultAssignment {
         }
         rmdir(source.deviceFolder)
         source.log.move(to: target.log)
-        if Vault.journal(at: target.folder).isManaged, (try? target.vault()) != nil { target.checkIns.expectVault() }
+        if target.journal.isManaged, (try? target.vault()) != nil { target.checkIns.expectVault() }
     }
 
     private func formerOwner(called name: String) throws -> Account {
-        let kept = VaultDirectory(layout: agent.settings.layout).keepers.filter { $0.slot == name || $0.name == name }
+        let kept = VaultDirectory(layout: agent.settings.layout).ownersAndRevoked.filter {
+            $0.slot == name || $0.name == name
+        }
         let orphans = try kept.filter { try !$0.exists }
         guard let owner = orphans.first, orphans.count == 1 else {
             guard kept.isEmpty || !orphans.isEmpty else {
                 throw MortiseError(
                     .refused, "The account that \(name.quoted) belongs to still exists.",
-                    remedy: .advice("Only the vault of a renamed, renumbered or deleted account can be assigned."))
+                    advice: "Only the vault of a renamed, renumbered or deleted account can be assigned.")
             }
             throw MortiseError(
                 .badInput, "\(name.quoted) names no vault, or several.",
-                remedy: .advice("Give a name from the first column of `mortise vaults`."))
+                advice: "Give a name from the first column of `mortise vaults`.")
         }
         return owner
     }

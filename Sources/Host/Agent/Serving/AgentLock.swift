@@ -2,14 +2,14 @@ import Glibc
 import MortiseCore
 import MortiseWire
 
-/// Keeps a state folder to one agent, even where two machines have the folder mounted. The file names the holder's host.
+/// Allows one agent per state folder, even if two machines mount the folder. The lock file names the holder's host.
 struct AgentLock {
     private let file: Descriptor
 
     init(_ layout: Layout) throws {
         // NFS gives an exclusive lock only on a file that is open for writing.
         file = try Descriptor(path: layout.agentLock, flags: O_RDWR | O_CREAT | O_NOFOLLOW)
-        // An agent that no longer answers is on its way out, and is given a moment.
+        // An agent that no longer answers is exiting, so wait up to five seconds for it.
         for _ in 0..<250 {
             if try file.tryLock() {
                 // Best effort, since an agent must start on a full disk too.
@@ -23,13 +23,12 @@ struct AgentLock {
         guard let host = Self.otherHost(in: layout) else {
             throw MortiseError(
                 .failed, "Another agent is already running in \(layout.state), here or on a machine that shares it.",
-                remedy: .advice("Stop it first."))
+                advice: "Stop it first.")
         }
         throw MortiseError(
             .unavailable, "The vault is in use on the machine \(host.quoted), which shares \(layout.state).",
-            remedy: .advice(
-                "Use it there, or run `mortise agent stop` there. "
-                    + "For a separate vault here, set MORTISE_HOME to a local folder."))
+            advice: "Use it there, or run `mortise agent stop` there. "
+                + "For a separate vault here, set MORTISE_HOME to a local folder.")
     }
 
     private static func otherHost(in layout: Layout) -> String? {

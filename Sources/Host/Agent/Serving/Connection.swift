@@ -1,5 +1,6 @@
 import Glibc
 import MortiseCore
+@_spi(System) import MortiseSystem
 import MortiseWire
 import Synchronization
 
@@ -18,7 +19,9 @@ final class Connection: Sendable {
     init(_ socket: Descriptor) throws {
         wakeUp = try WakeupSignal()
         channel = Channel(socket, interrupt: wakeUp.descriptor)
-        (uid, pid) = try channel.peer()
+        let peer = try channel.peer()
+        uid = peer.uid
+        pid = peer.pid
     }
 
     /// True unless the request is known to have brought no secret and reached no vault.
@@ -35,11 +38,11 @@ final class Connection: Sendable {
         let outcome: Message
         do {
             let greeting = Result { try send(.hello(version: wireVersion)) }
-            guard case .request(let request) = try translating({ try channel.receive(within: Limits.Wait.request) })
+            guard case .request(let request) = try mappingFailures({ try channel.receive(within: Limits.Wait.request) })
             else {
                 throw Self.malformed
             }
-            if !request.operation.outlivesItsClient { try greeting.get() }
+            if !request.operation.has(.outlivesClient) { try greeting.get() }
             outcome = .done(try perform(request))
         } catch {
             outcome = .failure(MortiseError(error))
@@ -69,32 +72,37 @@ final class Connection: Sendable {
     /// Keeps a descriptor open until the request has ended.
     func keepOpen(_ descriptor: Descriptor) { keptOpen.withLock { $0.append(descriptor) } }
 
-    func send(_ message: Message) throws { try translating { try channel.send(message, within: Limits.Wait.client) } }
+    func send(_ message: Message) throws {
+        try mappingFailures { try channel.send(message, within: Limits.Wait.client) }
+    }
+
+    /// Shows the person a notice. Best effort: the request goes on if the client has gone.
+    func notify(_ text: String) { try? send(.notice(text)) }
 
     /// Lends the client a descriptor.
     func share(_ file: Descriptor, as shared: Shared) throws {
         try send(.shared(shared))
-        try translating { try channel.send(file, within: Limits.Wait.client) }
+        try mappingFailures { try channel.send(file, within: Limits.Wait.client) }
     }
 
-    /// The client's next message, however long its pipe or its viewer takes.
-    func receive() throws -> Message { try translating { try channel.receive() } }
+    /// Waits for the client's next message without a timeout, since its pipe or its viewer may be slow.
+    func receive() throws -> Message { try mappingFailures { try channel.receive() } }
 
     /// Sends a message that the client must answer.
     func ask(_ message: Message) throws -> Secret {
         try send(message)
         // Input may come down a slow pipe, so a pull waits as long as it takes.
         let timeout: Duration? = if case .pull = message { nil } else { Limits.Wait.client }
-        switch try translating({ try channel.receive(within: timeout) }) {
+        switch try mappingFailures({ try channel.receive(within: timeout) }) {
         case .answer(let answer): return answer
         case .decline(let error): throw error
         default: throw Self.malformed
         }
     }
 
-    /// Lets time pass, and throws as soon as the request is interrupted, or its client speaks or goes.
+    /// Sleeps, but throws as soon as the request is interrupted, or the client sends anything or disconnects.
     func wait(for time: Duration) throws {
-        try translating {
+        try mappingFailures {
             do { _ = try channel.receive(within: time) } catch Channel.Failure.timedOut { return }
             throw Self.malformed
         }
@@ -105,7 +113,7 @@ final class Connection: Sendable {
         "The client sent something that is not the agent's protocol, in which a frame holds up to "
             + "\(Limits.frameBytes >> 10) KiB and \(Limits.requestArguments) arguments.")
 
-    private func translating<Result>(_ body: () throws -> Result) throws -> Result {
+    private func mappingFailures<Result>(_ body: () throws -> Result) throws -> Result {
         do { return try body() } catch let failure as Channel.Failure {
             switch failure {
             case .closed: throw MortiseError(.cancelled, "The client went away.")

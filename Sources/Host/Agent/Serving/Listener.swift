@@ -17,22 +17,22 @@ struct Listener {
         file = try Files.status(of: path)
     }
 
-    /// Whether its path still leads to it.
+    /// Whether the path still leads to this socket.
     var isReachable: Bool {
         let now = try? Files.status(of: path)
         return now?.st_ino == file?.st_ino && now?.st_dev == file?.st_dev
     }
 
-    /// Hands over all that are queued, of which there must be one. However fast more come, it takes one queue's worth.
+    /// Passes the pending connections, at least one, to the agent. It takes at most one backlog's worth per call.
     func accept(for agent: Agent) {
         let arrivals = sequence(state: Int32(0)) { taken -> Connection? in
             taken += 1
-            return taken == 1 || taken <= SOMAXCONN && isCalled ? next() : nil
+            return taken == 1 || taken <= SOMAXCONN && hasPending ? next() : nil
         }
-        agent.welcome(arrivals, at: socketKind)
+        agent.accept(arrivals, at: socketKind)
     }
 
-    private var isCalled: Bool { (try? waitForAny([(socket, POLLIN)], until: .zero)) != nil }
+    private var hasPending: Bool { (try? waitForAny([(socket, POLLIN)], until: .zero)) != nil }
 
     private func next() -> Connection? {
         guard let number = try? systemCall("accept", { mortise_accept(socket.number) }) else {

@@ -1,7 +1,7 @@
 import MortiseCore
 import MortiseWire
 
-/// A conversation with whoever is behind a client.
+/// Prompts and notices that go to the person or script behind a client.
 struct RemoteConversation: Conversation {
     let connection: Connection
     let stage: Stage
@@ -9,7 +9,7 @@ struct RemoteConversation: Conversation {
 
     var isCancelled: Bool { connection.isHungUp }
 
-    func say(_ text: String) { try? connection.send(.notice(text)) }
+    func say(_ text: String) { connection.notify(text) }
 
     func ask(_ prompt: Prompt) throws -> Secret { try connection.ask(.prompt(prompt, stage)) }
 

@@ -2,6 +2,7 @@ import CMortiseLinux
 import CMortiseWipingAllocator
 import Glibc
 import MortiseCore
+@_spi(System) import MortiseSystem
 import MortiseWire
 
 /// The agent's main thread: it accepts connections, and sleeps until something happens.
@@ -11,27 +12,27 @@ struct Server {
     private let listeners: [Listener]
     private let signals: Descriptor
     private let socketChanges: Descriptor?
-    /// For the system agent, changes to the accounts. For a personal one, to who is logged in.
+    /// Reports changes to the accounts in the system agent, and to who is logged in in a personal agent.
     private let userChanges: Descriptor?
 
-    /// Becomes the one agent of its folders, and starts listening.
+    /// Takes the state folder's lock, and starts listening.
     init(_ agent: Agent) throws {
         self.agent = agent
         let layout = agent.settings.layout
         let isSystem = agent.settings.isSystem
         signals = try Self.takeSignals()
-        // Every user must reach the system agent's socket, but nothing else of its.
+        // Every user must be able to reach the system agent's socket, but none of its other files.
         try Files.makeFolder(Files.parent(of: layout.socket), mode: isSystem ? 0o755 : 0o700)
         try Files.makeFolder(layout.state)
         lock = try AgentLock(layout)
         try layout.recordOwner()
-        userChanges = isSystem ? TieKeeper.watchAccounts() : LogindWatch.watchUsers()
+        userChanges = isSystem ? TieManager.watchAccounts() : LogindWatch.watchUsers()
         if isSystem { try Self.prepareTies(of: agent) }
         // The main socket is made last, since whoever waits for the agent looks for that.
         let mode: mode_t = isSystem ? 0o666 : 0o600
         let fill = try Listener(.fill, at: layout.fillSocket, mode: mode)
         listeners = [try Listener(.main, at: layout.socket, mode: mode), fill]
-        socketChanges = Self.watch(listeners.map(\.path))
+        socketChanges = .watching(listeners.map(\.path), for: IN_ATTRIB | IN_MOVE_SELF)
         if isSystem { Self.raiseFileLimit() }
         try systemCall("leave the current folder") { chdir("/") }
         // That may run plugins, and nobody's login should wait for another user's.
@@ -49,23 +50,27 @@ struct Server {
                 let timeout = logind.deadline.map { Int32(clamping: max(0, ($0 - Machine.uptime).milliseconds + 1)) }
                 return poll(&entries, nfds_t(entries.count), timeout ?? -1)
             }
-            // Each that is ready is served in every round, so that a flood on one starves no other.
+            // Every ready source is served in every round, so that a flood on one cannot starve another.
             let isReady = entries.map { $0.revents != 0 }
             if isReady[0] { stop() }
-            if isReady[1] { agent.attendToTimers() }
+            if isReady[1] { agent.runTimers() }
             if isReady[2] {
-                // With a socket gone nobody could lock this agent or start another, so it leaves.
+                // With a socket gone, nobody could lock this agent or start another, so it exits.
                 _ = try socketChanges?.readSome(upTo: 4096)
                 if !listeners.allSatisfy(\.isReachable) { stop() }
             }
             if isReady[3] {
                 _ = try userChanges?.readSome(upTo: 64 << 10)
-                if agent.settings.isSystem { TieKeeper(agent: agent).noticeAccounts() } else { logind.checkForLogout() }
+                if agent.settings.isSystem {
+                    TieManager(agent: agent).checkForDeletedAccounts()
+                } else {
+                    logind.checkForLogout()
+                }
             }
             // Before a new request, which must find the vault locked if logind has said so.
             logind.attend(isReady: isReady[sources.count])
-            if isReady[sources.count] { agent.attendToTimers() }
-            for (listener, isCalled) in zip(listeners, isReady[4...]) where isCalled {
+            if isReady[sources.count] { agent.runTimers() }
+            for (listener, hasPending) in zip(listeners, isReady[4...]) where hasPending {
                 listener.accept(for: agent)
                 logind.connectIfGivenUp()
             }
@@ -76,11 +81,17 @@ struct Server {
     private static func prepareTies(of agent: Agent) throws {
         let finished = try WakeupSignal()
         try detachThread {
-            TieKeeper(agent: agent).noticeAccounts()
-            TieKeeper(agent: agent).importTies()
+            TieManager(agent: agent).checkForDeletedAccounts()
+            TieManager(agent: agent).importTies()
             finished.ring()
         }
         _ = try waitForAny([(finished.descriptor, POLLIN)], until: Machine.uptime + Limits.Wait.tiesAtStart)
+    }
+
+    /// Tells systemd, if it started this agent, that the socket listens. Logins at boot wait for that.
+    private func announceReadiness() {
+        guard let name = environment("NOTIFY_SOCKET") else { return }
+        try? UnixSocket.send("READY=1", to: name.hasPrefix("@") ? "\0" + name.dropFirst() : name)
     }
 
     private func stop() -> Never {
@@ -92,17 +103,9 @@ struct Server {
 
     private static func takeSignals() throws -> Descriptor {
         signal(SIGPIPE, SIG_IGN)
-        var set = sigset_t()
-        sigemptyset(&set)
-        for number in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&set, number) }
+        var set = signalSet(of: [SIGTERM, SIGINT, SIGHUP])
         pthread_sigmask(SIG_SETMASK, &set, nil)
         return Descriptor(try systemCall("take signals") { signalfd(-1, &set, Int32(SFD_CLOEXEC)) }, name: "signals")
-    }
-
-    private static func watch(_ paths: [String]) -> Descriptor? {
-        guard let watch = Descriptor.fileEvents(named: "the sockets") else { return nil }
-        for path in paths { inotify_add_watch(watch.number, path, UInt32(IN_ATTRIB | IN_MOVE_SELF)) }
-        return watch
     }
 
     /// One user's connections, all within their limit, must not use up the descriptors of the rest.
@@ -115,8 +118,10 @@ struct Server {
 }
 
 extension Descriptor {
-    /// An inotify instance. Nil where the user has none left, which the agent can do without.
-    static func fileEvents(named name: String) -> Descriptor? {
-        (try? systemCall("watch") { inotify_init1(Int32(IN_CLOEXEC)) }).map { Descriptor($0, name: name) }
+    /// An inotify instance that watches `paths`. Nil if the user has no instance left, which the agent can do without.
+    static func watching(_ paths: [String], for events: Int32) -> Descriptor? {
+        guard let number = try? systemCall("watch", { inotify_init1(Int32(IN_CLOEXEC)) }) else { return nil }
+        for path in paths { inotify_add_watch(number, path, UInt32(events)) }
+        return Descriptor(number, name: "file events")
     }
 }

@@ -29,13 +29,13 @@ final class Download {
 }
 
 /// Input from a client, pulled as it is needed. The client opens any file, so the agent never handles a path.
-struct Upload {
+final class Upload {
     private let connection: Connection
     private var pending: ArraySlice<UInt8> = []
 
     init(from connection: Connection) { self.connection = connection }
 
-    /// All of it, or enough to show that it is more than `limit` bytes.
+    /// The whole input, or enough of it to show that it is longer than `limit` bytes.
     func secret(upTo limit: Int) throws -> Secret {
         try ByteWriter.secret { writer in
             while writer.count <= limit, case let part = try connection.ask(.pull), part.count > 0 {
@@ -44,8 +44,8 @@ struct Upload {
         }
     }
 
-    /// Up to `count` bytes that are no secret, and none at the end.
-    mutating func read(upTo count: Int) throws -> [UInt8] {
+    /// Up to `count` bytes of input that is not secret. Empty at the end.
+    func read(upTo count: Int) throws -> [UInt8] {
         if pending.isEmpty { pending = try connection.ask(.pull).withExposedBytes { ArraySlice($0) } }
         defer { pending = pending.dropFirst(count) }
         return Array(pending.prefix(count))

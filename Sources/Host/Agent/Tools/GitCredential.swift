@@ -3,7 +3,7 @@ import MortiseCore
 /// What git tells a credential helper: lines of `key=value`, as git-credential(1) describes them.
 struct GitCredential {
     static let expiryAttribute = "password_expiry_utc"
-    /// What comes and goes with a password that is an access token. Each is kept in a field of the same name.
+    /// The attributes that accompany a password that is an access token. Each is kept in a field of the same name.
     static let tokenAttributes = [expiryAttribute, "oauth_refresh_token"]
 
     private let scheme: String
@@ -11,10 +11,10 @@ struct GitCredential {
     private let path: String?
     let username: Secret?
     let password: Secret?
-    /// Those of ``tokenAttributes`` that it has.
+    /// The values of those ``tokenAttributes`` that git gave.
     let tokenDetails: [String: Secret]
 
-    /// Nil unless it says which service it is for. An attribute that is not known here is ignored.
+    /// Nil unless the description has a protocol and a host. Unknown attributes are ignored.
     init?(_ description: Secret) {
         var attributes: [String: Secret] = [:]
         description.withExposedBytes { bytes in
@@ -39,7 +39,7 @@ struct GitCredential {
         tokenDetails = attributes.filter { Self.tokenAttributes.contains($0.key) }
     }
 
-    /// Says exactly what it is for. A record that the helper made carries this.
+    /// Identifies the service exactly. The helper stores this in each record that it makes.
     var service: Secret {
         Secret(copying: "protocol=\(scheme)\nhost=\(host)\n\(path.map { "path=\($0)\n" } ?? "")".utf8)
     }
@@ -47,13 +47,13 @@ struct GitCredential {
     /// What the name of every record for its host starts with.
     var folder: String { "git/\(String(host.unicodeScalars.prefix(100)))/" }
 
-    /// A name for its record. It is only a label, so it may be cut short.
+    /// The name for a new record. It is only a label, so it may be truncated.
     var name: String {
         let user = username?.inert().withExposedBytes { String(decoding: $0, as: UTF8.self) }
         return folder + String([path, user].compactMap { $0 }.joined(separator: "/").unicodeScalars.prefix(120))
     }
 
-    /// Nil unless it is for HTTP or HTTPS, at a host that is nothing but a host and a port.
+    /// Nil unless the protocol is HTTP or HTTPS, and the host is a plain host name with an optional port.
     var origin: Origin? {
         guard ["http", "https"].contains(scheme), !host.utf8.contains(where: "@/?# ".utf8.contains) else { return nil }
         return Origin(page: address)
@@ -68,7 +68,7 @@ struct GitCredential {
             ?? false
     }
 
-    /// Whether git would read it back as it is, and not as the start of another attribute.
+    /// Whether git would read `value` back unchanged, and not take part of it for another attribute.
     static func canCarry(_ value: Secret?) -> Bool {
         value?.withExposedBytes { !$0.contains(where: "\n\r\0".utf8.contains) } ?? true
     }

@@ -1,8 +1,8 @@
 import MortiseCore
 
-/// Git's three questions, answered from one vault.
+/// Serves git's `get`, `store` and `erase` from one vault.
 ///
-/// It reads the user's own logins too, but changes only records that carry its mark.
+/// It reads the user's own logins too, but changes only records that it made itself.
 struct GitHelper {
     /// The field that marks a record as the helper's, and says what it is for.
     private static let mark = "git-credential"
@@ -15,7 +15,7 @@ struct GitHelper {
     let changes: ChangeLog
     let tell: (String) -> Void
 
-    /// The lines for git. With none it goes on to ask.
+    /// The answer for git. With nil, git goes on to ask the person.
     func get() throws -> Secret? {
         let stored = try vault.records(startingWith: credential.folder).filter(isMadeForThis)
         for record in stored.filter({ !$0.hasExpiredToken }) + stored.filter(\.hasExpiredToken) {
@@ -26,7 +26,7 @@ struct GitHelper {
             if record.hasExpiredToken { attributes["password"] = nil }
             if let answer = answer(attributes, from: record.name) { return answer }
         }
-        let matches = try usersOwn()
+        let matches = try matchingLogins()
         for login in matches.logins {
             let attributes = ["username": login.username, "password": login.password].compactMapValues { $0 }
             if let answer = answer(attributes, from: login.name) { return answer }
@@ -35,14 +35,14 @@ struct GitHelper {
         return nil
     }
 
-    /// Git says this after every success, so what is there already is not written again.
+    /// Git calls this after every successful use, so an unchanged credential is not written again.
     func store() throws {
         guard let username = credential.username, let password = credential.password else { return }
         let secrets = credential.tokenDetails.merging(["password": password]) { first, _ in first }
         guard GitCredential.canCarry(username), secrets.values.allSatisfy(GitCredential.canCarry) else {
             return tell("Git's username or password has a line break or a zero, and was not stored.")
         }
-        let own = try usersOwn().logins.first
+        let own = try matchingLogins().logins.first
         let isUsersOwn = own?.username != nil && own?.password?.matches(password) == true
         let made = try vault.revise(startingWith: credential.folder) { records, isTaken in
             if let record = records.first(where: isMadeForThis) {
@@ -78,7 +78,7 @@ struct GitHelper {
             }
         }
         log(made)
-        if credential.password != nil, let own = try usersOwn().logins.first(where: { wasRefused($0.password) }) {
+        if credential.password != nil, let own = try matchingLogins().logins.first(where: { wasRefused($0.password) }) {
             tell(
                 "The server refused the password of your record \(own.name.quoted), which was left as it is. "
                     + "Correct it, or give git one of its own with `git credential approve`.")
@@ -110,10 +110,10 @@ struct GitHelper {
         credential.username.map { username?.matches($0) ?? true } ?? true
     }
 
-    /// Git sends a password with nobody looking, so scheme, host and port must all be the same.
-    private func usersOwn() throws -> Matches {
-        guard let origin = credential.origin else { return Matches() }
-        var matches = try Provider(of: vault).logins(for: origin, at: credential.address)
+    /// The user's own logins for the host. Git sends a password unattended, so scheme, host and port must all match.
+    private func matchingLogins() throws -> Autofill.Matches {
+        guard let origin = credential.origin else { return Autofill.Matches() }
+        var matches = try vault.autofill.logins(for: origin, at: credential.address)
         let logins = matches.logins.filter {
             Origin(saved: $0.url) == origin && suits($0.username) && $0.password != nil
         }

@@ -3,7 +3,7 @@ import Glibc
 import MortiseCore
 
 extension Account {
-    /// Whether the account itself may read and write a device, as logind lets whoever is at the machine's screen.
+    /// Whether the account itself may read and write a device, as logind allows the user at the machine's screen to.
     ///
     /// The kernel decides, for a process of that account, so that groups and access control lists both count.
     func mayOpen(_ path: String) -> Bool {

@@ -2,7 +2,7 @@ import Glibc
 import MortiseCore
 
 extension Account {
-    /// The account of a process. One that the system has no name for gets the empty name, which no login has.
+    /// The account with this UID. A UID without an account gets the empty name, which no login has.
     init(uid: uid_t) throws {
         self = try Self.lookUp { getpwuid_r(uid, $0, $1, $2, $3) }?.account ?? Account(name: "", uid: uid)
     }
@@ -11,7 +11,7 @@ extension Account {
         // C would stop at a NUL, and find some other account.
         guard !name.utf8.contains(0), let account = try Self.lookUp({ getpwnam_r(name, $0, $1, $2, $3) })?.account
         else {
-            throw MortiseError(.badInput, "There is no user named \(name.quoted).", remedy: .advice("Check the name."))
+            throw MortiseError(.badInput, "There is no user named \(name.quoted).", advice: "Check the name.")
         }
         self = account
     }
@@ -19,7 +19,7 @@ extension Account {
     /// Whether an account still has both this name and this UID.
     var exists: Bool { get throws { try Account(uid: uid) == self || (try? Account(named: name)) == self } }
 
-    /// Its own group, and then the others that it is in.
+    /// The primary group, and then the supplementary groups.
     func groups() throws -> [gid_t] {
         guard let own = try Self.lookUp({ getpwuid_r(uid, $0, $1, $2, $3) })?.group else { return [] }
         var count = Int32(NGROUPS_MAX)
@@ -28,7 +28,7 @@ extension Account {
         return [own] + groups.prefix(Int(count))
     }
 
-    /// The name of its folders. It has both number and name, so a later account with just one of them gets neither.
+    /// The name of the account's folders. It has both UID and name, so a later account that reuses one gets no vault.
     var slot: String {
         let safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-".utf8
         return "\(uid)-" + name.utf8.map { safe.contains($0) ? String(Unicode.Scalar($0)) : "%" + [$0].hex }.joined()
@@ -52,7 +52,8 @@ extension Account {
         let room = 64 << 10
         let strings = UnsafeMutablePointer<CChar>.allocate(capacity: room)
         defer { strings.deallocate() }
-        var (entry, found): (passwd, Entry?) = (passwd(), nil)
+        var entry = passwd()
+        var found: Entry?
         let status = call(&entry, strings, room, &found)
         guard status == 0 || status == ENOENT else { throw SystemError(code: status, action: "look up the user") }
         return found == nil ? nil : (Account(name: String(cString: entry.pw_name), uid: entry.pw_uid), entry.pw_gid)

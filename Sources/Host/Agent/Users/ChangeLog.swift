@@ -6,7 +6,7 @@ struct ChangeLog {
     struct Phrase: ExpressibleByStringInterpolation, StringInterpolationProtocol {
         typealias StringInterpolation = Phrase
 
-        /// Plain text and names by turns.
+        /// Plain text and names, alternating.
         fileprivate var parts = [""]
 
         init(literalCapacity _: Int, interpolationCount _: Int) {}
@@ -31,7 +31,16 @@ struct ChangeLog {
         var parts = phrase.parts.enumerated().map { position, part in
             position.isMultiple(of: 2) ? part : (try? vault?.logToken(for: part)) ?? ""
         }
-        parts[0] = "\(CallingProgram.describe(behind: connection)) \(parts[0])"
+        parts[0] = "\(callingProgram) \(parts[0])"
         userState.log.add(change: parts)
+    }
+
+    /// The program that ran `mortise`, or that connected directly, and its parent. A process can choose its own name,
+    /// so this proves nothing.
+    private var callingProgram: String {
+        guard var program = ProcessStatus(of: connection.pid) else { return "an unknown program" }
+        if program.name == "mortise", let parent = program.parent { program = parent }
+        let origin = program.parent.map { ", under \($0.name.quoted)" } ?? ""
+        return "\(program.name.quoted) (pid \(program.pid)\(origin))"
     }
 }

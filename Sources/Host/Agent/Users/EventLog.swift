@@ -2,13 +2,13 @@ import Glibc
 import MortiseCore
 import MortiseWire
 
-/// What happened to one vault. No label gets in, and the name of a record, field or document only encrypted.
+/// The log of one vault. It holds no factor's label, and the names of records, fields and documents only encrypted.
 final class EventLog: Sendable {
-    /// Stands on both sides of an encrypted name. Everywhere else in a line it is escaped.
+    /// Delimits an encrypted name. Anywhere else in a line, this character is escaped.
     static let tokenMark: Character = "\t"
 
     private let events: LogFile
-    /// Apart, so that no number of writes pushes out an unlock or a miss.
+    /// A separate file, so that no number of writes can push an unlock or a wrong guess out of the log.
     private let changes: LogFile
 
     /// `stem` is the path of its files, without their endings.
@@ -48,12 +48,12 @@ final class EventLog: Sendable {
         }
     }
 
-    /// Notes how a request ended: well, or with `failure`.
+    /// Logs how a request ended. `failure` is nil for success.
     func add(_ operation: Request.Operation, from uid: uid_t, failure: MortiseError.Code?) {
         append("\(operation.rawValue) for uid \(uid): \(failure.map { "\($0)" } ?? "done")")
     }
 
-    /// Hands its files to another log, in place of that one's own.
+    /// Moves this log's files over those of another log.
     func move(to other: EventLog) {
         events.move(to: other.events)
         changes.move(to: other.changes)
@@ -61,14 +61,14 @@ final class EventLog: Sendable {
 
     func add(failedCheckIn error: MortiseError) { append("check-ins are failing: \(error.message)") }
 
-    /// Notes a plugin's standard error, which its host has bounded, a line at a time.
+    /// Logs a plugin's standard error, a line at a time. The plugin host has limited its length.
     func add(printed text: String, by kind: Kind) {
         for line in text.split(whereSeparator: \.isNewline).prefix(Limits.loggedPluginLines) {
             append("plugin \(kind) printed: \(line)")
         }
     }
 
-    /// Notes a write or a removal. `parts` are plain text and encrypted names by turns.
+    /// Logs a write or a removal. In `parts`, plain text and encrypted names alternate.
     func add(change parts: [String]) { changes.append(parts.map(\.inert).joined(separator: String(Self.tokenMark))) }
 
     /// The lines that are kept, oldest first. They are merged, not sorted, since the clock may have been set back.

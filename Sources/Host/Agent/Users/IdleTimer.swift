@@ -3,7 +3,7 @@ import Glibc
 import MortiseCore
 import MortiseWire
 
-/// Becomes readable when a vault may have lain idle for too long. It counts sleep, and while unset it never fires.
+/// Becomes readable when a vault may have been idle for too long. It counts time asleep, and never fires while unset.
 struct IdleTimer: Sendable {
     let descriptor: Descriptor
 

@@ -1,7 +1,7 @@
 import Glibc
 import MortiseCore
 
-/// One version of this machine's own list of accounts. A directory's accounts are not in it.
+/// One version of /etc/passwd. Accounts from a directory service are not in it.
 struct LocalAccounts {
     private static let path = "/etc/passwd"
 
@@ -11,7 +11,7 @@ struct LocalAccounts {
 
     static var present: LocalAccounts? { LocalAccounts(file: path) }
 
-    /// The version before the last change, which `useradd` and its kin keep.
+    /// The version before the last change, which `useradd` and related tools keep.
     static var previous: LocalAccounts? { LocalAccounts(file: path + "-") }
 
     /// Nil if it cannot be read, or is only partly written.

@@ -7,7 +7,7 @@ struct ShadowEntry {
     /// With a final NUL.
     private let hash: Secret
 
-    /// Nil for an account that has none, as a directory's have not.
+    /// Nil for an account with no shadow entry, such as one from a directory service.
     init?(of account: Account) {
         // The agent's allocator wipes this as it is freed.
         let room = 4096

@@ -6,7 +6,7 @@ import MortiseTPM
 import MortiseWire
 import Synchronization
 
-/// One user's place in the agent: their vault, their log, and their requests that a lock must cut short.
+/// The agent's state for one user: their vault, their log, and the running requests that a lock must interrupt.
 final class UserState: Sendable {
     /// Nil in a personal agent.
     let account: Account?
@@ -14,7 +14,7 @@ final class UserState: Sendable {
     let folder: String
     let deviceFolder: String
     let log: EventLog
-    let kinds: Kinds
+    let kinds: InstalledFactors
     let views: Views
     let tickets = Tickets()
     let checkIns = CheckInScheduler()
@@ -38,10 +38,13 @@ final class UserState: Sendable {
         authority = WebAuthority(named: (try? settings.namedAuthority.get()).map { ($0.key, $0.url) })
         views = Views(slot: slot, owner: uid, settings: settings)
         log = EventLog(stem: "\(settings.layout.logs)/\(slot)")
-        kinds = Kinds(settings: settings, account: account, keyAccess: keyAccess) { [log] in
+        kinds = InstalledFactors(settings: settings, account: account, keyAccess: keyAccess) { [log] in
             log.add(printed: $1, by: $0)
         }
     }
+
+    /// What can be known about the vault without opening it.
+    var journal: Journal { Vault.journal(at: folder) }
 
     /// The vault, if any request has opened it. This never waits for the disk.
     var openedVault: Vault? { opened.withLock { $0 } }
@@ -50,21 +53,21 @@ final class UserState: Sendable {
         try opening.withLock { _ in
             if let vault = openedVault { return vault }
             views.sweep()
-            // The first is what a vault is taken to have where its database cannot say.
+            // The first key is assumed for a vault whose database cannot say which one it has.
             var keys: [any DeviceKey] = [
                 SoftwareDeviceKey(folder: deviceFolder), TPMDeviceKey(folder: deviceFolder, tpm: tpm),
             ]
             if tpm.isConfigured { keys.reverse() }
             let vault = try Vault(
                 at: folder, factors: kinds.registry, deviceKey: keys[0], formerKey: keys[1],
-                clock: SystemClock(), allowance: share, authority: authority
-            ) { [weak self] in self?.notice($0) }
+                clock: SystemClock(), authority: authority,
+                host: EngineHost(resourceLimits: share, hint: \.hint) { [weak self] in self?.notice($0) })
             opened.withLock { $0 = vault }
             return vault
         }
     }
 
-    /// Lets go of the vault while `body` moves its files. The next request opens it anew.
+    /// Closes the vault while `body` moves its files. The next request opens it again.
     func whileClosed(_ body: () throws -> Void) throws {
         lock()
         try opening.withLock { _ in
@@ -90,13 +93,13 @@ final class UserState: Sendable {
     func serving<Result>(_ connection: Connection, for operation: Request.Operation, _ body: () throws -> Result) throws
         -> Result
     {
-        // Before it is listed, or the lock would end this request too.
+        // Before the request is added to the list, or the lock would interrupt this request too.
         openedVault?.lockState.lockIfSlept()
         try requests.withLock { requests in
-            // However many are waiting for their clients, a lock still gets through.
+            // A request that needs nothing, such as `lock`, gets through however many others are waiting.
             let callerGroup = CallerGroup(operation, from: connection)
-            let rivals = requests.count { CallerGroup($0.operation, from: $0.connection) == callerGroup }
-            guard operation.need == .nothing || rivals < Limits.requestsPerVault else {
+            let running = requests.count { CallerGroup($0.operation, from: $0.connection) == callerGroup }
+            guard operation.need == .nothing || running < Limits.requestsPerVault else {
                 throw MortiseError.tooBusy
             }
             requests.append((connection, operation))
@@ -110,14 +113,13 @@ final class UserState: Sendable {
         if event == .lockedAfterSleep { lock() }
         if event == .lockedWhenIdle {
             for (connection, operation) in requests.withLock({ $0 })
-            where operation.need == .unlockedVault || operation == .export {
+            where operation.need == .unlockedVault || operation.has(.endsOnIdleLock) {
                 connection.interrupt(with: .locked)
             }
         }
         if case .wentStale(let cause) = event {
-            // A sign-in is what mends that. A login's prompt is its host's, and fails once it is answered.
             for (connection, operation) in requests.withLock({ $0 })
-            where operation.need != .nothing && ![.provision, .signIn, .login, .destroy].contains(operation) {
+            where operation.need != .nothing && !operation.has(.survivesStale) {
                 connection.interrupt(with: cause)
             }
         }

@@ -11,8 +11,8 @@ struct VaultDirectory {
     /// The accounts that have a vault, or had when they were deleted.
     var owners: [Account] { owners(of: Vault.exists) }
 
-    /// The same, and those that have only a revoked vault's tombstone.
-    var keepers: [Account] { owners { Vault.exists(at: $0) || Vault.journal(at: $0).isRevoked } }
+    /// ``owners``, and the accounts that have only a revoked vault's tombstone.
+    var ownersAndRevoked: [Account] { owners { Vault.exists(at: $0) || Vault.journal(at: $0).isRevoked } }
 
     private func owners(of isKept: (_ folder: String) -> Bool) -> [Account] {
         slots.compactMap(Account.init(slot:)).filter { isKept("\(layout.vaults)/\($0.slot)") }
@@ -34,25 +34,24 @@ struct VaultDirectory {
             MortiseError(
                 .unenrolled,
                 "A vault is kept for \($0.name.quoted) with UID \($0.uid), which this account may have been before.",
-                remedy: .advice(
+                advice:
                     "If it is yours, have root run `mortise vaults assign \($0.slot) \(account.name)`. If not, run `mortise init`."
-                ))
+            )
         }
     }
 
-    /// Whose vault root means by a name: the account's if it has one, and otherwise a deleted account's.
+    /// The account whose vault root means by `name`: the existing account if it has a vault, or else a deleted one.
     ///
     /// The name of a vault's folder always means just that vault.
     func owner(called name: String, orTied tied: [Account] = []) throws -> Account {
-        let owners = Set(keepers + tied)
+        let owners = Set(ownersAndRevoked + tied)
         let account = Result { try Account(named: name) }
         if let account = try? account.get(), owners.contains(account) { return account }
         let former = owners.filter { $0.slot == name || $0.name == name }
         guard former.count < 2 else {
             throw MortiseError(
                 .badInput, "Several deleted accounts were named \(name.quoted).",
-                remedy: .advice(
-                    "Name one of their vaults instead: \(former.map(\.slot).sorted().joined(separator: ", "))."))
+                advice: "Name one of their vaults instead: \(former.map(\.slot).sorted().joined(separator: ", ")).")
         }
         return try former.first ?? account.get()
     }

@@ -27,7 +27,7 @@ extension Command {
               {"maxOfflineAge": "7d", "signInEvery": "90d", "idleLock": "15m", "unlockWith": ["*", "pin"]}
             """
     ) { line in
-        let file = try InputFile.contents(of: line[0] ?? "", atMost: Limits.policyFileBytes)
+        let file = try InputFile.contents(of: line[0], atMost: Limits.policyFileBytes)
         let consequences = try line.folder.evenIfFull { store in
             try store.sql.writing {
                 let (former, new) = try store.updatePolicy(with: file.withExposedBytes { Array($0) })
@@ -73,14 +73,14 @@ extension Command {
             """
     ) { line in
         let store = try line.folder.open()
-        let path = line[0] ?? ""
+        let path = line[0]
         guard store.sql is SQLite else {
             throw MortiseError(.badInput, "This authority's data is in PostgreSQL.", advice: "Back it up with pg_dump.")
         }
         guard try !Files.exists(path) else {
             throw MortiseError(.failed, "\(path) exists already.", advice: "Name a new file.")
         }
-        // Under another name until it is whole.
+        // The copy has a temporary name until it is complete.
         let draft = (path.hasPrefix("/") ? "" : "./") + path + ".\([UInt8].random(count: 4).hex).part"
         try Files.touch(draft)
         defer { try? Files.remove(draft) }

@@ -19,7 +19,7 @@ extension Command {
         let store = try line.folder.open()
         let account = try line.account
         let name = try line.name(1, as: "name")
-        let field = try Name(line[2] ?? "password", as: "field's name")
+        let field = try Name(line[optional: 2] ?? "password", as: "field's name")
         let value = try readValue(of: field)
         guard value.count > 0 || line.has(.allowEmpty) else { throw emptyInput }
         try store.write(to: account, mayBeNew: true) { accountData, changes in
@@ -40,7 +40,7 @@ extension Command {
         let store = try line.folder.open()
         let account = try line.account
         let file = try InputFile.contents(
-            of: line[1] ?? "", atMost: Limits.importBytes, or: MortiseError(importLargerThan: Limits.importBytes))
+            of: line[1], atMost: Limits.importBytes, or: MortiseError(importLargerThan: Limits.importBytes))
         var batch = ImportBatch(limit: 2 * Limits.importBytes)
         let (format, notes) = try ExportFile.read(file, encoding: line[.encoding]) {
             try batch.add($0.name, fields: $0.fields, line: $0.line)
@@ -62,7 +62,8 @@ extension Command {
         let store = try line.folder.open()
         let account = try line.account
         let name = try line.name(1, as: "name")
-        var file = try InputFile(line[2] ?? "-", atMost: Int(Limits.Server.bytesPerAccount), or: AccountData.full)
+        var file = try InputFile(
+            line[optional: 2] ?? "-", atMost: Int(Limits.Server.bytesPerAccount), or: AccountData.full)
         try store.writeDocument(name, to: account) { offset in
             let part = try file.read(upTo: Limits.syncPageBytes)
             guard offset + part.count > 0 || line.has(.allowEmpty) else { throw emptyInput }

@@ -12,7 +12,7 @@ extension Command {
         let rows = devices.map {
             [$0.id, $0.account, $0.host, $0.lastChecked.timestamp, $0.isRevoked ? "revoked" : "active"]
         }
-        try show(Table.text([["ID", "ACCOUNT", "HOST", "LAST CHECKED", "STATE"]] + rows, indent: 0))
+        try show(Table.text([["ID", "ACCOUNT", "HOST", "LAST CHECKED", "STATE"]] + rows))
     }
 
     static let deviceRevoke = Command(
@@ -22,7 +22,7 @@ extension Command {
             unlocking until its window ends. This cannot be undone, but the person can sign in anew.
             """
     ) { line in
-        let id = line[0] ?? ""
+        let id = line[0]
         let device = try line.folder.evenIfFull { store in
             guard let device = try store.device(id: id.lowercased()) else {
                 throw MortiseError(

@@ -75,12 +75,11 @@ extension Command {
         }
         guard !line.has(.json) else { return try show(JSON(["versions": .array(entries.map(\.json))]).text + "\n") }
         guard !entries.isEmpty else { return note("\(name.text.quoted) has no former versions.") }
-        try show(
-            Table.text([["VERSION", "TIME", "CHANGE", isDocument ? "SIZE" : "FIELDS"]] + entries.map(\.row), indent: 0))
+        try show(Table.text([["VERSION", "TIME", "CHANGE", isDocument ? "SIZE" : "FIELDS"]] + entries.map(\.row)))
     }
 
     private static func purge(_ line: Invocation, isDocument: Bool) throws {
-        guard line.has(.all) == (line[1] == nil) else {
+        guard line.has(.all) == (line[optional: 1] == nil) else {
             throw MortiseError(.badInput, "Give either NAME or --all.", advice: "Add --help to see the usage.")
         }
         let store = try line.folder.open()
@@ -105,7 +104,7 @@ extension Command {
 private struct HistoryEntry {
     let number: Int
     let version: History.Version
-    /// Nil if it is damaged.
+    /// Nil if the version is damaged.
     let change: Change?
 
     private var word: String { version.wasRemoved ? "removed" : "replaced" }

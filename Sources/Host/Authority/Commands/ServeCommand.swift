@@ -1,6 +1,8 @@
 import Glibc
 import MortiseCore
 import MortiseHTTP
+import MortiseTerminal
+import MortiseWire
 
 extension Option {
     fileprivate static let listen = Option("--listen", "HOST:PORT", "Where to listen; port 0 takes a free one")
@@ -23,10 +25,8 @@ extension Command {
         options: [.listen, .certificate, .tlsKey, .issuer, .client, .clientSecret, .claim, .scope, .proxy],
         details: "Without a certificate it listens only on loopback. SIGHUP reads the certificate and its key again."
     ) { line in
-        // Before any thread starts, so that they all leave these to this one.
-        var signals = sigset_t()
-        sigemptyset(&signals)
-        for number in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&signals, number) }
+        // Blocked before any thread starts, so that only this thread receives these signals.
+        var signals = signalSet(of: [SIGTERM, SIGINT, SIGHUP])
         pthread_sigmask(SIG_BLOCK, &signals, nil)
         signal(SIGPIPE, SIG_IGN)
 
@@ -50,7 +50,7 @@ extension Command {
 
     private static func stop(_ server: WebServer, _ listener: Listener) -> Never {
         server.drain()
-        // A database that hangs must not keep the server from ending. Nothing that was acknowledged is left to write.
+        // A hung database must not keep the server from exiting. Every acknowledged write is already stored.
         _ = try? startThread {
             Machine.pause(milliseconds: 5000)
             _exit(0)
@@ -84,7 +84,7 @@ extension Invocation {
         return (server, listener)
     }
 
-    /// What can be mended while the server runs does not keep it from starting.
+    /// Problems that can be fixed while the server runs are warnings, and do not keep it from starting.
     private func warn(of store: Store, in folder: DataFolder) throws {
         if let mode = try Files.status(of: folder.secretPath)?.st_mode, mode & 0o077 != 0 {
             note("Warning: other users may read \(folder.secretPath). Run `chmod 600` on it.")

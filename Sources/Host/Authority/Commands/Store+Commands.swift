@@ -3,7 +3,7 @@ import MortiseCore
 import MortiseWire
 
 extension Store {
-    /// Notes what a command did, and who ran it.
+    /// Records in the audit log what a command did, and who ran it.
     func auditCommand(_ event: AuditEntry.Event, account: Name?, device: String = "", _ detail: String = "") throws {
         let caller = environment("SUDO_USER").map { ", sudo by \($0.quoted)" } ?? ""
         try audit(event, account: account, device: device, from: "command (uid \(getuid())\(caller))", detail)
@@ -11,7 +11,7 @@ extension Store {
 
     /// Changes an account in one transaction.
     ///
-    /// With single sign-on nobody adds accounts, so one that `mayBeNew` is made ahead of its first sign-in.
+    /// With single sign-on nobody runs `user add`, so with `mayBeNew` a missing account is created here.
     func changing<Result>(_ name: Name, mayBeNew: Bool = false, _ body: (Account) throws -> Result) throws -> Result {
         try sql.writing {
             if mayBeNew, try account(name) == nil, try signInMethod(under: policy().policy) == .sso,
@@ -51,7 +51,7 @@ extension Store {
             }
             try write(to: account, mayBeNew: true) { try $1.add(.document(name, size: size, upload: upload)) }
         } catch {
-            // Until it is swept, a day later, it would take up the account's room.
+            // Otherwise the partial upload would count against the account's quota until the sweep, a day later.
             try? changing(account) {
                 try AccountData(store: self, account: $0).abandonUpload(upload, by: AccountData.administrator)
             }

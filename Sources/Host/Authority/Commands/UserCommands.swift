@@ -41,7 +41,7 @@ extension Command {
         let accounts = try line.folder.open().accounts()
         guard !line.has(.json) else { return try show(JSON(["users": .array(accounts.map(\.json))]).text + "\n") }
         let rows = accounts.map { [$0.name.text, $0.method, "\($0.items)", $0.isDisabled ? "disabled" : "enabled"] }
-        try show(Table.text([["ACCOUNT", "SIGN-IN", "ITEMS", "STATE"]] + rows, indent: 0))
+        try show(Table.text([["ACCOUNT", "SIGN-IN", "ITEMS", "STATE"]] + rows))
     }
 
     static let userPasswd = Command(
@@ -92,7 +92,7 @@ extension Command {
     ) { line in
         let store = try line.folder.open()
         let name = try line.account
-        let subject = store.keys.subjectTag(of: name, issuer: line[1] ?? "", subject: line[2] ?? "")
+        let subject = store.keys.subjectTag(of: name, issuer: line[1], subject: line[2])
         try store.changing(name, mayBeNew: true) { account in
             guard account.subject.isEmpty || account.subject == subject else {
                 throw MortiseError(
@@ -169,7 +169,7 @@ extension Account {
 }
 
 extension Invocation {
-    /// The password is also the vault's baseline, so it is held to the rules that a device would hold it to.
+    /// The password also unlocks the vault, so it must meet the rules that a device would enforce.
     fileprivate func newPasswordHash(for account: Name, in store: Store) throws -> String {
         let typed = try self[.newSecretFile].map(InputFile.firstLine) ?? askTwice(for: "Password for \(account.text)")
         guard typed.count <= Limits.typedSecretBytes, let password = typed.normalized else {

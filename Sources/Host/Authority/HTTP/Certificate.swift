@@ -31,7 +31,7 @@ enum Certificate {
         }
     }
 
-    /// If this throws, the pair from before stays in use.
+    /// Loads a certificate chain and its key. If this throws, the previous pair stays in use.
     static func load(chain chainPath: String, key keyPath: String) throws {
         func check(_ status: Int32) throws {
             guard status < 0 else { return }

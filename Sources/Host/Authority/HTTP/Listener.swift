@@ -5,7 +5,7 @@ import MortiseHTTP
 /// The socket that `--listen` names.
 struct Listener {
     let socket: Descriptor
-    /// With the port that was given, where 0 was asked for.
+    /// Has the actual port, even if 0 was asked for.
     let url: String
 
     init(on place: String, isEncrypted: Bool) throws {
@@ -54,7 +54,7 @@ struct Listener {
     }
 
     private static func port(of socket: Descriptor) -> UInt16 {
-        // The port has the same place in an IPv4 address.
+        // The port is at the same offset in an IPv4 address.
         var address = sockaddr_in6()
         var length = socklen_t(MemoryLayout<sockaddr_in6>.size)
         withUnsafeMutablePointer(to: &address) {

@@ -1,6 +1,6 @@
 import Glibc
 
-/// An IP address. IPv4 is held as such, even where it reached an IPv6 socket.
+/// An IP address. An IPv4-mapped IPv6 address is stored as IPv4.
 struct Peer: Hashable, Sendable {
     static let unknown = Peer(bytes: [0, 0, 0, 0])
 
@@ -32,7 +32,7 @@ struct Peer: Hashable, Sendable {
         self.init(bytes: bytes)
     }
 
-    /// What limits count by. One IPv6 host commonly has a whole /64 to choose from.
+    /// The part of the address that rate limits count by. One IPv6 host commonly has a whole /64.
     var network: [UInt8] { Array(bytes.prefix(8)) }
 
     var text: String {

@@ -1,17 +1,17 @@
 import MortiseCore
 import MortiseTerminal
 
-/// An HTTP response. Only a signed response means anything to a device; the JSON ones are for people and monitors.
+/// An HTTP response. Devices only accept signed responses; the JSON ones are for people and monitoring.
 struct Reply {
     let status: UInt32
     let body: [UInt8]
     var headers = [("Content-Type", "application/json")]
 
-    static let healthy = Reply(text: "ok\n")
-    static let unhealthy = Reply(503, JSON(["error": RequestHandler.noDatabase.json]))
+    static let healthy = Reply(status: 200, body: Array("ok\n".utf8), headers: [("Content-Type", "text/plain")])
+    static let unhealthy = Reply(503, RequestHandler.noDatabase)
     static let notFound = Reply(404, .notFound, "There is nothing here.", "This is a Mortise authority. Use `mortise`.")
     static let unverifiable = Reply(400, .badInput, "The request is no signed petition.", "Use `mortise` to send one.")
-    static let overloaded = Reply(503, JSON(["error": WorkQueue.busy.json]))
+    static let overloaded = Reply(503, WorkQueue.busy)
 
     static func tooLarge(limit: Int) -> Reply {
         Reply(413, .badInput, "A request of this sort holds up to \(limit >> 10) KiB.", "Send less at a time.")
@@ -22,7 +22,9 @@ struct Reply {
         reply.headers.append(("Allow", allowed))
         return reply
     }
+}
 
+extension Reply {
     init(_ response: AuthorityResponse, signed: [UInt8]) {
         body = signed
         headers = [("Content-Type", "application/octet-stream")]
@@ -43,18 +45,11 @@ struct Reply {
             }
     }
 
-    private init(text: String) {
-        status = 200
-        body = Array(text.utf8)
-        headers = [("Content-Type", "text/plain")]
-    }
-
-    private init(_ status: UInt32, _ document: JSON) {
-        self.status = status
-        body = Array((document.text + "\n").utf8)
+    private init(_ status: UInt32, _ error: MortiseError) {
+        self.init(status: status, body: Array((JSON(["error": error.json]).text + "\n").utf8))
     }
 
     private init(_ status: UInt32, _ code: MortiseError.Code, _ message: String, _ advice: String) {
-        self.init(status, JSON(["error": MortiseError(code, message, advice: advice).json]))
+        self.init(status, MortiseError(code, message, advice: advice))
     }
 }

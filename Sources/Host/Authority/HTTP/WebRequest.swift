@@ -14,7 +14,7 @@ final class WebRequest {
     private var endpoint: Endpoint?
     private var body: [UInt8] = []
     private var received = 0
-    /// A response can go out only before a body or after it, so the rest of a refused one is read and dropped.
+    /// A response can only be sent before or after the body, so the rest of a refused body is read and dropped.
     private var refusal: Reply?
 
     private var limit: Int { endpoint?.largestRequest ?? 0 }
@@ -27,7 +27,7 @@ final class WebRequest {
         if server.proxies.contains(peer), let client = forwardedFor { peer = client }
     }
 
-    /// Refuses what the headers are enough to refuse.
+    /// Handles the headers, and refuses the request at once if they show it to be invalid.
     func start(method: String, path: String) -> Bool {
         endpoint = Self.endpoints[path]
         guard endpoint != nil || path == "/healthz" else { return send(.notFound) }
@@ -39,7 +39,7 @@ final class WebRequest {
         return server.isStopping.load(ordering: .sequentiallyConsistent) ? send(.overloaded) : true
     }
 
-    /// Memory is counted as it fills, so that stating a length reserves nothing.
+    /// Takes part of the body. Memory is counted as it arrives, so a Content-Length alone reserves nothing.
     func take(_ part: UnsafeRawBufferPointer) -> Bool {
         received += part.count
         server.traffic.received(part.count, on: socket)
@@ -74,7 +74,7 @@ final class WebRequest {
         return MHD_queue_response(connection, reply.status, response) == .YES
     }
 
-    /// The last address of the last such header is the proxy's own word. The client may have written any before it.
+    /// Only the last address of the last such header comes from the proxy. The client could have forged the others.
     private var forwardedFor: Peer? {
         var last: UnsafePointer<CChar>?
         withUnsafeMutablePointer(to: &last) { last in

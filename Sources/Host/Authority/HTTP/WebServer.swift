@@ -3,15 +3,15 @@ import Glibc
 import MortiseCore
 import Synchronization
 
-/// Serves the desk through libmicrohttpd. Each connection has a thread, so no request waits for another's work.
+/// The HTTP server, through libmicrohttpd. Each connection has a thread, so no request waits for another's work.
 final class WebServer: Sendable {
     let handler: RequestHandler
-    let traffic: Traffic
-    /// The addresses whose X-Forwarded-For is believed.
+    let traffic: ConnectionLimiter
+    /// The proxies whose X-Forwarded-For header is trusted.
     let proxies: Set<Peer>
     let isStopping = Atomic(false)
 
-    /// Files besides connections: the database's, the provider's, and connections that are being cut.
+    /// File descriptors kept for the database, the identity provider, and connections that are being cut.
     private static let spareFiles = 256
 
     init(handler: RequestHandler, proxies: Set<Peer>) {
@@ -21,10 +21,10 @@ final class WebServer: Sendable {
         getrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
         limit.rlim_cur = min(limit.rlim_max, rlim_t(Limits.Server.connections + Self.spareFiles))
         setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
-        traffic = Traffic(capacity: max(16, Int(limit.rlim_cur) - Self.spareFiles))
+        traffic = ConnectionLimiter(capacity: max(16, Int(limit.rlim_cur) - Self.spareFiles))
     }
 
-    /// It serves until the process ends.
+    /// Starts serving, until the process ends.
     func start(on listener: Listener, isEncrypted: Bool) throws {
         let context = Unmanaged.passRetained(self).toOpaque()
         let onConnection: MHD_NotifyConnectionCallback = { context, connection, _, event in
@@ -59,7 +59,7 @@ final class WebServer: Sendable {
         set(.NOTIFY_CONNECTION, address(of: onConnection), Int(bitPattern: context))
         set(.NOTIFY_COMPLETED, address(of: onCompletion), Int(bitPattern: context))
         set(.CONNECTION_LIMIT, UInt32(traffic.capacity + Self.spareFiles / 2))
-        // Only libmicrohttpd can tell that a client has stopped taking a large answer.
+        // Only libmicrohttpd can tell that a client has stopped reading a large response.
         set(.CONNECTION_TIMEOUT, UInt32(2 * Limits.Server.timeout.secondsRoundedUp))
         set(.CONNECTION_MEMORY_LIMIT, Limits.Server.headerBytes)
         set(.THREAD_STACK_SIZE, 1 << 20)

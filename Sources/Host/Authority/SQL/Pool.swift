@@ -1,8 +1,8 @@
 import MortiseCore
 
-/// Lends connections to the database, and opens them as they are needed.
+/// A pool of database connections, which are opened on demand.
 final class Pool: Sendable {
-    /// Unchecked because a connection is either here or with the one thread that has borrowed it.
+    /// Unchecked because a connection is either in the pool or with the one thread that borrowed it.
     private struct Idle: @unchecked Sendable {
         let sql: any SQL
     }
@@ -17,7 +17,7 @@ final class Pool: Sendable {
         workQueue = WorkQueue((width: size, queue: Limits.Server.connections))
     }
 
-    func lend<Result>(_ body: (any SQL) throws -> Result) throws -> Result {
+    func withConnection<Result>(_ body: (any SQL) throws -> Result) throws -> Result {
         let arrival = Machine.uptime
         return try workQueue.pass {
             let connection = try idle.withLock { $0.popLast() } ?? Idle(sql: connect(wantedSince: arrival))
@@ -26,17 +26,18 @@ final class Pool: Sendable {
                 idle.withLock { $0.append(connection) }
                 return result
             } catch {
-                // One that has failed may be in any state, so it is closed.
+                // A connection that has failed may be in any state, so it is closed.
                 if !(error is DatabaseFailure) { idle.withLock { $0.append(connection) } }
                 throw error
             }
         }
     }
 
-    /// The last connection to close folds SQLite's log into its file.
+    /// Closes the idle connections. Closing the last one checkpoints SQLite's log into its file.
     func close() { idle.withLock { $0 = [] } }
 
-    /// Whoever has waited through a failure shares it, or the queue for a lost database would move a time-out at a time.
+    /// A thread that queued during a failed attempt gets the same error, so that the queue does not drain one timeout
+    /// at a time.
     private func connect(wantedSince arrival: Duration) throws -> any SQL {
         if let (failure, time) = lastFailure.withLock({ $0 }), time > arrival { throw failure }
         do { return try open() } catch let failure as DatabaseFailure {

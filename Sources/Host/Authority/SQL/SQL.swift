@@ -9,16 +9,16 @@ protocol SQL: AnyObject {
     func perform(_ statement: String, _ values: [any Bindable], visit: (any Row) throws -> Void) throws -> Int
 }
 
-/// The words in which the two databases differ.
+/// The SQL that differs between the two databases.
 struct Dialect {
     let integer: String
     let bytes: String
-    /// A primary key that numbers its rows.
+    /// The type of an auto-incrementing primary key.
     let serial: String
-    /// Starts a transaction that sees one moment throughout.
+    /// Starts a transaction that reads one consistent snapshot.
     let beginReading: String
     let beginWriting: String
-    /// Ends a query whose rows nobody else may change until the commit.
+    /// The suffix that makes a query lock its rows until the commit.
     let locking: String
     /// Counts the tables that are called `$1`.
     let countTables: String
@@ -26,11 +26,11 @@ struct Dialect {
     let skipSyncs: String
 }
 
-/// Kept apart from ``MortiseError`` so that it reaches the administrator, and never a device.
+/// A database error. It is not a ``MortiseError``, so that it reaches the administrator and never a device.
 struct DatabaseFailure: Error {
     enum Kind {
         case diskFull
-        /// SQLite reports some cases of a full disk, and a quota that is used up, in this way.
+        /// SQLite also reports an exceeded quota, and some cases of a full disk, as I/O errors.
         case inputOutput
         case other
     }
@@ -40,30 +40,25 @@ struct DatabaseFailure: Error {
     var kind = Kind.other
 }
 
-enum SQLValue {
-    case integer(Int64)
-    case text(String)
-    case bytes([UInt8])
-}
+/// A value that can be bound to a statement's parameter.
+protocol Bindable { var sqlValue: Database.Value { get } }
 
-protocol Bindable { var sqlValue: SQLValue { get } }
-
-extension Int64: Bindable { var sqlValue: SQLValue { .integer(self) } }
-extension Int: Bindable { var sqlValue: SQLValue { .integer(Int64(self)) } }
-extension Bool: Bindable { var sqlValue: SQLValue { .integer(self ? 1 : 0) } }
-extension Duration: Bindable { var sqlValue: SQLValue { .integer(milliseconds) } }
-extension String: Bindable { var sqlValue: SQLValue { .text(self) } }
-extension Name: Bindable { var sqlValue: SQLValue { .text(text) } }
-extension [UInt8]: Bindable { var sqlValue: SQLValue { .bytes(self) } }
+extension Int64: Bindable { var sqlValue: Database.Value { .integer(self) } }
+extension Int: Bindable { var sqlValue: Database.Value { .integer(Int64(self)) } }
+extension Bool: Bindable { var sqlValue: Database.Value { .integer(self ? 1 : 0) } }
+extension Duration: Bindable { var sqlValue: Database.Value { .integer(milliseconds) } }
+extension String: Bindable { var sqlValue: Database.Value { .text(self) } }
+extension Name: Bindable { var sqlValue: Database.Value { .text(text) } }
+extension [UInt8]: Bindable { var sqlValue: Database.Value { .blob(self) } }
 
 /// A row of a result. NULL reads as 0, or as empty.
 protocol Row {
     func integer(_ column: Int32) -> Int64
-    func bytes(_ column: Int32) -> [UInt8]
+    func blob(_ column: Int32) -> [UInt8]
 }
 
 extension Row {
-    func text(_ column: Int32) -> String { String(decoding: bytes(column), as: UTF8.self) }
+    func text(_ column: Int32) -> String { String(decoding: blob(column), as: UTF8.self) }
     func flag(_ column: Int32) -> Bool { integer(column) != 0 }
     func time(_ column: Int32) -> Duration { .milliseconds(integer(column)) }
 }

@@ -1,7 +1,7 @@
 import CMortiseJOSE
 import MortiseCore
 
-/// Whom a provider has vouched for.
+/// The person whom an identity provider has authenticated.
 struct Identity {
     let issuer: String
     let subject: String
@@ -19,7 +19,7 @@ struct IDToken {
         init(_ fault: String) { reason = "the provider's token \(fault)" }
     }
 
-    /// By the type of key that each takes. With a symmetric one, or none, anybody could make a token.
+    /// The accepted algorithms, by key type. With a symmetric algorithm, or `none`, anybody could forge a token.
     private static let algorithms = [
         "RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"], "EC": ["ES256", "ES384", "ES512"],
     ]
@@ -39,7 +39,7 @@ struct IDToken {
         let header = cjose_jws_get_protected(token)
         func text(_ name: String) -> String? { cjose_header_get(header, name, nil).map { String(cString: $0) } }
         guard let algorithm = text("alg"), let type = Self.algorithms.first(where: { $1.contains(algorithm) })?.key,
-            json_object_get(header, "crit") == nil
+            let parameters = Self.header(of: compact), parameters["crit"] == nil
         else { throw Invalid("is not signed with RSA or ECDSA") }
 
         let candidates = (keySet["keys"]?.asList ?? []).filter { key in
@@ -50,11 +50,22 @@ struct IDToken {
         guard candidates.contains(where: { Self.verify(token, with: $0) }) else {
             throw Invalid("is not signed by any of its keys")
         }
-        var (start, count): (UnsafeMutablePointer<UInt8>?, Int) = (nil, 0)
+        var start: UnsafeMutablePointer<UInt8>?
+        var count = 0
         guard cjose_jws_get_plaintext(token, &start, &count, nil),
             let claims = JSON(object: UnsafeRawBufferPointer(start: start, count: count))
         else { throw Invalid("is malformed") }
         self.claims = claims
+    }
+
+    /// The protected header. libcjose cannot say whether a parameter of any JSON type is present, as `crit` requires.
+    private static func header(of compact: Secret) -> JSON? {
+        let encoded = compact.withExposedBytes { $0.prefix { $0 != UInt8(ascii: ".") }.map(CChar.init(bitPattern:)) }
+        var start: UnsafeMutablePointer<UInt8>?
+        var count = 0
+        guard cjose_base64url_decode(encoded, encoded.count, &start, &count, nil) else { return nil }
+        defer { cjose_get_dealloc()(start) }
+        return try? JSON(parsing: UnsafeRawBufferPointer(start: start, count: count))
     }
 
     private static func verify(_ token: OpaquePointer, with description: JSON) -> Bool {
@@ -78,7 +89,7 @@ struct IDToken {
         guard claims["nbf"]?.asNumber ?? now <= now + Self.skewSeconds else { throw Invalid("is not good yet") }
         guard let subject = claims["sub"]?.asText, !subject.isEmpty else { throw Invalid("names nobody") }
 
-        // Some providers never say. Their word counts only where the administrator has chosen that claim.
+        // Some providers omit `email_verified`. Their addresses count only if the administrator has chosen that claim.
         let isVerified = claims["email_verified"].map { ["true", "\"true\""].contains($0.text) } ?? (claim != nil)
         func name(in key: String) -> Name? {
             key != "email" || isVerified ? claims[key]?.asText.flatMap { try? Name($0, as: "name") } : nil

@@ -1,6 +1,6 @@
 import MortiseCore
 
-// An identity provider's JSON.
+// Reading an identity provider's JSON.
 extension JSON {
     /// Nil unless it is an object in UTF-8, with no key twice.
     init?(object bytes: UnsafeRawBufferPointer) {
@@ -23,7 +23,7 @@ extension JSON {
     /// A single value counts as a list of one.
     var asList: [JSON] { if case .array(let items) = self { items } else { [self] } }
 
-    /// Another reader might take the other of two keys, or end a string at a NUL.
+    /// Whether no key repeats and no string has a NUL. Other parsers might read those differently.
     private var isUnambiguous: Bool {
         switch self {
         case .array(let items): items.allSatisfy(\.isUnambiguous)

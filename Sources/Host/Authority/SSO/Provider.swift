@@ -7,18 +7,9 @@ final class Provider: Sendable {
         let issuer: WebAddress
         let client: String
         let secret: Secret?
-        /// Nil for the usual ones.
+        /// Nil for the default scopes.
         let scope: String?
         let claim: String?
-    }
-
-    struct Flow {
-        let deviceCode: Secret
-        let userCode: String
-        let address: String
-        let shortcut: String?
-        let intervalSeconds: Int
-        let lifeSeconds: Int
     }
 
     enum Progress {
@@ -29,7 +20,9 @@ final class Provider: Sendable {
 
     private struct Discovery {
         let issuer: String
-        let (devices, tokens, keys): (WebAddress, WebAddress, WebAddress)
+        let devices: WebAddress
+        let tokens: WebAddress
+        let keys: WebAddress
         let expiry: Duration
     }
 
@@ -38,7 +31,8 @@ final class Provider: Sendable {
 
     init(_ settings: Settings) { self.settings = settings }
 
-    func startFlow() throws -> Flow {
+    /// `ticket` seals the flow's device code, given how long that is good for.
+    func startFlow(ticket: (Secret, Duration) -> [UInt8]) throws -> Invitation {
         let web = try WebClient()
         let address = try discover(with: web).devices
         func ask(for scope: String) throws -> JSON {
@@ -46,17 +40,18 @@ final class Provider: Sendable {
         }
         var answer = try ask(for: settings.scope ?? "openid profile email")
         if settings.scope == nil, answer["error"]?.asText == "invalid_scope" { answer = try ask(for: "openid") }
-        if let error = answer["error"] { throw Self.trouble("would not start a sign-in: \(Self.word(error))") }
+        if let error = answer["error"] { throw Self.failure("would not start a sign-in: \(Self.word(error))") }
         func shown(_ key: String) -> String? {
             answer[key]?.asText.flatMap { 1...Limits.nameBytes ~= $0.utf8.count ? $0.inert : nil }
         }
         guard let deviceCode = answer["device_code"]?.asSecret, deviceCode.count <= Limits.smallRequestBytes / 2,
             let userCode = shown("user_code"), let page = shown("verification_uri") ?? shown("verification_url")
-        else { throw Self.trouble("started a sign-in without a code or an address") }
-        return Flow(
-            deviceCode: deviceCode, userCode: userCode, address: page, shortcut: shown("verification_uri_complete"),
-            intervalSeconds: min(max(answer["interval"]?.asNumber ?? 5, 1), 60),
-            lifeSeconds: min(max(answer["expires_in"]?.asNumber ?? 600, 1), Limits.Server.invitationSeconds))
+        else { throw Self.failure("started a sign-in without a code or an address") }
+        let lifeSeconds = min(max(answer["expires_in"]?.asNumber ?? 600, 1), Limits.Server.invitationSeconds)
+        return Invitation(
+            address: page, code: userCode, shortcut: shown("verification_uri_complete"),
+            intervalSeconds: min(max(answer["interval"]?.asNumber ?? 5, 1), 60), lifeSeconds: lifeSeconds,
+            ticket: ticket(deviceCode, .seconds(lifeSeconds)))
     }
 
     /// Asks whether the person has finished. The tokens are wiped as this returns.
@@ -72,12 +67,12 @@ final class Provider: Sendable {
             case "slow_down": return .pending(slowerBy: 5)
             case "access_denied": return .rejected("it was denied at the provider")
             case "expired_token", "invalid_grant": return .rejected("the invitation has expired, or was used")
-            default: throw Self.trouble("would not finish a sign-in: \(Self.word(error))")
+            default: throw Self.failure("would not finish a sign-in: \(Self.word(error))")
             }
         }
         guard let token = answer["id_token"]?.asSecret else { return .rejected("the provider gave no ID token") }
-        // Fetched for each token, so that a new key counts at once, and a withdrawn one no longer does.
-        let keySet = try get(discovery.keys, with: web)
+        // Keys are fetched for each token, so that a new or withdrawn key takes effect at once.
+        let keySet = try send(nil, to: discovery.keys, with: web)
         do throws(IDToken.Invalid) {
             let token = try IDToken(token, keySet: keySet)
             return .identified(try token.identity(from: discovery.issuer, for: settings.client, claim: settings.claim))
@@ -86,16 +81,16 @@ final class Provider: Sendable {
 
     private func discover(with web: WebClient) throws -> Discovery {
         if let known = discovered.withLock({ $0 }), Machine.uptime < known.expiry { return known }
-        let document = try get(settings.issuer.appending("/.well-known/openid-configuration"), with: web)
+        let document = try send(nil, to: settings.issuer.appending("/.well-known/openid-configuration"), with: web)
         let expected = settings.issuer.appending("").text
         guard let issuer = document["issuer"]?.asText, [expected, expected + "/"].contains(issuer) else {
-            throw Self.trouble("calls itself \(document["issuer"].map(Self.word) ?? "nothing"), and not \(expected)")
+            throw Self.failure("calls itself \(document["issuer"].map(Self.word) ?? "nothing"), and not \(expected)")
         }
         func address(_ key: String) throws -> WebAddress {
-            // A provider elsewhere must not be able to send the authority to this machine's plain services.
+            // A remote provider must not be able to point the authority at plain HTTP services on this machine.
             guard let text = document[key]?.asText, let address = try? WebAddress(text, as: key),
                 !address.isPlain || settings.issuer.isPlain
-            else { throw Self.trouble("has no usable \(key)") }
+            else { throw Self.failure("has no usable \(key)") }
             return address
         }
         let discovery = Discovery(
@@ -104,10 +99,6 @@ final class Provider: Sendable {
             keys: try address("jwks_uri"), expiry: Machine.uptime + .seconds(300))
         discovered.withLock { $0 = discovery }
         return discovery
-    }
-
-    private func get(_ address: WebAddress, with web: WebClient) throws -> JSON {
-        try send(nil, to: address, with: web)
     }
 
     private func post(_ fields: [(String, Secret)], to address: WebAddress, with web: WebClient) throws -> JSON {
@@ -122,7 +113,7 @@ final class Provider: Sendable {
         return try send(form, to: address, with: web)
     }
 
-    /// The answer to a form may also be an OAuth error.
+    /// Posts `form`, or sends a GET if it is nil. The answer to a form may be an OAuth error.
     private func send(_ form: Secret?, to address: WebAddress, with web: WebClient) throws -> JSON {
         let response: WebClient.Response
         do {
@@ -130,16 +121,16 @@ final class Provider: Sendable {
                 form.map { ("application/x-www-form-urlencoded", $0) }, to: address,
                 limit: Limits.Server.providerAnswerBytes,
                 timeout: Limits.Server.providerPatience, deadline: Limits.Server.providerPatience)
-        } catch { throw Self.trouble("does not answer: \(error.cause)") }
+        } catch { throw Self.failure("does not answer: \(error.cause)") }
         guard let answer = response.body.withExposedBytes(JSON.init(object:)),
             response.status == 200 || form != nil && answer["error"] != nil
-        else { throw Self.trouble("gave no usable answer at \(address.text) (HTTP \(response.status))") }
+        else { throw Self.failure("gave no usable answer at \(address.text) (HTTP \(response.status))") }
         return answer
     }
 
     private static func word(_ value: JSON) -> String { (value.asText ?? "").quoted.inert }
 
-    private static func trouble(_ what: String) -> MortiseError {
+    private static func failure(_ what: String) -> MortiseError {
         MortiseError(
             .unavailable, "The identity provider \(what).",
             advice: "Try again later. If it lasts, the administrator should check the authority's --oidc options.")

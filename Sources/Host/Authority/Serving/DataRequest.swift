@@ -17,7 +17,7 @@ struct DataRequest {
         self.signedRequest = signedRequest
         self.device = device
         self.peer = peer
-        if let seconds = try handler.policy(version: device.policyVersion).limits?.signInEverySeconds,
+        if let seconds = try handler.policy(version: device.policyVersion).policy.managed?.signInEverySeconds,
             Machine.wallTime - device.signedInAt >= .seconds(seconds)
         {
             throw MortiseError(.reconnect, "It is time to sign in again.", advice: "Run `mortise sign-in`.")
@@ -75,7 +75,7 @@ struct DataRequest {
         try store.sql.writing { try work(accountData(in: store, store.lockAccount(device.account))) }
     }
 
-    /// Looks at the device again, since a revocation or a new password may have come while this request waited.
+    /// Reads the device again, since it may have been revoked, or the password changed, while this request waited.
     private func accountData(in store: Store, _ account: Account?) throws -> AccountData {
         guard let account, let current = try store.device(unlessRevoked: signedRequest.device) else {
             throw RequestHandler.unknownDevice

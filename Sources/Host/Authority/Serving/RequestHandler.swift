@@ -1,12 +1,9 @@
 import CMortiseLinux
 import MortiseCore
 
-/// Answers requests. It keeps nothing that its responses depend on: each reads the database anew.
+/// Answers requests. Responses depend on no state in memory: each reads the database afresh.
 final class RequestHandler: Sendable {
     typealias Answer = (response: AuthorityResponse, body: [UInt8])
-
-    /// Ends a request wherever it turns out that its device is revoked.
-    struct Revoked: Error {}
 
     private static let processors = Int(mortise_processor_count())
 
@@ -15,22 +12,22 @@ final class RequestHandler: Sendable {
     let hashing = FairWorkQueue(Limits.Server.hashing, narrowedTo: max(1, processors / 2))
     private let dataRequests = FairWorkQueue(Limits.Server.dataRequests, narrowedTo: max(2, processors))
     let providerCalls = FairWorkQueue(Limits.Server.providerCalls)
-    /// A body keeps its place while it waits behind its own account's requests, so no address may have them all.
+    /// A large body holds its place while it waits behind its account's other requests, so each address gets only one.
     private let largeBodies = FairWorkQueue(Limits.Server.largeBodies, eachAtMost: 1)
-    private let forGlances: Pool
-    private let forWork: Pool
-    private let checkIns: CheckIns
+    private let briefQueryPool: Pool
+    private let workPool: Pool
+    private let checkIns: CheckInRecorder
     private let reserve: DiskReserve?
     /// A version never changes, so it need be parsed only once.
     private let lastPolicy = Guarded<IssuedPolicy?>(nil)
-    private let lastComplaint = Guarded<Duration?>(nil)
+    private let lastLogTime = Guarded<Duration?>(nil)
 
     init(in folder: DataFolder, keys: Keys, provider: Provider?) throws {
         self.keys = keys
         self.provider = provider
-        forGlances = Pool(size: Limits.Server.databaseConnections.checkIns, open: folder.connect)
-        forWork = Pool(size: Limits.Server.databaseConnections.other, open: folder.connect)
-        checkIns = try CheckIns(in: folder, keys: keys)
+        briefQueryPool = Pool(size: Limits.Server.databaseConnections.checkIns, open: folder.connect)
+        workPool = Pool(size: Limits.Server.databaseConnections.other, open: folder.connect)
+        checkIns = try CheckInRecorder(in: folder)
         reserve = folder.reserve
         _ = reserve?.refill()
     }
@@ -40,13 +37,13 @@ final class RequestHandler: Sendable {
         return (try? largeBodies.pass(for: peer.network) { verify(body, at: endpoint, from: peer) }) ?? .overloaded
     }
 
-    /// Whether the database answers and could store a revocation, without which no device is served.
+    /// Whether the database answers and could store a revocation. Otherwise no device is served.
     var isHealthy: Bool {
         do {
-            _ = try glance { try $0.policyVersion() }
+            _ = try withStoreBriefly { try $0.policyVersion() }
             try checkRevocable(after: checkIns.failure)
         } catch {
-            complain(of: error)
+            log(error)
             return false
         }
         return true
@@ -60,18 +57,18 @@ final class RequestHandler: Sendable {
                 try store.sweepUploads()
                 try store.sweepHistory()
             }
-        } catch { complain(of: error) }
+        } catch { log(error) }
     }
 
     func close() {
         checkIns.close()
-        for pool in [forGlances, forWork] { pool.close() }
+        for pool in [briefQueryPool, workPool] { pool.close() }
     }
 
     private func verify(_ body: [UInt8], at endpoint: Endpoint, from peer: Peer) -> Reply {
         guard let signedRequest = SignedRequest(verifying: body, at: endpoint) else { return .unverifiable }
         let answer: Answer
-        do { answer = try rule(on: signedRequest, from: peer) } catch is Revoked {
+        do { answer = try respond(to: signedRequest, from: peer) } catch is Device.Revoked {
             answer = (.revoked, [])
         } catch { answer = (.refused(refusal(for: error)), []) }
         return Reply(
@@ -79,7 +76,7 @@ final class RequestHandler: Sendable {
             signed: answer.response.signed(by: keys.signing, answering: signedRequest, body: answer.body))
     }
 
-    private func rule(on signedRequest: SignedRequest, from peer: Peer) throws -> Answer {
+    private func respond(to signedRequest: SignedRequest, from peer: Peer) throws -> Answer {
         guard signedRequest.endpoint == .hello || signedRequest.authority == keys.pinned else {
             throw MortiseError(
                 .refused, "The request is for an authority with another key.", advice: "Check the URL and the key.")
@@ -106,12 +103,12 @@ final class RequestHandler: Sendable {
         let seen = try ByteReader.decode(Secret(copying: signedRequest.body), SeenRevisions.init(from:))
         let isKnown =
             try seen.heads.allSatisfy { $0 == device.head }
-            || glance { try $0.hasHad(heads: seen.heads, in: device.accountNumber) }
+            || withStoreBriefly { try $0.hasHad(heads: seen.heads, in: device.accountNumber) }
         return try grant(to: device, answering: signedRequest, hasLostChanges: !isKnown)
     }
 
-    /// Throws if a revocation could not be stored now. Nothing is renewed then, or a lost device would stay open for as
-    /// long as the fault lasts. `failure` is that of the last write.
+    /// Throws if a revocation could not be stored now. No device is renewed then, or a lost one would stay usable for
+    /// as long as the fault lasts. `failure` is the last write's error.
     private func checkRevocable(after failure: DatabaseFailure?) throws {
         guard reserve?.refill() != false else {
             throw DatabaseFailure(
@@ -120,7 +117,7 @@ final class RequestHandler: Sendable {
         if let failure, failure.kind != .diskFull { throw failure }
     }
 
-    /// Opening the request and sealing the answer are part of its turn, since those take the most memory.
+    /// Decrypting the request and encrypting the answer happen inside the queue, since they take the most memory.
     private func serve(_ signedRequest: SignedRequest, from peer: Peer, _ work: (DataRequest) throws -> Answer) throws
         -> Answer
     {
@@ -145,17 +142,17 @@ final class RequestHandler: Sendable {
                     .badInput, "The authority cannot read the request.", advice: "Check that both run the same Mortise."
                 )
             }
-            if error.code == .damaged { complain(of: error) }
+            if error.code == .damaged { log(error) }
             return error
         }
-        complain(of: error)
+        log(error)
         return Self.noDatabase
     }
 
-    /// At most one a second, or an outage would fill the disk.
-    func complain(of error: any Error) {
+    /// Logs an error, at most once a second, so that an outage does not fill the disk.
+    func log(_ error: any Error) {
         let now = Machine.uptime
-        let isDue = lastComplaint.withLock { last in
+        let isDue = lastLogTime.withLock { last in
             guard last.map({ now - $0 >= .seconds(1) }) ?? true else { return false }
             last = now
             return true
@@ -176,21 +173,21 @@ extension RequestHandler {
         advice: "Try again later. If it lasts, tell the administrator.")
 
     /// For one short query. Anything longer would hold up check-ins.
-    func glance<Result>(_ body: (Store) throws -> Result) throws -> Result {
-        try forGlances.lend { try body(Store(keys: keys, sql: $0)) }
+    func withStoreBriefly<Result>(_ body: (Store) throws -> Result) throws -> Result {
+        try briefQueryPool.withConnection { try body(Store(keys: keys, sql: $0)) }
     }
 
     func withStore<Result>(_ body: (Store) throws -> Result) throws -> Result {
-        try forWork.lend { try body(Store(keys: keys, sql: $0)) }
+        try workPool.withConnection { try body(Store(keys: keys, sql: $0)) }
     }
 
     func writing<Result>(_ body: (Store) throws -> Result) throws -> Result {
         try withStore { store in try store.sql.writing { try body(store) } }
     }
 
-    /// Nil if it is unknown. Throws if it is revoked.
+    /// The request's device, or nil if it is unknown. Throws if it is revoked.
     func device(of signedRequest: SignedRequest) throws -> Device? {
-        try glance { try $0.device(unlessRevoked: signedRequest.device) }
+        try withStoreBriefly { try $0.device(unlessRevoked: signedRequest.device) }
     }
 
     /// An unknown device is not told that it is revoked, or restoring an old backup would erase the newer vaults.
@@ -201,29 +198,29 @@ extension RequestHandler {
     }
 
     func method() throws -> Policy.SignIn {
-        try policy(version: glance { try $0.policyVersion() }).policy.statedSignIn
+        try policy(version: withStoreBriefly { try $0.policyVersion() }).policy.statedSignIn
             ?? (provider == nil ? .password : .sso)
     }
 
-    /// That version, or the one that has just replaced it.
+    /// The policy with this version, or a newer one if it has just been replaced.
     func policy(version: Int64) throws -> IssuedPolicy {
         if let policy = lastPolicy.withLock({ $0 }), policy.version == version { return policy }
-        let policy = try glance { try $0.policy() }
+        let policy = try withStoreBriefly { try $0.policy() }
         lastPolicy.withLock { $0 = policy }
         return policy
     }
 
-    /// A grant with only what the device's level of the protocol has.
+    /// Makes a grant with only the fields that the device's protocol level knows.
     func grant(
         to device: Device, answering signedRequest: SignedRequest, head: Int64? = nil, hasLostChanges: Bool = false
     )
         throws -> Grant
     {
-        let policy = try policy(version: device.policyVersion)
+        let issued = try policy(version: device.policyVersion)
         var grant = Grant(
             account: device.account.text, time: Machine.wallTime, signedInAt: device.signedInAt,
-            window: .seconds(policy.limits?.maxOfflineSeconds ?? 0), policyVersion: policy.version,
-            policy: signedRequest.level > 1 ? policy.file : policy.firstLevelFile, revision: head ?? device.head)
+            window: .seconds(issued.policy.managed?.maxOfflineSeconds ?? 0), policyVersion: issued.version,
+            policy: signedRequest.level > 1 ? issued.file : issued.firstLevelFile, revision: head ?? device.head)
         if signedRequest.level > 1 {
             let password = try device.password.map { versions in
                 GrantDetails.Password(
@@ -231,20 +228,12 @@ extension RequestHandler {
                     escrowSeed: keys.escrowSeed(of: device, passwordVersion: versions.current),
                     dataKey: try keys.dataKey(of: device))
             }
-            grant.standing = GrantDetails(hasLostChanges: hasLostChanges, password: password)
+            grant.details = GrantDetails(hasLostChanges: hasLostChanges, password: password)
         } else if device.hasFormerPassword(atLevel: 1) {
             // Level 1 has one way to make a vault stale and ask for a sign-in: a policy under which that is overdue.
-            grant.policy = policy.firstLevelFileDemandingSignIn
+            grant.policy = issued.firstLevelFileDemandingSignIn
             grant.signedInAt = min(grant.signedInAt, grant.time - .seconds(1))
         }
         return grant
-    }
-}
-
-extension Store {
-    func device(unlessRevoked identity: DeviceIdentity) throws -> Device? {
-        let device = try device(identity)
-        guard device?.isRevoked != true else { throw RequestHandler.Revoked() }
-        return device
     }
 }

@@ -5,18 +5,18 @@ extension SignIn {
     func invite() throws -> Invitation {
         try require(.sso)
         let provider = try provider()
-        try handler.glance { try $0.check(.invitations(peer)) }
+        try handler.withStoreBriefly { try $0.check(.invitations(peer)) }
         try handler.writing { try $0.charge(.invitations(peer)) }
-        let flow = try reaching { try provider.startFlow() }
-        // The device carries the state, so that any server can go on with it.
+        return try callingProvider { try provider.startFlow(ticket: ticket(for:life:)) }
+    }
+
+    /// The device carries the state, so that any server can go on with it.
+    private func ticket(for deviceCode: Secret, life: Duration) -> [UInt8] {
         let note = ByteWriter.secret { writer in
-            writer.span(Machine.wallTime + .seconds(flow.lifeSeconds))
-            writer.secret(flow.deviceCode)
+            writer.span(Machine.wallTime + life)
+            writer.secret(deviceCode)
         }
-        return Invitation(
-            address: flow.address, code: flow.userCode, shortcut: flow.shortcut, intervalSeconds: flow.intervalSeconds,
-            lifeSeconds: flow.lifeSeconds,
-            ticket: handler.keys.seal(note, as: .ticket, of: request.account, at: signedRequest.device.bytes))
+        return handler.keys.seal(note, as: .ticket, of: request.account, at: signedRequest.device.bytes)
     }
 
     func finish(ticket: [UInt8]) throws -> RequestHandler.Answer {
@@ -28,7 +28,7 @@ extension SignIn {
             else { throw Failure(sso: "the invitation is for another device or account") }
             let (expiry, deviceCode) = try ByteReader.decode(note) { (try $0.span(), try $0.secret()) }
             guard Machine.wallTime < expiry else { throw Failure(sso: "the invitation has expired") }
-            switch try reaching({ try provider.poll(deviceCode) }) {
+            switch try callingProvider({ try provider.poll(deviceCode) }) {
             case .pending(let seconds): return (.pending(slowerBy: seconds), [])
             case .rejected(let reason): throw Failure(sso: reason)
             case .identified(let identity):
@@ -40,7 +40,7 @@ extension SignIn {
         }
     }
 
-    /// A name or an address can pass to someone else at the provider. A subject never does.
+    /// Pins the account to the provider's subject. Names and addresses can pass to someone else, but a subject never does.
     private func pin(_ identity: Identity, in store: Store) throws -> Account {
         if try store.addAccount(request.account) { try audit(.accountAdded, in: store, "by its first sign-in") }
         let account = try store.lockAccount(request.account)
@@ -48,7 +48,7 @@ extension SignIn {
         guard account.subject.isEmpty || account.subject == subject else {
             throw Failure(sso: "the account belongs to another identity of the same name")
         }
-        // People can often choose their preferred name, so it only leads back to an account that is already theirs.
+        // People can often choose their `preferred_username`, so it is only accepted for an account already pinned to them.
         guard account.subject == subject || identity.names.contains(account.name) else {
             throw Failure(
                 sso: "only the subject or a verified email address names an account, and not preferred_username",
@@ -69,11 +69,11 @@ extension SignIn {
         return provider
     }
 
-    /// The administrator hears of trouble with the provider too.
-    private func reaching<Result>(_ call: () throws -> Result) throws -> Result {
+    /// Queues a call to the provider, and logs any failure for the administrator.
+    private func callingProvider<Result>(_ call: () throws -> Result) throws -> Result {
         try handler.providerCalls.pass(for: peer.network) {
             do { return try call() } catch {
-                handler.complain(of: error)
+                handler.log(error)
                 throw error
             }
         }
@@ -85,6 +85,7 @@ extension SignIn.Failure {
         sso reason: String,
         advice: String = "Check the account's name, and sign in again. If that fails too, tell the administrator."
     ) {
-        self.init(reason, told: MortiseError(.wrongSecret, "The sign-in failed: \(reason).", advice: advice))
+        self.init(
+            reason: reason, shownError: MortiseError(.wrongSecret, "The sign-in failed: \(reason).", advice: advice))
     }
 }

@@ -1,6 +1,6 @@
 import MortiseCore
 
-/// A person's claim to an account, by either method, and what follows once it is proved.
+/// One sign-in request, by password or single sign-on, and the enrolment or renewal that follows it.
 struct SignIn {
     let handler: RequestHandler
     let signedRequest: SignedRequest
@@ -43,17 +43,17 @@ struct SignIn {
             advice: "Run `mortise sign-in --reset`.")
     }
 
-    /// Enrols or renews the device. `prove` has the last word on the credentials, with the account locked.
+    /// Enrols or renews the device. `prove` locks the account and makes the final check of the credentials.
     ///
-    /// A refusal undoes the transaction, and so uses up no code.
+    /// A refusal rolls the transaction back, so no one-time code is used up.
     func admit(by credentials: String, prove: (Store) throws -> Account) throws -> RequestHandler.Answer {
         let (device, body) = try handler.writing { store in
             let account = try prove(store)
             let known = try store.device(unlessRevoked: signedRequest.device)
             guard !account.isDisabled else {
                 throw Failure(
-                    "the account is disabled",
-                    told: MortiseError(
+                    reason: "the account is disabled",
+                    shownError: MortiseError(
                         .refused, "The account is disabled.", advice: "Ask the authority's administrator."))
             }
             try audit(.signIn, in: store, credentials)
@@ -67,35 +67,30 @@ struct SignIn {
             } else {
                 throw RequestHandler.unknownDevice
             }
-            return (try store.device(signedRequest.device), body)
+            return (try store.device(unlessRevoked: signedRequest.device), body)
         }
         guard let device else { throw RequestHandler.unknownDevice }
         return (.granted(try handler.grant(to: device, answering: signedRequest)), body)
     }
 
-    /// A sign-in that goes into the audit log as failed, with more of a reason than the person is told.
+    /// A failed sign-in. The audit log gets `reason`, which says more than the person is shown.
     struct Failure: Error {
         let reason: String
-        let told: MortiseError
-
-        init(_ reason: String, told: MortiseError) {
-            self.reason = reason
-            self.told = told
-        }
+        let shownError: MortiseError
     }
 
-    /// Only a try that is charged is logged, so that a stranger cannot fill the log.
+    /// Only tries that count against a rate limit are logged, so that a stranger cannot fill the log.
     func loggingFailure(charging rateLimit: RateLimit?, _ attempt: () throws -> RequestHandler.Answer) throws
         -> RequestHandler.Answer
     {
         do { return try attempt() } catch let failure as Failure {
-            // Whoever must wait does not get to take the database's lock.
-            if let rateLimit { try handler.glance { try $0.check(rateLimit) } }
+            // Checked first, so that a rate-limited client does not take the database's write lock.
+            if let rateLimit { try handler.withStoreBriefly { try $0.check(rateLimit) } }
             try handler.writing { store in
                 if let rateLimit { try store.charge(rateLimit) }
                 try audit(.signInFailed, in: store, failure.reason)
             }
-            throw failure.told
+            throw failure.shownError
         }
     }
 

@@ -1,7 +1,7 @@
 import MortiseCore
 import Synchronization
 
-/// Lets a few threads do one kind of work at a time, and some more wait for it. Any others are turned away.
+/// Limits how many threads do one kind of work at a time, and how many more may wait. Others are refused.
 final class WorkQueue: Sendable {
     typealias Size = (width: Int, queue: Int)
 

@@ -12,9 +12,7 @@ extension AccountData {
         next.partial = 0
         next.offset = 0
 
-        while case let items = try items(after: next.after, room: room(after: changes.count)),
-            !items.isEmpty
-        {
+        while case let items = try items(after: next.after, room: room(after: changes.count)), !items.isEmpty {
             for item in items {
                 var isFull = room(after: changes.count) <= 0
                 if !isFull, item.isDocument, case .document(let name, let size, let upload) = try Change(item.change) {
@@ -27,7 +25,7 @@ extension AccountData {
                         let bytes = try part(of: upload, at: offset, size: size)
                         Change.documentPart(name, size: size, offset: offset, bytes: bytes).write(to: &changes)
                         end = offset + bytes.count
-                        count = count + 1
+                        count += 1
                     }
                     isFull = end < size
                     if isFull, end > 0 {
@@ -48,21 +46,21 @@ extension AccountData {
 
     private func room(after used: Int) -> Int { Limits.syncPageBytes - used }
 
-    /// The next items, as many as about fill `room`, and at least one if there is any.
+    /// The next items, enough to roughly fill `room`, and at least one if any is left.
     private func items(after: Int64, room: Int) throws
         -> [(revision: Int64, isDocument: Bool, change: Secret)]
     {
         guard after < account.head else { return [] }
-        // Removals too, even from the start: a device that has synced nothing can still hold its own writes.
+        // Removals are sent even in a first sync, since a device that never synced can still hold its own writes.
         let range = "FROM items WHERE account = $1 AND revision > $2"
-        // Sizes first, since PostgreSQL hands over a result whole, and a record can be large.
+        // Sizes are read first, since PostgreSQL returns a whole result at once and records can be large.
         var last = after
         var left = Int64(max(room, 1))
         let sizes = "SELECT revision, size \(range) ORDER BY revision LIMIT 1024"
         _ = try sql.perform(sizes, [account.number, after]) { row in
             if left > 0 {
                 last = row.integer(0)
-                left = left - max(0, row.integer(1))
+                left -= max(0, row.integer(1))
             }
         }
         let query = "SELECT revision, tag, sealed, is_document \(range) AND revision <= $3 ORDER BY revision"

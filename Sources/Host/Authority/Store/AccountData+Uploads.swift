@@ -1,6 +1,6 @@
 import MortiseCore
 
-/// A document's contents arrive in parts, and stay where they are once a write has named them.
+/// A document is uploaded in parts. Once a write names the upload, those parts are the stored document.
 extension AccountData {
     static let uploadIDBytes = 16
 
@@ -8,7 +8,7 @@ extension AccountData {
         store.keys.tag(.uploadTag, account.name.bytes, device.bytes, id)
     }
 
-    /// The account must be locked. A part that comes again takes the place of itself and of all after it.
+    /// Stores a part. The account must be locked. A resent part replaces the stored one and all that follow it.
     func add(_ part: UploadPart, from device: Int64) throws {
         guard part.upload.count == Self.uploadIDBytes, part.bytes.count <= Limits.syncPageBytes,
             part.offset.isMultiple(of: Limits.syncPageBytes)
@@ -40,10 +40,10 @@ extension AccountData {
         guard try sql.run(statement, tag, size) == 1 else { throw Self.brokenUpload }
     }
 
-    /// Leaves it alone if a write has named it, as one whose commit only seemed to fail may have.
+    /// Discards an upload, unless a write has named it. A write whose commit only seemed to fail may have done so.
     func abandonUpload(_ id: [UInt8], by device: Int64) throws {
         let query = "SELECT tag FROM uploads WHERE tag = $1 AND is_finished = 0"
-        if let tag = try sql.one(query, tag(ofUpload: id, by: device), read: { $0.bytes(0) }) { try discardUpload(tag) }
+        if let tag = try sql.one(query, tag(ofUpload: id, by: device), read: { $0.blob(0) }) { try discardUpload(tag) }
     }
 
     func discardUpload(_ tag: [UInt8]) throws {
@@ -56,17 +56,17 @@ extension AccountData {
     func part(of upload: [UInt8], at offset: Int, size: Int) throws -> Secret {
         guard size > 0 else { return Secret(copying: []) }
         let sealed = try sql.one("SELECT sealed FROM parts WHERE upload = $1 AND start = $2", upload, offset) {
-            $0.bytes(0)
+            $0.blob(0)
         }
         let part = try store.keys.open(sealed ?? [], as: .storedPart, of: account.name, at: upload, Int64(offset).bytes)
         guard part.count == min(Limits.syncPageBytes, size - offset) else { throw ByteReader.malformed }
         return part
     }
 
-    /// Drops the oldest, so that a device whose uploads kept breaking off is not stuck until they are swept.
+    /// Drops the device's oldest unfinished uploads, so that repeated failures do not block it until the next sweep.
     private func makeRoomForUpload(by device: Int64) throws {
         let query = "SELECT tag FROM uploads WHERE account = $1 AND device = $2 AND is_finished = 0 ORDER BY touched"
-        let unfinished = try sql.all(query, account.number, device) { $0.bytes(0) }
+        let unfinished = try sql.all(query, account.number, device) { $0.blob(0) }
         try unfinished.dropLast(Limits.Server.uploadsPerDevice - 1).forEach(discardUpload)
     }
 
@@ -75,18 +75,18 @@ extension AccountData {
 }
 
 extension Store {
-    /// Removes the uploads that nobody has gone on with.
+    /// Removes abandoned uploads.
     func sweepUploads() throws {
         let cutoff = Machine.wallTime - Limits.Server.uploadLife
         let owners = """
             SELECT DISTINCT a.name FROM uploads u JOIN accounts a ON a.number = u.account
             WHERE is_finished = 0 AND touched < $1
             """
-        for name in try sql.all(owners, cutoff, read: { try Name(received: $0.bytes(0)) }) {
+        for name in try sql.all(owners, cutoff, read: { try Name(received: $0.blob(0)) }) {
             try sql.writing {
                 let accountData = AccountData(store: self, account: try lockAccount(name))
                 let query = "SELECT tag FROM uploads WHERE account = $1 AND is_finished = 0 AND touched < $2"
-                for tag in try sql.all(query, accountData.account.number, cutoff, read: { $0.bytes(0) }) {
+                for tag in try sql.all(query, accountData.account.number, cutoff, read: { $0.blob(0) }) {
                     try accountData.discardUpload(tag)
                 }
             }

@@ -1,10 +1,10 @@
 import MortiseCore
 
-/// One account's records and documents. Nothing here can name another account's.
+/// One account's records and documents. No method can reach another account's.
 ///
 /// Each is stored as the last ``Change`` to it, sealed, and is found by a tag of its account and name.
 struct AccountData {
-    /// Stands for a device's number where a command uploads or writes. Devices are numbered from 1.
+    /// The device number for uploads and writes by a command. Real devices are numbered from 1.
     static let administrator: Int64 = 0
     private static let paddingBytes = 32
 
@@ -17,7 +17,7 @@ struct AccountData {
         store.keys.tag(isDocument ? .documentTag : .nameTag, account.name.bytes, name.bytes)
     }
 
-    /// Pads, so that the length of a password shows only roughly.
+    /// Encrypts a change, padded so that it reveals only the rough length of a password.
     func seal(_ change: Secret, tag: [UInt8], revision: Int64) -> [UInt8] {
         let padded = ByteWriter.secret { writer in
             writer.secret(change)
@@ -30,7 +30,7 @@ struct AccountData {
     func open(_ row: any Row) throws -> Secret {
         var reader = ByteReader(
             try store.keys.open(
-                row.bytes(2), as: .storedChange, of: account.name, at: row.bytes(1), row.integer(0).bytes))
+                row.blob(2), as: .storedChange, of: account.name, at: row.blob(1), row.integer(0).bytes))
         return try reader.secret()
     }
 
@@ -46,13 +46,14 @@ struct AccountData {
         return try sql.one(query, tag(of: name, isDocument: isDocument)) { $0.flag(0) } == false
     }
 
-    /// In order, with how many are too damaged to tell theirs.
+    /// The sorted names of records or documents, and how many are too damaged to have a readable name.
     func names(ofDocuments: Bool) throws -> (names: [Name], unreadable: Int) {
         let query = """
             SELECT revision, tag, sealed FROM items WHERE account = $1 AND revision > $2 AND is_document = $3
             AND is_removed = 0 ORDER BY revision LIMIT 256
             """
-        var (names, after): ([Name?], Int64) = ([], 0)
+        var names: [Name?] = []
+        var after: Int64 = 0
         while true {
             let rows = try sql.all(query, account.number, after, ofDocuments) {
                 (revision: $0.integer(0), name: try? Change(open($0)).name)
@@ -64,7 +65,7 @@ struct AccountData {
         return (names.compactMap { $0 }.sorted(), names.count { $0 == nil })
     }
 
-    /// Throws unless the account once stood at each of `heads`.
+    /// Throws unless each of `heads` was once the account's latest revision.
     func requireHeads(_ heads: [Int64]) throws {
         guard try store.hasHad(heads: heads, in: account.number) else { throw Self.lostChanges }
     }

@@ -1,14 +1,14 @@
 import MortiseCore
 
-/// Changes on their way to a shelf. Of several to one item, the last counts.
+/// Changes to apply to one account. If several concern the same item, the last one counts.
 struct ChangeSet {
     private struct Item {
         let name: Name
         let tag: [UInt8]
         let encoded: Secret
-        var isDocument = false
-        var isRemoval = false
-        /// A new document's.
+        let isDocument: Bool
+        let isRemoval: Bool
+        /// The upload that holds a new document's contents.
         var contents: (upload: [UInt8], size: Int64)?
     }
 
@@ -19,7 +19,7 @@ struct ChangeSet {
     private var positions: [[UInt8]: Int] = [:]
     private var room = Limits.Server.itemsPerAccount
 
-    /// The account need not be locked yet, so that reading a large write holds up no other.
+    /// The account need not be locked yet, so that parsing a large write blocks no other.
     init(for accountData: AccountData, by device: Int64) {
         self.accountData = accountData
         self.device = device
@@ -28,7 +28,7 @@ struct ChangeSet {
     var count: Int { items.count }
 
     mutating func add(_ change: Change) throws {
-        // Repeats count too, or one write could bring millions.
+        // Repeated items count too, or one write could contain millions.
         room -= 1
         guard room >= 0 else { throw AccountData.full }
         var stored = change
@@ -38,7 +38,9 @@ struct ChangeSet {
         switch change {
         case .record: break
         case .recordRemoved: isRemoval = true
-        case .documentRemoved: (isDocument, isRemoval) = (true, true)
+        case .documentRemoved:
+            isDocument = true
+            isRemoval = true
         case .documentPart: throw ByteReader.malformed
         case .document(let name, let size, let upload):
             let tag = size == 0 ? [] : accountData.tag(ofUpload: upload, by: device)
@@ -54,14 +56,14 @@ struct ChangeSet {
         items.append(item)
     }
 
-    /// Stores them all, or throws. `accountData` is the same one, now locked. Without `seen`, they replace whatever is there.
+    /// Stores all the changes, or throws. `accountData` must now be locked. Without `seen`, conflicts are not checked.
     ///
     /// What they replace or remove is kept as a former version, as far as `policy` says.
     func apply(to accountData: AccountData, seen: SeenRevisions?, under policy: Policy) throws -> Receipt {
         let sql = accountData.sql
         let account = accountData.account
         if let seen { try accountData.requireHeads(seen.heads) }
-        let history = History(of: accountData, under: policy)
+        let history = History(accountData: accountData, policy: policy)
         var head = account.head
         var count = account.items
         var bytes = account.bytes
@@ -70,7 +72,9 @@ struct ChangeSet {
             let batch = items[start...].prefix(512)
             let present = try accountData.storedItems(tagged: batch.map(\.tag))
             var rows: [[any Bindable]] = []
-            var (replaced, removed, recreated): ([[UInt8]], [[UInt8]], [[UInt8]]) = ([], [], [])
+            var replaced: [[UInt8]] = []
+            var removed: [[UInt8]] = []
+            var recreated: [[UInt8]] = []
             for item in batch {
                 let old = present[item.tag]
                 if let old, seen?.contains(old.revision) == false { throw conflict(over: item) }
@@ -96,7 +100,7 @@ struct ChangeSet {
                 head = revision
                 revision += 1
             }
-            // What has expired since its removal must not come back with the name.
+            // Versions that expired after a removal must not come back when the name is reused.
             bytes -= try history.expire(recreated, areLive: false)
             try history.keep(replaced, asRemoved: false)
             try history.keep(removed, asRemoved: true)
@@ -115,7 +119,7 @@ struct ChangeSet {
         return Receipt(before: account.head, after: head)
     }
 
-    /// Whether it is a record that the shelf has already, with the same fields. A damaged one counts as different.
+    /// Whether the item is a record that is already stored with the same fields. A damaged one counts as different.
     private func isStored(_ item: Item, in accountData: AccountData) -> Bool {
         guard case .record(_, let fields)? = try? Change(item.encoded),
             let stored = try? accountData.fields(of: item.name)
@@ -145,7 +149,7 @@ extension AccountData {
         guard account.head != 0 else { return items }
         try sql.inBatches(
             "SELECT tag, revision, is_removed, size FROM items WHERE tag IN (", rows: tags.map { [$0] }, ")"
-        ) { items[$0.bytes(0)] = ($0.integer(1), $0.flag(2), $0.integer(3)) }
+        ) { items[$0.blob(0)] = ($0.integer(1), $0.flag(2), $0.integer(3)) }
         return items
     }
 }

@@ -16,7 +16,7 @@ struct CodeKey {
         }
     }
 
-    /// What an authenticator app reads.
+    /// The otpauth:// URI for an authenticator app.
     func uri(for account: Name) -> Secret {
         ByteWriter.secret { writer in
             writer.append("otpauth://totp/Mortise:")
@@ -27,7 +27,7 @@ struct CodeKey {
         }
     }
 
-    /// The latest time step, at most one from now, whose code this is.
+    /// The latest time step, within one step of `time`, that has this code.
     func step(of code: Secret, at time: Duration) throws -> Int64? {
         let codes = try OneTimeCode(text)
         let now = time.components.seconds / Self.stepSeconds

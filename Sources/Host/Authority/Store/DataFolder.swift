@@ -10,7 +10,7 @@ struct DataFolder: Sendable {
     private var urlPath: String { path + "/database-url" }
     private var sqlitePath: String { path + "/authority.db" }
 
-    /// Nil where the database is on another machine's disk.
+    /// Nil for PostgreSQL, whose disk may be on another machine.
     var reserve: DiskReserve? { url == nil ? DiskReserve(path: path + "/reserve") : nil }
 
     /// `database` is a URL to use in place of the one that the folder remembers.
@@ -71,14 +71,14 @@ struct DataFolder: Sendable {
         return try Keys(secret: secret)
     }
 
-    /// The keys, and a connection to the database that is known to go with them.
+    /// Loads the keys, connects to the database, and checks that the two belong together.
     func open() throws -> Store {
         let store = Store(keys: try keys(), sql: try connect())
         try Schema.open(store.sql, for: store.keys.pinned)
         return store
     }
 
-    /// Runs `body`, which takes access away from someone, with room from the reserve if the disk is full.
+    /// Runs `body`, which revokes someone's access, using the reserved space if the disk is full.
     func evenIfFull<Result>(_ body: (Store) throws -> Result) throws -> Result {
         guard let reserve else { return try body(open()) }
         return try reserve.spend {

@@ -5,7 +5,7 @@ import MortiseCore
 struct DiskReserve: Sendable {
     let path: String
 
-    /// Makes the file whole again if the disk has room, and returns whether any of it is there.
+    /// Restores the file's full size if the disk has room. Returns whether any reserve exists.
     func refill() -> Bool {
         guard size < Limits.Server.reserveBytes else { return true }
         // Whoever holds the lock has just freed that space for a revocation.

@@ -18,15 +18,10 @@ struct History {
     private static let query = "SELECT tag, revision, is_document, time, was_removed, size, upload FROM versions"
 
     let accountData: AccountData
-    private let policy: Policy
+    let policy: Policy
     private let now = Machine.wallTime
 
     private var sql: any SQL { accountData.sql }
-
-    init(of accountData: AccountData, under policy: Policy) {
-        self.accountData = accountData
-        self.policy = policy
-    }
 
     // MARK: Reading
 
@@ -47,7 +42,7 @@ struct History {
         return change
     }
 
-    /// What is removed and can be brought back, in order, with how many are too damaged to tell their names.
+    /// The sorted names of removed items that can be restored, and how many are too damaged to have a readable name.
     func deletedNames(ofDocuments: Bool) throws -> (names: [Name], unreadable: Int) {
         guard policy.keepVersions > 0 else { return ([], 0) }
         let query = """
@@ -60,7 +55,7 @@ struct History {
         return (names.compactMap { $0 }.sorted(), names.count { $0 == nil })
     }
 
-    // MARK: Changing. The account must be locked, and the caller takes the bytes that are freed off its total.
+    // MARK: Changing. The account must be locked, and the caller subtracts the freed bytes from its total.
 
     /// Makes former versions of the live items with these tags, which are about to be replaced or removed.
     func keep(_ tags: [[UInt8]], asRemoved: Bool) throws {
@@ -89,7 +84,7 @@ struct History {
         return (versions.count, try destroy(versions))
     }
 
-    /// Some of the items that have a version which the policy does not keep.
+    /// A batch of the items that have an expired version.
     fileprivate func itemsToExpire() throws -> [(tag: [UInt8], isLive: Bool)] {
         let query = """
             SELECT v.tag, i.is_removed FROM versions v JOIN items i ON i.tag = v.tag WHERE v.account = $1
@@ -99,7 +94,7 @@ struct History {
             """
         return try sql.all(
             query, accountData.account.number, policy.keepDocumentVersions, policy.keepVersions, removalCutoff
-        ) { ($0.bytes(0), !$0.flag(1)) }
+        ) { ($0.blob(0), !$0.flag(1)) }
     }
 
     /// What was removed at this time or before has expired.
@@ -111,11 +106,11 @@ struct History {
         return versions.first?.isDocument == true ? policy.keepDocumentVersions : policy.keepVersions
     }
 
-    /// By tag, newest first.
+    /// The stored versions of each tag, newest first.
     private func stored(under tags: [[UInt8]]) throws -> [[UInt8]: [Version]] {
         var versions: [[UInt8]: [Version]] = [:]
         try sql.inBatches(Self.query + " WHERE tag IN (", rows: tags.map { [$0] }, ")") { row in
-            versions[row.bytes(0), default: []].append(Version(row))
+            versions[row.blob(0), default: []].append(Version(row))
         }
         return versions.mapValues { $0.sorted { $0.revision > $1.revision } }
     }
@@ -132,17 +127,17 @@ struct History {
 extension History.Version {
     fileprivate init(_ row: any Row) {
         self.init(
-            tag: row.bytes(0), revision: row.integer(1), isDocument: row.flag(2), time: row.time(3),
-            wasRemoved: row.flag(4), size: row.integer(5), upload: row.bytes(6))
+            tag: row.blob(0), revision: row.integer(1), isDocument: row.flag(2), time: row.time(3),
+            wasRemoved: row.flag(4), size: row.integer(5), upload: row.blob(6))
     }
 }
 
 extension Store {
     func history(of account: Account) throws -> History {
-        History(of: AccountData(store: self, account: account), under: try policy().policy)
+        History(accountData: AccountData(store: self, account: account), policy: try policy().policy)
     }
 
-    /// Takes the size of destroyed versions off the total of a locked account.
+    /// Subtracts the size of destroyed versions from a locked account's total.
     func release(bytes: Int64, of account: Account) throws {
         try sql.run("UPDATE accounts SET bytes = bytes - $1 WHERE number = $2", bytes, account.number)
     }
@@ -150,8 +145,8 @@ extension Store {
     /// Destroys the former versions that have expired, in short transactions.
     func sweepHistory() throws {
         let owners = "SELECT name FROM accounts a WHERE EXISTS (SELECT 1 FROM versions v WHERE v.account = a.number)"
-        for name in try sql.all(owners, read: { try Name(received: $0.bytes(0)) }) {
-            // Looked at first without the lock, which most accounts then never need.
+        for name in try sql.all(owners, read: { try Name(received: $0.blob(0)) }) {
+            // Checked without the lock first, so that most accounts never need it.
             while let account = try account(name), try !history(of: account).itemsToExpire().isEmpty {
                 try sql.writing {
                     let history = try history(of: lockAccount(name))

@@ -1,11 +1,11 @@
 import MortiseCore
 
-/// Every key of an authority. Each comes from its one secret, under a label.
+/// All the keys of an authority. Each is derived from its one secret, under its own label.
 struct Keys: Sendable {
     static let secretBytes = 32
 
     let signing: SigningKey
-    /// Opens sign-ins.
+    /// Decrypts sign-in requests.
     let sealing: KeyPair
     private let store: SharedKey
     private let tags: Secret
@@ -19,7 +19,7 @@ struct Keys: Sendable {
 
     var pinned: AuthorityKey { AuthorityKey(of: signing) }
 
-    /// The result opens only for this purpose, account and place, wherever it is moved to in the database.
+    /// The ciphertext is bound to this purpose, account and place, so it cannot be moved within the database.
     func seal(_ plaintext: Secret, as purpose: Purpose, of account: Name, at place: [UInt8]...) -> [UInt8] {
         store.seal(plaintext, for: purpose, at: [account.bytes] + place)
     }
@@ -44,18 +44,18 @@ struct Keys: Sendable {
         purpose.derive(tags, ByteWriter.secret { $0.list(parts) { $0.bytes($1) } })
     }
 
-    /// What pins an account to one identity at one provider.
+    /// The tag that pins an account to one identity at one provider.
     func subjectTag(of account: Name, issuer: String, subject: String) -> [UInt8] {
         tag(.subjectTag, account.bytes, Array(issuer.utf8), Array(subject.utf8))
     }
 
-    /// What Argon2id is given for a password, so that the database alone lets nobody guess at one.
+    /// The input to Argon2id for a password. It is keyed, so that the database alone allows no offline guessing.
     func peppered(_ password: Secret, of account: Name) -> Secret {
         Purpose.passwordPepper.derive(tags, Secret(copying: account.bytes), password)
     }
 }
 
 extension Int64 {
-    /// The number as a part of a place.
+    /// The number in big-endian bytes, for a ciphertext's context.
     var bytes: [UInt8] { withUnsafeBytes(of: bigEndian) { Array($0) } }
 }

@@ -18,7 +18,7 @@ enum PasswordHash {
         return String(decoding: hash.prefix { $0 != 0 }.map { UInt8(bitPattern: $0) }, as: UTF8.self)
     }
 
-    /// Where there is no hash it takes just as long, so that the time tells nobody which accounts exist.
+    /// With no hash it takes just as long, so that timing does not reveal which accounts exist.
     static func verify(_ password: Secret, against hash: String) throws -> Bool {
         guard !hash.isEmpty else {
             _ = try make(password)

@@ -1,6 +1,6 @@
 import MortiseCore
 
-/// The tables. Times are milliseconds since 1970, and an empty value stands for none.
+/// The tables. Times are milliseconds since 1970. No column is NULL: an empty value means none.
 enum Schema {
     private static let version: Int64 = 2
 
@@ -26,7 +26,7 @@ enum Schema {
                 data_key \(bytes), host \(text), enrolled \(integer), signed_in \(integer), revoked \(integer) DEFAULT 0)
             """,
             "CREATE INDEX devices_by_account ON devices (account)",
-            // Apart from the devices, so that the commonest write touches few pages and waits for no revocation.
+            // Separate from `devices`, so that the most common write touches few pages and never waits for a revocation.
             "CREATE TABLE check_ins (device \(integer) PRIMARY KEY, time \(integer))",
             // The last change to each record and document. `size` is that of `sealed`, or of a document's contents.
             """
@@ -66,7 +66,7 @@ enum Schema {
             "ALTER TABLE devices ADD COLUMN enrolled_version \(integer) DEFAULT 0",
             "ALTER TABLE devices ADD COLUMN data_key_version \(integer) DEFAULT 0",
             "ALTER TABLE devices ADD COLUMN has_password \(integer) DEFAULT 1",
-            // A server of schema 1 that is still running would keep no history and ignore a new password. This stops it.
+            // A running server of schema 1 would keep no history and ignore new passwords. The rename makes it fail instead.
             "ALTER TABLE devices RENAME COLUMN data_key TO sealed_data_key",
             // Only the audit log tells which devices enrolled before their account's password was last changed.
             """
@@ -118,7 +118,7 @@ enum Schema {
         try sql.run("UPDATE settings SET number = $1 WHERE name = 'schema'", version)
     }
 
-    /// Every later schema keeps the name and the number of this one setting, so that it is refused as such.
+    /// Every later schema must keep this setting's name and number, so that this version can refuse it as too new.
     private static func storedVersion(in sql: any SQL, for key: AuthorityKey, locking: Bool = false) throws -> Int64 {
         func setting<Value>(_ column: String, read: (any Row) -> Value) throws -> Value? {
             let lock = locking ? sql.dialect.locking : ""
@@ -126,7 +126,7 @@ enum Schema {
         }
         let found = try exists(in: sql) ? setting("number") { $0.integer(0) } : nil
         if let found, found > version { throw tooNew("schema \(found)", known: "schema \(version)") }
-        guard let found, found >= 1, try setting("value", read: { $0.bytes(0) }) == key.bytes else {
+        guard let found, found >= 1, try setting("value", read: { $0.blob(0) }) == key.bytes else {
             throw MortiseError(
                 .damaged, "The database is not that of this folder's authority.",
                 advice: "Check --data and --database. A secret and its database are restored together.")

@@ -1,7 +1,7 @@
 import MortiseCore
 
-/// The revision or policy version after `previous`. It follows the clock, so that an authority which was restored from
-/// a backup gives out none for a second time.
+/// The revision or policy version after `previous`. It follows the clock, so that an authority restored from a backup
+/// never issues the same number twice.
 func serialNumber(after previous: Int64) -> Int64 {
     let (seconds, attoseconds) = Machine.wallTime.components
     return max(previous + 1, seconds * 1_000_000 + attoseconds / 1_000_000_000_000)

@@ -13,8 +13,9 @@ struct Account {
     let codeStep: Int64
     /// The tag of the issuer and subject that first signed in by SSO.
     let subject: [UInt8]
+    /// The latest revision.
     let head: Int64
-    /// Records and documents.
+    /// How many records and documents it has.
     let items: Int64
     /// Their size, with that of their former versions.
     let bytes: Int64
@@ -26,12 +27,12 @@ struct Account {
 
     fileprivate init(_ row: any Row) throws {
         number = row.integer(0)
-        name = try Name(received: row.bytes(1))
+        name = try Name(received: row.blob(1))
         isDisabled = row.flag(2)
         passwordHash = row.text(3)
-        sealedCodeKey = row.bytes(4)
+        sealedCodeKey = row.blob(4)
         codeStep = row.integer(5)
-        subject = row.bytes(6)
+        subject = row.blob(6)
         head = row.integer(7)
         items = row.integer(8)
         bytes = row.integer(9)
@@ -40,11 +41,11 @@ struct Account {
 }
 
 extension Store {
-    func account(_ name: Name) throws -> Account? {
-        try sql.one(Account.query + " WHERE name = $1", name, read: Account.init)
+    func account(_ name: Name, locking: Bool = false) throws -> Account? {
+        try sql.one(Account.query + " WHERE name = $1" + (locking ? sql.dialect.locking : ""), name, read: Account.init)
     }
 
-    /// For a filter, in which a slip must not look like an account with nothing to show.
+    /// Checks the account in a filter, so that a typo does not look like an account with nothing to show.
     func requireAccount(_ name: Name?) throws {
         if let name, try account(name) == nil { throw MortiseError(noAccount: name) }
     }
@@ -52,14 +53,11 @@ extension Store {
     /// Whatever changes an account, its devices or its data takes this lock first, and holds it until it commits.
     /// So revisions commit in order, and nothing slips past a revocation, however many servers there are.
     func lockAccount(_ name: Name) throws -> Account {
-        guard
-            let account = try sql.one(
-                Account.query + " WHERE name = $1" + sql.dialect.locking, name, read: Account.init)
-        else { throw MortiseError(noAccount: name) }
+        guard let account = try account(name, locking: true) else { throw MortiseError(noAccount: name) }
         return account
     }
 
-    /// Whether the account once stood at each of `heads`, as it would not have if it was since restored from a backup.
+    /// Whether each of `heads` was once the account's latest revision. After a restore from a backup, some may not be.
     func hasHad(heads: [Int64], in account: Int64) throws -> Bool {
         let query = "SELECT head FROM heads WHERE account = $1 AND head = $2"
         return try heads.allSatisfy { try $0 == 0 || sql.one(query, account, $0, read: { $0.integer(0) }) != nil }
@@ -67,7 +65,7 @@ extension Store {
 
     func accounts() throws -> [Account] { try sql.all(Account.query, read: Account.init).sorted { $0.name < $1.name } }
 
-    /// False if there is one of that name already.
+    /// Creates an account. Returns false if the name is taken.
     func addAccount(_ name: Name) throws -> Bool {
         let statement = "INSERT INTO accounts (name, code_key, subject) VALUES ($1, $2, $2) ON CONFLICT DO NOTHING"
         return try sql.run(statement, name, [UInt8]()) == 1
@@ -96,7 +94,7 @@ extension Store {
         try sql.run("UPDATE accounts SET disabled = 0 WHERE number = $1", account.number)
     }
 
-    /// Returns how many devices that revoked. They stay revoked if the account is enabled again.
+    /// Disables an account and revokes its devices, and returns how many. They stay revoked if it is enabled again.
     func disable(_ account: Account) throws -> Int {
         try sql.run("UPDATE accounts SET disabled = 1 WHERE number = $1", account.number)
         return try sql.run("UPDATE devices SET revoked = 1 WHERE account = $1 AND revoked = 0", account.number)

@@ -1,12 +1,12 @@
 import MortiseCore
 
-/// A limit on tries. Each adds `cost` to a debt that time pays off, and none is taken while more than `spare` are owed.
+/// A leaky-bucket rate limit. Each try adds `cost` to a debt that time pays off, and at most `spare` tries may be owed.
 struct RateLimit {
     fileprivate let kind: String
     fileprivate let subject: [UInt8]
     fileprivate let rate: (spare: Int, cost: Duration)
 
-    /// It holds for a name that has no account too, so that a delay tells nothing.
+    /// It applies to unknown names too, so that a delay does not reveal which accounts exist.
     static func account(_ name: Name) -> RateLimit {
         RateLimit(kind: "failed sign-ins for this account", subject: name.bytes, rate: Limits.Server.missesPerAccount)
     }
@@ -22,7 +22,7 @@ struct RateLimit {
             rate: Limits.Server.invitationsPerAddress)
     }
 
-    /// Throws unless a try may be made now, given when the debt will be paid.
+    /// Throws unless a try is allowed now. `clearAt` is when the debt will be paid off.
     fileprivate func check(clearAt: Duration) throws {
         let delay = clearAt - Machine.wallTime - rate.cost * rate.spare
         guard delay > .zero else { return }
@@ -38,8 +38,8 @@ extension Store {
         try rateLimit.check(clearAt: clearAt ?? .zero)
     }
 
-    /// Counts a try, or throws `wait`, which must undo the transaction. Whoever charges or clears several takes the
-    /// account's first, or two servers could deadlock.
+    /// Counts a try, or throws `wait`, after which the transaction must roll back. When charging or clearing several
+    /// limits, take the account's first, or two servers could deadlock.
     func charge(_ rateLimit: RateLimit) throws {
         let statement = """
             INSERT INTO attempts VALUES ($1, $2 + $3) ON CONFLICT (tag) DO UPDATE
@@ -57,10 +57,10 @@ extension Store {
 
     func clear(_ rateLimit: RateLimit) throws { try sql.run("DELETE FROM attempts WHERE tag = $1", tag(of: rateLimit)) }
 
-    /// Each in a transaction of its own, so that this holds no row that a sign-in waits for.
+    /// Deletes paid-off debts, each in its own transaction, so that sign-ins do not wait for the sweep.
     func sweepAttempts() throws {
         let now = Machine.wallTime
-        for tag in try sql.all("SELECT tag FROM attempts WHERE clear_at < $1", now, read: { $0.bytes(0) }) {
+        for tag in try sql.all("SELECT tag FROM attempts WHERE clear_at < $1", now, read: { $0.blob(0) }) {
             _ = try sql.writing { try sql.run("DELETE FROM attempts WHERE tag = $1 AND clear_at < $2", tag, now) }
         }
     }

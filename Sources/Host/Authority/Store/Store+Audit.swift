@@ -27,12 +27,10 @@ struct AuditEntry {
 }
 
 extension Store {
-    /// Call it in the transaction of what it notes, so that neither is kept without the other.
+    /// Call this in the same transaction as the event, so that neither is stored without the other.
     func audit(
         _ event: AuditEntry.Event, account: Name?, device: String = "", from address: String, _ detail: String = ""
-    )
-        throws
-    {
+    ) throws {
         try sql.run(
             "INSERT INTO audit (time, event, account, device, address, detail) VALUES ($1, $2, $3, $4, $5, $6)",
             Machine.wallTime, event.rawValue, account?.text.inert ?? "", device, address.inert, detail.inert)

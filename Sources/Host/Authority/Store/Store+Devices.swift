@@ -1,6 +1,6 @@
 import MortiseCore
 
-/// All that a check-in needs, as one query read it.
+/// Everything that a check-in needs about a device, read in one query.
 struct Device {
     /// Versions of the account's password.
     struct PasswordVersions {
@@ -9,6 +9,9 @@ struct Device {
         /// The one with which the device got its data key.
         let ofDataKey: Int64
     }
+
+    /// Ends a request wherever it turns out that its device is revoked.
+    struct Revoked: Error {}
 
     let number: Int64
     let id: String
@@ -23,8 +26,8 @@ struct Device {
     /// Nil if it signs in by single sign-on.
     let password: PasswordVersions?
 
-    /// Whether the account's password has changed since the device was given it. A device of level 1 can put a password
-    /// on its vault only by enrolling.
+    /// Whether the account's password has changed since the device got it. At protocol level 1, a device only gets a
+    /// password by enrolling.
     func hasFormerPassword(atLevel level: Int) -> Bool {
         password.map { $0.current != (level > 1 ? $0.ofDataKey : $0.atEnrollment) } == true
     }
@@ -53,16 +56,18 @@ extension Store {
             let versions = Device.PasswordVersions(
                 current: row.integer(9), atEnrollment: row.integer(10), ofDataKey: row.integer(11))
             return Device(
-                number: row.integer(0), id: id, publicKey: row.bytes(1), isRevoked: row.flag(2),
-                signedInAt: row.time(3), sealedDataKey: row.bytes(4), account: try Name(received: row.bytes(5)),
+                number: row.integer(0), id: id, publicKey: row.blob(1), isRevoked: row.flag(2),
+                signedInAt: row.time(3), sealedDataKey: row.blob(4), account: try Name(received: row.blob(5)),
                 accountNumber: row.integer(12), head: row.integer(6), policyVersion: row.integer(7),
                 password: row.flag(8) ? versions : nil)
         }
     }
 
-    /// An ID is only the start of a key, so the whole is compared.
-    func device(_ identity: DeviceIdentity) throws -> Device? {
-        try device(id: identity.id).flatMap { $0.publicKey == identity.bytes ? $0 : nil }
+    func device(unlessRevoked identity: DeviceIdentity) throws -> Device? {
+        // An ID is only a prefix of the public key, so the whole key is compared too.
+        guard let device = try device(id: identity.id), device.publicKey == identity.bytes else { return nil }
+        guard !device.isRevoked else { throw Device.Revoked() }
+        return device
     }
 
     /// A device may enrol again, with a new data key, but never in another account or once it is revoked.
@@ -101,13 +106,13 @@ extension Store {
             account.passwordVersion, device.number)
     }
 
-    /// False if it was revoked already.
+    /// Revokes a device. Returns false if it was revoked already.
     func revoke(_ device: Device) throws -> Bool {
         _ = try lockAccount(device.account)
         return try sql.run("UPDATE devices SET revoked = 1 WHERE number = $1 AND revoked = 0", device.number) == 1
     }
 
-    func noteCheckIns(_ times: [Int64: Duration]) throws {
+    static func noteCheckIns(_ times: [Int64: Duration], in sql: any SQL) throws {
         // In order, so that two servers cannot each hold a row that the other waits for.
         try sql.inBatches(
             "INSERT INTO check_ins VALUES", rows: times.sorted { $0.key < $1.key }.map { [$0, $1] },

@@ -6,9 +6,9 @@ struct IssuedPolicy: Sendable {
     /// Has only the keys that the administrator has given, so that the others follow each device's defaults.
     let file: [UInt8]
     let policy: Policy
-    /// The file for a device of level 1, which refuses a key that it does not know.
+    /// The file for a device at protocol level 1, which refuses keys that it does not know.
     let firstLevelFile: [UInt8]
-    /// The same, with a sign-in due after a second.
+    /// The level 1 file with `signInEvery` set to one second, which forces a sign-in.
     let firstLevelFileDemandingSignIn: [UInt8]
 
     init(version: Int64, file: [UInt8]) throws {
@@ -21,8 +21,6 @@ struct IssuedPolicy: Sendable {
         demanding.managed?.signInEverySeconds = 1
         firstLevelFileDemandingSignIn = demanding.file(with: firstLevelKeys.union(["signInEvery"]))
     }
-
-    var limits: Policy.Managed? { policy.managed }
 }
 
 extension Policy {
@@ -44,7 +42,7 @@ extension Policy {
         policy.statedSignIn = method
         try policy.checkWays()
         // Only a device can ask a plugin for its strength.
-        try policy.checkMainWay { ["password", "passcode", "pin"].contains($0) ? .guessable : .strong }
+        _ = try policy.mainWay { ["password", "passcode", "pin"].contains($0) ? .guessable : .strong }
     }
 }
 
@@ -54,7 +52,7 @@ extension Store {
         return try IssuedPolicy(version: version, file: file)
     }
 
-    /// Unlike the policy itself, it takes no parsing.
+    /// Cheaper than ``policy()``, since nothing is parsed.
     func policyVersion() throws -> Int64 { try setting("policy").number }
 
     /// Changes the keys that `changes` gives, and keeps the rest. Returns the policy before and after.
@@ -90,12 +88,12 @@ extension Store {
             }
     }
 
-    /// The method as far as a command can know it, which has no server's options to go by.
+    /// The sign-in method as far as a command can tell, since it cannot see the server's options.
     func signInMethod(under policy: Policy) throws -> Policy.SignIn {
         try policy.statedSignIn ?? (setting("sso").number == 0 ? .password : .sso)
     }
 
-    /// Keeps, for ``signInMethod(under:)``, how the latest server was started.
+    /// Stores whether the latest server was started with an identity provider, for ``signInMethod(under:)``.
     func record(hasProvider: Bool) throws {
         guard try (setting("sso").number != 0) != hasProvider else { return }
         _ = try sql.writing { try sql.run("UPDATE settings SET number = $1 WHERE name = 'sso'", hasProvider) }
@@ -103,7 +101,7 @@ extension Store {
 
     private func setting(_ name: String, suffix: String = "") throws -> (number: Int64, value: [UInt8]) {
         let query = "SELECT number, value FROM settings WHERE name = $1" + suffix
-        guard let setting = try sql.one(query, name, read: { ($0.integer(0), $0.bytes(1)) }) else {
+        guard let setting = try sql.one(query, name, read: { ($0.integer(0), $0.blob(1)) }) else {
             throw DatabaseFailure(cause: "it has lost the setting \(name.quoted).", advice: "Restore it from a backup.")
         }
         return setting

@@ -1,4 +1,4 @@
-/// One thread's hold on the authority's data. Its methods leave transactions to the caller.
+/// One thread's access to the authority's data. The caller starts and ends transactions.
 struct Store {
     let keys: Keys
     let sql: any SQL

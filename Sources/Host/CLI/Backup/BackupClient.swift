@@ -1,11 +1,9 @@
 import MortiseSystem
 import MortiseWire
 
-/// What the agent does towards a backup. A backup's first bytes, its start, say whose it is and of which state.
+/// The agent's part in making a backup. A backup's first bytes, its start, identify the vault and its state.
 struct BackupClient {
-    private let client: Client
-
-    init(_ line: Invocation) { client = Client(line) }
+    let client: Client
 
     /// Nil if there is no such file, or it is empty.
     static func start(ofFileAt path: String) throws -> [UInt8]? {
@@ -15,35 +13,35 @@ struct BackupClient {
 
     func backUp(to write: (Secret) throws -> Void) throws -> (summary: BackupSummary, start: [UInt8]) {
         var start: [UInt8] = []
-        let result = try client.call(Request(.backup)) { part in
+        let result = try client.call(Request(.backup), progress: "Backing up") { part in
             part.withExposedBytes { start += $0.prefix(BackupOrigin.length - start.count) }
             try write(part)
         }
         return (try BackupSummary(encoded: result), start)
     }
 
-    /// Reads the vault as a backup would, and writes none.
-    func rehearse() throws -> BackupSummary {
-        try BackupSummary(encoded: client.call(Request(.backup, [.dryRun: ""])))
+    /// Reads the vault as a backup would, but writes nothing.
+    func dryRun() throws -> BackupSummary {
+        try BackupSummary(encoded: client.call(Request(.backup, [.dryRun: ""]), progress: "Backing up"))
     }
 
     func relation(toBackupStartingWith start: [UInt8]) throws -> BackupRelation {
         let relation = try BackupRelation(encoded: client.call(request(.compareBackup, start)))
-        // One whose start is damaged, or in a newer format, may be this vault's.
+        // A backup whose start is damaged, or is in a newer format, may still be this vault's.
         return relation == .notABackup && start.starts(with: BackupOrigin.signature) ? .diverged : relation
     }
 
     /// Whether a backup of the vault's present state is still as it was written.
     func isIntact(_ path: String) throws -> Bool {
-        do { try client.call(Request(.checkBackup), input: .file(openInput(path))) } catch let error as MortiseError
-            where [.damaged, .badInput].contains(error.code)
-        {
+        do {
+            try client.call(Request(.checkBackup), input: .file(openInput(path)), progress: "Checking")
+            return true
+        } catch let error as MortiseError where [.damaged, .badInput].contains(error.code) {
             return false
         }
-        return true
     }
 
-    /// Tells the vault that a whole backup is stored. It is so whether or not this can be noted.
+    /// Tells the vault that a complete backup is stored. Best effort: the backup is good even if this fails.
     func record(backupStartingWith start: [UInt8]) { _ = try? client.call(request(.recordBackup, start)) }
 
     private func request(_ operation: Request.Operation, _ start: [UInt8]) -> Request {
@@ -58,7 +56,7 @@ extension BackupSummary {
 
     var counts: KeyValuePairs<String, JSON> { ["records": .number(records), "documents": .number(documents)] }
 
-    /// Throws if the backup at `path` lacks what is damaged.
+    /// Throws if damaged data had to be left out of the backup at `path`.
     func checkWhole(at path: String) throws {
         guard let damage else { return }
         throw MortiseError(.damaged, "\(damage.message) The rest is in \(path).", remedy: damage.remedy)

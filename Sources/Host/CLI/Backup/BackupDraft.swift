@@ -2,7 +2,7 @@ import Glibc
 import MortiseSystem
 import MortiseWire
 
-/// A new backup under a hidden name, which is removed unless it is given its own.
+/// A new backup under a hidden temporary name. It is removed unless it is moved to its final name.
 final class BackupDraft {
     private static let prefix = ".mortise-"
     private static let abandonedAfterSeconds = 86400
@@ -29,12 +29,11 @@ final class BackupDraft {
 
     func write(_ bytes: Secret) throws {
         try opened().write(bytes)
-        // The disk works while the rest is made, so that the sync has little to wait for. A failure shows there.
+        // Start writing to the disk early, so that the final sync is short. A failure shows in that sync.
         if (size + bytes.count) >> 21 > size >> 21 { try? opened().startSavingWholeMiB() }
         size += bytes.count
     }
 
-    /// Makes sure that all of it is on the disk.
     func sync() throws { try opened().sync() }
 
     func move(to path: String) throws {
@@ -42,7 +41,7 @@ final class BackupDraft {
         Interruption.setUnfinishedFile(nil)
     }
 
-    /// It is made only once the agent has something to put in it.
+    /// The file is created only once the agent has sent something to put in it.
     private func opened() throws -> Descriptor {
         if let file { return file }
         let path = "\(folder)/\(Self.prefix)\(String(UInt64.random(in: 0...(.max)), radix: 36))"
@@ -63,11 +62,6 @@ extension MortiseError {
     init(unwritableBackup error: SystemError) {
         self.init(
             error.isDiskFull ? .failed : .badInput, "\(error)",
-            remedy: .advice("Name a place that you can write to. If it is on another disk, check that that is mounted.")
-        )
+            advice: "Name a place that you can write to. If it is on another disk, check that that is mounted.")
     }
-}
-
-extension stat {
-    var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
 }

@@ -6,31 +6,25 @@ import MortiseWire
 struct BackupFile {
     let path: String
     let agent: BackupClient
-    let console: Console
 
     func write() throws {
-        let summary: BackupSummary
-        if let stream = try openStream() {
-            summary = try send(to: stream)
-        } else {
-            summary = try replace(resolvedPath(path) ?? path)
-        }
+        let summary = try openStream().map(send(to:)) ?? replace(resolvedPath(path) ?? path)
         console.note("The backup is written, with \(summary.contents). Only the present recovery key opens it.")
         console.add(summary.counts)
     }
 
-    /// A pipe or a device, which is written directly. Nil for a file.
+    /// Opens the destination if it is a pipe or a device, which is written directly. Nil for a regular file.
     private func openStream() throws -> Descriptor? {
         guard path != "-" else {
             guard console.isJSON || Descriptor.standardOutput.isTerminal else { return .standardOutput }
             throw MortiseError(
                 .badInput, "A backup is binary, and suits neither a terminal nor --json.",
-                remedy: .advice("Name a file, or send it down a pipe."))
+                advice: "Name a file, or send it down a pipe.")
         }
         guard let status = try Files.status(of: path), !status.isRegularFile else { return nil }
         guard status.st_mode & S_IFMT != S_IFDIR else {
             throw MortiseError(
-                .badInput, "\(path) is a folder.", remedy: .advice("Name a file, or use `mortise backup --into DIR`."))
+                .badInput, "\(path) is a folder.", advice: "Name a file, or use `mortise backup --into DIR`.")
         }
         do { return try Descriptor(path: path, flags: O_WRONLY) } catch { throw MortiseError(unwritableBackup: error) }
     }
@@ -44,13 +38,13 @@ struct BackupFile {
     }
 
     private func replace(_ destination: String) throws -> BackupSummary {
-        // Judged first: the vault only moves on, so what it descends from now, the new backup does too.
+        // Checked first: the vault only moves forward, so the new backup descends from whatever the vault does now.
         let replaceable = try BackupClient.start(ofFileAt: destination).flatMap { try isReplaceable($0) ? $0 : nil }
         let draft = BackupDraft(in: Files.parent(of: destination))
         let (summary, start) = try agent.backUp(to: draft.write)
         try draft.sync()
         let target = summary.damage == nil ? destination : destination + ".partial"
-        // It is read again, since another command may have written it meanwhile.
+        // The target is read again, since another command may have written it meanwhile.
         if let found = try BackupClient.start(ofFileAt: target), found != replaceable || summary.damage != nil {
             try setAside(target)
         }
@@ -69,7 +63,7 @@ struct BackupFile {
             let what = other == .otherVault ? "another vault's backup" : "not a Mortise backup"
             throw MortiseError(
                 .badInput, "\(path) is \(what), so it was left as it is.",
-                remedy: .advice("Name another file, or remove that one yourself."))
+                advice: "Name another file, or remove that one yourself.")
         }
     }
 

@@ -1,7 +1,7 @@
 import MortiseSystem
 import MortiseWire
 
-/// `backup --into DIR`. It removes only files that it has named, and from which this vault descends.
+/// `backup --into DIR`. It removes only files with a dated name, and only if this vault descends from them.
 struct BackupFolder {
     static let usualCount = 10
 
@@ -13,11 +13,10 @@ struct BackupFolder {
 
     let path: String
     let agent: BackupClient
-    let console: Console
 
     func update(keeping count: Int) throws {
         guard !path.isEmpty else {
-            throw MortiseError(.badInput, "The folder's name is empty.", remedy: .advice("Give --into a folder."))
+            throw MortiseError(.badInput, "The folder's name is empty.", advice: "Give --into a folder.")
         }
         do { try Files.makeFolder(path) } catch { throw MortiseError(unwritableBackup: error) }
         let entries = try self.entries()
@@ -54,7 +53,7 @@ struct BackupFolder {
         }
     }
 
-    /// Nil if a backup of the present state will not do, because it or the vault has been damaged since.
+    /// Checks an existing backup of the present state. Nil if the backup or the vault has been damaged since.
     private func confirm(_ entry: Entry) throws -> (Entry, BackupSummary)? {
         guard try agent.isIntact(file(entry.name)) else {
             console.note(
@@ -62,7 +61,7 @@ struct BackupFolder {
             )
             return nil
         }
-        let summary = try agent.rehearse()
+        let summary = try agent.dryRun()
         return summary.damage == nil ? (entry, summary) : nil
     }
 

@@ -7,13 +7,13 @@ struct DatedName: Comparable {
     private static let prefix = "mortise-"
     private static let ending = ".backup"
 
-    /// It has no colon, which a stick's file system may not allow.
+    /// Without colons, which a USB stick's file system may not allow.
     private let time: String
     private let number: Int
 
     var text: String { Self.prefix + time + (number > 1 ? "_\(number)" : "") + Self.ending }
 
-    /// A name that none of `fileNames` has, and that sorts after those of the same second.
+    /// A name that is not in `fileNames`, and that sorts after the others of the same second.
     init(at now: Duration, among fileNames: [String]) {
         let time = now.timestamp.filter { $0 != ":" }
         let taken = fileNames.compactMap {

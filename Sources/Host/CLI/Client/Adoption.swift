@@ -1,7 +1,7 @@
 import MortiseSystem
 import MortiseWire
 
-/// Carries a vault from the personal agent to the system agent. The first erases it only once the second has it.
+/// Moves a vault from the personal agent to the system agent. The personal copy is erased only after it has arrived.
 struct Adoption {
     let client: Client
 
@@ -22,18 +22,18 @@ struct Adoption {
         guard try Files.exists("\(folder)/personal/vault.db") else {
             throw MortiseError(
                 .unenrolled, "There is no personal vault in \(folder).",
-                remedy: .advice("If it is elsewhere, set MORTISE_HOME or XDG_DATA_HOME as it was when you used it."))
+                advice: "If it is elsewhere, set MORTISE_HOME or XDG_DATA_HOME as it was when you used it.")
         }
-        guard try VaultStatus(encoded: client.call(Request(.status), to: system)).state == .unenrolled else {
+        guard try client.status(of: system).state == .unenrolled else {
             throw MortiseError(
                 .failed,
                 "The system agent has a vault of yours already. It and the one in \(folder) were left as they are.",
-                remedy: .advice("If you do not need the system agent's, run `mortise destroy`, and then this again."))
+                advice: "If you do not need the system agent's, run `mortise destroy`, and then this again.")
         }
         defer { _ = try? personal.stop() }
 
         let source = try client.begin(Request(.surrender), with: personal)
-        guard case .data(let ticket) = try client.nextEvent(on: source) else { throw Client.brokenOff }
+        guard case .data(let ticket) = try client.nextEvent(on: source) else { throw Client.disconnected }
         var request = Request(.adopt)
         var hasEnded = false
         request.add(.password, ticket)
@@ -42,7 +42,7 @@ struct Adoption {
             hasEnded = true
             return Secret(copying: [])
         }
-        let status = try VaultStatus(encoded: client.call(request, to: system, input: input))
+        let status = try VaultStatus(encoded: client.call(request, to: system, input: input, progress: "Moving"))
         do {
             try source.send(.answer(Secret(copying: [1])))
             _ = try client.nextEvent(on: source)
@@ -51,7 +51,7 @@ struct Adoption {
                 .failed,
                 "The system agent has the vault, but the personal one in \(folder) was not erased. "
                     + MortiseError(error).message,
-                remedy: .advice("Check the new one with `mortise ls`, then remove that folder."))
+                advice: "Check the new one with `mortise ls`, then remove that folder.")
         }
         return status
     }

@@ -10,7 +10,10 @@ struct AgentLink {
     var mayStart = true
     private let isSystem: Bool
 
-    init() throws { (layout, isSystem) = try Layout.ofCaller() }
+    init() throws {
+        let found = try Layout.ofCaller()
+        self.init(to: found.layout, isSystem: found.isSystem)
+    }
 
     init(to layout: Layout, isSystem: Bool) {
         self.layout = layout
@@ -30,64 +33,57 @@ struct AgentLink {
                 try request.operation == .checkPlugin
                 ? AgentProgram.startHelper("--check-plugin")
                 : connect(to: socket) ?? start(reaching: socket, for: request.operation)
-            guard let version = try greet(channel, with: request) else {
+            guard let version = try handshake(channel, with: request) else {
                 Machine.pause(milliseconds: 20)
                 continue
             }
             guard version == wireVersion else { throw MortiseError(otherWireVersion: version) }
             return channel
         }
-        throw silence
+        throw noAnswer
     }
 
     /// Stops the agent and waits until it is gone. False if there was none.
     func stop() throws -> Bool {
         guard let channel = try connect(to: layout.socket) else { return false }
         let pid = try channel.peer().pid
-        // Opened first, so that it cannot come to mean another process that is given the same number.
+        // The pidfd is opened before the stop, so that it cannot refer to a later process with the same ID.
         let process = (try? systemCall("watch") { mortise_pidfd_open(pid) }).map { Descriptor($0, name: "the agent") }
-        if try greet(channel, with: Request(.stop)) != wireVersion, !isSystem, pid > 0 {
+        if try handshake(channel, with: Request(.stop)) != wireVersion, !isSystem, pid > 0 {
             kill(pid, SIGTERM)
         } else if case .failure(let error)? = try? channel.receive(within: Limits.Wait.agent) {
             throw error
         }
         guard let process else {
-            // From another PID namespace, all that shows is that the agent lets go of its lock.
+            // From another PID namespace, the only sign of the agent's exit is that it releases its lock.
             let lock = try Descriptor(path: layout.agentLock)
             try systemCall("wait for the agent") { flock(lock.number, LOCK_SH) }
             return withExtendedLifetime(lock) { true }
         }
         guard try waitForAny([(process, POLLIN)], until: Machine.uptime + Limits.Wait.agentExit) != nil else {
-            throw silence
+            throw noAnswer
         }
         return true
     }
 
-    /// The agent's version. Nil if it was on its way out, and so has not read the request.
-    private func greet(_ channel: Channel, with request: Request) throws -> Int? {
-        // An agent that turns this away may have closed its end already, and has said why.
+    /// Sends the request, and returns the agent's wire version. Nil if the agent was exiting, and has not read it.
+    private func handshake(_ channel: Channel, with request: Request) throws -> Int? {
+        // An agent that rejects the request may have sent its reason and closed its end already.
         do { try channel.send(.request(request), within: Limits.Wait.agent) } catch is Channel.Failure {}
         do { if case .hello(let version) = try channel.receive(within: Limits.Wait.agent) { return version } } catch {
             if case Channel.Failure.closed = error { return nil }
         }
-        throw silence
+        throw noAnswer
     }
-
-    /// What a process of its own can do for one command, since it leaves nothing unlocked.
-    private static let servedWithoutSocket: [Request.Operation] = [
-        .backup, .compareBackup, .checkBackup, .recordBackup, .verifyBackup, .status, .factors, .log,
-    ]
 
     private static let notRunning = MortiseError(.inputNeeded, "The vault is locked.", remedy: .unlock)
 
-    private var silence: MortiseError {
+    private var noAnswer: MortiseError {
         MortiseError(
             .unavailable, "No agent answers at \(layout.socket).",
-            remedy: .advice(
-                isSystem
-                    ? "As root, run `systemctl restart mortised`."
-                    : "Try again. If it is still silent, end your `mortised` process; the next command starts another.")
-        )
+            advice: isSystem
+                ? "As root, run `systemctl restart mortised`."
+                : "Try again. If it is still silent, end your `mortised` process; the next command starts another.")
     }
 
     /// Nil if nothing listens there.
@@ -95,31 +91,27 @@ struct AgentLink {
         let channel: Channel
         do { channel = Channel(try UnixSocket.connect(to: socket)) } catch {
             if error.isMissing || error.code == ECONNREFUSED { return nil }
-            if error.code == EAGAIN { throw silence }
-            throw MortiseError(
-                .unavailable, "\(error)", remedy: .advice("Check MORTISE_HOME, and that its folder is yours."))
+            if error.code == EAGAIN { throw noAnswer }
+            throw MortiseError(.unavailable, "\(error)", advice: "Check MORTISE_HOME, and that its folder is yours.")
         }
         // Secrets go only to root, or to a process that is this user's anyway.
         guard case let owner = try channel.peer().uid, owner == 0 || owner == geteuid() && !isSystem else {
             throw MortiseError(
-                .unavailable, "The agent at \(socket) is another user's.",
-                remedy: .advice("Use a MORTISE_HOME of your own."))
+                .unavailable, "The agent at \(socket) is another user's.", advice: "Use a MORTISE_HOME of your own.")
         }
         return channel
     }
 
     private func start(reaching socket: String, for operation: Request.Operation) throws -> Channel {
         guard mayStart else { throw Self.notRunning }
-        guard !isSystem else { throw silence }
+        guard !isSystem else { throw noAnswer }
         if layout.isReadOnly {
-            guard !Self.servedWithoutSocket.contains(operation) else {
-                return try AgentProgram.startHelper("--serve-once")
-            }
+            if operation.has(.worksWithoutSocket) { return try AgentProgram.startHelper("--serve-once") }
             throw MortiseError(
                 .unavailable, "The agent could not start, since \(layout.state) is read-only, or is not yours.",
-                remedy: .advice(
+                advice:
                     "Make it writable. Meanwhile `mortise backup FILE` works, and with MORTISE_HOME set to a new folder, "
-                        + "so does `mortise restore FILE`."))
+                    + "so does `mortise restore FILE`.")
         }
         do {
             // Commands that start together take turns here, and all but the first then find the agent running.
@@ -128,16 +120,15 @@ struct AgentLink {
             defer { extendLifetime(turn) }
             try systemCall("lock \(layout.state)") { flock(turn.number, LOCK_EX) }
             if let channel = try connect(to: socket) { return channel }
-            guard try turn.status().st_uid == geteuid() else { throw silence }
-            let complaint = try AgentProgram.start()
+            guard try turn.status().st_uid == geteuid() else { throw noAnswer }
+            let errorText = try AgentProgram.start()
             if let channel = try connect(to: socket) { return channel }
-            throw complaint.isEmpty
-                ? silence : MortiseError(.unavailable, "The agent could not start.", remedy: .advice(complaint))
+            throw errorText.isEmpty
+                ? noAnswer : MortiseError(.unavailable, "The agent could not start.", advice: errorText)
         } catch let error as SystemError {
             throw MortiseError(
                 .unavailable, "The agent could not start. \(error)",
-                remedy: .advice(
-                    "Check that \(layout.state) can be written, and that mortised is installed beside mortise."))
+                advice: "Check that \(layout.state) can be written, and that mortised is installed beside mortise.")
         }
     }
 }

@@ -8,12 +8,12 @@ enum AgentProgram {
     static func start() throws -> String {
         var ends: [Int32] = [-1, -1]
         try systemCall("make a pipe") { pipe(&ends) }
-        let complaints = Descriptor(ends[0], name: "the agent's output")
+        let errorOutput = Descriptor(ends[0], name: "the agent's output")
         try spawn("--on-demand", giving: Descriptor(ends[1], name: "a pipe"), as: STDERR_FILENO)
-        return try complaints.read(upTo: 4096).withExposedBytes { String(decoding: $0.dropLast(), as: UTF8.self) }
+        return try errorOutput.read(upTo: 4096).withExposedBytes { String(decoding: $0.dropLast(), as: UTF8.self) }
     }
 
-    /// Starts a `mortised` for one job, on a socket that is this command's alone. `shared` is its descriptor 3.
+    /// Starts a `mortised` for one job, on a private socket pair. The helper gets `shared` as descriptor 3.
     static func startHelper(_ mode: String, sharing shared: Descriptor? = nil) throws -> Channel {
         let (near, far) = try UnixSocket.pair(named: "the helper")
         try spawn(mode, giving: far, as: STDIN_FILENO, sharing: shared)

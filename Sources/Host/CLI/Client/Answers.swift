@@ -1,12 +1,12 @@
 import MortiseSystem
 import MortiseWire
 
-/// Answers prompts from a command's secret files, and where it has none at the terminal.
+/// Answers prompts from a command's secret files or, where it has none, at the terminal.
 final class Answers {
     private var files: [Stage: SecretFile] = [:]
     private lazy var terminal = Terminal()
 
-    /// With no files.
+    /// Answers only at the terminal.
     init() {}
 
     init(_ line: Invocation) {
@@ -16,27 +16,27 @@ final class Answers {
         files[.new] = isShared ? files[.existing] : line[.newSecretFile].map(SecretFile.init)
     }
 
-    /// Whether a person gives those of this stage.
+    /// Whether the answers for this stage are typed by a person.
     func areTyped(at stage: Stage) -> Bool { files[stage] == nil && terminal != nil }
 
-    /// Takes the terminal for the prompts that follow. Returns whether another command was asking there first.
+    /// Locks the terminal for the prompts that follow. Returns whether this waited for another command's prompt.
     func awaitTerminal() throws -> Bool { try terminal?.awaitTurn() ?? false }
 
-    /// It gives up once `asker` speaks or goes away.
+    /// Gives up once `asker` becomes readable or hangs up.
     func answer(_ prompt: Prompt, at stage: Stage, watching asker: Descriptor) throws -> Secret {
-        let option = (stage == .new ? Option.newSecretFile : .secretFile).rawValue
+        let option = (stage == .new ? Option.newSecretFile : .secretFile).name
         if let file = files[stage] {
             guard let answer = try file.nextLine(watching: asker) else {
                 throw MortiseError(
                     .inputNeeded, "The file for \(option) has no line for \(prompt.text.quoted).",
-                    remedy: .advice("Give one line for each prompt, strong factors first."))
+                    advice: "Give one line for each prompt, strong factors first.")
             }
             return answer
         }
         guard let terminal else {
             throw MortiseError(
                 .inputNeeded, "There is no terminal at which to ask for \(prompt.text.quoted).",
-                remedy: .advice("Run this at a terminal, or give the answer with `\(option) FILE`."))
+                advice: "Run this at a terminal, or give the answer with `\(option) FILE`.")
         }
         return try terminal.ask(prompt, watching: asker)
     }

@@ -2,7 +2,7 @@ import Glibc
 import MortiseSystem
 import MortiseWire
 
-/// Carries one command's requests to the agent, and answers the agent from the terminal or from files.
+/// Sends one command's requests to the agent, and answers the agent's prompts from the terminal or from files.
 final class Client {
     /// Where the agent's pulls are answered from.
     enum Input {
@@ -15,7 +15,7 @@ final class Client {
         case finished
     }
 
-    /// What the agent sends next that is not for the person.
+    /// A message from the agent that the caller must handle, unlike a notice or a prompt.
     enum Event {
         case data(Secret)
         case pull
@@ -23,7 +23,7 @@ final class Client {
         case lent(LentDescriptor)
     }
 
-    /// A descriptor from the agent, and the channel on which the two agree on its use.
+    /// A descriptor from the agent, and the channel on which the two sides coordinate its use.
     struct LentDescriptor {
         let file: Descriptor
         let shared: Shared
@@ -40,28 +40,23 @@ final class Client {
     private let line: Invocation
     private let answers: Answers
     private var hasTransferred = false
-    private var useLoan: (LentDescriptor) throws -> Void = { _ in throw brokenOff }
+    private var useLoan: (LentDescriptor) throws -> Void = { _ in throw disconnected }
 
     init(_ line: Invocation, answering answers: Answers? = nil) {
         self.line = line
         self.answers = answers ?? Answers(line)
     }
 
-    /// Makes a request, and returns its result.
+    /// Makes a request, and returns its result. With `progress`, a long transfer shows a line that starts with that
+    /// verb.
     @discardableResult
     func call(
-        _ request: Request, to agent: AgentLink? = nil, input: Input = .finished,
+        _ request: Request, to agent: AgentLink? = nil, input: Input = .finished, progress verb: String? = nil,
         output: (Secret) throws -> Void = { _ in }
     ) throws -> Secret {
         var input = input
         defer { Interruption.restoreTerminal() }
         let channel = try begin(request, with: agent ?? AgentLink())
-        // A backup has documents in it, and so may be as long in the making.
-        let verbs: [Request.Operation: String] = [
-            .backup: "Backing up", .checkBackup: "Checking", .verifyBackup: "Verifying", .restore: "Restoring",
-            .adopt: "Moving",
-        ]
-        let verb = verbs[request.operation]
         let progress = Progress(verb ?? "", if: verb != nil)
         while true {
             switch try nextEvent(on: channel) {
@@ -81,7 +76,7 @@ final class Client {
             case .lent(let loan):
                 hasTransferred = true
                 Interruption.restoreTerminal()
-                // If the agent has hung up, its last frame says why.
+                // If the agent has hung up, the next read gets its last frame, which says why.
                 do { try useLoan(loan) } catch is Channel.Failure {}
             }
         }
@@ -99,28 +94,28 @@ final class Client {
         if let way = line[.with] { request.add(.way, way) }
         request.set(.softwareKey, if: line.has(.softwareKey))
         request.set(.force, if: line.has(.force))
-        if request.operation.need == .factors || request.operation == .tie {
+        if request.operation.mayPrompt {
             request.set(.interactive, if: answers.areTyped(at: .existing))
             request.set(.interactiveNew, if: answers.areTyped(at: .new))
         }
         return try agent.send(request)
     }
 
-    /// Shows notices and answers prompts until something else comes. Throws the request's failure.
+    /// Shows notices and answers prompts until another message comes. Throws if the request has failed.
     func nextEvent(on channel: Channel) throws -> Event {
         while true {
-            guard let message = try? channel.receive() else { throw Self.brokenOff }
+            guard let message = try? channel.receive() else { throw Self.disconnected }
             switch message {
             case .done(let result): return .done(result)
             case .data(let bytes): return .data(bytes)
             case .pull: return .pull
             case .shared(let shared):
-                guard let file = try? channel.receiveDescriptor() else { throw Self.brokenOff }
+                guard let file = try? channel.receiveDescriptor() else { throw Self.disconnected }
                 return .lent(LentDescriptor(file: file, shared: shared, channel: channel))
             // These are left over from a transfer that was cut short.
             case .filled, .emptied: continue
             case .failure(let error): throw error
-            case .notice(let text): line.console.note(text)
+            case .notice(let text): console.note(text)
             case .prompt(let prompt, let stage):
                 reply(on: channel) { try answers.answer(prompt, at: stage, watching: channel.socket) }
             case .handOver(let secret, let name):
@@ -128,7 +123,7 @@ final class Client {
                     try RecoveryKeyOutput(line).write(secret, named: name, watching: channel.socket)
                     return Secret(copying: [])
                 }
-            case .passwordPrompt, .request, .answer, .decline, .hello: throw Self.brokenOff
+            case .passwordPrompt, .request, .answer, .decline, .hello: throw Self.disconnected
             }
         }
     }
@@ -139,18 +134,19 @@ final class Client {
         -> Secret
     {
         do { return try call(request, input: input, output: output) } catch let error as MortiseError {
-            // After a lock in mid-request some input may be gone, so trying again would store only the rest.
+            // After a lock in mid-request some input may be consumed, so a retry would store only the rest.
             guard error.code == .inputNeeded, !hasTransferred, answers.areTyped(at: .existing) else { throw error }
         }
-        try offerUnlock()
+        // Another command of the same pipeline may have just asked for the password.
+        if try !answers.awaitTerminal() || status().state != .unlocked {
+            console.note("The vault is locked.")
+            try call(Request(.unlock))
+        }
         return try call(request, input: input, output: output)
     }
 
-    private func offerUnlock() throws {
-        // Another command of the same pipeline may have just asked for the password.
-        if try answers.awaitTerminal(), try VaultStatus(encoded: call(Request(.status))).state == .unlocked { return }
-        line.console.note("The vault is locked.")
-        try call(Request(.unlock))
+    func status(of agent: AgentLink? = nil) throws -> VaultStatus {
+        try VaultStatus(encoded: call(Request(.status), to: agent))
     }
 
     /// All the output of a request that needs the vault unlocked. Nothing is returned unless it succeeds.
@@ -164,7 +160,7 @@ final class Client {
         return output.written
     }
 
-    /// Prints the lines that a request yields, even if it then fails. In JSON they are a list under `key`.
+    /// Prints the lines that a request outputs, even if it then fails. In JSON they are a list under `key`.
     func showLines(
         of request: Request, as key: String, _ item: (String) -> JSON, onTerminal layOut: (([String]) -> String)? = nil
     ) throws {
@@ -178,12 +174,12 @@ final class Client {
             var lines: [String] {
                 written.withExposedBytes { $0.split(separator: 10).map { String(decoding: $0, as: UTF8.self) } }
             }
-            if line.console.isJSON {
-                line.console.add([key: .array(lines.map(item))])
+            if console.isJSON {
+                console.add([key: .array(lines.map(item))])
             } else if let layOut, Descriptor.standardOutput.isTerminal {
                 try Descriptor.standardOutput.write(layOut(lines))
             } else {
-                try line.console.show(written)
+                try console.show(written)
             }
         }
         _ = try result.get()
@@ -198,9 +194,9 @@ final class Client {
         {}
     }
 
-    static let brokenOff = MortiseError(
+    static let disconnected = MortiseError(
         .unavailable, "The agent broke off: it was stopped, or the vault was locked.",
-        remedy: .advice("Run `mortise status` to see where things stand, then try again."))
+        advice: "Run `mortise status` to see where things stand, then try again.")
 
     /// Sends an answer, or the reason that there is none. The agent then says how the request ends.
     private func reply(on channel: Channel, with answer: () throws -> Secret) {
@@ -217,15 +213,22 @@ final class Client {
         case .typed(let prompt):
             input = .finished
             return try Terminal(on: .standardInput).askForValue(prompt, watching: agent)
-        case .value(let value):
-            return value.withExposedBytes { bytes in
-                input = .value(Secret(copying: bytes.dropFirst(Message.chunkBytes)))
-                return Secret(copying: bytes.prefix(Message.chunkBytes))
-            }
+        case .value(var rest):
+            defer { input = .value(rest) }
+            return rest.removeChunk()
         case .relayed(let next):
             return try next()
         case .finished:
             return Secret(copying: [])
         }
+    }
+}
+
+extension Secret {
+    /// Removes and returns as many leading bytes as fit in one message.
+    mutating func removeChunk() -> Secret {
+        let whole = self
+        self = whole.withExposedBytes { Secret(copying: $0.dropFirst(Message.chunkBytes)) }
+        return whole.withExposedBytes { Secret(copying: $0.prefix(Message.chunkBytes)) }
     }
 }

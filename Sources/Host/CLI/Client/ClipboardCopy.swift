@@ -5,13 +5,13 @@ import MortiseWire
 struct ClipboardCopy {
     private let line: Invocation
 
-    /// Nil without `--clip`. It fails before anything is asked or stored if there is no display.
+    /// Nil without `--clip`. Without a display it throws, before anything is asked or stored.
     init?(for line: Invocation) throws {
         guard line.has(.clip) else { return nil }
         guard environment("WAYLAND_DISPLAY") ?? environment("DISPLAY") != nil else {
             throw MortiseError(
                 .unavailable, "There is no clipboard here: neither WAYLAND_DISPLAY nor DISPLAY is set.",
-                remedy: .advice("Run this in your graphical session, or leave `--clip` out."))
+                advice: "Run this in your graphical session, or leave `--clip` out.")
         }
         self.line = line
     }
@@ -20,25 +20,21 @@ struct ClipboardCopy {
         let client = Client(line)
         // The agent refuses this if the vault has been locked since the secret was read.
         let timer = try client.begin(Request(.timeClipboard), with: AgentLink())
-        guard case .data = try client.nextEvent(on: timer) else { throw Client.brokenOff }
+        guard case .data = try client.nextEvent(on: timer) else { throw Client.disconnected }
         let holder = try AgentProgram.startHelper("--hold-clipboard", sharing: timer.socket)
         let outcome: Message
         do {
-            try secret.withoutLineEnding.withExposedBytes { bytes in
-                for start in stride(from: 0, to: bytes.count, by: Message.chunkBytes) {
-                    let part = Secret(copying: bytes[start...].prefix(Message.chunkBytes))
-                    try holder.send(.data(part), within: Limits.Wait.clipboardHolder)
-                }
-            }
+            var rest = secret.withoutLineEnding
+            while rest.count > 0 { try holder.send(.data(rest.removeChunk()), within: Limits.Wait.clipboardHolder) }
             try holder.send(.done(Secret(copying: [])), within: Limits.Wait.clipboardHolder)
             outcome = try holder.receive(within: Limits.Wait.clipboardHolder)
         } catch is Channel.Failure {
             throw MortiseError(
                 .unavailable, "Nothing was copied: the display does not answer.",
-                remedy: .advice("Run this in your graphical session."))
+                advice: "Run this in your graphical session.")
         }
         if case .failure(let error) = outcome { throw error }
-        line.console.note(
+        console.note(
             "Copied. It leaves the clipboard in \(Limits.clipboardSeconds.asTimeSpan), or when the vault locks.")
     }
 }

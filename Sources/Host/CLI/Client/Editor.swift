@@ -12,8 +12,8 @@ struct Editor {
     /// Shell text, which may hold arguments.
     private let command = environment("VISUAL") ?? environment("EDITOR") ?? (locate("editor") == nil ? "vi" : "editor")
 
-    /// Returns what the file holds once the editor has ended well.
-    func edit(_ value: Secret, reportingTo console: Console) throws -> Secret {
+    /// Returns the file's contents once the editor has exited successfully.
+    func edit(_ value: Secret) throws -> Secret {
         let holder = try AgentProgram.startHelper("--hold-edit-folder")
         defer {
             // The holder hangs up once the folder is gone.
@@ -28,17 +28,17 @@ struct Editor {
         }
         try Descriptor(creating: path).write(value)
         let words = ["/bin/sh", "-c", command + " \"$@\"", "sh"] + (isVim ? Self.vimOptions : []) + [path]
-        let status = try Child(words: words).run(reportingTo: console)
+        let status = try ChildProcess(words: words).run()
         guard status == 0 else {
             throw MortiseError(
                 .failed, "The editor \(command.quoted) ended with status \(status), so nothing was changed.",
-                remedy: .advice("Run the command again, or set VISUAL to another editor."))
+                advice: "Run the command again, or set VISUAL to another editor.")
         }
-        // Enough for the agent to refuse a value that is too large, even without its line ending.
+        // Two extra bytes let the agent see that a value is too large, even after its line ending is dropped.
         return try Files.read(path, upTo: Limits.fieldBytes + 2) ?? Secret(copying: [])
     }
 
-    /// `vi` and `editor` are often links to it.
+    /// Links are resolved, since `vi` and `editor` often point to Vim.
     private var isVim: Bool {
         let program = command.split(separator: " ").first.flatMap { locate(String($0)) }.flatMap(resolvedPath)
         let name = program?.split(separator: "/").last?.prefix { $0 != "." }

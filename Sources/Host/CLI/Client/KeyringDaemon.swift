@@ -19,7 +19,7 @@ struct KeyringDaemon {
         presence = try Self.connect(to: path)
     }
 
-    /// Puts the login keyring under `new`, and makes one if there is none. False if `old` does not open it.
+    /// Sets the login keyring's password to `new`, creating the keyring if need be. False if `old` does not open it.
     func changePassword(from old: Secret, to new: Secret) throws -> Bool {
         let body = ByteWriter.secret { writer in
             writer.u32(Self.changeOperation)
@@ -29,7 +29,7 @@ struct KeyringDaemon {
         let socket = try Self.connect(to: path)
         try socket.write(
             ByteWriter.secret { writer in
-                // The daemon asks the kernel who sent this byte. The length counts itself.
+                // The daemon reads the sender's credentials with this byte. The length includes its own four bytes.
                 writer.u8(0)
                 writer.u32(4 + body.count)
                 writer.append(body)
@@ -40,7 +40,7 @@ struct KeyringDaemon {
         else {
             throw MortiseError(
                 .unavailable, "gnome-keyring did not say whether it changed the login keyring's password.",
-                remedy: .advice("Run this again."))
+                advice: "Run this again.")
         }
         return result == Self.accepted
     }
@@ -49,7 +49,7 @@ struct KeyringDaemon {
         guard let socket = try? UnixSocket.connect(to: path), try Channel(socket).peer().uid == geteuid() else {
             throw MortiseError(
                 .unavailable, "No gnome-keyring of yours is listening at \(path).",
-                remedy: .advice("Run this in your desktop session, or after `gnome-keyring-daemon --start`."))
+                advice: "Run this in your desktop session, or after `gnome-keyring-daemon --start`.")
         }
         return socket
     }

@@ -7,19 +7,21 @@ extension Descriptor {
         if [S_IFREG, S_IFBLK].contains(try status().st_mode & S_IFMT) { try sync() }
     }
 
-    /// Closes a regular file to other users. A shell's `>` makes one that everyone can read.
+    /// Takes other users' access to a regular file away. A shell's `>` makes files that everyone can read.
     func makePrivateIfRegular() throws {
         let mode = try status().st_mode
         guard mode & S_IFMT == S_IFREG, mode & 0o077 != 0 else { return }
         do { try systemCall("make \(name) private") { fchmod(number, mode & 0o700) } } catch {
             throw MortiseError(
                 .failed, "\(error) Other users could read it, so nothing was written.",
-                remedy: .advice("Write to a file of your own, or to a pipe."))
+                advice: "Write to a file of your own, or to a pipe.")
         }
     }
 }
 
 extension stat {
+    var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
+
     /// Whether this is /dev/null or /dev/zero, which throw away what is written. A closed output is /dev/null too.
     var isNullDevice: Bool {
         // Linux gives them the major number 1, and the minor numbers 3 and 5.

@@ -2,9 +2,9 @@ import Glibc
 import MortiseSystem
 import MortiseWire
 
-/// The folder of a `pass` or gopass store, which gives its entries to an import as the agent asks for them.
+/// The folder of a `pass` or gopass store. It decrypts one entry at a time, as the agent pulls an import's input.
 ///
-/// The user's own gpg decrypts each into a pipe. The command runs it, since only the command is in the user's session.
+/// The user's own gpg decrypts into a pipe. The command runs gpg, since the agent is not in the user's session.
 final class PassFolder {
     private static let suffix = ".gpg"
     /// What pass, gopass and git keep in a store beside its entries.
@@ -13,7 +13,7 @@ final class PassFolder {
     private let root: String
     /// The entries' names, in the order in which they are imported.
     private var names: [String] = []
-    /// Files and hidden folders that are no entries.
+    /// Files and hidden folders that are not entries.
     private(set) var leftOut: [String] = []
     private var decrypted = 0
     private var unsent = Secret(copying: [])
@@ -42,9 +42,7 @@ final class PassFolder {
                 writer.secret(contents)
             }
         }
-        let whole = unsent
-        unsent = whole.withExposedBytes { Secret(copying: $0.dropFirst(Message.chunkBytes)) }
-        return whole.withExposedBytes { Secret(copying: $0.prefix(Message.chunkBytes)) }
+        return unsent.removeChunk()
     }
 
     /// A store names its keys in `.gpg-id`. For a part of a store, that file is in a folder above.
@@ -86,18 +84,17 @@ final class PassFolder {
     private func decrypt(_ name: String) throws -> Secret {
         let options = environment("PASSWORD_STORE_GPG_OPTS")?.split(whereSeparator: \.isWhitespace).map(String.init)
         // With --output, no setting in gpg.conf can send the plaintext to a file.
-        var gpg = Child(
+        var gpg = ChildProcess(
             words: ["gpg"] + (options ?? []) + ["--quiet", "--batch", "--no-use-embedded-filename", "--output", "-"]
                 + ["--decrypt", "--", "\(root)/\(name)\(Self.suffix)"])
-        // Without it, a passphrase cannot be asked for at this terminal.
+        // Without GPG_TTY, gpg cannot ask for a passphrase at this terminal.
         if environment("GPG_TTY") == nil, let terminal = ttyname(STDIN_FILENO) ?? ttyname(STDERR_FILENO) {
             gpg.variables = [("GPG_TTY", Secret(copying: String(cString: terminal).utf8))]
         }
         let contents: Secret
         let hasSucceeded: Bool
         do { (contents, hasSucceeded) = try gpg.output(upTo: Limits.fieldBytes + 1) } catch {
-            throw MortiseError(
-                .unavailable, "\(error) Nothing was imported.", remedy: .advice("Check that gnupg is installed."))
+            throw MortiseError(.unavailable, "\(error) Nothing was imported.", advice: "Check that gnupg is installed.")
         }
         guard contents.count <= Limits.fieldBytes else {
             throw MortiseError(

@@ -9,13 +9,11 @@ struct RecoveryKeyOutput {
     private static let typedBackSymbols = 8
     private static let typedBackTries = 3
 
-    private let console: Console
     private let path: String?
     /// Whether a person is answering the prompts, where a script would use secret files.
     private let isAttended: Bool
 
     init(_ line: Invocation) {
-        console = line.console
         path = line[.recoveryFile].flatMap { $0 == "-" ? nil : $0 }
         isAttended = !line.has(.secretFile) && !line.has(.newSecretFile)
     }
@@ -23,7 +21,7 @@ struct RecoveryKeyOutput {
     /// Whether the key would be thrown away without anyone having asked for that.
     var isDiscarded: Bool { path == nil && (try? Descriptor.standardOutput.status().isNullDevice) == true }
 
-    /// Throws if the file cannot be made. It is for before the first prompt.
+    /// Throws if the file cannot be created. Call it before the first prompt.
     func checkFile() throws {
         guard let path, !isNullDevice(path) else { return }
         var status = stat()
@@ -33,11 +31,14 @@ struct RecoveryKeyOutput {
         }
     }
 
-    /// A shell's `>` empties its file before the command runs, and so even if the command then gives out no key.
+    /// Whether the key would go to an empty file. A shell's `>` empties its file even if the command then fails.
+    var isOutputEmptied: Bool {
+        guard path == nil, let output = try? Descriptor.standardOutput.status() else { return false }
+        return output.isRegularFile && output.st_size == 0
+    }
+
     func noteIfEmptied() {
-        guard path == nil, let output = try? Descriptor.standardOutput.status(), output.isRegularFile,
-            output.st_size == 0
-        else { return }
+        guard isOutputEmptied else { return }
         console.note(
             "If the output's file held your recovery key, the shell has just emptied it. "
                 + "Make a new key with `mortise factor add recovery --recovery-file FILE`, and then a new backup.")
@@ -51,13 +52,13 @@ struct RecoveryKeyOutput {
             if let path { try save(key, at: path) } else { try print(key) }
         } catch let error as SystemError {
             throw MortiseError(
-                .failed, "\(error) Nothing was changed.", remedy: .advice("Send the output where the key can be kept."))
+                .failed, "\(error) Nothing was changed.", advice: "Send the output where the key can be kept.")
         }
         if isShown { console.note("") }
         console.note(
             "Keep this \(name.lowercased()) away from this machine. It opens the vault by itself, and is shown only once."
         )
-        if isShown, isAttended, let terminal = Terminal() { try haveTypedBack(key, at: terminal, watching: agent) }
+        if isShown, isAttended, let terminal = Terminal() { try requireTypedBack(key, at: terminal, watching: agent) }
         console.hasHandedOver = true
     }
 
@@ -85,7 +86,7 @@ struct RecoveryKeyOutput {
         console.note("The recovery key is written to \(path).")
     }
 
-    private func haveTypedBack(_ key: Secret, at terminal: Terminal, watching agent: Descriptor) throws {
+    private func requireTypedBack(_ key: Secret, at terminal: Terminal, watching agent: Descriptor) throws {
         let prompt = Prompt("Write it down, then type its last two groups from your copy", isSecret: false)
         do {
             for _ in 1...Self.typedBackTries {
@@ -98,7 +99,7 @@ struct RecoveryKeyOutput {
             }
             throw MortiseError(
                 .badInput, "The recovery key was not typed back, so nothing was changed.",
-                remedy: .advice("Run the command again. With `--recovery-file FILE` it writes the key to a file."))
+                advice: "Run the command again. With `--recovery-file FILE` it writes the key to a file.")
         } catch {
             console.note("The key above was not taken into use, and opens nothing.")
             throw error
@@ -123,6 +124,6 @@ struct RecoveryKeyOutput {
     private func unusable(_ error: SystemError) -> MortiseError {
         MortiseError(
             .badInput, "\(error) Nothing was changed.",
-            remedy: .advice("Give --recovery-file the name of a new file, in a folder that you can write to."))
+            advice: "Give --recovery-file the name of a new file, in a folder that you can write to.")
     }
 }

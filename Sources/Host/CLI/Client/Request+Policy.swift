@@ -7,7 +7,7 @@ extension Request {
         guard let path else { return self }
         let file = try openInput(path)
         var request = self
-        // One byte too many, for the agent to refuse.
+        // One byte over the limit, so that the agent refuses a file that is too large.
         do { request.add(.policy, try file.read(upTo: Limits.policyFileBytes + 1)) } catch {
             throw MortiseError(unreadable: error)
         }

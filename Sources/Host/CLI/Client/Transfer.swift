@@ -5,29 +5,27 @@ import MortiseWire
 
 /// The client's end of a document on its way to or from the agent.
 ///
-/// Its own file may be anything, and may block for ever. It stops waiting as soon as the agent hangs up, as that does
-/// on a lock, and changes none of the file's flags, which other processes share.
+/// The client's file may be of any type, and may block for ever. The transfer stops waiting as soon as the agent hangs
+/// up, which it does on a lock. The file is not made non-blocking, since other processes share its flags.
 final class Transfer {
     private static let tick = timeval(tv_sec: 0, tv_usec: 100_000)
     private static let longBytes = 16 << 20
-    /// The most that the kernel allows by default.
+    /// The largest pipe buffer that the kernel allows by default.
     private static let pipeBytes: Int32 = 1 << 20
     private static let nothingTyped = MortiseError(
         .badInput, "Nothing was typed, so nothing was stored.",
-        remedy: .advice("Name a file: `mortise doc put NAME FILE`. For an empty document, name /dev/null."))
+        advice: "Name a file: `mortise doc put NAME FILE`. For an empty document, name /dev/null.")
 
-    private let channel: Channel
+    private let loan: Client.LentDescriptor
     private let window: Window
     private let sharedMemory: SharedMemoryTransfer
-    private let size: Int
     private var moved = 0
 
     init(_ loan: Client.LentDescriptor, _ direction: Window.Direction) throws {
-        channel = loan.channel
+        self.loan = loan
         window = try Window(mapping: loan.file, direction)
-        size = loan.shared.size
         sharedMemory = SharedMemoryTransfer(window, send: { try loan.channel.send($0) }, receive: loan.receive)
-        // A signal whose handler does nothing, and which cuts a blocked read or write short.
+        // A periodic SIGALRM with an empty handler interrupts a blocked read or write.
         var action = sigaction()
         action.__sigaction_handler.sa_handler = { _ in }
         sigaction(SIGALRM, &action, nil)
@@ -39,7 +37,7 @@ final class Transfer {
     func send(_ file: Descriptor) throws {
         defer { window.wipe() }
         let status = try file.status()
-        let total = status.st_mode & S_IFMT == S_IFREG ? status.st_size - lseek(file.number, 0, SEEK_CUR) : 0
+        let total = status.isRegularFile ? status.st_size - lseek(file.number, 0, SEEK_CUR) : 0
         let progress = Progress("Storing", of: total > 0 ? total : nil, if: !file.isTerminal)
         try sharedMemory.produce { slot in
             let count: Int
@@ -48,17 +46,17 @@ final class Transfer {
             {
                 throw MortiseError(unreadable: error)
             }
-            // A slip of the finger must not cost the old version.
+            // An accidental Ctrl-D must not replace the old version.
             if moved == 0, file.isTerminal { throw Self.nothingTyped }
             progress.advance(by: count)
             return count
         }
     }
 
-    /// Exactly into a pipe or a file, and to a terminal as whole lines that cannot steer it.
+    /// A pipe or a file gets the exact bytes. A terminal gets whole lines, with control characters escaped.
     func receive(into file: Descriptor) throws {
         var shown = file.isTerminal ? InertStream() : nil
-        let progress = Progress("Reading", of: size, if: shown == nil)
+        let progress = Progress("Reading", of: loan.shared.size, if: shown == nil)
         try sharedMemory.consume { bytes in
             if shown != nil {
                 guard let text = try window.copy(of: bytes)?.withExposedBytes({ shown?.next($0) }) else {
@@ -84,10 +82,10 @@ final class Transfer {
 
     private func move(_ file: Descriptor, when event: Int32, _ verb: String, _ call: () -> Int) throws -> Int {
         while true {
-            guard !channel.isHungUp else { throw Channel.Failure.closed }
+            guard !loan.channel.isHungUp else { throw Channel.Failure.closed }
             let count = call()
             if count >= 0 {
-                // Through a pipe of the usual width, a long transfer would spend its time in taking turns.
+                // With the default pipe buffer, a long transfer would spend its time on context switches.
                 if moved < Self.longBytes, moved + count >= Self.longBytes {
                     mortise_widen_pipe(file.number, Self.pipeBytes)
                 }
@@ -95,10 +93,10 @@ final class Transfer {
                 return count
             }
             let error = SystemError(code: errno, action: "\(verb) \(file.name)")
-            // The agent has taken the window back, and its next frame says why.
+            // The agent has freed the shared memory, and its next frame says why.
             if error.code == EFAULT { throw Channel.Failure.closed }
             guard error.code == EINTR || error.code == EAGAIN else { throw error }
-            if error.code == EAGAIN { _ = try waitForAny([(channel.socket, 0), (file, event)]) }
+            if error.code == EAGAIN { _ = try waitForAny([(loan.channel.socket, 0), (file, event)]) }
         }
     }
 

@@ -2,9 +2,11 @@ import MortiseBase
 import MortiseWire
 
 extension Command {
+    static let logins = [loginEnable, loginDisable]
+
     static let adopt = Command(
-        name: "adopt", options: Option.proof + [.newSecretFile, .softwareKey],
-        summary: "Move your personal agent's vault to the system agent",
+        synopsis: "adopt", summary: "Move your personal agent's vault to the system agent",
+        options: Option.proof + [.newSecretFile, .softwareKey],
         details: """
             It needs a proof. Records, the password, the recovery key and security keys come along, and need not be at
             hand. A PIN must be enrolled again. With `--with recovery` it asks for a new password. The personal vault is
@@ -13,15 +15,15 @@ extension Command {
         examples: ["mortise adopt"]
     ) { line in
         let status = try Adoption(client: Client(line)).run()
-        line.console.note(
+        console.note(
             "The system agent has the vault now, unlocked. It opens with: \(status.ways.joined(separator: ", ")).")
-        line.console.note(StatusView.protection(of: status))
-        line.console.note("For a login to unlock it, its password must be the login's. `mortise passwd` changes it.")
-        if environment("MORTISE_HOME") != nil { line.console.note("Unset MORTISE_HOME to use it.") }
+        console.note(StatusView.protection(of: status))
+        console.note("For a login to unlock it, its password must be the login's. `mortise passwd` changes it.")
+        if environment("MORTISE_HOME") != nil { console.note("Unset MORTISE_HOME to use it.") }
     }
 
     static let vaults = Command(
-        name: "vaults", summary: "As root, list every user's vault, those of deleted or renamed accounts too",
+        synopsis: "vaults", summary: "As root, list every user's vault, those of deleted or renamed accounts too",
         details: "`mortise destroy --user` takes the name of a vault as well as that of a user.",
         examples: ["sudo mortise vaults"]
     ) { line in
@@ -33,18 +35,16 @@ extension Command {
                 "accountExists": .bool($0.hasAccount),
             ])
         }
-        try line.console.show(
-            Table.text([["VAULT", "USER", "UID", "ACCOUNT"]] + rows, indent: 0), json: ["vaults": .array(items)])
+        try console.show(Table.text([["VAULT", "USER", "UID", "ACCOUNT"]] + rows), json: ["vaults": .array(items)])
         if let orphan = entries.first(where: { !$0.hasAccount }) {
-            line.console.note(
+            console.note(
                 "No account has the name and UID of \(orphan.slot). If that account was renamed or renumbered, "
                     + "run `mortise vaults assign \(orphan.slot) USER`.")
         }
     }
 
     static let vaultsAssign = Command(
-        name: "vaults assign", operands: ["VAULT", "USER"],
-        summary: "As root, give a vault to its renamed or renumbered account",
+        synopsis: "vaults assign VAULT USER", summary: "As root, give a vault to its renamed or renumbered account",
         details: """
             VAULT is a name from `mortise vaults`, whose account must be gone. All its factors still unlock it, but none
             logs in until you run `mortise login enable` again.
@@ -52,13 +52,11 @@ extension Command {
         examples: ["sudo mortise vaults assign 1000-alice alicia"]
     ) { line in
         try Client(line).call(Request(.assignVault, [.name: line[0], .user: line[1]]))
-        line.console.note(
-            "The vault is \(line[1])'s now. For its factors to log in, run `mortise login enable \(line[1])`.")
+        console.note("The vault is \(line[1])'s now. For its factors to log in, run `mortise login enable \(line[1])`.")
     }
 
     static let loginEnable = Command(
-        name: "login enable", operands: ["USER"],
-        summary: "As root, let a user's present factors log them in",
+        synopsis: "login enable USER", summary: "As root, let a user's present factors log them in",
         details: """
             Read the list that it prints: each of those can then pass for the user wherever PAM has the login line. A
             factor that is enrolled or changed later needs this again. The password alone never logs in, and
@@ -69,38 +67,38 @@ extension Command {
         let ties = try Ties(encoded: Client(line).call(Request(.tie, [.user: line[0]])))
         let tied = ties.factors
         if let signIn = ties.signIn {
-            line.console.note(
+            console.note(
                 "Where the login line has sign_in, the account \(signIn.account.quoted) at \(signIn.authority) "
                     + "can now log in as \(line[0]).")
         }
-        line.console.note(
+        console.note(
             tied.isEmpty
                 ? "\(line[0]) has no factor that can log in. Have them run `mortise factor add`, then run this again."
                 : "These can now log in as \(line[0]), and pass sudo and screen locks, wherever PAM has the login line:"
         )
-        try line.console.show(
+        try console.show(
             tied.isEmpty ? "" : StatusView.table(tied), json: ["factors": .array(tied.map(StatusView.json))])
         if ties.hasRecoveryKey {
-            line.console.note("The recovery key stands in for them where the login line has the option `recovery`.")
+            console.note("The recovery key stands in for them where the login line has the option `recovery`.")
         }
         for key in tied
         where key.kind == "fido2" && key.options["uv"] == "off" && key.isEnoughAlone && key.reason == nil {
-            line.console.note(
+            console.note(
                 "A bare tap of \(key.label.quoted) is enough, and unlocks the vault too: whoever has that key at this "
                     + "machine needs no PIN or password. To ask for its PIN, enrol it with `--option uv=required`.")
         }
     }
 
     static let loginDisable = Command(
-        name: "login disable", operands: ["USER"], summary: "As root, stop a user's factors from logging them in",
+        synopsis: "login disable USER", summary: "As root, stop a user's factors from logging them in",
         examples: ["sudo mortise login disable \"$USER\""]
     ) { line in
         do { try Client(line).call(Request(.untie, [.user: line[0]])) } catch let error as MortiseError
             where error.code == .unavailable
         {
-            line.console.note("With no agent, remove the user's file from /var/lib/mortise/ties, which does the same.")
+            console.note("With no agent, remove the user's file from /var/lib/mortise/ties, which does the same.")
             throw error
         }
-        line.console.note("No factor can log in as \(line[0]) now. They all still unlock the vault.")
+        console.note("No factor can log in as \(line[0]) now. They all still unlock the vault.")
     }
 }

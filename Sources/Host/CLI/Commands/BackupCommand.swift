@@ -3,8 +3,8 @@ import MortiseWire
 
 extension Command {
     static let backup = Command(
-        name: "backup", operands: ["[FILE]"], options: [.into, .keep, .verify, .secretFile],
-        summary: "Write or verify an encrypted backup, which the recovery key opens",
+        synopsis: "backup [FILE]", summary: "Write or verify an encrypted backup, which the recovery key opens",
+        options: [.into, .keep, .verify, .secretFile],
         details: """
             It works while the vault is locked, and holds the records, the documents, their history and the policy. - is
             standard output. FILE is replaced only if it is an earlier backup of this vault, and only once the new one is
@@ -24,14 +24,13 @@ extension Command {
         case (let path?, nil) where isVerifying && !line.has(.keep):
             try verifyBackup(at: path, for: line)
         case (let path?, nil) where !line.has(.keep) && !line.has(.secretFile):
-            try BackupFile(path: path, agent: BackupClient(line), console: line.console).write()
+            try BackupFile(path: path, agent: BackupClient(client: Client(line))).write()
         case (nil, let path?) where !isVerifying && !line.has(.secretFile):
             let count = try line.count(.keep).flatMap { Int($0) } ?? BackupFolder.usualCount
-            try BackupFolder(path: path, agent: BackupClient(line), console: line.console).update(keeping: count)
+            try BackupFolder(path: path, agent: BackupClient(client: Client(line))).update(keeping: count)
         default:
-            throw MortiseError(
-                .badInput, "`backup` takes FILE, or --into DIR [--keep N], or --verify FILE [--secret-file FILE].",
-                remedy: .advice("Run `mortise help backup`."))
+            throw Help.misuse(
+                of: "backup", "`backup` takes FILE, or --into DIR [--keep N], or --verify FILE [--secret-file FILE].")
         }
     }
 
@@ -39,12 +38,12 @@ extension Command {
         guard path != "-" || line[.secretFile] != "-" else {
             throw MortiseError(.badInput, "Standard input cannot hold both the backup and the recovery key.")
         }
-        let summary = try BackupSummary(
-            encoded: Client(line).call(Request(.verifyBackup), input: .file(openInput(path))))
-        line.console.add(summary.counts)
+        let result = try Client(line).call(Request(.verifyBackup), input: .file(openInput(path)), progress: "Verifying")
+        let summary = try BackupSummary(encoded: result)
+        console.add(summary.counts)
         if let damage = summary.damage {
             throw MortiseError(.damaged, "\(damage.message) The rest is \(summary.contents).", remedy: damage.remedy)
         }
-        try line.console.show("The backup is whole, and opens with this key. It has \(summary.contents).\n", json: [:])
+        try console.show("The backup is whole, and opens with this key. It has \(summary.contents).\n", json: [:])
     }
 }

@@ -3,9 +3,11 @@ import MortiseSystem
 import MortiseWire
 
 extension Command {
+    static let documents = [docPut, docGet, docOpen, docList, docMove, docRemove]
+
     static let docPut = Command(
-        name: "doc put", operands: ["NAME", "[FILE]"], options: [.allowEmpty],
-        summary: "Store a document of any size, from FILE or standard input",
+        synopsis: "doc put NAME [FILE]", summary: "Store a document of any size, from FILE or standard input",
+        options: [.allowEmpty],
         details: """
             It replaces a document of that name, but only once the whole of the new one is on the disk. Empty standard
             input, or an empty pipe, is refused, since that is what a failed command leaves.
@@ -16,21 +18,20 @@ extension Command {
         let status = try file.status()
         // An empty file that is given by name is a document like any other.
         let isNamedFile =
-            file !== Descriptor.standardInput && (status.st_mode & S_IFMT == S_IFREG || line[1] == "/dev/null")
+            file !== Descriptor.standardInput && (status.isRegularFile || line[1] == "/dev/null")
         var request = Request(.putDocument, [.name: line[0]])
         request.set(.allowEmpty, if: line.has(.allowEmpty) || isNamedFile)
         let result = try Client(line).borrow(request) { loan in
-            if file.isTerminal { line.console.note("Type the document, and end it with Ctrl-D.") }
+            if file.isTerminal { console.note("Type the document, and end it with Ctrl-D.") }
             try Transfer(loan, .toAgent).send(file)
         }
-        line.console.confirm(
-            try StoredDocument(encoded: result).hasReplaced ? "Replaced the earlier version." : "Stored.")
+        console.confirm(try StoredDocument(encoded: result).hasReplaced ? "Replaced the earlier version." : "Stored.")
     }
 
     static let docGet = Command(
-        name: "doc get", operands: ["NAME"], options: [.offset, .length, .previous], streams: true,
+        synopsis: "doc get NAME", summary: "Print a document, or a part of it",
+        options: [.offset, .length, .previous], streams: true,
         surplusAdvice: "It prints the document, so write a file with `mortise doc get NAME > FILE`.",
-        summary: "Print a document, or a part of it",
         details: """
             A pipe gets the exact bytes; a terminal, control characters as \\xNN. Every byte is authenticated before it is
             printed, but only the exit status says that the output is complete.
@@ -47,8 +48,7 @@ extension Command {
     }
 
     static let docList = Command(
-        name: "doc ls", operands: ["[PREFIX]"], options: [.deleted, .ifUnlocked],
-        summary: "List documents and their sizes",
+        synopsis: "doc ls [PREFIX]", summary: "List documents and their sizes", options: [.deleted, .ifUnlocked],
         details: "A pipe gets a line for each: the name, a tab, and the size in bytes.",
         examples: ["mortise doc ls", "mortise doc ls tax/ | cut -f1"]
     ) { line in
@@ -60,47 +60,46 @@ extension Command {
         try Client(line).showLines(of: request, as: "documents") {
             JSON(["name": .string(entry($0).name), "size": .number(entry($0).size)])
         } onTerminal: { lines in
-            Table.text(lines.map(entry).map { [$0.name, $0.size.asSize] }, indent: 0)
+            Table.text(lines.map(entry).map { [$0.name, $0.size.asSize] })
         }
     }
 
     static let docMove = Command(
-        name: "doc mv", operands: ["OLD", "NEW"], surplusAdvice: "It renames one document at a time.",
-        summary: "Rename a document, with its history", details: "It fails if NEW is taken.",
+        synopsis: "doc mv OLD NEW", summary: "Rename a document, with its history",
+        surplusAdvice: "It renames one document at a time.", details: "It fails if NEW is taken.",
         examples: ["mortise doc mv scan.pdf passport.pdf"]
     ) { line in
         try Client(line).callUnlocked(Request(.rename, [.name: line[0], .newName: line[1], .document: ""]))
-        line.console.confirm("Renamed.")
+        console.confirm("Renamed.")
     }
 
     static let docRemove = Command(
-        name: "doc rm", operands: ["NAME"], summary: "Remove a document",
+        synopsis: "doc rm NAME", summary: "Remove a document",
         details:
             "It is kept as a former version, and takes its room until it expires or `mortise doc purge` destroys it.",
         examples: ["mortise doc rm passport.pdf"]
     ) { line in
         try Client(line).callUnlocked(Request(.removeDocument, [.name: line[0]]))
-        line.console.confirm("Removed. `mortise doc undo NAME` brings it back.")
+        console.confirm("Removed. `mortise doc undo NAME` brings it back.")
     }
 
     static let docOpen = Command(
-        name: "doc open", operands: ["NAME"], options: [.named], streams: true, startsChild: true,
-        summary: "Show a document in a viewer, and leave no copy",
+        synopsis: "doc open NAME -- CMD…", summary: "Show a document in a viewer, and leave no copy",
+        options: [.named], streams: true,
         details: """
             {} in CMD is a read-only file in memory; without one, the file goes last. It is emptied when the vault locks
             and when CMD ends, so CMD must stay in the foreground. The exit status is CMD's.
             """,
         examples: ["mortise doc open notes.txt -- less -f {}", "mortise doc open passport.pdf --named -- evince {}"]
     ) { line in
-        var request = Request(.viewDocument, [.name: line[0]])
-        request.set(.named, if: line.has(.named))
+        let request = Request(.viewDocument, [.name: line[0], .named: line[.named]])
         var status: Int32?
         do {
             try Client(line).borrow(request) {
-                status = try Viewing(loan: $0).run(line.childWords, console: line.console)
+                status = try Viewer(loan: $0).run(line.childWords)
             }
         } catch _ where status != nil {
-            // The viewer has run, so its status is the answer, however the agent's side ended.
+            // The viewer has run, so its exit status counts, however the request ended.
         }
         exit(status ?? EXIT_FAILURE)
     }
@@ -112,8 +111,8 @@ extension Invocation {
         guard let text = self[option] else { return nil }
         guard text.utf8.allSatisfy({ 0x30...0x39 ~= $0 }), Int(text) != nil else {
             throw MortiseError(
-                .badInput, "\(option.rawValue) takes a number of bytes, and \(text.quoted) is not one.",
-                remedy: .advice("Use digits alone, such as 4096."))
+                .badInput, "\(option.name) takes a number of bytes, and \(text.quoted) is not one.",
+                advice: "Use digits alone, such as 4096.")
         }
         return text
     }

@@ -3,8 +3,7 @@ import MortiseWire
 
 extension Command {
     static let edit = Command(
-        name: "edit", operands: ["NAME", "[FIELD]"], options: [.force],
-        summary: "Change a value in your editor",
+        synopsis: "edit NAME [FIELD]", summary: "Change a value in your editor", options: [.force],
         details: """
             FIELD is password unless you name another, and need not exist yet. The editor is $VISUAL or $EDITOR, and its
             file is in memory. If the editor fails, or leaves the file empty, nothing changes. The line ending that an
@@ -22,37 +21,37 @@ extension Command {
         do { old = try client.collect(Request(.get, target)) } catch let error as MortiseError
             where error.code == .notFound
         {
-            line.console.note("\(error.message) It is made if you save something.")
+            console.note("\(error.message) It is made if you save something.")
             old = Secret(copying: [])
         }
-        let new = try Editor().edit(old, reportingTo: line.console).withoutAddedLineEnding(since: old)
+        let new = try Editor().edit(old).withoutAddedLineEnding(since: old)
         guard new.withExposedBytes({ $0.contains { $0 != 10 && $0 != 13 } }) else {
             throw MortiseError(
                 .badInput, "The editor left the file empty, so nothing was changed.",
-                remedy: .advice("To remove a field, run `mortise rm NAME FIELD`."))
+                advice: "To remove a field, run `mortise rm NAME FIELD`.")
         }
         guard !new.withExposedBytes({ new in old.withExposedBytes(new.elementsEqual) }) else {
-            return line.console.note("Nothing was changed.")
+            return console.note("Nothing was changed.")
         }
         while true {
-            // The vault may have locked or gone offline meanwhile, which must not cost the edit.
+            // The vault may have locked or gone offline meanwhile, which must not lose the edit.
             do {
                 try Client(line).callUnlocked(Request(.put, target), input: .value(new))
                 break
             } catch let error as MortiseError where error.code == .wrongSecret {
-                line.console.note(error.message)
+                console.note(error.message)
             } catch let error as MortiseError where error.code != .cancelled && error.code != .badInput {
                 guard Answers(line).areTyped(at: .existing), let terminal = Terminal() else { throw error }
-                line.console.note("\(error.message) \(error.hint)")
+                console.note("\(error.message) \(error.hint)")
                 _ = try terminal.ask(Prompt("Press Enter to try again, or Ctrl-C to give the edit up"), watching: nil)
             }
         }
-        line.console.confirm("Stored.")
+        console.confirm("Stored.")
     }
 }
 
 extension Secret {
-    /// Most editors end the last line. That is no part of a password, and no change to a longer text.
+    /// Most editors add a final newline. It is not part of a password, and alone it is no change to a longer text.
     fileprivate func withoutAddedLineEnding(since old: Secret) -> Secret {
         withExposedBytes { new in
             old.withExposedBytes { old in

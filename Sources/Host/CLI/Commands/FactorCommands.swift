@@ -2,10 +2,13 @@ import MortiseBase
 import MortiseWire
 
 extension Command {
+    static let factors = [
+        factorAdd, factorRemove, factorRename, factorList, factorKinds, passwd, rotate, policyShow, policySet,
+    ]
+
     static let factorAdd = Command(
-        name: "factor add", operands: ["KIND"],
+        synopsis: "factor add KIND", summary: "Enrol a PIN, a security key or a plugin, or replace the recovery key",
         options: [.label, .option] + Option.proof + [.newSecretFile, .recoveryFile],
-        summary: "Enrol a PIN, a security key or a plugin, or replace the recovery key",
         details: """
             It needs a proof: the password or the recovery key, given now. Adding a PIN again changes it. Adding
             `recovery` prints a new recovery key, or writes it to --recovery-file. A security key takes `--option uv=off`
@@ -20,9 +23,7 @@ extension Command {
             guard !keyOutput.isDiscarded else { throw MortiseError.recoveryKeyDiscarded }
             try keyOutput.checkFile()
         } else if line.has(.recoveryFile) {
-            throw MortiseError(
-                .badInput, "Only `factor add recovery` takes --recovery-file.",
-                remedy: .advice("Run `mortise help factor add`."))
+            throw Help.misuse(of: "factor add", "Only `factor add recovery` takes --recovery-file.")
         }
         var request = Request(.addFactor, [.name: line[0], .label: line[.label]])
         for option in line.values(of: .option) { request.add(.option, option) }
@@ -31,44 +32,44 @@ extension Command {
             if line[0] == "recovery" { RecoveryKeyOutput(line).noteIfEmptied() }
             throw error
         }
-        line.console.add(["factor": StatusView.json(factor)])
-        line.console.note("Enrolled \(factor.label.quoted) as \(factor.id).")
-        if line.console.hasHandedOver {
-            line.console.note(
-                "No earlier recovery key opens the vault now, but any backup made with one still needs it.")
+        console.add(["factor": StatusView.json(factor)])
+        console.note("Enrolled \(factor.label.quoted) as \(factor.id).")
+        if console.hasHandedOver {
+            console.note("No earlier recovery key opens the vault now, but any backup made with one still needs it.")
         }
     }
 
     static let factorRemove = Command(
-        name: "factor remove", operands: ["ID|LABEL|KIND"], options: Option.proof,
-        summary: "Remove a factor, and replace the vault's key",
+        synopsis: "factor remove ID|LABEL|KIND", summary: "Remove a factor, and replace the vault's key",
+        options: Option.proof,
         details: "It needs a proof. The other factors keep working, and need not be at hand.",
         examples: ["mortise factor remove pin", "mortise factor remove \"Blue key\" --with recovery"]
     ) { line in
         let factor = try FactorStatus(encoded: Client(line).call(Request(.removeFactor, [.name: line[0]])))
-        line.console.note(
-            "Removed \(factor.label.quoted) (\(factor.id)). It opens nothing that is written from now on.")
+        console.note("Removed \(factor.label.quoted) (\(factor.id)). It opens nothing that is written from now on.")
     }
 
     static let factorRename = Command(
-        name: "factor rename", operands: ["ID|LABEL", "LABEL"], surplusAdvice: "Put quotes around a label with spaces.",
-        summary: "Give a factor another label", examples: ["mortise factor rename \"Blue key\" \"Spare key\""]
+        synopsis: "factor rename ID|LABEL LABEL", summary: "Give a factor another label",
+        surplusAdvice: "Put quotes around a label with spaces.",
+        examples: ["mortise factor rename \"Blue key\" \"Spare key\""]
     ) { line in
         let request = Request(.renameFactor, [.name: line[0], .label: line[1]])
         let factor = try FactorStatus(encoded: Client(line).callUnlocked(request))
-        line.console.add(["factor": StatusView.json(factor)])
-        line.console.note("\(factor.id) is now \(factor.label.quoted).")
+        console.add(["factor": StatusView.json(factor)])
+        console.note("\(factor.id) is now \(factor.label.quoted).")
     }
 
     static let factorList = Command(
-        name: "factor list", summary: "List the enrolled factors", examples: ["mortise factor list"]
+        synopsis: "factor list", summary: "List the enrolled factors", examples: ["mortise factor list"]
     ) { line in
         let factors = try [FactorStatus](encoded: Client(line).call(Request(.factors)))
-        try line.console.show(StatusView.table(factors), json: ["factors": .array(factors.map(StatusView.json))])
+        try console.show(StatusView.table(factors), json: ["factors": .array(factors.map(StatusView.json))])
     }
 
     static let factorKinds = Command(
-        name: "factor kinds", summary: "List the kinds of factor that are installed", examples: ["mortise factor kinds"]
+        synopsis: "factor kinds", summary: "List the kinds of factor that are installed",
+        examples: ["mortise factor kinds"]
     ) { line in
         let kinds = try [InstalledKind](encoded: Client(line).call(Request(.kinds)))
         let items = kinds.map { kind in
@@ -81,38 +82,36 @@ extension Command {
             let title = [kind.title, kind.path.map { "(\($0))" }].compactMap { $0 }.joined(separator: " ")
             return [kind.kind, kind.strength ?? "broken", kind.problem?.message ?? title]
         }
-        try line.console.show(Table.text(rows, indent: 0), json: ["kinds": .array(items)])
+        try console.show(Table.text(rows), json: ["kinds": .array(items)])
     }
 
     static let passwd = Command(
-        name: "passwd", options: Option.proof + [.newSecretFile],
-        summary: "Change the password, or the passcode",
+        synopsis: "passwd", summary: "Change the password, or the passcode", options: Option.proof + [.newSecretFile],
         details: "It needs a proof, and replaces the vault's key. The other factors keep working.",
         examples: ["mortise passwd", "mortise passwd --secret-file old.txt --new-secret-file new.txt"]
     ) { line in
         try Client(line).call(Request(.changeBaseline))
-        line.console.note("Changed. The old secret no longer opens the vault.")
+        console.note("Changed. The old secret no longer opens the vault.")
     }
 
     static let rotate = Command(
-        name: "rotate", options: Option.proof, summary: "Replace the vault's key",
+        synopsis: "rotate", summary: "Replace the vault's key", options: Option.proof,
         details: "It needs a proof. Every factor keeps working, and need not be at hand.", examples: ["mortise rotate"]
     ) { line in
         try Client(line).call(Request(.rotate))
-        line.console.note("The vault's key is replaced.")
+        console.note("The vault's key is replaced.")
     }
 
     static let policyShow = Command(
-        name: "policy show", summary: "Print the policy, as a file that `policy set` reads",
+        synopsis: "policy show", summary: "Print the policy, as a file that `policy set` reads",
         examples: ["mortise policy show > policy.json"]
     ) { line in
         // The policy is a JSON document already, with or without --json.
-        try Client(line).call(Request(.showPolicy)) { try line.console.showDocument($0) }
+        try Client(line).call(Request(.showPolicy)) { try console.showDocument($0) }
     }
 
     static let policySet = Command(
-        name: "policy set", operands: ["FILE"], options: Option.proof,
-        summary: "Change the policy, and print what changed",
+        synopsis: "policy set FILE", summary: "Change the policy, and print what changed", options: Option.proof,
         details: """
             It needs a proof. FILE is JSON, and - is standard input. A key that is left out keeps its value, and null
             gives it its default:
@@ -136,9 +135,9 @@ extension Command {
         ]
     ) { line in
         let status = try VaultStatus(encoded: Client(line).call(Request(.setPolicy).with(policyAt: line[0])))
-        line.console.note("The policy is set. The vault opens with: \(status.ways.joined(separator: ", ")).")
+        console.note("The policy is set. The vault opens with: \(status.ways.joined(separator: ", ")).")
         for factor in status.factors where factor.state == .forbidden {
-            line.console.note("\(factor.label.quoted) is forbidden. \(factor.reason ?? "")")
+            console.note("\(factor.label.quoted) is forbidden. \(factor.reason ?? "")")
         }
     }
 }

@@ -4,8 +4,8 @@ import MortiseWire
 
 extension Command {
     static let importFile = Command(
-        name: "import", operands: ["FILE"], options: [.dryRun, .encoding],
-        summary: "Add the records of another manager's export, or of a pass store",
+        synopsis: "import FILE", summary: "Add the records of another manager's export, or of a pass store",
+        options: [.dryRun, .encoding],
         details: """
             It reads what `mortise export` prints, Bitwarden's unencrypted JSON, the CSV of Bitwarden, KeePass, KeePassXC,
             Chrome, Firefox, 1Password, LastPass, Proton Pass, Enpass, RoboForm and Zoho Vault, and any CSV with headers
@@ -24,22 +24,21 @@ extension Command {
         let file = try openInput(line[0])
         guard !file.isTerminal else {
             throw MortiseError(
-                .badInput, "An export is not typed at the terminal.", remedy: .advice("Name its file, or pipe it in."))
+                .badInput, "An export is not typed at the terminal.", advice: "Name its file, or pipe it in.")
         }
         let status = try file.status()
-        let isStored = status.st_mode & S_IFMT == S_IFREG
+        let isStored = status.isRegularFile
         if isStored, status.st_size > Limits.importBytes { throw MortiseError(importLargerThan: Limits.importBytes) }
 
         let store = status.st_mode & S_IFMT == S_IFDIR ? try PassFolder(at: line[0]) : nil
         guard store == nil || !line.has(.encoding) else {
             throw MortiseError(
                 .badInput, "A store's entries are imported byte for byte, so it takes no --encoding.",
-                remedy: .advice("Leave that option out."))
+                advice: "Leave that option out.")
         }
 
         let isDryRun = line.has(.dryRun)
-        var request = Request(.importFile, [.encoding: line[.encoding]])
-        request.set(.dryRun, if: isDryRun)
+        var request = Request(.importFile, [.encoding: line[.encoding], .dryRun: line[.dryRun]])
         request.set(.passStore, if: store != nil)
         let input = store.map { Client.Input.relayed($0.nextPart) } ?? .file(file)
         var summary = try ImportSummary(encoded: Client(line).callUnlocked(request, input: input))
@@ -48,12 +47,12 @@ extension Command {
                 "Left out \(leftOut.count.counting("file or folder", plural: "files or folders")) "
                     + "that pass does not list, first \(first.inert.quoted).")
         }
-        guard !line.console.isJSON else { return line.console.add(summary.members(isDryRun: isDryRun)) }
+        guard !console.isJSON else { return console.add(summary.members(isDryRun: isDryRun)) }
         for text in summary.lines(isDryRun: isDryRun, place: store == nil ? "line" : "entry") {
-            line.console.note(text)
+            console.note(text)
         }
         if isStored, line[0] != "-", !isDryRun, summary.added > 0 {
-            line.console.note("\(line[0]) is not encrypted. Delete it once you have checked the records.")
+            console.note("\(line[0]) is not encrypted. Delete it once you have checked the records.")
         }
     }
 }

@@ -2,12 +2,15 @@ import Glibc
 import MortiseSystem
 import MortiseWire
 
-// Either command may be cut short at any point and run again: the secret is stored before the keyring takes it, and
-// removed only after the keyring has let it go. Their secret files are for the keyring, and never unlock the vault.
+// Either command may be interrupted at any point and run again: the secret is stored before the keyring uses it, and
+// removed only after the keyring has stopped using it. Their secret files are for the keyring, and never unlock the
+// vault.
 extension Command {
+    static let keyring = [keyringEnable, keyringDisable]
+
     static let keyringEnable = Command(
-        name: "keyring enable", options: [.secretFile],
-        summary: "Have each login that unlocks the vault open gnome-keyring too",
+        synopsis: "keyring enable", summary: "Have each login that unlocks the vault open gnome-keyring too",
+        options: [.secretFile],
         details: """
             It puts your login keyring under a random secret, kept in the record \(KeyringRecord.name). It asks for
             the keyring's present password, usually your login password, and does not store that. PAM needs the word
@@ -19,43 +22,42 @@ extension Command {
         let client = Client(line, answering: Answers())
         let known = try client.keyringSecret()
         let secret = try known ?? client.makeKeyringSecret()
-        // This succeeds if there is no login keyring yet, or it is under the secret already.
+        // This succeeds if there is no login keyring yet, or if the secret is its password already.
         if try !daemon.changePassword(from: secret, to: secret) {
             let password = try line.ask("Present password of the login keyring", at: .existing, for: daemon)
             guard try daemon.changePassword(from: password, to: secret) else {
                 throw MortiseError(
                     .wrongSecret, "That is not the login keyring's password. The keyring is as it was.",
-                    remedy: .advice("Try again. It may still have an earlier login password."))
+                    advice: "Try again. It may still have an earlier login password.")
             }
         } else if known == nil {
-            line.console.note("There was no login keyring, so one was made. Programs see it from your next login.")
+            console.note("There was no login keyring, so one was made. Programs see it from your next login.")
         }
         try client.put(Secret(copying: "yes".utf8), in: KeyringRecord.enabledField)
-        line.console.note(
+        console.note(
             "The login keyring now opens with the vault, wherever PAM has `pam_mortise.so keyring`, and no longer "
                 + "with your login password.")
-        line.console.note("If it asks, give it `mortise get \(KeyringRecord.name)`. Make a new backup.")
+        console.note("If it asks, give it `mortise get \(KeyringRecord.name)`. Make a new backup.")
     }
 
     static let keyringDisable = Command(
-        name: "keyring disable", options: [.newSecretFile],
-        summary: "Put gnome-keyring back under a password",
+        synopsis: "keyring disable", summary: "Put gnome-keyring back under a password", options: [.newSecretFile],
         details: "Give it your login password, and password logins open it as they did before.",
         examples: ["mortise keyring disable"]
     ) { line in
         let daemon = try KeyringDaemon()
         let client = Client(line, answering: Answers())
         guard let secret = try client.keyringSecret() else {
-            return line.console.note("The vault holds no secret for the login keyring.")
+            return console.note("The vault holds no secret for the login keyring.")
         }
         let password = try line.ask("New password for the login keyring", at: .new, for: daemon)
         guard password.count > 0 else {
-            throw MortiseError(.badInput, "The password is empty.", remedy: .advice("Give your login password."))
+            throw MortiseError(.badInput, "The password is empty.", advice: "Give your login password.")
         }
         if line[.newSecretFile] == nil {
             let again = try line.ask("Repeat it", at: .new, for: daemon)
             guard password.withExposedBytes({ first in again.withExposedBytes(first.elementsEqual) }) else {
-                throw MortiseError(.badInput, "The two entries differ.", remedy: .advice("Type the same one twice."))
+                throw MortiseError(.badInput, "The two entries differ.", advice: "Type the same one twice.")
             }
         }
         guard
@@ -63,25 +65,20 @@ extension Command {
         else {
             throw MortiseError(
                 .failed, "The login keyring is not under the vault's secret, so it was left as it is.",
-                remedy: .advice(
-                    "To stop logins from trying that secret, run `mortise rm --force \(KeyringRecord.name)`."))
+                advice: "To stop logins from trying that secret, run `mortise rm --force \(KeyringRecord.name)`.")
         }
         try client.call(Request(.remove, [.name: KeyringRecord.name, .force: ""]))
-        line.console.note("The login keyring is under that password now, and the vault no longer opens it.")
+        console.note("The login keyring is under that password now, and the vault no longer opens it.")
     }
 }
 
 extension Client {
     fileprivate func keyringSecret() throws -> Secret? {
-        var secret = ByteWriter()
         do {
-            try callUnlocked(Request(.get, [.name: KeyringRecord.name, .field: KeyringRecord.secretField])) {
-                secret.append($0)
-            }
+            return try collect(Request(.get, [.name: KeyringRecord.name, .field: KeyringRecord.secretField]))
         } catch let error as MortiseError where error.code == .notFound {
             return nil
         }
-        return secret.written
     }
 
     /// 256 bits as the letters a to p, since the keyring takes text, which someone may have to paste.
@@ -103,7 +100,7 @@ extension Client {
 }
 
 extension Invocation {
-    /// Asks for a secret that is no business of the agent's.
+    /// Asks for a secret that is for the keyring, and is never sent to the agent.
     fileprivate func ask(_ question: String, at stage: Stage, for daemon: KeyringDaemon) throws -> Secret {
         let answers = Answers(self)
         // The terminal must still be open while its echo is restored.

@@ -2,17 +2,19 @@ import MortiseBase
 import MortiseWire
 
 extension Command {
+    static let machine = [doctor, log, pluginCheck, adopt, vaults, vaultsAssign, agentStop]
+
     static let doctor = Command(
-        name: "doctor", summary: "Check the agent, the vault and each factor, and say what to mend",
+        synopsis: "doctor", summary: "Check the agent, the vault and each factor, and say what to mend",
         details: "It changes nothing, and fails only if it finds a problem. Unlock first to have all data checked.",
         examples: ["mortise doctor"]
     ) { line in
-        try show(findings: Client(line).call(Request(.doctor)), on: line.console)
+        try show(findings: Client(line).call(Request(.doctor)))
     }
 
     static let pluginCheck = Command(
-        name: "plugin check", operands: ["KIND|PATH"], options: [.option, .secretFile, .wrongSecret],
-        summary: "Test a factor plugin against the protocol",
+        synopsis: "plugin check KIND|PATH", summary: "Test a factor plugin against the protocol",
+        options: [.option, .secretFile, .wrongSecret],
         details: """
             It enrols twice and derives several times, as you and in no vault, so a device may want several touches.
             Each prompt is asked once. It fails if any check does, and says how to mend each.
@@ -24,11 +26,11 @@ extension Command {
         var request = Request(.checkPlugin, [.name: line[0]])
         for option in line.values(of: .option) { request.add(.option, option) }
         request.set(.wrongSecret, if: line.has(.wrongSecret))
-        try show(findings: Client(line).call(request), on: line.console)
+        try show(findings: Client(line).call(request))
     }
 
     static let log = Command(
-        name: "log", summary: "Show what happened to the vault",
+        synopsis: "log", summary: "Show what happened to the vault",
         details: """
             Unlocks with the ID of each factor, misses, and which program wrote or removed what, in UTC. No secret or label
             is logged. Names are logged encrypted, and are shown only while the vault is unlocked.
@@ -42,23 +44,22 @@ extension Command {
     }
 
     static let agentStop = Command(
-        name: "agent stop", summary: "Stop the personal agent, which locks the vault",
+        synopsis: "agent stop", summary: "Stop the personal agent, which locks the vault",
         details: "It returns once the agent is gone. The next command starts another.", examples: ["mortise agent stop"]
     ) { line in
-        line.console.note(try AgentLink().stop() ? "The agent has stopped." : "No agent was running.")
+        console.note(try AgentLink().stop() ? "The agent has stopped." : "No agent was running.")
     }
 
     /// Prints findings, and fails if any is a problem.
-    private static func show(findings report: Secret, on console: Console) throws {
+    private static func show(findings report: Secret) throws {
         let findings = try [Finding](encoded: report)
         let rows = findings.flatMap { [[$0.level.rawValue, $0.message]] + ($0.hint.map { [["", $0]] } ?? []) }
         let items = findings.map {
             JSON(["level": .string($0.level.rawValue), "message": .string($0.message), "hint": JSON($0.hint)])
         }
-        try console.show(Table.text(rows, indent: 0), json: ["findings": .array(items)])
+        try console.show(Table.text(rows), json: ["findings": .array(items)])
         let problems = findings.filter { $0.level == .problem }
         guard !problems.isEmpty else { return }
-        throw MortiseError(
-            .failed, "Found \(problems.count.counting("problem")).", remedy: .advice("What to do is under each."))
+        throw MortiseError(.failed, "Found \(problems.count.counting("problem")).", advice: "What to do is under each.")
     }
 }

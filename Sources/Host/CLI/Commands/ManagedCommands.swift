@@ -2,10 +2,11 @@ import MortiseBase
 import MortiseWire
 
 extension Command {
+    static let managed = [signIn, checkIn, sync]
+
     static let signIn = Command(
-        name: "sign-in",
+        synopsis: "sign-in", summary: "Sign in to the authority again",
         options: [.reset, .yes, .secretFile, .newSecretFile] + Option.managed + [.softwareKey, .recoveryFile],
-        summary: "Sign in to the authority again",
         details: """
             It renews the vault, and gives the password or passcode its tries back. A secret file has the account's
             password, then the one-time code. If that password was changed, the vault takes the new one.
@@ -19,33 +20,33 @@ extension Command {
         request.set(.reset, if: line.has(.reset))
         request.set(.confirmed, if: line.has(.yes))
         let status = try VaultStatus(encoded: Client(line).call(request))
-        line.console.note("Signed in. The vault is \(status.state.rawValue). \(StatusView.expiry(of: status))")
+        console.note("Signed in. The vault is \(status.state.rawValue). \(StatusView.expiry(of: status))")
         if line.has(.reset) {
-            line.console.note("It is made anew, and opens with: \(status.ways.joined(separator: ", ")).")
-            line.console.note(StatusView.protection(of: status))
+            console.note("It is made anew, and opens with: \(status.ways.joined(separator: ", ")).")
+            console.note(StatusView.protection(of: status))
         } else if line.has(.newSecretFile), status.state == .locked {
-            line.console.note("Its passcode is as it was. `mortise sign-in --reset` chooses a new one.")
+            console.note("Its passcode is as it was. `mortise sign-in --reset` chooses a new one.")
         }
     }
 
     static let checkIn = Command(
-        name: "check-in", summary: "Renew a managed vault's offline window now",
+        synopsis: "check-in", summary: "Renew a managed vault's offline window now",
         details:
             "The agent also does this by itself. It takes no secret, and works while the vault is locked or stale.",
         examples: ["mortise check-in"]
     ) { line in
         let status = try VaultStatus(encoded: Client(line).call(Request(.checkIn)))
-        line.console.note("Checked in. \(StatusView.expiry(of: status))")
+        console.note("Checked in. \(StatusView.expiry(of: status))")
     }
 
     static let sync = Command(
-        name: "sync", summary: "Fetch what has changed at the authority",
+        synopsis: "sync", summary: "Fetch what has changed at the authority",
         details: "Nothing shows until all of it has arrived. If it is cut short, the next one goes on from there.",
         examples: ["mortise sync"]
     ) { line in
         let summary = try SyncSummary(encoded: Client(line).callUnlocked(Request(.sync)))
-        line.console.note(summary == SyncSummary() ? "Up to date." : "Up to date: \(summary).")
-        line.console.add([
+        console.note(summary == SyncSummary() ? "Up to date." : "Up to date: \(summary).")
+        console.add([
             "records": .number(summary.records), "documents": .number(summary.documents),
             "removed": .number(summary.removed),
         ])

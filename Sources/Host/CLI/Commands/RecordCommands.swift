@@ -2,12 +2,12 @@ import MortiseSystem
 import MortiseWire
 
 extension Command {
+    static let records = [put, get, show, list, find, edit, move, remove]
     static let defaultField = "password"
 
     static let put = Command(
-        name: "put", operands: ["NAME", "[FIELD]"],
+        synopsis: "put NAME [FIELD]", summary: "Store a value from standard input, or a new password",
         options: [.ifAbsent, .allowEmpty, .generate, .length, .alphabet, .clip, .force],
-        summary: "Store a value from standard input, or a new password",
         details: """
             FIELD is password unless you name another: username, url, notes, totp or your own. A terminal asks for one
             hidden line. From a pipe or a file every byte is stored, a final line ending too, up to 1 MiB. Empty input is
@@ -24,20 +24,17 @@ extension Command {
         let field = line[optional: 1] ?? defaultField
         if line.has(.generate) { return try generate(field, for: line) }
         if let stray = [Option.length, .alphabet, .clip].first(where: line.has) {
-            throw MortiseError(
-                .badInput, "`put` takes \(stray.rawValue) only with --generate.",
-                remedy: .advice("Run `mortise help put`."))
+            throw Help.misuse(of: "put", "`put` takes \(stray.name) only with --generate.")
         }
-        var request = Request(.put, [.name: line[0], .field: field])
-        request.set(.ifAbsent, if: line.has(.ifAbsent))
-        request.set(.allowEmpty, if: line.has(.allowEmpty))
+        let request = Request(
+            .put, [.name: line[0], .field: field, .ifAbsent: line[.ifAbsent], .allowEmpty: line[.allowEmpty]])
         let isTyped = Descriptor.standardInput.isTerminal
         try Client(line).callUnlocked(
             request,
             input: isTyped
                 ? .typed(Prompt("Value to store as the field \(field.quoted) of \(line[0].quoted)"))
                 : .file(.standardInput))
-        if isTyped { line.console.note("Stored.") }
+        if isTyped { console.note("Stored.") }
     }
 
     private static func generate(_ field: String, for line: Invocation) throws {
@@ -48,14 +45,14 @@ extension Command {
         request.set(.ifAbsent, if: line.has(.ifAbsent))
         try client.callUnlocked(request)
         if clipboard != nil || Descriptor.standardError.isTerminal {
-            line.console.note("Stored a new password as the field \(field.quoted) of \(line[0].quoted).")
+            console.note("Stored a new password as the field \(field.quoted) of \(line[0].quoted).")
         }
         try clipboard?.copy(client.collect(Request(.get, [.name: line[0], .field: field])))
     }
 
     static let get = Command(
-        name: "get", operands: ["NAME", "[FIELD]"], options: [.code, .clip, .previous], streams: true,
-        summary: "Print or copy a value",
+        synopsis: "get NAME [FIELD]", summary: "Print or copy a value",
+        options: [.code, .clip, .previous], streams: true,
         details: """
             FIELD is password unless you name another, and with --code it is totp. A pipe gets the exact bytes; a terminal,
             control characters as \\xNN.
@@ -72,7 +69,7 @@ extension Command {
             isCode ? .code : .get, [.name: line[0], .field: field, .previous: try line.count(.previous)])
         let value = try Client(line).collect(request)
         if let clipboard { return try clipboard.copy(value) }
-        try line.console.show(
+        try console.show(
             ByteWriter.secret { text in
                 text.append(value)
                 if isCode { text.append("\n") }
@@ -80,7 +77,7 @@ extension Command {
     }
 
     static let list = Command(
-        name: "ls", operands: ["[PREFIX]"], options: [.deleted, .ifUnlocked], summary: "List the names of records",
+        synopsis: "ls [PREFIX]", summary: "List the names of records", options: [.deleted, .ifUnlocked],
         examples: ["mortise ls", "mortise ls work/", "mortise ls --deleted"]
     ) { line in
         try Client(line).showLines(
@@ -88,22 +85,21 @@ extension Command {
     }
 
     static let show = Command(
-        name: "show", operands: ["NAME"], options: [.reveal],
+        synopsis: "show NAME", summary: "Show a record's fields",
+        options: [.reveal],
         surplusAdvice: "For one field, use `mortise get NAME FIELD`.",
-        summary: "Show a record's fields",
         details: "Every value but username and url is hidden, unless you add --reveal.",
         examples: ["mortise show mail", "mortise show mail --reveal"]
     ) { line in
-        var request = Request(.show, [.name: line[0]])
-        request.set(.reveal, if: line.has(.reveal))
-        request.set(.summary, if: !line.console.isJSON)
+        var request = Request(.show, [.name: line[0], .reveal: line[.reveal]])
+        request.set(.summary, if: !console.isJSON)
         let shown = try Client(line).collect(request)
-        if line.console.isJSON { try line.console.showDocument(shown) } else { try line.console.show(shown) }
+        if console.isJSON { try console.showDocument(shown) } else { try console.show(shown) }
     }
 
     static let find = Command(
-        name: "find", operands: ["TEXT"], surplusAdvice: "Put quotes around a text with spaces.",
-        summary: "List the records whose name, username or url has a text",
+        synopsis: "find TEXT", summary: "List the records whose name, username or url has a text",
+        surplusAdvice: "Put quotes around a text with spaces.",
         details: "Upper and lower case count as the same. No other field is searched.",
         examples: ["mortise find example.org"]
     ) { line in
@@ -111,9 +107,9 @@ extension Command {
     }
 
     static let move = Command(
-        name: "mv", operands: ["OLD", "NEW"], options: [.recursive, .force],
+        synopsis: "mv OLD NEW", summary: "Rename a record, with its history",
+        options: [.recursive, .force],
         surplusAdvice: "It renames one record, or with -r one prefix, at a time.",
-        summary: "Rename a record, with its history",
         details: """
             It fails if NEW is taken. A NEW that ends in a slash is a folder to move it into. With -r, OLD and NEW are prefixes: every record that `mortise ls OLD` lists is
             renamed, or none is.
@@ -124,16 +120,16 @@ extension Command {
         let new = line[1] + (isIntoFolder ? line[0].split(separator: "/").last ?? "" : "")
         let request = Request(line.has(.recursive) ? .renamePrefix : .rename, [.name: line[0], .newName: new])
         let result = try Client(line).callUnlocked(request)
-        guard line.has(.recursive) else { return line.console.confirm("Renamed.") }
+        guard line.has(.recursive) else { return console.confirm("Renamed.") }
         let count = try Count(encoded: result).value
-        line.console.add(["records": .number(count)])
-        line.console.confirm("Renamed \(count.counting("record")).")
+        console.add(["records": .number(count)])
+        console.confirm("Renamed \(count.counting("record")).")
     }
 
     static let remove = Command(
-        name: "rm", operands: ["NAME", "[FIELD]"], options: [.recursive, .force],
+        synopsis: "rm NAME [FIELD]", summary: "Remove a record, or one of its fields",
+        options: [.recursive, .force],
         surplusAdvice: "It removes one record, or with -r one prefix, at a time.",
-        summary: "Remove a record, or one of its fields",
         details: """
             What it removes is kept as a former version, which `mortise undo` brings back and `mortise purge` destroys.
             With -r, NAME is a prefix: every record that `mortise ls NAME` lists is removed, or none is.
@@ -144,21 +140,19 @@ extension Command {
         guard line.has(.recursive) else {
             try Client(line).callUnlocked(
                 Request(field == nil ? .remove : .removeField, [.name: line[0], .field: field]))
-            return line.console.confirm("Removed. `mortise undo NAME` brings it back.")
+            return console.confirm("Removed. `mortise undo NAME` brings it back.")
         }
         guard field == nil else {
-            throw MortiseError(
-                .badInput, "`rm -r` takes one prefix, and no field.", remedy: .advice("Run `mortise help rm`."))
+            throw Help.misuse(of: "rm", "`rm -r` takes one prefix, and no field.")
         }
         let count = try Count(encoded: Client(line).callUnlocked(Request(.removePrefix, [.name: line[0]]))).value
-        line.console.add(["records": .number(count)])
-        line.console.confirm(
-            "Removed \(count.counting("record")). `mortise ls --deleted` lists what can be brought back.")
+        console.add(["records": .number(count)])
+        console.confirm("Removed \(count.counting("record")). `mortise ls --deleted` lists what can be brought back.")
     }
 
     static let export = Command(
-        name: "export", options: Option.proof, streams: true,
-        summary: "Print every record, unencrypted, as JSON Lines",
+        synopsis: "export", summary: "Print every record, unencrypted, as JSON Lines",
+        options: Option.proof, streams: true,
         details: """
             It needs a proof, and leaves documents out. A file that gets the output is made private first. For a copy to
             keep, `mortise backup` is safer.

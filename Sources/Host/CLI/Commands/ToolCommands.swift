@@ -3,8 +3,10 @@ import MortiseSystem
 import MortiseWire
 
 extension Command {
+    static let tools = [runProgram, fill, gitCredential]
+
     static let fill = Command(
-        name: "fill", operands: ["URL"], summary: "Find the logins for a web page",
+        synopsis: "fill URL", summary: "Find the logins for a web page",
         details: """
             A record suits a page if its url field is of the same site. Exact hosts come first. Passwords are printed only
             with --json. Making sure that it is this page which asks is the caller's job.
@@ -12,23 +14,23 @@ extension Command {
         examples: ["mortise fill https://example.org/login", "mortise fill --json https://example.org/login"]
     ) { line in
         var request = Request(.fill, [.url: line[0]])
-        request.set(.summary, if: !line.console.isJSON)
+        request.set(.summary, if: !console.isJSON)
         let matches = try Client(line).collect(request)
-        if line.console.isJSON { return try line.console.showDocument(matches) }
-        guard Descriptor.standardOutput.isTerminal else { return try line.console.show(matches) }
+        if console.isJSON { return try console.showDocument(matches) }
+        guard Descriptor.standardOutput.isTerminal else { return try console.show(matches) }
         let rows = matches.withExposedBytes { lines in
             lines.split(separator: UInt8(ascii: "\n")).map { row in
                 row.split(separator: UInt8(ascii: "\t"), omittingEmptySubsequences: false)
                     .map { String(decoding: $0, as: UTF8.self) }
             }
         }
-        guard !rows.isEmpty else { return line.console.note("No login suits that page.") }
-        try Descriptor.standardOutput.write(Table.text([["NAME", "USERNAME", "URL"]] + rows, indent: 0))
+        guard !rows.isEmpty else { return console.note("No login suits that page.") }
+        try Descriptor.standardOutput.write(Table.text([["NAME", "USERNAME", "URL"]] + rows))
     }
 
     static let runProgram = Command(
-        name: "run", options: [.env], streams: true, startsChild: true,
-        summary: "Run a program with secrets in its environment",
+        synopsis: "run -- CMD…", summary: "Run a program with secrets in its environment",
+        options: [.env], streams: true,
         details: """
             FIELD is password unless you name another. Nothing is started unless every secret is found. The exit status is
             the program's.
@@ -43,22 +45,22 @@ extension Command {
             try variable.check(value)
             return (variable.name, value)
         }
-        exit(try Child(words: line.childWords, variables: variables).run(reportingTo: line.console))
+        exit(try ChildProcess(words: line.childWords, variables: variables).run())
     }
 
     static let gitCredential = Command(
-        name: "git-credential", operands: ["get|store|erase"], streams: true,
-        summary: "Keep git's passwords, as its credential helper",
+        synopsis: "git-credential get|store|erase", summary: "Keep git's passwords, as its credential helper",
+        streams: true,
         details: "It changes only records that it made, which are under git/.",
         examples: ["git config --global credential.helper '!mortise git-credential'"]
     ) { line in
         let operations: [String: Request.Operation] = ["get": .gitGet, "store": .gitStore, "erase": .gitErase]
-        // Git asks its helpers to pass over any operation that they do not know.
+        // Git asks its helpers to ignore any operation that they do not know.
         guard let operation = operations[line[0]] else { return }
         var request = Request(operation)
         request.add(.credential, try readCredential())
         let mayAsk = !["0", "false", "no", "off"].contains(environment("GIT_TERMINAL_PROMPT")?.lowercased())
-        try line.console.show(Client(line).collect(request, offeringUnlock: mayAsk))
+        try console.show(Client(line).collect(request, offeringUnlock: mayAsk))
     }
 
     /// Git's lines, up to an empty one or the end.
@@ -96,7 +98,7 @@ private struct Variable {
         return variables
     }
 
-    /// It may be a secret that was put here by mistake, so it is not repeated.
+    /// The text may be a secret that was put here by mistake, so no error repeats it.
     private init(_ text: String) throws {
         let sides = text.utf8.split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false)
         let target = sides[0].split(separator: UInt8(ascii: ":"), maxSplits: 1, omittingEmptySubsequences: false)
@@ -116,11 +118,10 @@ private struct Variable {
             .badInput,
             "The field \(field.quoted) of \(record.quoted) \(hasZero ? "has a zero byte" : "is too large"), "
                 + "so no variable can hold it. Nothing was started.",
-            remedy: .advice("Pass it through a pipe, with `mortise get`."))
+            advice: "Pass it through a pipe, with `mortise get`.")
     }
 
     private static func refusal(_ message: String) -> MortiseError {
-        MortiseError(
-            .badInput, message, remedy: .advice("Name each like `--env TOKEN=github --env USER:username=mail`."))
+        MortiseError(.badInput, message, advice: "Name each like `--env TOKEN=github --env USER:username=mail`.")
     }
 }

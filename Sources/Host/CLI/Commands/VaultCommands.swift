@@ -3,9 +3,12 @@ import MortiseBase
 import MortiseWire
 
 extension Command {
+    static let basics = [initialize, unlock, lock, status]
+    static let safekeeping = [backup, restore, recover, rebind, importFile, export, destroy]
+
     static let initialize = Command(
-        name: "init", options: [.policy, .recoveryFile, .newSecretFile, .softwareKey] + Option.managed + [.secretFile],
-        summary: "Make a vault, and print its recovery key",
+        synopsis: "init", summary: "Make a vault, and print its recovery key",
+        options: [.policy, .recoveryFile, .newSecretFile, .softwareKey] + Option.managed + [.secretFile],
         details: """
             The recovery key is shown only this once, and you type part of it back. With --recovery-file it goes to a
             new file instead; without, alone to standard output. Keep it away from this machine. The vault is bound to
@@ -19,30 +22,32 @@ extension Command {
             "mortise init --authority https://vault.example.com --authority-key \"$KEY\" --account \"$USER\"",
         ]
     ) { line in
-        if let advice = Adoption.advice { line.console.note(advice) }
+        if let advice = Adoption.advice { console.note(advice) }
         let keyOutput = RecoveryKeyOutput(line)
         try keyOutput.checkFile()
         var request = try Request(.provision).with(policyAt: line[.policy]).with(authorityOf: line)
         // Only the agent knows whether the vault will be a managed one, which needs no recovery key.
         request.set(.discardsOutput, if: keyOutput.isDiscarded)
         let status: VaultStatus
-        do { status = try VaultStatus(encoded: Client(line).call(request)) } catch {
-            if MortiseError(error).hint == Remedy.destroyFirst.hint { keyOutput.noteIfEmptied() }
+        let client = Client(line)
+        do { status = try VaultStatus(encoded: client.call(request)) } catch let error as MortiseError
+            where error.code == .failed && keyOutput.isOutputEmptied
+        {
+            if let state = try? client.status().state, state != .unenrolled { keyOutput.noteIfEmptied() }
             throw error
         }
-        line.console.note("The vault is made, and unlocked. Store something with `mortise put NAME`.")
-        line.console.note(
+        console.note("The vault is made, and unlocked. Store something with `mortise put NAME`.")
+        console.note(
             status.managed == nil
                 ? "It is a personal vault: the only copy of its data, with no remote revocation."
                 : "It is a managed vault: its authority can read the data, and revoke this device. "
                     + StatusView.expiry(of: status))
-        line.console.note(StatusView.protection(of: status))
-        if let reminder = status.backupReminder { line.console.note("\(reminder.message) \(reminder.hint ?? "")") }
+        console.note(StatusView.protection(of: status))
+        if let reminder = status.backupReminder { console.note("\(reminder.message) \(reminder.hint ?? "")") }
     }
 
     static let unlock = Command(
-        name: "unlock", options: Option.proof,
-        summary: "Unlock the vault",
+        synopsis: "unlock", summary: "Unlock the vault", options: Option.proof,
         details: """
             Without --with, a terminal is offered a security key that is plugged in, then the PIN, then the main way;
             Enter alone skips the PIN. A script gets the main way. The way is checked even if the vault is unlocked.
@@ -52,29 +57,29 @@ extension Command {
         ]
     ) { line in
         try Client(line).call(Request(.unlock))
-        line.console.note("Unlocked.")
+        console.note("Unlocked.")
     }
 
     static let lock = Command(
-        name: "lock", options: [.screen], summary: "Lock the vault, and cancel any unlock under way",
+        synopsis: "lock", summary: "Lock the vault, and cancel any unlock under way", options: [.screen],
         examples: ["mortise lock"]
     ) { line in
         try Client(line).call(Request(.lock))
-        line.console.note("Locked.")
+        console.note("Locked.")
     }
 
     static let status = Command(
-        name: "status", summary: "Show the vault's state, its protection and its factors",
+        synopsis: "status", summary: "Show the vault's state, its protection and its factors",
         examples: ["mortise status", "mortise status --json | jq -r .state"]
     ) { line in
-        let status = try VaultStatus(encoded: Client(line).call(Request(.status)))
-        try line.console.show(StatusView.text(status), json: StatusView.json(status))
-        if let advice = Adoption.advice, status.state == .unenrolled { line.console.note(advice) }
+        let status = try Client(line).status()
+        try console.show(StatusView.text(status), json: StatusView.json(status))
+        if let advice = Adoption.advice, status.state == .unenrolled { console.note(advice) }
     }
 
     static let recover = Command(
-        name: "recover", options: [.secretFile, .newSecretFile, .dropFactors, .policy, .softwareKey],
-        summary: "Set a new password with the recovery key, here or on a new machine",
+        synopsis: "recover", summary: "Set a new password with the recovery key, here or on a new machine",
+        options: [.secretFile, .newSecretFile, .dropFactors, .policy, .softwareKey],
         details: """
             If the vault's device key is here, all other factors are kept. After a cleared TPM or on a new machine,
             security keys and strong plugins are kept without being at hand, and a PIN is dropped; it lists them before
@@ -89,14 +94,13 @@ extension Command {
         var request = try Request(.recover).with(policyAt: line[.policy])
         request.set(.dropFactors, if: line.has(.dropFactors))
         let status = try VaultStatus(encoded: Client(line).call(request))
-        line.console.note(
-            "The vault is recovered, and unlocked. It opens with: \(status.ways.joined(separator: ", ")).")
-        line.console.note(StatusView.protection(of: status))
+        console.note("The vault is recovered, and unlocked. It opens with: \(status.ways.joined(separator: ", ")).")
+        console.note(StatusView.protection(of: status))
     }
 
     static let rebind = Command(
-        name: "rebind", options: Option.proof + [.newSecretFile, .softwareKey],
-        summary: "Move the vault onto the TPM, or off it",
+        synopsis: "rebind", summary: "Move the vault onto the TPM, or off it",
+        options: Option.proof + [.newSecretFile, .softwareKey],
         details: """
             It needs a proof, and replaces the vault's key. Records, the password, the recovery key and security keys
             stay, and need not be at hand. A PIN must be enrolled again. With `--with recovery` it asks for a new password.
@@ -104,16 +108,15 @@ extension Command {
         examples: ["mortise rebind", "mortise rebind --software-key"]
     ) { line in
         let status = try VaultStatus(encoded: Client(line).call(Request(.rebind)))
-        line.console.note("The vault is moved. It opens with: \(status.ways.joined(separator: ", ")).")
-        line.console.note(StatusView.protection(of: status))
+        console.note("The vault is moved. It opens with: \(status.ways.joined(separator: ", ")).")
+        console.note(StatusView.protection(of: status))
         guard status.protection != .software else { return }
-        line.console.note(
-            "Copies of the disk from before can still be guessed at. If there are any, run `mortise passwd`.")
+        console.note("Copies of the disk from before can still be guessed at. If there are any, run `mortise passwd`.")
     }
 
     static let restore = Command(
-        name: "restore", operands: ["FILE"], options: [.secretFile, .newSecretFile, .policy, .softwareKey],
-        summary: "Make a vault from a backup, with its recovery key and a new password",
+        synopsis: "restore FILE", summary: "Make a vault from a backup, with its recovery key and a new password",
+        options: [.secretFile, .newSecretFile, .policy, .softwareKey],
         details: "There must be no vault. Other factors are not in a backup, so enrol them again afterwards.\n"
             + #"If the main way needs a security key and you have none, give --policy a file with {"unlockWith": null}."#,
         examples: ["mortise restore /media/stick/vault.backup"]
@@ -122,23 +125,22 @@ extension Command {
             throw MortiseError(.badInput, "Standard input cannot hold both the backup and the secrets.")
         }
         let request = try Request(.restore).with(policyAt: line[.policy])
-        let status = try VaultStatus(encoded: Client(line).call(request, input: .file(openInput(line[0]))))
-        line.console.note("The vault is restored, and unlocked. The recovery key stays the same.")
-        line.console.note("A backup holds no other factors. Enrol any that you had again, with `mortise factor add`.")
-        line.console.note(StatusView.protection(of: status))
+        let result = try Client(line).call(request, input: .file(openInput(line[0])), progress: "Restoring")
+        let status = try VaultStatus(encoded: result)
+        console.note("The vault is restored, and unlocked. The recovery key stays the same.")
+        console.note("A backup holds no other factors. Enrol any that you had again, with `mortise factor add`.")
+        console.note(StatusView.protection(of: status))
     }
 
     static let destroy = Command(
-        name: "destroy", options: [.yes, .user] + Option.proof,
-        summary: "Erase the vault for good",
+        synopsis: "destroy", summary: "Erase the vault for good", options: [.yes, .user] + Option.proof,
         details: """
             Without --yes it only names the folder and what would be lost. For a personal vault, the system agent asks all
             but root for a proof. Run by root on a revoked user, it clears the tombstone.
             """,
         examples: ["mortise destroy", "mortise destroy --yes"]
     ) { line in
-        var request = Request(.destroy, [.user: line[.user]])
-        request.set(.confirmed, if: line.has(.yes))
-        line.console.note(try Finding(encoded: Client(line).call(request)).message)
+        let request = Request(.destroy, [.user: line[.user], .confirmed: line[.yes]])
+        console.note(try Finding(encoded: Client(line).call(request)).message)
     }
 }

@@ -2,6 +2,13 @@ import Glibc
 import MortiseSystem
 import MortiseWire
 
+/// The process's one console. Unchecked because the command has one thread.
+///
+/// It looks for `--json` before the arguments are parsed, so that a usage error is reported in JSON too. That includes an
+/// argument that is not UTF-8, which `commandLineWords` refuses.
+nonisolated(unsafe) let console = Console(
+    isJSON: CommandLine.arguments.dropFirst().prefix { $0 != "--" }.contains(Option.json.name))
+
 /// All output: data to standard output, everything else to standard error, and with `--json` exactly one document.
 final class Console {
     let isJSON: Bool
@@ -16,7 +23,7 @@ final class Console {
     /// Tells the person something, on standard error.
     func note(_ text: String) { try? Descriptor.standardError.write(text.inert + "\n") }
 
-    /// Says that all went well, but only at a terminal, where silence would leave the person in doubt.
+    /// Reports success, but only at a terminal, where silence would leave the person in doubt.
     func confirm(_ text: String) { if Descriptor.standardError.isTerminal { note(text) } }
 
     /// Adds to the JSON document.
@@ -27,7 +34,7 @@ final class Console {
         if isJSON { add(members) } else { try Descriptor.standardOutput.write(text()) }
     }
 
-    /// Prints users' data: exactly into a pipe, and to a terminal as whole lines that cannot steer it.
+    /// Prints stored data. A pipe gets the exact bytes; a terminal gets whole lines, with control characters escaped.
     func show(_ data: Secret) throws {
         guard Descriptor.standardOutput.isTerminal else { return try Descriptor.standardOutput.write(data) }
         try Descriptor.standardOutput.write(data.inert(keeping: ["\n", "\t"]))
@@ -68,7 +75,7 @@ final class Console {
         }
     }
 
-    /// The key cannot wait for the outcome, so the document is left open for it.
+    /// The key must be printed before the request's outcome is known, so the document is left open for the outcome.
     private func openDocument(with key: Secret) -> Secret {
         Interruption.setLastOutput(closeDocument(with: [("error", Interruption.error.json)]))
         return ByteWriter.secret { writer in

@@ -1,6 +1,6 @@
 import MortiseBase
 
-/// Makes bytes that arrive in pieces safe for a terminal, without spoiling a character that lies across two.
+/// Escapes a stream of bytes for a terminal, without breaking a character that spans two pieces.
 struct InertStream {
     private var held = Secret(copying: [])
     private var isAtLineStart = true

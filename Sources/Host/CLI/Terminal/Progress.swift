@@ -1,11 +1,11 @@
 import Glibc
 import MortiseSystem
 
-/// One line on a terminal that says how far a long transfer has come. It is wiped away when the transfer ends.
+/// A progress line on the terminal for a long transfer. It is erased when the transfer ends.
 final class Progress {
     private static let quietStart = Duration.milliseconds(500)
     private static let interval = Duration.milliseconds(200)
-    /// Less than this is not slow for its size: it waits for a person, who may be using the terminal.
+    /// A smaller transfer is slow only if it waits for a person, who may be using the terminal.
     private static let leastBytes = 1 << 20
 
     private let verb: String
@@ -28,11 +28,11 @@ final class Progress {
         let now = Machine.uptime
         let start = start ?? now
         self.start = start
-        done = done + count
+        done += count
         guard done >= Self.leastBytes, now >= lastDrawn.map({ $0 + Self.interval }) ?? start + Self.quietStart else {
             return
         }
-        // A job in the background leaves the terminal to the one in front.
+        // A background job must not write over the foreground job's output.
         guard case let front = tcgetpgrp(STDERR_FILENO), front < 0 || front == getpgrp() else { return }
         lastDrawn = now
         let share = total.map { " of \($0.asSize) (\(min(100, done * 100 / max(1, $0)))%)" } ?? ""
@@ -42,7 +42,7 @@ final class Progress {
 }
 
 extension Int {
-    /// This many bytes for a person: "17 B", "1.5 MiB".
+    /// This many bytes, formatted for a person: "17 B", "1.5 MiB".
     var asSize: String {
         let units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]
         let power = Swift.min(Swift.max(0, bitWidth - leadingZeroBitCount - 1) / 10, units.count - 1)

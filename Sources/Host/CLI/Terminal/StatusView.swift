@@ -11,7 +11,7 @@ enum StatusView {
         var rows = [["Vault", status.state.rawValue]]
         if let reason = status.reason { rows.append([isUsable ? "Warning" : "Reason", reason]) }
         if let remedy = status.remedy { rows.append(["Next", remedy.hint]) }
-        guard isUsable || status.state == .stale else { return Table.text(rows, indent: 0) }
+        guard isUsable || status.state == .stale else { return Table.text(rows) }
 
         if let managed = status.managed {
             let left = status.state == .stale ? "" : ", in \(managed.secondsLeft.asTimeSpan)"
@@ -27,7 +27,7 @@ enum StatusView {
             ]
         }
         rows.append(["Opens with", status.ways.joined(separator: ", ")])
-        rows.append(["Device key", keeper(status.protection)])
+        rows.append(["Device key", describe(status.protection)])
         rows.append(["Idle lock", status.idleLockSeconds.map { "after \($0.asTimeSpan)" } ?? "never"])
         if let reminder = status.backupReminder {
             rows += [["Backup", reminder.message], ["", reminder.hint ?? ""]]
@@ -38,11 +38,11 @@ enum StatusView {
             rows.append(["Following", "paused: a login password missed"])
             rows.append(["", hintAfterDrift(isManaged: status.managed != nil)])
         }
-        return Table.text(rows, indent: 0) + "\n" + table(status.factors)
+        return Table.text(rows) + "\n" + table(status.factors)
     }
 
-    /// A sentence on what protects the vault, for whenever it gets a device key.
-    static func protection(of status: VaultStatus) -> String { "Device key: \(keeper(status.protection))." }
+    /// A sentence that says what protects the vault. It is shown whenever the vault gets a new device key.
+    static func protection(of status: VaultStatus) -> String { "Device key: \(describe(status.protection))." }
 
     /// A sentence on how long a managed vault may stay offline.
     static func expiry(of status: VaultStatus) -> String {
@@ -51,8 +51,7 @@ enum StatusView {
 
     static func table(_ factors: [FactorStatus]) -> String {
         Table.text(
-            [["ID", "KIND", "LABEL", "STATE"]] + factors.map { [$0.id, "\($0.kind)", $0.label, state(of: $0)] },
-            indent: 0)
+            [["ID", "KIND", "LABEL", "STATE"]] + factors.map { [$0.id, "\($0.kind)", $0.label, state(of: $0)] })
     }
 
     static func json(_ status: VaultStatus) -> KeyValuePairs<String, JSON> {
@@ -86,7 +85,7 @@ enum StatusView {
         status.lastBackup.map { Duration.seconds($0).timestamp }
     }
 
-    private static func keeper(_ protection: DeviceProtection) -> String {
+    private static func describe(_ protection: DeviceProtection) -> String {
         switch protection {
         case .software: "software, so retry limits do not bind whoever copies the whole disk"
         case .tpm: "TPM, with retry limits in hardware"

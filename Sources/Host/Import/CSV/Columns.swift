@@ -1,9 +1,9 @@
 import MortiseBase
 
-/// What each column below a header becomes. It makes an entry of a row.
+/// Maps the columns under a header to a record's fields, and turns each row into an entry.
 struct Columns {
-    /// Headers of columns that mark an entry as no longer in use, with "true" or with a date.
-    private static let retirementHeaders = ["archived", "archiveddate", "trashed", "deleted", "deleteddate"]
+    /// Headers of columns that mark an entry as archived or deleted, with "true" or with a date.
+    private static let archiveHeaders = ["archived", "archiveddate", "trashed", "deleted", "deleteddate"]
 
     let dialect: Dialect
     let unifiesLineBreaks: Bool
@@ -11,10 +11,10 @@ struct Columns {
     private let roles: [Role: Int]
     private let loginColumns: [Int]
     private let emailColumn: Int?
-    private let retirementColumns: [Int]
+    private let archiveColumns: [Int]
     /// Whether the titles are under "Site", which people fill with names or with addresses.
     private let titleMayBeAddress: Bool
-    /// The fields that columns become. Their order is not the file's, which therefore makes no difference to a record.
+    /// The field that each column becomes. They are sorted, so that the file's column order does not affect a record.
     private let fields: [(name: String, column: Int)]
     /// The field for cells past the last column, where the format has those.
     private let surplusField: String?
@@ -32,7 +32,7 @@ struct Columns {
             [Role.username, .password, .notes, .totp].compactMap { roles[$0] }
             + [header.keys.column("secretdata")].compactMap { $0 }
         emailColumn = Role.emailHeaders.lazy.compactMap(header.keys.column).first
-        retirementColumns = Self.retirementHeaders.compactMap(header.keys.column)
+        archiveColumns = Self.archiveHeaders.compactMap(header.keys.column)
         titleMayBeAddress = roles[.url] == nil && roles[.title] != nil && roles[.title] == header.keys.column("site")
 
         let usual = [Role.username, .password, .url, .notes, .totp].compactMap { role in
@@ -42,13 +42,12 @@ struct Columns {
             let name = header.cells[column].value().withExposedBytes { $0.asName }.lowercased()
             return (name: name.isEmpty ? "column \(column + 1)" : name, column: column)
         }
-        // A spreadsheet fills the header up with empty cells.
+        // A spreadsheet pads the header with empty cells.
         let last = header.keys.lastIndex { $0.count > 0 }
-        let goesOn = Dialect.formFieldHeaders.contains { header.keys.column($0) == last }
-        surplusField = goesOn ? others.first { $0.column == last }?.name : nil
-        fields =
-            usual + others.sorted { $0 < $1 }.filter { !goesOn || $0.column <= last ?? 0 }
-        surplusStart = goesOn ? (last ?? 0) + 1 : width
+        let hasSurplus = Dialect.formFieldHeaders.contains { header.keys.column($0) == last }
+        surplusField = hasSurplus ? others.first { $0.column == last }?.name : nil
+        fields = usual + others.sorted { $0 < $1 }.filter { !hasSurplus || $0.column <= last ?? 0 }
+        surplusStart = hasSurplus ? (last ?? 0) + 1 : width
         unifiesLineBreaks = text.hasConvertedLineEndings
         isHTML = dialect == .lastPass && HTMLEntities.isEscaped(text)
     }
@@ -58,7 +57,7 @@ struct Columns {
     }
 
     func entry(of cells: [RowReader.Cell], line: Int) throws -> Entry {
-        // Keeping the surplus would hide that a password was cut in two, and that the rest is in the wrong fields.
+        // Extra cells usually mean that a value was split at a delimiter, which puts the rest in the wrong fields.
         guard surplusField != nil || cells.dropFirst(width).allSatisfy(\.isBlank) else {
             throw MortiseError(
                 line: line, "has \(cells.count) cells, but the header has only \(width)",
@@ -66,7 +65,7 @@ struct Columns {
         }
         var entry = Entry(line: line)
         entry.fields.reserveCapacity(min(fields.count, cells.count))
-        var remarks: Set<Remark> = []
+        var warnings: Set<ImportWarning> = []
         func exported(_ column: Int?) -> Secret? {
             guard let column, column < cells.count, !cells[column].raw.isEmpty else { return nil }
             return cells[column].value(unifyingLineBreaks: unifiesLineBreaks)
@@ -74,7 +73,7 @@ struct Columns {
         func value(_ column: Int?) -> Secret? {
             let value = exported(column)
             guard dialect == .lastPass, let decoded = value.flatMap(HTMLEntities.decode) else { return value }
-            remarks.insert(isHTML ? .decodedEntities : .keptEntities)
+            warnings.insert(isHTML ? .decodedEntities : .keptEntities)
             return isHTML ? decoded : value
         }
 
@@ -95,7 +94,7 @@ struct Columns {
         if let surplusField {
             for value in cells.indices.dropFirst(surplusStart).compactMap(value) { try entry.add(surplusField, value) }
         }
-        // The password may really have held the text of an entity.
+        // The password may really have contained text like "&amp;", so the undecoded form is kept too.
         if isHTML, let original = exported(roles[.password]), original.count != entry["password"]?.count {
             try entry.add("password as exported", original)
         }
@@ -104,15 +103,15 @@ struct Columns {
         let path = value(roles[.folder])?.withExposedBytes { $0.asName } ?? ""
         entry.name(folder: dialect.folder(path), title: title?.withExposedBytes { $0.asName } ?? "")
         try dialect.finish(&entry)
-        if isRetired(cells) || dialect == .keePassXC && KeePass.isBin(path) {
+        if isArchived(cells) || dialect == .keePassXC && KeePass.isBin(path) {
             entry.withholdAddresses(at: entry.fields.indices)
         }
-        entry.remarks.formUnion(remarks)
+        entry.warnings.formUnion(warnings)
         return entry
     }
 
-    private func isRetired(_ cells: [RowReader.Cell]) -> Bool {
-        retirementColumns.contains { column in
+    private func isArchived(_ cells: [RowReader.Cell]) -> Bool {
+        archiveColumns.contains { column in
             guard column < cells.count else { return false }
             let mark = cells[column].raw.asName.lowercased()
             return ["true", "yes", "y", "x", "wahr", "vrai", "verdadero"].contains(mark)

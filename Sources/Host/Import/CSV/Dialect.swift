@@ -1,6 +1,6 @@
 import MortiseBase
 
-/// Whose CSV it is, and that program's conventions. None is applied unless the header is that program's.
+/// The program that wrote a CSV file, as its header shows, and that program's conventions.
 enum Dialect: String {
     case bitwarden = "Bitwarden CSV"
     case keePass = "KeePass CSV"
@@ -14,7 +14,7 @@ enum Dialect: String {
     case chrome = "Chrome CSV"
     case other = "CSV"
 
-    /// What RoboForm calls its last column, which goes on over a cell for each field of the form.
+    /// The names of RoboForm's last column, which continues over one cell for each field of the form.
     static let formFieldHeaders = ["rffieldsv2", "rffields"]
 
     init(_ header: Header) {
@@ -61,7 +61,7 @@ enum Dialect: String {
     /// The addresses in the `url` column.
     func addresses(in cell: Secret) -> [Secret] {
         switch self {
-        // That marks a note. Kept as an address, it would be a site to autofill.
+        // LastPass marks a secure note with this URL. Kept as an address, it would become a site to autofill.
         case .lastPass where cell.withExposedBytes({ $0.equals("http://sn") }): []
         case .bitwarden: AddressList.split(cell, by: .commas)
         case .chrome, .firefox: AddressList.split(cell, by: .browser)
@@ -83,7 +83,7 @@ enum Dialect: String {
         }
     }
 
-    /// Bitwarden's custom fields, which it writes as lines of `name: value`. None unless that is the only reading.
+    /// Bitwarden's custom fields, which it writes as lines of `name: value`. Empty if any line is ambiguous.
     private static func customFields(in cell: Bytes) -> [(name: String, value: Secret)] {
         var fields: [(name: String, value: Secret)] = []
         for line in lines(of: cell) {
@@ -106,7 +106,7 @@ enum Dialect: String {
     private static func finishRoboForm(_ entry: inout Entry) throws {
         for (position, (name, value)) in entry.fields.enumerated() {
             try value.withExposedBytes { text in
-                // It puts an apostrophe before @, for spreadsheets, and so before an apostrophe too.
+                // RoboForm puts an apostrophe before a leading @, for spreadsheets, and before a leading apostrophe.
                 if name == "username" || name == "password", text.count > 1, text[0].isAny(of: "'"),
                     text[1].isAny(of: "@'")
                 {

@@ -1,6 +1,6 @@
 import MortiseBase
 
-/// The row that names the columns, and with it the delimiter.
+/// The row that names the columns, and the delimiter that it uses.
 struct Header {
     static let delimiters = Array(",;\t|".utf8)
 
@@ -11,7 +11,7 @@ struct Header {
     let keys: [Secret]
     let roles: [Role: Int]
 
-    /// Finds it below any title. Each line is tried by itself, so a stray quote in a title does no harm.
+    /// Finds the header, below any lines of title. Each line is parsed alone, so a stray quote in a title does no harm.
     static func find(in text: Bytes, notes: inout [String]) throws -> Header {
         let text = Bytes(rebasing: text.prefix(Limits.importTitle.bytes))
         var lines = starts(ofLinesIn: text)
@@ -25,13 +25,13 @@ struct Header {
             for delimiter in delimiters {
                 guard let header = Header(text, delimiter: delimiter, offset: offset, line: line), header.isPlausible
                 else { continue }
-                // A title can read like a header, and so can a row; but a row is no wider than its header.
+                // A title or a record can look like a header. A later line must be wider, as no record is.
                 guard let earlier = best else {
                     best = header
                     continue
                 }
                 guard header.roles.count > earlier.roles.count, header.width > earlier.width else { continue }
-                // One that has rows below it is no title, whatever follows.
+                // A candidate that has rows below it is the header and not a title, whatever follows.
                 let hasRows = lines.contains {
                     earlier.line < $0.line && $0.line < line
                         && Header(text, delimiter: earlier.delimiter, offset: $0.offset, line: 0)?.width ?? 0
@@ -61,7 +61,7 @@ struct Header {
         return best
     }
 
-    /// Throws for a row that would be read without complaint, though not as it was meant.
+    /// Throws for a row that would parse, but wrongly: one with another delimiter, or a second header in another order.
     func checkFit(of row: [RowReader.Cell], line: Int) throws {
         if row.count == 1, width > 2, !row[0].isQuoted,
             Self.delimiters.contains(where: { other in row[0].raw.count { $0 == other } == cells.count - 1 })
@@ -79,7 +79,7 @@ struct Header {
             line: line, "is another header, with its columns in another order", "Import each part by itself.")
     }
 
-    /// In `a, b, c` a space may be for looks or be part of a password, and a wrong guess would go unseen.
+    /// Throws for `a, b, c`, where each space may be padding or part of a password, and a wrong guess would go unseen.
     func checkPadding(of row: [RowReader.Cell], line: Int) throws {
         func isPadded(_ cells: [RowReader.Cell]) -> Bool {
             let filled = cells.dropFirst().filter { !$0.isBlank && !$0.isQuoted }
@@ -111,7 +111,7 @@ struct Header {
         self.line = line
         cells = reader.cells
         keys = cells.map { Role.key(of: $0.raw) }
-        // A line with an address in it is more likely a record, whose "secret-password" must not make it the header.
+        // A line with an address is probably a record, so a value like "secret-password" must not make it the header.
         roles = Role.assign(to: keys, takingLongerHeaders: !cells.contains { $0.raw.looksLikeAddress })
     }
 
@@ -120,12 +120,14 @@ struct Header {
     private var isPlausible: Bool { roles.count >= 2 && roles.keys.contains { $0 != .title && $0 != .folder } }
 
     private static func starts(ofLinesIn text: Bytes) -> [(offset: Int, line: Int)] {
-        var (starts, offset, line): ([(offset: Int, line: Int)], Int, Int) = ([], 0, 1)
+        var starts: [(offset: Int, line: Int)] = []
+        var offset = 0
+        var line = 1
         while offset < text.count, starts.count < Limits.importTitle.lines {
             let end = text.indices[offset...].first(where: text.endsLine).map { $0 + 1 } ?? text.count
             if !text[offset..<end].allSatisfy(\.isWhitespace) { starts.append((offset, line)) }
             offset = end
-            line = line + 1
+            line += 1
         }
         return starts
     }

@@ -12,20 +12,20 @@ enum KeePass {
     /// Placeholders for the entry's own fields. Like references, they are exported unresolved.
     private static let placeholders = ["{s:", "{title}", "{username}", "{password}", "{url}", "{url:", "{notes}"]
 
-    /// Whether a group is, or is in, the one for deleted entries. Only its name and place tell.
+    /// Whether a group is the recycle bin or inside it. The CSV shows that only by the group's name and depth.
     static func isBin(_ path: String) -> Bool {
         path.split(separator: "/").prefix(2).contains { bins.contains($0.lowercased()) }
     }
 
-    /// Keeps text such as {REF:P@I:…} from being given out as a password. The CSV lacks the IDs that would resolve it.
+    /// Keeps a reference like {REF:P@I:…} from being used as a password. The CSV lacks the IDs to resolve it.
     static func setAsideReferences(in entry: inout Entry) {
-        if Secret(copying: entry.name.utf8).withExposedBytes({ hasReference($0) }) { entry.remarks.insert(.reference) }
+        if Secret(copying: entry.name.utf8).withExposedBytes({ hasReference($0) }) { entry.warnings.insert(.reference) }
         for (position, (name, value)) in entry.fields.enumerated() {
             let isCredential = ["username", "password", "totp"].contains(name)
             guard value.withExposedBytes({ hasReference($0, orAnyOf: isCredential ? placeholders : []) }) else {
                 continue
             }
-            if isCredential { entry.setAsideReference(at: position) } else { entry.remarks.insert(.reference) }
+            if isCredential { entry.setAsideReference(at: position) } else { entry.warnings.insert(.reference) }
         }
     }
 

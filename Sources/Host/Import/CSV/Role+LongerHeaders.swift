@@ -9,7 +9,7 @@ extension Role {
         ["login", "signin", "account", "web", "site", "item", "entry", "record", "secret"]
         + ["main", "primary", "current"]
     private static let endings = ["value", "required", "optional"]
-    /// What makes "… password" another thing than the login's password.
+    /// Prefixes that make "… password" something other than the login's password.
     private static let disqualifiers =
         ["old", "previous", "prior", "former", "last", "new", "confirm", "repeat"]
         + ["has", "is", "use", "need", "require", "forgot", "reset", "change", "master", "onetime", "encrypted"]
@@ -43,7 +43,7 @@ extension Role {
         }
     }
 
-    /// Whether the header with this key is one of its nouns, with none but known words around it.
+    /// Whether `key` contains one of this role's nouns, with only known words before and after it.
     func fits(longer key: Bytes) -> Bool {
         guard 3...Self.longestKey ~= key.count else { return false }
         let (before, nouns, after) = grammar
@@ -55,7 +55,7 @@ extension Role {
         }
     }
 
-    /// Whether it is the username or the password of something, as in `Router Password`.
+    /// Whether `key` ends in "username" or "password", as `Router Password` does.
     func fits(ending key: Bytes) -> Bool {
         (self == .username || self == .password) && key.count <= Self.longestKey
             && key.suffix(rawValue.utf8.count).elementsEqual(rawValue.utf8)

@@ -7,7 +7,7 @@ enum Role: String, CaseIterable {
     /// The username is taken from one of these where there is no other.
     static let emailHeaders = ["email", "emailaddress", "loginemail", "accountemail"]
 
-    /// The headers that mean it, without case, spaces or punctuation. Of several in one file, the earliest here wins.
+    /// The headers for this role, without case, spaces or punctuation. Of several in a file, the first here wins.
     var headers: [String] {
         switch self {
         case .title:
@@ -28,13 +28,13 @@ enum Role: String, CaseIterable {
         }
     }
 
-    /// The column that each role has, given the headers as ``key(of:)`` makes them.
+    /// Assigns a column to each role. `keys` are the headers, normalized by ``key(of:)``.
     static func assign(to keys: [Secret], takingLongerHeaders: Bool = false) -> [Role: Int] {
         var columns: [Role: Int] = [:]
         func free(_ headers: [String]) -> Int? {
             headers.lazy.compactMap(keys.column).first { !columns.values.contains($0) }
         }
-        // Of several that fit equally, any choice could be the wrong one.
+        // If several columns fit, none is chosen, since any choice could be wrong.
         func onlyFree(_ fits: (Bytes) -> Bool) -> Int? {
             guard takingLongerHeaders else { return nil }
             let found = keys.indices.filter { keys[$0].withExposedBytes(fits) && !columns.values.contains($0) }
@@ -47,19 +47,19 @@ enum Role: String, CaseIterable {
         return columns
     }
 
-    /// The usual field for a value with this label, or `email`. Nil for any other label.
+    /// The standard field, or `email`, for a value with this label. Nil for any other label.
     static func field(labelled label: Bytes) -> String? {
         guard label.count <= 40 else { return nil }
         return key(of: label).withExposedBytes { key in
             if emailHeaders.contains(where: key.equals) { return "email" }
             if key.equals("onetimecode") { return totp.rawValue }
-            // Beside a password, these tend to be a server's name and a key, and not a page and the password.
+            // As labels, these usually mean a server's name and an API key, not a web page and the password.
             guard !key.equals("hostname"), !key.equals("secret") else { return nil }
             return [username, password, url, totp].first { $0.headers.contains(where: key.equals) }?.rawValue
         }
     }
 
-    /// A header as it is compared. A line that is tried as the header may be data, so it stays in wiped memory.
+    /// Normalizes a header for comparison. A candidate line may be a record, so the result stays in wiped memory.
     static func key(of header: Bytes) -> Secret {
         Secret(capacity: header.count) { key in
             var count = 0

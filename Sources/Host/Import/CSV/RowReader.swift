@@ -1,17 +1,17 @@
 import MortiseBase
 
-/// Splits delimited text into rows and cells, as RFC 4180 has it, and refuses what could be read in two ways.
+/// Splits delimited text into rows and cells as RFC 4180 describes, and rejects ambiguous input.
 struct RowReader {
     struct Cell {
         /// Without the quotes around it, but with those inside it still doubled.
         let raw: Bytes
         let isQuoted: Bool
-        /// Whether a backslash in it starts an escape, and is never its last byte unless it is escaped itself.
+        /// Whether a backslash starts an escape. If so, `raw` never ends in an unescaped backslash.
         var usesBackslashes = false
 
         var isBlank: Bool { isQuoted ? raw.isEmpty : raw.allSatisfy(\.isWhitespace) }
 
-        /// What it holds. With `unifyingLineBreaks`, each CRLF or CR in it becomes LF.
+        /// The cell's value, unescaped. With `unifyingLineBreaks`, each CRLF or CR in it becomes LF.
         func value(unifyingLineBreaks: Bool = false) -> Secret {
             guard isQuoted || usesBackslashes else { return Secret(copying: raw) }
             return Secret(capacity: raw.count) { value in
@@ -131,7 +131,7 @@ struct RowReader {
             endsRowsWithCR = endsRowsWithCR ?? false
             return
         }
-        offset = offset + 1
+        offset += 1
         endsRowsWithCR = endsRowsWithCR ?? true
         guard endsRowsWithCR == true || offset == text.count else {
             throw MortiseError(

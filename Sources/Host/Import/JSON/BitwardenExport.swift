@@ -2,7 +2,7 @@ import MortiseBase
 
 /// Bitwarden's unencrypted JSON, of one person or of an organisation.
 ///
-/// Whatever has no usual field is kept under its path, such as `card.number`, so new kinds of item lose nothing.
+/// A value with no standard field is kept under its path, such as `card.number`, so new kinds of item lose nothing.
 struct BitwardenExport {
     static let format = "Bitwarden JSON"
 
@@ -15,7 +15,7 @@ struct BitwardenExport {
     /// An item has its contents under one of these keys.
     private static let kinds = ["login", "secureNote", "card", "identity", "sshKey"]
 
-    /// A bookmark, since the folders may come after them.
+    /// A reader positioned at the items. They are read last, since the folders may come after them.
     private var items: JSONReader?
     /// The names of folders and of collections, by their IDs.
     private var folders: [String: String] = [:]
@@ -27,7 +27,7 @@ struct BitwardenExport {
         var isEncrypted = false
         var keys: Set<String> = []
         try reader.members { reader, key in
-            if OtherFormats.isTelling(key: key) || key == "passwordProtected" { keys.insert(key) }
+            if OtherFormats.identifiesManager(key: key) || key == "passwordProtected" { keys.insert(key) }
             switch (key, reader.shape()) {
             case ("encrypted", .word): isEncrypted = try reader.scalar()?.withExposedBytes { $0.equals("true") } == true
             case ("folders", .array), ("collections", .array): try reader.items { try readFolder(&$0) }
@@ -80,9 +80,9 @@ struct BitwardenExport {
         var title = ""
         var folder = ""
         var collection = ""
-        var evidence = Evidence()
+        var keys = ItemKeys()
         try reader.members { reader, key in
-            evidence.add(key, reader.shape())
+            keys.add(key, reader.shape())
             switch (key, reader.shape()) {
             case ("name", _): title = try reader.name()
             case ("folderId", _): folder = try folders[reader.name()] ?? ""
@@ -98,8 +98,8 @@ struct BitwardenExport {
             }
         }
         let claimsLogin = entry["type"]?.withExposedBytes { $0.equals(Self.loginType) } == true
-        guard evidence.isBitwarden, evidence.hasLoginKey || !claimsLogin else {
-            throw OtherFormats.refusal(ofItemWith: evidence.tellingKeys, line: entry.line)
+        guard keys.isBitwarden, keys.hasLoginKey || !claimsLogin else {
+            throw OtherFormats.refusal(ofItemWith: keys.identifyingKeys, line: entry.line)
         }
         let unwanted = Self.nameAddresses(in: &entry)
         entry.name(folder: folder.isEmpty ? collection : folder, title: title)
@@ -109,7 +109,7 @@ struct BitwardenExport {
         return entry
     }
 
-    /// Autofill finds an address's rule by its number, so an address that is empty must not take one.
+    /// Reads a login. Autofill finds an address's match rule by its number, so empty addresses are not numbered.
     private static func readLogin(_ reader: inout JSONReader, into entry: inout Entry) throws {
         try reader.members { reader, key in
             guard key == "uris", reader.shape() == .array else {
@@ -124,15 +124,15 @@ struct BitwardenExport {
                 number += 1
                 for (name, value) in address.fields { try entry.add(name == path ? path + ".uri" : name, value) }
                 if address[path + ".match"]?.withExposedBytes({ $0.equals(patternMatch) }) == true {
-                    entry.remarks.insert(.pattern)
+                    entry.warnings.insert(.pattern)
                 }
             }
         }
     }
 
-    /// Calls each address `url`, and returns the positions of those that Bitwarden would not fill.
+    /// Renames each address to `url`, and returns the positions of those that Bitwarden would not fill.
     private static func nameAddresses(in entry: inout Entry) -> [Int] {
-        let isRetired = entry["deletedDate"] != nil || entry["archivedDate"] != nil
+        let isArchived = entry["deletedDate"] != nil || entry["archivedDate"] != nil
         let never = entry.fields.filter { name, value in
             name.hasSuffix(".match") && value.withExposedBytes { $0.equals(neverMatch) }
         }
@@ -141,7 +141,7 @@ struct BitwardenExport {
         for (position, (path, _)) in entry.fields.enumerated()
         where path.hasPrefix("login.uris.") && path.hasSuffix(".uri") {
             entry.fields[position].name = "url"
-            if isRetired || unmatched.contains(path[...]) { unwanted.append(position) }
+            if isArchived || unmatched.contains(path[...]) { unwanted.append(position) }
         }
         return unwanted
     }
@@ -178,14 +178,14 @@ struct BitwardenExport {
 }
 
 extension BitwardenExport {
-    /// Whether an item is Bitwarden's. Many managers have a list called `items`, with the password elsewhere in each.
-    private struct Evidence {
+    /// Keys that show whether an item is Bitwarden's. Many managers export a list called `items`, in other layouts.
+    private struct ItemKeys {
         private var hasContents = false
         private var hasNumericType = false
         private var hasOwnKey = false
         private var hasForeignKey = false
         private(set) var hasLoginKey = false
-        private(set) var tellingKeys: Set<String> = []
+        private(set) var identifyingKeys: Set<String> = []
 
         var isBitwarden: Bool { (hasContents || hasNumericType && hasOwnKey) && !hasForeignKey }
 
@@ -197,7 +197,7 @@ extension BitwardenExport {
             default: hasContents = hasContents || shape == .object && kinds.contains(key)
             }
             if key == "login", shape != .string { hasLoginKey = true }
-            if OtherFormats.isTelling(key: key) { tellingKeys.insert(key) }
+            if OtherFormats.identifiesManager(key: key) { identifyingKeys.insert(key) }
         }
     }
 }

@@ -1,5 +1,4 @@
-import CMortiseSodium
-import MortiseBase
+@_spi(System) import MortiseCrypto
 
 /// What `mortise export` writes: a record on each line. It may have been through `jq`, so layout does not matter.
 enum MortiseExport {
@@ -48,28 +47,10 @@ enum MortiseExport {
         guard reader.shape() == .object else { throw reader.isAtEnd() ? reader.expected("a value") : bad }
         var value: Secret?
         try reader.members { reader, key in
-            guard key == "base64", value == nil, let decoded = try reader.string().withExposedBytes(decode) else {
-                throw bad
-            }
+            guard key == "base64", value == nil, let decoded = Base64.decode(try reader.string()) else { throw bad }
             value = decoded
         }
         guard let value else { throw bad }
         return value
-    }
-
-    private static func decode(base64 text: Bytes) -> Secret? {
-        // libsodium 1.0.18 takes every byte beyond ASCII for a slash.
-        guard text.allSatisfy({ $0 < 0x80 }) else { return nil }
-        var isValid = false
-        let value = Secret(capacity: text.count) { value in
-            var count = 0
-            let characters = UnsafeRawPointer(text.start).assumingMemoryBound(to: CChar.self)
-            isValid =
-                sodium_base642bin(
-                    value.start, value.count, characters, text.count, nil, &count, nil, sodium_base64_VARIANT_ORIGINAL)
-                == 0
-            return count
-        }
-        return isValid ? value : nil
     }
 }

@@ -11,7 +11,7 @@ enum AddressList {
         case browser
     }
 
-    /// The addresses in `cell`. One that is alone comes back exactly as it is.
+    /// The addresses in `cell`. A single address is returned unchanged.
     static func split(_ cell: Secret, by convention: Convention = .unknown) -> [Secret] {
         cell.withExposedBytes { text in
             guard text.contains(where: { $0 == .comma || $0 == UInt8(ascii: ";") || $0.isWhitespace }) else {

@@ -20,7 +20,7 @@ extension Bytes {
     /// The number of the line that `offset` is in.
     func line(at offset: Int) -> Int { 1 + (0..<offset).count(where: endsLine) }
 
-    /// Where an address goes on after its `scheme://`. Nil if it has none.
+    /// The offset just after an address's `scheme://`, or nil if it has no scheme.
     var afterScheme: Int? {
         let scheme = prefix(64).prefix { $0.isLetterOrDigit || $0.isAny(of: "+-.") }.count
         return scheme > 0 && self[scheme...].starts(with: "://".utf8) ? scheme + 3 : nil
@@ -31,8 +31,8 @@ extension Bytes {
 
     /// Whether every line break is CRLF, or every one CR.
     ///
-    /// An editor or a transfer that changes line endings changes those inside quotes too, so there they are changed
-    /// back. A file with two kinds has been through no such thing, and its values keep what they have.
+    /// An editor or a transfer that converts line endings also converts those inside quotes, so these are changed back.
+    /// A file with mixed endings was not converted, and its values are left as they are.
     var hasConvertedLineEndings: Bool {
         var returns = 0
         var feeds = 0

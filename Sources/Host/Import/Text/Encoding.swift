@@ -11,14 +11,14 @@ enum Encoding {
         ([0xff, 0xfe], "UTF-16LE"), ([0xfe, 0xff], "UTF-16BE"),
     ]
 
-    /// A byte order mark decides, then `named`. With neither, the file must be UTF-8.
+    /// Decodes by the byte order mark if there is one, or else as `named`. With neither, the file must be UTF-8.
     static func decode(_ file: Secret, from named: String?) throws -> Secret {
         let text = try file.withExposedBytes { bytes in
             let encoding = marks.first { bytes.starts(with: $0.bytes) }?.encoding ?? named ?? "UTF-8"
             return encoding == "UTF-8" ? file : try convert(bytes, from: encoding)
         }
         return try text.withExposedBytes { bytes in
-            if let offset = firstFault(in: bytes) {
+            if let offset = firstInvalidOffset(in: bytes) {
                 throw MortiseError(
                     line: bytes.line(at: offset), "is not UTF-8, so the file is not text or needs another --encoding",
                     advice)
@@ -31,8 +31,8 @@ enum Encoding {
         }
     }
 
-    /// Where the bytes first fail to be text in UTF-8.
-    private static func firstFault(in bytes: Bytes) -> Int? {
+    /// The offset of the first bytes that are not UTF-8 text, if any.
+    private static func firstInvalidOffset(in bytes: Bytes) -> Int? {
         // ASCII in UTF-16 is valid UTF-8 too, but has a zero on one side of its first line break.
         let firstLine = bytes.prefix { !$0.isLineBreak }
         if bytes.prefix(firstLine.count + 2).contains(0) { return 0 }
@@ -58,13 +58,13 @@ enum Encoding {
         defer { iconv_close(converter) }
         var input = UnsafeMutableRawPointer(mutating: bytes.baseAddress)?.assumingMemoryBound(to: CChar.self)
         var inputLeft = bytes.count
-        // A byte of a code page can take three in UTF-8, and a pair of UTF-16 as many.
+        // One byte of a code page, or two bytes of UTF-16, can become three bytes of UTF-8.
         let capacity = encoding.hasPrefix("UTF-") ? 3 * bytes.count / 2 : 3 * bytes.count
         var isWhole = false
         let text = Secret(capacity: capacity) { buffer in
             var output = buffer.baseAddress?.assumingMemoryBound(to: CChar.self)
             var outputLeft = capacity
-            // The second call gives a last letter that was held back, in case an accent followed.
+            // The second call flushes a last letter that iconv held back in case an accent followed.
             isWhole =
                 iconv(converter, &input, &inputLeft, &output, &outputLeft) != -1
                 && iconv(converter, nil, nil, &output, &outputLeft) != -1

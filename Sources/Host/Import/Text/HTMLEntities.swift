@@ -1,6 +1,6 @@
 import MortiseBase
 
-/// The three entities that a page needs to show text, which stay in LastPass's export if it is saved from its page.
+/// The three HTML entities that remain in a LastPass export that was saved from its web page.
 enum HTMLEntities {
     private static let entities: [(text: String, byte: UInt8)] = [
         ("&amp;", UInt8(ascii: "&")), ("&lt;", UInt8(ascii: "<")), ("&gt;", UInt8(ascii: ">")),

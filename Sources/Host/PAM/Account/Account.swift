@@ -1,13 +1,13 @@
 import CPAM
 
-/// The account that a login is for, under the system's own name for it: a directory may accept other spellings.
+/// The account that a login is for, under its canonical name. A directory service may accept other spellings too.
 struct Account {
     let name: CText
     let uid: uid_t
 
-    /// Lends the account. Nil if there is no such user.
-    static func with<Value>(name: CText, _ use: (Account) throws(Fault) -> Value) throws(Fault) -> Value? {
-        try WipedBuffer(count: Limits.passwdEntryBytes).withBytes { strings throws(Fault) in
+    /// Looks up an account and passes it to `use`. Returns nil if there is no such user.
+    static func with<Value>(name: CText, _ use: (Account) throws(PAMError) -> Value) throws(PAMError) -> Value? {
+        try WipedBuffer(count: Limits.passwdEntryBytes).withBytes { strings throws(PAMError) in
             var entry = passwd()
             var found: UnsafeMutablePointer<passwd>?
             guard let room = strings.baseAddress?.assumingMemoryBound(to: CChar.self) else { throw .outOfMemory }
@@ -18,10 +18,9 @@ struct Account {
         }
     }
 
-    /// Appends the name of its files in the agent's folders. This mirrors the agent's `Account.slot`.
-    func appendSlot(to path: inout Path) throws(Fault) {
+    /// Appends the name that the account's files have in the agent's folders. It must match the agent's `Account.slot`.
+    func appendSlot(to path: inout Path) throws(PAMError) {
         let plain: CText = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-        let digits: CText = "0123456789abcdef"
         try path.append(number: uid)
         try path.append("-")
         for byte in name.bytes {
@@ -30,8 +29,8 @@ struct Account {
                 continue
             }
             try path.append("%")
-            try path.append(byte: digits.bytes[Int(byte >> 4)])
-            try path.append(byte: digits.bytes[Int(byte & 0x0f)])
+            try path.append(byte: byte.hexDigits.high)
+            try path.append(byte: byte.hexDigits.low)
         }
     }
 }

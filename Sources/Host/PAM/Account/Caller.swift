@@ -1,14 +1,14 @@
 import CPAM
 
-/// The process for which a host such as `su`, `sudo` or a screen locker asks.
+/// The process on whose behalf a host such as `su`, `sudo` or a screen locker authenticates.
 struct Caller {
     /// Where a login comes from.
     enum Origin {
         /// The machine's own console or greeter, or a local process of the user's.
         case owner
-        /// A remote session, by a sign that only root can give.
+        /// A remote session, on evidence that only root can produce.
         case remote
-        /// Another user's process, or one that says by itself that it is remote.
+        /// Another user's process, or one that looks remote on evidence that a user could fake.
         case other
     }
 
@@ -20,7 +20,7 @@ struct Caller {
         self.transaction = transaction
         var peer = ucred(pid: getpid(), uid: getuid(), gid: 0)
         var size = socklen_t(MemoryLayout<ucred>.size)
-        // From version 127 polkit's helper is no setuid program, but a service with its caller on standard input.
+        // From version 127, polkit's helper is not setuid: it is a service with its caller's socket on standard input.
         if transaction.service == "polkit-1", peer.uid == 0 {
             getsockopt(STDIN_FILENO, SOL_SOCKET, SO_PEERCRED, &peer, &size)
         }
@@ -28,29 +28,29 @@ struct Caller {
         pid = UInt32(clamping: peer.pid)
     }
 
-    func origin(ofLoginTo user: CText) throws(Fault) -> Origin {
+    func origin(ofLoginTo user: CText) throws(PAMError) -> Origin {
         if transaction.isRemote { return .remote }
         let requester = transaction.requestingUser
-        // Root's own hosts, such as `login` and greeters, act for nobody who is logged in already.
+        // Hosts that root starts, such as `login` and greeters, do not act for an existing session.
         guard uid != 0 || requester != nil else { return .owner }
         if try isInRemoteLogindSession() { return .remote }
         if let server = try remoteServerAmongAncestors() { return try runsRemoteServer(server) ? .remote : .other }
         let isOwn = try Account.with(name: user) { account in
             (uid == 0 || uid == account.uid) && (requester == nil || requester == "root" || requester == account.name)
         }
-        // A terminal multiplexer that was started at the console passes this on to the windows of an SSH client.
-        let hasSSHVariable = try read("environ", of: pid) { $0.afterFirst("\nSSH_CONNECTION=") != nil }
+        // A terminal multiplexer that was started at the console passes this variable on to an SSH client's windows.
+        let hasSSHVariable = try path(to: "environ", of: pid).read { $0.afterFirst("\nSSH_CONNECTION=") != nil }
         return isOwn == true && hasSSHVariable != true ? .owner : .other
     }
 
-    /// The nearest ancestor that is root's and bears the name of a server for remote shells.
-    private func remoteServerAmongAncestors() throws(Fault) -> UInt32? {
+    /// The nearest ancestor that runs as root and has the name of a remote shell server.
+    private func remoteServerAmongAncestors() throws(PAMError) -> UInt32? {
         var process = pid
         for _ in 0..<Limits.ancestors {
-            let status = try read("status", of: process) { status in
+            let status = try path(to: "status", of: process).read { status in
                 let isRoots = status.afterFirst("\nUid:\t0\t0\t") != nil
                 let isNamed = status.after("\nName:\t").flatMap(Self.afterServerName)?.after("\n") != nil
-                return (isRoots && isNamed, status.afterFirst("\nPPid:")?.leadingNumber.value ?? 0)
+                return (isRoots && isNamed, status.afterFirst("\nPPid:")?.leadingNumber ?? 0)
             }
             guard let (isServer, parent) = status else { break }
             if isServer { return process }
@@ -59,8 +59,8 @@ struct Caller {
         return nil
     }
 
-    /// A process's name proves nothing, since anyone can run `sudo` through a link called "sshd". Only root can read this.
-    private func runsRemoteServer(_ process: UInt32) throws(Fault) -> Bool {
+    /// Checks the executable, since anyone can run `sudo` through a link called "sshd". Only root can read it.
+    private func runsRemoteServer(_ process: UInt32) throws(PAMError) -> Bool {
         try path(to: "exe", of: process).readLink { program in
             let rest = strrchr(program.start, Int32(UInt8(ascii: "/"))).flatMap { Self.afterServerName(CText($0 + 1)) }
             // An upgrade replaces the file under a running server.
@@ -72,20 +72,16 @@ struct Caller {
         text.after("sshd-session") ?? text.after("sshd") ?? text.after("dropbear")
     }
 
-    /// This also covers what has left its parents, as `tmux` and `mosh` do: logind names a session by the kernel's
-    /// audit ID, which every descendant keeps.
-    private func isInRemoteLogindSession() throws(Fault) -> Bool {
-        guard let session = try read("sessionid", of: pid, { $0.leadingNumber.value }) else { return false }
-        var path = try Path.starting(with: "/run/systemd/sessions/")
-        try path.append(number: session)
-        return try path.read { $0.afterFirst("\nREMOTE=1\n") != nil } == true
+    /// Whether logind marks the session as remote. This also covers processes that left their parents, as `tmux` and
+    /// `mosh` do, because logind names a session by the kernel's audit ID, which every descendant keeps.
+    private func isInRemoteLogindSession() throws(PAMError) -> Bool {
+        guard let session = try path(to: "sessionid", of: pid).read({ $0.leadingNumber }) else { return false }
+        var file = try Path.starting(with: "/run/systemd/sessions/")
+        try file.append(number: session)
+        return try file.read { $0.afterFirst("\nREMOTE=1\n") != nil } == true
     }
 
-    private func read<Value>(_ file: CText, of process: UInt32, _ use: (CText) -> Value) throws(Fault) -> Value? {
-        try path(to: file, of: process).read(use)
-    }
-
-    private func path(to file: CText, of process: UInt32) throws(Fault) -> Path {
+    private func path(to file: CText, of process: UInt32) throws(PAMError) -> Path {
         var path = try Path.starting(with: "/proc/")
         try path.append(number: process)
         try path.append("/")

@@ -1,6 +1,6 @@
 import CPAM
 
-/// Denies a managed user who is revoked, or stale even after a check-in. Of anyone else it has no opinion.
+/// The `account` line. It denies a managed user who is revoked, or still stale after a check-in, and ignores others.
 struct AccountLine {
     let call: Call
 
@@ -8,7 +8,7 @@ struct AccountLine {
         guard let user = call.transaction.user else { return PAM_IGNORE }
         var isStale = false
         do { return try ask(about: user, isStale: &isStale) } catch {
-            // A hanging authority must not do for a stale user what a refusing one would not.
+            // A stale user must not get in just because the authority hangs instead of refusing.
             guard isStale else {
                 call.giveUp(error)
                 return PAM_IGNORE
@@ -18,12 +18,10 @@ struct AccountLine {
         }
     }
 
-    private func ask(about user: CText, isStale: inout Bool) throws(Fault) -> Int32 {
-        var request = try OutgoingFrame.request("admit")
-        try request.add("user", user.bytes)
-        var agent = try call.open(request, timeouts: call.timeouts)
+    private func ask(about user: CText, isStale: inout Bool) throws(PAMError) -> Int32 {
+        var agent = try call.open(.request("admit", for: user), timeouts: call.timeouts)
         while true {
-            let result = try agent.receive { frame throws(Fault) -> Int32? in
+            let result = try agent.receive { frame throws(PAMError) -> Int32? in
                 switch frame {
                 case .hello, .prompt, .passwordPrompt: throw .malformed
                 case .notice:
@@ -32,7 +30,7 @@ struct AccountLine {
                 case .done: return PAM_SUCCESS
                 case .failure(let refusal, let message) where refusal == .reconnect || isStale:
                     call.debug("denied the account: ", Refusal.reconnect.explanation)
-                    call.conversation.complain(message)
+                    call.conversation.showError(message)
                     return PAM_PERM_DENIED
                 case .failure(let refusal, _):
                     call.debug("has no say in the account: ", refusal.explanation)

@@ -1,4 +1,4 @@
-/// Unlocks the vault with the password of a login, once the host has let that login in. It decides nothing.
+/// The plain `auth` line. It unlocks the vault with a login's password once the host has let that login in.
 struct FollowLine {
     let call: Call
 
@@ -17,7 +17,7 @@ struct FollowLine {
         keepPassword()
     }
 
-    /// The password may be wrong, and anyone may have typed it, so nothing is tried yet.
+    /// Stores the password for later. It may be wrong, and anyone may have typed it, so it is not tried yet.
     func keepPassword() {
         let transaction = call.transaction
         transaction.forgetPassword()
@@ -28,7 +28,7 @@ struct FollowLine {
             if isInChildProcess {
                 try deposit(password, of: user)
             } else {
-                try transaction.write(password.bytes, as: .password, ending: Ending(.password, in: call))
+                try transaction.write(password.bytes, as: .password, atEnd: FinalReport(.password, in: call))
             }
         } catch {
             call.giveUp(error)
@@ -36,16 +36,15 @@ struct FollowLine {
     }
 
     func loginConfirmed(isFinal: Bool) {
-        // The login by that password was refused, and then an SSH key got in.
+        // If an SSH key got in after the password was refused, that password must not be tried.
         if call.transaction.isAdmittedWithoutPassword { return }
         call.unlock(isFinal: isFinal)
     }
 
-    private func deposit(_ password: CText, of user: CText) throws(Fault) {
-        var request = try OutgoingFrame.request("deposit")
-        try request.add("user", user.bytes)
+    private func deposit(_ password: CText, of user: CText) throws(PAMError) {
+        var request = try OutgoingFrame.request("deposit", for: user)
         try request.add("password", password.bytes)
-        try call.send(request) { verdict throws(Fault) in
+        try call.send(request) { verdict throws(PAMError) in
             switch verdict {
             case .done(let ticket): try call.transaction.keep(ticket: ticket, as: .passwordTicket)
             case .failure(let refusal, _): call.debug("did not keep the password: ", refusal.explanation)

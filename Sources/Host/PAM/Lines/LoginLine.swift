@@ -1,12 +1,12 @@
 import CPAM
 
-/// Lets in whoever opens the vault with a factor that root has tied to the account.
+/// The `auth` line with `login`. It lets in whoever opens the vault with a factor that root has tied to the account.
 ///
-/// For a tied user it fails closed, so that it can be a second factor. It has no say over any other user.
+/// For a tied user it fails closed, so that it can be a second factor. It ignores all other users.
 struct LoginLine {
-    /// How far the person has been drawn in.
+    /// How far the person has been involved in this attempt.
     private enum Progress {
-        case unaware, notified, answered
+        case uninvolved, notified, answered
     }
 
     private enum Step: ~Copyable {
@@ -26,16 +26,16 @@ struct LoginLine {
 
     func authenticate() -> Int32 {
         let transaction = call.transaction
-        // The follow line may not be reached this time, and what it kept at an earlier try is likely a wrong password.
+        // A password from an earlier try is likely wrong, and the follow line may not run this time to replace it.
         if transaction.read(.password) != transaction.password { transaction.forget(.password) }
         // A screen locker may keep one handle for days, and each try starts afresh.
         transaction.collect(.unlockTicket)
         transaction.forget(.unlockTicket)
         transaction.forget(.vouched)
-        transaction.forget(.late)
+        transaction.forget(.agentTimedOut)
         defer { transaction.forget(.answer) }
 
-        // With no name there is no telling whether a tie stands, and a module below may get one.
+        // Fail closed without a name: the user may be tied, and a module below could still get the name.
         guard let user = transaction.askForUser() else { return PAM_AUTHINFO_UNAVAIL }
         let state = StateFolder(socket: call.options.socket)
         // A sign-in may renew the vault of a user who has no tie, though it does not let them in.
@@ -51,7 +51,7 @@ struct LoginLine {
     func loginConfirmed(isFinal: Bool) { if call.transaction.has(.unlockTicket) { call.unlock(isFinal: isFinal) } }
 
     private func verdict(on user: CText) -> Int32 {
-        var progress = Progress.unaware
+        var progress = Progress.uninvolved
         do {
             let origin = try Caller(of: call.transaction).origin(ofLoginTo: user)
             if origin == .remote, call.options.skipsRemote {
@@ -64,20 +64,20 @@ struct LoginLine {
             }
             return try logIn(user, progress: &progress)
         } catch {
-            // Once the person is involved, it may be they who are slow.
-            if progress == .unaware { call.giveUp(error) } else { call.report(error) }
-            if followsPassword, progress == .unaware {
-                call.conversation.complain("Mortise's agent does not answer, so no factor can be checked.")
+            // Once the person is involved, a time-out may be theirs, so it is not remembered as the agent's.
+            if progress == .uninvolved { call.giveUp(error) } else { call.report(error) }
+            if followsPassword, progress == .uninvolved {
+                call.conversation.showError("Mortise's agent does not answer, so no factor can be checked.")
             }
             return error == .tooLong && progress == .answered ? PAM_AUTH_ERR : PAM_AUTHINFO_UNAVAIL
         }
     }
 
-    private func logIn(_ user: CText, progress: inout Progress) throws(Fault) -> Int32 {
+    private func logIn(_ user: CText, progress: inout Progress) throws(PAMError) -> Int32 {
         let timeouts = call.options.allowsSignIn ? call.timeouts.forSignIn : call.timeouts
         var agent = try call.open(request(for: user), timeouts: timeouts)
         while true {
-            let step = try agent.receive { frame throws(Fault) in try respond(to: frame, progress: &progress) }
+            let step = try agent.receive { frame throws(PAMError) in try respond(to: frame, progress: &progress) }
             switch consume step {
             case .listen: break
             case .reply(let answer): try agent.send(answer)
@@ -86,9 +86,8 @@ struct LoginLine {
         }
     }
 
-    private func request(for user: CText) throws(Fault) -> OutgoingFrame {
-        var request = try OutgoingFrame.request("login")
-        try request.add("user", user.bytes)
+    private func request(for user: CText) throws(PAMError) -> OutgoingFrame {
+        var request = try OutgoingFrame.request("login", for: user)
         try request.add(flag: "interactive")
         if let password = call.transaction.password { try request.add("password", password.bytes) }
         if call.transaction.answersBlindly { try request.add(flag: "blind") }
@@ -106,16 +105,16 @@ struct LoginLine {
         return request
     }
 
-    private func respond(to frame: IncomingFrame, progress: inout Progress) throws(Fault) -> Step {
+    private func respond(to frame: IncomingFrame, progress: inout Progress) throws(PAMError) -> Step {
         let transaction = call.transaction
         switch frame {
         case .hello: throw .malformed
         case .notice(let text):
-            if progress == .unaware { progress = .notified }
+            if progress == .uninvolved { progress = .notified }
             call.conversation.say(text)
             return .listen
         case .prompt(let text, let isHidden):
-            return try call.conversation.ask(text, isHidden: isHidden) { answer throws(Fault) in
+            return try call.conversation.ask(text, isHidden: isHidden) { answer throws(PAMError) in
                 progress = .answered
                 let reply = try OutgoingFrame.answer(answer)
                 try transaction.write((isHidden ? answer : "").bytes, as: .answer)
@@ -127,20 +126,20 @@ struct LoginLine {
             return .reply(try OutgoingFrame.answer(transaction.password ?? ""))
         case .done(let ticket):
             call.debug("a tied factor vouched for the login")
-            // This login may owe nothing to a password that was typed along the way.
-            transaction.forgetEvidence()
-            try transaction.keep(ticket: ticket, as: .unlockTicket, ending: Ending(.unlockTicket, in: call))
+            // A password that was typed along the way may have played no part in this login, so it is dropped.
+            transaction.forgetAllSecrets()
+            try transaction.keep(ticket: ticket, as: .unlockTicket, atEnd: FinalReport(.unlockTicket, in: call))
             try transaction.note(.vouched)
             return .finish(PAM_SUCCESS)
         case .failure(let refusal, let message):
             call.debug("did not vouch: ", refusal.explanation)
-            // Bad input is an answer that no factor has tried. It may be the password, which many hosts give only once.
+            // No factor has tried such an answer. It may be the password, which many hosts give only once.
             let isUntried = refusal == .badInput && progress == .answered
             if isUntried, let answer = transaction.read(.answer), !answer.isEmpty { transaction.pass(on: answer) }
-            // Whoever was offered nothing sees the login that they would see without Mortise.
+            // A user who was offered nothing sees no message, just as without Mortise.
             let isWorthSaying = refusal == .wrongSecret || refusal == .wait || refusal == .reconnect
-            if !message.isEmpty, isWorthSaying || progress != .unaware || followsPassword {
-                call.conversation.complain(message)
+            if !message.isEmpty, isWorthSaying || progress != .uninvolved || followsPassword {
+                call.conversation.showError(message)
             }
             return .finish(isUntried || refusal == .wrongSecret ? PAM_AUTH_ERR : PAM_AUTHINFO_UNAVAIL)
         }

@@ -1,17 +1,17 @@
 import CPAM
 
-/// Gives the vault the account's new password, once the account has it, or says that it could not.
+/// The `password` line. It gives the vault the account's new password after the change, or says that it could not.
 struct PasswordLine {
     let call: Call
 
-    /// A module is not told whether those above it succeeded, so this notes what they are about to change.
+    /// Notes the old password hash. A module is not told whether the change succeeded, so it compares hashes later.
     func prepare() {
         call.transaction.forget(.hash)
         guard let user = call.transaction.user else { return }
-        try? withHash(of: user) { hash throws(Fault) in try call.transaction.write(hash.bytes, as: .hash) }
+        try? withHash(of: user) { hash throws(PAMError) in try call.transaction.write(hash.bytes, as: .hash) }
     }
 
-    func carry() -> Int32 {
+    func changeVaultPassword() -> Int32 {
         let transaction = call.transaction
         defer { transaction.forget(.hash) }
         guard let user = transaction.user, let password = transaction.password else {
@@ -28,8 +28,8 @@ struct PasswordLine {
             guard try change(to: password, for: user) else { return PAM_IGNORE }
         } catch {
             call.report(error)
-            call.conversation.complain(error == .noAgent ? Self.unreached : Self.unconfirmed)
-            // The vault may have either password now, and a miss would pause following.
+            call.conversation.showError(error == .noAgent ? Self.unreached : Self.unconfirmed)
+            // The vault may have either password now, and a wrong guess would pause unlocking at login.
             transaction.forgetPassword()
             return PAM_IGNORE
         }
@@ -48,9 +48,8 @@ struct PasswordLine {
         "Mortise could not confirm that the vault has the new password. If it kept the old one, run `mortise passwd`."
     }
 
-    private func change(to password: CText, for user: CText) throws(Fault) -> Bool {
-        var request = try OutgoingFrame.request("carry")
-        try request.add("user", user.bytes)
+    private func change(to password: CText, for user: CText) throws(PAMError) -> Bool {
+        var request = try OutgoingFrame.request("carry", for: user)
         if let old = call.transaction.oldPassword { try request.add("password", old.bytes) }
         try request.add("new-password", password.bytes)
         var isChanged = false
@@ -62,18 +61,19 @@ struct PasswordLine {
             case .failure(let refusal, let message):
                 call.debug("did not change the vault's password: ", refusal.explanation)
                 guard refusal != .unenrolled, refusal != .badInput else { return }
-                call.conversation.complain(message)
-                // A refusal says so itself. Other failures, such as a busy agent's, know nothing of passwords.
-                if refusal != .refused { call.conversation.complain(Self.kept) }
+                call.conversation.showError(message)
+                // A refusal's message already says this. Other failures, such as a busy agent, do not.
+                if refusal != .refused { call.conversation.showError(Self.kept) }
             }
         }
         return isChanged
     }
 
-    /// Lends the account's hashed password, if it is a local one and this host may read it.
-    private func withHash(of user: CText, _ use: (CText) throws(Fault) -> Void) throws(Fault) {
-        try WipedBuffer(count: Limits.shadowEntryBytes).withBytes { strings throws(Fault) in
-            var (entry, found): (spwd, UnsafeMutablePointer<spwd>?) = (spwd(), nil)
+    /// Calls `use` with the account's password hash, if the account is local and this host may read it.
+    private func withHash(of user: CText, _ use: (CText) throws(PAMError) -> Void) throws(PAMError) {
+        try WipedBuffer(count: Limits.shadowEntryBytes).withBytes { strings throws(PAMError) in
+            var entry = spwd()
+            var found: UnsafeMutablePointer<spwd>?
             let room = strings.baseAddress?.assumingMemoryBound(to: CChar.self)
             guard getspnam_r(user.start, &entry, room, strings.count, &found) == 0, found != nil,
                 let hash = entry.sp_pwdp.map({ CText($0) }), hash.after("$") != nil

@@ -1,6 +1,6 @@
 import CPAM
 
-/// Tells the agent when a session begins and ends. The agent also watches this process, in case it is killed.
+/// The `session` line. It tells the agent when a session begins and ends. The agent also notices if the host dies.
 struct SessionLine {
     private static let nameBytes = 32
 
@@ -22,15 +22,14 @@ struct SessionLine {
 
     func close() -> Int32 {
         let transaction = call.transaction
-        transaction.forgetEvidence()
+        transaction.forgetAllSecrets()
         guard let name = transaction.read(.session), let user = transaction.owner(of: .session) else { return result }
         defer { transaction.forget(.session) }
         transaction.forget(.unlocked)
-        // Whatever ailed the agent at the login may be long past.
-        transaction.forget(.late)
+        // A time-out at the login says nothing about the agent now, so it gets the full wait again.
+        transaction.forget(.agentTimedOut)
         do {
-            var request = try OutgoingFrame.request("close-session")
-            try request.add("user", user.bytes)
+            var request = try OutgoingFrame.request("close-session", for: user)
             try request.add("session", name.bytes)
             try call.send(request) { _ in }
         } catch {
@@ -43,25 +42,24 @@ struct SessionLine {
         call.transaction.has(.vault) || call.transaction.has(.vouched) ? PAM_SUCCESS : PAM_IGNORE
     }
 
-    private func begin(for user: CText) throws(Fault) {
+    private func begin(for user: CText) throws(PAMError) {
         let transaction = call.transaction
         // Named first, so that the session is closed even if the agent does not answer now.
         if !transaction.has(.session) || transaction.owner(of: .session) != user { try nameSession() }
-        var request = try OutgoingFrame.request("open-session")
-        try request.add("user", user.bytes)
+        var request = try OutgoingFrame.request("open-session", for: user)
         if let name = transaction.read(.session) { try request.add("session", name.bytes) }
-        try call.addMeansToUnlock(to: &request)
+        try call.addCredentials(to: &request)
         if let ticket = transaction.read(.proofTicket) { try request.add("ticket", ticket.bytes) }
         transaction.forget(.proofTicket)
         if call.options.opensKeyring { try request.add(flag: "keyring") }
-        try call.send(request) { verdict throws(Fault) in
+        try call.send(request) { verdict throws(PAMError) in
             switch verdict {
             case .done(let result):
                 call.debug("the session holds the vault open")
                 // The line that opens the keyring may be a second one, further down.
                 guard call.options.opensKeyring else {
                     return try transaction.keep(
-                        ticket: result, as: .proofTicket, ending: Ending(.proofTicket, in: call))
+                        ticket: result, as: .proofTicket, atEnd: FinalReport(.proofTicket, in: call))
                 }
                 guard !result.isEmpty else { return }
                 try transaction.write(result, as: .keyringSecret)
@@ -72,8 +70,8 @@ struct SessionLine {
     }
 
     /// The name is random, since a process may hold several sessions and its child may close one.
-    private func nameSession() throws(Fault) {
-        try WipedBuffer(count: Self.nameBytes).withBytes { name throws(Fault) in
+    private func nameSession() throws(PAMError) {
+        try WipedBuffer(count: Self.nameBytes).withBytes { name throws(PAMError) in
             guard let start = name.baseAddress, getrandom(start, name.count, 0) == name.count else {
                 throw .noRandomness
             }

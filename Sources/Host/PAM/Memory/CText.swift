@@ -21,21 +21,17 @@ struct CText: Equatable, ExpressibleByStringLiteral {
         return strncmp(start, prefix.start, count) == 0 ? CText(start + count) : nil
     }
 
-    /// What follows the first `marker` in it, if there is one.
+    /// What follows the first occurrence of `marker`, if there is one.
     func afterFirst(_ marker: CText) -> CText? { strstr(start, marker.start).map { CText($0 + marker.bytes.count) } }
 
-    /// The decimal number that it begins with, after any white space, and the rest.
-    var leadingNumber: (value: UInt32, rest: CText) {
-        var end: UnsafeMutablePointer<CChar>?
-        let value = UInt32(clamping: strtoul(start, &end, 10))
-        return (value, end.map { CText($0) } ?? self)
-    }
+    /// The decimal number at the start, after any white space.
+    var leadingNumber: UInt32 { UInt32(clamping: strtoul(start, nil, 10)) }
 
     static func == (left: CText, right: CText) -> Bool { strcmp(left.start, right.start) == 0 }
 }
 
 /// Wipes and frees a C string that came from `malloc`.
-func destroy(_ text: UnsafeMutablePointer<CChar>?) {
+func wipeAndFree(_ text: UnsafeMutablePointer<CChar>?) {
     guard let text else { return }
     explicit_bzero(text, strlen(text))
     free(text)

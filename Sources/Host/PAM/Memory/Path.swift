@@ -5,26 +5,26 @@ struct Path: ~Copyable {
     private let buffer: WipedBuffer
     private var count = 0
 
-    static func starting(with start: UnsafeRawBufferPointer) throws(Fault) -> Path {
-        var path = Path(in: try WipedBuffer(count: Int(PATH_MAX)))
+    static func starting(with start: UnsafeRawBufferPointer) throws(PAMError) -> Path {
+        var path = Path(buffer: try WipedBuffer(count: Int(PATH_MAX)))
         try path.append(start)
         return path
     }
 
-    static func starting(with start: CText) throws(Fault) -> Path { try starting(with: start.bytes) }
+    static func starting(with start: CText) throws(PAMError) -> Path { try starting(with: start.bytes) }
 
-    private init(in buffer: consuming WipedBuffer) { self.buffer = buffer }
+    mutating func append(_ text: CText) throws(PAMError) { try append(text.bytes) }
 
-    mutating func append(_ text: CText) throws(Fault) { try append(text.bytes) }
+    mutating func append(_ bytes: UnsafeRawBufferPointer) throws(PAMError) {
+        for byte in bytes { try append(byte: byte) }
+    }
 
-    mutating func append(_ bytes: UnsafeRawBufferPointer) throws(Fault) { for byte in bytes { try append(byte: byte) } }
-
-    mutating func append(number: UInt32) throws(Fault) {
+    mutating func append(number: UInt32) throws(PAMError) {
         if number >= 10 { try append(number: number / 10) }
         try append(byte: UInt8(ascii: "0") + UInt8(number % 10))
     }
 
-    mutating func append(byte: UInt8) throws(Fault) {
+    mutating func append(byte: UInt8) throws(PAMError) {
         guard count + 1 < buffer.count else { throw .tooLong }
         try buffer.withBytes { $0[count] = byte }
         count += 1
@@ -37,8 +37,8 @@ struct Path: ~Copyable {
         return status == 0 ? true : status == ENOENT || status == ENOTDIR || status == ENAMETOOLONG ? false : nil
     }
 
-    /// Lends the start of the file as text, with a line feed first and in place of each NUL. Nil if it cannot be read.
-    func read<Value>(_ use: (CText) -> Value) throws(Fault) -> Value? {
+    /// Calls `use` with the file's start, with a line feed prepended and in place of each NUL. Nil if it is unreadable.
+    func read<Value>(_ use: (CText) -> Value) throws(PAMError) -> Value? {
         let file = try withText { mortise_open_to_read($0.start) }
         guard file >= 0 else { return nil }
         defer { close(file) }
@@ -50,16 +50,16 @@ struct Path: ~Copyable {
         }
     }
 
-    /// Lends what a symbolic link leads to. Nil if it is none, or cannot be read.
-    func readLink<Value>(_ use: (CText) -> Value) throws(Fault) -> Value? {
-        try WipedBuffer(count: Int(PATH_MAX) + 1).withBytes { target throws(Fault) in
+    /// Calls `use` with a symbolic link's target. Returns nil if the path is not a link, or cannot be read.
+    func readLink<Value>(_ use: (CText) -> Value) throws(PAMError) -> Value? {
+        try WipedBuffer(count: Int(PATH_MAX) + 1).withBytes { target throws(PAMError) in
             guard let room = target.baseAddress?.assumingMemoryBound(to: CChar.self) else { return nil }
             let length = try withText { Int32(readlink($0.start, room, Int(PATH_MAX))) }
             return length > 0 ? use(CText(room)) : nil
         }
     }
 
-    private func withText(_ use: (CText) -> Int32) throws(Fault) -> Int32 {
+    private func withText(_ use: (CText) -> Int32) throws(PAMError) -> Int32 {
         try buffer.withBytes { $0.baseAddress.map { use(CText($0.assumingMemoryBound(to: CChar.self))) } ?? -1 }
     }
 }

@@ -5,7 +5,7 @@ struct WipedBuffer: ~Copyable {
     private let start: UnsafeMutableRawPointer
     let count: Int
 
-    init(count: Int) throws(Fault) {
+    init(count: Int) throws(PAMError) {
         guard let start = calloc(max(count, 1), 1) else { throw .outOfMemory }
         self.start = start
         self.count = count
@@ -16,7 +16,7 @@ struct WipedBuffer: ~Copyable {
         free(start)
     }
 
-    func withBytes<Value: ~Copyable>(_ body: (UnsafeMutableRawBufferPointer) throws(Fault) -> Value) throws(Fault)
+    func withBytes<Value: ~Copyable>(_ body: (UnsafeMutableRawBufferPointer) throws(PAMError) -> Value) throws(PAMError)
         -> Value
     {
         try body(UnsafeMutableRawBufferPointer(start: start, count: count))

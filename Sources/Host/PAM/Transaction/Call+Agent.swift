@@ -1,37 +1,39 @@
-/// How the agent ended a request. The bytes last only as long as the closure that is given them.
+/// How the agent ended a request. The bytes are valid only inside the closure that receives them.
 enum Verdict {
     case done(UnsafeRawBufferPointer)
     case failure(Refusal, message: UnsafeRawBufferPointer)
 }
 
 extension Call {
-    /// A hung agent costs a login one time-out, and not one for each line.
-    var timeouts: Timeouts { transaction.has(.late) ? .spent : Timeouts(timeoutSeconds: options.timeoutSeconds) }
-
-    /// Logs the fault, and remembers a time-out.
-    func giveUp(_ fault: Fault) {
-        report(fault)
-        guard fault == .timedOut else { return }
-        let mark: CText = "1"
-        try? transaction.keep(ticket: mark.bytes, as: .late)
+    /// After one time-out the waits are short, so that a hung agent delays a login once and not once for each line.
+    var timeouts: Timeouts {
+        transaction.has(.agentTimedOut) ? .afterTimeout : Timeouts(timeoutSeconds: options.timeoutSeconds)
     }
 
-    func open(_ request: borrowing OutgoingFrame, timeouts: Timeouts) throws(Fault) -> AgentLink {
+    /// Logs the error, and remembers a time-out.
+    func giveUp(_ error: PAMError) {
+        report(error)
+        guard error == .timedOut else { return }
+        let mark: CText = "1"
+        try? transaction.keep(ticket: mark.bytes, as: .agentTimedOut)
+    }
+
+    func open(_ request: borrowing OutgoingFrame, timeouts: Timeouts) throws(PAMError) -> AgentLink {
         var agent = try AgentLink(timeouts: timeouts)
         try agent.open(AgentSocket.address(of: options.socket), with: request)
         return agent
     }
 
     /// Makes a request during which the person may be told something, but is asked nothing.
-    func send(_ request: borrowing OutgoingFrame, then use: (Verdict) throws(Fault) -> Void) throws(Fault) {
+    func send(_ request: borrowing OutgoingFrame, then use: (Verdict) throws(PAMError) -> Void) throws(PAMError) {
         var agent = try open(request, timeouts: timeouts)
         var isOver = false
         while !isOver {
-            try agent.receive { frame throws(Fault) in
+            try agent.receive { frame throws(PAMError) in
                 switch frame {
                 case .hello, .prompt, .passwordPrompt: throw .malformed
                 // As an error, since `su` prints other messages among its command's output.
-                case .notice(let text): return conversation.complain(text)
+                case .notice(let text): return conversation.showError(text)
                 case .done(let result):
                     try transaction.note(.vault)
                     try use(.done(result))
@@ -52,28 +54,27 @@ extension Call {
         defer { transaction.forgetUnlock() }
         guard transaction.isInteractive, let user = transaction.user, transaction.canUnlock else { return }
         do {
-            var request = try OutgoingFrame.request(transaction.has(.unlockTicket) ? "confirm" : "follow")
-            try request.add("user", user.bytes)
-            try addMeansToUnlock(to: &request)
-            try send(request) { verdict throws(Fault) in
+            var request = try OutgoingFrame.request(transaction.has(.unlockTicket) ? "confirm" : "follow", for: user)
+            try addCredentials(to: &request)
+            try send(request) { verdict throws(PAMError) in
                 switch verdict {
                 case .done(let ticket):
                     debug("the login unlocked the vault")
                     try transaction.note(.unlocked)
                     try transaction.keep(
-                        ticket: ticket, as: .proofTicket, ending: isFinal ? nil : Ending(.proofTicket, in: self))
+                        ticket: ticket, as: .proofTicket, atEnd: isFinal ? nil : FinalReport(.proofTicket, in: self))
                 case .failure(let refusal, _): debug("did not unlock: ", refusal.explanation)
                 }
             }
         } catch {
             giveUp(error)
         }
-        // The shell may be next, with no call in between.
+        // The host may start the shell next without calling again, and the shell must not inherit the tickets.
         transaction.collectTickets()
     }
 
-    /// Adds what this login has to unlock with, and whether a message would be shown.
-    func addMeansToUnlock(to request: inout OutgoingFrame) throws(Fault) {
+    /// Adds the password or tickets that this login can unlock with, and whether a message would be shown.
+    func addCredentials(to request: inout OutgoingFrame) throws(PAMError) {
         if let password = transaction.keptPassword { try request.add("password", password.bytes) }
         if let ticket = transaction.read(.passwordTicket) { try request.add("ticket", ticket.bytes) }
         if let ticket = transaction.read(.unlockTicket) { try request.add("ticket", ticket.bytes) }

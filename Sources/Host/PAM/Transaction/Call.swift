@@ -6,9 +6,7 @@ struct Call {
     let options: Options
     let conversation: Conversation
 
-    init?(
-        _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: UnsafeMutablePointer<UnsafePointer<CChar>?>?
-    ) {
+    init?(_ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ words: Arguments) {
         guard let handle else { return nil }
         transaction = Transaction(handle: handle)
         // sudo always asks for silence, and would then seem to hang while a key waits for its touch. SDDM takes any
@@ -22,15 +20,12 @@ struct Call {
     }
 
     func debug(_ event: CText, _ detail: CText = "") {
-        if options.isDebugging { log(LOG_DEBUG, event, detail) }
+        if options.isDebugging { mortise_log(transaction.handle, LOG_DEBUG, event.start, detail.start) }
     }
 
-    func report(_ fault: Fault) {
-        guard fault.needsAttention else { return debug("gave up: ", fault.explanation) }
-        log(LOG_ERR, "gave up: ", fault.explanation)
-    }
-
-    private func log(_ priority: Int32, _ event: CText, _ detail: CText) {
-        mortise_log(transaction.handle, priority, event.start, detail.start)
+    func report(_ error: PAMError) {
+        let event: CText = "gave up: "
+        guard error.needsAttention else { return debug(event, error.explanation) }
+        mortise_log(transaction.handle, LOG_ERR, event.start, error.explanation.start)
     }
 }

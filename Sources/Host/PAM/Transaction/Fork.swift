@@ -3,7 +3,7 @@ import CPAM
 /// The process in which `pam_start` loaded the module. Written once, by the loader, before any other code here runs.
 nonisolated(unsafe) private var loadingProcess: pid_t = 0
 
-/// No code names this: the loader calls whatever is in that section.
+/// Nothing refers to this by name: the dynamic loader calls every function in `.init_array`.
 @section(".init_array") @used
 private let atLoad: @convention(c) () -> Void = { loadingProcess = getpid() }
 

@@ -12,7 +12,7 @@ struct Options {
     private(set) var isDebugging = false
     private(set) var socket: CText = "/run/mortise/agent.sock"
     private(set) var timeoutSeconds: Int?
-    /// Parted by commas.
+    /// The value of `with=`: a list that is separated by commas.
     private(set) var ways: CText?
 
     init(_ words: Words, skipping skip: (CText) -> Void) {

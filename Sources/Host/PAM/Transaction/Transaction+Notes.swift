@@ -1,14 +1,14 @@
 import CPAM
 
-/// What the module remembers from one call to the next.
+/// What the module remembers from one call to the next, as PAM module data.
 enum Note {
     /// A login's password, until the host confirms the login.
     case password
-    /// The same where the agent holds the password.
+    /// A ticket for that password, where the agent holds it instead.
     case passwordTicket
-    /// The key that the login line has unwrapped, which the agent holds until the host confirms the login.
+    /// A ticket for the key that the login line unwrapped. The agent holds the key until the host confirms the login.
     case unlockTicket
-    /// The agent's word that this login unlocked the vault.
+    /// A ticket that proves that this login unlocked the vault.
     case proofTicket
     /// The name under which the agent knows this handle's session.
     case session
@@ -24,8 +24,8 @@ enum Note {
     case unlocked
     /// The agent has said that the user has a vault.
     case vault
-    /// The agent has let a time-out pass.
-    case late
+    /// A request to the agent has timed out.
+    case agentTimedOut
 
     fileprivate var name: CText {
         switch self {
@@ -40,11 +40,11 @@ enum Note {
         case .vouched: "mortise_vouched"
         case .unlocked: "mortise_unlocked"
         case .vault: "mortise_vault"
-        case .late: "mortise_late"
+        case .agentTimedOut: "mortise_late"
         }
     }
 
-    /// Where the user is noted whom it concerns. The agent minds whose a ticket is.
+    /// The item that says which user this note is for. Tickets need none, since the agent checks their owner.
     fileprivate var ownerName: CText? {
         switch self {
         case .password: "mortise_password_user"
@@ -57,10 +57,10 @@ enum Note {
 
 // libpam holds the notes, and has them wiped by `pam_end` at the latest.
 extension Transaction {
-    /// The kept password, unless the host has turned to another user since it was typed.
+    /// The kept password, unless the host has switched to another user since it was typed.
     var keptPassword: CText? { owner(of: .password) == user ? read(.password) : nil }
 
-    /// Whether this login has unlocked its user's vault. From a child that did, only the ticket comes back.
+    /// Whether this login has unlocked its user's vault. If a child process did so, only its ticket shows that.
     var hasUnlocked: Bool { has(.unlocked) ? owner(of: .unlocked) == user : has(.proofTicket) }
 
     func has(_ note: Note) -> Bool { read(note) != nil }
@@ -69,12 +69,12 @@ extension Transaction {
 
     func owner(of note: Note) -> CText? { note.ownerName.flatMap { read($0) } }
 
-    func note(_ note: Note) throws(Fault) { try write(UnsafeRawBufferPointer(start: nil, count: 0), as: note) }
+    func note(_ note: Note) throws(PAMError) { try write(UnsafeRawBufferPointer(start: nil, count: 0), as: note) }
 
-    /// With `ending`, the agent hears of the note at `pam_end` if it is still there then.
-    func write(_ bytes: UnsafeRawBufferPointer, as note: Note, ending: Ending? = nil) throws(Fault) {
+    /// With `atEnd`, the agent is told about the note at `pam_end`, if it is still there then.
+    func write(_ bytes: UnsafeRawBufferPointer, as note: Note, atEnd: FinalReport? = nil) throws(PAMError) {
         if let name = note.ownerName { try write((user ?? "").bytes, named: name) }
-        try write(bytes, named: note.name, ending: ending)
+        try write(bytes, named: note.name, atEnd: atEnd)
     }
 
     func forget(_ note: Note) {
@@ -88,22 +88,22 @@ extension Transaction {
         return CText(value.assumingMemoryBound(to: CChar.self))
     }
 
-    /// The note's block holds its text, a NUL and the ending, since a clean-up cannot read other notes.
-    private func write(_ bytes: UnsafeRawBufferPointer, named name: CText, ending: Ending? = nil) throws(Fault) {
+    /// One allocation holds the text, a NUL and the ``FinalReport``, since a clean-up function cannot read other notes.
+    private func write(_ bytes: UnsafeRawBufferPointer, named name: CText, atEnd: FinalReport? = nil) throws(PAMError) {
         // Wiping would stop at a NUL.
         guard !bytes.contains(0) else { throw .malformed }
-        guard let copy = calloc(bytes.count + 1 + MemoryLayout<Ending?>.size, 1) else { throw .outOfMemory }
+        guard let copy = calloc(bytes.count + 1 + MemoryLayout<FinalReport?>.size, 1) else { throw .outOfMemory }
         UnsafeMutableRawBufferPointer(start: copy, count: bytes.count).copyMemory(from: bytes)
-        copy.storeBytes(of: ending, toByteOffset: bytes.count + 1, as: Ending?.self)
+        copy.storeBytes(of: atEnd, toByteOffset: bytes.count + 1, as: FinalReport?.self)
         let status = pam_set_data(handle, name.start, copy) { handle, copy, status in
             guard let handle, let copy else { return }
             let text = copy.assumingMemoryBound(to: CChar.self)
-            let ending = copy.loadUnaligned(fromByteOffset: strlen(text) + 1, as: Ending?.self)
-            ending?.report(CText(text), of: Transaction(handle: handle), status: status)
-            destroy(text)
+            let finalReport = copy.loadUnaligned(fromByteOffset: strlen(text) + 1, as: FinalReport?.self)
+            finalReport?.report(CText(text), of: Transaction(handle: handle), status: status)
+            wipeAndFree(text)
         }
         guard status == PAM_SUCCESS else {
-            destroy(copy.assumingMemoryBound(to: CChar.self))
+            wipeAndFree(copy.assumingMemoryBound(to: CChar.self))
             throw .outOfMemory
         }
     }

@@ -8,21 +8,21 @@ extension Note {
         case .passwordTicket: "MORTISE_PASSWORD_TICKET"
         case .unlockTicket: "MORTISE_UNLOCK_TICKET"
         case .proofTicket: "MORTISE_PROOF_TICKET"
-        case .late: "MORTISE_LATE"
+        case .agentTimedOut: "MORTISE_LATE"
         default: nil
         }
     }
 }
 
 extension Transaction {
-    /// Keeps a ticket from the agent, unless it is empty, where the process that opens the session will find it.
-    func keep(ticket: UnsafeRawBufferPointer, as note: Note, ending: Ending? = nil) throws(Fault) {
+    /// Stores a ticket where the process that opens the session will find it. An empty ticket is ignored.
+    func keep(ticket: UnsafeRawBufferPointer, as note: Note, atEnd: FinalReport? = nil) throws(PAMError) {
         guard !ticket.isEmpty else { return }
         guard ticket.count <= Limits.ticketBytes else { throw .malformed }
-        try write(ticket, as: note, ending: ending)
+        try write(ticket, as: note, atEnd: atEnd)
         guard isInChildProcess, !has(.session), let name = note.variable?.bytes else { return }
         let assignment = try WipedBuffer(count: name.count + ticket.count + 2)
-        try assignment.withBytes { (line: UnsafeMutableRawBufferPointer) throws(Fault) -> Void in
+        try assignment.withBytes { (line: UnsafeMutableRawBufferPointer) throws(PAMError) -> Void in
             line.copyMemory(from: name)
             line[name.count] = UInt8(ascii: "=")
             UnsafeMutableRawBufferPointer(rebasing: line[(name.count + 1)...]).copyMemory(from: ticket)
@@ -43,7 +43,7 @@ extension Transaction {
         collect(.passwordTicket)
         collect(.unlockTicket)
         collect(.proofTicket)
-        collect(.late)
+        collect(.agentTimedOut)
     }
 
     /// Whether an `auth` line has kept a password or a key.
@@ -56,15 +56,15 @@ extension Transaction {
         forget(.password)
     }
 
-    /// Drops all that could unlock the vault.
+    /// Drops everything that could unlock the vault.
     func forgetUnlock() {
         forgetPassword()
         collect(.unlockTicket)
         forget(.unlockTicket)
     }
 
-    /// The same, and all that could open the keyring.
-    func forgetEvidence() {
+    /// Drops everything that could unlock the vault or open the keyring.
+    func forgetAllSecrets() {
         forgetUnlock()
         collect(.proofTicket)
         forget(.proofTicket)

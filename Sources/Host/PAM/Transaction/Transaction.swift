@@ -17,18 +17,18 @@ struct Transaction {
     /// The password that is being replaced. Root is not asked for it.
     var oldPassword: CText? { item(PAM_OLDAUTHTOK) }
 
-    /// Whether a person is coming to work here. All that is not known to be something else counts.
+    /// Whether this is a person's interactive login. It is true unless the service or session is known not to be.
     var isInteractive: Bool {
-        item(PAM_SERVICE).map(Self.isBackground(service:)) != true && item(PAM_TTY) != "cron"
+        service.map(Self.isBackground(service:)) != true && item(PAM_TTY) != "cron"
             && variable("XDG_SESSION_CLASS").map(Self.isBackground(sessionClass:)) != true
     }
 
-    var isSudo: Bool { item(PAM_SERVICE) == "sudo" || item(PAM_SERVICE) == "sudo-i" }
+    var isSudo: Bool { service == "sudo" || service == "sudo-i" }
 
-    /// SSH servers name their terminal "ssh". What reaches them from this machine may have come through a tunnel.
+    /// SSH servers name their terminal "ssh". They count as remote even from localhost, which may be a tunnel.
     var isRemote: Bool {
         item(PAM_TTY) == "ssh" || item(PAM_RHOST).map(Self.isThisMachine) == false
-            || item(PAM_SERVICE).map(Self.isNetwork(service:)) == true
+            || service.map(Self.isNetwork(service:)) == true
     }
 
     /// Whether the host shows no prompt, but answers each with the one text that was typed into its own form.
@@ -53,11 +53,10 @@ struct Transaction {
     /// until the session opens.
     var isAdmittedWithoutPassword: Bool {
         guard let methods = variable("SSH_AUTH_INFO_0") else { return false }
-        func lists(_ method: CText) -> Bool { strstr(methods.start, method.start) != nil }
-        return !lists("password") && !lists("keyboard-interactive")
+        return methods.afterFirst("password") == nil && methods.afterFirst("keyboard-interactive") == nil
     }
 
-    /// A variable of the session to come, as the host or a module has set it. The host's own are never read.
+    /// A variable of the PAM environment, as the host or a module has set it. The process's environment is never read.
     func variable(_ name: CText) -> CText? { pam_getenv(handle, name.start).map { CText($0) } }
 
     /// The user, whom libpam asks for a name if the host has none yet.
@@ -111,7 +110,7 @@ struct Transaction {
         name == "greeter" || name == "lock-screen" || name.after("background") != nil || name.after("manager") != nil
     }
 
-    /// No name is resolved: that could hang, and whoever answered would decide.
+    /// The name is not resolved, since that could hang and would let a name server decide.
     private static func isThisMachine(_ host: CText) -> Bool {
         let localhost: CText = "localhost"
         if strcasecmp(host.start, localhost.start) == 0 { return true }

@@ -10,48 +10,49 @@ struct AgentLink: ~Copyable {
     private var framesLeft = Limits.framesPerRequest
     private var isAfterNotice = false
 
-    init(timeouts: Timeouts) throws(Fault) {
+    init(timeouts: Timeouts) throws(PAMError) {
         socket = try AgentSocket()
         self.timeouts = timeouts
     }
 
-    /// Sends nothing unless the agent is root's, and returns once it has shown that it speaks this version.
-    mutating func open(_ address: sockaddr_un?, with request: borrowing OutgoingFrame) throws(Fault) {
-        try timeouts.wait { deadline throws(Fault) in try socket.connect(to: address, by: deadline) }
+    /// Connects and sends `request`, but only to a process of root's. Returns once the agent's version is checked.
+    mutating func open(_ address: sockaddr_un?, with request: borrowing OutgoingFrame) throws(PAMError) {
+        try timeouts.wait { deadline throws(PAMError) in try socket.connect(to: address, by: deadline) }
         try send(request)
-        try receive { frame throws(Fault) in
+        try receive { frame throws(PAMError) in
             guard case .hello(let version) = frame else { throw .malformed }
             guard version == Self.version else { throw .otherVersion }
         }
     }
 
-    mutating func send(_ frame: borrowing OutgoingFrame) throws(Fault) {
-        try timeouts.wait { deadline throws(Fault) in try frame.write(to: socket, by: deadline) }
+    mutating func send(_ frame: borrowing OutgoingFrame) throws(PAMError) {
+        try timeouts.wait { deadline throws(PAMError) in try frame.write(to: socket, by: deadline) }
     }
 
     /// The frame's texts last only until `use` returns.
-    mutating func receive<Value: ~Copyable>(_ use: (IncomingFrame) throws(Fault) -> Value) throws(Fault) -> Value {
-        guard framesLeft > 0 else { throw .endless }
+    mutating func receive<Value: ~Copyable>(_ use: (IncomingFrame) throws(PAMError) -> Value) throws(PAMError) -> Value
+    {
+        guard framesLeft > 0 else { throw .tooManyFrames }
         framesLeft -= 1
-        let body = try timeouts.wait(isAfterNotice: isAfterNotice) { deadline throws(Fault) in
+        let body = try timeouts.wait(isAfterNotice: isAfterNotice) { deadline throws(PAMError) in
             if isAfterNotice { try socket.awaitPerson(by: deadline) }
             return try Self.readFrame(from: socket, by: deadline)
         }
-        return try body.withBytes { bytes throws(Fault) in
+        return try body.withBytes { bytes throws(PAMError) in
             let frame = try IncomingFrame(UnsafeRawBufferPointer(bytes))
             isAfterNotice = if case .notice = frame { true } else { false }
             return try use(frame)
         }
     }
 
-    private static func readFrame(from socket: borrowing AgentSocket, by deadline: Deadline) throws(Fault)
+    private static func readFrame(from socket: borrowing AgentSocket, by deadline: Deadline) throws(PAMError)
         -> WipedBuffer
     {
         var length: UInt32 = 0
-        try withUnsafeMutableBytes(of: &length) { bytes throws(Fault) in try socket.fill(bytes, by: deadline) }
+        try withUnsafeMutableBytes(of: &length) { bytes throws(PAMError) in try socket.fill(bytes, by: deadline) }
         guard length.bigEndian <= Limits.incomingFrameBytes else { throw .malformed }
         let body = try WipedBuffer(count: Int(length.bigEndian))
-        try body.withBytes { bytes throws(Fault) in try socket.fill(bytes, by: deadline) }
+        try body.withBytes { bytes throws(PAMError) in try socket.fill(bytes, by: deadline) }
         return body
     }
 }

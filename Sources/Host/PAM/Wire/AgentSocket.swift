@@ -6,7 +6,7 @@ struct AgentSocket: ~Copyable {
 
     private let number: Int32
 
-    init() throws(Fault) {
+    init() throws(PAMError) {
         let number = socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue | SOCK_NONBLOCK.rawValue), 0)
         guard number >= 0 else { throw .noAgent }
         self.number = number
@@ -18,7 +18,7 @@ struct AgentSocket: ~Copyable {
     static func address(of path: CText) -> sockaddr_un? {
         var address = sockaddr_un()
         address.sun_family = sa_family_t(AF_UNIX)
-        // Whoever runs `su` chooses the current folder, and so would choose what a relative path means.
+        // A relative path would depend on the current folder, which whoever runs `su` controls.
         guard path.after("/") != nil, path.bytes.count < MemoryLayout.size(ofValue: address.sun_path) else {
             return nil
         }
@@ -26,8 +26,8 @@ struct AgentSocket: ~Copyable {
         return address
     }
 
-    /// Returns only if a process of root's listens at `address`.
-    func connect(to address: sockaddr_un?, by deadline: Deadline) throws(Fault) {
+    /// Connects, and throws unless the listening process is root's.
+    func connect(to address: sockaddr_un?, by deadline: Deadline) throws(PAMError) {
         guard var address else { throw .noAgent }
         while mortise_connect(number, &address) != 0 {
             // The agent's queue is full. A Unix socket cannot be polled for room in it.
@@ -41,20 +41,20 @@ struct AgentSocket: ~Copyable {
         else { throw .agentIsNotRoot }
     }
 
-    func write(_ bytes: UnsafeRawBufferPointer, by deadline: Deadline) throws(Fault) {
+    func write(_ bytes: UnsafeRawBufferPointer, by deadline: Deadline) throws(PAMError) {
         guard let start = bytes.baseAddress else { return }
         try transfer(bytes.count, when: POLLOUT, by: deadline) {
             send(number, start + $0, bytes.count - $0, Int32(MSG_NOSIGNAL))
         }
     }
 
-    func fill(_ bytes: UnsafeMutableRawBufferPointer, by deadline: Deadline) throws(Fault) {
+    func fill(_ bytes: UnsafeMutableRawBufferPointer, by deadline: Deadline) throws(PAMError) {
         guard let start = bytes.baseAddress else { return }
         try transfer(bytes.count, when: POLLIN, by: deadline) { recv(number, start + $0, bytes.count - $0, 0) }
     }
 
     /// Returns once there is something to read, unless the person presses Ctrl-C first.
-    func awaitPerson(by deadline: Deadline) throws(Fault) {
+    func awaitPerson(by deadline: Deadline) throws(PAMError) {
         let watch = InterruptWatch()
         var watched: InlineArray = [
             pollfd(fd: number, events: Int16(POLLIN), revents: 0),
@@ -70,12 +70,12 @@ struct AgentSocket: ~Copyable {
     }
 
     private func transfer(_ count: Int, when event: Int32, by deadline: Deadline, fromOffset step: (Int) -> Int)
-        throws(Fault)
+        throws(PAMError)
     {
         var done = 0
         while done < count {
             var watched = pollfd(fd: number, events: Int16(event), revents: 0)
-            // However this ends, the step tells what happened, and the next round minds the deadline.
+            // The result can be ignored: `step` reports any error, and the next round checks the deadline.
             poll(&watched, 1, try deadline.millisecondsLeft())
             let moved = step(done)
             guard moved > 0 || moved < 0 && Self.isWorthRetrying else { throw .hungUp }

@@ -10,8 +10,8 @@ struct Deadline {
         return Int64(reading.tv_sec) * 1000 + Int64(reading.tv_nsec) / 1_000_000
     }
 
-    /// Throws if there are none.
-    func millisecondsLeft() throws(Fault) -> Int32 {
+    /// Throws if the deadline has passed.
+    func millisecondsLeft() throws(PAMError) -> Int32 {
         let left = time - Self.now
         guard left > 0 else { throw .timedOut }
         return Int32(clamping: left)

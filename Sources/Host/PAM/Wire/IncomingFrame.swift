@@ -8,7 +8,7 @@ enum IncomingFrame {
     case done(UnsafeRawBufferPointer)
     case failure(Refusal, message: UnsafeRawBufferPointer)
 
-    init(_ bytes: UnsafeRawBufferPointer) throws(Fault) {
+    init(_ bytes: UnsafeRawBufferPointer) throws(PAMError) {
         var reader = Reader(rest: bytes)
         switch try reader.byte() {
         case 16: self = .hello(version: try reader.number())
@@ -26,7 +26,7 @@ enum IncomingFrame {
             self = .done(result.rest.isEmpty ? result.rest : try result.field())
             guard result.rest.isEmpty else { throw .malformed }
         case 23:
-            self = .failure(Refusal(exitCode: try reader.byte()), message: try reader.field())
+            self = .failure(Refusal(rawValue: try reader.byte()) ?? .other, message: try reader.field())
             // The hint names commands, which someone who is not logged in cannot run.
             _ = try reader.field()
         default: throw .malformed
@@ -38,13 +38,13 @@ enum IncomingFrame {
 private struct Reader {
     var rest: UnsafeRawBufferPointer
 
-    mutating func byte() throws(Fault) -> UInt8 { try take(1)[0] }
+    mutating func byte() throws(PAMError) -> UInt8 { try take(1)[0] }
 
-    mutating func number() throws(Fault) -> UInt32 { try take(4).loadUnaligned(as: UInt32.self).bigEndian }
+    mutating func number() throws(PAMError) -> UInt32 { try take(4).loadUnaligned(as: UInt32.self).bigEndian }
 
-    mutating func field() throws(Fault) -> UnsafeRawBufferPointer { try take(Int(clamping: number())) }
+    mutating func field() throws(PAMError) -> UnsafeRawBufferPointer { try take(Int(clamping: number())) }
 
-    private mutating func take(_ count: Int) throws(Fault) -> UnsafeRawBufferPointer {
+    private mutating func take(_ count: Int) throws(PAMError) -> UnsafeRawBufferPointer {
         guard count <= rest.count else { throw .malformed }
         defer { rest = UnsafeRawBufferPointer(rebasing: rest[count...]) }
         return UnsafeRawBufferPointer(rebasing: rest[..<count])

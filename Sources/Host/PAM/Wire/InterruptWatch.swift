@@ -1,8 +1,8 @@
 import CPAM
 
-/// Notices Ctrl-C during a wait for a touch, which `sudo` would otherwise sit out.
+/// Detects Ctrl-C during a wait for a touch, which `sudo` would otherwise ignore until the wait ends.
 ///
-/// It installs no handler. The signal is only held back, and reaches the host as ever once this is dropped.
+/// It installs no handler. It only blocks SIGINT, which reaches the host as usual once this is dropped.
 struct InterruptWatch: ~Copyable {
     /// Readable while SIGINT is pending, or -1 if the host has no descriptor to spare.
     let descriptor: Int32

@@ -1,22 +1,15 @@
-/// Why the agent failed a request, as far as the module tells reasons apart.
-enum Refusal {
-    case badInput, wrongSecret, wait, reconnect, unenrolled, unavailable, refused, other
+/// Why the agent failed a request, as far as the module tells reasons apart. The numbers are `MortiseError.Code`'s.
+enum Refusal: UInt8 {
+    case other = 1
+    case badInput = 2
+    case wrongSecret = 3
+    case wait = 4
+    case reconnect = 5
+    case unenrolled = 6
+    case unavailable = 7
+    case refused = 10
 
-    /// The numbers are those of `MortiseError.Code`.
-    init(exitCode: UInt8) {
-        switch exitCode {
-        case 2: self = .badInput
-        case 3: self = .wrongSecret
-        case 4: self = .wait
-        case 5: self = .reconnect
-        case 6: self = .unenrolled
-        case 7: self = .unavailable
-        case 10: self = .refused
-        default: self = .other
-        }
-    }
-
-    /// For the log, in place of the agent's message: that may quote a password that was typed as a user's name.
+    /// Logged instead of the agent's message, which may quote a password that was typed as a user name.
     var explanation: CText {
         switch self {
         case .badInput: "there is no such user, or the input cannot be valid"

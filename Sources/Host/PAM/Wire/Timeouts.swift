@@ -3,18 +3,18 @@ struct Timeouts: BitwiseCopyable {
     private static let usualSeconds = 10
     /// A notice may ask for a touch, which a security key awaits for 30 seconds.
     private static let secondsAfterNotice = 35
-    /// All waits together get this many times the longest, so that a trickle of frames ends too.
+    /// All waits together may take this many times the longest, so that a slow trickle of frames ends too.
     private static let waitsInAll: Int64 = 4
 
-    /// For an agent that has let this login wait in vain once. The request still reaches one that is merely busy.
-    static var spent: Timeouts { Timeouts(usual: 250, afterNotice: 250) }
+    /// For an agent that has already timed out in this login. One that is only busy still gets the request.
+    static var afterTimeout: Timeouts { Timeouts(usual: 250, afterNotice: 250) }
 
     // In milliseconds.
     private let usual: Int64
     private let afterNotice: Int64
     private var left: Int64
 
-    /// The same for a sign-in, during which the person may be busy with another device for some minutes.
+    /// These limits with a longer total, since a sign-in may keep the person busy on another device for minutes.
     var forSignIn: Timeouts {
         var longer = self
         longer.left *= 4
@@ -33,8 +33,8 @@ struct Timeouts: BitwiseCopyable {
         left = afterNotice * Self.waitsInAll
     }
 
-    mutating func wait<Value: ~Copyable>(isAfterNotice: Bool = false, _ body: (Deadline) throws(Fault) -> Value)
-        throws(Fault) -> Value
+    mutating func wait<Value: ~Copyable>(isAfterNotice: Bool = false, _ body: (Deadline) throws(PAMError) -> Value)
+        throws(PAMError) -> Value
     {
         let start = Deadline.now
         defer { left -= Deadline.now - start }

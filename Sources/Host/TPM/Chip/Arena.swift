@@ -1,7 +1,7 @@
 import CMortiseTSS
 import MortiseEngine
 
-/// Memory for the arguments and results of one conversation's calls, which is wiped at its end.
+/// Memory for the arguments and results of one ``Chip``'s ESAPI calls. It is all wiped when the arena is released.
 final class Arena {
     private let tss: TSS
     private var blocks: [UnsafeMutableRawBufferPointer] = []
@@ -21,7 +21,7 @@ final class Arena {
         }
     }
 
-    /// For C's structures, which own nothing.
+    /// Copies a plain C structure into the arena. Its deinitializer is never run.
     func hold<Value>(_ value: Value) -> UnsafeMutablePointer<Value> {
         let pointer = UnsafeMutablePointer<Value>.allocate(capacity: 1)
         pointer.initialize(to: value)

@@ -7,7 +7,7 @@ struct Index: Equatable {
     static let numbers: ClosedRange<UInt32> = 0x018d_0000...0x018d_ffff
 
     var number = UInt32.random(in: numbers)
-    /// No two have the same, so it tells this index from another that is later given its number.
+    /// The policy digest. It is unique, so it tells this index from another that later gets the same number.
     var policy: [UInt8]
 
     func area(_ attributes: IndexAttributes, size: Int) -> TPMS_NV_PUBLIC {
@@ -18,12 +18,12 @@ struct Index: Equatable {
 }
 
 extension Chip {
-    /// Nil if the number is taken.
+    /// Defines an index. Returns nil if its number is taken.
     func define(_ index: Index, _ attributes: IndexAttributes, size: Int, secret: Secret) throws -> Handle? {
         let area = index.area(attributes, size: size)
         var info = TPM2B_NV_PUBLIC(size: 0, nvPublic: area)
         var handle = Handle.nothing
-        return try unless(.nvDefined) {
+        return try nilIfFails(.nvDefined) {
             try asOwner {
                 try run(.secretIn) {
                     tss.NV_DefineSpace(esys, .owner, $0, .nothing, .nothing, arena.buffer(secret), &info, &handle)
@@ -34,16 +34,16 @@ extension Chip {
         }
     }
 
-    /// Defines an index that holds nothing and has no secret, which takes no session. False if the number is taken.
+    /// Defines an index with no data and no secret, which needs no session. Returns false if its number is taken.
     func defineEmpty(_ index: Index) throws -> Bool {
         var info = TPM2B_NV_PUBLIC(size: 0, nvPublic: index.area([.authRead, .authWrite], size: 8))
-        return try unless(.nvDefined) {
+        return try nilIfFails(.nvDefined) {
             try check(
                 tss.NV_DefineSpace(esys, .owner, .password, .nothing, .nothing, nil, &info, arena.hold(Handle.nothing)))
         } != nil
     }
 
-    /// Removes an index, unless it is gone already or another has its number.
+    /// Removes an index, unless it is already gone or a different index now has its number.
     func undefine(_ index: Index) throws {
         guard let handle = try findIndex(index.number) else { return }
         let area = arena.output(TPM2B_NV_PUBLIC.self)
@@ -52,7 +52,7 @@ extension Chip {
         try asOwner { try check(tss.NV_UndefineSpace(esys, .owner, handle, .password, .nothing, .nothing)) }
     }
 
-    /// Nil only if it is really gone. A disabled hierarchy hides an index too.
+    /// Returns nil only if the index is really gone. A disabled hierarchy would hide it too, so that throws instead.
     func findIndex(_ number: UInt32) throws -> Handle? {
         if let handle = try find(number) { return handle }
         try checkEnabled()
@@ -69,7 +69,7 @@ extension Chip {
         return bytes
     }
 
-    /// It ends the policy session.
+    /// Writes to an index, and ends the policy session.
     func write(_ bytes: [UInt8], to index: Handle, under policy: Handle) throws {
         try run(in: policy, .secretIn, ends: true) {
             tss.NV_Write(esys, index, index, $0, .nothing, .nothing, arena.buffer(bytes), 0)

@@ -1,7 +1,7 @@
 import CMortiseTSS
 import MortiseEngine
 
-/// Two byte strings that only the chip that made them can use: a key, or a sealed secret.
+/// Two byte strings that only the chip that made them can use: a key's private and public parts, or a sealed secret.
 struct Blob: Equatable {
     var first: [UInt8]
     var second: [UInt8]
@@ -46,7 +46,7 @@ extension Chip {
         }
     }
 
-    /// HMAC-SHA-256 under a loaded key. It ends the session: `policy`, or else the HMAC session.
+    /// Computes HMAC-SHA-256 with a loaded key, and ends the session: `policy` if given, or else the HMAC session.
     func hmac(of message: Secret, under key: Handle, policy: Handle? = nil) throws -> Secret {
         let result = arena.output(TPM2B_DIGEST.self)
         try run(in: policy, [.secretIn, .secretOut], ends: true) {
@@ -57,7 +57,7 @@ extension Chip {
 
     /// Encrypts up to 32 bytes to the storage key.
     ///
-    /// It is a credential rather than a sealed object, since that opens in one command instead of three.
+    /// It uses `MakeCredential` rather than a sealed object, since a credential opens in one command instead of three.
     func seal(_ secret: Secret) throws -> Blob {
         let credential = arena.output(TPM2B_ID_OBJECT.self)
         let seed = arena.output(TPM2B_ENCRYPTED_SECRET.self)
@@ -82,11 +82,11 @@ extension Chip {
         return try secret.secret
     }
 
-    /// Asks the chip what lies behind a handle. Nil if nothing does, or its hierarchy is disabled.
+    /// Reads an object's public area and name. Returns nil if there is no such object, or its hierarchy is disabled.
     func readPublic(of handle: Handle) throws -> (area: TPMT_PUBLIC, name: [UInt8])? {
         let area = arena.output(TPM2B_PUBLIC.self)
         let name = arena.output(TPM2B_NAME.self)
-        return try unless(.handle) {
+        return try nilIfFails(.handle) {
             try check(tss.ReadPublic(esys, handle, .nothing, .nothing, .nothing, area.slot, name.slot, nil))
             return (try area.value.publicArea, try name.value.bytes)
         }

@@ -1,11 +1,11 @@
 import CMortiseTSS
 import MortiseEngine
 
-// Every session is salted to the pinned storage key, so whoever listens or meddles on the bus cannot follow it.
+// Every session is salted with the pinned storage key, so an attacker on the bus can neither read nor alter it.
 extension Chip {
     var parentHandle: Handle {
         get throws {
-            guard let parent else { throw Fault.noStorageKey }
+            guard let parent else { throw TPMError.noStorageKey }
             return parent.handle
         }
     }
@@ -22,7 +22,7 @@ extension Chip {
         }
     }
 
-    /// Runs one command in `session`, or else in the HMAC session. One that `ends` it saves a command to flush it.
+    /// Runs one command in `session`, or else in the HMAC session. `ends` closes the session too, which saves a flush.
     func run(
         in session: Handle? = nil, _ protection: SessionAttributes, ends: Bool = false,
         _ command: (Handle) throws -> TSS2_RC
@@ -40,7 +40,7 @@ extension Chip {
         return session
     }
 
-    /// Satisfies `PolicySecret` with an index's secret, which is a guess that the chip counts.
+    /// Satisfies `PolicySecret` with an index's secret. The chip counts a wrong secret as a failed try.
     func prove(secretOf index: Handle, in policy: Handle) throws {
         try run([]) { tss.PolicySecret(esys, index, policy, $0, .nothing, .nothing, nil, nil, nil, 0, nil, nil) }
     }
@@ -50,7 +50,7 @@ extension Chip {
         let nonce = arena.output(TPM2B_NONCE.self)
         let signature = arena.output(TPMT_SIGNATURE.self)
         try check(tss.TRSess_GetNonceTPM(esys, policy, nonce.slot))
-        // What is signed is the nonce and an expiry, of which there is none.
+        // The signed data is the nonce followed by the expiration, which is zero for none.
         let digest = sha256(try nonce.value.bytes + [0, 0, 0, 0])
         var scheme = TPMT_SIG_SCHEME()
         scheme.scheme = Algorithm.null

@@ -2,7 +2,7 @@ import CMortiseTSS
 import MortiseEngine
 
 extension Chip {
-    /// The chip's properties from `first` to `last`, those that it has.
+    /// Reads those properties from `first` to `last` that the chip has.
     func properties(_ first: UInt32, through last: UInt32) throws -> [UInt32: UInt32] {
         let list = try capability(Capability.properties, from: first, count: last - first + 1).tpmProperties
         let pairs = withUnsafeBytes(of: list.tpmProperty) {
@@ -13,19 +13,20 @@ extension Chip {
 
     func checkEnabled() throws {
         let flags = try properties(Capability.startupFlags, through: Capability.startupFlags)[Capability.startupFlags]
-        guard (flags ?? 0) & Capability.storageEnabled != 0 else { throw Fault.disabled }
+        guard (flags ?? 0) & Capability.storageEnabled != 0 else { throw TPMError.disabled }
     }
 
-    /// How long it has had power since it was last cleared. It is read in the HMAC session, so nobody can alter it.
+    /// The chip's powered time since it was last cleared. It is read in the HMAC session, so nobody can alter it.
     func readClock() throws -> Duration {
         let time = arena.output(TPMS_TIME_INFO.self)
         try run(.audits, ends: true) { tss.ReadClock(esys, $0, .nothing, .nothing, time.slot) }
         return .milliseconds(try time.value.clockInfo.clock)
     }
 
-    /// Flushes what a process of Mortise's left when it was killed. Only the holder of the ``Turn`` may.
+    /// Flushes the handles that a killed Mortise process left behind. The caller must hold the ``ChipLock``.
     ///
-    /// Other programs' keys stay. A session does not show whose it is, but one that is kept for later is not loaded.
+    /// Other programs' keys are kept. All loaded sessions are flushed, since a session does not show its owner; one
+    /// that a program has saved for later is not loaded.
     func flushLeftovers() throws {
         for number in try handles(from: Capability.firstLoadedSession) {
             if let session = try find(number) { try flush(session) }

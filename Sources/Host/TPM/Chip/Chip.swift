@@ -1,49 +1,52 @@
 import CMortiseTSS
 import MortiseEngine
 
-/// One conversation with a TPM, through ESAPI. It holds no handle of the chip's once it has ended.
+/// An ESAPI context for one series of commands. After ``end()``, it holds no handle in the chip.
 ///
-/// A method throws a ``ResponseCode`` if a command fails, and a ``Fault`` if the chip cannot be reached.
+/// A method throws a ``ResponseCode`` if a command fails, and a ``TPMError`` if the chip cannot be reached.
 final class Chip {
     let tss: mortise_tss
     let arena: Arena
     private(set) var esys: OpaquePointer?
-    private let relay: Relay
+    private let adapter: TCTIAdapter
     private let willLoad: (Chip) throws -> Void
     /// The sessions and objects that are still to be flushed.
     private var loaded: [Handle] = []
-    /// Those whose secret ESAPI has been told.
+    /// The handles whose secret has been given to ESAPI, and must be wiped.
     private var authorized: [Handle] = []
     private var hasLoaded = false
 
-    /// What sessions are salted to and keys are made under, once it has been chosen.
+    /// The storage key, once it is chosen. Sessions are salted with it, and keys are created under it.
     var parent: (key: StorageKey, handle: Handle)? { didSet { pinnedName = parent?.key.name ?? pinnedName } }
-    /// The name of the key that was last expected, by which processes know that they mean the same chip.
+    /// The name of the storage key that was last expected. Processes use it to tell that they mean the same chip.
     private(set) var pinnedName: [UInt8] = []
     /// The HMAC session, which is started when it is first needed.
     var runningSession: Handle?
 
     /// `willLoad` is called once, before the first session or object takes up room in the chip.
-    init(over link: Link, with tss: TSS, willLoad: @escaping (Chip) throws -> Void) throws {
-        (self.tss, arena, relay, self.willLoad) = (tss.pointee, Arena(tss), Relay(over: link), willLoad)
-        try check(self.tss.Initialize(&esys, relay.tcti, nil))
+    init(over connection: Connection, with tss: TSS, willLoad: @escaping (Chip) throws -> Void) throws {
+        self.tss = tss.pointee
+        self.willLoad = willLoad
+        arena = Arena(tss)
+        adapter = TCTIAdapter(over: connection)
+        try check(self.tss.Initialize(&esys, adapter.tcti, nil))
     }
 
     deinit { tss.Finalize(&esys) }
 
     /// Whether a command was sent that the chip has yet to answer.
-    var isAwaited: Bool { relay.failure as? Fault == .silent }
+    var hasTimedOut: Bool { adapter.failure as? TPMError == .timedOut }
 
     func check(_ code: TSS2_RC) throws {
         guard code != 0 else { return }
-        throw relay.failure ?? ResponseCode(value: code)
+        throw adapter.failure ?? ResponseCode(value: code)
     }
 
-    func claim() throws { if !exchange(&hasLoaded, with: true) { try willLoad(self) } }
+    func prepareToLoad() throws { if !exchange(&hasLoaded, with: true) { try willLoad(self) } }
 
     /// Runs a command that loads something, and returns its handle.
     func load(_ command: (UnsafeMutablePointer<Handle>) throws -> TSS2_RC) throws -> Handle {
-        try claim()
+        try prepareToLoad()
         var handle = Handle.nothing
         try check(command(&handle))
         loaded.append(handle)
@@ -61,7 +64,7 @@ final class Chip {
         noteGone(handle)
     }
 
-    /// Has ESAPI forget something that stays in the chip. It would refuse to find anything else at the same number.
+    /// Closes ESAPI's handle for a persistent object or index. ESAPI would otherwise refuse a new one at that number.
     func close(_ handle: Handle) {
         var closing = handle
         wipeSecret(of: handle)
@@ -69,7 +72,7 @@ final class Chip {
         noteGone(handle)
     }
 
-    /// ESAPI frees its copy without wiping it.
+    /// Overwrites ESAPI's copy of a secret, which it would free without wiping.
     private func wipeSecret(of handle: Handle) {
         _ = tss.TR_SetAuth(esys, handle, arena.buffer([UInt8](repeating: 0, count: Algorithm.digestBytes)))
     }
@@ -80,38 +83,39 @@ final class Chip {
         if handle == runningSession { runningSession = nil }
     }
 
-    /// Flushes what is left. False if something may still be in the chip.
+    /// Flushes every remaining handle. Returns false if something may still be loaded in the chip.
     func end() -> Bool {
         authorized.forEach(wipeSecret)
         for handle in loaded { try? flush(handle) }
-        return loaded.isEmpty && relay.failure == nil
+        return loaded.isEmpty && adapter.failure == nil
     }
 
-    /// What has this number in the chip, or nil if nothing does or its hierarchy is disabled.
+    /// The handle for the object or index at `number`. Nil if there is none, or its hierarchy is disabled.
     func find(_ number: UInt32) throws -> Handle? {
         var handle = Handle.nothing
-        return try unless(.handle) {
+        return try nilIfFails(.handle) {
             try check(tss.TR_FromTPMPublic(esys, number, .nothing, .nothing, .nothing, &handle))
             return handle
         }
     }
 
-    /// The digest of its public part, as ESAPI knows it.
+    /// The TPM name, which is the digest of the public area, as ESAPI has it cached.
     func name(of handle: Handle) throws -> [UInt8] {
         let name = arena.output(TPM2B_NAME.self)
         try check(tss.TR_GetName(esys, handle, name.slot))
         return try name.value.bytes
     }
 
-    /// All that ESAPI knows of something that stays in the chip, none of it secret.
+    /// Serializes ESAPI's metadata for a persistent object or index. None of it is secret.
     func describe(_ handle: Handle) throws -> [UInt8] {
-        var (bytes, count): (UnsafeMutablePointer<UInt8>?, Int) = (nil, 0)
+        var bytes: UnsafeMutablePointer<UInt8>?
+        var count = 0
         try check(tss.TR_Serialize(esys, handle, &bytes, &count))
         defer { tss.Free(bytes) }
         return Array(UnsafeBufferPointer(start: bytes, count: count))
     }
 
-    /// The handle for such a description. The chip is not asked, so nobody on the way to it has a say.
+    /// Restores a handle from ``describe(_:)``. No command is sent, so an attacker on the bus cannot affect it.
     func handle(describedBy bytes: [UInt8]) throws -> Handle {
         var handle = Handle.nothing
         try check(tss.TR_Deserialize(esys, bytes, bytes.count, &handle))
@@ -119,15 +123,15 @@ final class Chip {
     }
 }
 
-/// What `body` returns, or nil if a command fails for that reason.
-func unless<Result>(_ reasons: ResponseCode.Reason..., body: () throws -> Result) throws -> Result? {
+/// Runs `body`, and returns nil if a command in it fails for one of `reasons`.
+func nilIfFails<Result>(_ reasons: ResponseCode.Reason..., body: () throws -> Result) throws -> Result? {
     do { return try body() } catch let code as ResponseCode where reasons.contains(where: { $0 == code.reason }) {
         return nil
     }
 }
 
-/// Runs commands that take the owner's authority, which is free unless someone has set a password.
+/// Runs commands that need owner authorization. That is the empty password, unless someone has set one.
 func asOwner<Result>(_ body: () throws -> Result) throws -> Result {
-    guard let result = try unless(.badAuth, body: body) else { throw Fault.ownerPassword }
+    guard let result = try nilIfFails(.badAuth, body: body) else { throw TPMError.ownerPassword }
     return result
 }

@@ -12,7 +12,7 @@ extension TPM2B_MAX_BUFFER: SizedBuffer {}
 extension TPM2B_MAX_NV_BUFFER: SizedBuffer {}
 
 extension SizedBuffer {
-    /// For what is no secret. Bytes for which there is no room are left out, and the chip then refuses the rest.
+    /// Use it only for data that is not secret. Bytes that do not fit are dropped, and the chip then rejects the value.
     init(_ bytes: [UInt8]) {
         self.init()
         bytes.withUnsafeBytes { fill(with: $0) }

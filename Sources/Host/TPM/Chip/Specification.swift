@@ -89,7 +89,7 @@ let nvWriteCommand: UInt32 = 0x137
 let hashCheckTag: UInt16 = 0x8024
 let nullHierarchy: UInt32 = 0x4000_0007
 
-/// What the chip, or libtss2, said of a command.
+/// A response code from the chip, or an error code from libtss2.
 struct ResponseCode: Error, Equatable {
     enum Reason: UInt32 {
         case attributes = 0x082
@@ -117,10 +117,6 @@ struct ResponseCode: Error, Equatable {
 
     let value: UInt32
 
-    var isSuccess: Bool { value == 0 }
-
-    var isTransportError: Bool { value == Self.transportError }
-
     /// The code without the number of the handle, session or parameter that it is about.
     var reason: Reason? { own.flatMap { Reason(rawValue: $0 & 0x80 == 0 ? $0 : $0 & 0xbf) } }
 
@@ -131,6 +127,6 @@ struct ResponseCode: Error, Equatable {
 
     var isOutOfHandles: Bool { [.objectMemory, .sessionMemory, .sessionHandles].contains(reason) }
 
-    /// Nil unless it is from the chip, or from a resource manager that speaks for it.
+    /// The TPM's own code. Nil unless it came from the chip, or from a resource manager on the chip's behalf.
     private var own: UInt32? { [0, 11].contains(value >> 16) ? value & 0xffff : nil }
 }

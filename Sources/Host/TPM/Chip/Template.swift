@@ -1,23 +1,23 @@
 import CMortiseTSS
 
-/// Every sort of key that Mortise has a TPM make.
+/// The template of each kind of key that Mortise creates in a TPM.
 enum Template: CaseIterable {
     /// The storage root key of the TCG's provisioning guidance, on P-256, which other software makes alike.
     case storageKey
-    /// Binds a password or a passcode. Whoever has it and the chip may use it.
-    case openHMAC
-    /// Binds a quick factor. It works only under its policy.
-    case gatedHMAC
-    /// Signs once, to let a retry limit be written.
+    /// The HMAC key for a password or a passcode. Anyone with its blob and the chip may use it.
+    case unlimitedHMAC
+    /// The HMAC key for a quick factor. It works only when its policy is satisfied.
+    case limitedHMAC
+    /// A key that signs once, to authorize writing a retry limit.
     case signer
 
-    /// None can leave its chip, and none counts towards the lockout that the chip shares among all its users.
+    /// No key can leave its chip, and none counts towards the dictionary-attack lockout that all its users share.
     var attributes: ObjectAttributes {
         let use: ObjectAttributes =
             switch self {
             case .storageKey: [.userWithAuth, .restricted, .decrypt]
-            case .openHMAC, .signer: [.userWithAuth, .adminWithPolicy, .sign]
-            case .gatedHMAC: [.adminWithPolicy, .sign]
+            case .unlimitedHMAC, .signer: [.userWithAuth, .adminWithPolicy, .sign]
+            case .limitedHMAC: [.adminWithPolicy, .sign]
             }
         return use.union([.fixedTPM, .fixedParent, .sensitiveDataOrigin, .noDA])
     }
@@ -52,7 +52,7 @@ enum Template: CaseIterable {
         return TPM2B_PUBLIC(size: 0, publicArea: area)
     }
 
-    /// Whether a key is of one of these sorts.
+    /// Whether a key's public area matches one of these templates.
     static func describes(_ area: TPMT_PUBLIC) -> Bool {
         allCases.contains { $0.type == area.type && $0.attributes.rawValue == area.objectAttributes }
     }

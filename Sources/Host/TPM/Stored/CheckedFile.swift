@@ -1,7 +1,7 @@
 import CMortiseSodium
 import MortiseEngine
 
-/// A small file that ends in its own digest, so that damage is told from what the chip says.
+/// A small file that ends in its own SHA-256, so that a damaged file is not mistaken for a changed chip.
 struct CheckedFile {
     private static let limit = 16 << 20
 
@@ -21,11 +21,11 @@ struct CheckedFile {
         try Files.replace(path, with: Secret(copying: body + sha256(body)))
     }
 
-    /// Also removes what a crash left of a write.
+    /// Removes the file, and any temporary file that a crash left behind.
     func remove() throws { for file in [path, path + ".new"] { try Files.remove(file) } }
 }
 
-/// The chip's own digest, of what is no secret.
+/// SHA-256, which is the digest that the chip uses. Use it only for data that is not secret.
 func sha256(_ bytes: [UInt8]) -> [UInt8] {
     var digest = [UInt8](repeating: 0, count: Algorithm.digestBytes)
     crypto_hash_sha256(&digest, bytes, UInt64(bytes.count))

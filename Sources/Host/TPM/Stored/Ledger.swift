@@ -1,21 +1,21 @@
 import MortiseEngine
 
-/// All that one agent has in one chip.
+/// The record of everything that one agent keeps in one chip.
 struct Ledger: Equatable {
-    /// An index, noted before it is defined and until it is removed. Only these are ever removed.
+    /// An NV index, listed from before it is defined until it is removed. Mortise never removes an unlisted index.
     struct Entry: Equatable {
         var index: Index
         /// The binding whose retry limit it is. Empty for the anchor, and for a test of room.
         var binding: [UInt8]
-        /// False until it is complete, and again once what it served is gone.
+        /// False until the index is complete, and again once it is no longer needed.
         var isWanted: Bool
     }
 
-    /// How to use the anchor's index.
+    /// What is needed to read and extend the anchor's index.
     struct Access: Equatable {
         var index: Index
         var description: [UInt8]
-        /// It keeps the chip's other users from moving the anchor.
+        /// The index's authorization value, which keeps the chip's other users from extending it.
         var secret: [UInt8]
     }
 
@@ -26,7 +26,7 @@ struct Ledger: Equatable {
 
         var digest: [UInt8] { sha256(ByteWriter.bytes(writeAnchors)) }
 
-        /// The index's value while this is the state. No other state has the same, so the file needs no MAC.
+        /// The index's value in this state. No other state gives the same value, so the file needs no MAC.
         var value: [UInt8] { sha256(previous + digest) }
 
         fileprivate func writeAnchors(to writer: inout ByteWriter) {
@@ -40,12 +40,12 @@ struct Ledger: Equatable {
     var storageKey: StorageKey
     var entries: [Entry] = []
     var access: Access?
-    /// The last state that the chip was seen in, and the one that it was then to be put in.
+    /// The state that the chip was last seen in, and the state that it was about to be moved to.
     var states: [State] = []
     /// The bindings that are made and not destroyed.
     var bindings: [[UInt8]] = []
-    /// Whether a binding was destroyed that the chip has yet to hear of.
-    var owesErasure = false
+    /// Whether a destroyed binding has yet to be removed from the anchor in the chip.
+    var needsAnchorUpdate = false
 
     var isEmpty: Bool { bindings.isEmpty && entries.isEmpty }
 
@@ -54,10 +54,10 @@ struct Ledger: Equatable {
     mutating func remove(_ binding: [UInt8]) {
         bindings.removeAll { $0 == binding }
         release(of: binding)
-        if bindings.isEmpty { releaseAnchor() } else { owesErasure = true }
+        if bindings.isEmpty { releaseAnchor() } else { needsAnchorUpdate = true }
     }
 
-    /// Gives up the retry limits of a binding, but for these.
+    /// Marks a binding's indices as unwanted, except those whose numbers are in `kept`.
     mutating func release(of binding: [UInt8], keeping kept: [UInt32] = []) {
         for position in entries.indices where entries[position].binding == binding {
             if !kept.contains(entries[position].index.number) { entries[position].isWanted = false }
@@ -87,7 +87,7 @@ extension Ledger {
                 anchors: Dictionary(try reader.list { (try $0.bytes(), try $0.bytes()) }) { first, _ in first })
         }
         bindings = try reader.list { try $0.bytes() }
-        owesErasure = try reader.flag()
+        needsAnchorUpdate = try reader.flag()
     }
 
     func write(to writer: inout ByteWriter) {
@@ -111,6 +111,6 @@ extension Ledger {
             state.writeAnchors(to: &writer)
         }
         writer.list(bindings) { $0.bytes($1) }
-        writer.flag(owesErasure)
+        writer.flag(needsAnchorUpdate)
     }
 }

@@ -17,8 +17,8 @@ struct Address: Sendable {
     /// Whether a resource manager keeps clients apart, and flushes what one leaves behind.
     var isManaged: Bool { device?.hasPrefix("/dev/tpmrm") ?? text.hasPrefix("tabrmd") }
 
-    /// Why a TCTI could not reach it. They report no cause, so a simulator's socket is looked at.
-    var obstacle: Fault {
+    /// Why a TCTI could not connect. TCTIs report no cause, so this checks a simulator's socket itself.
+    var connectionError: TPMError {
         let path = text.split { $0 == ":" || $0 == "," }.first { $0.hasPrefix("path=") }?.dropFirst("path=".count)
         if path?.hasPrefix("/") == false { return .badAddress }
         return path.map { access(String($0), W_OK) != 0 && errno == EACCES } == true ? .notPermitted : .absent

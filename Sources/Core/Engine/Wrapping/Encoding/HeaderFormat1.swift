@@ -99,7 +99,7 @@ enum HeaderFormat1 {
             header.keyring = try reader.bytes()
             header.isRotationDue = try reader.flag()
             header.isOlderCopy = try reader.flag()
-            header.following = try blanks.read(from: &reader, blank: [0]) { Following(rawValue: try $0.u8()) }
+            header.following = try blanks.read(from: &reader, blank: [0]) { PasswordSync(rawValue: try $0.u8()) }
             header.previousAnchors = try reader.list { try $0.bytes() }
             header.membership = try reader.optional { try membership(from: &$0, noting: &blanks) }
             return header
@@ -140,7 +140,7 @@ extension Enrollment {
         deviceState = try reader.bytes()
         wrapper = try reader.bytes()
         deviceTries = try reader.optional { try $0.u32() }
-        loss = try reader.optional { try $0.text() }
+        invalidationReason = try reader.optional { try $0.text() }
         tie = try reader.optional(Account.init(from:))
     }
 
@@ -149,7 +149,7 @@ extension Enrollment {
         writer.text(label)
         for part in [state, deviceState, wrapper] { writer.bytes(part) }
         writer.optional(deviceTries) { $0.u32($1) }
-        writer.optional(loss) { $0.text($1) }
+        writer.optional(invalidationReason) { $0.text($1) }
         writer.optional(tie) { $1.write(to: &$0) }
         attempts.write(to: &writer)
     }

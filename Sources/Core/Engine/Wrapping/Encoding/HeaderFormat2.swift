@@ -1,8 +1,8 @@
 /// The header in two parts: the one that the anchor covers, and the counters, which change too often for that.
 enum HeaderFormat2 {
-    private static let headerLayout = Structure.Layout(title: "vault's header", version: 2)
-    private static let enrollmentLayout = Structure.Layout(title: "vault's list of factors", version: 2)
-    private static let membershipLayout = Structure.Layout(title: "vault's membership", version: 2)
+    private static let headerLayout: Structure.Layout = (title: "vault's header", version: 2)
+    private static let enrollmentLayout: Structure.Layout = (title: "vault's list of factors", version: 2)
+    private static let membershipLayout: Structure.Layout = (title: "vault's membership", version: 2)
 
     // MARK: Writing
 
@@ -37,7 +37,7 @@ enum HeaderFormat2 {
         fields.add("device state") { $0.bytes(enrollment.deviceState) }
         fields.add("wrapper") { $0.bytes(enrollment.wrapper) }
         fields.add("device tries", ifPresent: enrollment.deviceTries) { $0.u32($1) }
-        fields.add("loss", ifPresent: enrollment.loss) { $0.text($1) }
+        fields.add("loss", ifPresent: enrollment.invalidationReason) { $0.text($1) }
         fields.add("tie", ifPresent: enrollment.tie) { $1.write(to: &$0) }
         if !enrollment.measuredOptions.isEmpty {
             fields.add("measured options") { $0.pairs(enrollment.measuredOptions) }
@@ -94,7 +94,7 @@ enum HeaderFormat2 {
         header.isRotationDue = try fields.take("rotation due") { try $0.flag() }
         header.isOlderCopy = try fields.take("older copy") { try $0.flag() }
         header.previousAnchors = try fields.take("previous anchors") { try $0.list { try $0.bytes() } }
-        header.following = Following(rawValue: try counters.take("following") { try $0.u8() })
+        header.following = PasswordSync(rawValue: try counters.take("following") { try $0.u8() })
         header.membership = try fields.takeIfPresent("membership") { reader in
             try membership(
                 Structure(membershipLayout, from: &reader),
@@ -125,7 +125,7 @@ enum HeaderFormat2 {
         enrollment.deviceState = try fields.take("device state") { try $0.bytes() }
         enrollment.wrapper = try fields.take("wrapper") { try $0.bytes() }
         enrollment.deviceTries = try fields.takeIfPresent("device tries") { try $0.u32() }
-        enrollment.loss = try fields.takeIfPresent("loss") { try $0.text() }
+        enrollment.invalidationReason = try fields.takeIfPresent("loss") { try $0.text() }
         enrollment.tie = try fields.takeIfPresent("tie", Account.init(from:))
         enrollment.measuredOptions = try fields.takeIfPresent("measured options") { try $0.pairs() } ?? [:]
         enrollment.attempts = try counters.take("attempts", Attempts.init(from:))

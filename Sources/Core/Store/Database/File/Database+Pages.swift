@@ -1,21 +1,21 @@
 import CMortiseSQLite
 
-// The database as a whole: its size, its soundness, and copies of it.
+// The database as a whole: its size, its integrity, and copying it.
 extension Database {
     func pageCount() throws -> Int { try Int(integer("PRAGMA page_count")) }
 
     func freePageCount() throws -> Int { try Int(integer("PRAGMA freelist_count")) }
 
-    /// The bytes of the pages that are in use, with the open transaction.
+    /// The bytes of the pages in use, including those of the open transaction.
     package func size() throws -> Int { try (pageCount() - freePageCount()) * DatabaseFile.pageBytes }
 
-    /// Whether one of SQLite's checks finds nothing.
+    /// Whether one of SQLite's integrity checks reports no fault.
     func passes(_ check: StaticString) throws -> Bool { try query(check) { $0.blob(0) } == [Array("ok".utf8)] }
 
-    /// Whether the pages that list the tables are sound, and the list of free pages too.
+    /// Whether the schema's pages and the list of free pages are intact.
     ///
-    /// SQLite checks the free list first, and tells its faults apart only by their wording. It stops at the hundredth
-    /// fault, and has then not looked at the tables.
+    /// SQLite checks the free list first, and only the wording tells its faults from others. It stops at the hundredth
+    /// fault, without having checked the schema.
     func hasSoundSchema(ignoringFreeList: Bool) throws -> Bool {
         let faults = try query("PRAGMA quick_check(sqlite_master)") { $0.text(0) }
             .flatMap { $0.split(separator: "\n") }.filter { $0 != "ok" && $0 != "*** in database main ***" }
@@ -34,7 +34,7 @@ extension Database {
         try copy.check(sqlite3_backup_finish(backup))
     }
 
-    /// Copies every row to an empty file, which so gets no free pages.
+    /// Copies every row to an empty file, so the copy has no free pages.
     func vacuum(into path: String) throws {
         let escaped = path.utf8.map { "%\([$0].hex)" }.joined()
         try run("VACUUM INTO ?", .text("file:\(escaped)?vfs=unix"))

@@ -2,13 +2,13 @@ import Synchronization
 
 /// The file that holds a vault's database: SQLite's pages, and right after them its write-ahead log.
 ///
-/// The pages stay as they are and the log only grows, until ``Store`` replaces the whole file. So a program that
-/// reads the file from start to end gets a committed state, however slow it is and whatever is written meanwhile.
-/// Format 1 kept the log in a second file, and is opened that way until it has been migrated.
+/// The pages never change and the log only grows, until ``Store`` replaces the whole file. So a program that reads the
+/// file from start to end gets a committed state, however slow it is and whatever is written meanwhile. Format 1 kept
+/// the log in a second file, and is opened that way until it has been migrated.
 ///
 /// Unchecked because it is only ever reached through its one ``Database``.
 package final class DatabaseFile: @unchecked Sendable {
-    /// SQLite takes these for two files.
+    /// SQLite sees these as two separate files.
     package enum Part {
         case pages
         case log
@@ -22,7 +22,7 @@ package final class DatabaseFile: @unchecked Sendable {
     private static let logSignature: [UInt8] = [0x37, 0x7f, 0x06]
     private static let logVersion = 3_007_000
 
-    /// It differs from the descriptor's name once a new file has been renamed into place.
+    /// The file's current path. After a rename into place it differs from the descriptor's name.
     var path: String
     /// The database's `user_version`.
     package let format: Int
@@ -37,10 +37,10 @@ package final class DatabaseFile: @unchecked Sendable {
     private var stamp: FileStamp
     private let overwriteCount = Atomic(0)
 
-    /// How many times pages were written in place, which ends every snapshot. Any thread may ask.
+    /// How many times pages were overwritten in place, which invalidates every snapshot. Any thread may read it.
     var overwrites: Int { overwriteCount.load(ordering: .sequentiallyConsistent) }
 
-    /// Opens and locks the file. On a read-only disk it is opened for reading, and again at the first write.
+    /// Opens and locks the file. On a read-only disk it is opened for reading, and reopened at the first write.
     init(path: String) throws {
         self.path = path
         let writable = try? Descriptor(updating: path)
@@ -56,7 +56,7 @@ package final class DatabaseFile: @unchecked Sendable {
         pageCount = header.number(at: 28)
         format = header.number(at: 60)
         guard header.number(at: 68) == Self.applicationID, format > 0, stamp.size >= Self.pageBytes else {
-            throw Database.ruined
+            throw Database.beyondRepair
         }
         guard format <= Schema.version else {
             throw MortiseError(newerFormat: format, of: "vault", readingUpTo: Schema.version)
@@ -70,7 +70,7 @@ package final class DatabaseFile: @unchecked Sendable {
         }
     }
 
-    /// The same file, for a second connection that only reads.
+    /// Shares `other`'s file, for a second connection that only reads.
     init(sharing other: DatabaseFile) {
         path = other.path
         format = other.format
@@ -82,13 +82,13 @@ package final class DatabaseFile: @unchecked Sendable {
         stamp = other.stamp
     }
 
-    /// Closing is not enough, since a backup or a child that is being started may still share the descriptor.
+    /// Closing does not release the lock while a backup, or a child process that is starting, shares the descriptor.
     deinit { if holdsLock { try? file.releaseRangeLock() } }
 
-    /// Where format 1 has its log.
+    /// The path of format 1's separate log.
     var oldLog: String { path + "-wal" }
 
-    /// Whether another program has replaced, removed or written to the file, so that what was read of it is void.
+    /// Whether another program has replaced, removed or written to the file, so that cached pages are invalid.
     var hasChanged: Bool { (try? Files.stamp(of: path)) != stamp }
 
     var canBeWritten: Bool { isWritable || Files.isWritable(path) }
@@ -114,27 +114,27 @@ package final class DatabaseFile: @unchecked Sendable {
 
     package func sync(_ part: Part) throws {
         try place(of: part)?.descriptor.syncData()
-        // Nothing may be acknowledged that went to a file which is no longer the vault's.
+        // A write to a file that is no longer the vault's must not be acknowledged.
         guard !hasChanged else { throw Database.replaced }
     }
 
-    /// Adds a zero to the file. To rsync, a file is unchanged while its length and the second of its last change are.
-    func lengthen() { try? change(.log) { file, _ in try file.truncate(to: file.stamp().size + 1) } }
+    /// Appends a zero byte. rsync skips a file whose length and modification second are both unchanged.
+    func growByOneByte() { try? change(.log) { file, _ in try file.truncate(to: file.stamp().size + 1) } }
 
-    /// Sets the disk to work on what has been written to the log.
+    /// Starts writeback of the log, without waiting for it.
     func startSavingLog() throws { try place(of: .log)?.descriptor.startSavingWholeMiB() }
 
-    /// Claims disk space for the first `size` bytes of a part.
+    /// Allocates disk space for the first `size` bytes of a part.
     func reserve(_ size: Int, for part: Part) throws {
         guard try self.size(of: part) < size else { return }
         try change(part) { try $0.reserve(size, at: $1) }
     }
 
-    /// Erases the log, but keeps the disk space of its first `kept` bytes: on a full disk that could not be had again.
+    /// Erases the log, but keeps the disk space of its first `kept` bytes, which a full disk would not give back.
     func eraseLog(keeping kept: Int) throws {
         let size = try size(of: .log)
         let zeros = [UInt8](repeating: 0, count: min(size, kept))
-        // The header goes first. With it, a crash could leave the start of the log to be played over newer pages.
+        // The header is erased first. Otherwise a crash could leave the start of the log to be replayed over newer pages.
         try zeros.prefix(Self.logHeaderBytes).withUnsafeBytes { try write($0, to: .log, at: 0) }
         try sync(.log)
         try zeros.withUnsafeBytes { try write($0, to: .log, at: 0) }
@@ -145,7 +145,7 @@ package final class DatabaseFile: @unchecked Sendable {
     /// Whether anything has been written to the log since it was last empty.
     func hasLog() throws -> Bool { try bytes(Self.logSignature.count, of: .log, at: 0) == Self.logSignature }
 
-    /// The leaves of SQLite's list of free pages. The log must be empty, and the list sound.
+    /// The leaf pages of SQLite's free list. The log must be empty, and the list intact.
     func freePages() throws -> [Int] {
         var pages: [Int] = []
         var next = try bytes(100, of: .pages, at: 0).number(at: 32)
@@ -157,7 +157,7 @@ package final class DatabaseFile: @unchecked Sendable {
         return pages
     }
 
-    /// Gives the disk space of pages that hold nothing back to the file system. They then read as zeros.
+    /// Returns the disk space of unused pages to the file system. They then read as zeros.
     func release(pages: [Int]) throws {
         overwriteCount.add(1, ordering: .sequentiallyConsistent)
         for page in pages where 2...pageCount ~= page {
@@ -165,7 +165,7 @@ package final class DatabaseFile: @unchecked Sendable {
         }
     }
 
-    /// Takes back what ``release(pages:)`` gave.
+    /// Allocates again the space that ``release(pages:)`` gave up.
     func reclaimPages() throws { try change(.pages) { file, _ in try file.reserve(logStart, at: 0) } }
 
     private var logStart: Int { pageCount * Self.pageBytes }
@@ -175,7 +175,7 @@ package final class DatabaseFile: @unchecked Sendable {
         return format == 1 ? separateLog.map { ($0, 0) } : (file, logStart)
     }
 
-    /// Every change goes through here, so that one by another program is never taken for our own.
+    /// Every change to the file goes through here, so that another program's change is never mistaken for ours.
     private func change(_ part: Part, _ body: (_ file: Descriptor, _ start: Int) throws -> Void) throws {
         if !isWritable { try openForWriting() }
         guard try file.stamp() == stamp, let (descriptor, start) = place(of: part) else {
@@ -194,16 +194,16 @@ package final class DatabaseFile: @unchecked Sendable {
         isWritable = true
     }
 
-    /// With a damaged count of pages, the next commit would write its log over data.
+    /// If the page count were damaged, the next commit would write its log over data.
     private func checkLogIsInPlace() throws {
         let start = try bytes(Self.logHeaderBytes, of: .log, at: 0)
-        // One wrong byte, among the zeros of an empty log or in a log's signature, is no reason to refuse a vault.
+        // One wrong byte in an empty log, or in a log's signature, is no reason to refuse a vault.
         let isEmpty = start.count { $0 != 0 } <= 1
         let isLog = start.starts(with: Self.logSignature) || start.number(at: 4) == Self.logVersion
-        guard pageCount > 0, isEmpty || isLog else { throw Database.ruined }
+        guard pageCount > 0, isEmpty || isLog else { throw Database.beyondRepair }
     }
 
-    /// With zeros beyond the end.
+    /// Reads `count` bytes. Any beyond the end of the file are zeros.
     private func bytes(_ count: Int, of part: Part, at offset: Int) throws -> [UInt8] {
         var bytes = [UInt8](repeating: 0, count: count)
         _ = try bytes.withUnsafeMutableBytes { try read(part, into: $0, at: offset) }

@@ -1,42 +1,43 @@
 /// A database on a disk that may fill up or fail: its transactions, and the upkeep of its file.
 ///
-/// The log is emptied by writing a new file and renaming that into place, so that a copy which is under way stays
-/// whole. A database grows the same way. Only where the disk has no room for a second file is the log written into the
-/// pages of the present one.
+/// The log is emptied by writing a new file and renaming it into place, so that a copy in progress stays consistent.
+/// The database grows the same way. The log is checkpointed into the current file only if the disk has no room for a
+/// second one.
 ///
-/// Unchecked because it is only ever reached in the header's turn.
+/// Unchecked because it is only used by the thread that has the header's turn.
 final class DatabaseStorage: @unchecked Sendable {
     private(set) var file: DatabaseFile
     private(set) var database: Database
-    /// Whether the log holds a change that a backup would hold too. After a start, any log may.
+    /// Whether the log has a change to data that backups hold. After a start, this is assumed.
     private(set) var hasContentsInLog = true
-    /// Whether a restart might find another state than this connection reads.
+    /// Whether a restart might find a different state from the one that this connection reads.
     private var isInDoubt = false
-    /// Whether a restart might find the file that this one replaced.
-    private var isNameInDoubt = false
+    /// Whether the last rename may not be on disk, so that a restart might find the replaced file.
+    private var isRenameInDoubt = false
 
     init(path: String) throws {
         file = try DatabaseFile(path: path)
         database = try Database(file: file)
     }
 
-    /// Finishes what a crash cut short, and migrates format 1. What a full or read-only disk prevents is tried again.
+    /// Cleans up after a crash, and migrates format 1. Whatever a full or read-only disk prevents is retried later.
     func prepareForWriting() {
-        // A process that was killed may have left a commit, or this very file, in the kernel's cache alone.
+        // A killed process may have left a commit, or the file's name, only in the kernel's cache.
         isInDoubt = (try? file.sync(.log)) == nil
-        isNameInDoubt = (try? Files.syncFolder(holding: file.path)) == nil
+        isRenameInDoubt = (try? Files.syncFolder(holding: file.path)) == nil
         if file.format == 1 || hasOutgrownFile { try? replaceFile() }
         try? removeNextFile()
-        // Only now that the migration is on the disk for certain can format 1's log go.
-        if file.format > 1, !isNameInDoubt { try? Files.remove(file.oldLog) }
-        reserveLog()
+        // Format 1's log is removed only once the migration is certain to be on disk.
+        if file.format > 1, !isRenameInDoubt { try? Files.remove(file.oldLog) }
+        // With room in the log for the header, an attempt can be counted, and the vault unlocked, on a full disk.
+        try? file.reserve(database.logRoom, for: .log)
     }
 
-    /// Runs `body` in a transaction, and again if that found the disk full. It returns whether it changed the contents.
+    /// Runs `body` in a transaction, and retries if the disk is full. `body` returns whether it changed the contents.
     func transaction(mayUseSparePages: Bool, _ body: (Database) throws -> Bool) throws {
         guard file.canBeWritten else { throw Database.readOnly }
         let migration = Result { if file.format == 1 { try replaceFile() } }
-        try saveName()
+        try syncRename()
         defer { if isLogLong { try? emptyLog() } }
         func isCommitted() throws -> Bool {
             do { try attempt(mayUseSparePages: mayUseSparePages, body) } catch let error as MortiseError {
@@ -51,22 +52,22 @@ final class DatabaseStorage: @unchecked Sendable {
         // An empty log keeps its disk space, which is always enough for the header.
         try emptyLog()
         if try isCommitted() { return }
-        // Overwriting what is deleted takes as much room in the log as it frees, so that is left until afterwards.
+        // Zeroing deleted pages takes as much room in the log as the deletion frees, so it is left until afterwards.
         let isDone = try mayUseSparePages && file.format > 1 && database.withoutOverwritingFreePages(isCommitted)
         try? isDone ? releaseFreePages() : emptyLog()
         guard isDone else { throw Database.diskFull }
     }
 
-    /// Whether a restart would find what is read now.
+    /// Whether a restart would find the state that is read now.
     ///
-    /// It ends a doubt if the disk allows, with a commit of nothing, which takes the place of a failed one in the log.
+    /// If that is in doubt, it tries an empty commit, which overwrites the failed commit in the log.
     func isCertain() -> Bool {
         if isInDoubt, (try? database.execute("PRAGMA user_version = \(file.format)")) != nil { isInDoubt = false }
         if isInDoubt, (try? emptyLog()) != nil { isInDoubt = false }
-        return (try? saveName()) != nil && !isInDoubt
+        return (try? syncRename()) != nil && !isInDoubt
     }
 
-    /// Leaves nothing in the log, and so nothing in any file that the database has deleted.
+    /// Empties the log, so that no file still holds data that the database has deleted.
     func emptyLog() throws {
         guard try file.hasLog() else { return }
         do { try replaceFile() } catch let error as MortiseError where error.cause == .diskFull {
@@ -74,7 +75,7 @@ final class DatabaseStorage: @unchecked Sendable {
         }
     }
 
-    /// The same, and gives free pages back to the file system even where that has no room for a smaller file yet.
+    /// Empties the log and returns free pages to the file system, even if that has no room for a smaller file yet.
     func releaseFreePages() throws {
         do { return try replaceFile() } catch let error as MortiseError where error.cause == .diskFull {}
         try checkpointInPlace()
@@ -84,7 +85,7 @@ final class DatabaseStorage: @unchecked Sendable {
         if (try? replaceFile()) == nil { try file.reclaimPages() }
     }
 
-    /// Moves the log into the pages of the present file. A copy that is under way may be torn by that.
+    /// Moves the log into the pages of the current file. That can tear a copy in progress.
     func checkpointInPlace() throws {
         guard !hasOutgrownFile else { throw Database.diskFull }
         guard try database.integer("PRAGMA wal_checkpoint(TRUNCATE)") == 0 else { throw MortiseError.changedMeanwhile }
@@ -114,24 +115,24 @@ final class DatabaseStorage: @unchecked Sendable {
             try? removeNextFile()
             guard isCommitting else { throw Database.describing(error) }
             guard !file.hasChanged else { throw Database.replaced }
-            // SQLite has rolled back, but the log may hold the whole commit, which a restart would play.
+            // SQLite has rolled back, but the log may hold the whole commit, which a restart would replay.
             isInDoubt = true
             throw isCertain() ? error : MortiseError(inDoubtAfter: MortiseError(error))
         }
         if needsNewFile { try? replaceFile() }
     }
 
-    /// Whether the log has pages that the file has no place for.
+    /// Whether the log has pages beyond the end of the file's page area.
     private var hasOutgrownFile: Bool { file.format > 1 && (try? database.pageCount()) ?? 0 > file.pageCount }
 
-    /// Each byte of the log is read at a start, and each byte of the pages is written to empty it.
+    /// Balances two costs: a start reads the whole log, and emptying the log rewrites all the pages.
     private var isLogLong: Bool {
         (try? file.size(of: .log)) ?? 0 > max(1 << 20, file.pageCount * DatabaseFile.pageBytes / 2) + (256 << 10)
     }
 
     private var nextFile: String { VaultFolder.next(of: file.path) }
 
-    /// Makes sure before a commit that the larger file which must follow it has room.
+    /// Reserves space, before a commit, for the larger file that must follow it.
     private func claimNextFile(forPages pages: Int) throws {
         try Descriptor(writing: nextFile, afresh: true).reserve(
             pages * DatabaseFile.pageBytes + database.logRoom, at: 0)
@@ -139,7 +140,7 @@ final class DatabaseStorage: @unchecked Sendable {
 
     private func removeNextFile() throws { try VaultFolder.remove(database: nextFile) }
 
-    /// Writes the database to a new file with an empty log, in the present format, and goes on with that.
+    /// Writes the database to a new file, in the current format and with an empty log, and switches to that file.
     private func replaceFile() throws {
         guard !file.hasChanged else { throw Database.replaced }
         let path = file.path
@@ -148,13 +149,13 @@ final class DatabaseStorage: @unchecked Sendable {
             defer { try? removeNextFile() }
             _ = try Descriptor(writing: nextFile, afresh: true)
             try SparePages.areTooMany(in: database) ? database.vacuum(into: nextFile) : database.copyPages(to: nextFile)
-            let isOriginal = try isMigrating || Notes(database: database).areInOriginal(at: path)
+            let isOriginal = try isMigrating || NotesTable(database: database).isOriginalFile(at: path)
             try Self.finish(newFileAt: nextFile) { database in
                 if isMigrating { try Schema.migrate(database, in: VaultFolder(path: Files.parent(of: path))) }
-                if isOriginal { try Notes(database: database).markAsOriginal(at: nextFile) }
+                if isOriginal { try NotesTable(database: database).markAsOriginal(at: nextFile) }
             }
 
-            // It is locked before it takes the name, so that no other machine gets in between.
+            // The new file is locked before it is renamed, so that no other machine can open it first.
             let next = try DatabaseFile(path: nextFile)
             let connection = try Database(file: next)
             guard !file.hasChanged else { throw Database.replaced }
@@ -163,29 +164,26 @@ final class DatabaseStorage: @unchecked Sendable {
             if next.hasChanged { try renaming.get() }
             file = next
             database = connection
-            isNameInDoubt = (try? renaming.get()) == nil
+            isRenameInDoubt = (try? renaming.get()) == nil
         } catch {
             throw Database.describing(error)
         }
         isInDoubt = false
         hasContentsInLog = false
-        if isMigrating, !isNameInDoubt { try? Files.remove(file.oldLog) }
+        if isMigrating, !isRenameInDoubt { try? Files.remove(file.oldLog) }
     }
 
-    private func saveName() throws {
-        if isNameInDoubt { try Files.syncFolder(holding: file.path) }
-        isNameInDoubt = false
+    private func syncRename() throws {
+        if isRenameInDoubt { try Files.syncFolder(holding: file.path) }
+        isRenameInDoubt = false
     }
-
-    /// Keeps room in the log for the header, so that a try can be charged, and the vault unlocked, on a full disk.
-    private func reserveLog() { try? file.reserve(database.logRoom, for: .log) }
 }
 
 extension DatabaseStorage {
-    /// Runs `edit` on a database that nobody uses yet, and leaves that on the disk, with spare pages and room for a log.
+    /// Runs `edit` on a database that is not in use yet, then syncs it with spare pages and room for a log.
     static func finish(newFileAt path: String, _ edit: (Database) throws -> Void) throws {
         let file = try Descriptor(writing: path, afresh: false)
-        // Two bytes of SQLite's header say whether there is a log. With one, SQLite would put it in a second file.
+        // Two bytes of SQLite's header say whether it uses a log. If they did, SQLite would create a second file here.
         func setUsesLog(_ usesLog: Bool) throws {
             try [UInt8](repeating: usesLog ? 2 : 1, count: 2).withUnsafeBytes { try file.write($0, at: 18) }
         }
@@ -200,7 +198,7 @@ extension DatabaseStorage {
             return try database.pageCount() * DatabaseFile.pageBytes + database.logRoom
         }()
         try setUsesLog(true)
-        // The odd length tells it from the last file, as ``DatabaseFile/lengthen()`` does.
+        // The random length lets rsync tell this file from the last one. See ``DatabaseFile/growByOneByte()``.
         try file.reserve(size + .random(in: 0..<DatabaseFile.pageBytes), at: 0)
         try file.sync()
     }

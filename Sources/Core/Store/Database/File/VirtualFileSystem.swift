@@ -55,7 +55,7 @@ final class VirtualFileSystem {
         name.deallocate()
     }
 
-    /// Unsafe only in name: it is never written after it is made.
+    /// Safe to share, since it is never written after it is created.
     private nonisolated(unsafe) static let methods: UnsafePointer<sqlite3_io_methods> = {
         var methods = sqlite3_io_methods()
         methods.iVersion = 1
@@ -75,7 +75,7 @@ final class VirtualFileSystem {
         }
         methods.xSync = { handle, _ in
             VirtualFileSystem.perform(on: handle) { file, part in
-                if part == .log { file.lengthen() }
+                if part == .log { file.growByOneByte() }
                 try file.sync(part)
                 return SQLITE_OK
             }
@@ -97,7 +97,7 @@ final class VirtualFileSystem {
         }
         methods.xFileControl = { _, _, _ in SQLITE_NOTFOUND }
         methods.xSectorSize = { _ in Int32(DatabaseFile.pageBytes) }
-        // As SQLite's own VFS assumes: a power cut during a write spoils no byte beside those being written.
+        // SQLite's own VFS assumes this too: a power cut during a write damages no bytes but those being written.
         methods.xDeviceCharacteristics = { _ in SQLITE_IOCAP_POWERSAFE_OVERWRITE }
         let kept = UnsafeMutablePointer<sqlite3_io_methods>.allocate(capacity: 1)
         kept.initialize(to: methods)

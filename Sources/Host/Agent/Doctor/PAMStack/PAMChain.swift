@@ -1,14 +1,14 @@
 import MortiseCore
 
-/// One service's lines of one group, with all that they take in, and the ways that libpam can go through them.
+/// One service's lines of one group, with includes expanded, and the paths that libpam can take through them.
 struct PAMChain {
-    /// A place in the chain, and what libpam makes of the results so far.
+    /// A position in the chain, and libpam's verdict on the results so far.
     struct Step: Hashable {
         enum Verdict {
             case undecided, admitting, denying
         }
 
-        /// The number of lines stands for the end.
+        /// `lines.count` means the end of the chain.
         var index: Int
         var verdict = Verdict.undecided
     }
@@ -16,7 +16,7 @@ struct PAMChain {
     private(set) var lines: [PAMLine] = []
     /// How many substacks each line is in.
     private var levels: [Int] = []
-    /// The inclusions that name no file, or one that leads back to them.
+    /// The includes whose file is missing, or includes them in turn.
     private(set) var brokenInclusions: [PAMLine] = []
     private(set) var inclusions: [PAMLine] = []
 
@@ -27,7 +27,7 @@ struct PAMChain {
     private mutating func add(_ group: PAMLine.Group, at trail: [String], level: Int, in files: PAMFiles) {
         for line in files.lines(at: trail.last ?? "") where line.group == group || line.groupWord == "@include" {
             guard lines.count + inclusions.count < Limits.pamStack.lines else { return }
-            // A jump counts a whole substack as one line, so it keeps a place of its own.
+            // A jump counts a whole substack as one line, so the `substack` line keeps a position of its own.
             if !line.isInclusion || line.isSubstack {
                 lines.append(line)
                 levels.append(level)
@@ -45,7 +45,7 @@ struct PAMChain {
 
     func indices(where test: (PAMLine) -> Bool) -> [Int] { lines.indices.filter { test(lines[$0]) } }
 
-    /// Where a jump from a line lands. Nil if there are too few lines to jump over, which libpam takes for a denial.
+    /// Where a jump from a line lands. Nil if there are too few lines to jump over, which libpam treats as a denial.
     func landing(from index: Int, over count: Int) -> Int? {
         let end = end(around: index)
         let places = (index + 1..<end).filter { levels[$0] == levels[index] } + [end]
@@ -74,11 +74,12 @@ struct PAMChain {
         return next
     }
 
-    /// Every step that a login which is not yet denied can come to. It goes on past no line that `stops`.
-    func steps(from starts: [Step] = [Step(index: 0)], stoppingAt stops: (PAMLine) -> Bool = { _ in false }) -> Set<
-        Step
-    > {
-        var (seen, waiting): (Set<Step>, [Step]) = ([], starts)
+    /// Every step that a login can reach without being denied. No path continues past a line for which `stops` is true.
+    func steps(
+        from starts: [Step] = [Step(index: 0)], stoppingAt stops: (PAMLine) -> Bool = { _ in false }
+    ) -> Set<Step> {
+        var seen: Set<Step> = []
+        var waiting = starts
         while let step = waiting.popLast() {
             guard step.verdict != .denying, seen.insert(step).inserted else { continue }
             guard step.index < lines.count, !stops(lines[step.index]) else { continue }
@@ -87,7 +88,7 @@ struct PAMChain {
         return seen
     }
 
-    /// The same, from where the module of a line has succeeded.
+    /// The steps that can be reached after the module at `index` has succeeded.
     func steps(afterSuccessAt index: Int, stoppingAt stops: (PAMLine) -> Bool = { _ in false }) -> Set<Step> {
         let result: PAMControl.Result = lines[index].role == .follow ? .ignore : .success
         return steps(from: steps().filter { $0.index == index }.map { next(after: $0, on: result) }, stoppingAt: stops)
@@ -95,7 +96,7 @@ struct PAMChain {
 
     func admits(in steps: Set<Step>) -> Bool { steps.contains(Step(index: lines.count, verdict: .admitting)) }
 
-    /// The first place after the substack that a line is in, or the end.
+    /// The first position after the substack that a line is in, or the end of the chain.
     private func end(around index: Int) -> Int {
         (index + 1..<lines.count).first { levels[$0] < levels[index] } ?? lines.count
     }

@@ -1,6 +1,6 @@
 /// What libpam does with each result of a line's module, as pam.conf(5) defines it.
 struct PAMControl {
-    /// The results that tell stacks apart, by their names in brackets.
+    /// The results that matter to these checks. Each raw value is the result's name in a bracketed control.
     enum Result: String {
         case success, ignore
         case failure = "auth_err"

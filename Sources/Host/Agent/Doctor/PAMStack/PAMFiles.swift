@@ -20,7 +20,7 @@ struct PAMFiles {
 
     func lines(at path: String) -> [PAMLine] { linesByPath[path] ?? [] }
 
-    /// The file that a line takes in. Nil if there is none.
+    /// The file that a line includes. Nil if it does not exist.
     func path(includedBy line: PAMLine) -> String? { candidates(for: line).first { linesByPath[$0] != nil } }
 
     private func candidates(for line: PAMLine) -> [String] {
@@ -28,7 +28,7 @@ struct PAMFiles {
         return line.target.hasPrefix("/") ? [line.target] : folders.map { "\($0)/\(line.target)" }
     }
 
-    /// Reads a file and all that it takes in. False if it cannot be read.
+    /// Reads a file and all that it includes. False if the file cannot be read.
     private mutating func load(_ path: String) -> Bool {
         if linesByPath[path] != nil { return true }
         // Opening a pipe would wait for ever.
@@ -41,7 +41,7 @@ struct PAMFiles {
         return true
     }
 
-    /// Whether an editor or a package manager left it there. No program asks for such a service.
+    /// Whether the file is a backup left by an editor or a package manager. No program asks for such a service.
     private static func isLeftover(_ name: String) -> Bool {
         let endings = ["~", ".bak", ".old", ".orig", ".pam-old", ".pam-new", ".dpkg-old", ".dpkg-new", ".dpkg-dist"]
         return endings.contains { name.hasSuffix($0) }
@@ -70,7 +70,7 @@ struct PAMFiles {
         return lines
     }
 
-    /// Brackets make one word of what has spaces in it.
+    /// Splits a line into words. Text in square brackets is one word, even with spaces in it.
     private static func words(in text: String) -> [String] {
         var words: [String] = []
         var rest = text.drop(while: \.isWhitespace)

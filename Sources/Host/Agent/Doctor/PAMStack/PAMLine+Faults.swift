@@ -1,13 +1,14 @@
 import MortiseCore
 import MortiseWire
 
-// What can be wrong with one of Mortise's lines, wherever it stands.
+// Checks of one of Mortise's lines that do not depend on its position.
 extension PAMLine {
     private static let moduleFolders = [
         "/lib/*/security", "/usr/lib/*/security", "/lib*/security", "/usr/lib*/security",
     ]
 
-    /// The module's own list is in its `Options`, which the agent cannot import. One that ends in "=" takes a value.
+    /// A copy of the list in the module's `Options`, which the agent cannot import. A name that ends in "=" takes a
+    /// value.
     private static let commonOptions = ["socket=", "timeout=", "debug"]
     private static let ownOptions: [Role: [String]] = [
         .login: ["login", "with=", "allow_remote", "skip_remote", "recovery", "sign_in"], .follow: ["take_password"],
@@ -24,18 +25,18 @@ extension PAMLine {
             return [
                 finding(
                     "The line has no control.",
-                    mend: "Put `optional`, or for a login line `sufficient`, before the module.")
+                    fix: "Put `optional`, or for a login line `sufficient`, before the module.")
             ]
         }
         guard group != nil else {
             return [
                 finding(
                     "PAM knows no type \(groupWord.quoted), so it refuses every login to this service.",
-                    mend: "Begin the line with auth, account, session or password.")
+                    fix: "Begin the line with auth, account, session or password.")
             ]
         }
         guard let role else {
-            return [finding("There is no module \(module.quoted).", mend: "Write \(Self.ownModule).")]
+            return [finding("There is no module \(module.quoted).", fix: "Write \(Self.ownModule).")]
         }
         return [lineEndingFault, moduleFault, controlFault(as: role)].compactMap { $0 }
             + options.compactMap { fault(in: $0, as: role) }
@@ -47,11 +48,11 @@ extension PAMLine {
         case .carriageReturn:
             finding(
                 "The line ends in a carriage return, which PAM takes for part of its last word.",
-                mend: "Save the file with Unix line endings.")
+                fix: "Save the file with Unix line endings.")
         case .gap:
             finding(
                 "A blank line or a comment stands within this continued line, and ends it from PAM 1.7 on.",
-                mend: "Write it on one line.")
+                fix: "Write it on one line.")
         }
     }
 
@@ -60,18 +61,18 @@ extension PAMLine {
             target.hasPrefix("/") ? [target] : Self.moduleFolders.flatMap { paths(matching: "\($0)/\(target)") }
         guard !places.contains(where: { (try? Files.exists($0)) == true }) else { return nil }
         return finding(
-            "The module \(target) is not installed.", mend: "Run `sudo make install`, or take the line out.")
+            "The module \(target) is not installed.", fix: "Run `sudo make install`, or take the line out.")
     }
 
     private func controlFault(as role: Role) -> Finding? {
         let written = controlWord.contains("=") ? "`[\(controlWord)]`" : "`\(controlWord)`"
-        let mends: [Role: String] = [
+        let fixes: [Role: String] = [
             .login: "Make it `sufficient` for a tap to log in, or `required` for a second factor.",
             .account: "Make it `required`.",
         ]
-        let mend = mends[role] ?? "Make it `optional`."
+        let fix = fixes[role] ?? "Make it `optional`."
         func fault(_ effect: String) -> Finding {
-            finding("The \(role.rawValue) line is \(written), \(effect).", mend: mend)
+            finding("The \(role.rawValue) line is \(written), \(effect).", fix: fix)
         }
         guard let control else { return fault("which PAM cannot read, so it refuses every login to this service") }
         let failures = [control[.failure], control[.unavailable], control[.ignore], control[.missingModule]]
@@ -102,13 +103,13 @@ extension PAMLine {
     private func fault(in option: String, as role: Role) -> Finding? {
         let name = option.contains("=") ? option.prefix { $0 != "=" } + "=" : option
         let value = option.dropFirst(name.count)
-        func fault(_ cause: String, _ mend: String) -> Finding {
-            finding("The option \(option.quoted) \(cause).", mend: mend)
+        func fault(_ cause: String, _ fix: String) -> Finding {
+            finding("The option \(option.quoted) \(cause).", fix: fix)
         }
         guard (Self.commonOptions + Self.ownOptions[role, default: []]).contains(name) else {
             if let owner = Self.ownOptions.first(where: { $0.value.contains(name) })?.key {
-                let mend = owner == .login && role == .follow ? "Add the word `login`, or take it out." : "Take it out."
-                return fault("is the \(owner.rawValue) line's, and does nothing on the \(role.rawValue) line", mend)
+                let fix = owner == .login && role == .follow ? "Add the word `login`, or take it out." : "Take it out."
+                return fault("is the \(owner.rawValue) line's, and does nothing on the \(role.rawValue) line", fix)
             }
             let meant = (Self.commonOptions + Self.ownOptions.values.joined()).sorted().first(where: name.isNear)
             return fault("is unknown, so the module skips it", meant.map { "Write `\($0)`." } ?? "Take it out.")
@@ -129,15 +130,15 @@ extension PAMLine {
 }
 
 extension String {
-    /// Whether two slips of the finger, or fewer, turn it into `other`.
+    /// Whether the edit distance to `other` is at most two.
     fileprivate func isNear(_ other: String) -> Bool {
-        func isWithin(_ slips: Int, _ one: ArraySlice<UInt8>, _ other: ArraySlice<UInt8>) -> Bool {
+        func isWithin(_ edits: Int, _ one: ArraySlice<UInt8>, _ other: ArraySlice<UInt8>) -> Bool {
             let same = zip(one, other).prefix { $0 == $1 }.count
             let one = one.dropFirst(same)
             let other = other.dropFirst(same)
-            if one.isEmpty || other.isEmpty { return one.count + other.count <= slips }
-            return slips > 0
-                && [(1, 1), (1, 0), (0, 1)].contains { isWithin(slips - 1, one.dropFirst($0), other.dropFirst($1)) }
+            if one.isEmpty || other.isEmpty { return one.count + other.count <= edits }
+            return edits > 0
+                && [(1, 1), (1, 0), (0, 1)].contains { isWithin(edits - 1, one.dropFirst($0), other.dropFirst($1)) }
         }
         return isWithin(2, ArraySlice(lowercased().utf8), ArraySlice(other.utf8))
     }

@@ -1,7 +1,7 @@
 import MortiseCore
 import MortiseWire
 
-/// One line of a PAM file that names a module, or other lines to take in.
+/// One line of a PAM file, which names a module or a file to include.
 struct PAMLine {
     enum Group: String, CaseIterable {
         case auth, account, session, password
@@ -12,9 +12,9 @@ struct PAMLine {
         case login, follow, account, session, password
     }
 
-    /// What makes libpam read a line otherwise than it looks.
+    /// Something that makes libpam read a line differently from how it looks.
     enum Flaw {
-        /// It takes one for part of the last word.
+        /// libpam treats a carriage return as part of the last word.
         case carriageReturn
         /// From version 1.7 a blank line or a comment ends a continued line. Earlier versions skip it.
         case gap
@@ -24,12 +24,12 @@ struct PAMLine {
 
     let file: String
     let number: Int
-    /// Nil if libpam knows no such word.
+    /// Nil if libpam does not know `groupWord`.
     let group: Group?
     let groupWord: String
-    /// A keyword, or what stood in brackets.
+    /// A keyword, or the text between the brackets.
     let controlWord: String
-    /// Nil if libpam cannot read it.
+    /// Nil if libpam cannot parse `controlWord`.
     let control: PAMControl?
     /// A module, or with `include` and `substack` a file.
     let target: String
@@ -49,7 +49,7 @@ struct PAMLine {
         options = Array(words.dropFirst(3))
     }
 
-    var place: String { "\(file):\(number)" }
+    var location: String { "\(file):\(number)" }
 
     var isSubstack: Bool { controlWord.lowercased() == "substack" }
 
@@ -58,7 +58,7 @@ struct PAMLine {
     var module: String { isInclusion ? "" : target.fileName }
 
     /// "pam_unix.so (/etc/pam.d/common-auth:17)"
-    var mention: String { "\(role == .follow ? "the follow line" : target.fileName) (\(place))" }
+    var mention: String { "\(role == .follow ? "the follow line" : target.fileName) (\(location))" }
 
     /// Nil for another module's line.
     var role: Role? {
@@ -81,7 +81,7 @@ struct PAMLine {
         return takers.contains { module == "pam_\($0).so" } && !options.contains { $0.hasSuffix("_cert_auth") }
     }
 
-    /// Whether it is there to turn people away whatever they know or hold.
+    /// Whether the line is an access check, which denies some users whatever their credentials.
     var isGate: Bool {
         let gates = ["nologin", "securetty", "wheel", "shells", "access"]
         let isCheck =
@@ -89,16 +89,16 @@ struct PAMLine {
         return isCheck && control?[.failure].fails == true
     }
 
-    /// What its module can return.
+    /// The results that the line's module can return.
     var results: [PAMControl.Result] {
         if module == "pam_permit.so" { return [.success] }
         if module == "pam_deny.so" { return [.failure] }
         return role == .follow ? [.ignore] : [.success, .failure, .ignore]
     }
 
-    /// A finding that starts with this line's place.
-    func finding(_ message: String, mend: String, as level: Finding.Level = .problem) -> Finding {
-        Finding(level, "\(place): \(message)".inert, hint: mend.inert)
+    /// A finding that starts with this line's file and number.
+    func finding(_ message: String, fix: String, as level: Finding.Level = .problem) -> Finding {
+        Finding(level, "\(location): \(message)".inert, hint: fix.inert)
     }
 }
 

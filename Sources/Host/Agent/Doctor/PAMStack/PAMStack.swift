@@ -3,26 +3,19 @@ import MortiseWire
 
 /// Reads the machine's PAM files, and finds what is wrong with Mortise's lines in them. It runs no module.
 struct PAMStack {
-    /// More would not be read, and might not fit the answer.
+    /// Nobody would read more findings than this, and they might not fit in a frame.
     private static let mostFindings = 40
-    /// These never change the lock state.
+    /// Services that raise privileges. They never change the lock state.
     private static let elevations = ["sudo", "sudo-i", "polkit-1"]
+    private static let folder = "/etc/pam.d"
 
-    private let folder: String
-    private let files: PAMFiles
-
-    /// A service that `folder` lacks is sought in `vendorFolder`.
-    init(in folder: String, vendorFolder: String = "/usr/lib/pam.d") {
-        self.folder = folder
-        files = PAMFiles(folders: [folder, vendorFolder])
-    }
-
-    static var system: PAMStack { PAMStack(in: "/etc/pam.d") }
+    /// A service that `folder` lacks is sought in the vendor's folder.
+    private let files = PAMFiles(folders: [PAMStack.folder, "/usr/lib/pam.d"])
 
     /// The first login line that a tied user cannot log in without.
     var secondFactorLine: PAMLine? { files.everyLine.first(where: \.isSecondFactor) }
 
-    /// Nothing if no file names the module.
+    /// Empty if no file names the module.
     func findings() -> [Finding] {
         let own = files.everyLine.filter(\.concernsMortise)
         guard !own.isEmpty else { return [] }
@@ -34,13 +27,13 @@ struct PAMStack {
         }
         findings += [missingPasswordLine()].compactMap { $0 }
 
-        // A line in a shared file is met once for each service.
+        // A line in a shared file is checked once for each service, so its findings repeat.
         var seen: Set<String> = []
         findings = findings.filter { seen.insert($0.message).inserted }
         let problems = findings.filter { $0.level == .problem }
         let notes = findings.filter { $0.level != .problem }
         let mode = secondFactorLine.map { _ in " For a tied user, the login line is a second factor." } ?? ""
-        let sound = Finding(.ok, "Mortise's lines in \(folder) are in a right order.\(mode)")
+        let sound = Finding(.ok, "Mortise's lines in \(Self.folder) are in a right order.\(mode)")
         return Array(((problems.isEmpty ? [sound] : problems) + notes).prefix(Self.mostFindings))
     }
 
@@ -55,7 +48,7 @@ struct PAMStack {
 
     private func missingSessionLine(of service: String, at path: String) -> Finding? {
         let session = PAMChain(.session, at: path, in: files)
-        // A screen locker opens no session, and one that is not interactive holds no vault open.
+        // A screen locker opens no session, and a non-interactive session does not keep a vault unlocked.
         guard !session.lines.isEmpty, !session.lines.contains(where: \.concernsMortise),
             !Self.elevations.contains(service),
             !session.inclusions.contains(where: { $0.target.hasSuffix("-noninteractive") }),
@@ -63,7 +56,7 @@ struct PAMStack {
         else { return nil }
         return unlocking.finding(
             "This line unlocks the vault for \(path), which has no session line, so logging out does not lock it.",
-            mend: "Add `session optional \(PAMLine.ownModule)` to that file.", as: .note)
+            fix: "Add `session optional \(PAMLine.ownModule)` to that file.", as: .note)
     }
 
     private func missingPasswordLine() -> Finding? {
@@ -73,6 +66,6 @@ struct PAMStack {
         else { return nil }
         return follow.finding(
             "The vault follows the login password, but \(path) has no password line, so `passwd` parts the two.",
-            mend: "Add `password optional \(PAMLine.ownModule)` at the end of that file.", as: .note)
+            fix: "Add `password optional \(PAMLine.ownModule)` at the end of that file.", as: .note)
     }
 }

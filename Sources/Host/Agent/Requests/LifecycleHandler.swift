@@ -1,0 +1,68 @@
+import MortiseCore
+import MortiseWire
+
+/// Serves the requests that make, recover, lock or describe a whole vault.
+struct LifecycleHandler: Handler {
+    let context: RequestContext
+
+    func status() throws -> VaultStatus {
+        var status = try vault.status()
+        status.factors = FactorHandler(context: context).withEffectiveTies(status.factors)
+        guard status.state == .unenrolled else { return status }
+        status.protection = protection
+        if status.reason == nil, let advice = adviceOnFormerVault {
+            status.reason = advice.message
+            status.remedy = advice.remedy
+        }
+        return status
+    }
+
+    func lock() {
+        userState.lock()
+        userState.views.awaitEmptying()
+        userState.openedVault.map(userState.checkIns.save)
+        userState.openedVault?.contents.settleContents()
+    }
+
+    func provision() throws {
+        let vault = try vault
+        if let address = try authority.address() { return try authority.provision(at: address) }
+        let standard = try settings.checkNewDeviceKey()
+        if request.has(.discardsOutput), vault.status().state == .unenrolled { throw MortiseError.recoveryKeyDiscarded }
+        try authority.checkNotRevoked()
+        let policy = try request.bytes(.policy)?.withExposedBytes(standard.updated)
+        try vault.provision(policy: policy ?? standard, on: protection, asking: new)
+    }
+
+    func recover() throws {
+        if request.has(.dropFactors) { try FactorHandler(context: context).confirmLoss { _ in true } }
+        try checkRecovery(of: vault)
+        _ = try vault.recovery.recover(
+            policy: request.policyChange(), droppingFactors: request.has(.dropFactors), on: protection,
+            insisting: request.has(.softwareKey), keyFrom: existing, asking: new)
+    }
+
+    func restore() throws {
+        try settings.checkNewDeviceKey()
+        try authority.checkNotRevoked()
+        try vault.restorer.restore(
+            policy: request.policyChange(), on: protection, leavingHardware: request.has(.softwareKey),
+            keyFrom: existing, asking: new, reading: Upload(from: connection).read)
+    }
+
+    func rebind() throws {
+        try vault.rebinder.rebind(to: request.has(.softwareKey) ? .software : .tpm, proof: proof, asking: new)
+    }
+
+    /// Throws if a personal vault cannot be opened, and may not be given the device key that `recover` would choose.
+    private func checkRecovery(of vault: Vault) throws {
+        let status = vault.status()
+        let isHeaderUnreadable = status.reason != nil && status.factors.isEmpty
+        guard status.state == .unavailable || isHeaderUnreadable else { return }
+        // A managed vault is recovered by signing in, which `recover` itself will say.
+        guard status.state == .unenrolled || (try? vault.headers.authorityAddress()) == nil else { return }
+        try settings.checkNewDeviceKey()
+        guard status.protection != .software, !settings.tpm.isConfigured, !request.has(.softwareKey) else { return }
+        throw MortiseError.leavingHardware
+    }
+}

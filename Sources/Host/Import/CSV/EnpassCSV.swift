@@ -1,0 +1,103 @@
+import MortiseBase
+
+/// Enpass's CSV, which has no columns: a row is a title, then a label and a value for each field, then perhaps a note.
+struct EnpassCSV {
+    static let format = "Enpass CSV"
+
+    private typealias Row = [RowReader.Cell]
+
+    private static let surveyedRows = 200
+    /// How Enpass 5 starts its file.
+    private static let legend = ["Title", "Field", "Value", "Field", "Value"]
+
+    private let text: Bytes
+    private let start: RowReader
+    /// Whether a spreadsheet may have padded all rows to one width, which hides where each really ends.
+    private let isPadded: Bool
+
+    /// Nil unless the first rows hold labels and values. Read as a header, such a row would misplace passwords.
+    init?(_ text: Bytes) throws {
+        self.text = text
+        let (declared, offset, line) = Header.declaration(in: text)
+        for delimiter in declared.map({ [$0] }) ?? Header.delimiters {
+            var reader = RowReader(
+                Bytes(rebasing: text.prefix(Limits.importTitle.bytes)), delimiter: delimiter, from: offset, line: line)
+            var rows: [(cells: Row, line: Int)] = []
+            while rows.count < Self.surveyedRows, (try? reader.advance()) == true {
+                if !reader.cells.allSatisfy(\.isBlank) { rows.append((reader.cells, reader.line)) }
+            }
+            guard try Self.showsPairs(rows) else { continue }
+            start = RowReader(text, delimiter: delimiter, from: offset, line: line)
+            isPadded = rows.count > 1 && rows.allSatisfy { $0.cells.count == rows[0].cells.count }
+            return
+        }
+        return nil
+    }
+
+    func read(_ visit: (Entry) throws -> Void) throws {
+        var reader = start
+        let unifiesLineBreaks = text.hasConvertedLineEndings
+        while try reader.advance() {
+            guard let last = reader.cells.lastIndex(where: { !$0.isBlank }), !Self.isLegend(reader.cells) else {
+                continue
+            }
+            if last == 0, !reader.cells[0].isQuoted, reader.cells[0].raw.starts(with: "```".utf8) { continue }
+            let values = reader.cells[...last].map { $0.value(unifyingLineBreaks: unifiesLineBreaks) }
+            var entry = Entry(line: reader.line)
+            for position in stride(from: 1, to: last, by: 2) {
+                try values[position].withExposedBytes {
+                    try entry.add(labelled: Self.unstarred($0), values[position + 1])
+                }
+            }
+            // The last cell is left over if it is the note, or the label of an empty field.
+            let isNote = last == reader.cells.count - 1 || isPadded && Self.field(reader.cells[last]) == nil
+            if !last.isMultiple(of: 2), isNote { try entry.add("notes", values[last]) }
+            try entry.fallBack(toEmail: entry["email"])
+            entry.name(folder: "", title: values[0].withExposedBytes { $0.asName })
+            if entry.fields.isEmpty { entry.warnings.insert(.titleOnly) }
+            try visit(entry)
+        }
+    }
+
+    private static func showsPairs(_ rows: [(cells: Row, line: Int)]) throws -> Bool {
+        // A row that could be either a record, or a header whose other columns have unusual names.
+        var ambiguous: (cells: Row, line: Int)?
+        for (cells, line) in rows {
+            if isLegend(cells) { return true }
+            let labels = stride(from: 1, to: cells.count - 1, by: 2).filter { field(cells[$0]) != nil }
+            let hasAddress = labels.contains { cells[$0 + 1].raw.looksLikeAddress }
+            if labels.count >= 2, hasAddress { return true }
+            let others = stride(from: 0, to: cells.count, by: 2).map { Role.key(of: cells[$0].raw) }
+            let hasOtherHeaders = !Role.assign(to: others).isEmpty
+            let isStarred = labels.contains { cells[$0].raw.first == UInt8(ascii: "*") }
+            if labels.count >= 2, isStarred, !hasOtherHeaders { return true }
+            if let first = ambiguous?.cells {
+                let isRepeat = cells.elementsEqual(first) { $0.raw.elementsEqual($1.raw) }
+                if !isRepeat, labels.count >= 2 { return true }
+            } else if labels.count >= 2, !hasOtherHeaders {
+                ambiguous = (cells, line)
+            } else if Role.assign(to: cells.map { Role.key(of: $0.raw) }).count >= 2 {
+                // This is a header, unless the next rows repeat its labels.
+                let next = rows.first { $0.line > line }?.cells ?? []
+                return labels.count >= 2 && !next.elementsEqual(cells) { $0.raw.elementsEqual($1.raw) }
+                    && labels.allSatisfy { $0 < next.count && next[$0].raw.elementsEqual(cells[$0].raw) }
+            }
+        }
+        guard let ambiguous,
+            !rows.contains(where: { $0.line > ambiguous.line && $0.cells.count >= ambiguous.cells.count })
+        else { return false }
+        throw MortiseError(
+            line: ambiguous.line, "may be a header, or a record of label and value pairs as Enpass writes them",
+            "If it is a header, name one of its columns title. If it is a record, start the file with the line "
+                + legend.joined(separator: ",") + ".")
+    }
+
+    private static func isLegend(_ cells: Row) -> Bool { cells.starts(with: legend) { $0.raw.equals($1) } }
+
+    private static func field(_ label: RowReader.Cell) -> String? { Role.field(labelled: label.raw) }
+
+    /// A star marks a hidden field.
+    private static func unstarred(_ label: Bytes) -> Bytes {
+        label.first == UInt8(ascii: "*") ? label.part(1...) : label
+    }
+}

@@ -1,0 +1,3 @@
+import MortiseAuthority
+
+runAuthority()

@@ -1,0 +1,3 @@
+import MortiseCLI
+
+runCommand()

@@ -1,0 +1,3 @@
+import MortiseAgent
+
+runAgent()

@@ -1,0 +1,1 @@
+"""The agent: its life, its sockets, its limits, and what locks a vault."""

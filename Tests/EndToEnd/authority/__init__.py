@@ -1,0 +1,1 @@
+"""`mortise-authority`, as its administrator and an independent device see it."""

@@ -1,0 +1,1 @@
+"""Backups, copies of a vault's folder, restoring and recovering."""

@@ -1,0 +1,1 @@
+"""The `mortise` command: its input, its output and its exit codes."""

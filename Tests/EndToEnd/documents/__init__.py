@@ -1,0 +1,1 @@
+"""Storing, keeping and viewing documents."""

@@ -1,0 +1,1 @@
+"""The factors that a person types, and the policy."""

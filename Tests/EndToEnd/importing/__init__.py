@@ -1,0 +1,1 @@
+"""Importing from other password managers."""

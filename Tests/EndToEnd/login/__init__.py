@@ -1,0 +1,1 @@
+"""The PAM module, in real and simulated hosts."""

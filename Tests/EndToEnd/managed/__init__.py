@@ -1,0 +1,1 @@
+"""Managed vaults, on devices that belong to a real authority."""

@@ -1,0 +1,1 @@
+"""What ships beside the programs: the installation, man pages, examples and the check of the API."""

@@ -1,0 +1,1 @@
+"""The plugin protocol, the conformance kit, and the plugins that ship."""

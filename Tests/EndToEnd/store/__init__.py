@@ -1,0 +1,1 @@
+"""Records, their history, and a damaged database."""

@@ -1,0 +1,1 @@
+"""The stored format: the independent reader, the released samples, and migrations."""

@@ -1,0 +1,1 @@
+"""Handing secrets to other programs: autofill, git, the clipboard and `mortise run`."""

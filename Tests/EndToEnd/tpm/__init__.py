@@ -1,0 +1,1 @@
+"""The TPM device key, on swtpm."""
