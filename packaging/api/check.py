@@ -14,7 +14,7 @@ from listing import Entry, built, parsed, written
 def harm(added: Entry, promised: set[Entry], present: set[Entry]) -> str | None:
     """How a new entry breaks code that compiled before, if it does."""
     before = [entry.text for entry in promised if entry.scope == added.scope]
-    if added.text.startswith("case ") and before:
+    if added.text.startswith("case ") and before and not any("@nonexhaustive" in text for text in before):
         return "a new case, which a caller's switch lacks"
     if added.text.startswith("is ") and any("protocol" in text.split() for text in before):
         return "a new demand on conforming types"
@@ -40,7 +40,8 @@ def unannounced_breaks(package: Path, present: set[Entry]) -> list[Entry]:
     """What breaks a caller of the last release, and is not named in the changelog's unreleased part."""
     released = parsed((package / "packaging/api/released.txt").read_text())
     unreleased = (package / "CHANGELOG.md").read_text().partition("## Unreleased")[2].partition("\n## ")[0]
-    named = set(re.findall(r"`([\w.]+)`", unreleased))
+    # A name among the new features or the fixes announces no break.
+    named = set(re.findall(r"`([\w.]+)`", re.split(r"\n### (?:New|Fixed)", unreleased)[0]))
     # Naming a type that is gone covers its members.
     gone = {entry.scope for entry in released} - {entry.scope for entry in present}
     return sorted(

@@ -13,7 +13,7 @@ IMPLICIT = {"BitwiseCopyable", "Copyable", "Escapable", "SendableMetatype"}
 TYPES = {"swift.class", "swift.enum", "swift.protocol", "swift.struct"}
 # This library re-exports all the modules below it, and answers for their symbols.
 UMBRELLA = "MortiseCore"
-LAYERS = "Base System Crypto Engine Login Passwords Protocol Store Managed Importing"
+LAYERS = "Base System Crypto Policy Membership Engine Login Passwords Protocol Store Managed Importing"
 REEXPORTED = [f"Mortise{layer}" for layer in LAYERS.split()]
 
 

@@ -20,6 +20,7 @@ public struct Fixed { public var count = 0 }
 public struct Computed { public let count = 0 }
 public struct Unsendable: Sendable {}
 public enum Grown { case one }
+@nonexhaustive public enum Open { case first }
 public protocol Demanding {}
 public protocol Refined {}
 public protocol Settable { var count: Int { get } }
@@ -93,7 +94,7 @@ def test_what_no_caller_can_see_passes(package):
 
 def test_an_addition_asks_for_the_listing_to_be_updated(package):
     source = RELEASED.replace("Generous {}", "Generous { func more() }\nextension Generous { public func more() {} }")
-    source = source.replace("let count", "var count")
+    source = source.replace("let count", "var count").replace("case first", "case first, second")
     package.build(source + "public enum New { case one }\npublic protocol Fresh: Sendable { func act() }")
     result = package.check()
     assert result.returncode == 2 and "make api" in result.stderr
@@ -104,6 +105,7 @@ def test_a_break_that_is_written_into_the_listing_passes_only_if_the_changelog_n
     package = Package(tmp_path)
     package.build(RELEASED.replace("public func gone() {}", "").replace("case one", "case one, two"))
     assert package.check("--update").returncode == 0
-    for named, status in [("", 1), ("`gone`", 1), ("`gone` and `Grown`", 1), ("`gone` and `Grown.two`", 0)]:
+    both = "`gone` and `Grown.two`"
+    for named, status in [("", 1), ("`gone`", 1), ("`gone` and `Grown`", 1), (f"### Fixed\n{both}", 1), (both, 0)]:
         (tmp_path / "CHANGELOG.md").write_text(f"## Unreleased\n\n{named}\n\n## 0.1.0\n\n`gone`, `Grown.two`\n")
         assert package.check().returncode == status, named
