@@ -143,7 +143,8 @@ let package = Package(
         // Tests
         .testTarget(name: "FIDO2Tests", dependencies: targets(core + ["MortiseFIDO2"])),
         .testTarget(
-            name: "CoreTests", dependencies: targets(core + ["MortiseFactors", "MortiseFoundation", "MortiseTPM"])),
+            name: "CoreTests",
+            dependencies: targets(core + ["MortiseFactors", "MortiseFoundation", "MortiseTPM", "MortiseWire"])),
         .testTarget(name: "PluginTests", dependencies: targets(core + ["MortisePlugin"]), packageAccess: false),
         .testTarget(
             name: "HostTests",

@@ -107,10 +107,9 @@ public struct Policy: Equatable, Sendable {
         ] + (managed?.members ?? [])
     }
 
-    /// The format whose keys are all the keys that this release knows.
-    package static let format = 2
-
-    /// The format that introduced each key that format 1 lacks.
+    /// For each key that the first release lacks, the version of the stored format that added it.
+    ///
+    /// A new key takes the version that is not released yet. An authority sends no device a key that is too new for it.
     static let laterKeys = ["keepVersions": 2, "keepDeleted": 2]
 }
 

@@ -22,8 +22,8 @@ extension UnlockedVault {
     }
 
     /// One page of ``documents(startingWith:)``. Pages work as in ``names(startingWith:after:limit:)``.
-    public func documents(startingWith prefix: String = "", after last: String? = nil, limit: Int) throws -> [Document
-        .Entry]
+    public func documents(startingWith prefix: String = "", after last: String? = nil, limit: Int) throws
+        -> [Document.Entry]
     {
         try documents(startingWith: prefix).page(after: last, limit: limit, name: \.name)
     }
@@ -49,7 +49,7 @@ extension Array {
     fileprivate func page(after last: String?, limit: Int, name: (Element) -> String) throws -> [Element] {
         guard limit > 0 else { throw MortiseError(.badInput, "A page's limit is 1 or more.") }
         // Compared as bytes, as the list is sorted. Swift orders strings differently.
-        let start = (last ?? "").utf8
+        let start = Name(normalizing: last ?? "").bytes
         return Array(drop { !start.lexicographicallyPrecedes(name($0).utf8) }.prefix(limit))
     }
 }

@@ -4,7 +4,7 @@ import Glibc
 package func startThread(stackBytes: Int? = nil, _ body: @escaping @Sendable () -> Void) throws(SystemError)
     -> pthread_t
 {
-    try createThread(body) { if let stackBytes { pthread_attr_setstacksize(&$0, stackBytes) } }
+    try createThread(body) { attributes in stackBytes.map { pthread_attr_setstacksize(&attributes, $0) } ?? 0 }
 }
 
 /// Runs `body` on a new thread that nobody waits for.
@@ -51,13 +51,14 @@ private final class Entry {
     init(_ body: @escaping () -> Void) { self.body = body }
 }
 
-private func createThread(_ body: @escaping () -> Void, configure: (inout pthread_attr_t) -> Void) throws(SystemError)
+private func createThread(_ body: @escaping () -> Void, configure: (inout pthread_attr_t) -> Int32) throws(SystemError)
     -> pthread_t
 {
     var attributes = pthread_attr_t()
     pthread_attr_init(&attributes)
     defer { pthread_attr_destroy(&attributes) }
-    configure(&attributes)
+    let refusal = configure(&attributes)
+    guard refusal == 0 else { throw SystemError(code: refusal, action: "start a thread") }
 
     let entry = Unmanaged.passRetained(Entry(body))
     var thread = pthread_t()

@@ -165,7 +165,7 @@ extension Request.Operation {
         case upload, download, documentUpload, documentDownload
         /// A whole import, backup or sync.
         case wholeFile
-        /// The name of every record.
+        /// It goes through the whole vault, and holds every record's name.
         case scan, fill
     }
 

@@ -64,7 +64,7 @@ import Testing
         let known = try parse(policy.json(knownTo: 1))
         #expect(!policy.json(knownTo: 1).contains("keep"))
         #expect(policy.changes(since: known) == ["keepVersions: 20 -> 2", #"keepDeleted: "90d" -> "12h""#])
-        #expect(try parse(policy.json(knownTo: Policy.format)) == policy)
+        #expect(try parse(policy.json(knownTo: 2)) == policy)
         #expect(try parse(Policy().json(knownTo: 1)).statedSignIn == nil)
     }
 

@@ -1,5 +1,6 @@
 import Foundation
 import MortiseFactors
+import MortiseWire
 import Testing
 
 @testable import MortiseCore
@@ -120,7 +121,7 @@ final class Bench {
 
     func makeVault() throws -> Vault {
         let factors: [any Factor] = [Password(), Passcode(), PIN(), RecoveryKey(), key, quiz]
-        let host = EngineHost(resourceLimits: resourceLimits, hint: nil) { [events, onceOpened] event in
+        let host = EngineHost(resourceLimits: resourceLimits, hint: \.hint) { [events, onceOpened] event in
             events.update { $0.append(event) }
             if case .opened = event { #expect(throws: Never.self) { try onceOpened.update { $0.take() }?() } }
         }

@@ -21,7 +21,7 @@ package struct Attempts: Equatable, Sendable {
 
     mutating func raise(to count: Int) { misses = max(misses, count) }
 
-    /// How much longer the next try must wait, if at all. The wall clock is not used, since anyone can set it.
+    /// How much longer the next try must wait, if at all. The wall clock is not used, since it can be set.
     package func wait(at now: ClockReading) -> Duration? {
         guard misses >= Self.firstDelayedMiss else { return nil }
         let delay = Self.delays[min(misses - Self.firstDelayedMiss, Self.delays.count - 1)]

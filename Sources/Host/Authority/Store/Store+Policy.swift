@@ -42,9 +42,14 @@ extension Policy {
         policy.statedSignIn = method
         try policy.checkWays()
         // Only a device can ask a plugin for its strength.
-        _ = try policy.mainWay { ["password", "passcode", "pin"].contains($0) ? .guessable : .strong }
+        _ = try policy.mainWay { builtInKinds[$0] ?? .strong }
     }
 }
+
+/// The factors that every device has.
+private let builtInKinds: [Kind: Strength] = [
+    "password": .guessable, "passcode": .guessable, "pin": .guessable, "recovery": .strong, "fido2": .strong,
+]
 
 extension Store {
     func policy() throws -> IssuedPolicy {
@@ -81,9 +86,8 @@ extension Store {
         if try new.statedSignIn == .sso && setting("sso").number == 0 {
             lines.append("Nobody can sign in until the server runs with --oidc-issuer.")
         }
-        let builtIn: [Kind] = ["password", "passcode", "pin", "recovery", "fido2"]
         return lines
-            + new.namedKinds.filter { !builtIn.contains($0) }.map {
+            + new.namedKinds.filter { builtInKinds[$0] == nil }.map {
                 "Warning: \"\($0)\" is not built in, so it works only on devices that have such a plugin."
             }
     }

@@ -9,8 +9,7 @@ package struct Structure: Equatable, Sendable {
         let value: Secret
 
         static func == (one: Field, other: Field) -> Bool {
-            one.name == other.name && one.isCritical == other.isCritical
-                && one.value.withExposedBytes { bytes in other.value.withExposedBytes(bytes.elementsEqual) }
+            one.name == other.name && one.isCritical == other.isCritical && one.value.matches(other.value)
         }
     }
 
