@@ -58,7 +58,7 @@ def test_a_man_page_is_well_formed(page):
 def test_a_man_page_has_every_command_and_option_in_the_source(program, module):
     source = "".join(path.read_text() for path in (ROOT / "Sources/Host" / module / "Commands").glob("*.swift"))
     source += (ROOT / "Sources/Host/Terminal/Arguments/Option.swift").read_text()
-    commands = re.findall(r'= Command\(\s*(?:name|synopsis): "([^"]+)"', source)
+    commands = re.findall(r'= Command\(\s*synopsis: "([^"]+)"', source.replace("…", "..."))
     options = re.findall(r'(?:case \w+ = |Option\(\s*)"(--[a-z-]+)"', source)
     assert len(commands) > 20 and len(options) > 10
     text = typeset(f"man1/{program}.1")

@@ -1,5 +1,6 @@
 import CMortiseLinux
 import MortiseCore
+import MortiseWire
 
 /// Answers requests. Responses depend on no state in memory: each reads the database afresh.
 final class RequestHandler: Sendable {
@@ -166,7 +167,7 @@ final class RequestHandler: Sendable {
 // What the endpoints share.
 extension RequestHandler {
     static let unknownDevice = MortiseError(
-        .reconnect, "The authority does not know this device.", advice: MortiseError.forgotten.advice ?? "")
+        .reconnect, "The authority does not know this device.", advice: Remedy.saveThenReset.hint)
 
     static let noDatabase = MortiseError(
         .unavailable, "The authority cannot use its database.",

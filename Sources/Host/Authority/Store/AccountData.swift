@@ -1,4 +1,5 @@
 import MortiseCore
+import MortiseWire
 
 /// One account's records and documents. No method can reach another account's.
 ///
@@ -78,7 +79,7 @@ struct AccountData {
 
     static let lostChanges = MortiseError(
         .failed, "The authority has lost changes that this device has seen.",
-        advice: MortiseError.forgotten.advice ?? "")
+        advice: Remedy.saveThenReset.hint)
 }
 
 extension AccountData: ImportTarget {
