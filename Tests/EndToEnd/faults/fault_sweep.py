@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from EndToEnd.faults.fault_stages import key_id
-from EndToEnd.faults.faulty_disk import KILL, LASTING, PASSING, SHORT
+from EndToEnd.faults.faulty_disk import FULL_DISK, KILL, LASTING, PASSING, SHORT
 
 IS_WHOLE = os.environ.get("MORTISE_FAULTS") == "all"
 SEED = os.environ.get("MORTISE_SEED", "1")
@@ -110,6 +110,14 @@ class Sweep:
         trials = [(point, fault) for point in self._points for fault in self._faults(*self._calls[point])]
         for point, fault in some(self.chance, trials, 1):
             self._try(point, fault)
+
+    def fill_the_disk_in_the_last_writes_before(self, last_call, count):
+        """The first write that a full disk strikes is cut short."""
+        end = [call for call, _ in self._calls].index(last_call)
+        writes = [point for point in range(end) if self._calls[point] == ("write", "vault.db")]
+        assert len(writes) >= count, self._calls
+        for point in writes[-count:]:
+            self._try(point, FULL_DISK)
 
     def _faults(self, call, name):
         """Every call fails in some way. A sync decides what lasts, and one of the log is a commit, so they get more."""

@@ -77,8 +77,9 @@ class Fault:
 
 KILL = Fault("a kill")
 PASSING = [Fault("one I/O error", errno.EIO), Fault("no room once", errno.ENOSPC), Fault("a short write", SHORT)]
+FULL_DISK = Fault("a full disk", errno.ENOSPC, lasts=True)
 LASTING = [
-    Fault("a full disk", errno.ENOSPC, lasts=True),
+    FULL_DISK,
     Fault("a read-only disk", errno.EROFS, lasts=True),
     Fault("a dead disk", errno.EIO, lasts=True),
 ]

@@ -179,6 +179,16 @@ def test_rule_8_rebuilding_a_database_with_a_bad_page(sweep, stage):
 
 
 @software_only
+def test_a_disk_that_fills_up_while_the_log_is_erased_leaves_the_vault_whole(stage):
+    stage.home.run("agent", "stop")
+    zero_a_page(stage.home, "records_by_tag", "leaf")
+    sweep = Sweep(stage, Operation(proven("rotate")), "erasing the log")
+    sweep.rehearse()
+    sweep.fill_the_disk_in_the_last_writes_before("link", count=3)
+    assert sweep.findings == []
+
+
+@software_only
 def test_rule_15_a_miss(sweep, stage):
     stage.prove("factor", "add", "pin", new=PIN)
     sweep(stage, plain("unlock", "--with", "pin", secret="000000"), status=3, is_unlocked=False)

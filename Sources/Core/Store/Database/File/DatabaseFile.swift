@@ -135,7 +135,11 @@ package final class DatabaseFile: @unchecked Sendable {
         let size = try size(of: .log)
         let zeros = [UInt8](repeating: 0, count: min(size, kept))
         // The header is erased first. Otherwise a crash could leave the start of the log to be replayed over newer pages.
-        try zeros.prefix(Self.logHeaderBytes).withUnsafeBytes { try write($0, to: .log, at: 0) }
+        // Its signature stays for now, so that a write which is cut short still leaves something recognisable as a log.
+        let signatureBytes = Self.logSignature.count
+        try zeros.prefix(Self.logHeaderBytes).dropFirst(signatureBytes).withUnsafeBytes {
+            try write($0, to: .log, at: signatureBytes)
+        }
         try sync(.log)
         try zeros.withUnsafeBytes { try write($0, to: .log, at: 0) }
         if size > kept { try change(.log) { try $0.truncate(to: $1 + kept) } }
