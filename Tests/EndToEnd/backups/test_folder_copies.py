@@ -90,6 +90,25 @@ def expect_a_whole_state(copy, since):
     copy.run("backup", copy.scratch / "backup")
 
 
+def test_rule_28_a_copy_that_caught_a_version_under_both_its_names_opens(vault, new_home):
+    """A version gets its own name just before the next one takes its slot, and a tool can read both in between."""
+    vault.run("doc", "put", "rewritten", input=version(1))
+    documents = vault.database.with_name("documents")
+    [slot] = documents.iterdir()
+    vault.run("doc", "put", "rewritten", input=version(2))
+    [former] = set(documents.iterdir()) - {slot}
+    copy = new_home()
+    copy.path.mkdir(mode=0o700)
+    with_tar(vault.path, copy.path)
+    shutil.copyfile(former, copy.path / slot.relative_to(vault.path))
+
+    copy.run("unlock", secret=PASSWORD)
+    assert get(copy, "rewritten") == version(1)
+    copy.run("doc", "put", "rewritten", input=version(3))
+    assert get(copy, "rewritten") == version(3) and get(copy, "rewritten", "--previous", 1) == version(1)
+    copy.run("backup", copy.scratch / "backup")
+
+
 def test_rule_28_a_slow_copy_under_writes_holds_a_whole_recent_state(vault, new_home, record_property):
     chance = random.Random(SEED)
     filler = ({"name": f"filler/{number}", "fields": {"password": "x" * 900}} for number in range(1500))

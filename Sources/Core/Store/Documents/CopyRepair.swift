@@ -48,7 +48,9 @@ struct CopyRepair {
 
     private func replacement(for name: Name) throws -> Version? {
         let head = try catalog.head(named: name)
-        return try hasWholeFile(head) ? nil : versionInSlot(of: head)
+        guard try !hasWholeFile(head), let version = try versionInSlot(of: head) else { return nil }
+        // In a folder that is not known to be a copy, a version under both its names was put in the slot by hand.
+        return try folder.locate(version.head.id)?.hasSuffix("/" + head.id.slot.hex) == true ? version : nil
     }
 
     private func hasWholeFile(_ head: DocumentHead) throws -> Bool {
@@ -59,9 +61,8 @@ struct CopyRepair {
 
     /// Versions in one slot share a key, so a version that the database does not know can be read too.
     private func versionInSlot(of head: DocumentHead) throws -> Version? {
-        // A file that also exists under its own ID was put in the slot by hand, since no copy has it under both names.
         guard let id = try folder.occupant(ofSlot: head.id.slot), let path = try folder.locate(id),
-            path.hasSuffix("/" + id.slot.hex), let size = Cobblestone.size(ofSealed: try Files.size(of: path) ?? 0)
+            let size = Cobblestone.size(ofSealed: try Files.size(of: path) ?? 0)
         else { return nil }
         var version = head
         version.id = id
