@@ -9,6 +9,11 @@ SYSTEM_PAMDIR = $(or $(shell packaging/pam-folder),$(error PAM's modules were no
 PAMDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),$(SYSTEM_PAMDIR),$(PREFIX)/lib/security)
 PROFILEDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr,$(PREFIX))/share/pam-configs
 POLKITDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr,$(PREFIX))/share/polkit-1/rules.d
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+# Like PAM, cryptsetup looks for tokens only in its own folder.
+SYSTEM_TOKENDIR = $(shell pkg-config --variable libdir libcryptsetup)/cryptsetup
+TOKENDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),$(SYSTEM_TOKENDIR),$(LIBDIR)/cryptsetup)
 ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
 
 # Debian's own Python, since that is the one that sees Debian's packages.
@@ -23,7 +28,7 @@ ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
 
 BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libcrypt-dev \
 	libssl-dev libsystemd-dev libtss2-dev libpsl-dev libidn2-dev libxcb1-dev publicsuffix libcurl4-openssl-dev \
-	libmicrohttpd-dev libgnutls28-dev libpq-dev libcjose-dev libxxhash-dev
+	libmicrohttpd-dev libgnutls28-dev libpq-dev libcjose-dev libxxhash-dev libcryptsetup-dev libjson-c-dev pkgconf
 PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
@@ -33,12 +38,13 @@ FLEET_PACKAGES := python3-yaml python3-jsonschema python3-jwt libfaketime openss
 TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
 	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish vim groff-base strace gnupg rsync \
-	libsqlcipher-dev
+	libsqlcipher-dev cryptsetup-bin e2fsprogs
 DEB_PACKAGES := build-essential debhelper lintian
 LOGIN_TESTS := $(wildcard Tests/EndToEnd/login/test_*.py) $(addprefix Tests/EndToEnd/, \
 	agent/test_accounts.py managed/test_managed_login.py plugins/test_plugin_login.py security_keys/test_key_login.py)
 FAULT_TESTS := $(addprefix Tests/EndToEnd/,faults/test_faults.py stored_format/test_migration.py \
-	faults/test_flipped_bytes.py backups/test_folder_copies.py backups/test_backup_faults.py tpm/test_tpm_crashes.py)
+	faults/test_flipped_bytes.py backups/test_folder_copies.py backups/test_backup_faults.py tpm/test_tpm_crashes.py \
+	folders/test_moves.py)
 FLEET_TESTS := $(addprefix Tests/EndToEnd/,authority/slow_authority.py managed/slow_managed.py authority/slow_postgres.py)
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
@@ -55,14 +61,28 @@ USER_UNITS := mortise-backup.service mortise-backup.timer
 # Man pages and completions, laid out like /usr/share.
 SHARE := $(RELEASE)/share
 COMMANDS := mortise mortise-authority
-SHARED := $(COMMANDS:%=man/man1/%.1) man/man8/mortised.8 man/man8/pam_mortise.8 \
+SHARED := $(COMMANDS:%=man/man1/%.1) man/man3/libmortise.3 man/man8/mortised.8 man/man8/pam_mortise.8 \
 	$(COMMANDS:%=bash-completion/completions/%) $(COMMANDS:%=fish/vendor_completions.d/%.fish)
 
-PAM_SOURCES := $(wildcard Sources/Host/PAM/*.swift Sources/Host/PAM/*/*.swift) Sources/Core/Base/HexDigits.swift
-PAM_EXPORTS := Sources/Host/PAM/exports.map
-PAM_HEADERS := Sources/CLibraries/CPAM
-SWIFT_PAM := swiftc -module-name MortisePAM -swift-version 6 -wmo -enable-experimental-feature Embedded \
-	-I $(PAM_HEADERS) -Xcc -D_GNU_SOURCE $(PAM_SOURCES)
+# The libraries that run inside other programs are Embedded Swift, because the usual runtime would install signal
+# handlers there. They are no SwiftPM targets: they share no flag with the rest, and an app should need no libpam.
+sources = $(wildcard $(1:%=Sources/Host/%/*.swift) $(1:%=Sources/Host/%/*/*.swift))
+PAM_SOURCES := $(call sources,EmbeddedClient PAM) Sources/Core/Base/HexDigits.swift
+LIBRARY_SOURCES := $(call sources,EmbeddedClient EmbeddedApp LibMortise)
+TOKEN_SOURCES := $(call sources,EmbeddedClient EmbeddedApp LUKSToken)
+EMBEDDED_MODULES := $(addprefix Sources/CLibraries/,CLibc CPAM CCryptsetup) Sources/Host/LibMortise/include
+EMBEDDED_INPUTS := $(wildcard $(EMBEDDED_MODULES:%=%/*)) Makefile
+SWIFT_EMBEDDED := swiftc -module-name Mortise -swift-version 6 -wmo -enable-experimental-feature Embedded \
+	$(EMBEDDED_MODULES:%=-I %) -Xcc -D_GNU_SOURCE
+LINK_EMBEDDED = $(SWIFT_EMBEDDED) $(filter %.swift,$^) -emit-library -o $@ -Osize -Xfrontend -function-sections \
+	-use-ld=bfd -nostartfiles -no-toolchain-stdlib-rpath -Xlinker --version-script=$(filter %.map,$^) \
+	-Xclang-linker -Wl,--gc-sections,--as-needed,-z,defs,-z,relro,-z,now,-z,noexecstack
+TOKEN := libcryptsetup-token-mortise.so
+EMBEDDED := pam_mortise.so libmortise.so.0 $(TOKEN)
+# Fills in mortise.pc: the library's folder, the header's, and a run path.
+pkg_config = sed -e 's|@LIBDIR@|$1|' -e 's|@INCLUDEDIR@|$2|' -e 's|@RPATH@|$3|' \
+	-e "s|@VERSION@|$$($(RELEASE)/mortise --version | cut -d' ' -f2)|" Sources/Host/LibMortise/mortise.pc.in
+OWN_RPATH = -Wl,-rpath,$${libdir} $()
 
 .PHONY: deb test-package test-vm test-debian13 fuzz api test-tools test-build unpack-login-packages
 .PHONY: build tour test test-faults test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
@@ -72,19 +92,24 @@ build:
 	$(SWIFT_RELEASE) --product mortised
 	$(SWIFT_RELEASE) --product mortise
 	$(SWIFT_RELEASE) --product mortise-authority
-	@$(MAKE) --no-print-directory --silent $(RELEASE)/pam_mortise.so
+	@$(MAKE) --no-print-directory --silent --jobs 2 $(EMBEDDED:%=$(RELEASE)/%)
 	@packaging/bundle-plugin Sources/Factors/Age $(RELEASE)/mortise-factor-age
 	@packaging/bundle-plugin Sources/Factors/PKCS11 $(RELEASE)/mortise-factor-pkcs11
 	@packaging/bundle-plugin Sources/Factors/WebAuthn $(RELEASE)/mortise-factor-webauthn
 	@$(PYTHON) -B packaging/manual/generate.py $(RELEASE) $(SHARE)
 
-# Embedded Swift, because the usual runtime would install signal handlers in every program that logs someone in.
-# It is no SwiftPM target: it shares no flag with the rest, and an app that uses the libraries should need no libpam.
-$(RELEASE)/pam_mortise.so: $(PAM_SOURCES) $(PAM_EXPORTS) $(wildcard $(PAM_HEADERS)/*) Makefile
-	$(SWIFT_PAM) -emit-library -o $@ -Osize -Xfrontend -function-sections \
-		-lpam -use-ld=bfd -nostartfiles -no-toolchain-stdlib-rpath \
-		-Xlinker --version-script=$(PAM_EXPORTS) \
-		-Xclang-linker -Wl,--gc-sections,--as-needed,-z,defs,-z,relro,-z,now,-z,noexecstack
+$(RELEASE)/pam_mortise.so: $(PAM_SOURCES) Sources/Host/PAM/exports.map $(EMBEDDED_INPUTS)
+	$(LINK_EMBEDDED) -lpam
+
+# It stays loaded, since each load would take another of the process's keys for thread-specific data.
+$(RELEASE)/libmortise.so.0: $(LIBRARY_SOURCES) Sources/Host/LibMortise/exports.map $(EMBEDDED_INPUTS)
+	$(LINK_EMBEDDED) -Xclang-linker -Wl,-soname,$(@F),-z,nodelete
+	ln -sf $(@F) $(RELEASE)/libmortise.so
+	cp Sources/Host/LibMortise/include/mortise.h $(RELEASE)
+	$(call pkg_config,$${pcfiledir},$${pcfiledir},$(OWN_RPATH)) > $(RELEASE)/mortise.pc
+
+$(RELEASE)/$(TOKEN): $(TOKEN_SOURCES) Sources/Host/LUKSToken/exports.map $(EMBEDDED_INPUTS)
+	$(LINK_EMBEDDED) -lcryptsetup -ljson-c
 
 tour: build
 	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) oathtool
@@ -128,10 +153,10 @@ test-package: deb
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap git
 	$(PYTHON) -m pytest Tests/Machine/test_package.py Tests/Machine/test_source.py
 
-# The packages on a whole machine under QEMU, at its console and then at its greeters. It takes root.
+# The packages on whole machines under QEMU: at the console, with encrypted homes and disks, and at greeters. It takes root.
 test-vm: deb
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap e2fsprogs qemu-system-x86 swtpm oathtool
-	$(PYTHON) -m pytest --exitfirst --verbose --verbose Tests/Machine/test_vm.py Tests/Machine/test_desktop.py
+	$(PYTHON) -m pytest --exitfirst --verbose --verbose $(addprefix Tests/Machine/,test_vm.py test_encryption.py test_desktop.py)
 
 # The login tests under Debian 13's PAM and hosts, and a smart card behind its pcscd and polkit. It takes root.
 test-debian13: build
@@ -157,10 +182,12 @@ lint: $(TOOLS)/ready
 	swift format lint --strict --parallel --recursive Package.swift Sources Tests $(EXAMPLES)
 	swift build $(IN_SCRATCH) $(STRICT)
 	$(PYTHON) -B packaging/api/check.py $(IN_SCRATCH) .
-	$(SWIFT_PAM) -typecheck -warnings-as-errors
+	$(SWIFT_EMBEDDED) $(PAM_SOURCES) -typecheck -warnings-as-errors
+	$(SWIFT_EMBEDDED) $(LIBRARY_SOURCES) -typecheck -warnings-as-errors
+	$(SWIFT_EMBEDDED) $(TOKEN_SOURCES) -typecheck -warnings-as-errors
 	$(TOOLS)/bin/ruff check
 	$(TOOLS)/bin/ruff format --check
-	$(TOOLS)/bin/mypy --strict Sources/Factors examples/*.py $(KEYFILE) Tests/SoftKey Tests/Bench Tests/Reader
+	$(TOOLS)/bin/mypy --strict Sources/Factors examples/*.py examples/libmortise $(KEYFILE) Tests/SoftKey Tests/Bench Tests/Reader
 	$(TOOLS)/bin/mypy --strict packaging/manual packaging/api
 	shellcheck $$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci packaging examples/*.sh Tests)
 	$(TOOLS)/bin/mypy --strict --exclude '/(conftest|test_\w+)\.py$$' Tests/Machine
@@ -178,7 +205,7 @@ $(TOOLS)/ready: packaging/python-tools.txt
 	touch $@
 
 bench: build
-	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin time sqlite3 wrk
+	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin e2fsprogs fscrypt time sqlite3 wrk
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
 
@@ -192,6 +219,12 @@ install:
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(RELEASE)/mortise $(RELEASE)/mortised $(RELEASE)/mortise-authority
 	install -D -m 755 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS:%=$(RELEASE)/%)
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
+	install -D -m 644 -t "$(DESTDIR)$(TOKENDIR)" $(RELEASE)/$(TOKEN)
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(RELEASE)/libmortise.so.0
+	ln -sf libmortise.so.0 "$(DESTDIR)$(LIBDIR)/libmortise.so"
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" $(RELEASE)/mortise.h
+	$(call pkg_config,$(LIBDIR),$(INCLUDEDIR),$(if $(filter /usr,$(PREFIX)),,$(OWN_RPATH))) | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/mortise.pc"
 	test ! -d "$(DESTDIR)/var/lib/mortise" || chmod go+x "$(DESTDIR)/var/lib/mortise"
 	install -D -m 644 -t "$(DESTDIR)$(PROFILEDIR)" packaging/pam-configs/*
 	install -D -m 644 -t "$(DESTDIR)$(POLKITDIR)" packaging/60-mortise.rules
@@ -199,6 +232,7 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md docs/*.yaml
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs/plugins" docs/plugins/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/keyfile" $(KEYFILE)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/libmortise" examples/libmortise/key.*
 	for file in $(SHARED); do install -D -m 644 $(SHARE)/$$file "$(DESTDIR)$(PREFIX)/share/$$file" || exit; done
 	install -D -m 644 -t "$(DESTDIR)$(ZSHDIR)" $(COMMANDS:%=$(SHARE)/zsh/site-functions/_%)
 	for unit in $(UNITS:%="$(UNITDIR)/%") $(USER_UNITS:%="$(USERUNITDIR)/%"); do \
@@ -212,6 +246,8 @@ uninstall:
 	rm -f $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
 	rm -f $(USER_UNITS:%="$(DESTDIR)$(USERUNITDIR)/%") "$(DESTDIR)$(POLKITDIR)/60-mortise.rules"
 	rm -f $(SHARED:%="$(DESTDIR)$(PREFIX)/share/%") $(COMMANDS:%="$(DESTDIR)$(ZSHDIR)/_%")
+	rm -f $(patsubst %,"$(DESTDIR)$(LIBDIR)/%",libmortise.so libmortise.so.0 pkgconfig/mortise.pc)
+	rm -f "$(DESTDIR)$(INCLUDEDIR)/mortise.h" "$(DESTDIR)$(TOKENDIR)/$(TOKEN)"
 	rm -rf "$(DESTDIR)$(PREFIX)/share/doc/mortise"
 	rmdir "$(DESTDIR)$(PLUGINDIR)" "$(dir $(DESTDIR)$(PLUGINDIR))" 2>/dev/null || true
 

@@ -86,14 +86,19 @@ let package = Package(
         .target(
             name: "MortiseTerminal", dependencies: targets(system + ["MortiseWire"]), path: "Sources/Host/Terminal"),
         .target(
-            name: "MortiseCLI", dependencies: targets(system + ["MortiseWire", "MortiseTerminal"]),
+            name: "MortiseFolders",
+            dependencies: targets(system + ["MortiseWire", "CMortiseFolders", "CMortiseLinux"]),
+            path: "Sources/Host/Folders"),
+        .target(
+            name: "MortiseCLI", dependencies: targets(system + ["MortiseWire", "MortiseTerminal", "MortiseFolders"]),
             path: "Sources/Host/CLI"),
         .target(
             name: "MortiseAgent",
             dependencies: targets(
                 core + [
                     "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire", "MortiseClipboard",
-                    "MortiseImport", "MortiseHTTP", "CMortiseBus", "CMortiseCrypt", "CMortiseSpawn", "CMortiseUTF8Proc",
+                    "MortiseImport", "MortiseHTTP", "MortiseFolders", "CMortiseBus", "CMortiseCrypt", "CMortiseSpawn",
+                    "CMortiseUTF8Proc",
                     "CMortiseWipingAllocator",
                 ]),
             path: "Sources/Host/Agent"),
@@ -120,6 +125,7 @@ let package = Package(
         // C
         loadedAtFirstUse("CMortiseBus"),
         loadedAtFirstUse("CMortiseCurl"),
+        .target(name: "CMortiseFolders", path: "Sources/CLibraries/CMortiseFolders"),
         .target(name: "CMortiseLinux", path: "Sources/CLibraries/CMortiseLinux"),
         .target(name: "CMortiseLoader", path: "Sources/CLibraries/CMortiseLoader"),
         loadedAtFirstUse("CMortisePCRE2"),
@@ -149,7 +155,10 @@ let package = Package(
         .testTarget(
             name: "HostTests",
             dependencies: targets(
-                core + ["MortiseWire", "MortiseTerminal", "MortiseCLI", "MortiseAgent", "MortiseAuthority"])),
+                core + [
+                    "MortiseWire", "MortiseTerminal", "MortiseFolders", "MortiseCLI", "MortiseAgent",
+                    "MortiseAuthority",
+                ])),
         .testTarget(name: "PublicAPITests", dependencies: targets(core + ["MortiseFactors"]), packageAccess: false),
         fuzzing,
     ]

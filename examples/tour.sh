@@ -4,6 +4,11 @@
 # It uses this machine's TPM if it may, and frees what it took there; otherwise, or with TPM=swtpm, a simulator.
 set -euo pipefail
 
+# Root gets a disk for the folder, which is mounted where no other process sees it.
+if [ "$(id -u)" = 0 ] && [ "${1:-}" != --own-mounts ] && unshare --mount true 2>/dev/null; then
+    exec unshare --mount "$0" --own-mounts
+fi
+
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 cd "$scratch"
@@ -13,11 +18,12 @@ started=()
 
 tidy() {
     if [ -S "$scratch/laptop/agent.sock" ]; then
-        MORTISE_HOME="$scratch/laptop" mortise destroy --yes >/dev/null 2>&1 || true
+        MORTISE_HOME="$scratch/laptop" mortise destroy --yes --abandon-folders >/dev/null 2>&1 || true
     fi
     for home in other work; do MORTISE_HOME="$scratch/$home" mortise agent stop 2>/dev/null || true; done
     for pid in "${started[@]}"; do kill "$pid" 2>/dev/null || true; done
     wait
+    umount --lazy "$scratch/disk" 2>/dev/null || true
     rm -rf "$scratch"
 }
 trap tidy EXIT
@@ -146,14 +152,31 @@ else
     echo "  To see it, run: sudo examples/tour.sh"
 fi
 
-say "7. Lose the PIN, whose misses the TPM counts. Its last miss destroys its wrapper, and no other."
+say "7. Keep a key for another program, which encrypts its own data with it. After a lock, a tap releases it."
+run 'mortise key create notes'
+run 'mortise key get notes --hex'
+run 'mortise lock && mortise key get notes --hex --with fido2'
+
+mkdir disk
+if [ "${1:-}" = --own-mounts ] && /sbin/mkfs.ext4 -q -O encrypt disk.img 32M >/dev/null && mount -o loop disk.img disk; then
+    say "8. Encrypt a folder, on a small disk of the tour's own. It locks and opens with the vault."
+    run 'mkdir disk/Private && echo "Dear diary" >disk/Private/diary.txt'
+    run 'mortise folder create disk/Private --move --secret-file password'
+    run 'mortise lock && ls disk/Private'
+    run 'mortise unlock --with fido2 && cat disk/Private/diary.txt'
+else
+    say "8. Encrypting a folder is skipped: it takes root to mount a disk for it."
+    echo "  To see it, run: sudo examples/tour.sh"
+fi
+
+say "9. Lose the PIN, whose misses the TPM counts. Its last miss destroys its wrapper, and no other."
 run 'mortise lock'
 expect 3 'mortise unlock --with pin --secret-file wrong-pin'
 expect 3 'mortise unlock --with pin --secret-file wrong-pin'
 expect 7 'mortise unlock --with pin --secret-file pin'
 run 'mortise unlock --secret-file password'
 
-say "8. Copy all of its files to a machine with another (simulated) TPM. Even the right password is no use there."
+say "10. Copy all of its files to a machine with another (simulated) TPM. Even the right password is no use there."
 slot=$(ls laptop/vaults)
 run "mkdir -p other/vaults other/device && cp -r laptop/vaults/$slot other/vaults/personal"
 run "cp -r laptop/device/$slot other/device/personal && cp -r laptop/device/tpm other/device"
@@ -161,11 +184,11 @@ simulate_tpm other-chip
 export MORTISE_HOME="$scratch/other"
 expect 7 'mortise unlock --secret-file password'
 
-say "9. Recover it there, with the recovery key."
+say "11. Recover it there, with the recovery key."
 run 'mortise recover --secret-file recovery-key --new-secret-file new-password'
 run 'mortise get mail'
 
-say "10. Now a managed vault. An organisation starts an authority, with an offline window of ten seconds."
+say "12. Now a managed vault. An organisation starts an authority, with an offline window of ten seconds."
 export MORTISE_HOME="$scratch/work"
 echo '{"maxOfflineAge": "10s"}' >fleet.json
 run 'mortise-authority --data authority init >authority-key'
@@ -174,29 +197,29 @@ run 'mortise-authority --data authority user add demo --new-secret-file password
 run 'printf %s open-sesame | mortise-authority --data authority record put demo vpn'
 serve 0
 
-say "11. Sign in once, with the password and a one-time code."
+say "13. Sign in once, with the password and a one-time code."
 {
     cat password
     oathtool --totp --base32 "$(sed 's/.*secret=\([A-Z2-7]*\).*/\1/' totp)"
 } >sign-in
 run "mortise init --authority $url --authority-key \"\$(cat authority-key)\" --account demo --secret-file sign-in"
 
-say "12. Stop the authority. The vault still unlocks, but is read-only."
+say "14. Stop the authority. The vault still unlocks, but is read-only."
 run 'mortise lock && mortise check-in'
 kill "$server"
 wait "$server"
 run 'mortise unlock --secret-file password && mortise get vpn'
 expect 7 'printf %s changed | mortise put vpn'
 
-say "13. Wait for the window to end. The vault drops its keys by itself, and asks for no password."
+say "15. Wait for the window to end. The vault drops its keys by itself, and asks for no password."
 until mortise status --json | grep -q '"state": "stale"'; do sleep 0.5; done
 expect 5 'mortise unlock --secret-file password'
 
-say "14. Start the authority again, and check in."
+say "16. Start the authority again, and check in."
 serve "${url##*:}"
 run 'mortise check-in && mortise unlock --secret-file password'
 
-say "15. Revoke the device. At its next check-in, it erases itself."
+say "17. Revoke the device. At its next check-in, it erases itself."
 device=$(mortise status --json | sed 's/.*"device": "\([0-9a-f]*\)".*/\1/')
 run "mortise-authority --data authority device revoke $device"
 expect 6 'mortise check-in'

@@ -178,8 +178,8 @@ def main() -> None:
     measure_fill()
     measure_tpm()
     measure_managed()
-    subprocess.run([sys.executable, Path(__file__).with_name("logins.py"), "--no-heading"], check=True)
-    subprocess.run([sys.executable, Path(__file__).with_name("documents.py"), "--no-heading"], check=True)
+    for script in ("logins.py", "documents.py", "folders.py"):
+        subprocess.run([sys.executable, Path(__file__).with_name(script), "--no-heading"], check=True)
 
 
 if __name__ == "__main__":

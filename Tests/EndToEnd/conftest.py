@@ -12,6 +12,7 @@ from EndToEnd.authority.authority_postgres import Cluster
 from EndToEnd.authority.authority_providers import Glewlwyd, MockProvider
 from EndToEnd.authority.authority_rig import Authority
 from EndToEnd.faults.faulty_disk import compile_library
+from EndToEnd.folders.folder_rig import alice, disk, new_disk  # noqa: F401
 from EndToEnd.managed.managed_rig import FleetMachine, Laptop, stock
 from EndToEnd.store.damage_rig import SmallDisk
 from EndToEnd.stored_format.released_samples import installed  # noqa: F401
@@ -214,10 +215,10 @@ def fault_library():
 @pytest.fixture
 def small_disk(home):
     need_root("mount a small disk")
-    disk = SmallDisk(home.path)
-    with disk.holder:
-        yield disk
-        disk.kill_agent()
+    small = SmallDisk(home.path)
+    with small.holder:
+        yield small
+        small.kill_agent()
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import MortiseFactors
 
 /// A new vault in a temporary folder, made as an app would make it. This target has no package access.
 final class App {
-    private struct Form: Conversation {
+    struct Form: Conversation {
         let isInteractive = false
 
         func ask(_ prompt: Prompt) -> Secret { Secret("correct horse") }

@@ -35,8 +35,8 @@ def main(programs: Path, share: Path) -> None:
             names = (TEMPLATES / template).with_stem("names").read_text(encoding="utf-8") if name == "mortise" else ""
             valued = completion.valued_options(program)
             fill(template, share / path, NAME=name, NAMES=names, VALUED=valued, TABLE=table(program))
-    for page in ("mortised.8", "pam_mortise.8"):
-        fill(page, share / "man/man8" / page, VERSION=program.version)
+    for page in ("libmortise.3", "mortised.8", "pam_mortise.8"):
+        fill(page, share / f"man/man{page[-1]}" / page, VERSION=program.version)
 
 
 if __name__ == "__main__":

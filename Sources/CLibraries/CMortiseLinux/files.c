@@ -103,3 +103,9 @@ ssize_t mortise_receive_descriptor(int socket, int *file) {
     }
     return count;
 }
+
+bool mortise_is_in_locked_folder(const char *folder) {
+    int file = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    if (file >= 0) close(file);
+    return file < 0 && errno == ENOKEY;
+}

@@ -29,9 +29,10 @@ void mortise_unmap_blocks_from(int bytes) {
     mallopt(M_TRIM_THRESHOLD, 4 * bytes);
 }
 
-__attribute__((noinline)) void mortise_wipe_leftovers(void) {
+__attribute__((noinline)) void mortise_wipe_stack(void) {
     // Several times the depth that any request reaches while it holds a secret.
     char stack[128 * 1024];
     explicit_bzero(stack, sizeof stack);
-    malloc_trim(0);
 }
+
+void mortise_trim_heap(void) { malloc_trim(0); }

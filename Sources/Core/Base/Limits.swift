@@ -17,6 +17,22 @@ package enum Limits {
     /// What the cipher for documents can take.
     package static let documentBytes = (1 << 52) - 1
 
+    // MARK: Named keys
+    package static let keyNameBytes = 255
+    /// Each sync carries them all, and each unlock reads them all.
+    package static let namedKeys = 1000
+    /// The kernel lets a user hold 200 keys of all sorts.
+    package static let folders = 64
+    /// How deep a tree may be, for it to be moved into or out of encryption. Each level takes three descriptors.
+    package static let folderDepth = 256
+    /// The copy of its key that a folder carries.
+    package static let sealBytes = 1024
+    /// The kernel's list of mounts, and the agent's list of one user's folders.
+    package static let mountTableBytes = 16 << 20
+    package static let folderListBytes = 1 << 20
+    /// How many programs may wait for one vault to lock.
+    package static let lockWatchers = 256
+
     // MARK: Factors
     package static let typedSecretBytes = 1024
     package static let labelBytes = 128

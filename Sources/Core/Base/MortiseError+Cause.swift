@@ -46,6 +46,8 @@ extension MortiseError {
         case commitInDoubt
         /// A page of the database is damaged. A rotation rebuilds it.
         case badPage
+        /// There is a named key of that name already.
+        case keyExists
         /// There is no document of that name.
         case noSuchDocument
         /// One document's entry or file is damaged. Other documents are not affected.

@@ -22,7 +22,7 @@ public struct MortiseError: Error, Equatable, Sendable, CustomStringConvertible 
         case inputNeeded = 9
         /// The policy does not allow it.
         case refused = 10
-        /// There is no such record, field or document.
+        /// There is no such record, field, document or key.
         case notFound = 11
         /// The person backed out, or a lock came first.
         case cancelled = 130

@@ -17,6 +17,8 @@ package enum Remedy: Equatable, Sendable {
     case listFactors
     case listKinds
     case listRecords
+    case listKeys
+    case mendKeys
     case enroll(Kind)
     case useWay(String)
     case enrollAgain

@@ -1,4 +1,17 @@
 extension Secret {
+    /// Two lower-case hexadecimal digits for each byte, and a line ending.
+    package var hexLine: Secret {
+        ByteWriter.secret { writer in
+            withExposedBytes { bytes in
+                for byte in bytes {
+                    writer.u8(byte.hexDigits.high)
+                    writer.u8(byte.hexDigits.low)
+                }
+            }
+            writer.u8(.lineFeed)
+        }
+    }
+
     /// One line without the LF or CRLF that ends it, as `echo` adds one. Any other value comes back as it is.
     ///
     /// No form, login prompt or variable wants that ending, while a key of several lines needs its last one.

@@ -92,3 +92,14 @@ extension Int {
         return self <= 72 * 3600 ? ((self + 3599) / 3600).counting("hour") : ((self + 86399) / 86400).counting("day")
     }
 }
+
+extension Int {
+    /// This many bytes, formatted for a person: "17 B", "1.5 MiB".
+    package var asSize: String {
+        let units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]
+        let power = Swift.min(Swift.max(0, bitWidth - leadingZeroBitCount - 1) / 10, units.count - 1)
+        guard power > 0 else { return "\(self) B" }
+        let tenths = (self >> (10 * power - 10)) * 10 / 1024
+        return "\(tenths / 10).\(tenths % 10) \(units[power])"
+    }
+}

@@ -21,6 +21,9 @@ public struct VaultStatus: Equatable, Sendable {
     /// Whether anything that a backup holds has changed since the last one.
     public package(set) var hasChangedSinceBackup = true
 
+    /// Whether keys with the lifetime `session` are held. After a screen lock they still are.
+    public package(set) var holdsSessionKeys = false
+
     /// How old the last backup is, if it is time for another.
     package var overdueBackupSeconds: Int?
     package var remedy: Remedy?

@@ -39,6 +39,7 @@ package enum Role {
     package enum Backup {}
     package enum Log {}
     package enum Shared {}
+    package enum Session {}
     enum Signing {}
 }
 

@@ -27,10 +27,14 @@ package enum Purpose: String {
     case storedCodeKey = "stored code key"
     case ticket
     case escrowKey = "escrow key"
+    case heldKey = "held key"
+    case recoverySeal = "recovery seal"
 
     // Derivations.
     case headerKey = "header key"
     case namedKey = "named key"
+    case lifetimeRoot = "lifetime root"
+    case diskKeyID = "disk key ID"
     case payloadKey = "payload key"
     case deviceBinding = "device binding"
     case gateSecret = "tpm gate secret"

@@ -33,6 +33,8 @@ package enum VaultEvent: Equatable, Sendable {
     case olderCopyFound
     /// The folder was copied while documents were written, and those now have the versions that the copy caught.
     case copyRepaired(documents: Int)
+    /// An unlock has loaded keys with the lifetime `session`, or the set of those has changed.
+    case sessionKeysHeld
     case locked
     case lockedWhenIdle
     case lockedAfterSleep

@@ -13,6 +13,7 @@ package struct StatusReader: VaultOperation {
             status.reason = trouble?.message
             status.remedy = trouble?.remedy
         }
+        status.holdsSessionKeys = lockState.sessionKeys?.isEmpty == false
         guard let header else { return status }
         var ways = header.ways.filter { !header.isOlderCopy || header.policy.isProof($0) }
         if header.isOlderCopy { status.reason = Header.olderCopyWarning }

@@ -75,6 +75,30 @@ public final class UnlockEngine: Sendable {
     /// Drops every key, and makes every unlock or change that is under way fail.
     public func lock() { lockState.lock() }
 
+    /// Locks as ``lock()`` does, but keeps what ``sessionKey(named:)`` gives. So do sleep and the idle lock.
+    public func lockScreen() { lockState.lock(keepingSessionKeys: true) }
+
+    /// A key like those of ``UnlockedKeys/key(named:)``, but available from an unlock until ``lock()``.
+    ///
+    /// It differs from the keys of that name that have other lifetimes. Throws `inputNeeded` if it is not held.
+    public func sessionKey(named name: String) throws -> Secret {
+        let name = try Name(name, as: "key's name")
+        guard let root = lockState.sessionKeys?[KeyRoot.heldName] else { throw MortiseError.locked }
+        return KeyRoot(secret: root).key(named: name)
+    }
+
+    /// A key like those of ``UnlockedKeys/key(named:)``, but given only for a way that is checked now.
+    ///
+    /// It differs from the keys of that name that have other lifetimes. The lock state stays as it was.
+    public func freshKey(named name: String, with way: String? = nil, asking conversation: any Conversation) throws
+        -> Secret
+    {
+        let name = try Name(name, as: "key's name")
+        return try unlocker.withFreshKeys(by: way, asking: conversation) { lease in
+            try headers.withKeys(of: lease) { try KeyRoot(for: .fresh, in: $0.header, with: $1).key(named: name) }
+        }
+    }
+
     /// Locks if the policy's `idleLock` has run out. Returns when to call again, or nil if there is no need.
     ///
     /// An idle vault gives nothing out whether or not this is called. Calling it gets the keys out of memory on time.

@@ -11,11 +11,8 @@ public struct UnlockedKeys: Sendable {
     /// from someone who has that factor and an old copy of the header.
     public func key(named name: String) throws -> Secret {
         let name = try Name(name, as: "key's name")
-        return try engine.headers.withKeys(of: lease) { loaded, keys in
-            guard let root = try loaded.header.openKeyring(with: keys.account).keyring.keyRoot else {
-                throw MortiseError(.damaged, "The vault's named keys were lost to damage.", remedy: .restoreBackup)
-            }
-            return Purpose.namedKey.derive(root, Secret(copying: name.bytes))
+        return try engine.headers.withKeys(of: lease) {
+            try KeyRoot(for: .unlocked, in: $0.header, with: $1).key(named: name)
         }
     }
 

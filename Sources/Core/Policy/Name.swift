@@ -45,3 +45,32 @@ extension Name {
         }
     }
 }
+
+// A named key is stored as a record, and so has a record's history, rotation, backup and sync. That record's name starts
+// with a control character, which no other name can hold.
+extension Name {
+    private static let keyMark: UInt8 = 1
+
+    /// What the tags of those records start with, so that they can be found and counted without decrypting any name.
+    package static let keyTagPrefix = Array("named key".utf8)
+
+    /// The name of the record that holds the key called `text`.
+    package init(ofKey text: String) throws {
+        self = try Name(text, as: "key's name", limit: Limits.keyNameBytes).ofKeyRecord
+    }
+
+    /// Takes a record's name from outside. `check` validates all but a key's mark.
+    package init(ofRecord bytes: [UInt8], check: ([UInt8]) throws -> Name) rethrows {
+        self = try bytes.first == Self.keyMark ? check(Array(bytes.dropFirst())).ofKeyRecord : check(bytes)
+    }
+
+    package var isOfKey: Bool { bytes.first == Self.keyMark }
+
+    /// The key's own name, if this is the name of its record.
+    package var keyName: String { String(decoding: bytes.dropFirst(), as: UTF8.self) }
+
+    /// How a message names the record or the key.
+    package var shown: String { isOfKey ? "the key \(keyName.quoted)" : text.quoted }
+
+    private var ofKeyRecord: Name { Name(stored: [Self.keyMark] + bytes) }
+}

@@ -23,7 +23,8 @@ package enum Change: Sendable {
     /// Refuses a record that no vault could hold, so that one device cannot stop another's sync.
     package init(from reader: inout ByteReader) throws {
         guard let tag = Tag(rawValue: try reader.u8()) else { throw ByteReader.malformed }
-        let name = try Name(received: reader.bytes())
+        let name = try Name(ofRecord: reader.bytes(), check: Name.init(received:))
+        guard !name.isOfKey || tag == .record || tag == .recordRemoved else { throw ByteReader.malformed }
         switch tag {
         case .recordRemoved: self = .recordRemoved(name)
         case .documentRemoved: self = .documentRemoved(name)

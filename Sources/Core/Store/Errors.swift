@@ -31,7 +31,7 @@ extension MortiseError {
     package init?(damaged noun: String, _ names: [Name], andUnnamed unnamed: Int, _ outcome: String, remedy: Remedy) {
         let count = names.count + unnamed
         guard count > 0 else { return nil }
-        let shown = names.prefix(10).map(\.text.quoted)
+        let shown = names.prefix(10).map(\.shown)
         let rest = shown.isEmpty || count == shown.count ? [] : ["\(count - shown.count) more"]
         let list = shown.isEmpty ? "" : ": " + (shown + rest).joined(separator: ", ")
         self.init(

@@ -28,6 +28,14 @@ package final class VaultContents: VaultOperation, Sendable {
         UnlockedVault(contents: self, lease: try unlocker.unlockedLease())
     }
 
+    /// Takes a proof, and runs `body` with its keys. The lock state stays as it was.
+    package func withProof<Value>(_ proof: Proof, _ body: (UnlockedVault) throws -> Value) throws -> Value {
+        try lockState.operation { lease in
+            try unlocker.take(proof, for: lease)
+            return try body(UnlockedVault(contents: self, lease: lease))
+        }
+    }
+
     /// Runs `body` with the database locked. It must not wait for a person or a factor.
     package func withStorage<Value>(_ body: (Storage) throws -> Value) throws -> Value {
         try headers.withHeader { try body(database.storage(of: $0)) }
@@ -80,8 +88,6 @@ package final class VaultContents: VaultOperation, Sendable {
     }
 
     /// Visits every record, decrypted. If some are damaged it visits the rest, and then throws.
-    ///
-    /// `howToSaveDocuments` is the host's advice for a managed vault's documents, which no export or backup holds.
     package func export(proof: Proof, _ visit: (PlainRecord) throws -> Void) throws {
         try lockState.operation { lease in
             try unlocker.take(proof, for: lease)
@@ -90,6 +96,9 @@ package final class VaultContents: VaultOperation, Sendable {
                 let isManaged = lockState.window != nil
                 proof.conversation.say(
                     isManaged ? notice(omission, .saveDocuments) : omission + " A backup holds them.")
+            }
+            if let count = try? keyCount(), count > 0 {
+                proof.conversation.say("An export leaves named keys out, and the vault has \(count).")
             }
             let records = UnlockedVault(contents: self, lease: lease)
             if let damage = try records.forEachRecord(outcome: "left out of the export", visit) { throw damage }
@@ -112,7 +121,12 @@ package final class VaultContents: VaultOperation, Sendable {
         guard try withStorage({ try $0.store.isSound() }) else { throw Database.malformed }
     }
 
-    package func recordCount() throws -> Int? { try withStorage { try $0.store.records.count() } }
+    package func recordCount() throws -> Int? {
+        try withStorage { storage in try storage.store.records.count().map { try $0 - storage.store.records.keyCount() }
+        }
+    }
+
+    package func keyCount() throws -> Int { try withStorage { try $0.store.records.keyCount() } }
 
     package func documentCount() throws -> Int { try withStorage { try $0.store.records.documents.count() } }
 

@@ -62,6 +62,9 @@ public final class Vault: Sendable {
     /// Drops every key, and makes every unlock or change that is under way fail.
     public func lock() { engine.lock() }
 
+    /// Locks as ``lock()`` does, but keeps the named keys whose lifetime is `session`. So do sleep and the idle lock.
+    public func lockScreen() { engine.lockScreen() }
+
     /// Locks if the policy's `idleLock` has run out, as ``UnlockEngine/lockIfIdle()`` does.
     @discardableResult
     public func lockIfIdle() -> Duration? { engine.lockIfIdle() }

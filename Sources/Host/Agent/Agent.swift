@@ -24,6 +24,7 @@ final class Agent: Sendable {
     let idleTimer: IdleTimer
     let sessions: Sessions
     let tieRecords: TieRecords
+    private let watchdog: FolderWatchdog
     private let userStates = Mutex<[String: UserState]>([:])
     private let connections = Mutex<[Caller: Int]>([:])
     /// Held while the timer is set, so that a deadline computed earlier cannot overwrite a newer one.
@@ -34,6 +35,7 @@ final class Agent: Sendable {
         idleTimer = try IdleTimer()
         sessions = try Sessions(layout: settings.layout)
         tieRecords = TieRecords(layout: settings.layout)
+        watchdog = FolderWatchdog(layout: settings.layout)
     }
 
     /// Serves each connection on a thread of its own, so that no prompt or derivation holds up another.
@@ -102,10 +104,25 @@ final class Agent: Sendable {
         return userStates.withLock { userStates in
             let userState =
                 userStates[slot]
-                ?? UserState(slot: slot, account: account, settings: settings, keyAccess: keyAccess(of: account))
+                ?? UserState(
+                    slot: slot, account: account, settings: settings, keyAccess: keyAccess(of: account),
+                    folders: folderKeeper(of: account, slot: slot))
             userStates[slot] = userState
             return userState
         }
+    }
+
+    private func folderKeeper(of account: Account?, slot: String) -> FolderKeeper {
+        let surroundings = FolderKeeper.Surroundings(
+            vault: { [unowned self] in userState(of: account).openedVault },
+            isLoggedIn: { [unowned self] in
+                guard let account else { return false }
+                // The sessions of an earlier agent may not have been loaded yet.
+                sessions.update(for: userState(of: account), of: account)
+                return sessions.hasAny(of: account)
+            }, isRevoked: { [unowned self] in userState(of: account).isRevoked }, willOpen: watchdog.start)
+        let list = FolderList(path: "\(settings.layout.folderLists)/\(slot)")
+        return FolderKeeper(list: list, account: account, surroundings: surroundings)
     }
 
     /// Keeps the agent from giving a user more access to a security key than they have without the agent.
@@ -139,9 +156,16 @@ final class Agent: Sendable {
 
     /// Finishes each erasure, and each change of device key, that a crash interrupted.
     ///
-    /// It also opens every managed vault, which must check in even if its user makes no request.
+    /// It also locks the folders that an earlier agent left open, and opens every managed vault, which must check in
+    /// even if its user makes no request.
     func finishInterruptedWork() {
         defer { settings.tpm.tidy() }
+        for slot in (try? Files.names(in: settings.layout.folderLists)) ?? [] {
+            let account = Account(slot: slot)
+            if settings.isSystem ? account != nil : slot == Self.personalSlot {
+                userState(of: account).folders.settleSoon()
+            }
+        }
         for slot in VaultDirectory(layout: settings.layout).slots {
             let account = Account(slot: slot)
             guard settings.isSystem ? account != nil : slot == Self.personalSlot else { continue }
@@ -160,6 +184,8 @@ final class Agent: Sendable {
         for userState in everyUserState { userState.lock() }
         for userState in everyUserState { userState.openedVault?.headers.flush() }
         for userState in everyUserState { userState.views.awaitEmptying() }
+        if !everyUserState.flatMap({ $0.folders.settle() }).contains(where: \.hasFailedToLock) { watchdog.dismiss() }
+        for userState in everyUserState { userState.folders.backUpHome() }
     }
 
     var everyUserState: [UserState] { userStates.withLock { Array($0.values) } }

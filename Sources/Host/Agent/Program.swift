@@ -68,6 +68,10 @@ private func run() throws {
         // Started by `mortise edit`. It must survive whatever kills that command's job.
         detachFromCommand(closingFrom: 3)
         try EditFolder.hold(for: Channel(.standardInput))
+    case ["--watch-folders"]:
+        // Started by an agent that has opened a folder. It must survive whatever kills that agent's job.
+        detachFromCommand(closingFrom: 3)
+        try FolderWatchdog.watch(Channel(.standardInput))
     case ["--help"], ["-h"]:
         try Descriptor.standardOutput.write(usage)
     case ["--version"]:

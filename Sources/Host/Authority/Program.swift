@@ -9,7 +9,7 @@ let parser = ArgumentParser(
         .initialize, .key, .serve, .policySet, .policyShow, .userAdd, .userList, .userPasswd, .userTOTP, .userPin,
         .userUnpin, .userDisable, .userEnable, .deviceList, .deviceRevoke, .recordPut, .recordImport, .recordList,
         .recordRemove, .recordHistory, .recordUndo, .recordPurge, .docPut, .docList, .docRemove, .docHistory, .docUndo,
-        .docPurge, .log, .backup,
+        .docPurge, .namedKeyList, .namedKeyGet, .log, .backup,
     ], commonOptions: [.data, .database], isStrict: true)
 
 /// The whole of `mortise-authority`. It exits with the status of any error.

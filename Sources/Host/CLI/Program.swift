@@ -8,6 +8,7 @@ let commandGroups: [(heading: String, commands: [Command])] = [
     ("History", Command.recordVersions),
     ("Documents", Command.documents + Command.documentVersions),
     ("For other programs", Command.tools),
+    ("Keys, folders and disks", Command.keys + Command.folders + Command.disks),
     ("Factors", Command.factors),
     ("Keeping and recovering", Command.safekeeping),
     ("Managed vaults", Command.managed),

@@ -91,6 +91,9 @@ extension Remedy {
         case .listFactors: "Run `mortise factor list` to see what is enrolled."
         case .listKinds: "Run `mortise factor kinds` to see what is installed."
         case .listRecords: "Run `mortise ls` to see the names."
+        case .listKeys: "Run `mortise key ls` to see the names, and with `--deleted` those that are removed."
+        case .mendKeys:
+            "Get it from a backup. A folder carries a copy of its own: run `mortise key rm --force NAME`, then `mortise folder recover DIR`."
         case .enroll(let kind): "Run `mortise factor add \(kind)` to enrol a new one."
         case .enrollAgain: "Enrol them again with `mortise factor add`."
         case .dropOldFactors:
@@ -113,7 +116,7 @@ extension Remedy {
             "Sign in again; in a secret file, the former password is the third line. If it is forgotten, run "
                 + "`mortise sign-in --reset`, which keeps the data but not the other factors."
         case .saveThenReset:
-            "Save what you need with `mortise export` and `mortise doc get`. Then run `mortise sign-in --reset --yes`."
+            "Save what you need with `mortise export`, `mortise doc get` and `mortise key get`. Then run `mortise sign-in --reset --yes`."
         case .resetForNewPassword: "`mortise sign-in --reset` gives it this one."
         case .setClock: "Set the clock right. " + Remedy.checkIn.hint
         case .resetCache:

@@ -1,3 +1,4 @@
+import CMortiseLinux
 import Glibc
 import MortiseSystem
 
@@ -23,6 +24,8 @@ package struct Layout: Sendable {
     package var logs: String { "\(state)/log" }
     /// The PAM module reads this folder too.
     package var ties: String { "\(state)/ties" }
+    /// Holds a list of each vault's encrypted folders.
+    package var folderLists: String { "\(state)/folders" }
     package var agentLock: String { "\(state)/agent.lock" }
 
     /// Locally added plugins first, then those that were installed with this program.
@@ -79,7 +82,9 @@ package struct Layout: Sendable {
     package var isReadOnly: Bool {
         var folder = state
         while folder != "/", access(folder, F_OK) != 0 { folder = Files.parent(of: folder) }
-        return access(folder, W_OK) != 0
+        guard access(folder, W_OK) == 0 else { return true }
+        // Inside a locked folder, such as a home that is yet to be recovered, nothing can be made.
+        return folder != state && mortise_is_in_locked_folder(folder)
     }
 
     /// Records which data folder the state folder serves. The agent calls this once it holds the lock.
@@ -111,9 +116,14 @@ package struct Layout: Sendable {
 /// The folder of the running program.
 package func programFolder() -> String {
     // Only the link is read: after an upgrade, the file that it names is gone.
-    var path = [CChar](repeating: 0, count: Int(PATH_MAX))
-    let length = max(0, readlink("/proc/self/exe", &path, path.count))
-    return Files.parent(of: String(decoding: path[..<length].map(UInt8.init(bitPattern:)), as: UTF8.self))
+    Files.parent(of: linkTarget("/proc/self/exe") ?? "")
+}
+
+/// What a symbolic link holds. Nil if the path is not one.
+package func linkTarget(_ path: String) -> String? {
+    var target = [CChar](repeating: 0, count: Int(PATH_MAX))
+    let length = readlink(path, &target, target.count)
+    return length < 0 ? nil : String(decoding: target[..<length].map(UInt8.init(bitPattern:)), as: UTF8.self)
 }
 
 /// The value of an environment variable. An empty one counts as unset.

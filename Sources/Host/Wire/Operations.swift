@@ -30,6 +30,21 @@ extension Request {
         case listDocuments = "list-documents"
         case removeDocument = "remove-document"
         case viewDocument = "view-document"
+        case createKey = "create-key"
+        case getKey = "get-key"
+        case listKeys = "list-keys"
+        case removeKey = "remove-key"
+        case undoKey = "undo-key"
+        case state, watch
+        case listFolders = "list-folders"
+        case createFolder = "create-folder"
+        case holdFolder = "hold-folder"
+        case releaseFolder = "release-folder"
+        case openFolder = "open-folder"
+        case recoverFolder = "recover-folder"
+        case findHome = "find-home"
+        case enrollDisk = "enroll-disk"
+        case removeDisk = "remove-disk"
         /// Served only at the fill socket.
         case fill
         case code, generate
@@ -47,8 +62,10 @@ extension Request {
     package enum Argument: String, Sendable {
         /// The vault's user, where that is not the caller.
         case user
+        /// The UID for which root asks, as decimal text.
+        case owner
         case way
-        /// A record, a prefix, a factor or a kind.
+        /// A record, a prefix, a factor, a kind, a key, or a disk's UUID.
         case name
         case newName = "new-name"
         case field
@@ -80,6 +97,14 @@ extension Request {
         case account
         /// The encoding of a file to import, as iconv names it.
         case encoding
+        /// That of a new key. With it, `get-key` makes a key that is missing.
+        case lifetime
+        /// A ``FolderLocation``.
+        case folder
+        /// A folder's key: sealed to the recovery key, or as it is.
+        case seal, key
+        /// What a login whose home stays locked can do: `ask` for secrets, or only `tell` the person.
+        case home
 
         // These are flags, whose value is empty.
         /// A person answers prompts for existing factors.
@@ -116,7 +141,7 @@ extension Request {
         case summary
         /// Use a software device key, even if there is a TPM.
         case softwareKey = "software-key"
-        /// A login must leave the lock state as it is.
+        /// A login, or the release of a key, must leave the lock state as it is.
         case verifyOnly = "verify-only"
         /// The PAM host answers every prompt with the same text.
         case blind
@@ -130,6 +155,17 @@ extension Request {
         case keyring
         /// The conformance kit may give a plugin one wrong answer.
         case wrongSecret = "wrong-secret"
+        /// Keep the keys whose lifetime is `session`.
+        case screen
+        /// Take a way now, whatever the key's lifetime.
+        case fresh
+        /// Take a way if the vault is locked.
+        case unlock
+        /// Take no way, even for a key whose lifetime is `fresh`.
+        case noPrompt = "no-prompt"
+        /// The folder is an ordinary directory now.
+        case decrypted
+        case abandonFolders = "abandon-folders"
     }
 }
 
@@ -140,6 +176,8 @@ extension Request.Operation {
         case owner
         /// Any user for their own vault, and root for any.
         case ownerOrRoot
+        /// Any user for their own vault, and root for the vault of the `owner`, in that user's personal agent too.
+        case ownerOrSudo
         /// As `ownerOrRoot`, and only in the system agent, since PAM trusts no other.
         case login
         /// Only root, and only in the system agent.
@@ -225,6 +263,17 @@ extension Request.Operation {
         case .viewDocument: (.owner, .unlockedVault, .light, [.version1])
         case .fill: (.owner, .unlockedVault, .fill, [.version1])
 
+        case .state, .watch, .listFolders: (.owner, .nothing, .light, [])
+        case .createKey: (.owner, .unlockedVault, .light, [])
+        case .listKeys: (.owner, .unlockedVault, .scan, [])
+        case .getKey: (.ownerOrSudo, .unlockedVault, .light, [.prompts])
+        case .removeKey, .undoKey: (.owner, .factors, .light, [])
+        case .createFolder, .holdFolder, .enrollDisk, .removeDisk: (.ownerOrSudo, .factors, .light, [])
+        case .recoverFolder: (.ownerOrSudo, .factors, .light, [.worksWithoutSocket, .survivesStale])
+        case .openFolder: (.ownerOrSudo, .unlockedVault, .light, [])
+        case .releaseFolder: (.ownerOrSudo, .nothing, .light, [])
+        case .findHome: (.root, .nothing, .light, [])
+
         case .tie: (.root, .nothing, .light, [.prompts])
         case .untie, .vaults, .assignVault: (.root, .nothing, .light, [])
         case .login: (.login, .factors, .light, [.survivesStale])
@@ -242,6 +291,9 @@ extension Request.Operation {
 
     /// Reads and everyday writes are not logged as requests, since they would crowd out what matters.
     package var isLogged: Bool { need == .factors || access == .root || has(.logged) }
+
+    /// False for the frequent reads. `get-key` says for itself when it has made a key.
+    package var mayChangeContents: Bool { need != .nothing && !has(.version1) && self != .getKey }
 
     package func has(_ trait: Trait) -> Bool { rules.traits.contains(trait) }
 }

@@ -142,6 +142,7 @@ extension VaultStatus: Report {
         lastBackup = try reader.optional { try $0.i64() }
         hasChangedSinceBackup = try reader.flag()
         overdueBackupSeconds = try reader.optional { Int(try $0.i64()) }
+        holdsSessionKeys = try reader.flag()
     }
 
     package func write(to writer: inout ByteWriter) {
@@ -155,6 +156,7 @@ extension VaultStatus: Report {
         writer.optional(lastBackup) { $0.i64($1) }
         writer.flag(hasChangedSinceBackup)
         writer.optional(overdueBackupSeconds) { $0.i64(Int64($1)) }
+        writer.flag(holdsSessionKeys)
     }
 }
 

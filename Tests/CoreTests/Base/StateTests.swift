@@ -27,7 +27,7 @@ import Testing
         session.apply(.headerVerified)
         let lease = try session.operation { operation in
             operation.hold(try VaultKeys(vaultID: [1]))
-            return try session.admit(operation)
+            return try session.admit(operation, holding: SessionKeys([:]))
         }
         session.apply(event)
         #expect(failure(of: lease.keys) == (session.state == .unlocked ? nil : .inputNeeded))

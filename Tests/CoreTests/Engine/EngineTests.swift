@@ -84,6 +84,28 @@ final class EngineTests {
         #expect(try keys.key(named: "database").matches(first))
     }
 
+    @Test func rule36_eachLifetimeHasItsOwnKeysAndOnlySessionKeysOutliveAScreenLock() throws {
+        let engine = try start()
+        let unlocked = try provision(engine).key(named: "database")
+        let session = try engine.sessionKey(named: "database")
+        engine.lockScreen()
+        #expect(engine.status().state == .locked && engine.status().holdsSessionKeys)
+        #expect(try engine.sessionKey(named: "database").matches(session))
+
+        let fresh = try engine.freshKey(named: "database", asking: Person(password))
+        #expect(engine.status().state == .locked)
+        #expect(!fresh.matches(session) && !fresh.matches(unlocked) && !session.matches(unlocked))
+        engine.lock()
+        #expect(throws: MortiseError.locked) { try engine.sessionKey(named: "database") }
+
+        try engine.rotate(proof: proof)
+        try engine.unlock(asking: Person(password))
+        #expect(try engine.sessionKey(named: "database").matches(session))
+        #expect(try engine.freshKey(named: "database", asking: Person(password)).matches(fresh))
+        try engine.destroy()
+        #expect(throws: MortiseError.locked) { try engine.sessionKey(named: "database") }
+    }
+
     @Test func anOlderCopyOfTheHeaderGivesTheSameKeys() throws {
         let engine = try start()
         let keys = try provision(engine)

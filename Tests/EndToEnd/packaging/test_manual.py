@@ -9,7 +9,7 @@ import pytest
 from EndToEnd.support.harness import EXIT_CODES, PATIENCE, RELEASE, ROOT
 
 SHARE = RELEASE / "share"
-PAGES = ["man1/mortise.1", "man1/mortise-authority.1", "man8/mortised.8", "man8/pam_mortise.8"]
+PAGES = ["man1/mortise.1", "man1/mortise-authority.1", "man3/libmortise.3", "man8/mortised.8", "man8/pam_mortise.8"]
 # Each takes the completions from where `make install` would put them.
 SHELLS = {
     "bash": ("bash --norc", f"for file in {SHARE}/bash-completion/completions/*; do . $file; done"),
@@ -51,7 +51,7 @@ def typeset(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_a_man_page_is_well_formed(page):
     text = typeset(page)
-    assert re.search(r"NAME\n +\S+ - \w", text) and "SEE ALSO" in text and not re.search("@[A-Z]+@", text)
+    assert re.search(r"NAME\n +\S+(, \S+)* - \w", text) and "SEE ALSO" in text and not re.search("@[A-Z]+@", text)
 
 
 @pytest.mark.parametrize(("program", "module"), [("mortise", "CLI"), ("mortise-authority", "Authority")])

@@ -1,1 +1,1 @@
-../../../Sources/Host/PAM/Wire/IncomingFrame.swift
+../../../Sources/Host/EmbeddedClient/Wire/IncomingFrame.swift

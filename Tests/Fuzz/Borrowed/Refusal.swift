@@ -1,1 +1,1 @@
-../../../Sources/Host/PAM/Wire/Refusal.swift
+../../../Sources/Host/EmbeddedClient/Wire/Refusal.swift

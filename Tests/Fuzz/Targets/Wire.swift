@@ -70,6 +70,7 @@ private let loginFrame = Parser {
             case (.prompt(let text, let isHidden), .prompt(let prompt, .existing)):
                 text.elementsEqual(prompt.text.utf8) && isHidden == prompt.isSecret
             case (.passwordPrompt, .passwordPrompt): true
+            case (.data(let one), .data(let other)): one.elementsEqual(other.exposed)
             case (.done(let one), .done(let other)): one.elementsEqual(other.exposed.dropFirst(4))
             case (.failure(_, let text), .failure(let error)): text.elementsEqual(error.message.utf8)
             default: false

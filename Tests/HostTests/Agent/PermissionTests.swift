@@ -18,7 +18,7 @@ import Testing
     private let logins: Set<Request.Operation> = [
         .login, .confirm, .follow, .withdraw, .deposit, .carry, .openSession, .closeSession, .admit,
     ]
-    private let roots: Set<Request.Operation> = [.tie, .untie, .vaults, .assignVault]
+    private let roots: Set<Request.Operation> = [.tie, .untie, .vaults, .assignVault, .findHome]
     private let all = Set(Request.Operation.allCases)
 
     @Test func aPersonalAgentServesOnlyItsOwnUserAndNoLogin() {
@@ -36,6 +36,21 @@ import Testing
     @Test func onlyRootNamesAnotherUserAndNeverToReadTheirVault() {
         #expect(allowed(from: Self.stranger, isSystem: true, naming: "root").isEmpty)
         #expect(allowed(from: 0, isSystem: true, naming: "nobody") == logins.union(roots).union([.destroy]))
+    }
+
+    @Test func onlyRootAsksOnBehalfOfAnOwnerAndOnlyAboutFoldersDisksAndKeys() throws {
+        func vaults(reachedBy uid: uid_t) -> Set<Request.Operation> {
+            all.filter { operation in
+                let request = Request(operation, [.owner: "65534"])
+                return (try? Permissions(isSystem: true, layout: .system).authorize(request, from: uid))?.uid == 65534
+            }
+        }
+        let folders: Set<Request.Operation> = [.createFolder, .holdFolder, .releaseFolder, .openFolder, .recoverFolder]
+        #expect(vaults(reachedBy: 0) == folders.union([.enrollDisk, .removeDisk, .getKey]))
+        #expect(vaults(reachedBy: Self.stranger).isEmpty)
+        let request = Request(.getKey, [.owner: String(geteuid())])
+        let personal = Permissions(isSystem: false, layout: .system)
+        #expect(failureCode { try personal.authorize(request, from: Self.stranger) } == .refused)
     }
 
     @Test(arguments: ["alice", "", "a b/../%2e", "\u{e9}-1"])

@@ -22,6 +22,9 @@ pid_t mortise_start_keeper(int file, int agent, int lifeline);
 /// Whether `path` is on a tmpfs.
 bool mortise_is_in_memory(const char *path);
 
+/// Whether `folder` is encrypted with a key that the kernel lacks.
+bool mortise_is_in_locked_folder(const char *folder);
+
 /// Gives the disk space of a range of a file back. The range then reads as zeros.
 int mortise_punch_hole(int file, off_t offset, off_t count);
 

@@ -11,5 +11,8 @@ void mortise_configure_heap(void);
 /// Left alone, glibc comes to put blocks of up to 32 MiB in the heap, where the gaps between them stay resident.
 void mortise_unmap_blocks_from(int bytes);
 
-/// Wipes the stack below the caller, and returns free heap to the kernel.
-void mortise_wipe_leftovers(void);
+/// Wipes the part of this thread's stack that lies below the caller.
+void mortise_wipe_stack(void);
+
+/// Returns the heap's free pages to the kernel.
+void mortise_trim_heap(void);

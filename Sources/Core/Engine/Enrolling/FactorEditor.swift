@@ -2,9 +2,10 @@
 package struct FactorEditor: VaultOperation {
     package let engine: UnlockEngine
 
-    func addFactor(
+    /// `followUp` is called after the commit, while the proof's lease still holds the keys.
+    package func addFactor(
         _ kind: Kind, label: String? = nil, options: [String: String] = [:], proof: Proof,
-        asking conversation: any Conversation
+        asking conversation: any Conversation, then followUp: (Lease) -> Void = { _ in }
     ) throws -> FactorStatus {
         try lockState.operation { lease in
             let asking = GuardedConversation(host: conversation, lease: lease)
@@ -22,6 +23,7 @@ package struct FactorEditor: VaultOperation {
                 try committer.change(asking: asking) { try $0.add(madeBy: enroller) }
             }
             guard let added = enroller.made.first else { throw MortiseError.changedMeanwhile }
+            followUp(lease)
             return statusReader.status(of: added.enrollment, in: header)
         }
     }

@@ -57,6 +57,10 @@ final class PlainStore: MaintainedStore, @unchecked Sendable {
 
     func didUnlock(_ loaded: LoadedHeader, with keys: VaultKeys) -> (event: VaultEvent, notice: String)? { nil }
 
+    func sessionSecrets(_ loaded: LoadedHeader, with keys: VaultKeys) -> [Name: Secret] {
+        (try? [KeyRoot.heldName: KeyRoot(for: .session, in: loaded.header, with: keys).secret]) ?? [:]
+    }
+
     func didChange(_ loaded: LoadedHeader, rotated: Bool) -> RotationReport { RotationReport() }
 
     func scrub() {}

@@ -29,9 +29,16 @@ package final class LockState: Sendable {
 
     package func apply(_ event: VaultState.Event) { session.withLock { $0.apply(event) } }
 
-    /// Drops every key, and makes every operation that is under way fail.
-    package func lock() {
+    /// Nil once the session has ended. It checks the offline window first.
+    package var sessionKeys: SessionKeys? {
+        checkOfflineWindow()
+        return session.withLock { $0.sessionKeys }
+    }
+
+    /// Drops the keys, and makes every operation that is under way fail.
+    package func lock(keepingSessionKeys: Bool = false) {
         let wasUnlocked = session.withLock { session in
+            if !keepingSessionKeys { session.sessionKeys = nil }
             defer { session.lock() }
             return session.state == .unlocked
         }
@@ -102,6 +109,7 @@ package final class LockState: Sendable {
     package func close(sparing spared: Lease) {
         session.withLock { session in
             session.apply(.lock)
+            session.sessionKeys = nil
             for lease in session.operations where lease !== spared { session.end(lease) }
             session.isClosed = true
         }
@@ -110,7 +118,7 @@ package final class LockState: Sendable {
     package func reopen() { session.withLock { $0.isClosed = false } }
 
     /// Unlocks with the keys of an operation, unless a lock came first. Returns the unlocked vault's lease.
-    package func admit(_ operation: Lease) throws -> Lease {
+    package func admit(_ operation: Lease, holding sessionKeys: SessionKeys) throws -> Lease {
         try session.withLock { session in
             let keys = try operation.keys()
             if let staleness = session.window?.staleness { throw staleness }
@@ -119,8 +127,18 @@ package final class LockState: Sendable {
             let lease = session.unlocked ?? Lease(revocation: .locked)
             lease.hold(keys)
             session.unlocked = lease
+            session.sessionKeys = sessionKeys
             session.noteUse(at: clock.now())
             return lease
+        }
+    }
+
+    /// Takes on a change of the session's keys, unless the session has ended. Returns whether they have other names now.
+    package func replaceSessionKeys(with new: SessionKeys) -> Bool {
+        session.withLock { session in
+            guard let old = session.sessionKeys else { return false }
+            session.sessionKeys = new
+            return old.names != new.names
         }
     }
 

@@ -3,6 +3,8 @@ struct LockStateData: Sendable {
     private(set) var state = VaultState.unenrolled
     /// Holds the keys exactly while the state is `unlocked`.
     var unlocked: Lease?
+    /// Set from an unlock until the session ends, which a screen lock, sleep and the idle lock do not cause.
+    var sessionKeys: SessionKeys?
     private(set) var operations: [Lease] = []
     private var lastUse = Duration.zero
     /// Whether the vault is on its way to another agent, so that no operation may begin.
@@ -22,6 +24,7 @@ struct LockStateData: Sendable {
             window = nil
             device = nil
         }
+        if state == .unenrolled || state == .stale { sessionKeys = nil }
         guard state != .unlocked else { return }
         unlocked?.revoke()
         unlocked = nil
@@ -60,7 +63,7 @@ struct LockStateData: Sendable {
         operations.removeAll { $0 === lease }
     }
 
-    /// Ends every operation, and drops the keys.
+    /// Ends every operation, and drops the keys but for the session's.
     mutating func lock() {
         for lease in operations { end(lease) }
         apply(.lock)

@@ -54,6 +54,9 @@ package protocol MaintainedStore: HeaderStore {
     /// Makes the repairs that need the keys. Returns an event and a notice, if it repaired anything.
     func didUnlock(_ loaded: LoadedHeader, with keys: VaultKeys) -> (event: VaultEvent, notice: String)?
 
+    /// The secrets to hold for the session, by name. Whatever cannot be read is left out, so that it stops no unlock.
+    func sessionSecrets(_ loaded: LoadedHeader, with keys: VaultKeys) -> [Name: Secret]
+
     /// Migrates the payload of a format 1 vault, before its header is stored in format 2.
     func migrate(_ loaded: LoadedHeader, with keys: VaultKeys) throws
 

@@ -4,10 +4,7 @@ package struct Unlocker: VaultOperation {
 
     /// Returns the unlocked vault's lease.
     package func unlock(with way: String?, asking conversation: any Conversation) throws -> Lease {
-        try lockState.operation { lease in
-            try open(way, for: .unlock, asking: GuardedConversation(host: conversation, lease: lease))
-            return try admit(lease, telling: conversation)
-        }
+        try withFreshKeys(by: way, asking: conversation) { try admit($0, telling: conversation) }
     }
 
     /// Takes a proof, after which `lease` holds the keys.
@@ -19,21 +16,41 @@ package struct Unlocker: VaultOperation {
     /// Unlocks with the keys that an operation has unwrapped. Returns the unlocked vault's lease.
     @discardableResult
     package func admit(_ operation: Lease, telling conversation: (any Conversation)? = nil) throws -> Lease {
-        let (unlocked, repair) = try headers.withHeader { loaded in
+        let (unlocked, repair, hasSessionKeys) = try headers.withHeader { loaded in
             // Another caller may have rotated since these keys were unwrapped. If so, its keys are the right ones.
             if try operation.keys().generation != loaded.header.generation {
                 guard let current = lockState.unlocked else { throw MortiseError.changedMeanwhile }
                 operation.hold(try current.keys())
             }
             let repair = headers.store.didUnlock(loaded, with: try operation.keys())
-            return (try lockState.admit(operation), repair)
+            let held = try SessionKeys(headers.store.sessionSecrets(loaded, with: operation.keys()))
+            return (try lockState.admit(operation, holding: held), repair, !held.isEmpty)
         }
         if let repair {
             report(repair.event)
             conversation?.say(repair.notice)
         }
         headers.saveElapsed()
+        if hasSessionKeys { report(.sessionKeysHeld) }
         return unlocked
+    }
+
+    /// Checks a way, and runs `body` with a lease that holds the keys. The lock state stays as it was.
+    package func withFreshKeys<Result>(
+        by way: String?, asking conversation: any Conversation, _ body: (Lease) throws -> Result
+    ) throws -> Result {
+        try lockState.operation { lease in
+            try open(way, for: .unlock, asking: GuardedConversation(host: conversation, lease: lease))
+            return try body(lease)
+        }
+    }
+
+    /// Reads the session's keys again, after some were added or removed.
+    package func reloadSessionKeys(under lease: Lease) throws {
+        let hasChanged = try headers.withKeys(of: lease) { loaded, keys in
+            lockState.replaceSessionKeys(with: try SessionKeys(headers.store.sessionSecrets(loaded, with: keys)))
+        }
+        if hasChanged { report(.sessionKeysHeld) }
     }
 
     /// The unlocked vault's lease. Throws `inputNeeded` if it is locked.

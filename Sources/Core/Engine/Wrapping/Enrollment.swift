@@ -53,9 +53,7 @@ package struct Enrollment: Equatable, Sendable {
     }
 
     /// The key pair of a strong factor's secret.
-    func keyPair(fromStrong secret: Secret) -> KeyPair {
-        KeyPair(seed: Purpose.wrappingSeed.derive(Secret(copying: salt), secret))
-    }
+    func keyPair(fromStrong secret: Secret) -> KeyPair { KeyPair(fromStrong: secret, salt: salt) }
 
     /// The key pair of a guessable factor's secret, once stretched. Neither it nor the device suffices alone.
     func keyPair(fromStretched stretched: Secret, on device: any DeviceKey, binding: [UInt8]) throws -> KeyPair {
@@ -92,5 +90,12 @@ extension Enrollment {
             writer.u32(cost.memoryMiB)
             writer.u32(cost.passes)
         }
+    }
+}
+
+extension KeyPair {
+    /// The key pair of a strong factor's secret, in the enrolment that has `salt`.
+    package init(fromStrong secret: Secret, salt: [UInt8]) {
+        self.init(seed: Purpose.wrappingSeed.derive(Secret(copying: salt), secret))
     }
 }

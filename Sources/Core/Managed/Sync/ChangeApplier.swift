@@ -80,7 +80,7 @@ final class ChangeApplier {
     private func apply(_ change: Change) throws {
         switch change {
         case .record(let name, let fields):
-            summary.records += 1
+            if !name.isOfKey { summary.records += 1 }
             let record = PlainRecord(storedName: name, values: fields)
             guard PartID.records ~= nextID else { throw Database.malformed }
             defer { nextID += 1 }

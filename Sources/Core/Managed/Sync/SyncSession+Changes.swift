@@ -55,6 +55,7 @@ extension SyncSession {
                 }
             }
             spool.remove()
+            try account.unlocker.reloadSessionKeys(under: lease)
             account.unlocker.makeEscrow(with: lease)
             if summary != SyncSummary() { account.report(.synchronized(summary)) }
             return summary

@@ -81,7 +81,7 @@ struct BackupContents {
         guard let head = cipher.head(in: RecordTable.Row(id: record.id, tag: [], name: [], key: record.head)),
             let fields = cipher.open(record.values, of: head, row: record.id)
         else { return record.versionEnd == nil ? (omissions.unnamedRecords += 1) : (omissions.formerVersions += 1) }
-        if record.versionEnd == nil { summary.records += 1 }
+        if record.versionEnd == nil, !head.name.isOfKey { summary.records += 1 }
         // Validated even with no sink, so that verifying a backup refuses what restoring it would.
         let restored = try PlainRecord(restoring: head.name, fields: fields)
         try sink?.add(restored, record.versionEnd)

@@ -168,7 +168,8 @@ extension PlainRecord {
         for field in fields { _ = try field.name.checkedForRestoring() }
         guard fields.count <= Limits.fieldsPerRecord, fields.allSatisfy({ $0.value.count <= Limits.fieldBytes }),
             fields.reduce(0, { $0 + $1.value.count }) <= Limits.recordBytes,
-            let record = PlainRecord(storedName: try name.checkedForRestoring(), distinct: fields)
+            case let name = try Name(ofRecord: name.bytes, check: { try Name(stored: $0).checkedForRestoring() }),
+            let record = PlainRecord(storedName: name, distinct: fields)
         else { throw BackupFormat.damaged }
         self = record
     }

@@ -22,6 +22,7 @@ struct SnapshotExporter: ~Copyable {
         var formerDocuments: [HistoryTable.Entry] = []
         try writeHistory { formerDocuments.append($0) }
         try writeRecords()
+        summary.records = max(0, try summary.records - snapshot.records.keyCount())
         try flush()
         for entry in formerDocuments {
             if let row = entry.document, try !write(row, VersionEnd(of: entry)) { omissions.formerVersions += 1 }

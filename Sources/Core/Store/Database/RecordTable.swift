@@ -24,6 +24,10 @@ package struct RecordTable {
     /// The placeholder values of a former version with no fields. Without a row in `fields`, a new record would reuse its ID.
     static let noValues: [[UInt8]] = [[]]
 
+    private static var keyTags: [Database.Value] {
+        [.blob(Name.keyTagPrefix), .blob(Name.keyTagPrefix + [UInt8](repeating: 0xff, count: keyBytes))]
+    }
+
     package let database: Database
 
     // The other tables, on the same connection and so in the same transaction.
@@ -63,6 +67,18 @@ package struct RecordTable {
     /// How many rows the index has. Nil if it is damaged.
     package func count() throws -> Int? {
         try Database.unlessMalformed { Int(try database.integer("SELECT count(*) FROM records")) }
+    }
+
+    /// The rows of named keys, as the index lists them.
+    func keyRows() throws -> [Row] {
+        try database.query("SELECT * FROM records WHERE tag BETWEEN ? AND ?", Self.keyTags, read: Self.row)
+    }
+
+    /// How many of the rows in ``count()`` are named keys. Damage may hide some.
+    package func keyCount() throws -> Int {
+        try database.tryQuery("SELECT count(*) FROM records WHERE tag BETWEEN ? AND ?", Self.keyTags) {
+            Int($0.integer(0))
+        }?.first ?? 0
     }
 
     /// An unused record ID. IDs that still have fields, for a former version or a row that damage hides, are not reused.

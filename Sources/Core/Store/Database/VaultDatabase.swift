@@ -124,6 +124,10 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
         try? storage(of: loaded).maintainAfterUnlock(with: keys)
     }
 
+    package func sessionSecrets(_ loaded: LoadedHeader, with keys: VaultKeys) -> [Name: Secret] {
+        (try? Records(store().records, keys: keys).sessionSecrets()) ?? [:]
+    }
+
     package func migrate(_ loaded: LoadedHeader, with keys: VaultKeys) throws {
         // A damaged page is ignored, since it would fail every time. A rotation repairs it.
         _ = try Database.unlessMalformed { try storage(of: loaded).refileStaleLogins(with: keys) }

@@ -30,7 +30,7 @@ extension UnlockedVault {
         let prefix = Name(normalizing: prefix).bytes
         return try readingHistory { records in
             try records.removals().compactMap { $0.record.flatMap(records.cipher.name) }
-                .filter { $0.bytes.starts(with: prefix) }.sorted().map(\.text)
+                .filter { !$0.isOfKey && $0.bytes.starts(with: prefix) }.sorted().map(\.text)
         }
     }
 

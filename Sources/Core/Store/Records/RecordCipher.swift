@@ -13,7 +13,8 @@ package struct RecordCipher {
     let random = RandomPool()
 
     package func tag(of name: Name) -> [UInt8] {
-        Purpose.nameTag.digest(keys.index.secret, Secret(copying: name.bytes))
+        let digest = Purpose.nameTag.digest(keys.index.secret, Secret(copying: name.bytes))
+        return name.isOfKey ? Name.keyTagPrefix + digest : digest
     }
 
     /// A row with the tag and sealed name for `name`. `key` is stored as given.

@@ -20,7 +20,7 @@ package struct Records {
 
     var logKeys: LogKeys { get throws { try LogKeys(in: table.notes, keys: cipher.keys) } }
 
-    /// Every name that can be read, in order, and how many cannot.
+    /// Every name of a record that can be read, in order, and how many cannot.
     package func names() throws -> (names: [Name], unreadable: Int) {
         var names: [Name] = []
         var unreadable = 0
@@ -29,6 +29,7 @@ package struct Records {
         }
         // An index that is too damaged to name hidden rows may still count them.
         unreadable += max(0, try (table.count() ?? 0) - names.count - unreadable)
+        names.removeAll(where: \.isOfKey)
         return (names.sorted(), unreadable)
     }
 
@@ -166,7 +167,7 @@ package struct Records {
         throw MortiseError(.notFound, "\(absence), but there is or was such a document.", remedy: .treatAsDocument)
     }
 
-    private func search(_ name: Name) throws -> RecordTable.Row? {
+    func search(_ name: Name) throws -> RecordTable.Row? {
         let tag = cipher.tag(of: name)
         func isIt(_ row: RecordTable.Row, isTagged: Bool) -> Bool {
             cipher.name(in: row).map { $0 == name } ?? isTagged

@@ -41,7 +41,9 @@ extension Records {
     fileprivate func readAll(_ prefix: Name) throws -> (sound: [PlainRecord], names: Set<Name>) {
         var names: Set<Name> = []
         try table.forEachRow { row in
-            if let name = cipher.name(in: row), name.bytes.starts(with: prefix.bytes) { names.insert(name) }
+            if let name = cipher.name(in: row), !name.isOfKey, name.bytes.starts(with: prefix.bytes) {
+                names.insert(name)
+            }
         }
         let sound = try names.sorted().compactMap { name -> PlainRecord? in
             do { return try read(name) } catch let error as MortiseError where error.code == .damaged { return nil }

@@ -49,7 +49,8 @@ struct Doctor: Handler {
                     .note, "Logins no longer unlock the vault, since the login password was not the vault's.",
                     hint: hintAfterDrift(isManaged: status.managed != nil)))
         }
-        return findings + [examineRecords(of: vault)] + examineBackup(status) + examinePermissions() + examineDisk()
+        findings += [examineRecords(of: vault)] + examineKeysAndFolders(of: vault)
+        return findings + examineBackup(status) + examinePermissions() + examineDisk()
     }
 
     private func examine(_ factor: FactorStatus, in vault: Vault) -> Finding {

@@ -8,7 +8,7 @@ struct LoginHandler: Handler {
         var password: Secret?
         var key: PendingUnlock?
         /// Nil unless an earlier step of the login has unlocked.
-        var wasLocked: Bool?
+        var formerLock: Tickets.FormerLock?
     }
 
     let context: RequestContext
@@ -64,11 +64,15 @@ struct LoginHandler: Handler {
         {
             throw MortiseError(.refused, "That is not the account's password.")
         }
-        return try proofTicket(wasLocked: unlock(with: credentials))
+        return try proofTicket(after: unlock(with: credentials))
     }
 
     /// Undoes what a login has done or prepared, since the PAM host has refused it after all.
-    func withdraw() { if redeem().wasLocked == true { userState.lock(keepingTickets: true) } }
+    func withdraw() {
+        guard let formerLock = redeem().formerLock, formerLock != .none else { return }
+        userState.lock(keepingSessionKeys: formerLock == .screen, keepingTickets: true)
+        userState.folders.settle()
+    }
 
     /// Counts the session, and unlocks if no earlier step has.
     ///
@@ -77,21 +81,23 @@ struct LoginHandler: Handler {
         let name = try request.required(.session)
         let isCounted = (try? countSession()) != nil
         let credentials = redeem()
-        var wasLocked = credentials.wasLocked
+        var formerLock = credentials.formerLock
         if credentials.password != nil || credentials.key != nil {
             var failure: MortiseError.Code?
-            do { wasLocked = try unlock(with: credentials) } catch { failure = MortiseError(error).code }
+            do { formerLock = try unlock(with: credentials) } catch { failure = MortiseError(error).code }
             if failure != .unenrolled {
                 userState.log.add(credentials.key == nil ? .follow : .confirm, from: connection.uid, failure: failure)
             }
             // The session may have ended before the unlock began, in which case its end locked nothing.
             if isCounted, !agent.sessions.isOpen(name, of: account) { agent.sessions.close(name, of: account) }
-        } else if wasLocked != nil {
+        } else if formerLock != nil {
             reportPasswordDrift()
         }
+        if isCounted, isFromRoot, request.has(.home) { HomeOpener(context: context, account: account).run() }
+        userState.folders.noteChange()
         try requireVault()
-        guard let wasLocked, isFromRoot else { return nil }
-        guard request.has(.keyring) else { return proofTicket(wasLocked: wasLocked) }
+        guard let formerLock, isFromRoot else { return nil }
+        guard request.has(.keyring) else { return proofTicket(after: formerLock) }
         guard let record = try? vault.unlocked().record(KeyringRecord.name),
             (try? record.field(KeyringRecord.enabledField)) != nil
         else { return nil }
@@ -100,6 +106,7 @@ struct LoginHandler: Handler {
 
     func closeSession() throws {
         agent.sessions.close(try request.required(.session), of: account)
+        userState.folders.settle()
         try requireVault()
     }
 
@@ -113,13 +120,13 @@ struct LoginHandler: Handler {
         try agent.sessions.open(request.required(.session), for: account, in: connection.host(), isFromRoot: isFromRoot)
     }
 
-    /// Returns whether the vault was locked until now.
-    private func unlock(with credentials: Credentials) throws -> Bool {
+    private func unlock(with credentials: Credentials) throws -> Tickets.FormerLock {
         // A request that was queued while the agent hung may belong to a user who has since logged out.
         guard !connection.isHungUp else { throw MortiseError(.cancelled, "The client went away.") }
         defer { reportPasswordDrift() }
         let vault = try userState.vault()
-        let wasLocked = !vault.lockState.isUnlocked
+        let formerLock: Tickets.FormerLock =
+            vault.lockState.isUnlocked ? .none : vault.lockState.sessionKeys == nil ? .full : .screen
         // A login has both if the password was changed during it. That change made the key invalid.
         if let password = credentials.password {
             try vault.logins.follow(
@@ -129,7 +136,7 @@ struct LoginHandler: Handler {
             guard let key = credentials.key else { throw MortiseError(.refused, "The ticket is used or too old.") }
             try key.confirm()
         }
-        return wasLocked
+        return formerLock
     }
 
     private func redeem() -> Credentials {
@@ -138,15 +145,15 @@ struct LoginHandler: Handler {
             switch userState.tickets.redeem(ticket, for: connection.uid) {
             case .password(let deposited): credentials.password = deposited
             case .key(let key): credentials.key = key
-            case .proof(let wasLocked): credentials.wasLocked = wasLocked
+            case .proof(let formerLock): credentials.formerLock = formerLock
             case nil: break
             }
         }
         return credentials
     }
 
-    private func proofTicket(wasLocked: Bool) -> SecretReply? {
-        isFromRoot ? SecretReply(userState.tickets.issue(.proof(wasLocked: wasLocked), to: connection.uid)) : nil
+    private func proofTicket(after formerLock: Tickets.FormerLock) -> SecretReply? {
+        isFromRoot ? SecretReply(userState.tickets.issue(.proof(formerLock), to: connection.uid)) : nil
     }
 
     /// The notice is given only once, so it is not spent on a screen locker, which may drop it, or on a silent host.
@@ -157,15 +164,4 @@ struct LoginHandler: Handler {
         let hint = hintAfterDrift(isManaged: userState.journal.isManaged)
         connection.notify("\(drift.cause) \(hint)")
     }
-}
-
-/// A ticket, or the keyring's secret.
-struct SecretReply: Report {
-    private let secret: Secret
-
-    init(_ secret: Secret) { self.secret = secret }
-
-    init(from reader: inout ByteReader) throws { secret = try reader.secret() }
-
-    func write(to writer: inout ByteWriter) { writer.secret(secret) }
 }

@@ -78,6 +78,8 @@ final class Sessions: Sendable {
         }
     }
 
+    func hasAny(of account: Account) -> Bool { state.withLock { $0.users[account]?.sessions.isEmpty == false } }
+
     func isOpen(_ name: String, of account: Account) -> Bool {
         state.withLock { $0.users[account]?.sessions.contains { $0.name == name } == true }
     }

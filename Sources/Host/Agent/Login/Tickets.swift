@@ -9,8 +9,13 @@ final class Tickets: Sendable {
         case password(Secret)
         /// The key that tied factors have unwrapped, for a login that the host has yet to confirm.
         case key(PendingUnlock)
-        /// The login has unlocked the vault. `wasLocked` is false if the vault was unlocked already.
-        case proof(wasLocked: Bool)
+        /// The login has unlocked the vault.
+        case proof(FormerLock)
+    }
+
+    /// How far the vault was locked before a login, which a refusal of that login goes back to.
+    enum FormerLock {
+        case none, screen, full
     }
 
     private let held = Mutex<[(ticket: Secret, claim: Claim, holder: uid_t, expiry: Duration)]>([])

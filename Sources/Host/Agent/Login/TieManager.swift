@@ -50,7 +50,7 @@ struct TieManager {
     /// Ends the ties, and locks the vaults, of deleted accounts. It never blocks, so the main thread can call it.
     func checkForDeletedAccounts() {
         end(among: records.accounts)
-        let unlocked = agent.everyUserState.filter { $0.openedVault?.lockState.isUnlocked == true }
+        let unlocked = agent.everyUserState.filter { $0.openedVault?.lockState.sessionKeys != nil }
         guard !unlocked.isEmpty else { return }
         try? detachThread {
             for userState in unlocked where (try? userState.account?.exists) == false { userState.lock() }

@@ -100,7 +100,9 @@ final class Logind {
             isSleepNear = isStarting
             if isStarting {
                 // An interrupted request may hold a secret until it has unwound, so it delays sleep too.
-                for userState in agent.everyUserState { userState.lock(keepingOpen: inhibitor) }
+                for userState in agent.everyUserState {
+                    userState.lock(keepingSessionKeys: true, keepingOpen: inhibitor)
+                }
                 inhibitor = nil
             } else {
                 for userState in agent.everyUserState { userState.checkIns.resumeAfterSleep() }
@@ -133,7 +135,7 @@ final class Logind {
             inhibitor = reply.descriptor(named: "the sleep inhibitor")
             if inhibitor == nil { warn("logind will not delay sleep, so a vault may lock only as the machine wakes.") }
         case .lockedHint(let uid):
-            if reply.flagInVariant() == true { lockVaults(of: uid) }
+            if reply.flagInVariant() == true { lockVaults(of: uid, keepingSessionKeys: true) }
         case .sessionsForSurvey:
             guard let logouts, let own = Self.sessions(in: reply)?.filter({ $0.uid == logouts.uid }) else { return }
             if logouts.survey(own.map(\.path)) { lockVaults(of: logouts.uid) }
@@ -147,7 +149,7 @@ final class Logind {
             let sessions = Self.sessions(in: reply)
             // A session that is gone locks nothing. Otherwise a user could end one to lock everybody's vault.
             for session in sessions ?? [] {
-                if locked.asked.contains(session.path) { lockVaults(of: session.uid) }
+                if locked.asked.contains(session.path) { lockVaults(of: session.uid, keepingSessionKeys: true) }
                 if missed.users.contains(session.uid) { missed.sessions.append(session) }
             }
             // If logind went away before it could answer, its successor is asked.
@@ -208,7 +210,9 @@ final class Logind {
         pendingCalls[try bus.call(method, of: target, with: arguments)] = question
     }
 
-    private func lockVaults(of uid: uid_t) {
-        for userState in agent.everyUserState where userState.uid == uid { userState.lock() }
+    private func lockVaults(of uid: uid_t, keepingSessionKeys: Bool = false) {
+        for userState in agent.everyUserState where userState.uid == uid {
+            userState.lock(keepingSessionKeys: keepingSessionKeys)
+        }
     }
 }

@@ -11,7 +11,7 @@ struct AuthorityHandler: Handler {
 
     func provision(
         at address: AuthorityAddress, on protection: DeviceProtection? = nil, replacing: Bool = false,
-        timeout: Duration? = nil
+        keeping keys: [StoredKey] = [], timeout: Duration? = nil
     ) throws {
         guard !request.has(.policy) else {
             throw MortiseError(.refused, "A managed vault has its authority's policy.", advice: "Leave out --policy.")
@@ -31,6 +31,7 @@ struct AuthorityHandler: Handler {
             at: address, on: protection ?? self.protection, replacing: replacing,
             timeout: timeout, signingIn: signer, asking: enroller)
         if isNamed { try vault.eraser.clearRevocation() }
+        for key in keys { try keep(key, in: unlocked) }
         do { try sync(unlocked) } catch {
             let error = MortiseError(error)
             guard error.code != .unenrolled else { throw error }
@@ -82,16 +83,40 @@ struct AuthorityHandler: Handler {
                 .refused, "A vault cannot be reset to another authority.",
                 advice: "Erase it with `mortise destroy`, or have root do so, and run `mortise init`.")
         }
-        if !request.has(.confirmed) {
+        try provision(at: address, replacing: true, keeping: keysToKeep(throughResetTo: address))
+    }
+
+    /// The named keys that the authority may lack. Throws if the reset would lose anything that the request does not give up.
+    private func keysToKeep(throughResetTo address: AuthorityAddress) throws -> [StoredKey] {
+        let vault = try vault
+        let count = (try? vault.contents.keyCount()) ?? 0
+        guard !request.has(.confirmed) || count > 0 else { return [] }
+        do {
             try vault.managed.checkNothingWouldBeLost(byResetTo: address) { [signer] in signer.isCancelled }
+            return []
+        } catch let error as MortiseError where error.remedy == .saveThenReset && request.has(.confirmed) {
+            if let unlocked = try? vault.unlocked() { return try unlocked.storedKeys().sound }
+            guard !request.has(.abandonFolders) else { return [] }
+            throw MortiseError(
+                .refused,
+                "This vault may have the only copy of \(count.counting("named key")), for folders, disks or apps. Nothing was changed.",
+                advice:
+                    "Run `mortise unlock` first, and the reset keeps them. To give them up, add `--abandon-folders`.")
         }
-        try provision(at: address, replacing: true)
     }
 
     func sync() throws -> SyncSummary {
         let vault = try vault
         if vault.status().state == .stale { _ = try? vault.managed.checkIn { [signer] in signer.isCancelled } }
         return try sync(vault.unlocked())
+    }
+
+    /// If the authority has since been given another key of its name, it is kept under a new one.
+    private func keep(_ key: StoredKey, in vault: UnlockedVault) throws {
+        guard try !vault.addIfAbsent(key).secret.matches(key.secret) else { return }
+        let name = "\(key.name.keyName.prefix(32))-\([UInt8].random(count: 4).hex)"
+        _ = try vault.addIfAbsent(StoredKey(named: Name(ofKey: name), secret: key.secret, lifetime: key.lifetime))
+        signer.say("The authority has another key named \(key.name.keyName.quoted). Yours is now \(name.quoted).")
     }
 
     @discardableResult

@@ -22,6 +22,7 @@ struct DestroyHandler: Handler {
         }
         let revocation = userState.journal.revocationCause
         guard hasVault || revocation != nil && isPrivileged else { throw revocation ?? .noVault }
+        if hasVault, !request.has(.abandonFolders) { try checkNoFolderDepends() }
         let isManaged = try hasVault && vault.headers.authorityAddress() != nil
         guard request.has(.confirmed) else {
             throw MortiseError(
@@ -49,13 +50,24 @@ struct DestroyHandler: Handler {
         return Finding(.ok, "The vault in \(userState.folder) is erased. \(rest)")
     }
 
+    private func checkNoFolderDepends() throws {
+        let paths = userState.folders.settle().filter { $0.record.stage == .inUse }.map(\.record.location.path.quoted)
+        guard !paths.isEmpty else { return }
+        let rescue = userState.journal.isManaged ? "a new sign-in, or the administrator," : "the recovery key"
+        throw MortiseError(
+            .refused,
+            "This vault opens \(paths.count.counting("folder")): \(paths.prefix(10).joined(separator: ", ")). Nothing was erased.",
+            advice: "Run `mortise folder decrypt` on each. Or add `--abandon-folders`; then only \(rescue) opens them.")
+    }
+
     private func loss(of vault: Vault, isManaged: Bool) -> String {
         let records = (try? vault.contents.recordCount())?.counting("record") ?? "all its records"
         let documents = (try? vault.contents.documentCount())?.counting("document") ?? "all its documents"
+        let keys = (try? vault.contents.keyCount()).flatMap { $0 > 0 ? ", \($0.counting("named key"))" : nil } ?? ""
         let denial =
             isPrivileged ? "" : " Where logins have Mortise's account line, yours are denied until you sign in again."
         return isManaged
             ? "This would erase this device's copy of \(records) and \(documents) in \(userState.folder), and every factor. The authority keeps the data.\(denial)"
-            : "This would erase the vault in \(userState.folder) for good, with \(records), \(documents) and every factor. Only a backup could bring them back."
+            : "This would erase the vault in \(userState.folder) for good, with \(records), \(documents)\(keys) and every factor. Only a backup could bring them back."
     }
 }

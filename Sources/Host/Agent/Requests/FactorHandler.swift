@@ -6,16 +6,38 @@ struct FactorHandler: Handler {
     let context: RequestContext
 
     func add() throws -> FactorStatus {
+        let vault = try vault
         let kind = try Kind(request.required(.name))
         try confirmLoss { (try? vault.ties.enrollmentReplaced(byNew: kind)) == $0.id }
-        return try vault.addFactor(
-            kind, label: request.text(.label), options: request.options(), proof: proof, asking: new)
+        return try vault.editor.addFactor(
+            kind, label: request.text(.label), options: request.options(), proof: proof, asking: new
+        ) { lease in
+            if kind == Policy().recovery { resealFolders(with: UnlockedVault(contents: vault.contents, lease: lease)) }
+        }
     }
 
     func remove() throws -> FactorStatus {
         let name = try request.required(.name)
         try confirmLoss { [$0.id, $0.label, $0.kind.description].contains(name) }
-        return try vault.removeFactor(name, proof: proof)
+        let removed = try vault.removeFactor(name, proof: proof)
+        if let count = try? vault.contents.keyCount(), count > 0 {
+            connection.notify(
+                "Named keys never change, and the vault has \(count). Whoever has that factor and an old copy of the vault "
+                    + "can still open what they encrypt. To re-key a folder, run `mortise folder decrypt` and then "
+                    + "`mortise folder create --move`; for a disk, `mortise disk remove` and `mortise disk enroll`; for an "
+                    + "app, have it encrypt its data under a new key.")
+        }
+        return removed
+    }
+
+    private func resealFolders(with vault: UnlockedVault) {
+        let folders = userState.folders.follow(vault).filter { $0.record.stage == .inUse && !$0.record.seal.isEmpty }
+        for folder in folders where !folder.isThere || !folder.isSealed {
+            connection.notify(
+                "The folder \(folder.record.location.path.quoted) \(folder.isThere ? "cannot be written" : "is away"), so it still has the "
+                    + "old recovery key. Keep that one until `mortise folder unlock` has opened the folder, which seals it anew."
+            )
+        }
     }
 
     func changeBaseline() throws {

@@ -17,11 +17,23 @@ struct LifecycleHandler: Handler {
         return status
     }
 
-    func lock() {
-        userState.lock()
+    /// Returns the folders that ought to have locked and have not, if there are any.
+    func lock() -> [FolderStatus]? {
+        userState.lock(keepingSessionKeys: request.has(.screen))
         userState.views.awaitEmptying()
         userState.openedVault.map(userState.checkIns.save)
         userState.openedVault?.contents.settleContents()
+        guard !request.has(.screen) else { return nil }
+        let recovered = connection.uid == 0 ? agent.everyUserState.filter { $0.folders.dropHoldsOfRoot() } : []
+        let open = ([userState] + recovered).flatMap { $0.folders.settle() }.filter(\.hasFailedToLock)
+        return open.isEmpty ? nil : open.prefix(32).map { FolderStatus(path: $0.record.location.path, state: $0.state) }
+    }
+
+    /// The connection is closed once the vault is locked, which is at once if it is locked now.
+    func watch() throws {
+        do { try userState.lockWatchers.add(connection, until: vault.unlocked()) } catch let error as MortiseError
+            where error.cause == .locked
+        {}
     }
 
     func provision() throws {
@@ -48,6 +60,10 @@ struct LifecycleHandler: Handler {
         try vault.restorer.restore(
             policy: request.policyChange(), on: protection, leavingHardware: request.has(.softwareKey),
             keyFrom: existing, asking: new, reading: Upload(from: connection).read)
+        guard userState.folders.known.contains(where: { $0.stage == .inUse }) else { return }
+        connection.notify(
+            "The vault's encrypted folders now open with this backup's recovery key. If you had replaced that key since, "
+                + "replace it again with `mortise factor add recovery`.")
     }
 
     func rebind() throws {

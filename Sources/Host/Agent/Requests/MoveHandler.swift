@@ -7,6 +7,8 @@ struct MoveHandler: Handler {
 
     /// Sends the ticket in a frame of its own, then the vault. Erases the vault once the client confirms its arrival.
     func surrender() throws {
+        // It ends the session, even if it then fails.
+        defer { userState.folders.settleSoon() }
         try vault.mover.surrender(proof: proof) {
             try connection.send(.data($0))
         } to: {

@@ -14,12 +14,13 @@ struct Permissions {
         }
         let access = request.operation.access
         let user = try request.text(.user)
+        let owner = access == .ownerOrSudo && uid == 0 ? try request.number(.owner).flatMap { uid_t(exactly: $0) } : nil
         guard isSystem else {
-            guard uid == geteuid() else {
+            guard uid == geteuid() || owner == geteuid() else {
                 throw refuse("This is another user's agent.", "Use a MORTISE_HOME of your own.")
             }
             switch access {
-            case .owner, .ownerOrRoot, .personalAgent: if user == nil { return nil }
+            case .owner, .ownerOrRoot, .ownerOrSudo, .personalAgent: if user == nil { return nil }
             case .login, .root, .nobody: break
             }
             throw refuse(
@@ -32,7 +33,7 @@ struct Permissions {
             throw refuse(
                 "This is the system agent, which serves every user.", "Root can run `systemctl stop mortised`.")
         case .nobody: throw refuse("The agent runs no plugin by its path.", "Use `mortise plugin check`.")
-        case .owner: mayNameOthers = false
+        case .owner, .ownerOrSudo: mayNameOthers = false
         case .ownerOrRoot, .login: mayNameOthers = uid == 0
         case .root:
             guard uid == 0 else {
@@ -41,7 +42,7 @@ struct Permissions {
             }
             mayNameOthers = true
         }
-        guard let user else { return try Account(uid: uid) }
+        guard let user else { return try Account(uid: owner ?? uid) }
         if uid == 0, [.destroy, .untie].contains(request.operation) {
             let tied = request.operation == .untie ? TieRecords(layout: layout).accounts : []
             return try VaultDirectory(layout: layout).owner(called: user, orTied: tied)

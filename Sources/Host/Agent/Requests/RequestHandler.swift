@@ -28,6 +28,7 @@ struct RequestHandler: Handler {
                 return try result.get()?.encoded ?? Secret(copying: [])
             }
         }
+        if operation.mayChangeContents { userState.folders.noteChange() }
         var failure: MortiseError.Code?
         if case .failure(let error) = result { failure = MortiseError(error).code }
         if operation.isLogged, failure != .unenrolled {
@@ -45,7 +46,9 @@ struct RequestHandler: Handler {
         case .rebind: return try status(after: lifecycle.rebind)
         case .destroy: return try DestroyHandler(context: context).run()
         case .unlock: try vault.unlock(with: request.text(.way), asking: existing)
-        case .lock: lifecycle.lock()
+        case .lock: return lifecycle.lock()
+        case .state: return SecretReply(Secret(copying: try vault.status().state.rawValue.utf8))
+        case .watch: try lifecycle.watch()
         case .stop: kill(getpid(), SIGTERM)
         case .doctor: return Doctor(context: context).findings() + documents.findings()
         case .log: try LogReader(context: context).send()
@@ -101,6 +104,22 @@ struct RequestHandler: Handler {
         case .removeDocument: try documents.remove()
         case .viewDocument: try documents.view()
 
+        case .createKey: try keys.create()
+        case .getKey: return try keys.get()
+        case .listKeys: try keys.list()
+        case .removeKey: try keys.remove()
+        case .undoKey: try keys.undo()
+        case .enrollDisk: return try keys.enrollDisk()
+        case .removeDisk: try keys.removeDisk()
+
+        case .listFolders: try folders.list()
+        case .createFolder: return try folders.create()
+        case .holdFolder: try folders.hold()
+        case .releaseFolder: try folders.release()
+        case .openFolder: return try folders.open()
+        case .recoverFolder: return try folders.recover()
+        case .findHome: return try folders.findHome()
+
         case .timeClipboard: try tools.timeClipboard()
         case .gitGet: if let answer = try tools.git?.get() { try output.write(answer) }
         case .gitStore: try tools.git?.store()
@@ -125,6 +144,8 @@ struct RequestHandler: Handler {
 
     private var lifecycle: LifecycleHandler { LifecycleHandler(context: context) }
     private var factors: FactorHandler { FactorHandler(context: context) }
+    private var keys: KeyHandler { KeyHandler(context: context) }
+    private var folders: FolderHandler { FolderHandler(context: context) }
     private var backups: BackupHandler { BackupHandler(context: context) }
     private var history: HistoryHandler { HistoryHandler(context: context) }
     private var documents: DocumentHandler { DocumentHandler(context: context) }

@@ -34,6 +34,8 @@ struct VaultAssignment {
         }
         rmdir(source.deviceFolder)
         source.log.move(to: target.log)
+        // The new owner's first unlock lists the folders again.
+        source.folders.abandon()
         if target.journal.isManaged, (try? target.vault()) != nil { target.checkIns.expectVault() }
     }
 

@@ -28,6 +28,9 @@ extension Account {
         return [own] + groups.prefix(Int(count))
     }
 
+    /// Nil if the account is gone.
+    func home() throws -> String? { try Self.lookUp { getpwnam_r(name, $0, $1, $2, $3) }?.home }
+
     /// The name of the account's folders. It has both UID and name, so a later account that reuses one gets no vault.
     var slot: String {
         let safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-".utf8
@@ -48,7 +51,7 @@ extension Account {
 
     private static func lookUp(
         _ call: (Entry, UnsafeMutablePointer<CChar>, Int, UnsafeMutablePointer<Entry?>) -> Int32
-    ) throws -> (account: Account, group: gid_t)? {
+    ) throws -> (account: Account, group: gid_t, home: String)? {
         let room = 64 << 10
         let strings = UnsafeMutablePointer<CChar>.allocate(capacity: room)
         defer { strings.deallocate() }
@@ -56,6 +59,8 @@ extension Account {
         var found: Entry?
         let status = call(&entry, strings, room, &found)
         guard status == 0 || status == ENOENT else { throw SystemError(code: status, action: "look up the user") }
-        return found == nil ? nil : (Account(name: String(cString: entry.pw_name), uid: entry.pw_uid), entry.pw_gid)
+        guard found != nil else { return nil }
+        let home = entry.pw_dir.map { String(cString: $0) } ?? ""
+        return (Account(name: String(cString: entry.pw_name), uid: entry.pw_uid), entry.pw_gid, home)
     }
 }

@@ -1,6 +1,6 @@
 import MortiseCore
 
-/// Logs what one request has written or removed, and for which program.
+/// Logs what one request has written, removed or been given, and for which program.
 struct ChangeLog {
     /// A phrase such as "removed the record \(name: name)", whose names are encrypted before they are logged.
     struct Phrase: ExpressibleByStringInterpolation, StringInterpolationProtocol {
@@ -8,6 +8,8 @@ struct ChangeLog {
 
         /// Plain text and names, alternating.
         fileprivate var parts = [""]
+        /// Whether its names are encrypted already.
+        fileprivate var hasTokens = false
 
         init(literalCapacity _: Int, interpolationCount _: Int) {}
 
@@ -20,16 +22,21 @@ struct ChangeLog {
         mutating func appendInterpolation(plain text: String) { appendLiteral(text) }
 
         mutating func appendInterpolation(name: String) { parts += [name, ""] }
+
+        mutating func appendInterpolation(token: String?) {
+            parts += [token ?? "", ""]
+            hasTokens = true
+        }
     }
 
     let userState: UserState
     let connection: Connection
 
-    /// A purge can be made while the vault is locked, and is then logged without the name.
-    func add(_ phrase: Phrase) {
-        let vault = try? userState.openedVault?.unlocked()
+    /// The names are encrypted with the keys of `opened`, or else the unlocked vault's. With neither they are left out.
+    func add(_ phrase: Phrase, in opened: UnlockedVault? = nil) {
+        let vault = phrase.hasTokens ? nil : opened ?? (try? userState.openedVault?.unlocked())
         var parts = phrase.parts.enumerated().map { position, part in
-            position.isMultiple(of: 2) ? part : (try? vault?.logToken(for: part)) ?? ""
+            position.isMultiple(of: 2) || phrase.hasTokens ? part : (try? vault?.logToken(for: part)) ?? ""
         }
         parts[0] = "\(callingProgram) \(parts[0])"
         userState.log.add(change: parts)
@@ -37,7 +44,7 @@ struct ChangeLog {
 
     /// The program that ran `mortise`, or that connected directly, and its parent. A process can choose its own name,
     /// so this proves nothing.
-    private var callingProgram: String {
+    var callingProgram: String {
         guard var program = ProcessStatus(of: connection.pid) else { return "an unknown program" }
         if program.name == "mortise", let parent = program.parent { program = parent }
         let origin = program.parent.map { ", under \($0.name.quoted)" } ?? ""

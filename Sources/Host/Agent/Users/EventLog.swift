@@ -33,6 +33,7 @@ final class EventLog: Sendable {
         case .copyRepaired(let count):
             append("the folder was copied during writes: \(count.counting("document")) took the version in the copy")
         case .olderCopyFound: append("an older copy of the vault was put back")
+        case .sessionKeysHeld: break
         case .locked: append("locked")
         case .lockedWhenIdle: append("locked when idle")
         case .lockedAfterSleep: append("locked after sleep")

@@ -16,6 +16,9 @@ final class UserState: Sendable {
     let log: EventLog
     let kinds: InstalledFactors
     let views: Views
+    let folders: FolderKeeper
+    let releases = RecentReleases()
+    let lockWatchers = LockWatchers()
     let tickets = Tickets()
     let checkIns = CheckInScheduler()
     /// Held while an answer is compared with the account's password.
@@ -27,8 +30,9 @@ final class UserState: Sendable {
     private let opened = Mutex<Vault?>(nil)
     private let requests = Mutex<[(connection: Connection, operation: Request.Operation)]>([])
 
-    init(slot: String, account: Account?, settings: Settings, keyAccess: KeyAccess?) {
+    init(slot: String, account: Account?, settings: Settings, keyAccess: KeyAccess?, folders: FolderKeeper) {
         self.account = account
+        self.folders = folders
         uid = account?.uid ?? geteuid()
         share = account.flatMap { settings.quotaManager?.share(of: $0) }
         folder = "\(settings.layout.vaults)/\(slot)"
@@ -45,6 +49,9 @@ final class UserState: Sendable {
 
     /// What can be known about the vault without opening it.
     var journal: Journal { Vault.journal(at: folder) }
+
+    /// True too for a revocation that could not be written down.
+    var isRevoked: Bool { (openedVault?.lockState.window?.staleness ?? journal.revocationCause)?.cause == .revoked }
 
     /// The vault, if any request has opened it. This never waits for the disk.
     var openedVault: Vault? { opened.withLock { $0 } }
@@ -77,10 +84,13 @@ final class UserState: Sendable {
     }
 
     /// Drops the keys, and ends every prompt and stream, so that no thread is left holding a secret.
-    /// Each request that it ends keeps `inhibitor` open until it has unwound.
-    func lock(sparing caller: Connection? = nil, keepingOpen inhibitor: Descriptor? = nil, keepingTickets: Bool = false)
-    {
-        openedVault?.lock()
+    /// Each request that it ends keeps `inhibitor` open until it has unwound. Folders lock soon after.
+    func lock(
+        keepingSessionKeys: Bool = false, sparing caller: Connection? = nil, keepingOpen inhibitor: Descriptor? = nil,
+        keepingTickets: Bool = false
+    ) {
+        openedVault?.lockState.lock(keepingSessionKeys: keepingSessionKeys)
+        if !keepingSessionKeys { folders.dropHolds() }
         if !keepingTickets { tickets.wipeSecrets() }
         kinds.stopPlugins()
         for (connection, operation) in requests.withLock({ $0 })
@@ -110,7 +120,8 @@ final class UserState: Sendable {
     }
 
     private func notice(_ event: VaultEvent) {
-        if event == .lockedAfterSleep { lock() }
+        if event == .lockedAfterSleep { lock(keepingSessionKeys: true) }
+        notice(forFolders: event)
         if event == .lockedWhenIdle {
             for (connection, operation) in requests.withLock({ $0 })
             where operation.need == .unlockedVault || operation.has(.endsOnIdleLock) {
@@ -125,5 +136,19 @@ final class UserState: Sendable {
         }
         checkIns.notice(event, in: openedVault)
         log.add(event)
+    }
+
+    private func notice(forFolders event: VaultEvent) {
+        switch event {
+        case .sessionKeysHeld:
+            guard let vault = openedVault, let lease = vault.lockState.unlocked else { return folders.settleSoon() }
+            folders.follow(UnlockedVault(contents: vault.contents, lease: lease))
+        case .locked: folders.settleSoon()
+        case .wentStale: folders.dropHolds()
+        case .erased:
+            folders.dropHolds()
+            folders.abandon()
+        default: break
+        }
     }
 }

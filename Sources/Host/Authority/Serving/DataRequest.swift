@@ -35,7 +35,7 @@ struct DataRequest {
         let (page, head) = try handler.withStore { store in
             let (page, count, head) = try store.sql.reading {
                 let accountData = try accountData(in: store, store.account(device.account))
-                let (page, count) = try accountData.page(at: position)
+                let (page, count) = try accountData.page(at: position, level: signedRequest.level)
                 return (page, count, accountData.account.head)
             }
             if count > 0 {

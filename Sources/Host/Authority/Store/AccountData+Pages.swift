@@ -2,8 +2,8 @@ import MortiseCore
 
 extension AccountData {
     /// The page of a sync that follows `position`, and how many changes it has. The account must have been read in the
-    /// same transaction.
-    func page(at position: SyncPosition) throws -> (page: SyncPage, count: Int) {
+    /// same transaction. A device of `level` 1 knows no named keys, and is sent none.
+    func page(at position: SyncPosition, level: Int) throws -> (page: SyncPage, count: Int) {
         try requireHeads([position.base])
         guard position.after <= account.head else { throw Self.lostChanges }
         var changes = ByteWriter()
@@ -11,10 +11,14 @@ extension AccountData {
         var count = 0
         next.partial = 0
         next.offset = 0
+        // Each sync starts with the keys again, since the device may have passed them by before it was upgraded.
+        if level > 1, position == SyncPosition(base: position.base) {
+            for case let key? in try keyChanges(upTo: position.base) { changes.append(key) }
+        }
 
         while case let items = try items(after: next.after, room: room(after: changes.count)), !items.isEmpty {
             for item in items {
-                var isFull = room(after: changes.count) <= 0
+                var isFull = count > 0 && room(after: changes.count) <= 0
                 if !isFull, item.isDocument, case .document(let name, let size, let upload) = try Change(item.change) {
                     let offset = item.revision == position.partial ? position.offset : 0
                     guard offset == 0 || offset < size, offset.isMultiple(of: Limits.syncPageBytes) else {
@@ -32,7 +36,7 @@ extension AccountData {
                         next.partial = item.revision
                         next.offset = end
                     }
-                } else if !isFull {
+                } else if !isFull, level > 1 || !item.isKey {
                     changes.append(item.change)
                     count += 1
                 }
@@ -48,7 +52,7 @@ extension AccountData {
 
     /// The next items, enough to roughly fill `room`, and at least one if any is left.
     private func items(after: Int64, room: Int) throws
-        -> [(revision: Int64, isDocument: Bool, change: Secret)]
+        -> [(revision: Int64, isDocument: Bool, isKey: Bool, change: Secret)]
     {
         guard after < account.head else { return [] }
         // Removals are sent even in a first sync, since a device that never synced can still hold its own writes.
@@ -65,7 +69,7 @@ extension AccountData {
         }
         let query = "SELECT revision, tag, sealed, is_document \(range) AND revision <= $3 ORDER BY revision"
         return try sql.all(query, account.number, after, last) {
-            ($0.integer(0), $0.flag(3), try open($0))
+            ($0.integer(0), $0.flag(3), $0.blob(1).starts(with: Name.keyTagPrefix), try open($0))
         }
     }
 }

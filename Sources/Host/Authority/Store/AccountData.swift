@@ -15,7 +15,8 @@ struct AccountData {
     var sql: any SQL { store.sql }
 
     func tag(of name: Name, isDocument: Bool) -> [UInt8] {
-        store.keys.tag(isDocument ? .documentTag : .nameTag, account.name.bytes, name.bytes)
+        let digest = store.keys.tag(isDocument ? .documentTag : .nameTag, account.name.bytes, name.bytes)
+        return name.isOfKey ? keyTagPrefix + digest : digest
     }
 
     /// Encrypts a change, padded so that it reveals only the rough length of a password.
@@ -63,7 +64,7 @@ struct AccountData {
             names += rows.map(\.name)
             after = last.revision
         }
-        return (names.compactMap { $0 }.sorted(), names.count { $0 == nil })
+        return (names.compactMap { $0 }.filter { !$0.isOfKey }.sorted(), names.count { $0 == nil })
     }
 
     /// Throws unless each of `heads` was once the account's latest revision.

@@ -52,7 +52,7 @@ struct History {
         let names = try sql.all(query, accountData.account.number, ofDocuments, removalCutoff) {
             try? Change(accountData.open($0)).name
         }
-        return (names.compactMap { $0 }.sorted(), names.count { $0 == nil })
+        return (names.compactMap { $0 }.filter { !$0.isOfKey }.sorted(), names.count { $0 == nil })
     }
 
     // MARK: Changing. The account must be locked, and the caller subtracts the freed bytes from its total.

@@ -13,6 +13,7 @@ struct AuditEntry {
         case accountEnabled = "account enabled"
         case accountChanged = "account changed"
         case policySet = "policy set"
+        case keyRead = "named key read"
         case backup
     }
 

@@ -1,3 +1,4 @@
+import MortiseFolders
 import MortiseSystem
 import MortiseWire
 
@@ -5,8 +6,12 @@ import MortiseWire
 struct Adoption {
     let client: Client
 
-    /// What to do, if the caller has a personal vault that a system agent has come to hide.
+    /// What to do, if the caller has a personal vault that a system agent has come to hide, or a home from before the
+    /// system was reinstalled.
     static var advice: String? {
+        if let home = environment("HOME"), (try? Descriptor(directory: home).seal.isEmpty) == false {
+            return "Your home is encrypted, and holds a backup of your vault. Run `mortise folder recover ~`."
+        }
         guard (try? Layout.ofCaller().isSystem) == true, let personal = try? Layout.personal(),
             (try? Files.exists("\(personal.vaults)/personal/vault.db")) == true
         else { return nil }
@@ -30,7 +35,11 @@ struct Adoption {
                 "The system agent has a vault of yours already. It and the one in \(folder) were left as they are.",
                 advice: "If you do not need the system agent's, run `mortise destroy`, and then this again.")
         }
-        defer { _ = try? personal.stop() }
+        defer {
+            _ = try? personal.stop()
+            // The personal agent has locked the folders as it ended, so the system agent is made to look at them again.
+            _ = try? client.call(Request(.listFolders), to: system)
+        }
 
         let source = try client.begin(Request(.surrender), with: personal)
         guard case .data(let ticket) = try client.nextEvent(on: source) else { throw Client.disconnected }

@@ -8,6 +8,8 @@ struct AgentLink {
     let layout: Layout
     /// If this is false, a vault with no agent running counts as locked.
     var mayStart = true
+    /// Whose personal agent is meant.
+    private var owner = geteuid()
     private let isSystem: Bool
 
     init() throws {
@@ -18,6 +20,14 @@ struct AgentLink {
     init(to layout: Layout, isSystem: Bool) {
         self.layout = layout
         self.isSystem = isSystem
+    }
+
+    /// The agent of the user who ran `sudo`. Root does not start another user's agent.
+    init(ofSudoUser uid: uid_t) throws {
+        if let home = Self.home(of: uid) { setenv("HOME", home, 1) }
+        try self.init()
+        owner = uid
+        mayStart = isSystem
     }
 
     /// Sends a request, and returns the channel on which the agent will answer it.
@@ -76,6 +86,16 @@ struct AgentLink {
         throw noAnswer
     }
 
+    /// Only local accounts are found, since a static program cannot load the modules that ask a directory.
+    private static func home(of uid: uid_t) -> String? {
+        guard let accounts = fopen("/etc/passwd", "re") else { return nil }
+        defer { fclose(accounts) }
+        while let entry = fgetpwent(accounts)?.pointee {
+            if entry.pw_uid == uid { return String(cString: entry.pw_dir) }
+        }
+        return nil
+    }
+
     private static let notRunning = MortiseError(.inputNeeded, "The vault is locked.", remedy: .unlock)
 
     private var noAnswer: MortiseError {
@@ -95,7 +115,7 @@ struct AgentLink {
             throw MortiseError(.unavailable, "\(error)", advice: "Check MORTISE_HOME, and that its folder is yours.")
         }
         // Secrets go only to root, or to a process that is this user's anyway.
-        guard case let owner = try channel.peer().uid, owner == 0 || owner == geteuid() && !isSystem else {
+        guard case let peer = try channel.peer().uid, peer == 0 || peer == owner && !isSystem else {
             throw MortiseError(
                 .unavailable, "The agent at \(socket) is another user's.", advice: "Use a MORTISE_HOME of your own.")
         }

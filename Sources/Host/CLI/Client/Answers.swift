@@ -5,6 +5,9 @@ import MortiseWire
 final class Answers {
     private var files: [Stage: SecretFile] = [:]
     private lazy var terminal = Terminal()
+    /// Whether the first answer for an existing factor serves later requests too, so that a key is typed only once.
+    var repeatsAnswer = false
+    private var firstAnswer: Secret?
 
     /// Answers only at the terminal.
     init() {}
@@ -19,11 +22,20 @@ final class Answers {
     /// Whether the answers for this stage are typed by a person.
     func areTyped(at stage: Stage) -> Bool { files[stage] == nil && terminal != nil }
 
+    func canAnswer(at stage: Stage) -> Bool { files[stage] != nil || terminal != nil }
+
     /// Locks the terminal for the prompts that follow. Returns whether this waited for another command's prompt.
     func awaitTerminal() throws -> Bool { try terminal?.awaitTurn() ?? false }
 
     /// Gives up once `asker` becomes readable or hangs up.
     func answer(_ prompt: Prompt, at stage: Stage, watching asker: Descriptor) throws -> Secret {
+        guard repeatsAnswer, stage == .existing else { return try read(prompt, at: stage, watching: asker) }
+        let answer = try firstAnswer ?? read(prompt, at: stage, watching: asker)
+        firstAnswer = answer
+        return answer
+    }
+
+    private func read(_ prompt: Prompt, at stage: Stage, watching asker: Descriptor) throws -> Secret {
         let option = (stage == .new ? Option.newSecretFile : .secretFile).name
         if let file = files[stage] {
             guard let answer = try file.nextLine(watching: asker) else {

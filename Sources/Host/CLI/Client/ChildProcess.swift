@@ -15,6 +15,10 @@ struct ChildProcess {
     var variables: [(name: String, value: Secret)] = []
     /// A descriptor that the child inherits, under the same number.
     var inherited: Descriptor?
+    /// Its standard input, in place of this command's.
+    var input: Descriptor?
+    /// Whether ``output(upTo:)`` also returns what it writes to standard error.
+    var capturesErrors = false
 
     private static let forwarded = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2]
 
@@ -52,11 +56,11 @@ struct ChildProcess {
             let isFromKeyboard = details.si_code > 0 && number != SIGHUP
             if number != SIGCHLD, !isFromKeyboard { kill(process, number) }
         }
-        return status & 0x7f == 0 ? status >> 8 & 0xff : 128 + status & 0x7f
+        return Self.shellStatus(status)
     }
 
     /// Runs the program, and returns its output. A program that prints `limit` bytes is killed.
-    func output(upTo limit: Int) throws(SystemError) -> (output: Secret, hasSucceeded: Bool) {
+    func output(upTo limit: Int) throws(SystemError) -> (output: Secret, status: Int32) {
         Interruption.restoreTerminal()
         signal(SIGCHLD, SIG_DFL)
         var ends: [Int32] = [-1, -1]
@@ -68,7 +72,11 @@ struct ChildProcess {
         if output.count == limit { kill(process, SIGKILL) }
         var status: Int32 = 0
         try systemCall("wait for \(words[0].quoted)") { waitpid(process, &status, 0) }
-        return (output, status == 0)
+        return (output, Self.shellStatus(status))
+    }
+
+    private static func shellStatus(_ status: Int32) -> Int32 {
+        status & 0x7f == 0 ? status >> 8 & 0xff : 128 + status & 0x7f
     }
 
     private func spawn(blocking blocked: sigset_t, printingTo output: Descriptor? = nil) throws(SystemError) -> pid_t {
@@ -88,6 +96,8 @@ struct ChildProcess {
         // Copying a descriptor onto itself keeps it open across the exec.
         if let inherited { posix_spawn_file_actions_adddup2(&actions, inherited.number, inherited.number) }
         if let output { posix_spawn_file_actions_adddup2(&actions, output.number, STDOUT_FILENO) }
+        if capturesErrors { posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO) }
+        if let input { posix_spawn_file_actions_adddup2(&actions, input.number, STDIN_FILENO) }
         defer { extendLifetime(output) }
         let ownMask = umask(Self.usualMask)
         defer { umask(ownMask) }

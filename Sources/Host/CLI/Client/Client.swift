@@ -38,7 +38,7 @@ final class Client {
     }
 
     private let line: Invocation
-    private let answers: Answers
+    let answers: Answers
     private var hasTransferred = false
     private var useLoan: (LentDescriptor) throws -> Void = { _ in throw disconnected }
 

@@ -92,8 +92,8 @@ final class PassFolder {
             gpg.variables = [("GPG_TTY", Secret(copying: String(cString: terminal).utf8))]
         }
         let contents: Secret
-        let hasSucceeded: Bool
-        do { (contents, hasSucceeded) = try gpg.output(upTo: Limits.fieldBytes + 1) } catch {
+        let status: Int32
+        do { (contents, status) = try gpg.output(upTo: Limits.fieldBytes + 1) } catch {
             throw MortiseError(.unavailable, "\(error) Nothing was imported.", advice: "Check that gnupg is installed.")
         }
         guard contents.count <= Limits.fieldBytes else {
@@ -101,7 +101,7 @@ final class PassFolder {
                 unimportable: "The entry \(name.quoted) is larger than \(Limits.fieldBytes >> 20) MiB.",
                 "Move it out of the store, and keep it with `mortise doc put`.")
         }
-        guard hasSucceeded else {
+        guard status == 0 else {
             throw MortiseError(
                 unimportable: "gpg could not decrypt the entry \(name.quoted).",
                 "Check that `pass show` can. If a part of the store is not for your key, import the other folders.")

@@ -1,8 +1,8 @@
-import MortiseBase
+import MortiseSystem
 import MortiseWire
 
 extension Command {
-    static let machine = [doctor, log, pluginCheck, adopt, vaults, vaultsAssign, agentStop]
+    static let machine = [doctor, log, pluginCheck, adopt, vaults, vaultsAssign, agentStart, agentStop]
 
     static let doctor = Command(
         synopsis: "doctor", summary: "Check the agent, the vault and each factor, and say what to mend",
@@ -41,6 +41,16 @@ extension Command {
             let time = entry.prefix { $0 != " " }
             return JSON(["time": .string(String(time)), "message": .string(String(entry.dropFirst(time.count + 1)))])
         }
+    }
+
+    static let agentStart = Command(
+        synopsis: "agent start", summary: "Start the personal agent if need be, and print the agent's socket",
+        details: "Every command starts it by itself. This is for programs that speak to the agent directly.",
+        examples: ["mortise agent start"]
+    ) { line in
+        let agent = try AgentLink()
+        try Client(line).call(Request(.state), to: agent)
+        try console.show(agent.layout.socket + "\n", json: ["socket": .string(agent.layout.socket)])
     }
 
     static let agentStop = Command(

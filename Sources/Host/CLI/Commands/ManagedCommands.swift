@@ -6,7 +6,9 @@ extension Command {
 
     static let signIn = Command(
         synopsis: "sign-in", summary: "Sign in to the authority again",
-        options: [.reset, .yes, .secretFile, .newSecretFile] + Option.managed + [.softwareKey, .recoveryFile],
+        options: [.reset, .yes, .abandonFolders, .secretFile, .newSecretFile] + Option.managed + [
+            .softwareKey, .recoveryFile,
+        ],
         details: """
             It renews the vault, and gives the password or passcode its tries back. A secret file has the account's
             password, then the one-time code. If that password was changed, the vault takes the new one.
@@ -19,6 +21,7 @@ extension Command {
         var request = Request(.signIn).with(authorityOf: line)
         request.set(.reset, if: line.has(.reset))
         request.set(.confirmed, if: line.has(.yes))
+        request.set(.abandonFolders, if: line.has(.abandonFolders))
         let status = try VaultStatus(encoded: Client(line).call(request))
         console.note("Signed in. The vault is \(status.state.rawValue). \(StatusView.expiry(of: status))")
         if line.has(.reset) {

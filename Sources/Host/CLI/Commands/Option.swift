@@ -9,7 +9,7 @@ extension Option {
     static let recoveryFile = Option("--recovery-file", "FILE", "Write the recovery key to FILE, which must be new")
     static let policy = Option("--policy", "FILE", "Set the policy keys that FILE gives; see `mortise help policy set`")
     static let softwareKey = Option("--software-key", nil, "Keep the device key in a file, and not in a TPM")
-    static let screen = Option("--screen", nil, "Lock as a screen lock does, for a locker that tells logind nothing")
+    static let screen = Option("--screen", nil, "Lock as a screen lock does: session keys and folders stay")
     static let dropFactors = Option("--drop-factors", nil, "Keep no factor but the recovery key")
     static let authority = Option("--authority", "URL", "Make a managed vault, with this authority")
     static let authorityKey = Option(
@@ -20,7 +20,7 @@ extension Option {
     static let option = Option("--option", "KEY=VALUE", "An option of the factor; may be repeated", isRepeatable: true)
     static let ifAbsent = Option("--if-absent", nil, "Fail rather than replace a value")
     static let allowEmpty = Option("--allow-empty", nil, "Store the input even if it is empty")
-    static let force = Option("--force", nil, "Change even one of Mortise's own records, under mortise/")
+    static let force = Option("--force", nil, "Change even one of Mortise's own records or keys, under mortise/")
     static let reveal = Option("--reveal", nil, "Show every value, passwords too")
     static let ifUnlocked = Option("--if-unlocked", nil, "List nothing, rather than prompt or start an agent")
     static let previous = Option("--previous", "N", "Use a former version; 1 is the one before the last change")
@@ -44,6 +44,12 @@ extension Option {
         "--env", "VAR[:FIELD]=NAME", "Set VAR to a field of the record NAME; may be repeated", isRepeatable: true)
     static let yes = Option("--yes", nil, "Really erase it")
     static let wrongSecret = Option("--try-wrong-secret", nil, "Also give one wrong answer, which costs a device a try")
+    static let lifetime = Option("--lifetime", "LIFETIME", "When the key is given: unlocked, session or fresh")
+    static let hex = Option("--hex", nil, "Print 64 hexadecimal digits and a line ending")
+    static let move = Option("--move", nil, "Encrypt a directory that has files, by copying them")
+    static let home = Option("--home", "USER", "As root, act on the home of this user, who is logged out")
+    static let keyFile = Option("--key-file", "FILE", "Read the disk's passphrase, or the folder's own key, from FILE")
+    static let abandonFolders = Option("--abandon-folders", nil, "Go on even though folders or keys would be lost")
     static let user = Option("--user", "NAME", "As root, act on this user's vault")
 
     /// The options of a command that needs a proof.

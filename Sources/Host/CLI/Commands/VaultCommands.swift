@@ -62,9 +62,14 @@ extension Command {
 
     static let lock = Command(
         synopsis: "lock", summary: "Lock the vault, and cancel any unlock under way", options: [.screen],
-        examples: ["mortise lock"]
+        details: """
+            It locks encrypted folders too, except a home, which waits for the last logout. If open files keep a folder
+            readable, it locks all else, names what holds them, and fails.
+            """,
+        examples: ["mortise lock", "mortise lock --screen"]
     ) { line in
-        try Client(line).call(Request(.lock))
+        let result = try Client(line).call(Request(.lock, [.screen: line[.screen]]))
+        if result.count > 0 { try checkLocked([FolderStatus](encoded: result)) }
         console.note("Locked.")
     }
 
@@ -124,8 +129,12 @@ extension Command {
         guard line[0] != "-" || ![line[.secretFile], line[.newSecretFile]].contains("-") else {
             throw MortiseError(.badInput, "Standard input cannot hold both the backup and the secrets.")
         }
+        try restoreVault(from: line[0], by: Client(line), for: line)
+    }
+
+    static func restoreVault(from path: String, by client: Client, for line: Invocation) throws {
         let request = try Request(.restore).with(policyAt: line[.policy])
-        let result = try Client(line).call(request, input: .file(openInput(line[0])), progress: "Restoring")
+        let result = try client.call(request, input: .file(openInput(path)), progress: "Restoring")
         let status = try VaultStatus(encoded: result)
         console.note("The vault is restored, and unlocked. The recovery key stays the same.")
         console.note("A backup holds no other factors. Enrol any that you had again, with `mortise factor add`.")
@@ -133,14 +142,16 @@ extension Command {
     }
 
     static let destroy = Command(
-        synopsis: "destroy", summary: "Erase the vault for good", options: [.yes, .user] + Option.proof,
+        synopsis: "destroy", summary: "Erase the vault for good",
+        options: [.yes, .user, .abandonFolders] + Option.proof,
         details: """
             Without --yes it only names the folder and what would be lost. For a personal vault, the system agent asks all
             but root for a proof. Run by root on a revoked user, it clears the tombstone.
             """,
         examples: ["mortise destroy", "mortise destroy --yes"]
     ) { line in
-        let request = Request(.destroy, [.user: line[.user], .confirmed: line[.yes]])
+        let request = Request(
+            .destroy, [.user: line[.user], .confirmed: line[.yes], .abandonFolders: line[.abandonFolders]])
         console.note(try Finding(encoded: Client(line).call(request)).message)
     }
 }

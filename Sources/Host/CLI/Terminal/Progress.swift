@@ -40,14 +40,3 @@ final class Progress {
         try? Descriptor.standardError.write("\r\(verb) \(done.asSize)\(share), \(speed.asSize)/s\u{1b}[K")
     }
 }
-
-extension Int {
-    /// This many bytes, formatted for a person: "17 B", "1.5 MiB".
-    var asSize: String {
-        let units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]
-        let power = Swift.min(Swift.max(0, bitWidth - leadingZeroBitCount - 1) / 10, units.count - 1)
-        guard power > 0 else { return "\(self) B" }
-        let tenths = (self >> (10 * power - 10)) * 10 / 1024
-        return "\(tenths / 10).\(tenths % 10) \(units[power])"
-    }
-}

@@ -29,6 +29,7 @@ enum StatusView {
         rows.append(["Opens with", status.ways.joined(separator: ", ")])
         rows.append(["Device key", describe(status.protection)])
         rows.append(["Idle lock", status.idleLockSeconds.map { "after \($0.asTimeSpan)" } ?? "never"])
+        if status.holdsSessionKeys { rows.append(["Session keys", "held until `mortise lock` or the last logout"]) }
         if let reminder = status.backupReminder {
             rows += [["Backup", reminder.message], ["", reminder.hint ?? ""]]
         } else if let time = lastBackup(of: status) {
@@ -67,6 +68,7 @@ enum StatusView {
             "device": JSON(status.managed?.device),
             "lastBackup": JSON(lastBackup(of: status)),
             "ways": .array(status.ways.map(JSON.string)),
+            "sessionKeys": .bool(status.holdsSessionKeys),
             "followingPaused": .bool(status.isFollowingPaused),
             "factors": .array(status.factors.map(json)),
         ]

@@ -6,8 +6,8 @@ struct Account {
     let uid: uid_t
 
     /// Looks up an account and passes it to `use`. Returns nil if there is no such user.
-    static func with<Value>(name: CText, _ use: (Account) throws(PAMError) -> Value) throws(PAMError) -> Value? {
-        try WipedBuffer(count: Limits.passwdEntryBytes).withBytes { strings throws(PAMError) in
+    static func with<Value>(name: CText, _ use: (Account) throws(ClientError) -> Value) throws(ClientError) -> Value? {
+        try WipedBuffer(count: Limits.passwdEntryBytes).withBytes { strings throws(ClientError) in
             var entry = passwd()
             var found: UnsafeMutablePointer<passwd>?
             guard let room = strings.baseAddress?.assumingMemoryBound(to: CChar.self) else { throw .outOfMemory }
@@ -19,7 +19,7 @@ struct Account {
     }
 
     /// Appends the name that the account's files have in the agent's folders. It must match the agent's `Account.slot`.
-    func appendSlot(to path: inout Path) throws(PAMError) {
+    func appendSlot(to path: inout Path) throws(ClientError) {
         let plain: CText = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
         try path.append(number: uid)
         try path.append("-")

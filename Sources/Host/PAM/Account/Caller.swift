@@ -28,7 +28,7 @@ struct Caller {
         pid = UInt32(clamping: peer.pid)
     }
 
-    func origin(ofLoginTo user: CText) throws(PAMError) -> Origin {
+    func origin(ofLoginTo user: CText) throws(ClientError) -> Origin {
         if transaction.isRemote { return .remote }
         let requester = transaction.requestingUser
         // Hosts that root starts, such as `login` and greeters, do not act for an existing session.
@@ -44,7 +44,7 @@ struct Caller {
     }
 
     /// The nearest ancestor that runs as root and has the name of a remote shell server.
-    private func remoteServerAmongAncestors() throws(PAMError) -> UInt32? {
+    private func remoteServerAmongAncestors() throws(ClientError) -> UInt32? {
         var process = pid
         for _ in 0..<Limits.ancestors {
             let status = try path(to: "status", of: process).read { status in
@@ -60,7 +60,7 @@ struct Caller {
     }
 
     /// Checks the executable, since anyone can run `sudo` through a link called "sshd". Only root can read it.
-    private func runsRemoteServer(_ process: UInt32) throws(PAMError) -> Bool {
+    private func runsRemoteServer(_ process: UInt32) throws(ClientError) -> Bool {
         try path(to: "exe", of: process).readLink { program in
             let rest = strrchr(program.start, Int32(UInt8(ascii: "/"))).flatMap { Self.afterServerName(CText($0 + 1)) }
             // An upgrade replaces the file under a running server.
@@ -74,14 +74,14 @@ struct Caller {
 
     /// Whether logind marks the session as remote. This also covers processes that left their parents, as `tmux` and
     /// `mosh` do, because logind names a session by the kernel's audit ID, which every descendant keeps.
-    private func isInRemoteLogindSession() throws(PAMError) -> Bool {
+    private func isInRemoteLogindSession() throws(ClientError) -> Bool {
         guard let session = try path(to: "sessionid", of: pid).read({ $0.leadingNumber }) else { return false }
         var file = try Path.starting(with: "/run/systemd/sessions/")
         try file.append(number: session)
         return try file.read { $0.afterFirst("\nREMOTE=1\n") != nil } == true
     }
 
-    private func path(to file: CText, of process: UInt32) throws(PAMError) -> Path {
+    private func path(to file: CText, of process: UInt32) throws(ClientError) -> Path {
         var path = try Path.starting(with: "/proc/")
         try path.append(number: process)
         try path.append("/")

@@ -15,8 +15,8 @@ struct StateFolder {
 
     private func mayHaveEntry(for user: CText, in subfolder: CText) -> Bool {
         do {
-            let found = try Account.with(name: user) { account throws(PAMError) in
-                func mayBe(in folder: UnsafeRawBufferPointer) throws(PAMError) -> Bool {
+            let found = try Account.with(name: user) { account throws(ClientError) in
+                func mayBe(in folder: UnsafeRawBufferPointer) throws(ClientError) -> Bool {
                     var path = try Path.starting(with: folder)
                     try path.append(subfolder)
                     try account.appendSlot(to: &path)
@@ -32,8 +32,10 @@ struct StateFolder {
     }
 
     /// Calls `use` with the folder that holds the socket or, if the socket is a symbolic link, its target.
-    private func withSocketFolder(_ use: (UnsafeRawBufferPointer) throws(PAMError) -> Bool) throws(PAMError) -> Bool {
-        try WipedBuffer(count: Int(PATH_MAX)).withBytes { target throws(PAMError) in
+    private func withSocketFolder(_ use: (UnsafeRawBufferPointer) throws(ClientError) -> Bool) throws(ClientError)
+        -> Bool
+    {
+        try WipedBuffer(count: Int(PATH_MAX)).withBytes { target throws(ClientError) in
             guard let room = target.baseAddress?.assumingMemoryBound(to: CChar.self) else { throw .outOfMemory }
             let length = readlink(socket.start, room, target.count)
             let path = length > 0 ? UnsafeRawBufferPointer(rebasing: target[..<length]) : socket.bytes

@@ -18,12 +18,12 @@ struct AccountLine {
         }
     }
 
-    private func ask(about user: CText, isStale: inout Bool) throws(PAMError) -> Int32 {
+    private func ask(about user: CText, isStale: inout Bool) throws(ClientError) -> Int32 {
         var agent = try call.open(.request("admit", for: user), timeouts: call.timeouts)
         while true {
-            let result = try agent.receive { frame throws(PAMError) -> Int32? in
+            let result = try agent.receive { frame throws(ClientError) -> Int32? in
                 switch frame {
-                case .hello, .prompt, .passwordPrompt: throw .malformed
+                case .hello, .prompt, .passwordPrompt, .data: throw .malformed
                 case .notice:
                     isStale = true
                     return nil

@@ -41,10 +41,10 @@ struct FollowLine {
         call.unlock(isFinal: isFinal)
     }
 
-    private func deposit(_ password: CText, of user: CText) throws(PAMError) {
+    private func deposit(_ password: CText, of user: CText) throws(ClientError) {
         var request = try OutgoingFrame.request("deposit", for: user)
         try request.add("password", password.bytes)
-        try call.send(request) { verdict throws(PAMError) in
+        try call.send(request) { verdict throws(ClientError) in
             switch verdict {
             case .done(let ticket): try call.transaction.keep(ticket: ticket, as: .passwordTicket)
             case .failure(let refusal, _): call.debug("did not keep the password: ", refusal.explanation)

@@ -73,11 +73,11 @@ struct LoginLine {
         }
     }
 
-    private func logIn(_ user: CText, progress: inout Progress) throws(PAMError) -> Int32 {
+    private func logIn(_ user: CText, progress: inout Progress) throws(ClientError) -> Int32 {
         let timeouts = call.options.allowsSignIn ? call.timeouts.forSignIn : call.timeouts
         var agent = try call.open(request(for: user), timeouts: timeouts)
         while true {
-            let step = try agent.receive { frame throws(PAMError) in try respond(to: frame, progress: &progress) }
+            let step = try agent.receive { frame throws(ClientError) in try respond(to: frame, progress: &progress) }
             switch consume step {
             case .listen: break
             case .reply(let answer): try agent.send(answer)
@@ -86,7 +86,7 @@ struct LoginLine {
         }
     }
 
-    private func request(for user: CText) throws(PAMError) -> OutgoingFrame {
+    private func request(for user: CText) throws(ClientError) -> OutgoingFrame {
         var request = try OutgoingFrame.request("login", for: user)
         try request.add(flag: "interactive")
         if let password = call.transaction.password { try request.add("password", password.bytes) }
@@ -105,16 +105,16 @@ struct LoginLine {
         return request
     }
 
-    private func respond(to frame: IncomingFrame, progress: inout Progress) throws(PAMError) -> Step {
+    private func respond(to frame: IncomingFrame, progress: inout Progress) throws(ClientError) -> Step {
         let transaction = call.transaction
         switch frame {
-        case .hello: throw .malformed
+        case .hello, .data: throw .malformed
         case .notice(let text):
             if progress == .uninvolved { progress = .notified }
             call.conversation.say(text)
             return .listen
         case .prompt(let text, let isHidden):
-            return try call.conversation.ask(text, isHidden: isHidden) { answer throws(PAMError) in
+            return try call.conversation.ask(text, isHidden: isHidden) { answer throws(ClientError) in
                 progress = .answered
                 let reply = try OutgoingFrame.answer(answer)
                 try transaction.write((isHidden ? answer : "").bytes, as: .answer)

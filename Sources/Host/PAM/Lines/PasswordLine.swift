@@ -8,7 +8,7 @@ struct PasswordLine {
     func prepare() {
         call.transaction.forget(.hash)
         guard let user = call.transaction.user else { return }
-        try? withHash(of: user) { hash throws(PAMError) in try call.transaction.write(hash.bytes, as: .hash) }
+        try? withHash(of: user) { hash throws(ClientError) in try call.transaction.write(hash.bytes, as: .hash) }
     }
 
     func changeVaultPassword() -> Int32 {
@@ -48,7 +48,7 @@ struct PasswordLine {
         "Mortise could not confirm that the vault has the new password. If it kept the old one, run `mortise passwd`."
     }
 
-    private func change(to password: CText, for user: CText) throws(PAMError) -> Bool {
+    private func change(to password: CText, for user: CText) throws(ClientError) -> Bool {
         var request = try OutgoingFrame.request("carry", for: user)
         if let old = call.transaction.oldPassword { try request.add("password", old.bytes) }
         try request.add("new-password", password.bytes)
@@ -70,8 +70,8 @@ struct PasswordLine {
     }
 
     /// Calls `use` with the account's password hash, if the account is local and this host may read it.
-    private func withHash(of user: CText, _ use: (CText) throws(PAMError) -> Void) throws(PAMError) {
-        try WipedBuffer(count: Limits.shadowEntryBytes).withBytes { strings throws(PAMError) in
+    private func withHash(of user: CText, _ use: (CText) throws(ClientError) -> Void) throws(ClientError) {
+        try WipedBuffer(count: Limits.shadowEntryBytes).withBytes { strings throws(ClientError) in
             var entry = spwd()
             var found: UnsafeMutablePointer<spwd>?
             let room = strings.baseAddress?.assumingMemoryBound(to: CChar.self)

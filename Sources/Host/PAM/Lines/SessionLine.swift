@@ -42,17 +42,20 @@ struct SessionLine {
         call.transaction.has(.vault) || call.transaction.has(.vouched) ? PAM_SUCCESS : PAM_IGNORE
     }
 
-    private func begin(for user: CText) throws(PAMError) {
+    private func begin(for user: CText) throws(ClientError) {
         let transaction = call.transaction
         // Named first, so that the session is closed even if the agent does not answer now.
-        if !transaction.has(.session) || transaction.owner(of: .session) != user { try nameSession() }
+        let isFirstLine = !transaction.has(.session) || transaction.owner(of: .session) != user
+        if isFirstLine { try nameSession() }
         var request = try OutgoingFrame.request("open-session", for: user)
         if let name = transaction.read(.session) { try request.add("session", name.bytes) }
         try call.addCredentials(to: &request)
         if let ticket = transaction.read(.proofTicket) { try request.add("ticket", ticket.bytes) }
         transaction.forget(.proofTicket)
         if call.options.opensKeyring { try request.add(flag: "keyring") }
-        try call.send(request) { verdict throws(PAMError) in
+        let mayPrompt = isFirstLine && mayPrompt(user)
+        if isFirstLine { try request.add("home", (mayPrompt ? "ask" : "tell" as CText).bytes) }
+        try call.send(request, mayPrompt: mayPrompt) { verdict throws(ClientError) in
             switch verdict {
             case .done(let result):
                 call.debug("the session holds the vault open")
@@ -69,9 +72,16 @@ struct SessionLine {
         }
     }
 
+    /// Whether the user can be asked for what opens their home, should that still be locked.
+    private func mayPrompt(_ user: CText) -> Bool {
+        let transaction = call.transaction
+        guard !transaction.answersBlindly, !transaction.mayBePiped else { return false }
+        return call.options.allowsRemote || (try? Caller(of: transaction).origin(ofLoginTo: user)) == .owner
+    }
+
     /// The name is random, since a process may hold several sessions and its child may close one.
-    private func nameSession() throws(PAMError) {
-        try WipedBuffer(count: Self.nameBytes).withBytes { name throws(PAMError) in
+    private func nameSession() throws(ClientError) {
+        try WipedBuffer(count: Self.nameBytes).withBytes { name throws(ClientError) in
             guard let start = name.baseAddress, getrandom(start, name.count, 0) == name.count else {
                 throw .noRandomness
             }

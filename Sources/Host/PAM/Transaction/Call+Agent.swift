@@ -11,29 +11,34 @@ extension Call {
     }
 
     /// Logs the error, and remembers a time-out.
-    func giveUp(_ error: PAMError) {
+    func giveUp(_ error: ClientError) {
         report(error)
         guard error == .timedOut else { return }
         let mark: CText = "1"
         try? transaction.keep(ticket: mark.bytes, as: .agentTimedOut)
     }
 
-    func open(_ request: borrowing OutgoingFrame, timeouts: Timeouts) throws(PAMError) -> AgentLink {
+    func open(_ request: borrowing OutgoingFrame, timeouts: Timeouts) throws(ClientError) -> AgentLink {
         var agent = try AgentLink(timeouts: timeouts)
         try agent.open(AgentSocket.address(of: options.socket), with: request)
         return agent
     }
 
-    /// Makes a request during which the person may be told something, but is asked nothing.
-    func send(_ request: borrowing OutgoingFrame, then use: (Verdict) throws(PAMError) -> Void) throws(PAMError) {
-        var agent = try open(request, timeouts: timeouts)
+    /// Makes a request during which the person may be told something. Only with `mayPrompt` may they be asked.
+    func send(
+        _ request: borrowing OutgoingFrame, mayPrompt: Bool = false, then use: (Verdict) throws(ClientError) -> Void
+    ) throws(ClientError) {
+        var agent = try open(request, timeouts: mayPrompt ? timeouts.forSignIn : timeouts)
         var isOver = false
         while !isOver {
-            try agent.receive { frame throws(PAMError) in
+            let reply = try agent.receive { frame throws(ClientError) -> OutgoingFrame? in
                 switch frame {
-                case .hello, .prompt, .passwordPrompt: throw .malformed
-                // As an error, since `su` prints other messages among its command's output.
-                case .notice(let text): return conversation.showError(text)
+                case .prompt(let text, let isHidden) where mayPrompt: return try answer(text, isHidden: isHidden)
+                case .hello, .prompt, .passwordPrompt, .data: throw .malformed
+                case .notice(let text):
+                    // As an error, since `su` prints other messages among its command's output.
+                    conversation.showError(text)
+                    return nil
                 case .done(let result):
                     try transaction.note(.vault)
                     try use(.done(result))
@@ -42,7 +47,20 @@ extension Call {
                     try use(.failure(refusal, message: message))
                 }
                 isOver = true
+                return nil
             }
+            if let reply = consume reply { try agent.send(reply) }
+        }
+    }
+
+    /// Many hosts cannot prompt once a session is being opened. The agent is told so, and then says what to run.
+    private func answer(_ prompt: UnsafeRawBufferPointer, isHidden: Bool) throws(ClientError) -> OutgoingFrame {
+        do {
+            return try conversation.ask(prompt, isHidden: isHidden) { answer throws(ClientError) in
+                try OutgoingFrame.answer(answer)
+            }
+        } catch {
+            return try OutgoingFrame.decline(.inputNeeded, "")
         }
     }
 
@@ -56,7 +74,7 @@ extension Call {
         do {
             var request = try OutgoingFrame.request(transaction.has(.unlockTicket) ? "confirm" : "follow", for: user)
             try addCredentials(to: &request)
-            try send(request) { verdict throws(PAMError) in
+            try send(request) { verdict throws(ClientError) in
                 switch verdict {
                 case .done(let ticket):
                     debug("the login unlocked the vault")
@@ -74,7 +92,7 @@ extension Call {
     }
 
     /// Adds the password or tickets that this login can unlock with, and whether a message would be shown.
-    func addCredentials(to request: inout OutgoingFrame) throws(PAMError) {
+    func addCredentials(to request: inout OutgoingFrame) throws(ClientError) {
         if let password = transaction.keptPassword { try request.add("password", password.bytes) }
         if let ticket = transaction.read(.passwordTicket) { try request.add("ticket", ticket.bytes) }
         if let ticket = transaction.read(.unlockTicket) { try request.add("ticket", ticket.bytes) }

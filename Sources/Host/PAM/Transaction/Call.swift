@@ -23,7 +23,7 @@ struct Call {
         if options.isDebugging { mortise_log(transaction.handle, LOG_DEBUG, event.start, detail.start) }
     }
 
-    func report(_ error: PAMError) {
+    func report(_ error: ClientError) {
         let event: CText = "gave up: "
         guard error.needsAttention else { return debug(event, error.explanation) }
         mortise_log(transaction.handle, LOG_ERR, event.start, error.explanation.start)

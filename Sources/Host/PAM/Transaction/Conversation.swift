@@ -13,9 +13,9 @@ struct Conversation {
 
     /// The answer is wiped once `use` returns.
     func ask<Value: ~Copyable>(
-        _ text: UnsafeRawBufferPointer, isHidden: Bool, then use: (CText) throws(PAMError) -> Value
+        _ text: UnsafeRawBufferPointer, isHidden: Bool, then use: (CText) throws(ClientError) -> Value
     )
-        throws(PAMError) -> Value
+        throws(ClientError) -> Value
     {
         var answer: UnsafeMutablePointer<CChar>?
         defer { wipeAndFree(answer) }
@@ -34,12 +34,12 @@ struct Conversation {
     private func converse(
         _ style: Int32, _ text: UnsafeRawBufferPointer, suffix: CText,
         answer: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>?
-    ) throws(PAMError) -> Int32 {
+    ) throws(ClientError) -> Int32 {
         let suffix = suffix.bytes
         // Hosts may count on PAM's limit, which includes the NUL. The cut falls between characters.
         var count = min(text.count, Int(PAM_MAX_MSG_SIZE) - 1 - suffix.count)
         while count > 0, count < text.count, text[count] & 0xc0 == 0x80 { count -= 1 }
-        return try WipedBuffer(count: count + suffix.count + 1).withBytes { line throws(PAMError) in
+        return try WipedBuffer(count: count + suffix.count + 1).withBytes { line throws(ClientError) in
             // Control characters are blanked: a factor chooses this text, and the terminal's user is not yet logged in.
             for index in 0..<count {
                 line[index] = text[index] < 0x20 || text[index] == 0x7f ? UInt8(ascii: " ") : text[index]

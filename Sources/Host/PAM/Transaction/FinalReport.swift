@@ -41,7 +41,7 @@ struct FinalReport: BitwiseCopyable {
         try? send(isLetIn ? subject == .password ? "follow" : "confirm" : "withdraw", text, for: user)
     }
 
-    private func send(_ operation: CText, _ text: CText, for user: CText) throws(PAMError) {
+    private func send(_ operation: CText, _ text: CText, for user: CText) throws(ClientError) {
         var request = try OutgoingFrame.request(operation, for: user)
         try request.add(subject == .password ? "password" : "ticket", text.bytes)
         try request.add(flag: "at-end")

@@ -69,10 +69,10 @@ extension Transaction {
 
     func owner(of note: Note) -> CText? { note.ownerName.flatMap { read($0) } }
 
-    func note(_ note: Note) throws(PAMError) { try write(UnsafeRawBufferPointer(start: nil, count: 0), as: note) }
+    func note(_ note: Note) throws(ClientError) { try write(UnsafeRawBufferPointer(start: nil, count: 0), as: note) }
 
     /// With `atEnd`, the agent is told about the note at `pam_end`, if it is still there then.
-    func write(_ bytes: UnsafeRawBufferPointer, as note: Note, atEnd: FinalReport? = nil) throws(PAMError) {
+    func write(_ bytes: UnsafeRawBufferPointer, as note: Note, atEnd: FinalReport? = nil) throws(ClientError) {
         if let name = note.ownerName { try write((user ?? "").bytes, named: name) }
         try write(bytes, named: note.name, atEnd: atEnd)
     }
@@ -89,7 +89,9 @@ extension Transaction {
     }
 
     /// One allocation holds the text, a NUL and the ``FinalReport``, since a clean-up function cannot read other notes.
-    private func write(_ bytes: UnsafeRawBufferPointer, named name: CText, atEnd: FinalReport? = nil) throws(PAMError) {
+    private func write(_ bytes: UnsafeRawBufferPointer, named name: CText, atEnd: FinalReport? = nil)
+        throws(ClientError)
+    {
         // Wiping would stop at a NUL.
         guard !bytes.contains(0) else { throw .malformed }
         guard let copy = calloc(bytes.count + 1 + MemoryLayout<FinalReport?>.size, 1) else { throw .outOfMemory }

@@ -16,13 +16,13 @@ extension Note {
 
 extension Transaction {
     /// Stores a ticket where the process that opens the session will find it. An empty ticket is ignored.
-    func keep(ticket: UnsafeRawBufferPointer, as note: Note, atEnd: FinalReport? = nil) throws(PAMError) {
+    func keep(ticket: UnsafeRawBufferPointer, as note: Note, atEnd: FinalReport? = nil) throws(ClientError) {
         guard !ticket.isEmpty else { return }
         guard ticket.count <= Limits.ticketBytes else { throw .malformed }
         try write(ticket, as: note, atEnd: atEnd)
         guard isInChildProcess, !has(.session), let name = note.variable?.bytes else { return }
         let assignment = try WipedBuffer(count: name.count + ticket.count + 2)
-        try assignment.withBytes { (line: UnsafeMutableRawBufferPointer) throws(PAMError) -> Void in
+        try assignment.withBytes { (line: UnsafeMutableRawBufferPointer) throws(ClientError) -> Void in
             line.copyMemory(from: name)
             line[name.count] = UInt8(ascii: "=")
             UnsafeMutableRawBufferPointer(rebasing: line[(name.count + 1)...]).copyMemory(from: ticket)

@@ -15,6 +15,8 @@ struct PAMStack {
     /// The first login line that a tied user cannot log in without.
     var secondFactorLine: PAMLine? { files.everyLine.first(where: \.isSecondFactor) }
 
+    var hasSessionLine: Bool { files.everyLine.contains { $0.role == .session } }
+
     /// Empty if no file names the module.
     func findings() -> [Finding] {
         let own = files.everyLine.filter(\.concernsMortise)

@@ -1,0 +1,108 @@
+import MortiseCore
+import MortiseWire
+
+/// Opens an encrypted home that a login has left locked, by asking for what the vault can still take.
+struct HomeOpener: Handler {
+    let context: RequestContext
+    let account: Account
+
+    /// Does nothing unless the home is locked. Where nobody can be asked, or no answer works, it says what to run.
+    func run() {
+        guard isLocked else { return }
+        if (try? request.text(.home)) == "ask", let vault = try? vault {
+            connection.notify(
+                "Your home folder is encrypted, and this login has not opened it. Enter alone skips a question.")
+            for offer in offers(of: vault) where isLocked {
+                do { try offer() } catch {
+                    let error = MortiseError(error)
+                    if error.code == .inputNeeded || error.code == .cancelled { break }
+                    if !error.message.isEmpty { connection.notify(error.message) }
+                }
+            }
+        }
+        if isLocked { connection.notify("Your home folder is locked. \(advice)") }
+    }
+
+    private var isLocked: Bool {
+        userState.folders.home != nil
+            && userState.folders.settle().contains { $0.record.isHome && [.locked, .busy].contains($0.state) }
+    }
+
+    private var advice: String {
+        guard let status = try? vault.status() else { return "Run `mortise doctor`." }
+        switch status.state {
+        case .locked where status.managed == nil: return "Run `mortise unlock`, or `mortise unlock --with recovery`."
+        case .locked: return Remedy.unlock.hint
+        case .stale: return (status.remedy ?? .signIn).hint + " Then run `mortise unlock`."
+        case .unavailable where userState.journal.isManaged: return Remedy.resetCache.hint
+        case .unavailable: return "Run `mortise recover`, with your recovery key."
+        case .unlocked, .unenrolled: return "Run `mortise folder recover ~`."
+        }
+    }
+
+    private func offers(of vault: Vault) -> [() throws -> Void] {
+        if vault.status().state == .stale { _ = try? vault.managed.checkIn(timeout: Limits.Wait.authorityAtLogin) }
+        let status = vault.status()
+        let mainWay = { _ = try vault.unlock(with: status.ways.first, asking: person()) }
+        let last = userState.journal.isManaged ? { try signIn(to: vault) } : { try takeRecoveryKey(for: vault) }
+        return status.state == .locked ? [mainWay, last] : [last]
+    }
+
+    /// Without its device key the vault cannot be unlocked, but the home has a copy of its own key.
+    private func takeRecoveryKey(for vault: Vault) throws {
+        if vault.status().state == .locked { return _ = try vault.unlock(with: "recovery", asking: person()) }
+        guard let home = userState.folders.home else { return }
+        let asking = GuardedConversation(host: person(), lease: Lease(revocation: .locked))
+        let key = try RecoverySeal(home.seal).open(with: vault.registry, asking: asking)
+        _ = try userState.folders.open(home.location, with: key, hold: .untilLock)
+        connection.notify("Your home folder is open, but the vault is not. \(advice)")
+    }
+
+    private func signIn(to vault: Vault) throws {
+        // A login's prompts are trusted, so their answers go only to a server that root has chosen.
+        guard let address = try vault.headers.authorityAddress(),
+            try settings.isNamed(address.key) || (try? vault.ties.signInVouches(for: account)) == true
+        else { return }
+        let person = person()
+        person.login.isRepeating = true
+        let timeout = Limits.Wait.authorityAtLogin
+        guard vault.status().state != .unavailable else {
+            // A TPM that is only busy is no reason to make the vault anew.
+            do { _ = try vault.headers.verified() } catch let error as MortiseError where error.cause == .deviceKeyLost
+            {
+                try AuthorityHandler(context: context, signer: person, enroller: person)
+                    .provision(at: address, replacing: true, timeout: timeout)
+            }
+            return
+        }
+        let password = try vault.managed.signIn(to: address.key, timeout: timeout, asking: person)
+        person.login.isRepeating = false
+        try vault.logins.prepareUnlock(afterSigningInWith: password, asking: person).confirm()
+    }
+
+    private func person() -> SkippableConversation {
+        let host = RemoteConversation(connection: connection, stage: .existing, isInteractive: true)
+        let login = PAMConversation(host, for: Request(.openSession), of: userState, shadow: ShadowEntry(of: account))
+        login.skipLoginPassword()
+        return SkippableConversation(login: login)
+    }
+}
+
+/// A login's prompts, at which an empty answer gives up without costing a try.
+private struct SkippableConversation: LoginConversation {
+    let login: PAMConversation
+
+    var isCancelled: Bool { login.isCancelled }
+
+    func say(_ text: String) { login.say(text) }
+
+    func ask(_ prompt: Prompt) throws -> Secret {
+        let answer = try login.ask(prompt)
+        guard answer.count > 0 else { throw MortiseError(.badInput, "") }
+        return answer
+    }
+
+    func handOver(_ secret: Secret, named name: String) throws { try login.handOver(secret, named: name) }
+
+    func shouldGoOn(after failure: MortiseError) -> Bool { login.shouldGoOn(after: failure) }
+}

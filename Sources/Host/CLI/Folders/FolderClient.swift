@@ -1,0 +1,138 @@
+import Glibc
+import MortiseFolders
+import MortiseSystem
+import MortiseWire
+
+/// The command's part in encrypting, opening and decrypting one directory. The agent keeps the key.
+struct FolderClient {
+    let line: Invocation
+    let client: Client
+    let directory: Directory
+
+    init(_ line: Invocation, for command: String) throws {
+        guard line.has(.home) == (line[optional: 0] == nil) else {
+            throw Help.misuse(of: command, "`\(command)` takes either a DIR or --home USER.")
+        }
+        self.line = line
+        client = Client(line)
+        guard let user = line[.home] else {
+            directory = try Directory(at: line[0])
+            return
+        }
+        let home = try HomeDirectory(encoded: client.call(Request(.findHome, [.user: user])))
+        directory = try Directory(at: resolvedPath(home.path) ?? home.path)
+        guard directory.owner == home.owner else {
+            throw MortiseError(
+                .badInput, "The home \(home.path.quoted) does not belong to \(user).",
+                advice: "Give them one of their own.")
+        }
+    }
+
+    func encrypt(movingFiles: Bool) throws {
+        if directory.policy.identifier != nil, let move = try? FolderMove(.encrypting, directory),
+            let old = move.leftover()
+        {
+            let folder = try directory.encryptedLocation()
+            try client.call(request(.holdFolder, folder))
+            try holding(folder, until: .confirmed) { try move.remove(old) }
+            return noteLingeringBlocks()
+        }
+        try directory.checkCanBeEncrypted()
+        guard try !directory.isEmpty else {
+            let (key, folder) = try makeKey()
+            return try holding(folder, until: .confirmed) { try directory.descriptor.encrypt(with: key) }
+        }
+        guard movingFiles else {
+            throw MortiseError(
+                .badInput, "\(directory.path.quoted) is not empty.",
+                advice: "To encrypt the files in it too, add `--move`.")
+        }
+        // What the agent would refuse anyway is refused before the files are looked at.
+        try client.call(request(.createFolder, directory.location(forKey: []), with: .dryRun))
+        let move = try FolderMove(.encrypting, directory)
+        let plan = try move.plan()
+        let (key, folder) = try makeKey()
+        try holding(folder, until: .confirmed) {
+            try move.remove(
+                move.swapInCopy(by: plan, encryptedWith: key, progress: Progress("Encrypting", of: plan.bytes).advance))
+        }
+        noteLingeringBlocks()
+        guard plan.filesLinkedOutside > 0 else { return }
+        console.note(
+            "\(plan.filesLinkedOutside.counting("file has", plural: "files have")) another name outside the folder, which stays unencrypted."
+        )
+    }
+
+    func decrypt() throws {
+        let move = try FolderMove(.decrypting, directory)
+        let leftover = move.leftover()
+        let folder =
+            try leftover?.encryptionPolicy().identifier.map(directory.location(forKey:))
+            ?? directory.encryptedLocation()
+        try client.call(request(.holdFolder, folder))
+        do {
+            let old = try leftover ?? copyOut(by: move)
+            try move.remove(old) { try client.call(request(.releaseFolder, folder, with: .decrypted)) }
+        } catch {
+            _ = try? client.call(request(.releaseFolder, folder))
+            throw error
+        }
+        console.note("\(directory.path) is an ordinary directory now. Its key stays in the vault.")
+    }
+
+    func unlock() throws {
+        let key = try FolderKey(encoded: client.callUnlocked(request(.openFolder, directory.encryptedLocation())))
+        // The agent may see the disk read-only. If it really is, `doctor` says that the seal is old.
+        try? directory.descriptor.store(seal: key.seal)
+        console.note("\(directory.path) is unlocked.")
+    }
+
+    /// Root asks on behalf of the directory's owner.
+    func request(_ operation: Request.Operation, _ folder: FolderLocation, with flag: Request.Argument? = nil)
+        -> Request
+    {
+        var request = Request(operation, [.owner: String(directory.owner)])
+        request.add(.folder, folder.encoded)
+        if let flag { request.set(flag, if: true) }
+        return request
+    }
+
+    private func makeKey() throws -> (FolderKey, FolderLocation) {
+        let key = try FolderKey(encoded: client.call(request(.createFolder, directory.location(forKey: []))))
+        return (key, try directory.location(forKey: key.identifier))
+    }
+
+    private func copyOut(by move: FolderMove) throws -> Descriptor {
+        let plan = try move.plan()
+        return try move.swapInCopy(
+            by: plan, encryptedWith: nil, progress: Progress("Decrypting", of: plan.bytes).advance)
+    }
+
+    /// Runs `work` while the agent holds the folder's key in the kernel for this process, and then ends that.
+    private func holding(_ folder: FolderLocation, until outcome: Request.Argument, _ work: () throws -> Void) throws {
+        do { try work() } catch {
+            _ = try? client.call(request(.releaseFolder, folder))
+            throw error
+        }
+        // The kernel counts an open directory as a file in use, and could not lock the folder.
+        try directory.descriptor.redirect(to: "/")
+        try client.call(request(.releaseFolder, folder, with: outcome))
+        let opener = line[.home].map { "\($0)'s logins open it, and the last logout locks it" }
+        console.note("\(directory.path) is encrypted. \(opener ?? "It is open whenever the vault is unlocked").")
+    }
+
+    private func noteLingeringBlocks() {
+        console.note(
+            "The old, unencrypted blocks may linger on the disk, and in its snapshots and backups, until they are overwritten."
+        )
+    }
+}
+
+extension Descriptor {
+    /// Lets go of the file while others may still refer to this object.
+    fileprivate func redirect(to path: String) throws {
+        let other = try Descriptor(path: path)
+        try systemCall("close \(name)") { dup2(other.number, number) }
+        extendLifetime(other)
+    }
+}

@@ -1,0 +1,42 @@
+import Glibc
+import MortiseSystem
+
+/// The `mortised` that is installed beside this program.
+package enum AgentProgram {
+    /// Starts a personal agent, and returns what it printed before it was ready or gave up.
+    package static func start() throws -> String {
+        var ends: [Int32] = [-1, -1]
+        try systemCall("make a pipe") { pipe(&ends) }
+        let errorOutput = Descriptor(ends[0], name: "the agent's output")
+        try spawn("--on-demand", giving: Descriptor(ends[1], name: "a pipe"), as: STDERR_FILENO)
+        return try errorOutput.read(upTo: 4096).withExposedBytes { String(decoding: $0.dropLast(), as: UTF8.self) }
+    }
+
+    /// Starts a `mortised` for one job, on a private socket pair. The helper gets `shared` as descriptor 3.
+    package static func startHelper(_ mode: String, sharing shared: Descriptor? = nil) throws -> Channel {
+        let (near, far) = try UnixSocket.pair(named: "the helper")
+        try spawn(mode, giving: far, as: STDIN_FILENO, sharing: shared)
+        return Channel(near)
+    }
+
+    /// Starts `mortised` with `stream` as one of its standard streams, and nothing on the others.
+    private static func spawn(
+        _ mode: String, giving stream: consuming Descriptor, as number: Int32, sharing shared: Descriptor? = nil
+    ) throws {
+        var actions = posix_spawn_file_actions_t()
+        posix_spawn_file_actions_init(&actions)
+        defer { posix_spawn_file_actions_destroy(&actions) }
+        for other: Int32 in 0...2 where other != number {
+            posix_spawn_file_actions_addopen(&actions, other, "/dev/null", O_RDWR, 0)
+        }
+        posix_spawn_file_actions_adddup2(&actions, stream.number, number)
+        if let shared { posix_spawn_file_actions_adddup2(&actions, shared.number, 3) }
+        let program = programFolder() + "/mortised"
+        let arguments = [strdup(program), strdup(mode), nil]
+        defer { for argument in arguments { free(argument) } }
+        let status = withExtendedLifetime((stream, shared)) {
+            posix_spawn(nil, program, &actions, nil, arguments, environ)
+        }
+        guard status == 0 else { throw SystemError(code: status, action: "run \(program)") }
+    }
+}

@@ -1,0 +1,1 @@
+../../../Sources/Host/EmbeddedClient/ClientError.swift

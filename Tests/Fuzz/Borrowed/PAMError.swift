@@ -1,1 +1,0 @@
-../../../Sources/Host/PAM/PAMError.swift
