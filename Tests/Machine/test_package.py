@@ -98,3 +98,12 @@ def test_the_authority_installs_alone_with_its_user_and_a_purge_leaves_its_data(
     key = fresh.run_as("mortise-authority", f"{authority} init 2>/dev/null")
     fresh.run(f"dpkg --purge mortise-authority; {INSTALL} /tmp/mortise-authority.deb")
     assert fresh.run_as("mortise-authority", f"{authority} key") == key
+
+
+def test_a_program_builds_against_the_librarys_packages_and_starts_the_agent(debian):
+    for name in ("libmortise0", "libmortise-dev"):
+        shutil.copy(package(name), debian.path(f"/tmp/{name}.deb"))
+    debian.run(f"{INSTALL} /tmp/libmortise0.deb /tmp/libmortise-dev.deb gcc libc6-dev pkgconf")
+    shutil.copy(SOURCE / "examples/libmortise/key.c", debian.path("/tmp"))
+    debian.run("cc /tmp/key.c $(pkg-config --cflags --libs mortise) -o /tmp/key; useradd --create-home carol")
+    assert "no vault" in debian.run_as("carol", "/tmp/key 2>&1 || true")
