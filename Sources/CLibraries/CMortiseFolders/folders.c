@@ -67,10 +67,10 @@ int mortise_encryption_key_status(int file, const uint8_t *identifier) {
 int mortise_file_system_identity(int file, uint8_t *identity) {
     struct statfs status;
     if (fstatfs(file, &status) != 0) return -1;
-    // ext4 makes f_fsid from its UUID. f2fs makes it from the device's number, but keeps a random salt of its own.
-    if (status.f_type != EXT4_SUPER_MAGIC) return ioctl(file, FS_IOC_GET_ENCRYPTION_PWSALT, identity);
     memset(identity, 0, 16);
-    memcpy(identity, &status.f_fsid, sizeof status.f_fsid);
+    // ext4 makes f_fsid from its UUID. f2fs makes it from the device's number, and gives an ordinary user no lasting
+    // identity on a read-only mount. So all f2fs count as one, on which a folder is known by its path and its key.
+    if (status.f_type == EXT4_SUPER_MAGIC) memcpy(identity, &status.f_fsid, sizeof status.f_fsid);
     return 0;
 }
 
