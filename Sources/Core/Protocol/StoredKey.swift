@@ -2,7 +2,7 @@
 package struct StoredKey: Sendable {
     /// The folder or disk that Mortise has encrypted with a key.
     package struct Use: Equatable, Sendable {
-        /// What a listing calls it.
+        /// What a listing calls it. Empty for a folder that has been decrypted.
         package let title: String
         /// Where it is, in the agent's own encoding.
         package let location: [UInt8]
@@ -51,7 +51,7 @@ package struct StoredKey: Sendable {
     }
 
     package var entry: NamedKey {
-        NamedKey(name: name.keyName, lifetime: lifetime, usedBy: use.map { [$0.title] } ?? [])
+        NamedKey(name: name.keyName, lifetime: lifetime, usedBy: [use?.title ?? ""].filter { !$0.isEmpty })
     }
 }
 

@@ -37,6 +37,7 @@ struct DiskRequest: Responder {
             mortise_tell(
                 device, CRYPT_LOG_ERROR, ("Mortise's agent could not be asked: " as CText).start,
                 error.explanation.start)
+            say("run `mortise unlock` as the disk's user, or give the disk's passphrase.")
             return -EAGAIN
         }
     }
@@ -48,7 +49,8 @@ struct DiskRequest: Responder {
             needsPIN = !hasPIN
             let advice: CText =
                 hasPIN
-                ? "Unlock the vault first. A token cannot also ask for: " : "Mortise: the token's PIN is the vault's "
+                ? "Unlock the vault first. A token cannot also ask for: "
+                : "Mortise: the vault is locked. A \"token PIN\", if you are asked for one, answers this: "
             mortise_tell(device, CRYPT_LOG_ERROR, advice.start, prompt.start)
             return .inputNeeded
         }

@@ -103,6 +103,9 @@ def test_rule_37_the_last_keyslot_is_not_removed(vault, volume):
     subprocess.run([CRYPTSETUP, "luksKillSlot", "-q", volume.path, "0"], input=b"", check=True)
     prove(vault, "disk", "remove", volume.path, status=10)
     assert volume.opens_by_token()
+    volume.cryptsetup("luksAddKey", "--token-only", *QUICK, input=PASSPHRASE + b"\n")
+    prove(vault, "disk", "remove", volume.path)
+    volume.check_passphrase()
 
 
 def test_a_locked_vault_takes_a_tap_and_stays_locked(vault, volume, plug_key):

@@ -110,6 +110,27 @@ def test_roots_lock_ends_what_root_has_recovered_of_another_users(home, disk):
         assert not is_readable(folder)
 
 
+def test_rule_27_a_file_that_was_moved_out_still_opens_after_its_folder_is_decrypted(disk, vault, new_home):
+    folder, loose = make_folder(vault, disk), disk.path / "loose"
+    (folder / "letter").rename(loose)
+    prove(vault, "folder", "decrypt", folder)
+    assert loose.read_bytes() == LETTER
+    vault.run("backup", backup := vault.scratch / "backup")
+    vault.run("lock")
+    with pytest.raises(OSError, match="key not available"):
+        loose.read_bytes()
+    restored = new_home()
+    restored.run("restore", backup, secret=vault.recovery_key, new=PASSWORD)
+    assert loose.read_bytes() == LETTER and states(restored) == {}
+
+
+def test_encrypting_again_abandons_a_decryption_that_was_interrupted(disk, vault):
+    folder = make_folder(vault, disk)
+    (disk.directory(".mortise-decrypting-Private") / "letter").write_bytes(LETTER)
+    prove(vault, "folder", "create", folder, "--move")
+    assert is_readable(folder) and os.listdir(disk.path).count(".mortise-decrypting-Private") == 0
+
+
 def test_rule_27_no_move_discards_what_an_earlier_one_has_left(disk, vault):
     folder = make_folder(vault, disk)
     (disk.directory(".mortise-encrypting-Private") / "late").write_bytes(LETTER)

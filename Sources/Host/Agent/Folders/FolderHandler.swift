@@ -72,7 +72,8 @@ struct FolderHandler: Handler {
         changes.add("\(plain: request.has(.decrypted) ? "decrypted" : "encrypted") the folder \(name: folder.path)")
         // The key stays, since whatever was moved out of the folder with `mv` is still encrypted with it.
         if request.has(.decrypted) {
-            try? vault.unlocked().setUse(ofKey: FolderRecord.keyName(for: folder.identifier), to: nil)
+            let use = StoredKey.Use(title: "", location: StoredKey.Use(folder).location)
+            try? vault.unlocked().setUse(ofKey: FolderRecord.keyName(for: folder.identifier), to: use)
         }
         // A new home gets its first backup before it locks.
         folders.setHold(.untilLock, on: folder)

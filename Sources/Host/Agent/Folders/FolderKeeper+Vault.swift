@@ -13,11 +13,12 @@ extension FolderKeeper {
         var seals: [[UInt8]: [UInt8]] = [:]
         for (key, folder) in keys { seals[folder.identifier] = try? seal(key.secret, of: folder, in: vault) }
         try? edit { records, access in
-            for (_, folder) in keys where !records.contains(where: { $0.location.identifier == folder.identifier }) {
+            for (key, folder) in keys where !records.contains(where: { $0.location.identifier == folder.identifier }) {
                 // An account's other devices have folders of their own.
                 guard records.count < Limits.folders, header.membership == nil || access.directory(of: folder) != nil
                 else { continue }
-                records.append(FolderRecord(location: folder, stage: .inUse, isHome: isHome(folder)))
+                let stage: FolderRecord.Stage = key.entry.usedBy.isEmpty ? .decrypted : .inUse
+                records.append(FolderRecord(location: folder, stage: stage, isHome: isHome(folder)))
             }
             for index in records.indices {
                 guard let seal = seals[records[index].location.identifier] else { continue }

@@ -186,7 +186,7 @@ final class FolderKeeper: Sendable {
         directory = nil
 
         let key =
-            record.stage == .inUse
+            [.inUse, .decrypted].contains(record.stage)
             ? record.keyName.flatMap { surroundings.vault()?.contents.sessionKey(named: $0) } : nil
         var state = access.state(of: record.location)
         let staysOpen = state == .unlocked && (isHeld || isHomeInUse(record))

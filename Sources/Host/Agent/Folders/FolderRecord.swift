@@ -7,7 +7,7 @@ struct FolderRecord: Equatable, Sendable {
         /// Its key is made, but the directory may not be encrypted yet.
         case unfinished
         case inUse = "in use"
-        /// It was decrypted, which the vault may not have been told yet.
+        /// It was decrypted. Its key is still given to the kernel, for any file that was moved out of it.
         case decrypted
         /// No vault has its key. It is forgotten once it is locked.
         case abandoned

@@ -70,7 +70,9 @@ struct KeyHandler: Handler {
     func undo() throws {
         let name = try name
         try changing(name) { vault in
+            let wasTaken = (try? vault.storedKeyIfPresent(named: name)) != nil
             try vault.undoKey(name, previous: request.number(.previous) ?? 1)
+            if wasTaken { connection.notify("The key that had this name is kept. Another undo swaps the two back.") }
             userState.folders.follow(vault)
             changes.add("brought back the key \(name: name.keyName)", in: vault)
         }
@@ -90,7 +92,9 @@ struct KeyHandler: Handler {
             guard let key = try vault.storedKeyIfPresent(named: name) else {
                 throw MortiseError(
                     .notFound, "That disk is not enrolled with this vault.",
-                    advice: "To remove the keyslot of a vault that is gone, use `cryptsetup luksKillSlot`.")
+                    advice:
+                        "If you removed a copy of it, `mortise key undo \(name.keyName)` brings the key back. "
+                        + "`cryptsetup luksDump` shows the keyslot of any other vault, which `luksKillSlot` removes.")
             }
             try connection.send(.data(diskKey(key, from: vault).encoded))
             _ = try connection.ask(.pull)

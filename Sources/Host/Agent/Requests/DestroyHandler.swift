@@ -57,7 +57,9 @@ struct DestroyHandler: Handler {
         throw MortiseError(
             .refused,
             "This vault opens \(paths.count.counting("folder")): \(paths.prefix(10).joined(separator: ", ")). Nothing was erased.",
-            advice: "Run `mortise folder decrypt` on each. Or add `--abandon-folders`; then only \(rescue) opens them.")
+            advice:
+                "Run `mortise folder decrypt` on each, or `mortise key rm --force` on the key of one that is gone. Or add `--abandon-folders`; then only \(rescue) opens them."
+        )
     }
 
     private func loss(of vault: Vault, isManaged: Bool) -> String {

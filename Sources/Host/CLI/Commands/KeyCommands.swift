@@ -62,7 +62,8 @@ extension Command {
         examples: ["mortise key rm notes"]
     ) { line in
         try Client(line).call(Request(.removeKey, [.name: line[0]]))
-        console.confirm("Removed. `mortise key undo` brings it back, for as long as the policy keeps what is removed.")
+        console.confirm(
+            "Removed. `mortise key undo \(line[0])` brings it back, until the policy's keepDeleted has passed.")
     }
 
     static let keyUndo = Command(

@@ -60,7 +60,9 @@ struct DiskClient {
             return Secret(copying: [])
         }
         try Client(line).call(request(.removeDisk), to: agent, input: removal) { key = $0 }
-        console.note("\(disk.device) no longer opens with the vault. Its other keyslots are as they were.")
+        console.note(
+            "\(disk.device) no longer opens with the vault, and nor does a copy of it. Its other keyslots are as they were."
+        )
     }
 
     /// Those that its token names, and any that an interruption has left without a token.
@@ -75,12 +77,12 @@ struct DiskClient {
         guard header.keyslots.contains(where: { !slots.contains($0) }) else {
             throw MortiseError(
                 .refused, "The vault's keyslot is the last that opens \(disk.device.quoted). Nothing was changed.",
-                advice:
-                    "Add a passphrase first: `mortise key get NAME | sudo cryptsetup luksAddKey --key-file - DEVICE FILE`."
-            )
+                advice: "Add a passphrase first, with `sudo cryptsetup luksAddKey --token-only DEVICE`.")
         }
         for slot in slots { try disk.remove(keyslot: slot) }
-        for token in header.tokens where token.key == key.identifier { try disk.remove(token: token.id) }
+        for token in header.tokens where token.key == key.identifier || token.keyslots.isEmpty {
+            try disk.remove(token: token.id)
+        }
     }
 
     private func request(_ operation: Request.Operation) throws -> Request {

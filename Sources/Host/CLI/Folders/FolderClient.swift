@@ -5,6 +5,8 @@ import MortiseWire
 
 /// The command's part in encrypting, opening and decrypting one directory. The agent keeps the key.
 struct FolderClient {
+    private static let reassurance = "Copying the files. If that is interrupted, run the same command again to finish."
+
     let line: Invocation
     let client: Client
     let directory: Directory
@@ -37,6 +39,9 @@ struct FolderClient {
             try holding(folder, until: .confirmed) { try move.remove(old) }
             return noteLingeringBlocks()
         }
+        if directory.policy.identifier != nil, try FolderMove(.decrypting, directory).abandon() {
+            return console.note("\(directory.path) stays encrypted. The copy that a decryption had begun is removed.")
+        }
         try directory.checkCanBeEncrypted()
         guard try !directory.isEmpty else {
             let (key, folder) = try makeKey()
@@ -53,6 +58,7 @@ struct FolderClient {
         let plan = try move.plan()
         let (key, folder) = try makeKey()
         try holding(folder, until: .confirmed) {
+            console.confirm(Self.reassurance)
             try move.remove(
                 move.swapInCopy(by: plan, encryptedWith: key, progress: Progress("Encrypting", of: plan.bytes).advance))
         }
@@ -81,7 +87,14 @@ struct FolderClient {
     }
 
     func unlock() throws {
-        let key = try FolderKey(encoded: client.callUnlocked(request(.openFolder, directory.encryptedLocation())))
+        let request = request(.openFolder, try directory.encryptedLocation())
+        let key: FolderKey
+        do { key = try FolderKey(encoded: client.callUnlocked(request)) } catch let error as MortiseError
+            where error.code == .unenrolled
+        {
+            throw MortiseError(
+                .unenrolled, error.message, advice: "Run `mortise folder recover` on it, with the recovery key.")
+        }
         // The agent may see the disk read-only. If it really is, `doctor` says that the seal is old.
         try? directory.descriptor.store(seal: key.seal)
         console.note("\(directory.path) is unlocked.")
@@ -104,6 +117,7 @@ struct FolderClient {
 
     private func copyOut(by move: FolderMove) throws -> Descriptor {
         let plan = try move.plan()
+        console.confirm(Self.reassurance)
         return try move.swapInCopy(
             by: plan, encryptedWith: nil, progress: Progress("Decrypting", of: plan.bytes).advance)
     }

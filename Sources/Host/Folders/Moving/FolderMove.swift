@@ -52,6 +52,13 @@ package struct FolderMove {
         return isSwapped ? try? openSpare() : nil
     }
 
+    /// Removes the unfinished copy of an interrupted move. Returns whether there was one.
+    package func abandon() throws -> Bool {
+        guard leftover() == nil, try Files.exists(sparePath) else { return false }
+        try discardCopy()
+        return true
+    }
+
     /// Throws if the move could not succeed. It changes nothing, except that it removes an interrupted move's copy.
     package func plan() throws -> Plan {
         try directory.checkIsNoMountPoint()
