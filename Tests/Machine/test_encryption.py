@@ -130,7 +130,7 @@ def test_a_revoked_devices_home_stays_shut(laptop):
 
     laptop.run(f"{AUTHORITY} device revoke {laptop.status('bob')['device']}")
     laptop.run("sudo -u bob mortise check-in", status=6)
-    laptop.answer_login("bob", BY_PASSWORD, ("Your home folder is locked|laptop login: ", None))
+    laptop.answer_login("bob", BY_PASSWORD, ("Your home folder is locked", None))
     assert is_ciphertext(laptop, "/home/bob")
 
     [key] = json.loads(laptop.run(f"{AUTHORITY} named-key ls bob --json"))["keys"]

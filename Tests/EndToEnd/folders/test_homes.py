@@ -155,6 +155,7 @@ def test_rule_37_a_reinstall_costs_only_the_recovery_key_typed_once(machine, fol
     host.step(login, "close_session")
     reinstall(machine)
 
+    assert "mortise folder recover ~" in first_program_sees_letter(machine, PASSWORD)[1]
     machine.alice.environment["HOME"] = str(folder)
     assert b"folder recover" in machine.alice.run("status").stderr
     command = machine.alice.command
@@ -235,7 +236,8 @@ def test_rule_36_revocation_locks_an_open_home_and_the_administrator_can_give_it
     fleet.revoke(fleet.alice)
     fleet.alice.run("check-in", status=6)
     assert not is_readable(folder)
-    assert not first_program_sees_letter(fleet, PASSWORD)[0]
+    is_open, shown = first_program_sees_letter(fleet, PASSWORD)
+    assert not is_open and "revoked" in shown
 
     assert name in fleet.alice.fails("unavailable", "folder", "recover", folder)["hint"]
     assert str(folder) in authority.text("named-key", "ls", "alice")

@@ -1,4 +1,5 @@
 import MortiseCore
+import MortiseFolders
 import MortiseWire
 
 /// Opens an encrypted home that a login has left locked, by asking for what the vault can still take.
@@ -8,6 +9,7 @@ struct HomeOpener: Handler {
 
     /// Does nothing unless the home is locked. Where nobody can be asked, or no answer works, it says what to run.
     func run() {
+        guard userState.folders.home != nil else { return adviseIfStranded() }
         guard isLocked else { return }
         if (try? request.text(.home)) == "ask", let vault = try? vault {
             connection.notify(
@@ -23,9 +25,24 @@ struct HomeOpener: Handler {
         if isLocked { connection.notify("Your home folder is locked. \(advice)") }
     }
 
+    /// Says what to run if the home is locked under a key that no vault here has, as after a reinstall or a revocation.
+    func adviseIfStranded() {
+        // Only a local disk is looked at, since a server that is down would hold up the login.
+        guard let path = try? account.home(), let mount = try? Mount.holding(path, among: Mount.all()),
+            Mount.supportedTypes.contains(mount.type), let home = try? Descriptor(directory: path),
+            let identifier = try? home.encryptionPolicy().identifier, home.state(ofKey: identifier) != .unlocked
+        else { return }
+        if !home.seal.isEmpty {
+            connection.notify("Your home folder is locked. Run `mortise folder recover ~`, with your recovery key.")
+        } else if userState.isRevoked {
+            connection.notify(
+                "Your home folder is locked, since this device was revoked. If you may still use it, run `mortise sign-in`."
+            )
+        }
+    }
+
     private var isLocked: Bool {
-        userState.folders.home != nil
-            && userState.folders.settle().contains { $0.record.isHome && [.locked, .busy].contains($0.state) }
+        userState.folders.settle().contains { $0.record.isHome && [.locked, .busy].contains($0.state) }
     }
 
     private var advice: String {

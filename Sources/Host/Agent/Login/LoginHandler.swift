@@ -20,7 +20,10 @@ struct LoginHandler: Handler {
     /// For a user without a vault, only sessions are tracked.
     func serveWithoutVault() throws {
         if ![.password, .newPassword, .ticket].contains(where: request.has) { connection.noteSecretless() }
-        if request.operation == .openSession { try countSession() }
+        if request.operation == .openSession {
+            try countSession()
+            if isFromRoot, request.has(.home) { HomeOpener(context: context, account: account).adviseIfStranded() }
+        }
         if request.operation == .closeSession { agent.sessions.close(try request.required(.session), of: account) }
     }
 
