@@ -35,7 +35,8 @@ TPM_PACKAGES := swtpm tpm2-tools
 BUS_PACKAGES := dbus-daemon python3-dbusmock
 LOGIN_PACKAGES := libwrap0 sudo login passwd procps iproute2 gnome-keyring libsecret-tools valgrind
 FLEET_PACKAGES := python3-yaml python3-jsonschema python3-jwt libfaketime openssl
-TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) \
+DESKTOP_PACKAGES := python3-secretstorage python3-keyring golang-docker-credential-helpers libsecret-1-dev pinentry-gtk2 xdotool
+TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) $(DESKTOP_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
 	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish vim groff-base strace gnupg rsync \
 	libsqlcipher-dev cryptsetup-bin e2fsprogs
@@ -57,11 +58,13 @@ IN_SCRATCH := --scratch-path $(DEBUG_SCRATCH)
 
 PLUGINS := mortise-factor-age mortise-factor-pkcs11 mortise-factor-webauthn
 UNITS := mortised.service mortise-authority.service
-USER_UNITS := mortise-backup.service mortise-backup.timer
+USER_UNITS := mortise-backup.service mortise-backup.timer mortise-desktop.service
 # Man pages and completions, laid out like /usr/share.
 SHARE := $(RELEASE)/share
 COMMANDS := mortise mortise-authority
-SHARED := $(COMMANDS:%=man/man1/%.1) man/man3/libmortise.3 man/man8/mortised.8 man/man8/pam_mortise.8 \
+PROGRAMS := $(COMMANDS) mortised mortise-desktop
+SHARED := $(COMMANDS:%=man/man1/%.1) man/man1/mortise-desktop.1 man/man3/libmortise.3 \
+	man/man8/mortised.8 man/man8/pam_mortise.8 \
 	$(COMMANDS:%=bash-completion/completions/%) $(COMMANDS:%=fish/vendor_completions.d/%.fish)
 
 # The libraries that run inside other programs are Embedded Swift, because the usual runtime would install signal
@@ -91,6 +94,7 @@ build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
 	$(SWIFT_RELEASE) --product mortised
 	$(SWIFT_RELEASE) --product mortise
+	$(SWIFT_RELEASE) --product mortise-desktop
 	$(SWIFT_RELEASE) --product mortise-authority
 	@$(MAKE) --no-print-directory --silent --jobs 2 $(EMBEDDED:%=$(RELEASE)/%)
 	@packaging/bundle-plugin Sources/Factors/Age $(RELEASE)/mortise-factor-age
@@ -205,7 +209,8 @@ $(TOOLS)/ready: packaging/python-tools.txt
 	touch $@
 
 bench: build
-	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin e2fsprogs fscrypt time sqlite3 wrk
+	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin e2fsprogs fscrypt time sqlite3 wrk \
+		gnome-keyring python3-jeepney
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
 
@@ -216,7 +221,7 @@ deb: build
 # It builds only if nothing is built, since `sudo` seldom has Swift on its path. It starts and enables nothing.
 install:
 	@test -e $(SHARE)/man/man8/pam_mortise.8 || $(MAKE) build
-	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(RELEASE)/mortise $(RELEASE)/mortised $(RELEASE)/mortise-authority
+	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(PROGRAMS:%=$(RELEASE)/%)
 	install -D -m 755 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS:%=$(RELEASE)/%)
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
 	install -D -m 644 -t "$(DESTDIR)$(TOKENDIR)" $(RELEASE)/$(TOKEN)
@@ -229,7 +234,7 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PROFILEDIR)" packaging/pam-configs/*
 	install -D -m 644 -t "$(DESTDIR)$(POLKITDIR)" packaging/60-mortise.rules
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise" README.md CHANGELOG.md LICENSE
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md docs/*.yaml
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md docs/*.png docs/*.yaml
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs/plugins" docs/plugins/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/keyfile" $(KEYFILE)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/libmortise" examples/libmortise/key.*
@@ -242,7 +247,7 @@ install:
 # Vaults stay, and so does an authority's data.
 uninstall:
 	packaging/remove-module "$(DESTDIR)$(PAMDIR)/pam_mortise.so" "$(DESTDIR)$(PROFILEDIR)/mortise"
-	rm -f "$(DESTDIR)$(BINDIR)/mortise" "$(DESTDIR)$(BINDIR)/mortised" "$(DESTDIR)$(BINDIR)/mortise-authority"
+	rm -f $(PROGRAMS:%="$(DESTDIR)$(BINDIR)/%")
 	rm -f $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
 	rm -f $(USER_UNITS:%="$(DESTDIR)$(USERUNITDIR)/%") "$(DESTDIR)$(POLKITDIR)/60-mortise.rules"
 	rm -f $(SHARED:%="$(DESTDIR)$(PREFIX)/share/%") $(COMMANDS:%="$(DESTDIR)$(ZSHDIR)/_%")

@@ -37,6 +37,7 @@ let package = Package(
         .library(name: "MortiseHTTP", targets: ["MortiseHTTP"]),
         .executable(name: "mortise", targets: ["MortiseCLIMain"]),
         .executable(name: "mortised", targets: ["MortiseAgentMain"]),
+        .executable(name: "mortise-desktop", targets: ["MortiseDesktopMain"]),
         .executable(name: "mortise-authority", targets: ["MortiseAuthorityMain"]),
     ],
     targets: [
@@ -89,6 +90,12 @@ let package = Package(
             name: "MortiseFolders",
             dependencies: targets(system + ["MortiseWire", "CMortiseFolders", "CMortiseLinux"]),
             path: "Sources/Host/Folders"),
+        .target(name: "MortiseBus", dependencies: targets(system + ["CMortiseBus"]), path: "Sources/Host/Bus"),
+        .target(
+            name: "MortiseDesktop",
+            dependencies: targets(
+                system + ["MortiseWire", "MortiseBus", "CMortiseBus", "CMortiseCrypto", "CMortiseLinux", "CMortiseWipingAllocator"]),
+            path: "Sources/Host/Desktop"),
         .target(
             name: "MortiseCLI", dependencies: targets(system + ["MortiseWire", "MortiseTerminal", "MortiseFolders"]),
             path: "Sources/Host/CLI"),
@@ -97,7 +104,7 @@ let package = Package(
             dependencies: targets(
                 core + [
                     "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire", "MortiseClipboard",
-                    "MortiseImport", "MortiseHTTP", "MortiseFolders", "CMortiseBus", "CMortiseCrypt", "CMortiseSpawn",
+                    "MortiseImport", "MortiseHTTP", "MortiseFolders", "MortiseBus", "CMortiseBus", "CMortiseCrypt", "CMortiseSpawn",
                     "CMortiseUTF8Proc",
                     "CMortiseWipingAllocator",
                 ]),
@@ -118,6 +125,8 @@ let package = Package(
             linkerSettings: staticCommand),
         .executableTarget(
             name: "MortiseAgentMain", dependencies: ["MortiseAgent"], path: "Sources/Host/Programs/mortised"),
+        .executableTarget(
+            name: "MortiseDesktopMain", dependencies: ["MortiseDesktop"], path: "Sources/Host/Programs/mortise-desktop"),
         .executableTarget(
             name: "MortiseAuthorityMain", dependencies: ["MortiseAuthority"],
             path: "Sources/Host/Programs/mortise-authority"),
@@ -156,7 +165,7 @@ let package = Package(
             name: "HostTests",
             dependencies: targets(
                 core + [
-                    "MortiseWire", "MortiseTerminal", "MortiseFolders", "MortiseCLI", "MortiseAgent",
+                    "MortiseWire", "MortiseTerminal", "MortiseFolders", "MortiseCLI", "MortiseAgent", "MortiseBus", "MortiseDesktop",
                     "MortiseAuthority",
                 ])),
         .testTarget(name: "PublicAPITests", dependencies: targets(core + ["MortiseFactors"]), packageAccess: false),

@@ -11,6 +11,7 @@ import pytest
 from EndToEnd.authority.authority_postgres import Cluster
 from EndToEnd.authority.authority_providers import Glewlwyd, MockProvider
 from EndToEnd.authority.authority_rig import Authority
+from EndToEnd.desktop.desktop_rig import desktop, session  # noqa: F401
 from EndToEnd.faults.faulty_disk import compile_library
 from EndToEnd.folders.folder_rig import alice, disk, new_disk  # noqa: F401
 from EndToEnd.managed.managed_rig import FleetMachine, Laptop, stock

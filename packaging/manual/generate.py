@@ -35,7 +35,7 @@ def main(programs: Path, share: Path) -> None:
             names = (TEMPLATES / template).with_stem("names").read_text(encoding="utf-8") if name == "mortise" else ""
             valued = completion.valued_options(program)
             fill(template, share / path, NAME=name, NAMES=names, VALUED=valued, TABLE=table(program))
-    for page in ("libmortise.3", "mortised.8", "pam_mortise.8"):
+    for page in ("libmortise.3", "mortise-desktop.1", "mortised.8", "pam_mortise.8"):
         fill(page, share / f"man/man{page[-1]}" / page, VERSION=program.version)
 
 

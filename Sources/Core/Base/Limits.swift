@@ -33,6 +33,21 @@ package enum Limits {
     /// How many programs may wait for one vault to lock.
     package static let lockWatchers = 256
 
+    // MARK: The desktop
+    /// An app's item: its attributes, and the bytes of those with its label. Its secret may be as large as a field.
+    package static let appAttributes = 128
+    package static let appTextBytes = 64 << 10
+    /// What one client of the Secret Service may hold, and what all may together.
+    package static let sessionsPerClient = 2048
+    package static let sessions = 32768
+    package static let promptsPerClient = 64
+    /// The session collection, which is in the service's memory.
+    package static let sessionCollectionBytes = 16 << 20
+    /// One message on a bus, in values and in bytes. The secrets of one reply may take as many bytes.
+    package static let busValues = 1 << 18
+    package static let busBytes = 16 << 20
+    package static let sshKeyBytes = 64 << 10
+
     // MARK: Factors
     package static let typedSecretBytes = 1024
     package static let labelBytes = 128

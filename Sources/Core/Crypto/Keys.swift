@@ -40,6 +40,7 @@ package enum Role {
     package enum Log {}
     package enum Shared {}
     package enum Session {}
+    package enum AppItems {}
     enum Signing {}
 }
 

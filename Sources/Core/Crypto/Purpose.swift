@@ -27,6 +27,7 @@ package enum Purpose: String {
     case storedCodeKey = "stored code key"
     case ticket
     case escrowKey = "escrow key"
+    case appItem = "app item"
     case heldKey = "held key"
     case recoverySeal = "recovery seal"
 
@@ -34,6 +35,9 @@ package enum Purpose: String {
     case headerKey = "header key"
     case namedKey = "named key"
     case lifetimeRoot = "lifetime root"
+    case appItemKey = "app item key"
+    case appIndexKey = "app index key"
+    case appAttribute = "app attribute"
     case diskKeyID = "disk key ID"
     case payloadKey = "payload key"
     case deviceBinding = "device binding"

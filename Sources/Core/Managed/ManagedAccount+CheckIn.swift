@@ -20,6 +20,9 @@ extension ManagedAccount {
     /// The authority is asked at `next` if that has the same key, since it may have moved. A vault that cannot be read,
     /// or that turns out to be revoked, has nothing left to lose.
     package func checkNothingWouldBeLost(byResetTo next: AuthorityAddress, isCancelled: @escaping () -> Bool) throws {
+        if try !isSameAccount(as: next), (try? AppSecrets(of: contents).count()) ?? 0 > 0 {
+            throw MortiseError(mayBeOnlyCopy: "Apps' secrets do not carry over to another account.")
+        }
         guard let membership = try? headers.membership(), !membership.seen.heads.isEmpty else { return }
         let isSameAuthority = next.key == membership.address.key
         let client = try AuthorityClient(

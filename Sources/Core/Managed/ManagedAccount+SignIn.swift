@@ -39,7 +39,9 @@ extension ManagedAccount {
                     }
                 } prepare: {
                     try contents.prepare($0, $1, $2) { records in
-                        if isReplacing { try contents.documents.discardAll(in: records.table.documents) }
+                        guard isReplacing else { return }
+                        try contents.documents.discardAll(in: records.table.documents)
+                        if try isSameAccount(as: address) { try contents.carryAppItems(to: records) }
                     }
                 }
             } catch {
@@ -54,6 +56,11 @@ extension ManagedAccount {
             report(.checkedIn(hasNewPolicy: false))
             return UnlockedVault(contents: contents, lease: unlocked)
         }
+    }
+
+    /// It works even if the header cannot be read.
+    func isSameAccount(as address: AuthorityAddress) throws -> Bool {
+        try headers.authorityAddress().map { ($0.key, $0.account) == (address.key, address.account) } == true
     }
 
     /// Signs in again. That renews the window, and gives the baseline its tries back. If the account's password has

@@ -5,8 +5,9 @@ struct DamageReport: Sendable {
     var documents: [Name] = []
     var unnamedDocuments = 0
     var formerVersions = 0
+    var appItems = 0
 
-    var count: Int { records.count + unnamedRecords + documents.count + unnamedDocuments + formerVersions }
+    var count: Int { records.count + unnamedRecords + documents.count + unnamedDocuments + formerVersions + appItems }
 
     /// Nil if nothing is damaged. `outcome` completes "… damaged and …".
     func error(_ outcome: String) -> MortiseError? {
@@ -15,6 +16,7 @@ struct DamageReport: Sendable {
             MortiseError(
                 damaged: "document", documents.sorted(), andUnnamed: unnamedDocuments, outcome, remedy: .mendDocuments),
             MortiseError(damaged: "former version", [], andUnnamed: formerVersions, outcome, remedy: .mendHistory),
+            MortiseError(damaged: "app secret", [], andUnnamed: appItems, outcome, remedy: .restoreBackup),
         ])
     }
 }

@@ -83,6 +83,9 @@ package final class VaultContents: VaultOperation, Sendable {
         var status = engine.status()
         guard !status.factors.isEmpty else { return status }
         _ = try? headers.withState(within: HeaderKeeper.briefWait) { _ in database.refreshBackupStatus() }
+        if lockState.sessionKeys?.names == [AppItemCipher.heldName] {
+            status.holdsSessionKeys = database.holdsAppItems.load(ordering: .relaxed)
+        }
         database.backupStatus.withLock { $0 }.describe(in: &status, at: clock.now())
         return status
     }
@@ -99,6 +102,9 @@ package final class VaultContents: VaultOperation, Sendable {
             }
             if let count = try? keyCount(), count > 0 {
                 proof.conversation.say("An export leaves named keys out, and the vault has \(count).")
+            }
+            if let count = try? AppSecrets(of: self).count(), count > 0 {
+                proof.conversation.say("An export leaves apps' secrets out, and the vault has \(count).")
             }
             let records = UnlockedVault(contents: self, lease: lease)
             if let damage = try records.forEachRecord(outcome: "left out of the export", visit) { throw damage }

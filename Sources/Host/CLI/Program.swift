@@ -9,6 +9,7 @@ let commandGroups: [(heading: String, commands: [Command])] = [
     ("Documents", Command.documents + Command.documentVersions),
     ("For other programs", Command.tools),
     ("Keys, folders and disks", Command.keys + Command.folders + Command.disks),
+    ("The desktop", Command.desktop + Command.sshKeys),
     ("Factors", Command.factors),
     ("Keeping and recovering", Command.safekeeping),
     ("Managed vaults", Command.managed),

@@ -25,6 +25,7 @@ public func mortise_key(
         if flags.isFresh { try request.add(flag: "fresh") }
         try request.add(flag: flags.mayPrompt ? "unlock" : "no-prompt")
         try request.add(flag: "interactive")
+        if flags.mayPrompt, call.promptsOnScreen { try request.add(flag: "on-screen") }
         return try call.send(request) { result throws(ClientError) in
             guard result.count == keyBytes else { throw .malformed }
             UnsafeMutableRawBufferPointer(start: key, count: keyBytes).copyMemory(from: result)
@@ -56,6 +57,7 @@ public func mortise_field(
         if refusal == .inputNeeded, flags == 0, output.count == 0 {
             var unlock = try OutgoingFrame.request("unlock")
             try unlock.add(flag: "interactive")
+            if call.promptsOnScreen { try unlock.add(flag: "on-screen") }
             refusal = try call.send(unlock) { _ in }
             if refusal == nil {
                 refusal = try call.send(request) { part throws(ClientError) in try output.append(part) }

@@ -13,25 +13,30 @@ package enum AgentProgram {
     }
 
     /// Starts a `mortised` for one job, on a private socket pair. The helper gets `shared` as descriptor 3.
-    package static func startHelper(_ mode: String, sharing shared: Descriptor? = nil) throws -> Channel {
+    ///
+    /// `program` names another of Mortise's programs instead. With `keepingErrors`, it shares this one's standard error.
+    package static func startHelper(
+        _ mode: String, of program: String = "mortised", sharing shared: Descriptor? = nil, keepingErrors: Bool = false
+    ) throws -> Channel {
         let (near, far) = try UnixSocket.pair(named: "the helper")
-        try spawn(mode, giving: far, as: STDIN_FILENO, sharing: shared)
+        try spawn(mode, of: program, giving: far, as: STDIN_FILENO, sharing: shared, keepingErrors: keepingErrors)
         return Channel(near)
     }
 
-    /// Starts `mortised` with `stream` as one of its standard streams, and nothing on the others.
+    /// Starts the program with `stream` as one of its standard streams, and nothing on the others.
     private static func spawn(
-        _ mode: String, giving stream: consuming Descriptor, as number: Int32, sharing shared: Descriptor? = nil
+        _ mode: String, of name: String = "mortised", giving stream: consuming Descriptor, as number: Int32,
+        sharing shared: Descriptor? = nil, keepingErrors: Bool = false
     ) throws {
         var actions = posix_spawn_file_actions_t()
         posix_spawn_file_actions_init(&actions)
         defer { posix_spawn_file_actions_destroy(&actions) }
-        for other: Int32 in 0...2 where other != number {
+        for other: Int32 in 0...(keepingErrors ? 1 : 2) where other != number {
             posix_spawn_file_actions_addopen(&actions, other, "/dev/null", O_RDWR, 0)
         }
         posix_spawn_file_actions_adddup2(&actions, stream.number, number)
         if let shared { posix_spawn_file_actions_adddup2(&actions, shared.number, 3) }
-        let program = programFolder() + "/mortised"
+        let program = programFolder() + "/" + name
         let arguments = [strdup(program), strdup(mode), nil]
         defer { for argument in arguments { free(argument) } }
         let status = withExtendedLifetime((stream, shared)) {
@@ -40,3 +45,6 @@ package enum AgentProgram {
         guard status == 0 else { throw SystemError(code: status, action: "run \(program)") }
     }
 }
+
+/// `POSIX_SPAWN_SETSID`, which Swift does not import.
+package let spawnInNewSession: Int16 = 0x80

@@ -136,3 +136,12 @@ package enum Message: Sendable {
         }
     }
 }
+
+extension Secret {
+    /// Removes and returns as many leading bytes as fit in one message.
+    package mutating func removeChunk() -> Secret {
+        let whole = self
+        self = whole.withExposedBytes { Secret(copying: $0.dropFirst(Message.chunkBytes)) }
+        return whole.withExposedBytes { Secret(copying: $0.prefix(Message.chunkBytes)) }
+    }
+}

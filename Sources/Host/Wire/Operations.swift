@@ -42,6 +42,14 @@ extension Request {
         case releaseFolder = "release-folder"
         case openFolder = "open-folder"
         case recoverFolder = "recover-folder"
+        case searchApps = "search-apps"
+        case getApp = "get-app"
+        case putApp = "put-app"
+        case removeApp = "remove-app"
+        case appHistory = "app-history"
+        case undoApp = "undo-app"
+        case followVault = "follow-vault"
+        case servePrompts = "serve-prompts"
         case findHome = "find-home"
         case enrollDisk = "enroll-disk"
         case removeDisk = "remove-disk"
@@ -105,6 +113,10 @@ extension Request {
         case seal, key
         /// What a login whose home stays locked can do: `ask` for secrets, or only `tell` the person.
         case home
+        /// The ID of an app's item or of a collection, and a list of attributes.
+        case item, collection, attributes
+        /// The ID of the process for which the desktop service asks.
+        case process
 
         // These are flags, whose value is empty.
         /// A person answers prompts for existing factors.
@@ -165,6 +177,12 @@ extension Request {
         case noPrompt = "no-prompt"
         /// The folder is an ordinary directory now.
         case decrypted
+        /// A new item takes the place of one with the same attributes.
+        case replace
+        /// Prompt through the desktop service, if one is running.
+        case onScreen = "on-screen"
+        /// If none is, fail as locked.
+        case screenOnly = "screen-only"
         case abandonFolders = "abandon-folders"
     }
 }
@@ -273,6 +291,11 @@ extension Request.Operation {
         case .openFolder: (.ownerOrSudo, .unlockedVault, .light, [])
         case .releaseFolder: (.ownerOrSudo, .nothing, .light, [])
         case .findHome: (.root, .nothing, .light, [])
+
+        // A screen lock interrupts none of these. They check for the session's keys themselves.
+        case .searchApps, .getApp, .removeApp, .followVault, .servePrompts: (.owner, .nothing, .light, [])
+        case .putApp: (.owner, .nothing, .upload, [])
+        case .appHistory, .undoApp: (.owner, .unlockedVault, .scan, [])
 
         case .tie: (.root, .nothing, .light, [.prompts])
         case .untie, .vaults, .assignVault: (.root, .nothing, .light, [])

@@ -23,3 +23,13 @@ package enum KeyringRecord {
     /// Set once the keyring is encrypted with the secret. Without this field, a login does not pass the secret on.
     package static let enabledField = "enabled"
 }
+
+/// Where a vault keeps an SSH key: in an ordinary record, whose name is the prefix and then the key's.
+package enum SSHKeyRecord {
+    package static let prefix = ownRecordPrefix + "ssh/"
+    /// The key's file, with no passphrase. It is written last, so a record without it is ignored.
+    package static let privateField = "key"
+    package static let publicField = "public"
+    /// "yes" if the SSH agent must ask before each use.
+    package static let confirmField = "confirm"
+}

@@ -28,6 +28,7 @@ def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
     plugins = {"age", "pkcs11", "webauthn"}
     programs = {"mortise", "mortised", "mortised.service", "pam_mortise.so"}
     programs |= {"mortise-authority", "mortise-authority.service", "mortise-backup.service", "mortise-backup.timer"}
+    programs |= {"mortise-desktop", "mortise-desktop.service"}
     programs |= {"libmortise.so.0", "libmortise.so", "mortise.h", "mortise.pc", "libcryptsetup-token-mortise.so"}
     assert installed == programs | {f"mortise-factor-{kind}" for kind in plugins}
     assert "ExecStart=/usr/bin/mortised --system" in (stage / "usr/lib/systemd/system/mortised.service").read_text()

@@ -10,6 +10,7 @@ from EndToEnd.support.harness import EXIT_CODES, PATIENCE, RELEASE, ROOT
 
 SHARE = RELEASE / "share"
 PAGES = ["man1/mortise.1", "man1/mortise-authority.1", "man3/libmortise.3", "man8/mortised.8", "man8/pam_mortise.8"]
+PAGES += ["man1/mortise-desktop.1"]
 # Each takes the completions from where `make install` would put them.
 SHELLS = {
     "bash": ("bash --norc", f"for file in {SHARE}/bash-completion/completions/*; do . $file; done"),

@@ -32,16 +32,16 @@ class Navigated(Exception):
 
 
 class Chromium:
-    def __init__(self, folder):
+    def __init__(self, folder, *flags, environment=None):
         # Chromium reads commands from descriptor 3 and answers on 4.
         launch = 'exec /usr/bin/chromium "$@" 3<&0 4>&1 </dev/null >&2'
         assert os.path.exists("/usr/bin/chromium"), "These tests need Debian's chromium package."
         self.process = subprocess.Popen(
-            ["sh", "-c", launch, "sh", *FLAGS, f"--user-data-dir={folder}", "about:blank"],
+            ["sh", "-c", launch, "sh", *FLAGS, *flags, f"--user-data-dir={folder}", "about:blank"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={"PATH": os.defpath, "HOME": str(folder)},
+            env={"PATH": os.defpath, "HOME": str(folder)} | (environment or {}),
             bufsize=0,
         )
         self._numbers = itertools.count(1)

@@ -38,6 +38,11 @@ package struct DraftCommitter: VaultOperation {
         let found = headers.store.didChange(loaded, rotated: draft.rotates)
         lease.hold(keys)
         lockState.follow(draft.header.policy, keys: keys)
+        if draft.rotates {
+            // Some of them rotate too. If there is no locked memory for the new ones, the session ends.
+            let held = try? SessionKeys(headers.store.sessionSecrets(loaded, with: keys))
+            if let held { _ = lockState.replaceSessionKeys(with: held) } else { lockState.lock() }
+        }
         return draft.rotates ? found : nil
     }
 

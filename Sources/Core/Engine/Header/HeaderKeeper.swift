@@ -113,7 +113,7 @@ package final class HeaderKeeper: Sendable {
     }
 
     /// Throws unless there is a usable vault. A vault that is loaded and busy counts as usable.
-    func checkUsable() throws {
+    package func checkUsable() throws {
         _ = try latest.loaded == nil ? withState(load) : withState(within: .zero, load)
     }
 

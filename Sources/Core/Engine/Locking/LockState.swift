@@ -35,6 +35,9 @@ package final class LockState: Sendable {
         return session.withLock { $0.sessionKeys }
     }
 
+    /// Whether there are ``sessionKeys``, with no check of the offline window.
+    package var hasSession: Bool { session.withLock { $0.sessionKeys != nil } }
+
     /// Drops the keys, and makes every operation that is under way fail.
     package func lock(keepingSessionKeys: Bool = false) {
         let wasUnlocked = session.withLock { session in

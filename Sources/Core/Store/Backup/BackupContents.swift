@@ -59,6 +59,7 @@ struct BackupContents {
                 summary.records += 1
                 try sink?.add(record, nil)
             case (.sealedRecords(let records), nil): for record in records { try read(record, into: sink) }
+            case (.appItem(let row), nil): try read(row, into: sink)
             case (.document(let name), nil):
                 incoming = Incoming()
                 try sink?.beginDocument(name)
@@ -85,6 +86,12 @@ struct BackupContents {
         // Validated even with no sink, so that verifying a backup refuses what restoring it would.
         let restored = try PlainRecord(restoring: head.name, fields: fields)
         try sink?.add(restored, record.versionEnd)
+    }
+
+    private mutating func read(_ row: AppItemTable.Row, into sink: RestoreWriter?) throws {
+        let cipher = try AppItemCipher(under: keys.account.secret)
+        guard cipher.item(in: row) != nil else { return omissions.appItems += 1 }
+        try sink?.add(row, under: cipher)
     }
 
     private mutating func beginDocument(

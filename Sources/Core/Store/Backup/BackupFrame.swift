@@ -26,6 +26,8 @@ enum BackupFrame {
     case sealedRecords([SealedRecord])
     /// Includes the start of the document's file. The rest follows in parts, and then an end frame.
     case sealedDocument(DocumentID, VersionEnd?, head: [UInt8], start: [UInt8])
+    /// One version of an app's item.
+    case appItem(AppItemTable.Row)
     case part(Secret)
     /// If `isWhole` is false, the document turned out to be damaged and must be left out.
     case documentEnd(isWhole: Bool)
@@ -38,7 +40,7 @@ enum BackupFrame {
     func belongs(inFormat version: Int) -> Bool {
         switch self {
         case .policy, .record, .document: version == 1
-        case .factors, .sealedRecords, .sealedDocument: version > 1
+        case .factors, .sealedRecords, .sealedDocument, .appItem: version > 1
         case .part, .documentEnd, .end: true
         }
     }
@@ -70,6 +72,11 @@ enum BackupFrame {
                 writer.optional(versionEnd) { $1.write(to: &$0) }
                 writer.bytes(head)
                 writer.bytes(start)
+            case .appItem(let row):
+                writer.u8(9)
+                writer.i64(row.id)
+                writer.i64(row.parent)
+                writer.bytes(row.sealed)
             // Format 1 is only read.
             case .policy, .record, .document: break
             }
@@ -101,6 +108,9 @@ enum BackupFrame {
             self = .sealedDocument(
                 DocumentID(bytes: try reader.bytes()), try reader.optional(VersionEnd.init(from:)),
                 head: try reader.bytes(), start: try reader.bytes())
+        case 9:
+            self = .appItem(
+                AppItemTable.Row(id: try reader.i64(), parent: try reader.i64(), sealed: try reader.bytes(), checksum: 0))
         default: throw BackupFormat.damaged
         }
     }

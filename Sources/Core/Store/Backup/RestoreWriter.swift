@@ -30,6 +30,11 @@ final class RestoreWriter {
         }
     }
 
+    func add(_ row: AppItemTable.Row, under cipher: AppItemCipher) throws {
+        let moved = cipher.row(row, under: try AppItemCipher(under: records.cipher.keys.account.secret))
+        try contents.growing(records.table) { try moved.map(records.table.appItems.write) }
+    }
+
     func beginDocument(_ name: Name) throws {
         writer = try DocumentWriter(named: name, in: records, of: contents, under: lease)
     }

@@ -24,6 +24,7 @@ struct SnapshotExporter: ~Copyable {
         try writeRecords()
         summary.records = max(0, try summary.records - snapshot.records.keyCount())
         try flush()
+        if snapshot.format > 1 { try writeAppItems() }
         for entry in formerDocuments {
             if let row = entry.document, try !write(row, VersionEnd(of: entry)) { omissions.formerVersions += 1 }
         }
@@ -36,6 +37,15 @@ struct SnapshotExporter: ~Copyable {
         if !isWhole, try snapshot.records.documents.ids() == nil {
             omissions.unnamedDocuments = max(1, omissions.unnamedDocuments)
         }
+    }
+
+    private mutating func writeAppItems() throws {
+        var damaged = 0
+        let isWhole = try snapshot.records.appItems.forEachRow { [output] row in
+            // A former version that is damaged does not make every later backup partial.
+            if row.isIntact { try output(BackupFrame.appItem(row).encoded) } else if row.id > 0 { damaged += 1 }
+        }
+        omissions.appItems = isWhole ? damaged : damaged + 1
     }
 
     private mutating func writeHistory(passingOn document: (HistoryTable.Entry) -> Void) throws {

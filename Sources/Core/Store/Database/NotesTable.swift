@@ -5,6 +5,7 @@ struct NotesTable {
         case backupRoot = "backup root"
         case rescueChecksum = "rescue checksum"
         case logKeys = "log keys"
+        case appIndex = "app index"
         case file
     }
 

@@ -33,6 +33,7 @@ package struct RecordTable {
     // The other tables, on the same connection and so in the same transaction.
     package var documents: DocumentTable { DocumentTable(database: database) }
     package var history: HistoryTable { HistoryTable(database: database) }
+    var appItems: AppItemTable { AppItemTable(database: database) }
     var lineage: Lineage { Lineage(database: database) }
     var logins: LoginTable { LoginTable(database: database) }
     var notes: NotesTable { NotesTable(database: database) }

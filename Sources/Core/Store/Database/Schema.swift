@@ -3,7 +3,7 @@ enum Schema {
     /// The database's `user_version`.
     static let version = 2
     static let tables = [
-        "vault", "records", "fields", "logins", "documents", "discarded", "history", "lineage", "notes",
+        "vault", "records", "fields", "logins", "documents", "discarded", "history", "lineage", "notes", "app_items", "app_index",
     ]
 
     /// Creates the tables in an empty database. The records' tables have no constraints, since those make SQLite copy
@@ -26,6 +26,7 @@ enum Schema {
             \(HistoryTable.schema);
             \(Lineage.schema);
             \(NotesTable.schema);
+            \(AppItemTable.schema);
             """)
     }
 
@@ -42,6 +43,7 @@ enum Schema {
             \(HistoryTable.schema);
             \(Lineage.schema);
             \(NotesTable.schema);
+            \(AppItemTable.schema);
             """)
         // Rows past a damaged page get no checksum. That damage is detected without one.
         var limit = Int64.max

@@ -5,6 +5,7 @@ extension Storage {
         try? addMissingKeys(with: keys)
         let repaired = (try? repairIfCopied(with: keys)) ?? []
         expireHistory()
+        expireAppItems()
         guard !repaired.isEmpty else { return nil }
         let names = repaired.prefix(10).map(\.text.quoted) + (repaired.count > 10 ? ["…"] : [])
         let notice =

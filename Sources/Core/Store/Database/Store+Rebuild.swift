@@ -15,6 +15,8 @@ extension Store {
             try records.documents.copy(to: copy.documents)
             try records.history.copy(to: copy.history)
             try records.notes.copy(to: copy.notes)
+            try records.appItems.copy(to: copy.appItems)
+            try copy.notes.set(.appIndex, to: [0])
         }
         try prepareForReplacement()
         try folder.installKeepingDamaged()

@@ -26,6 +26,9 @@ package final class Store: Sendable {
     /// Whether another program has replaced the file, or written to it.
     var hasChanged: Bool { storage.file.hasChanged }
 
+    /// False for a database of format 1 that could not be migrated.
+    var hasAppItems: Bool { storage.file.format > 1 }
+
     var isWritable: Bool { storage.file.canBeWritten }
 
     /// Writes a complete database to a new file. A failure leaves a file that the caller must discard.

@@ -8,6 +8,8 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
     package let readers = SnapshotReaders()
     /// The last value read, which `status` uses while the database is busy.
     let backupStatus = Mutex(BackupStatus())
+    /// Likewise.
+    let holdsAppItems = Atomic(false)
     package private(set) var folder: VaultFolder
     private let clock: any VaultClock
     private var opened: Store?
@@ -44,6 +46,7 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
 
     func refreshBackupStatus() {
         if let facts = try? opened.map(BackupStatus.init(of:)) { backupStatus.withLock { $0 = facts } }
+        holdsAppItems.store((try? opened?.records.appItems.isEmpty) == false, ordering: .relaxed)
     }
 
     package func acquire() throws { try folder.hold() }
@@ -83,6 +86,8 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
             records: try records.rotate(to: rotation.new, check: rotation.lease.check),
             documents: try records.catalog.rotate(to: rotation.new, check: rotation.lease.check),
             formerVersions: try records.rotateHistory(to: rotation.new, check: rotation.lease.check))
+        // Only a personal vault has a rescue. A managed one's items are under a named key.
+        if try !store().row().rescue.isEmpty { damage?.appItems = try records.table.appItems.rotate(rotation) }
         try records.renewLogAndBackupKeys(for: rotation.new, headerKey: rotation.headerKey)
     }
 
@@ -125,7 +130,9 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
     }
 
     package func sessionSecrets(_ loaded: LoadedHeader, with keys: VaultKeys) -> [Name: Secret] {
-        (try? Records(store().records, keys: keys).sessionSecrets()) ?? [:]
+        var secrets = (try? Records(store().records, keys: keys).sessionSecrets()) ?? [:]
+        secrets[AppItemCipher.heldName] = try? storage(of: loaded).openAppItems(with: keys)
+        return secrets
     }
 
     package func migrate(_ loaded: LoadedHeader, with keys: VaultKeys) throws {
@@ -135,6 +142,7 @@ package final class VaultDatabase: MaintainedStore, Payload, @unchecked Sendable
 
     package func didChange(_ loaded: LoadedHeader, rotated: Bool) -> RotationReport {
         try? storage(of: loaded).expireHistory(recounting: true)
+        try? storage(of: loaded).expireAppItems()
         var report = RotationReport()
         guard let damage = damage.take(), rotated else { return report }
         for path in folder.damagedDatabases where (try? Files.exists(path)) == true {

@@ -5,7 +5,7 @@ public enum PurgeTarget: Sendable {
     case record(String)
     /// Those of the document with this name.
     case document(String)
-    /// Those of every record and document.
+    /// Those of everything in the vault.
     case all
 }
 
@@ -15,7 +15,8 @@ extension VaultContents {
             try unlocker.take(proof, for: lease)
             let (count, discarded) = try withStorage(under: lease) { storage, keys in
                 let entries = try Records(storage.store.records, keys: keys).formerVersions(of: target)
-                return (entries.count { $0.ending != .lingering }, try storage.destroy(entries))
+                let ofApps = if case .all = target { try storage.destroyFormerAppItems() } else { 0 }
+                return (entries.count { $0.ending != .lingering } + ofApps, try storage.destroy(entries))
             }
             discarded.forEach(documents.delete)
             // The files are deleted first, since that may be what makes room to write a smaller database.

@@ -22,6 +22,7 @@ struct KeyHandler: Handler {
             if isNewRelease(of: name) { changes.add("got the key \(token: held.logToken)") }
             return SecretReply(held.secret)
         }
+        var isLocked = false
         do {
             let unlocked = try vault.unlocked()
             // A key that is missing is refused before anyone is asked for anything.
@@ -30,13 +31,19 @@ struct KeyHandler: Handler {
                 return release(key, from: unlocked, isLogged: isNewRelease(of: name))
             }
             guard !request.has(.noPrompt) else { throw MortiseError(needingWayFor: name) }
-        } catch let error as MortiseError where error.cause == .locked && request.has(.unlock) {}
+        } catch let error as MortiseError where error.cause == .locked && request.has(.unlock) { isLocked = true }
+        let released = try prompting(isToUnlock: isLocked && !isFresh) { try KeyHandler(context: $0).getForWay() }
+        return try released ?? get()
+    }
 
+    private func getForWay() throws -> SecretReply {
+        let vault = try vault
+        let name = try name
         let person = KeyConversation(existing, keyName: name.keyName, program: changes.callingProgram)
         return try vault.unlocker.withFreshKeys(by: request.text(.way), asking: person) { lease in
             let opened = UnlockedVault(contents: vault.contents, lease: lease)
             let key = try find(name, in: opened)
-            if !isFresh, key.lifetime != .fresh, !request.has(.verifyOnly) {
+            if !request.has(.fresh), key.lifetime != .fresh, !request.has(.verifyOnly) {
                 try vault.unlocker.admit(lease, telling: existing)
             }
             return release(key, from: opened, isLogged: true)

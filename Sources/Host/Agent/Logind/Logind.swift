@@ -1,4 +1,5 @@
 import Glibc
+import MortiseBus
 import MortiseCore
 
 /// Learns from logind, over one bus connection, that a screen was locked, that the machine is about to sleep, or that a
@@ -16,7 +17,6 @@ final class Logind {
     private static let path = "/org/freedesktop/login1"
     private static let manager = "\(name).Manager"
     private static let session = "\(name).Session"
-    private static let properties = "org.freedesktop.DBus.Properties"
     /// Anyone can send this connection messages, and a flood of them must not keep the agent from its clients.
     private static let messagesAtOnce = 64
 
@@ -50,11 +50,11 @@ final class Logind {
             "sender='\(Bus.daemon.owner)',member='NameOwnerChanged',arg0='\(Self.name)'",
             "\(fromLogind)'\(Self.manager)',member='PrepareForSleep'",
             "\(fromLogind)'\(Self.session)',member='Lock'",
-            "\(fromLogind)'\(Self.properties)',member='PropertiesChanged',arg0='\(Self.session)'",
+            "\(fromLogind)'\(Bus.properties)',member='PropertiesChanged',arg0='\(Self.session)'",
         ] {
-            try bus.call("AddMatch", of: Bus.daemon, with: ["type='signal',\(rule)"])
+            try bus.listen(for: rule)
         }
-        pendingCalls[try bus.call("GetNameOwner", of: Bus.daemon, with: [Self.name])] = .owner
+        pendingCalls[try bus.call("GetNameOwner", of: Bus.daemon, with: [.text(Self.name)])] = .owner
     }
 
     var source: pollfd { bus.source }
@@ -76,7 +76,7 @@ final class Logind {
         try askAboutSessions()
     }
 
-    private func handle(_ message: Bus.Message) throws {
+    private func handle(_ message: BusMessage) throws {
         // Match rules filter only broadcasts. A signal that is addressed to this connection bypasses them.
         let isFromBus = message.sender == Bus.daemon.owner
         guard isFromBus || owner != nil && message.sender == owner else { return }
@@ -84,8 +84,8 @@ final class Logind {
             isEstablished = true
             if let question = pendingCalls.removeValue(forKey: call) { try handle(message, answering: question) }
         } else if isFromBus {
-            if message.isSignal("NameOwnerChanged", of: Bus.daemon.interface), message.text() == Self.name,
-                message.text() != nil, let new = message.text()
+            if message.isSignal("NameOwnerChanged", of: Bus.daemon.interface), message.arguments[0].asText == Self.name,
+                let new = message.arguments[2].asText
             {
                 try ownerChanged(to: new.isEmpty ? nil : new)
             }
@@ -95,8 +95,8 @@ final class Logind {
         try askAboutSessions()
     }
 
-    private func handle(signal: Bus.Message) throws {
-        if signal.isSignal("PrepareForSleep", of: Self.manager), let isStarting = signal.flag() {
+    private func handle(signal: BusMessage) throws {
+        if signal.isSignal("PrepareForSleep", of: Self.manager), let isStarting = signal.arguments[0].asFlag {
             isSleepNear = isStarting
             if isStarting {
                 // An interrupted request may hold a secret until it has unwound, so it delays sleep too.
@@ -114,35 +114,33 @@ final class Logind {
             locked.unasked.insert(path)
         } else if let logouts {
             logouts.isSurveyDue = true
-            if signal.isSignal("UserRemoved", of: Self.manager), signal.number() == logouts.uid {
+            if signal.isSignal("UserRemoved", of: Self.manager), signal.arguments[0].asNumber == logouts.uid {
                 lockVaults(of: logouts.uid)
             }
         }
     }
 
-    private static func setsLockedHint(_ signal: Bus.Message) -> Bool {
-        guard signal.isSignal("PropertiesChanged", of: properties), signal.text() == session else { return false }
-        let changes = signal.items(of: "{sv}") { signal.text().map { (name: $0, value: signal.flagInVariant()) } }
-        return changes?.contains { $0 == ("LockedHint", true) } == true
+    private static func setsLockedHint(_ signal: BusMessage) -> Bool {
+        signal.isSignal("PropertiesChanged", of: Bus.properties) && signal.arguments[0].asText == session
+            && signal.arguments[1]["LockedHint"].asFlag == true
     }
 
-    private func handle(_ reply: Bus.Message, answering question: PendingCall) throws {
+    private func handle(_ reply: BusMessage, answering question: PendingCall) throws {
         switch question {
         case .owner:
-            if !reply.isError { try ownerChanged(to: reply.text()) }
+            if reply.error == nil { try ownerChanged(to: reply.arguments[0].asText) }
         case .inhibitor:
             guard !isSleepNear else { return }
-            inhibitor = reply.descriptor(named: "the sleep inhibitor")
+            inhibitor = reply.arguments[0].asDescriptor
             if inhibitor == nil { warn("logind will not delay sleep, so a vault may lock only as the machine wakes.") }
         case .lockedHint(let uid):
-            if reply.flagInVariant() == true { lockVaults(of: uid, keepingSessionKeys: true) }
+            if reply.arguments[0][0].asFlag == true { lockVaults(of: uid, keepingSessionKeys: true) }
         case .sessionsForSurvey:
             guard let logouts, let own = Self.sessions(in: reply)?.filter({ $0.uid == logouts.uid }) else { return }
             if logouts.survey(own.map(\.path)) { lockVaults(of: logouts.uid) }
         case .sessionState:
-            let all = reply.items(of: "{sv}") { reply.text().map { (name: $0, value: reply.textInVariant()) } }
-            func value(_ name: String) -> String? { all?.first { $0.name == name }?.value }
-            if let logouts, logouts.handle(state: value("State"), class: value("Class")) {
+            let all = reply.arguments[0]
+            if let logouts, logouts.handle(state: all["State"].asText, class: all["Class"].asText) {
                 lockVaults(of: logouts.uid)
             }
         case .sessions:
@@ -158,13 +156,9 @@ final class Logind {
         }
     }
 
-    private static func sessions(in reply: Bus.Message) -> [(uid: uid_t, path: String)]? {
-        reply.items(of: "(susso)") {
-            guard reply.text() != nil, let uid = reply.number(), reply.text() != nil, reply.text() != nil else {
-                return nil
-            }
-            return reply.objectPath().map { (uid, $0) }
-        }
+    private static func sessions(in reply: BusMessage) -> [(uid: uid_t, path: String)]? {
+        guard reply.signature == "a(susso)", case .array(_, let sessions) = reply.arguments[0] else { return nil }
+        return sessions.map { ($0[1].asNumber ?? .max, $0[4].asText ?? "") }
     }
 
     /// Resets all state when logind appears on the bus, restarts or leaves.
@@ -192,12 +186,12 @@ final class Logind {
             locked = ([], locked.unasked)
             try ask(.sessions, "ListSessions")
         } else if let (uid, path) = missed.sessions.popLast() {
-            try ask(.lockedHint(of: uid), "Get", at: path, of: Self.properties, with: [Self.session, "LockedHint"])
+            try ask(.lockedHint(of: uid), "Get", at: path, of: Bus.properties, with: [Self.session, "LockedHint"])
         } else if let logouts, logouts.isSurveyDue {
             logouts.isSurveyDue = false
             try ask(.sessionsForSurvey, "ListSessions")
         } else if let path = logouts?.unasked.last {
-            try ask(.sessionState, "GetAll", at: path, of: Self.properties, with: [Self.session])
+            try ask(.sessionState, "GetAll", at: path, of: Bus.properties, with: [Self.session])
         }
     }
 
@@ -207,7 +201,7 @@ final class Logind {
     ) throws {
         guard let owner else { return }
         let target = Bus.Target(owner: owner, path: path, interface: interface)
-        pendingCalls[try bus.call(method, of: target, with: arguments)] = question
+        pendingCalls[try bus.call(method, of: target, with: arguments.map(BusValue.text))] = question
     }
 
     private func lockVaults(of uid: uid_t, keepingSessionKeys: Bool = false) {

@@ -1,6 +1,7 @@
 import CMortiseBus
 import CMortiseLinux
 import Glibc
+import MortiseBus
 import MortiseCore
 import MortiseWire
 

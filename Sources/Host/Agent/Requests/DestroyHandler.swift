@@ -66,10 +66,11 @@ struct DestroyHandler: Handler {
         let records = (try? vault.contents.recordCount())?.counting("record") ?? "all its records"
         let documents = (try? vault.contents.documentCount())?.counting("document") ?? "all its documents"
         let keys = (try? vault.contents.keyCount()).flatMap { $0 > 0 ? ", \($0.counting("named key"))" : nil } ?? ""
+        let apps = (try? AppSecrets(of: vault.contents).count()).flatMap { $0 > 0 ? " Apps would lose \($0.counting("secret"))." : nil } ?? ""
         let denial =
             isPrivileged ? "" : " Where logins have Mortise's account line, yours are denied until you sign in again."
         return isManaged
-            ? "This would erase this device's copy of \(records) and \(documents) in \(userState.folder), and every factor. The authority keeps the data.\(denial)"
-            : "This would erase the vault in \(userState.folder) for good, with \(records), \(documents)\(keys) and every factor. Only a backup could bring them back."
+            ? "This would erase this device's copy of \(records) and \(documents) in \(userState.folder), and every factor. The authority keeps the data.\(apps)\(denial)"
+            : "This would erase the vault in \(userState.folder) for good, with \(records), \(documents)\(keys) and every factor.\(apps) Only a backup could bring them back."
     }
 }

@@ -2,6 +2,9 @@ import MortiseCore
 
 /// Serves `log`. The names of records and documents are decrypted only while the vault is unlocked.
 struct LogReader: Handler {
+    /// Starts a token that is the ID of an app's item.
+    static let appTokenPrefix = "app "
+
     let context: RequestContext
 
     func send() throws {
@@ -21,6 +24,8 @@ struct LogReader: Handler {
 
     private func name(for token: Substring, in vault: UnlockedVault?) -> String {
         guard let vault else { return "(unlock to see the name)" }
-        return (try? vault.name(forLogToken: String(token))).map { "\"\($0)\"" } ?? "(name not known)"
+        let appItem = token.hasPrefix(Self.appTokenPrefix) ? Int64(token.dropFirst(Self.appTokenPrefix.count)) : nil
+        let name = try? appItem.map(AppSecrets(of: vault.contents).label) ?? vault.name(forLogToken: String(token))
+        return name.map { "\"\($0)\"" } ?? "(name not known)"
     }
 }

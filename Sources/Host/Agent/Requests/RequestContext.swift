@@ -1,3 +1,4 @@
+import Glibc
 import MortiseCore
 import MortiseWire
 
@@ -9,6 +10,8 @@ struct RequestContext {
     /// Whose vault the request is for. Nil in a personal agent.
     let account: Account?
     let output: Download
+    /// Takes the prompts in place of the client.
+    var dialog: ScreenDialog?
 
     init(agent: Agent, connection: Connection, request: Request) throws {
         self.agent = agent
@@ -18,6 +21,9 @@ struct RequestContext {
         account = try permissions.authorize(request, from: connection.uid)
         output = Download(to: connection)
     }
+
+    /// The client's process, or the one for which it says that it asks.
+    var askingProcess: pid_t { (try? request.number(.process)).flatMap { pid_t(exactly: $0) } ?? connection.pid }
 }
 
 /// Serves some of the agent's operations, for one request.
@@ -33,7 +39,7 @@ extension Handler {
     var output: Download { context.output }
     var userState: UserState { agent.userState(of: context.account) }
     var vault: Vault { get throws { try userState.vault() } }
-    var changes: ChangeLog { ChangeLog(userState: userState, connection: connection) }
+    var changes: ChangeLog { ChangeLog(userState: userState, process: context.askingProcess) }
     var proof: Proof { get throws { Proof(with: try request.text(.way), asking: existing) } }
 
     var authority: AuthorityHandler { AuthorityHandler(context: context, signer: existing, enroller: new) }
@@ -49,11 +55,11 @@ extension Handler {
 
     /// Prompts for factors that the vault has.
     var existing: RemoteConversation {
-        RemoteConversation(connection: connection, stage: .existing, isInteractive: request.has(.interactive))
+        RemoteConversation(connection: connection, stage: .existing, isInteractive: request.has(.interactive), dialog: context.dialog)
     }
 
     /// Prompts for factors that are being enrolled.
     var new: RemoteConversation {
-        RemoteConversation(connection: connection, stage: .new, isInteractive: request.has(.interactiveNew))
+        RemoteConversation(connection: connection, stage: .new, isInteractive: request.has(.interactiveNew), dialog: context.dialog)
     }
 }

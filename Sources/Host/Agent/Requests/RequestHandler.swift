@@ -23,18 +23,26 @@ struct RequestHandler: Handler {
         let result = Result {
             try userState.serving(connection, for: operation) {
                 // Output from before a failure is good, and is delivered: the undamaged part of a listing, say.
-                let result = Result(catching: dispatch)
+                let result = Result(catching: dispatchWithPrompts)
                 try output.flush()
                 return try result.get()?.encoded ?? Secret(copying: [])
             }
         }
         if operation.mayChangeContents { userState.folders.noteChange() }
+        let namesSSHKey = (try? request.text(.name))?.hasPrefix(SSHKeyRecord.prefix) == true
+        userState.followers.update(
+            from: userState.openedVault, sshKeysChanged: operation.mayChangeContents && namesSSHKey)
         var failure: MortiseError.Code?
         if case .failure(let error) = result { failure = MortiseError(error).code }
         if operation.isLogged, failure != .unenrolled {
             userState.log.add(operation, from: connection.uid, failure: failure)
         }
         return try result.mapError { explain(MortiseError($0)) }.get()
+    }
+
+    private func dispatchWithPrompts() throws -> (any Report)? {
+        guard request.operation.need == .factors else { return try dispatch() }
+        return try prompting(isToUnlock: request.operation == .unlock) { try RequestHandler(context: $0).dispatch() } ?? nil
     }
 
     private func dispatch() throws -> (any Report)? {
@@ -120,6 +128,15 @@ struct RequestHandler: Handler {
         case .recoverFolder: return try folders.recover()
         case .findHome: return try folders.findHome()
 
+        case .searchApps: try apps.search()
+        case .getApp: try apps.get()
+        case .putApp: return try apps.put()
+        case .removeApp: try apps.remove()
+        case .appHistory: try apps.history()
+        case .undoApp: try apps.undo()
+        case .followVault: return try apps.follow()
+        case .servePrompts: userState.screen.attach(connection)
+
         case .timeClipboard: try tools.timeClipboard()
         case .gitGet: if let answer = try tools.git?.get() { try output.write(answer) }
         case .gitStore: try tools.git?.store()
@@ -144,6 +161,7 @@ struct RequestHandler: Handler {
 
     private var lifecycle: LifecycleHandler { LifecycleHandler(context: context) }
     private var factors: FactorHandler { FactorHandler(context: context) }
+    private var apps: AppHandler { AppHandler(context: context) }
     private var keys: KeyHandler { KeyHandler(context: context) }
     private var folders: FolderHandler { FolderHandler(context: context) }
     private var backups: BackupHandler { BackupHandler(context: context) }

@@ -93,6 +93,18 @@ final class Connection: Sendable {
         try send(message)
         // Input may come down a slow pipe, so a pull waits as long as it takes.
         let timeout: Duration? = if case .pull = message { nil } else { Limits.Wait.client }
+        return try receiveAnswer(within: timeout)
+    }
+
+    /// The same, where `check` is called a few times a second meanwhile, and can throw to give up.
+    func ask(_ message: Message, checking check: () throws -> Void) throws -> Secret {
+        try send(message)
+        let deadline = Machine.uptime + Limits.Wait.client
+        while Machine.uptime < deadline, !channel.socket.isReadable(within: .milliseconds(100)) { try check() }
+        return try receiveAnswer(within: .seconds(1))
+    }
+
+    private func receiveAnswer(within timeout: Duration?) throws -> Secret {
         switch try mappingFailures({ try channel.receive(within: timeout) }) {
         case .answer(let answer): return answer
         case .decline(let error): throw error

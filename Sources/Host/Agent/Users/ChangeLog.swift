@@ -1,3 +1,4 @@
+import Glibc
 import MortiseCore
 
 /// Logs what one request has written, removed or been given, and for which program.
@@ -30,7 +31,7 @@ struct ChangeLog {
     }
 
     let userState: UserState
-    let connection: Connection
+    let process: pid_t
 
     /// The names are encrypted with the keys of `opened`, or else the unlocked vault's. With neither they are left out.
     func add(_ phrase: Phrase, in opened: UnlockedVault? = nil) {
@@ -45,7 +46,7 @@ struct ChangeLog {
     /// The program that ran `mortise`, or that connected directly, and its parent. A process can choose its own name,
     /// so this proves nothing.
     var callingProgram: String {
-        guard var program = ProcessStatus(of: connection.pid) else { return "an unknown program" }
+        guard var program = ProcessStatus(of: process) else { return "an unknown program" }
         if program.name == "mortise", let parent = program.parent { program = parent }
         let origin = program.parent.map { ", under \($0.name.quoted)" } ?? ""
         return "\(program.name.quoted) (pid \(program.pid)\(origin))"

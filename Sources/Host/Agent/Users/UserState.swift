@@ -19,6 +19,8 @@ final class UserState: Sendable {
     let folders: FolderKeeper
     let releases = RecentReleases()
     let lockWatchers = LockWatchers()
+    let followers = Followers()
+    let screen = ScreenPrompts()
     let tickets = Tickets()
     let checkIns = CheckInScheduler()
     /// Held while an answer is compared with the account's password.
@@ -90,6 +92,7 @@ final class UserState: Sendable {
         keepingTickets: Bool = false
     ) {
         openedVault?.lockState.lock(keepingSessionKeys: keepingSessionKeys)
+        followers.update(from: openedVault)
         if !keepingSessionKeys { folders.dropHolds() }
         if !keepingTickets { tickets.wipeSecrets() }
         kinds.stopPlugins()
@@ -122,6 +125,8 @@ final class UserState: Sendable {
     private func notice(_ event: VaultEvent) {
         if event == .lockedAfterSleep { lock(keepingSessionKeys: true) }
         notice(forFolders: event)
+        let hasSynced = if case .synchronized(let summary) = event { summary.records + summary.removed > 0 } else { false }
+        followers.update(from: openedVault, sshKeysChanged: hasSynced)
         if event == .lockedWhenIdle {
             for (connection, operation) in requests.withLock({ $0 })
             where operation.need == .unlockedVault || operation.has(.endsOnIdleLock) {

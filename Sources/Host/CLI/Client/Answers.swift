@@ -24,18 +24,24 @@ final class Answers {
 
     func canAnswer(at stage: Stage) -> Bool { files[stage] != nil || terminal != nil }
 
+    /// Whether the desktop service should prompt, since nothing here can.
+    var areOnScreen: Bool {
+        (environment("DISPLAY") ?? environment("WAYLAND_DISPLAY")) != nil && environment("MORTISE_NO_PROMPT") == nil
+            && files.isEmpty && terminal == nil
+    }
+
     /// Locks the terminal for the prompts that follow. Returns whether this waited for another command's prompt.
     func awaitTerminal() throws -> Bool { try terminal?.awaitTurn() ?? false }
 
     /// Gives up once `asker` becomes readable or hangs up.
-    func answer(_ prompt: Prompt, at stage: Stage, watching asker: Descriptor) throws -> Secret {
+    func answer(_ prompt: Prompt, at stage: Stage, watching asker: Descriptor?) throws -> Secret {
         guard repeatsAnswer, stage == .existing else { return try read(prompt, at: stage, watching: asker) }
         let answer = try firstAnswer ?? read(prompt, at: stage, watching: asker)
         firstAnswer = answer
         return answer
     }
 
-    private func read(_ prompt: Prompt, at stage: Stage, watching asker: Descriptor) throws -> Secret {
+    private func read(_ prompt: Prompt, at stage: Stage, watching asker: Descriptor?) throws -> Secret {
         let option = (stage == .new ? Option.newSecretFile : .secretFile).name
         if let file = files[stage] {
             guard let answer = try file.nextLine(watching: asker) else {

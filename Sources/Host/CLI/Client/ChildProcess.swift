@@ -19,6 +19,8 @@ struct ChildProcess {
     var input: Descriptor?
     /// Whether ``output(upTo:)`` also returns what it writes to standard error.
     var capturesErrors = false
+    /// If this is false, it cannot prompt at the terminal.
+    var hasTerminal = true
 
     private static let forwarded = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2]
 
@@ -92,7 +94,7 @@ struct ChildProcess {
         var ignoredHere = signalSet(of: [SIGXFSZ])
         posix_spawnattr_setsigmask(&attributes, &blocked)
         posix_spawnattr_setsigdefault(&attributes, &ignoredHere)
-        posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF))
+        posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF) | (hasTerminal ? 0 : spawnInNewSession))
         // Copying a descriptor onto itself keeps it open across the exec.
         if let inherited { posix_spawn_file_actions_adddup2(&actions, inherited.number, inherited.number) }
         if let output { posix_spawn_file_actions_adddup2(&actions, output.number, STDOUT_FILENO) }

@@ -97,6 +97,7 @@ final class Client {
         if request.operation.mayPrompt {
             request.set(.interactive, if: answers.areTyped(at: .existing))
             request.set(.interactiveNew, if: answers.areTyped(at: .new))
+            request.set(.onScreen, if: answers.areOnScreen)
         }
         return try agent.send(request)
     }
@@ -135,10 +136,13 @@ final class Client {
     {
         do { return try call(request, input: input, output: output) } catch let error as MortiseError {
             // After a lock in mid-request some input may be consumed, so a retry would store only the rest.
-            guard error.code == .inputNeeded, !hasTransferred, answers.areTyped(at: .existing) else { throw error }
+            guard error.code == .inputNeeded, !hasTransferred, answers.areTyped(at: .existing) || answers.areOnScreen
+            else { throw error }
         }
         // Another command of the same pipeline may have just asked for the password.
-        if try !answers.awaitTerminal() || status().state != .unlocked {
+        if answers.areOnScreen {
+            try call(Request(.unlock, [.screenOnly: ""]))
+        } else if try !answers.awaitTerminal() || status().state != .unlocked {
             console.note("The vault is locked.")
             try call(Request(.unlock))
         }
@@ -221,14 +225,5 @@ final class Client {
         case .finished:
             return Secret(copying: [])
         }
-    }
-}
-
-extension Secret {
-    /// Removes and returns as many leading bytes as fit in one message.
-    mutating func removeChunk() -> Secret {
-        let whole = self
-        self = whole.withExposedBytes { Secret(copying: $0.dropFirst(Message.chunkBytes)) }
-        return whole.withExposedBytes { Secret(copying: $0.prefix(Message.chunkBytes)) }
     }
 }

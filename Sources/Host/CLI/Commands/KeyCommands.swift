@@ -31,7 +31,9 @@ extension Command {
     ) { line in
         let client = Client(line)
         var request = Request(.getKey, [.name: line[0]])
-        request.set(.unlock, if: client.answers.canAnswer(at: .existing) || line.has(.with))
+        let mayUnlock = client.answers.canAnswer(at: .existing) || line.has(.with)
+        request.set(.unlock, if: mayUnlock || client.answers.areOnScreen)
+        request.set(.screenOnly, if: !mayUnlock)
         let key = try SecretReply(encoded: client.call(request)).secret
         try Descriptor.standardOutput.write(line.has(.hex) || Descriptor.standardOutput.isTerminal ? key.hexLine : key)
     }

@@ -9,7 +9,7 @@ extension Command {
         details: "It changes nothing, and fails only if it finds a problem. Unlock first to have all data checked.",
         examples: ["mortise doctor"]
     ) { line in
-        try show(findings: Client(line).call(Request(.doctor)))
+        try show(findings: [Finding](encoded: Client(line).call(Request(.doctor))) + DesktopProgram.findings())
     }
 
     static let pluginCheck = Command(
@@ -26,7 +26,7 @@ extension Command {
         var request = Request(.checkPlugin, [.name: line[0]])
         for option in line.values(of: .option) { request.add(.option, option) }
         request.set(.wrongSecret, if: line.has(.wrongSecret))
-        try show(findings: Client(line).call(request))
+        try show(findings: [Finding](encoded: Client(line).call(request)))
     }
 
     static let log = Command(
@@ -61,8 +61,7 @@ extension Command {
     }
 
     /// Prints findings, and fails if any is a problem.
-    private static func show(findings report: Secret) throws {
-        let findings = try [Finding](encoded: report)
+    private static func show(findings: [Finding]) throws {
         let rows = findings.flatMap { [[$0.level.rawValue, $0.message]] + ($0.hint.map { [["", $0]] } ?? []) }
         let items = findings.map {
             JSON(["level": .string($0.level.rawValue), "message": .string($0.message), "hint": JSON($0.hint)])

@@ -1,4 +1,3 @@
-import CMortiseLinux
 import Glibc
 import MortiseFolders
 import MortiseSystem
@@ -60,7 +59,7 @@ struct Cryptsetup {
     }
 
     func add(_ key: Secret, inKeyslot slot: Int, authorizedBy passphrase: Secret) throws {
-        let file = try Self.memoryFile(holding: key)
+        let file = try Descriptor(inMemoryHolding: key)
         let cost = ["--pbkdf", "pbkdf2", "--pbkdf-force-iterations", "\(LUKSHeader.iterations)"]
         try require(
             ["luksAddKey", "--batch-mode", "--key-file", "-", "--key-slot", "\(slot)"] + cost, input: passphrase,
@@ -87,7 +86,7 @@ struct Cryptsetup {
         output: Secret, status: Int32
     ) {
         var child = ChildProcess(words: [program] + words + [device] + after, inherited: file)
-        child.input = try Self.memoryFile(holding: input ?? Secret(copying: []))
+        child.input = try Descriptor(inMemoryHolding: input ?? Secret(copying: []))
         child.capturesErrors = true
         return try child.output(upTo: Self.outputBytes)
     }
@@ -98,12 +97,5 @@ struct Cryptsetup {
             .failed,
             "`cryptsetup \(words[0])` failed on \(device.quoted): \(text.split(whereSeparator: \.isNewline).joined(separator: " "))",
             advice: "The disk's other keyslots are as they were. Mend that, and run the command again.")
-    }
-
-    private static func memoryFile(holding contents: Secret) throws -> Descriptor {
-        let file = Descriptor(
-            try systemCall("make a file in memory") { mortise_memory_file() }, name: "a file in memory")
-        try contents.withExposedBytes { try file.write($0, at: 0) }
-        return file
     }
 }

@@ -51,9 +51,10 @@ enum {
     MORTISE_NO_PROMPT = 8
 };
 
-/* How the library talks to the person. Either function may be null, and so may the whole: a security key can then still
- * be touched, and a prompt that needs an answer gives MORTISE_INPUT_NEEDED. Both are called on the calling thread, and
- * their text lasts only until they return. */
+/* How the library talks to the person. Either function may be null, and so may the whole. Without `ask`, Mortise's
+ * desktop service prompts on the screen. If that is not running, a security key can still be touched, and a prompt that
+ * needs an answer gives MORTISE_INPUT_NEEDED. Both are called on the calling thread, and their text lasts only until
+ * they return. */
 struct mortise_conversation {
     /* Shows a sentence, such as a request to touch the key. */
     void (*say)(void *context, const char *text);

@@ -1,29 +1,28 @@
 import CMortiseLinux
 import Glibc
 import MortiseSystem
-import MortiseWire
 
 /// Finds the agent that serves this user, and starts a personal one where none is running.
-struct AgentLink {
-    let layout: Layout
+package struct AgentLink {
+    package let layout: Layout
     /// If this is false, a vault with no agent running counts as locked.
-    var mayStart = true
+    package var mayStart = true
     /// Whose personal agent is meant.
     private var owner = geteuid()
     private let isSystem: Bool
 
-    init() throws {
+    package init() throws {
         let found = try Layout.ofCaller()
         self.init(to: found.layout, isSystem: found.isSystem)
     }
 
-    init(to layout: Layout, isSystem: Bool) {
+    package init(to layout: Layout, isSystem: Bool) {
         self.layout = layout
         self.isSystem = isSystem
     }
 
     /// The agent of the user who ran `sudo`. Root does not start another user's agent.
-    init(ofSudoUser uid: uid_t) throws {
+    package init(ofSudoUser uid: uid_t) throws {
         if let home = Self.home(of: uid) { setenv("HOME", home, 1) }
         try self.init()
         owner = uid
@@ -31,7 +30,7 @@ struct AgentLink {
     }
 
     /// Sends a request, and returns the channel on which the agent will answer it.
-    func send(_ request: Request) throws -> Channel {
+    package func send(_ request: Request) throws -> Channel {
         let socket = request.operation == .fill ? layout.fillSocket : layout.socket
         if layout.isChangingOwner, request.operation != .checkPlugin {
             guard mayStart else { throw Self.notRunning }
@@ -54,7 +53,7 @@ struct AgentLink {
     }
 
     /// Stops the agent and waits until it is gone. False if there was none.
-    func stop() throws -> Bool {
+    package func stop() throws -> Bool {
         guard let channel = try connect(to: layout.socket) else { return false }
         let pid = try channel.peer().pid
         // The pidfd is opened before the stop, so that it cannot refer to a later process with the same ID.

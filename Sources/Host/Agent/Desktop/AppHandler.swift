@@ -1,0 +1,73 @@
+import MortiseCore
+import MortiseWire
+
+/// Serves one request about apps' secrets, which the desktop service makes for them.
+struct AppHandler: Handler {
+    let context: RequestContext
+
+    private var secrets: AppSecrets { get throws { AppSecrets(of: try vault.contents) } }
+
+    func search() throws {
+        let secrets = try secrets
+        let attributes = try request.bytes(.attributes).map([AppItem.Attribute].init(encoded:)) ?? []
+        let places = try secrets.search(Set(attributes), in: request.number(.collection).map(Int64.init))
+        try output.write(AppSearchResult(isOpen: secrets.isOpen, places: places).encoded)
+    }
+
+    func get() throws {
+        var item = try secrets.item(id)
+        if !request.has(.reveal) {
+            item.secret = Secret(copying: [])
+        } else if userState.releases.isNew(Name(stored: ByteWriter.bytes { $0.i64(item.id) }), to: context.askingProcess) {
+            log("read", item.id)
+        }
+        try output.write(item.encoded)
+    }
+
+    /// Returns the item as it is stored, without its secret.
+    func put() throws -> AppItem {
+        let new = try Upload(from: connection).secret(upTo: Limits.fieldBytes + 2 * Limits.appTextBytes)
+        var item = try secrets.put(AppItem(encoded: new), replacing: request.has(.replace))
+        noteChange("wrote", item.id)
+        item.secret = Secret(copying: [])
+        return item
+    }
+
+    func remove() throws {
+        try secrets.remove(id)
+        noteChange("removed", try id)
+    }
+
+    func history() throws {
+        let secrets = try secrets
+        _ = try vault.unlocked()
+        let versions = try secrets.formerIDs().map {
+            FormerAppItem(version: -$0, label: (try? secrets.item($0).label) ?? "(damaged)")
+        }
+        try output.write(versions.encoded)
+    }
+
+    func undo() throws {
+        _ = try vault.unlocked()
+        noteChange("brought back", try secrets.undo(-id).id)
+    }
+
+    /// The connection is closed once the result is out of date.
+    func follow() throws -> VaultSnapshot {
+        // A managed vault needs its authority for this, which may be out of reach by the time of the first write.
+        if try vault.lockState.isUnlocked { userState.followers.prepareApps(in: try vault) }
+        return try userState.followers.add(connection)
+    }
+
+    private var id: Int64 { get throws { Int64(try request.number(.item) ?? 0) } }
+
+    private func noteChange(_ verb: String, _ id: Int64) {
+        log(verb, id)
+        userState.folders.noteChange()
+    }
+
+    /// The log's keys are gone behind a locked screen, so it has the item's ID, and its reader looks up the label.
+    private func log(_ verb: String, _ id: Int64) {
+        changes.add("\(plain: verb) the app secret \(token: LogReader.appTokenPrefix + String(id))")
+    }
+}

@@ -1,0 +1,141 @@
+import Glibc
+import MortiseBus
+import MortiseSystem
+import MortiseWire
+
+/// Changes which program is a user's Secret Service, and takes their secrets along.
+struct KeyringSwitch {
+    private static let patience = Duration.seconds(10)
+
+    let bus: Bus
+    private let files = SessionFiles()
+
+    init(bus: Bus) { self.bus = bus }
+
+    /// What `doctor` says of the service. Nothing, unless it is enabled.
+    static func findings() throws -> [Finding] {
+        guard SessionFiles().isEnabled else { return [] }
+        let again = "Run `mortise desktop enable`, which copies what is missing and takes over."
+        guard SessionFiles().isActive else {
+            return [Finding(.problem, "A switch of the Secret Service was left unfinished.", hint: "Run `mortise desktop enable`, or `disable`, again.")]
+        }
+        guard let bus = try? Bus.session() else { return [Finding(.note, "The desktop service is enabled, and there is no session bus here.")] }
+        let keyrings = KeyringSwitch(bus: bus)
+        if let rival = keyrings.rival {
+            let name = keyrings.name(of: rival)
+            return [Finding(.problem, "\(name.quoted) has taken the Secret Service's name, so apps do not see their secrets.", hint: again)]
+        }
+        return [Finding(.ok, "Mortise is the Secret Service, and \(keyrings.isRunning ? "is running" : "starts when an app asks").")]
+    }
+
+    func enable() throws -> [Finding] {
+        // Once Mortise has been the service, what a rival has is older, or is a key that an app has made in its place.
+        let wasActive = files.isActive
+        if !wasActive { try activateIfAny() }
+        var findings: [Finding] = []
+        if let (copy, rival) = try copyIn(overwriting: !wasActive) {
+            findings.append(Finding(.ok, "Copied \((copy.count - copy.conflicts).counting("secret")) from \(name(of: rival).quoted), and read each back."))
+            if copy.conflicts > 0 {
+                findings.append(Finding(.note, "It has another secret for \(copy.conflicts.counting("item")) that the vault has. The vault's were kept."))
+            }
+        }
+        try files.install()
+        return findings + (try takeOver())
+    }
+
+    func disable() throws -> [Finding] {
+        guard files.isEnabled || isRunning else { return [Finding(.ok, "Mortise is not your Secret Service.")] }
+        let wasEnabled = files.isEnabled
+        do {
+            try files.beginRemoval()
+            try reload()
+            // Two services cannot have the name at once, so the former one can be written to only after the switch.
+            if let own = bus.owner(of: DesktopLoop.ownName) { end(own) }
+            try activateIfAny()
+            if rival == nil, isatty(STDERR_FILENO) == 1 {
+                warn("Start the Secret Service that is to take over, such as KeePassXC's. This waits for a minute.")
+                wait(for: .seconds(60)) { rival != nil }
+            }
+            guard let rival else {
+                throw MortiseError(.unavailable, "There is no other Secret Service to copy the secrets to.", advice: "Install one, such as gnome-keyring.")
+            }
+            let copy = try KeyringCopy(from: VaultItems(), to: OtherService(named: rival, on: bus), overwriting: true)
+            try files.finishRemoval()
+            return [Finding(.ok, "Copied \(copy.count.counting("secret")) to \(name(of: rival).quoted), which is your Secret Service again. The vault keeps its copy.")]
+        } catch {
+            if wasEnabled { try files.install() }
+            _ = try takeOver()
+            throw MortiseError(fromBusOr: error).explained(before: "Mortise is still your Secret Service.")
+        }
+    }
+
+    /// Nil if there is no other service.
+    private func copyIn(overwriting: Bool, mayRestart: Bool = true) throws -> (copy: KeyringCopy, from: String)? {
+        guard let rival else { return nil }
+        do {
+            return (try KeyringCopy(from: OtherService(named: rival, on: bus), to: VaultItems(), overwriting: overwriting), rival)
+        } catch let error as BusError where error.name.hasSuffix(".UnknownMethod") && mayRestart && overwriting && isGnomeKeyring(rival) {
+            // It lists a key that its portal has made, but serves that only once it has been restarted.
+            end(rival)
+            try activate(SecretNames.service)
+            return try copyIn(overwriting: overwriting, mayRestart: false)
+        }
+    }
+
+    private func isGnomeKeyring(_ client: String) -> Bool { name(of: client).hasPrefix("gnome-keyring") }
+
+    private var isRunning: Bool { bus.owner(of: DesktopLoop.ownName) != nil }
+
+    /// The unique name of another program that has the Secret Service's name.
+    private var rival: String? {
+        bus.owner(of: SecretNames.service).flatMap { $0 == bus.owner(of: DesktopLoop.ownName) ? nil : $0 }
+    }
+
+    private func takeOver() throws -> [Finding] {
+        try reload()
+        // The bus may not read this user's folder, as one with a configuration of its own does not.
+        if !isRunning, (try? activate(DesktopLoop.ownName)) == nil { _ = try Subprocess([files.program], isDetached: true) }
+        wait { isRunning }
+        guard isRunning else {
+            throw MortiseError(.failed, "The desktop service did not start.", advice: "Run `mortise-desktop` to see why.")
+        }
+        // gnome-keyring has saved everything, and starts again for its other jobs. Another program may have unsaved work.
+        if let rival, isGnomeKeyring(rival) { end(rival) }
+        wait(for: .seconds(1)) { rival == nil && bus.owner(of: SecretNames.service) != nil }
+        guard let rival else { return [Finding(.ok, "Mortise is your Secret Service now. The old keyring's files stay.")] }
+        return [
+            Finding(
+                .note, "Mortise takes over as soon as \(name(of: rival).quoted) lets go of the Secret Service.",
+                hint: "Turn that off in its settings, or it may come first at your next login.")
+        ]
+    }
+
+    /// Starts the present service, if one is installed. One that fails to start must not pass for an empty one.
+    private func activateIfAny() throws {
+        guard bus.owner(of: SecretNames.service) == nil else { return }
+        do { try activate(SecretNames.service) } catch let error as BusError where error.name.hasSuffix(".ServiceUnknown") {}
+    }
+
+    private func activate(_ name: String) throws {
+        try bus.ask("StartServiceByName", of: Bus.daemon, with: [.text(name), .number(0)])
+    }
+
+    private func reload() throws { try bus.ask("ReloadConfig", of: Bus.daemon) }
+
+    private func end(_ client: String) {
+        guard let process = bus.process(of: client), process > 1 else { return }
+        kill(process, SIGTERM)
+        wait { bus.owner(of: client) == nil }
+    }
+
+    private func name(of client: String) -> String {
+        let line = bus.process(of: client).flatMap { try? Files.read("/proc/\($0)/cmdline", upTo: 4096) }
+        let path = line?.withExposedBytes { String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self) }
+        return path?.split(separator: "/").last.map { String($0).inert } ?? "another program"
+    }
+
+    private func wait(for time: Duration = patience, until condition: () -> Bool) {
+        let deadline = Machine.uptime + time
+        while !condition(), Machine.uptime < deadline { Machine.pause(milliseconds: 20) }
+    }
+}

@@ -1,0 +1,3 @@
+import MortiseDesktop
+
+runDesktop()

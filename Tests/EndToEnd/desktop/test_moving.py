@@ -1,0 +1,160 @@
+"""Moving in from Debian's gnome-keyring, and out again."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import threading
+
+import pytest
+
+from EndToEnd.desktop.desktop_rig import DEFAULT, SECRETS, TEMPORARY
+from EndToEnd.desktop.test_secret_service import portal_key
+from EndToEnd.plugins.chromium import Chromium
+from EndToEnd.support.harness import PASSWORD, finish, wait_until
+
+GNOME, OWN = "gnome-keyring-daemon", "mortise-desktop"
+STOCK = [b"no attributes", b"twin one", b"twin two", b"wider"]
+
+
+@pytest.fixture
+def gnome(session):
+    (session.home / ".local/share/keyrings").mkdir(parents=True)
+    for name in ["login", "Work"]:
+        (session.home / f".local/share/keyrings/{name}.keyring").write_text(f"[keyring]\ndisplay-name={name.title()}\n")
+    session.start_gnome_keyring()
+    app = session.app()
+    app.store(b"wider", label="Wider", user="alice", host="one")
+    for secret in [b"twin one", b"twin two"]:
+        app.store(secret, replace=False, user="alice")
+    app.store(b"no attributes", "/org/freedesktop/secrets/collection/Work", replace=False)
+    app.store(b"brief", TEMPORARY, user="alice")
+    return session
+
+
+def everything(session):
+    return sorted(secret for secret in session.app().secrets() if secret != b"brief")
+
+
+def test_enabling_copies_everything_and_lasts_and_disabling_copies_back(gnome, vault):
+    keyring = gnome.home / ".local/share/keyrings/login.keyring"
+    before = keyring.read_bytes()
+    assert b"Copied 4 secrets" in vault.run("desktop", "enable").stderr
+    assert (gnome.owner_name(), everything(gnome), keyring.read_bytes()) == (OWN, STOCK, before)
+    vault.run("desktop", "enable")
+    assert "Mortise is the Secret Service" in vault.run("doctor").stdout.decode()
+
+    gnome.stop_bus()
+    gnome.start_bus()
+    app = gnome.app()
+    assert (everything(gnome), gnome.owner_name()) == (STOCK, OWN)
+    app.store(b"widest", label="Wider", user="alice", host="one")
+    app.store(b"new", host="one")
+    after = sorted([*STOCK[:3], b"widest", b"new"])
+    assert everything(gnome) == after
+
+    vault.run("desktop", "disable")
+    assert (gnome.owner_name(), everything(gnome)) == (GNOME, after)
+    assert not [path for path in gnome.home.rglob("*") if path.is_file() and "keyrings" not in path.parts]
+    gnome.app().store(b"later", host="one", replace=False)
+    assert b"not your" in vault.run("desktop", "disable").stderr
+    vault.run("desktop", "enable")
+    assert everything(gnome) == sorted([*after, b"later"])
+
+
+def test_an_interrupted_move_can_be_repeated(gnome, vault):
+    app = gnome.app()
+    for number in range(60):
+        app.store(b"x", number=str(number))
+    command = vault.start("desktop", "enable")
+    wait_until(lambda: b"app secret" in vault.run("log").stdout)
+    vault.kill_agent()
+    assert finish(command).returncode != 0 and gnome.owner_name() == GNOME
+    vault.run("unlock", secret=PASSWORD)
+    vault.run("desktop", "enable")
+    assert everything(gnome) == STOCK + [b"x"] * 60
+
+
+def test_a_keyring_that_stays_locked_stops_the_move(session, vault):
+    unlocking = subprocess.Popen(
+        [GNOME, "--foreground", "--unlock", "--components=secrets"], stdin=subprocess.PIPE, env=vault.environment
+    )
+    with unlocking:
+        unlocking.stdin.write(b"its own password")
+        unlocking.stdin.close()
+        try:
+            wait_until(lambda: session.owner() == unlocking.pid)
+            session.observer.store(b"secret")
+            session.observer.call("/org/freedesktop/secrets", "Service.Lock", "ao", [DEFAULT])
+            assert "prompt" in vault.fails("cancelled", "desktop", "enable")["message"]
+            assert session.owner() == unlocking.pid and not (session.home / ".config").exists()
+        finally:
+            unlocking.terminate()
+
+
+def test_with_no_other_service_it_enables_and_refuses_to_disable(session, vault):
+    own = session.home / ".config/autostart/gnome-keyring-secrets.desktop"
+    own.parent.mkdir(parents=True)
+    own.write_text("the user's own")
+    vault.run("desktop", "enable")
+    session.app().store(b"secret")
+    assert "still your" in vault.fails("unavailable", "desktop", "disable")["message"]
+    assert (session.owner_name(), everything(session)) == (OWN, [b"secret"])
+    session.stop_bus()
+    session.start_bus()
+    (session.folder / f"services/{SECRETS}.service").symlink_to(f"/usr/share/dbus-1/services/{SECRETS}.service")
+    (session.home / ".local/share/keyrings").mkdir()
+    (session.home / ".local/share/keyrings/login.keyring").write_text("[keyring]\ndisplay-name=Login\n")
+    vault.run("desktop", "disable")
+    assert own.read_text() == "the user's own"
+
+
+def test_doctor_finds_a_rival_whose_new_keys_then_replace_nothing(gnome, vault):
+    vault.run("desktop", "enable")
+    gnome.stop_bus()
+    gnome.start_bus()
+    with subprocess.Popen([GNOME, "--foreground", "--components=secrets"], env=vault.environment) as rival:
+        try:
+            wait_until(lambda: gnome.owner() == rival.pid)
+            assert GNOME in vault.run("doctor", status=1).stdout.decode()
+            gnome.open_passwordless_keyrings()
+            app = gnome.app()
+            app.store(b"made anew", label="Wider", user="alice", host="one")
+            app.store(b"only there", user="bob")
+            assert b"were kept" in vault.run("desktop", "enable").stderr
+        finally:
+            rival.terminate()
+    assert everything(gnome) == sorted([*STOCK, b"only there"])
+    vault.run("doctor")
+
+
+def test_a_flatpak_apps_key_survives_the_move(gnome, vault):
+    key = portal_key(gnome.app(), "org.example.App")
+    vault.run("desktop", "enable")
+    assert len(key) == 64 and portal_key(gnome.app(), "org.example.App") == key
+
+
+def test_chromium_reads_its_cookie_after_the_move_with_the_vault_locked_at_first(gnome, vault):
+    if not shutil.which("chromium"):
+        (pytest.fail if "CI" in os.environ else pytest.skip)("It takes Debian's chromium.")
+    profile = vault.scratch / "chromium"
+
+    def browser():
+        return contextlib.closing(Chromium(profile, "--password-store=gnome-libsecret", environment=vault.environment))
+
+    with browser() as chromium:
+        cookie = {"name": "login", "value": "let me in", "url": "https://example.org", "expires": 4_000_000_000}
+        chromium.call("Storage.setCookies", cookies=[cookie])
+    stored = (profile / "Default/Cookies").read_bytes()
+    assert b"v11" in stored and b"let me in" not in stored
+
+    vault.run("desktop", "enable")
+    vault.run("agent", "stop")
+    gnome.stop_bus()
+    gnome.start_bus()
+    person = threading.Thread(target=lambda: gnome.window().answer(PASSWORD))
+    person.start()
+    with browser() as chromium:
+        assert [cookie["value"] for cookie in chromium.call("Storage.getCookies")["cookies"]] == ["let me in"]
+    person.join()
+    assert gnome.owner_name() == OWN

@@ -1,0 +1,100 @@
+"""SSH keys, with OpenSSH's own agent."""
+
+import signal
+import subprocess
+
+import pytest
+
+from EndToEnd.support.harness import reopen, wait_until
+
+
+@pytest.fixture
+def desktop(session, vault):
+    path = session.folder / "ssh-agent"
+    vault.environment["SSH_AUTH_SOCK"] = str(path)
+    refusing = vault.environment | {"SSH_ASKPASS": "/bin/false", "SSH_ASKPASS_REQUIRE": "force"}
+    with subprocess.Popen(["ssh-agent", "-D", "-a", path], env=refusing, stdout=subprocess.DEVNULL) as agent:
+        try:
+            wait_until(path.exists)
+            yield session.start()
+        finally:
+            agent.terminate()
+
+
+def make_key(vault, name, passphrase="", kind="ed25519"):
+    path = vault.scratch / name
+    subprocess.run(["ssh-keygen", "-q", "-t", kind, "-a", "1", "-N", passphrase, "-C", name, "-f", path], check=True)
+    return path
+
+
+def await_keys(desktop, *comments):
+    def loaded():
+        return sorted(
+            line.split()[2]
+            for line in desktop.run("ssh-add", "-l", status=None).decode().splitlines()
+            if "SHA256" in line
+        )
+
+    wait_until(lambda: loaded() == sorted(comments))
+
+
+def test_keys_are_in_the_agent_just_while_the_vault_is_unlocked(desktop, vault):
+    desktop.run("ssh-add", make_key(vault, "foreign"))
+    vault.run("ssh", "add", make_key(vault, "one"))
+    vault.run("ssh", "add", make_key(vault, "two", kind="ecdsa"))
+    await_keys(desktop, "foreign", "one", "two")
+    for end in [lambda: vault.run("lock"), lambda: vault.run("lock", "--screen"), vault.kill_agent]:
+        end()
+        await_keys(desktop, "foreign")
+        reopen(vault)
+        await_keys(desktop, "foreign", "one", "two")
+    vault.run("ssh", "rm", "two")
+    await_keys(desktop, "foreign", "one")
+    vault.fails("notFound", "ssh", "rm", "two")
+    vault.run("undo", "--force", "mortise/ssh/two")
+    await_keys(desktop, "foreign", "one", "two")
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_the_services_end_takes_them_out(desktop, vault, how):
+    vault.run("ssh", "add", make_key(vault, "one"))
+    await_keys(desktop, "one")
+    desktop.stop(how)
+    await_keys(desktop)
+
+
+def test_confirm_makes_the_agent_ask(desktop, vault):
+    for name, options in [("free", []), ("guarded", ["--confirm"])]:
+        vault.run("ssh", "add", make_key(vault, name), *options)
+    await_keys(desktop, "free", "guarded")
+    for name, status in [("free", 0), ("guarded", 1)]:
+        desktop.run("ssh-add", "-T", vault.scratch / f"{name}.pub", status=status)
+    keys = vault.json("ssh", "ls")["keys"]
+    assert [(key["name"], key["confirm"]) for key in keys] == [("free", False), ("guarded", True)]
+    assert keys[0]["publicKey"] == (vault.scratch / "free.pub").read_text().strip()
+
+
+def test_a_passphrase_is_asked_for_once_and_the_file_stays(desktop, vault, terminal):
+    key = make_key(vault, "one", "open sesame")
+    before = key.read_bytes()
+    vault.fails("inputNeeded", "ssh", "add", key)
+    vault.fails("wrongSecret", "ssh", "add", key, secret="not it")
+    terminal("ssh", "add", key).answer(f"Passphrase of {key}", "open sesame").ends()
+    await_keys(desktop, "one")
+    assert key.read_bytes() == before
+
+
+def test_a_key_that_was_pasted_reads_like_a_clean_one_and_other_files_are_refused(vault):
+    key = make_key(vault, "one")
+    clean = key.read_bytes()
+    for contents in [
+        clean.replace(b"\n", b"\r\n"),
+        clean.strip(),
+        b"\xef\xbb\xbf\n" + clean,
+        clean.decode().encode("utf-16"),
+    ]:
+        vault.run("ssh", "add", vault.file(contents), "--name", "one")
+    assert "--name" in vault.fails("failed", "ssh", "add", make_key(vault, "two"), "--name", "one")["hint"]
+    for contents in [b"", key.with_suffix(".pub").read_bytes(), clean[:200], clean + bytes(1 << 20)]:
+        vault.fails("badInput", "ssh", "add", vault.file(contents))
+    assert [key["name"] for key in vault.json("ssh", "ls")["keys"]] == ["one"]
