@@ -19,7 +19,8 @@ from vaults import PASSWORD, PROGRAMS, Vault, process_status
 ROOT = "/org/freedesktop/secrets"
 LOGIN = f"{ROOT}/collection/login"
 BUS = """<busconfig><type>session</type><listen>unix:path={}/bus</listen>
-<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>"""
+<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/>
+</policy></busconfig>"""
 # For each number of items: the targets for storing and for a look-up, and how many rounds gnome-keyring has time for.
 SIZES = {1_000: (0.25, 1.0, 51), 10_000: (0.03, 0.3, 11)}
 INTERNAL = "org.gnome.keyring.InternalUnsupportedGuiltRiddenInterface"
@@ -84,7 +85,7 @@ class Service:
 
 
 def gnome_keyring(folder: Path, count: int, stack: ExitStack) -> Service:
-    """Storing so many would take it an hour. So it reads them from a keyring in plain text, which then gets a password."""
+    """Storing so many would take it an hour. So it reads them from a text file, which then gets a password."""
     (keyrings := folder / ".local/share/keyrings").mkdir(parents=True)
     with (keyrings / "login.keyring").open("w") as file:
         file.write("[keyring]\ndisplay-name=Login\n")

@@ -41,6 +41,7 @@ package enum Limits {
     package static let sessionsPerClient = 2048
     package static let sessions = 32768
     package static let promptsPerClient = 64
+    package static let secretsPerCall = 32768
     /// The session collection, which is in the service's memory.
     package static let sessionCollectionBytes = 16 << 20
     /// One message on a bus, in values and in bytes. The secrets of one reply may take as many bytes.

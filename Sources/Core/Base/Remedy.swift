@@ -36,6 +36,8 @@ package enum Remedy: Equatable, Sendable {
     case signInWithNewPassword
     case signInWithFormerPassword
     case saveThenReset
+    case mendAppItems
+    case undoAppKey
     case resetForNewPassword
     case resetCache
     case setClock

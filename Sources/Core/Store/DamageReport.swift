@@ -16,7 +16,7 @@ struct DamageReport: Sendable {
             MortiseError(
                 damaged: "document", documents.sorted(), andUnnamed: unnamedDocuments, outcome, remedy: .mendDocuments),
             MortiseError(damaged: "former version", [], andUnnamed: formerVersions, outcome, remedy: .mendHistory),
-            MortiseError(damaged: "app secret", [], andUnnamed: appItems, outcome, remedy: .restoreBackup),
+            MortiseError(damaged: "app secret", [], andUnnamed: appItems, outcome, remedy: .mendAppItems),
         ])
     }
 }

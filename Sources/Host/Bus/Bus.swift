@@ -49,13 +49,17 @@ package final class Bus {
 
     /// Sends a call, and returns the number that its reply will have.
     @discardableResult
-    package func call(_ method: String, of target: Target, with arguments: [BusValue] = []) throws(SystemError) -> UInt64 {
+    package func call(_ method: String, of target: Target, with arguments: [BusValue] = []) throws(SystemError)
+        -> UInt64
+    {
         try send(newCall(method, of: target, with: arguments))
     }
 
     /// Sends a call, and waits for its reply. Other messages are kept for `receive`.
     @discardableResult
-    package func ask(_ method: String, of target: Target, with arguments: [BusValue] = [], within time: Duration = .seconds(25))
+    package func ask(
+        _ method: String, of target: Target, with arguments: [BusValue] = [], within time: Duration = .seconds(25)
+    )
         throws -> BusValue
     {
         let call = try newCall(method, of: target, with: arguments)
@@ -64,9 +68,14 @@ package final class Bus {
         defer { library.error_free(&error) }
         guard library.call(pointer, call.pointer, UInt64(time.milliseconds * 1000), &error, &reply) >= 0 else {
             throw BusError(
-                name: error.name.map { String(cString: $0) } ?? "", message: error.message.map { String(cString: $0) } ?? "")
+                name: error.name.map { String(cString: $0) } ?? "",
+                message: error.message.map { String(cString: $0) } ?? "")
         }
-        return BusMessage(reply, library: library).arguments
+        let results = BusMessage(reply, library: library).arguments
+        guard case .other = results else { return results }
+        throw BusError(
+            name: "org.freedesktop.DBus.Error.InconsistentMessage",
+            message: "The reply from \(target.path) is too large, or has a character that D-Bus does not allow.")
     }
 
     package func reply(to call: BusMessage, with values: [BusValue]) throws(SystemError) {
@@ -104,13 +113,17 @@ package final class Bus {
 
     package func flush() throws(SystemError) { try check(library.flush(pointer)) }
 
-    private func newCall(_ method: String, of target: Target, with arguments: [BusValue]) throws(SystemError) -> BusMessage {
+    private func newCall(_ method: String, of target: Target, with arguments: [BusValue]) throws(SystemError)
+        -> BusMessage
+    {
         try message(with: arguments) {
             library.message_new_method_call(pointer, &$0, target.owner, target.path, target.interface, method)
         }
     }
 
-    private func message(with values: [BusValue], make: (inout OpaquePointer?) -> Int32) throws(SystemError) -> BusMessage {
+    private func message(with values: [BusValue], make: (inout OpaquePointer?) -> Int32) throws(SystemError)
+        -> BusMessage
+    {
         var made: OpaquePointer?
         try check(make(&made))
         let message = BusMessage(made, library: library)

@@ -44,7 +44,7 @@ package final class BusMessage {
         library.message_is_signal(pointer, interface, name) > 0
     }
 
-    /// The arguments, as one structure. It is `other` if they are past the limits.
+    /// The arguments, as one structure. It is `other` if they are past the limits, or sd-bus refuses their text.
     package private(set) lazy var arguments: BusValue = {
         var room = (values: Limits.busValues, bytes: Limits.busBytes)
         return (try? .structure(readMembers(within: &room))) ?? .other

@@ -9,7 +9,9 @@ final class DesktopLoop {
     static let ownName = "org.mortise.Desktop"
 
     /// Each sends `ActiveChanged` as the screen locks. logind hears nothing of XFCE's, MATE's or Cinnamon's.
-    private static let screenSavers = ["freedesktop", "gnome", "xfce", "mate", "cinnamon"].map { "org.\($0).ScreenSaver" }
+    private static let screenSavers = ["freedesktop", "gnome", "xfce", "mate", "cinnamon"].map {
+        "org.\($0).ScreenSaver"
+    }
 
     private let bus: Bus
     private let service: SecretService
@@ -30,9 +32,7 @@ final class DesktopLoop {
     func run() throws {
         // Starting the agent also makes the folder in which its socket is awaited from then on.
         _ = try? AgentClient().call(Request(.state))
-        if environment("SSH_AUTH_SOCK") != nil {
-            sshLifeline = try AgentProgram.startHelper("--hold-ssh-keys", of: "mortise-desktop")
-        }
+        if environment("SSH_AUTH_SOCK") != nil { startSSHHolder() }
         followVault()
         while true {
             // The end of the bus is the end of the session.
@@ -61,18 +61,27 @@ final class DesktopLoop {
     }
 
     private func wait() throws {
-        let others = [vault.source, dialogs?.socket, service.prompts.unlocking?.socket]
+        let others = [vault.source, dialogs?.socket, service.prompts.unlocking?.socket, sshLifeline?.socket]
         var entries = others.map { pollfd(fd: $0?.number ?? -1, events: Int16(POLLIN), revents: 0) } + [bus.source]
         let timeout = vault.retryDelay.map { Int32($0.milliseconds) } ?? -1
         let ready = try systemCall("wait") { poll(&entries, nfds_t(entries.count), timeout) }
         if entries[1].revents != 0 { showDialog() }
         if ready == 0 || entries[0].revents != 0 { followVault() }
         if entries[2].revents != 0 { service.readUnlockReply() }
+        if entries[3].revents != 0 { startSSHHolder() }
+    }
+
+    /// Another is started if it is killed, since the keys would stay loaded. One that cannot even start is given up.
+    private func startSSHHolder() {
+        let holder = try? AgentProgram.startHelper("--hold-ssh-keys", of: "mortise-desktop")
+        sshLifeline = (try? holder?.receive(within: Limits.Wait.agent)) == nil ? nil : holder
     }
 
     private func handle(_ message: BusMessage) {
         if message.isCall { return service.answer(message) }
-        if message.sender == Bus.daemon.owner, message.member == "NameOwnerChanged", let name = message.arguments[0].asText {
+        if message.sender == Bus.daemon.owner, message.member == "NameOwnerChanged",
+            let name = message.arguments[0].asText
+        {
             service.forget(client: name)
         } else if Self.screenSavers.contains(where: { message.isSignal("ActiveChanged", of: $0) }),
             message.arguments[0].asFlag == true

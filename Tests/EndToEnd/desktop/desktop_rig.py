@@ -26,7 +26,8 @@ TEMPORARY = f"{ROOT_PATH}/collection/session"
 # Of the system's services it knows only those that a test links into `services`.
 CONFIG = """<busconfig><type>session</type><listen>unix:path={0}/bus</listen>
 <servicedir>{0}/home/.local/share/dbus-1/services</servicedir><servicedir>{0}/services</servicedir>
-<policy context="default"><allow send_destination="*" eavesdrop="true"/><allow eavesdrop="true"/><allow own="*"/></policy>
+<policy context="default"><allow send_destination="*" eavesdrop="true"/><allow eavesdrop="true"/>
+<allow own="*"/></policy>
 <limit name="max_message_size">134217728</limit><limit name="max_replies_per_connection">50000</limit></busconfig>"""
 
 
@@ -119,12 +120,17 @@ class App:
 
     @contextlib.contextmanager
     def unlocking(self, *paths):
-        """Starts a prompt, and yields a function that waits for its outcome: whether it was dismissed, and the paths."""
+        """Starts a prompt, and yields a function that waits for whether it was dismissed, and for its paths."""
         unlocked, self.prompt = self.call(ROOT_PATH, "Service.Unlock", "ao", list(paths or [DEFAULT]))
         assert unlocked == []
         with self.listening(path=self.prompt, member="Completed") as receive:
             self.call(self.prompt, "Prompt.Prompt", "s", "")
-            yield lambda: (lambda _, dismissed, result: (dismissed, result[1]))(*receive())
+
+            def outcome():
+                _, dismissed, (_, unlocked) = receive()
+                return dismissed, unlocked
+
+            yield outcome
 
 
 class Window:

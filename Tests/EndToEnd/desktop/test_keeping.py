@@ -96,7 +96,14 @@ def test_rule_8_a_damaged_secret_is_reported_and_kept_and_never_passes_for_a_mis
     assert (app.search(name="b"), app.secrets(name="a")) == (([item], []), [b"sound"])
     with refused("Failed"):
         app.secret(item)
+    vault.run("agent", "stop")
+    shutil.rmtree(vault.path / "device")
+    vault.run("recover", secret=vault.recovery_key, new=PASSWORD)
+    with refused("Failed"):
+        app.search(name="b")
+    assert app.properties(item, "Item")["Label"] == "(damaged)"
     app.call(item, "Item.Delete")
+    assert app.search(name="b") == ([], [])
     vault.run("backup", vault.scratch / "backup")
 
 
@@ -117,6 +124,13 @@ def test_a_managed_vault_keeps_them_on_the_device_through_a_reset_but_not_a_revo
         laptop.run("lock")
         assert app.search(name="a") == ([], [item])
         laptop.unlock()
+        assert app.secret(item) == b"written offline"
+
+        laptop.run("key", "rm", "mortise/apps", "--force", secret=PASSWORD)
+        for call in [lambda: app.secret(item), lambda: app.store(b"under a new key")]:
+            with refused("IsLocked"):
+                call()
+        laptop.run("key", "undo", "mortise/apps", secret=PASSWORD)
         assert app.secret(item) == b"written offline"
 
         authority.run("device", "revoke", laptop.status()["device"])

@@ -56,10 +56,16 @@ def test_enabling_copies_everything_and_lasts_and_disabling_copies_back(gnome, v
     vault.run("desktop", "disable")
     assert (gnome.owner_name(), everything(gnome)) == (GNOME, after)
     assert not [path for path in gnome.home.rglob("*") if path.is_file() and "keyrings" not in path.parts]
-    gnome.app().store(b"later", host="one", replace=False)
+    app = gnome.app()
+    app.call(
+        app.search(user="alice", host="one")[0][0],
+        "Item.SetSecret",
+        "(oayays)",
+        (app.session, b"", b"later", "text/plain"),
+    )
     assert b"not your" in vault.run("desktop", "disable").stderr
     vault.run("desktop", "enable")
-    assert everything(gnome) == sorted([*after, b"later"])
+    assert everything(gnome) == sorted([*STOCK[:3], b"later", b"new"])
 
 
 def test_an_interrupted_move_can_be_repeated(gnome, vault):
@@ -73,6 +79,34 @@ def test_an_interrupted_move_can_be_repeated(gnome, vault):
     vault.run("unlock", secret=PASSWORD)
     vault.run("desktop", "enable")
     assert everything(gnome) == STOCK + [b"x"] * 60
+
+
+def test_what_apps_store_during_the_move_comes_along(gnome, vault):
+    app, stored = gnome.app(), []
+    for number in range(100):
+        app.store(b"x", number=str(number))
+    command = vault.start("desktop", "enable")
+    wait_until(lambda: b"app secret" in vault.run("log").stdout)
+    for number in range(3):
+        stored.append(b"late %d" % number)
+        app.store(stored[-1], late=str(number))
+    assert finish(command).returncode == 0 and set(stored) < set(everything(gnome))
+
+
+def test_rule_27_a_key_that_an_app_made_before_the_move_does_not_replace_the_restored_one(session, vault):
+    session.start().app().store(b"restored", label="Safe Storage", application="chromium")
+    session.stop()
+    session.start_gnome_keyring()
+    session.app().store(b"made anew", label="Safe Storage", application="chromium")
+    assert b'"Safe Storage"' in vault.run("desktop", "enable").stderr and everything(session) == [b"restored"]
+    vault.run("desktop", "undo", vault.json("desktop", "history")["versions"][0]["version"])
+    assert everything(session) == [b"made anew"]
+
+
+def test_an_item_that_cannot_be_read_stops_the_move(gnome, vault):
+    gnome.app().store(b"secret", label="\uffff", name="a")
+    vault.fails("failed", "desktop", "enable")
+    assert gnome.owner_name() == GNOME
 
 
 def test_a_keyring_that_stays_locked_stops_the_move(session, vault):

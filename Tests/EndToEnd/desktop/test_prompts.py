@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -101,6 +102,21 @@ def test_an_app_whose_prompt_was_cancelled_cannot_bring_it_straight_back(locked)
     with locked.app().unlocking() as outcome:
         locked.window().answer(PASSWORD)
         assert not outcome()[0]
+
+
+def test_the_portal_prompts_and_rests_each_sandboxed_app_by_itself(locked):
+    portal = locked.app()
+
+    def ask(name, *answers):
+        person = threading.Thread(target=lambda: [locked.window().answer(answer) for answer in answers])
+        person.start()
+        with open(os.devnull, "wb") as sink:
+            method = "org.freedesktop.impl.portal.Secret.RetrieveSecret"
+            response, _ = portal.call("/org/freedesktop/portal/desktop", method, "osha{sv}", "/request", name, sink, {})
+        person.join()
+        return response
+
+    assert [ask("org.example.One", None), ask("org.example.One"), ask("org.example.Two", PASSWORD)] == [1, 1, 0]
 
 
 def test_a_prompt_closes_when_it_is_dismissed_abandoned_or_needless(locked, vault):

@@ -31,8 +31,8 @@ def test_secret_tool_stores_finds_and_clears(desktop, vault):
 
 def test_pythons_keyring_works(desktop):
     script = (
-        "import keyring; assert 'SecretService' in str(keyring.get_keyring()); keyring.set_password('s', 'u', 'pä%ß');"
-        "print(keyring.get_password('s', 'u')); keyring.delete_password('s', 'u'); print(keyring.get_password('s', 'u'))"
+        "import keyring; keyring.set_password('s', 'u', 'pä%ß'); print(keyring.get_password('s', 'u'));"
+        "keyring.delete_password('s', 'u'); print(keyring.get_password('s', 'u'))"
     )
     desktop.environment["PYTHON_KEYRING_BACKEND"] = "keyring.backends.SecretService.Keyring"
     assert desktop.run("/usr/bin/python3", "-c", script).decode().split() == ["pä%ß", "None"]

@@ -1,7 +1,9 @@
 """SSH keys, with OpenSSH's own agent."""
 
+import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +62,18 @@ def test_the_services_end_takes_them_out(desktop, vault, how):
     vault.run("ssh", "add", make_key(vault, "one"))
     await_keys(desktop, "one")
     desktop.stop(how)
+    await_keys(desktop)
+
+
+def test_they_are_taken_out_even_after_the_helper_was_killed(desktop, vault):
+    vault.run("ssh", "add", make_key(vault, "one"))
+    await_keys(desktop, "one")
+    children = Path(f"/proc/{desktop.service.pid}/task/{desktop.service.pid}/children")
+    [helper] = children.read_text().split()
+    desktop.run("ssh-add", "-D")
+    os.kill(int(helper), signal.SIGKILL)
+    await_keys(desktop, "one")
+    vault.run("lock")
     await_keys(desktop)
 
 

@@ -24,7 +24,7 @@ package struct Unlocker: VaultOperation {
             }
             let repair = headers.store.didUnlock(loaded, with: try operation.keys())
             let held = try SessionKeys(headers.store.sessionSecrets(loaded, with: operation.keys()))
-            return (try lockState.admit(operation, holding: held), repair, !held.isEmpty)
+            return (try lockState.admit(operation, holding: held), repair, held.names.contains(where: \.isOfKey))
         }
         if let repair {
             report(repair.event)

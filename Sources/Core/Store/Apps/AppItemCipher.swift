@@ -39,6 +39,9 @@ extension AppItemCipher {
 
 /// Finds items by keyed digests of their attributes. The key comes from the device, so this works while locked.
 struct AppItemIndex {
+    /// In place of the digests of an item that cannot be read.
+    private static let unknown: Int64 = 0
+
     private let table: RecordTable
     private let key: Secret
 
@@ -55,6 +58,7 @@ struct AppItemIndex {
     }
 
     func add(_ item: AppItem) throws {
+        try table.appItems.unindex(item.id, from: Self.unknown)
         for attribute in item.attributes { try table.appItems.index(item.id, under: digest(of: attribute)) }
         if try table.notes.value(.appIndex) != identifier { try table.notes.set(.appIndex, to: identifier) }
     }
@@ -66,7 +70,16 @@ struct AppItemIndex {
     func rebuild(with cipher: AppItemCipher) throws {
         try table.appItems.clearIndex()
         try table.notes.set(.appIndex, to: identifier)
-        for id in try table.appItems.ids() where id > 0 { try table.appItems.row(id).flatMap(cipher.item).map(add) }
+        for id in try table.appItems.ids() where id > 0 {
+            try table.appItems.row(id).flatMap(cipher.item).map(add) ?? table.appItems.index(id, under: Self.unknown)
+        }
+    }
+
+    /// Whether an item was damaged when the index was made, so that any search might have found it.
+    var hasUnknownItem: Bool {
+        get throws {
+            try table.appItems.ids(indexedUnder: [Self.unknown]).contains { try table.appItems.parent(of: $0) != nil }
+        }
     }
 
     private var identifier: [UInt8] { Purpose.appAttribute.digest(key) }

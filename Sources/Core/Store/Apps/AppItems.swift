@@ -14,9 +14,7 @@ struct AppItems {
             login.id = id
             return login
         }
-        guard let item = cipher.item(in: row) else {
-            throw MortiseError(.damaged, "An app's secret is damaged.", remedy: .restoreBackup)
-        }
+        guard let item = cipher.item(in: row) else { throw MortiseError.damagedAppItem }
         return item
     }
 
@@ -35,13 +33,22 @@ struct AppItems {
         new.id = old.id
         new.created = old.created
         // Apps store the same secret at each start, which must not push real versions out.
-        if old.secret.matches(new.secret), old.attributes == new.attributes, old.label.utf8.elementsEqual(new.label.utf8),
+        if old.secret.matches(new.secret), old.attributes == new.attributes,
+            old.label.utf8.elementsEqual(new.label.utf8),
             old.contentType == new.contentType
         {
             return old
         }
         try retire(old.id)
         return try insert(new)
+    }
+
+    func addFormerVersion(_ version: AppItem) throws {
+        try version.checkSize()
+        guard version.id > 0, try table.parent(of: version.id) == version.collection else {
+            throw MortiseError.noAppItem
+        }
+        try keep(cipher.row(of: version))
     }
 
     /// Removes an item, or a collection with its items.
@@ -86,12 +93,21 @@ struct AppItems {
 
     /// Keeps the current version, if there is one, as a former one.
     private func retire(_ id: Int64) throws {
-        guard var row = try table.row(id) else { return }
+        guard let row = try table.row(id) else { return }
         try cipher.item(in: row).map(index.remove)
         try table.delete(id)
-        row.id = try table.nextFormerID(at: now)
-        row.parent = id
-        try table.write(row)
-        try table.children(of: id).filter { $0 < 0 }.dropFirst(keptVersions).forEach(table.delete)
+        try keep(row)
     }
+
+    private func keep(_ current: AppItemTable.Row) throws {
+        var former = current
+        former.id = try table.nextFormerID(at: now)
+        former.parent = current.id
+        try table.write(former)
+        try table.children(of: current.id).filter { $0 < 0 }.dropFirst(keptVersions).forEach(table.delete)
+    }
+}
+
+extension MortiseError {
+    static let damagedAppItem = MortiseError(.damaged, "An app's secret is damaged.", remedy: .mendAppItems)
 }

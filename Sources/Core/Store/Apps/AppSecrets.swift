@@ -3,14 +3,16 @@
 /// A personal vault encrypts it under a key that rotates with the account key. A managed vault never sends it to the
 /// authority, and encrypts it under a named key, so that it can be written offline and outlives a reset.
 package struct AppSecrets {
-    static let namedKey = "mortise/apps"
+    package static let namedKey = "mortise/apps"
+    private static let lostKey = MortiseError(
+        .unavailable, "The vault lacks the key of its apps' secrets.", remedy: .undoAppKey)
 
     private let contents: VaultContents
 
     package init(of contents: VaultContents) { self.contents = contents }
 
     /// Whether items can be read and written now.
-    package var isOpen: Bool { contents.lockState.sessionKeys != nil }
+    package var isOpen: Bool { (try? contents.withStorage(cipher(for:))) != nil }
 
     /// The items that have all these attributes, the newest first. With no `collection`, it searches all of them.
     ///
@@ -22,8 +24,13 @@ package struct AppSecrets {
             let ids =
                 try attributes.isEmpty
                 ? collection.map(table.children) ?? table.ids() : storage.appIndex.ids(having: attributes)
+            if ids.isEmpty, !attributes.isEmpty, collection != AppItem.noCollection, try storage.appIndex.hasUnknownItem
+            {
+                throw MortiseError.damagedAppItem
+            }
             return try ids.sorted(by: >).compactMap { id in
-                guard id > 0, let parent = try attributes.isEmpty ? collection ?? table.parent(of: id) : table.parent(of: id),
+                guard id > 0,
+                    let parent = try attributes.isEmpty ? collection ?? table.parent(of: id) : table.parent(of: id),
                     collection.map({ $0 == parent }) ?? (parent != AppItem.noCollection)
                 else { return nil }
                 return AppItemPlace(id: id, collection: parent)
@@ -32,7 +39,12 @@ package struct AppSecrets {
     }
 
     /// An item, a collection, or with a negative ID a former version.
-    package func item(_ id: Int64) throws -> AppItem { try withStorage { try items(in: $0).item(id) } }
+    package func itemIfPresent(_ id: Int64) throws -> AppItem? {
+        try withStorage { storage in
+            let items = try items(in: storage)
+            return try id == AppItem.loginCollection || items.table.parent(of: id) != nil ? items.item(id) : nil
+        }
+    }
 
     /// The IDs of former versions, the newest first. Each is the negative of when it ended, in microseconds.
     package func formerIDs() throws -> [Int64] {
@@ -50,11 +62,18 @@ package struct AppSecrets {
         }
     }
 
-    package func put(_ item: AppItem, replacing: Bool) throws -> AppItem {
+    /// With `asFormerVersion`, it only adds to the history of the item with that ID.
+    package func put(_ item: AppItem, replacing: Bool, asFormerVersion: Bool) throws -> AppItem {
         try prepare()
         return try writing(.storing) { items, table in
             var stored = item
-            try contents.growing(table) { stored = try items.put(item, replacing: replacing) }
+            try contents.growing(table) {
+                if asFormerVersion {
+                    try items.addFormerVersion(item)
+                } else {
+                    stored = try items.put(item, replacing: replacing)
+                }
+            }
             return stored
         }
     }
@@ -69,6 +88,7 @@ package struct AppSecrets {
     package func prepare() throws {
         let name = try Name(ofKey: Self.namedKey)
         guard try contents.headers.header().membership != nil, contents.sessionKey(named: name) == nil else { return }
+        guard try contents.withStorage({ try $0.store.records.appItems.isEmpty }) else { throw Self.lostKey }
         let use = StoredKey.Use(title: "apps' secrets")
         _ = try contents.unlocked().addIfAbsent(StoredKey(named: name, lifetime: .session, use: use))
     }
@@ -106,7 +126,8 @@ package struct AppSecrets {
         }
     }
 
-    private func writing<Value>(_ intent: Store.Intent, _ body: (AppItems, RecordTable) throws -> Value) throws -> Value {
+    private func writing<Value>(_ intent: Store.Intent, _ body: (AppItems, RecordTable) throws -> Value) throws -> Value
+    {
         try withStorage { storage in
             // A reset may have copied the items already, and a write would be lost with this database.
             guard contents.engine.provisioning.take(within: .zero, { _ in true }) == true else {
@@ -134,9 +155,7 @@ package struct AppSecrets {
             if let key = contents.sessionKey(named: try Name(ofKey: Self.namedKey)) {
                 return try AppItemCipher(under: key.secret)
             }
-            guard try storage.store.records.appItems.isEmpty else {
-                throw MortiseError(.unavailable, "The vault lacks the key of its apps' secrets.", remedy: .sync)
-            }
+            guard try storage.store.records.appItems.isEmpty else { throw Self.lostKey }
             // There is nothing to decrypt, and a write makes the real key first.
             return AppItemCipher(key: TransientKey())
         }

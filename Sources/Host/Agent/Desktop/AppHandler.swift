@@ -3,31 +3,39 @@ import MortiseWire
 
 /// Serves one request about apps' secrets, which the desktop service makes for them.
 struct AppHandler: Handler {
+    private static let mostNamed = 20
+
     let context: RequestContext
 
     private var secrets: AppSecrets { get throws { AppSecrets(of: try vault.contents) } }
 
-    func search() throws {
+    func search() throws -> (any Report)? {
         let secrets = try secrets
         let attributes = try request.bytes(.attributes).map([AppItem.Attribute].init(encoded:)) ?? []
         let places = try secrets.search(Set(attributes), in: request.number(.collection).map(Int64.init))
-        try output.write(AppSearchResult(isOpen: secrets.isOpen, places: places).encoded)
+        return try reply(AppSearchResult(isOpen: secrets.isOpen, places: places))
     }
 
-    func get() throws {
-        var item = try secrets.item(id)
-        if !request.has(.reveal) {
-            item.secret = Secret(copying: [])
-        } else if userState.releases.isNew(Name(stored: ByteWriter.bytes { $0.i64(item.id) }), to: context.askingProcess) {
-            log("read", item.id)
+    /// An item that does not exist is left out.
+    func get() throws -> (any Report)? {
+        var items: [AppItem] = []
+        var bytes = 0
+        for id in try request.texts(.item).compactMap({ Int64($0) }) where id > 0 {
+            guard var item = try secrets.itemIfPresent(id) else { continue }
+            if !request.has(.reveal) { item.secret = Secret(copying: []) }
+            bytes += item.encoded.count
+            guard bytes <= Limits.busBytes else { throw MortiseError.tooManySecrets }
+            items.append(item)
         }
-        try output.write(item.encoded)
+        if request.has(.reveal) { logReading(items.map(\.id)) }
+        return try reply(items)
     }
 
     /// Returns the item as it is stored, without its secret.
     func put() throws -> AppItem {
         let new = try Upload(from: connection).secret(upTo: Limits.fieldBytes + 2 * Limits.appTextBytes)
-        var item = try secrets.put(AppItem(encoded: new), replacing: request.has(.replace))
+        var item = try secrets.put(
+            AppItem(encoded: new), replacing: request.has(.replace), asFormerVersion: request.has(.deleted))
         noteChange("wrote", item.id)
         item.secret = Secret(copying: [])
         return item
@@ -42,7 +50,7 @@ struct AppHandler: Handler {
         let secrets = try secrets
         _ = try vault.unlocked()
         let versions = try secrets.formerIDs().map {
-            FormerAppItem(version: -$0, label: (try? secrets.item($0).label) ?? "(damaged)")
+            FormerAppItem(version: -$0, label: (try? secrets.itemIfPresent($0)?.label) ?? "(damaged)")
         }
         try output.write(versions.encoded)
     }
@@ -60,6 +68,22 @@ struct AppHandler: Handler {
     }
 
     private var id: Int64 { get throws { Int64(try request.number(.item) ?? 0) } }
+
+    /// A small one is the request's result, which wakes the client only once. A large one is sent as data.
+    private func reply(_ report: some Report) throws -> (any Report)? {
+        guard case let encoded = report.encoded, encoded.count > Message.chunkBytes else { return report }
+        try output.write(encoded)
+        return nil
+    }
+
+    /// An app that reads a whole keyring must not push the rest out of the log.
+    private func logReading(_ ids: [Int64]) {
+        guard ids.count <= Self.mostNamed else { return changes.add("read \(plain: String(ids.count)) app secrets") }
+        for id in ids
+        where userState.releases.isNew(Name(stored: ByteWriter.bytes { $0.i64(id) }), to: context.askingProcess) {
+            log("read", id)
+        }
+    }
 
     private func noteChange(_ verb: String, _ id: Int64) {
         log(verb, id)

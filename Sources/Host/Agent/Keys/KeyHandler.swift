@@ -163,11 +163,12 @@ struct KeyHandler: Handler {
         guard !request.has(.force), let key = try vault.storedKeyIfPresent(named: name),
             let user = userState.folders.uses(of: key).first
         else { return }
+        let command =
+            key.folder != nil
+            ? "folder decrypt" : name.keyName == AppSecrets.namedKey ? "desktop disable" : "disk remove"
         throw MortiseError(
             .refused, "The key \(name.keyName.quoted) opens \(user.quoted). Nothing was changed.",
-            advice:
-                "Run `mortise \(key.folder == nil ? "disk remove" : "folder decrypt")` first. If that is gone for good, add `--force`."
-        )
+            advice: "Run `mortise \(command)` first. If you no longer need what it opens, add `--force`.")
     }
 
     private func checkMayCreate(_ name: String) throws {

@@ -42,7 +42,8 @@ struct RequestHandler: Handler {
 
     private func dispatchWithPrompts() throws -> (any Report)? {
         guard request.operation.need == .factors else { return try dispatch() }
-        return try prompting(isToUnlock: request.operation == .unlock) { try RequestHandler(context: $0).dispatch() } ?? nil
+        return try prompting(isToUnlock: request.operation == .unlock) { try RequestHandler(context: $0).dispatch() }
+            ?? nil
     }
 
     private func dispatch() throws -> (any Report)? {
@@ -128,8 +129,8 @@ struct RequestHandler: Handler {
         case .recoverFolder: return try folders.recover()
         case .findHome: return try folders.findHome()
 
-        case .searchApps: try apps.search()
-        case .getApp: try apps.get()
+        case .searchApps: return try apps.search()
+        case .getApp: return try apps.get()
         case .putApp: return try apps.put()
         case .removeApp: try apps.remove()
         case .appHistory: try apps.history()

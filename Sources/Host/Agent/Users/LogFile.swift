@@ -30,8 +30,9 @@ final class LogFile: Sendable {
         try? writing.withLock { _ in
             let now = Machine.wallTime
             let fraction = String(1_000_000 + now.components.attoseconds / 1_000_000_000_000).dropFirst()
-            try Files.makeFolder(Files.parent(of: path))
-            if try Files.size(of: path) ?? 0 >= Limits.logBytes { try Files.rename(path, to: path + ".old") }
+            let size = try Files.size(of: path)
+            if size == nil { try Files.makeFolder(Files.parent(of: path)) }
+            if size ?? 0 >= Limits.logBytes { try Files.rename(path, to: path + ".old") }
             try Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW)
                 .write("\(now.timestamp.dropLast()).\(fraction)Z \(text)\n")
         }

@@ -29,7 +29,22 @@ struct VaultItems: ItemStore {
     }
 
     func item(_ id: Int64, withSecret: Bool) throws -> AppItem {
-        try AppItem(encoded: call(.getApp, id: id, flag: withSecret ? .reveal : nil))
+        guard let item = try items([id], withSecrets: withSecret).first else { throw MortiseError.noAppItem }
+        return item
+    }
+
+    /// Those that exist.
+    func items(_ ids: [Int64], withSecrets: Bool) throws -> [AppItem] {
+        let batch = Limits.requestArguments / 2
+        var bytes = 0
+        return try stride(from: 0, to: ids.count, by: batch).flatMap { start in
+            var request = Request(.getApp, [.process: process.map(String.init), .reveal: withSecrets ? "" : nil])
+            for id in ids.dropFirst(start).prefix(batch) { request.add(.item, String(id)) }
+            let reply = try AgentClient().call(request)
+            bytes += reply.count
+            guard bytes <= Limits.busBytes else { throw MortiseError.tooManySecrets }
+            return try [AppItem](encoded: reply)
+        }
     }
 
     @discardableResult
@@ -56,12 +71,16 @@ struct VaultItems: ItemStore {
         let holders = try search([attribute], in: AppItem.noCollection).places.map(\.id)
         for changed in [id].compactMap(\.self) + holders.filter({ $0 != id }) {
             var collection = try item(changed, withSecret: false)
-            if changed == id { collection.attributes.insert(attribute) } else { collection.attributes.remove(attribute) }
+            if changed == id {
+                collection.attributes.insert(attribute)
+            } else {
+                collection.attributes.remove(attribute)
+            }
             try put(collection, replacing: false)
         }
     }
 
-    private func call(_ operation: Request.Operation, id: Int64? = nil, flag: Request.Argument? = nil, input: Secret? = nil)
+    func call(_ operation: Request.Operation, id: Int64? = nil, flag: Request.Argument? = nil, input: Secret? = nil)
         throws -> Secret
     {
         var request = Request(operation, [.item: id.map(String.init), .process: process.map(String.init)])
@@ -97,7 +116,8 @@ final class SessionItems: ItemStore {
         let old = new.id != 0 ? items[new.id] : replacing ? items.values.first { $0.identity == item.identity } : nil
         let growth = Self.size(of: new) - (old.map(Self.size) ?? 0)
         guard bytes + growth <= Limits.sessionCollectionBytes else {
-            throw MortiseError(.badInput, "The session collection holds up to \(Limits.sessionCollectionBytes >> 20) MiB.")
+            throw MortiseError(
+                .badInput, "The session collection holds up to \(Limits.sessionCollectionBytes >> 20) MiB.")
         }
         lastID += 1
         new.id = old?.id ?? lastID

@@ -14,54 +14,67 @@ protocol Keyring {
 
     func add(_ item: AppItem, to collection: Handle) throws
 
-    /// Gives an item the label and the secret of `new`.
-    func update(_ item: Handle, to new: AppItem) throws
+    /// Gives an item the label and the secret of `new`. With `asFormerVersion`, it only adds that to its history, if any.
+    func update(_ item: Handle, to new: AppItem, asFormerVersion: Bool) throws
 }
 
 /// Copies every item of one keyring into another, and reads it back. It removes nothing, so it can be repeated.
 struct KeyringCopy {
     /// How many items the source has.
     private(set) var count = 0
-    /// How many were left out, since the destination has another secret under their attributes.
-    private(set) var conflicts = 0
+    /// How many of them the destination lacked.
+    private(set) var changes = 0
+    /// The labels of those that lost to another secret under their attributes.
+    private(set) var conflicts: [String] = []
 
-    /// With `overwriting`, the source's secret wins where the two differ.
+    /// Where the two differ, the source's secret wins if `overwriting`. Otherwise it becomes a former version.
     init<Destination: Keyring>(from source: some Keyring, to destination: Destination, overwriting: Bool) throws {
         var present = try destination.collections()
         for collection in try source.collections() {
             // Apps get the newest item first, so the newest is copied last.
             let items = try source.items(in: collection.handle).map(\.item).sorted { $0.modified < $1.modified }
-            let match = present.firstIndex { collection.isDefault ? $0.isDefault : !$0.isDefault && $0.label == collection.label }
+            let match = present.firstIndex {
+                collection.isDefault ? $0.isDefault : !$0.isDefault && $0.label == collection.label
+            }
             guard match != nil || !items.isEmpty || !collection.isDefault else { continue }
             let target =
                 try match.map { present.remove(at: $0).handle }
                 ?? destination.makeCollection(labelled: collection.label, isDefault: collection.isDefault)
-            var skipped = 0
+            let earlierConflicts = conflicts.count
             for (item, twin) in Self.differences(from: items, to: try destination.items(in: target)) {
+                changes += 1
                 do {
                     guard let twin else {
                         try destination.add(item, to: target)
                         continue
                     }
-                    if overwriting { try destination.update(twin, to: item) } else { skipped += 1 }
+                    if !overwriting { conflicts.append(item.label) }
+                    try destination.update(twin, to: item, asFormerVersion: !overwriting)
                 } catch {
                     throw MortiseError(fromBusOr: error).explained(before: "\(item.label.inert.quoted) was not copied.")
                 }
             }
-            guard Self.differences(from: items, to: try destination.items(in: target)).count == skipped else {
-                throw MortiseError(.failed, "The copy of \(collection.label.inert.quoted) did not read back the same.", remedy: .retry)
+            guard
+                Self.differences(from: items, to: try destination.items(in: target)).count == conflicts.count
+                    - earlierConflicts
+            else {
+                throw MortiseError(
+                    .failed, "The copy of \(collection.label.inert.quoted) did not read back the same.", remedy: .retry)
             }
             count += items.count
-            conflicts += skipped
         }
     }
 
     /// The items that `present` lacks, each with the one there that has its attributes, if any. No item counts twice,
     /// since a keyring may have several with the same attributes.
-    static func differences<Handle>(from items: [AppItem], to present: [(handle: Handle, item: AppItem)]) -> [(AppItem, Handle?)] {
+    static func differences<Handle>(from items: [AppItem], to present: [(handle: Handle, item: AppItem)]) -> [(
+        AppItem, Handle?
+    )] {
         var unmatched = Dictionary(grouping: present, by: \.item.identity)
         let missing = items.filter { item in
-            let same = unmatched[item.identity]?.firstIndex { $0.item.label == item.label && $0.item.secret.hasSameBytes(as: item.secret) }
+            let same = unmatched[item.identity]?.firstIndex {
+                $0.item.label == item.label && $0.item.secret.hasSameBytes(as: item.secret)
+            }
             if let same { unmatched[item.identity]?.remove(at: same) }
             return same == nil
         }
@@ -94,10 +107,22 @@ extension VaultItems: Keyring {
         try put(new, replacing: false)
     }
 
-    func update(_ id: Int64, to new: AppItem) throws {
+    func update(_ id: Int64, to new: AppItem, asFormerVersion: Bool) throws {
         var changed = new
         changed.id = id
         changed.collection = try item(id, withSecret: false).collection
-        try put(changed, replacing: false)
+        try changed.checkSize()
+        _ = try call(.putApp, flag: asFormerVersion ? .deleted : nil, input: changed.encoded)
     }
+
+    /// Whether apps have used another keyring since the vault last served them, so that its secrets are the newer.
+    ///
+    /// It is noted as an alias, which no app can set, of the login collection.
+    var isSuperseded: Bool { get throws { try collection(withAlias: Self.supersededAlias) != nil } }
+
+    func setSuperseded(_ isSuperseded: Bool) throws {
+        try setAlias(Self.supersededAlias, to: isSuperseded ? AppItem.loginCollection : nil)
+    }
+
+    private static let supersededAlias = "moved out"
 }

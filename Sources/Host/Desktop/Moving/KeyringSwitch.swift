@@ -5,6 +5,8 @@ import MortiseWire
 
 /// Changes which program is a user's Secret Service, and takes their secrets along.
 struct KeyringSwitch {
+    /// How often the copy is repeated while apps go on changing the source.
+    private static let passes = 5
     private static let patience = Duration.seconds(10)
 
     let bus: Bus
@@ -17,35 +19,66 @@ struct KeyringSwitch {
         guard SessionFiles().isEnabled else { return [] }
         let again = "Run `mortise desktop enable`, which copies what is missing and takes over."
         guard SessionFiles().isActive else {
-            return [Finding(.problem, "A switch of the Secret Service was left unfinished.", hint: "Run `mortise desktop enable`, or `disable`, again.")]
+            return [
+                Finding(
+                    .problem, "A switch of the Secret Service was left unfinished.",
+                    hint: "Run `mortise desktop enable`, or `disable`, again.")
+            ]
         }
-        guard let bus = try? Bus.session() else { return [Finding(.note, "The desktop service is enabled, and there is no session bus here.")] }
+        guard let bus = try? Bus.session() else {
+            return [Finding(.note, "The desktop service is enabled, and there is no session bus here.")]
+        }
         let keyrings = KeyringSwitch(bus: bus)
         if let rival = keyrings.rival {
             let name = keyrings.name(of: rival)
-            return [Finding(.problem, "\(name.quoted) has taken the Secret Service's name, so apps do not see their secrets.", hint: again)]
+            return [
+                Finding(
+                    .problem, "\(name.quoted) has taken the Secret Service's name, so apps do not see their secrets.",
+                    hint: again)
+            ]
         }
-        return [Finding(.ok, "Mortise is the Secret Service, and \(keyrings.isRunning ? "is running" : "starts when an app asks").")]
+        return [
+            Finding(
+                .ok,
+                "Mortise is the Secret Service, and \(keyrings.isRunning ? "is running" : "starts when an app asks").")
+        ]
     }
 
     func enable() throws -> [Finding] {
-        // Once Mortise has been the service, what a rival has is older, or is a key that an app has made in its place.
-        let wasActive = files.isActive
-        if !wasActive { try activateIfAny() }
-        var findings: [Finding] = []
-        if let (copy, rival) = try copyIn(overwriting: !wasActive) {
-            findings.append(Finding(.ok, "Copied \((copy.count - copy.conflicts).counting("secret")) from \(name(of: rival).quoted), and read each back."))
-            if copy.conflicts > 0 {
-                findings.append(Finding(.note, "It has another secret for \(copy.conflicts.counting("item")) that the vault has. The vault's were kept."))
+        let vault = VaultItems()
+        if !files.isActive { try activateIfAny() }
+        // Otherwise what a rival has is older, or is a key that an app has made in place of the one in the vault.
+        let overwriting = try !files.isActive && (vault.isSuperseded || vault.search([], in: nil).places.isEmpty)
+        if overwriting, rival != nil { try vault.setSuperseded(true) }
+        guard let (first, source) = try copyIn(overwriting: overwriting) else {
+            try files.install()
+            return try takeOver()
+        }
+        let sourceName = name(of: source)
+        var copy = first
+        try files.install()
+        let switched = try takeOver {
+            // Apps have gone on writing to it meanwhile.
+            for _ in 1...Self.passes where copy.changes > copy.conflicts.count {
+                copy = try KeyringCopy(from: OtherService(named: source, on: bus), to: vault, overwriting: overwriting)
             }
         }
-        try files.install()
-        return findings + (try takeOver())
+        try vault.setSuperseded(false)
+        let copied = Finding(
+            .ok, "Copied \(copy.count.counting("secret")) from \(sourceName.quoted), and read each back.")
+        guard !copy.conflicts.isEmpty else { return [copied] + switched }
+        let labels = copy.conflicts.prefix(10).map(\.inert.quoted).joined(separator: ", ")
+        let conflict = Finding(
+            .note,
+            "The vault has other secrets for \(copy.conflicts.count.counting("item")), which were kept: \(labels).",
+            hint: "The copies are in `mortise desktop history`, and `desktop undo` switches to one.")
+        return [copied, conflict] + switched
     }
 
     func disable() throws -> [Finding] {
         guard files.isEnabled || isRunning else { return [Finding(.ok, "Mortise is not your Secret Service.")] }
         let wasEnabled = files.isEnabled
+        try VaultItems().setSuperseded(false)
         do {
             try files.beginRemoval()
             try reload()
@@ -57,11 +90,19 @@ struct KeyringSwitch {
                 wait(for: .seconds(60)) { rival != nil }
             }
             guard let rival else {
-                throw MortiseError(.unavailable, "There is no other Secret Service to copy the secrets to.", advice: "Install one, such as gnome-keyring.")
+                throw MortiseError(
+                    .unavailable, "There is no other Secret Service to copy the secrets to.",
+                    advice: "Install one, such as gnome-keyring.")
             }
             let copy = try KeyringCopy(from: VaultItems(), to: OtherService(named: rival, on: bus), overwriting: true)
+            try VaultItems().setSuperseded(true)
             try files.finishRemoval()
-            return [Finding(.ok, "Copied \(copy.count.counting("secret")) to \(name(of: rival).quoted), which is your Secret Service again. The vault keeps its copy.")]
+            return [
+                Finding(
+                    .ok,
+                    "Copied \(copy.count.counting("secret")) to \(name(of: rival).quoted), which is your Secret Service again. The vault keeps its copy."
+                )
+            ]
         } catch {
             if wasEnabled { try files.install() }
             _ = try takeOver()
@@ -73,8 +114,13 @@ struct KeyringSwitch {
     private func copyIn(overwriting: Bool, mayRestart: Bool = true) throws -> (copy: KeyringCopy, from: String)? {
         guard let rival else { return nil }
         do {
-            return (try KeyringCopy(from: OtherService(named: rival, on: bus), to: VaultItems(), overwriting: overwriting), rival)
-        } catch let error as BusError where error.name.hasSuffix(".UnknownMethod") && mayRestart && overwriting && isGnomeKeyring(rival) {
+            return (
+                try KeyringCopy(from: OtherService(named: rival, on: bus), to: VaultItems(), overwriting: overwriting),
+                rival
+            )
+        } catch let error as BusError
+            where error.name.hasSuffix(".UnknownMethod") && mayRestart && overwriting && isGnomeKeyring(rival)
+        {
             // It lists a key that its portal has made, but serves that only once it has been restarted.
             end(rival)
             try activate(SecretNames.service)
@@ -91,29 +137,38 @@ struct KeyringSwitch {
         bus.owner(of: SecretNames.service).flatMap { $0 == bus.owner(of: DesktopLoop.ownName) ? nil : $0 }
     }
 
-    private func takeOver() throws -> [Finding] {
+    /// `finishCopy` is called at the last moment at which the former service runs.
+    private func takeOver(finishCopy: () throws -> Void = {}) throws -> [Finding] {
         try reload()
         // The bus may not read this user's folder, as one with a configuration of its own does not.
-        if !isRunning, (try? activate(DesktopLoop.ownName)) == nil { _ = try Subprocess([files.program], isDetached: true) }
+        if !isRunning, (try? activate(DesktopLoop.ownName)) == nil {
+            _ = try Subprocess([files.program], isDetached: true)
+        }
         wait { isRunning }
         guard isRunning else {
-            throw MortiseError(.failed, "The desktop service did not start.", advice: "Run `mortise-desktop` to see why.")
+            throw MortiseError(
+                .failed, "The desktop service did not start.", advice: "Run `mortise-desktop` to see why.")
         }
+        try finishCopy()
         // gnome-keyring has saved everything, and starts again for its other jobs. Another program may have unsaved work.
         if let rival, isGnomeKeyring(rival) { end(rival) }
         wait(for: .seconds(1)) { rival == nil && bus.owner(of: SecretNames.service) != nil }
-        guard let rival else { return [Finding(.ok, "Mortise is your Secret Service now. The old keyring's files stay.")] }
+        guard let rival else {
+            return [Finding(.ok, "Mortise is your Secret Service now. The old keyring's files stay.")]
+        }
         return [
             Finding(
                 .note, "Mortise takes over as soon as \(name(of: rival).quoted) lets go of the Secret Service.",
-                hint: "Turn that off in its settings, or it may come first at your next login.")
+                hint: "Turn that off in its settings now, since what apps store there from now on is not copied.")
         ]
     }
 
     /// Starts the present service, if one is installed. One that fails to start must not pass for an empty one.
     private func activateIfAny() throws {
         guard bus.owner(of: SecretNames.service) == nil else { return }
-        do { try activate(SecretNames.service) } catch let error as BusError where error.name.hasSuffix(".ServiceUnknown") {}
+        do { try activate(SecretNames.service) } catch let error as BusError
+            where error.name.hasSuffix(".ServiceUnknown")
+        {}
     }
 
     private func activate(_ name: String) throws {

@@ -24,7 +24,10 @@ struct OtherService: Keyring {
 
     func collections() throws -> [(handle: String, label: String, isDefault: Bool)] {
         let standard = try ask("ReadAlias", .service, with: [.text("default")])[0].asText
-        let temporary = [try? ask("ReadAlias", .service, with: [.text("session")])[0].asText, SecretObject.collection(SessionItems.collection).path]
+        let temporary = [
+            try? ask("ReadAlias", .service, with: [.text("session")])[0].asText,
+            SecretObject.collection(SessionItems.collection).path,
+        ]
         let paths = try list("Collections", of: .service, at: SecretNames.root).filter { !temporary.contains($0) }
         for path in paths { try unlock([path]) }
         return try paths.map { ($0, try property("Label", of: .collection, at: $0).asText ?? "", $0 == standard) }
@@ -54,15 +57,19 @@ struct OtherService: Keyring {
     /// It does not ask to replace, since gnome-keyring would then also replace an item that has more attributes.
     func add(_ item: AppItem, to collection: String) throws {
         let properties = BusValue.properties([
-            ("\(Interface.item.name).Label", .text(item.label)), ("\(Interface.item.name).Attributes", BusValue(item.attributes)),
+            ("\(Interface.item.name).Label", .text(item.label)),
+            ("\(Interface.item.name).Attributes", BusValue(item.attributes)),
         ])
         let secret = try cipher.encode(item, for: session)
         try complete(ask("CreateItem", .collection, at: collection, with: [properties, secret, .flag(false)])[1])
     }
 
-    func update(_ path: String, to new: AppItem) throws {
+    func update(_ path: String, to new: AppItem, asFormerVersion: Bool) throws {
+        guard !asFormerVersion else { return }
         try ask("SetSecret", .item, at: path, with: [cipher.encode(new, for: session)])
-        try ask("Set", .properties, at: path, with: [.text(Interface.item.name), .text("Label"), .variant(.text(new.label))])
+        try ask(
+            "Set", .properties, at: path,
+            with: [.text(Interface.item.name), .text("Label"), .variant(.text(new.label))])
     }
 
     private func unlock(_ paths: [String]) throws {
@@ -76,9 +83,12 @@ struct OtherService: Keyring {
         try ask("Prompt", .prompt, at: path, with: [.text("")])
         while true {
             switch try bus.receive() {
-            case .message(let signal) where signal.path == path && signal.isSignal("Completed", of: Interface.prompt.name):
+            case .message(let signal)
+            where signal.path == path && signal.isSignal("Completed", of: Interface.prompt.name):
                 guard signal.arguments[0].asFlag == false else {
-                    throw MortiseError(.cancelled, "The other keyring's prompt was cancelled, or could not be shown.", advice: "Unlock that keyring, and run this again.")
+                    throw MortiseError(
+                        .cancelled, "The other keyring's prompt was cancelled, or could not be shown.",
+                        advice: "Unlock that keyring, and run this again.")
                 }
                 return signal.arguments[1][0]
             case .nothing:
@@ -94,7 +104,9 @@ struct OtherService: Keyring {
     /// A list that cannot be read must not pass for an empty one.
     private func list(_ name: String, of interface: Interface, at path: String) throws -> [String] {
         let value = try property(name, of: interface, at: path)
-        guard value.signature == "ao" else { throw MortiseError(.failed, "The other keyring's \(name) cannot be read.") }
+        guard value.signature == "ao" else {
+            throw MortiseError(.failed, "The other keyring's \(name) cannot be read.")
+        }
         return value.asPaths
     }
 
@@ -103,9 +115,13 @@ struct OtherService: Keyring {
     }
 
     @discardableResult
-    private func ask(_ method: String, _ interface: Interface, at path: String = SecretNames.root, with arguments: [BusValue])
+    private func ask(
+        _ method: String, _ interface: Interface, at path: String = SecretNames.root, with arguments: [BusValue]
+    )
         throws -> BusValue
     {
-        try bus.ask(method, of: Bus.Target(owner: owner, path: path, interface: interface.name), with: arguments, within: Limits.Wait.client)
+        try bus.ask(
+            method, of: Bus.Target(owner: owner, path: path, interface: interface.name), with: arguments,
+            within: Limits.Wait.client)
     }
 }

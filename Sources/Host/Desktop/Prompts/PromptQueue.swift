@@ -6,6 +6,8 @@ import MortiseWire
 struct PendingPrompt {
     unowned let app: App
     let number: Int
+    /// The sandboxed app for which the portal asks.
+    var sandbox: String?
     /// Is told whether the vault is unlocked now.
     let complete: (Bool) -> Void
 }
@@ -25,7 +27,8 @@ final class PromptQueue {
     }
 
     func start(_ prompt: PendingPrompt) {
-        guard prompt.app.lastCancelled.map({ Machine.uptime < $0 + Self.rest }) != true else { return prompt.complete(false) }
+        prompt.app.rests = prompt.app.rests.filter { Machine.uptime < $0.value }
+        guard prompt.app.rests[prompt.sandbox] == nil else { return prompt.complete(false) }
         waiting.append(prompt)
         guard unlocking == nil else { return }
         let process = String(prompt.app.process ?? 0)
@@ -54,7 +57,7 @@ final class PromptQueue {
     func complete(isUnlocked: Bool) {
         unlocking = nil
         for prompt in exchange(&waiting, with: []) {
-            if !isUnlocked { prompt.app.lastCancelled = Machine.uptime }
+            if !isUnlocked { prompt.app.rests[prompt.sandbox] = Machine.uptime + Self.rest }
             prompt.complete(isUnlocked)
         }
     }

@@ -14,25 +14,35 @@ final class SSHKeyHolder {
         setsid()
         // Whatever ends the service's whole group must leave this the time to take the keys out.
         for number in [SIGTERM, SIGINT, SIGHUP] { signal(number, SIG_IGN) }
+        // And `killall mortise-desktop` must spare it.
+        try Descriptor(path: "/proc/self/comm", flags: O_WRONLY).write("mortise-ssh")
+        try Channel(lifeline).send(.done(Secret(copying: [])))
         defer { unload(except: []) }
         var seen: [Int]?
         repeat {
             vault.update()
             let present = vault.snapshot.isUnlocked ? [vault.connections, vault.snapshot.sshChanges] : nil
             if exchange(&seen, with: present) != present { unload(except: present == nil ? [] : load()) }
-        } while try waitForAny([(lifeline, POLLIN), (vault.source, POLLIN)], until: vault.retryDelay.map { Machine.uptime + $0 }) != 0
+        } while try waitForAny(
+            [(lifeline, POLLIN), (vault.source, POLLIN)], until: vault.retryDelay.map { Machine.uptime + $0 }) != 0
     }
 
     /// Returns the names of those that the vault has.
     private func load() -> [String] {
         let agent = AgentClient(mayStart: false)
         let listing = try? agent.call(Request(.list, [.name: SSHKeyRecord.prefix]))
-        let names = listing?.withExposedBytes { $0.split(separator: .lineFeed).map { String(decoding: $0, as: UTF8.self) } } ?? []
+        let names =
+            listing?.withExposedBytes { $0.split(separator: .lineFeed).map { String(decoding: $0, as: UTF8.self) } }
+            ?? []
         return names.filter { name in
             func field(_ field: String) -> Secret? { try? agent.call(Request(.get, [.name: name, .field: field])) }
-            guard let key = field(SSHKeyRecord.privateField), let publicKey = field(SSHKeyRecord.publicField) else { return false }
+            guard let key = field(SSHKeyRecord.privateField), let publicKey = field(SSHKeyRecord.publicField) else {
+                return false
+            }
             let confirms = field(SSHKeyRecord.confirmField)?.withExposedBytes { $0.elementsEqual("yes".utf8) } == true
-            if let former = loaded.updateValue(publicKey, forKey: name), !former.hasSameBytes(as: publicKey) { remove(former) }
+            if let former = loaded.updateValue(publicKey, forKey: name), !former.hasSameBytes(as: publicKey) {
+                remove(former)
+            }
             if !sshAdd(confirms ? ["-c"] : [], key) { warn("ssh-add did not load \(name.quoted).") }
             return true
         }
@@ -42,14 +52,20 @@ final class SSHKeyHolder {
         for name in loaded.keys where !kept.contains(name) { loaded.removeValue(forKey: name).map(remove) }
     }
 
-    private func remove(_ publicKey: Secret) { _ = sshAdd(["-d"], publicKey) }
+    /// A key that the vault also has under another name stays.
+    private func remove(_ publicKey: Secret) {
+        if !loaded.values.contains(where: publicKey.hasSameBytes) { _ = sshAdd(["-d"], publicKey) }
+    }
 
     private func sshAdd(_ options: [String], _ input: Secret) -> Bool {
-        (try? Subprocess(["ssh-add", "-q"] + options + ["-"], input: Descriptor(inMemoryHolding: input)))?.wait() == true
+        (try? Subprocess(["ssh-add", "-q"] + options + ["-"], input: Descriptor(inMemoryHolding: input)))?.wait()
+            == true
     }
 }
 
 extension Secret {
     /// Not in constant time, so only for values that the asker already has.
-    func hasSameBytes(as other: Secret) -> Bool { withExposedBytes { own in other.withExposedBytes(own.elementsEqual) } }
+    func hasSameBytes(as other: Secret) -> Bool {
+        withExposedBytes { own in other.withExposedBytes(own.elementsEqual) }
+    }
 }

@@ -15,11 +15,10 @@ extension Call {
         func results(_ response: Response) -> [BusValue] { [.number(response.rawValue), .properties([])] }
         do { try writePortalKey() } catch  where BusError(error).isLocked {
             try service.prompts.checkRoom(for: app)
-            // Every app's call comes from the portal, whose name must not be refused for another app's cancellation.
-            app.lastCancelled = nil
             service.prompts.start(
-                PendingPrompt(app: app, number: 0) { isUnlocked in
-                    let response: Response = !isUnlocked ? .cancelled : (try? writePortalKey()) == nil ? .failure : .success
+                PendingPrompt(app: app, number: 0, sandbox: self[1].asText) { isUnlocked in
+                    let response: Response =
+                        !isUnlocked ? .cancelled : (try? writePortalKey()) == nil ? .failure : .success
                     try? service.bus.reply(to: message, with: results(response))
                 })
             return nil
@@ -46,10 +45,12 @@ extension Call {
             return try vault.item(place.id, withSecret: true).secret
         }
         let new = AppItem(
-            in: try vault.collection(withAlias: "default") ?? AppItem.loginCollection, label: "Application key for \(appID)",
+            in: try vault.collection(withAlias: "default") ?? AppItem.loginCollection,
+            label: "Application key for \(appID)",
             attributes: [name, schema], secret: try randomSecret(count: Self.portalKeyBytes),
             contentType: "application/octet-stream", at: now)
-        service.signal("Created", of: .item(AppItemPlace(id: try vault.put(new, replacing: false).id, collection: new.collection)))
+        service.signal(
+            "Created", of: .item(AppItemPlace(id: try vault.put(new, replacing: false).id, collection: new.collection)))
         return new.secret
     }
 }

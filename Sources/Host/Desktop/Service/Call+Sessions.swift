@@ -3,8 +3,12 @@ import MortiseSystem
 
 // Sessions, and reading secrets through them.
 extension Call {
+    /// Each costs a request to the agent.
+    private static let aliasesPerCall = 16
+
     func openSession() throws -> [BusValue] {
-        guard app.sessions.count < Limits.sessionsPerClient, service.sessionCount < Limits.sessions || app.sessions.isEmpty
+        guard app.sessions.count < Limits.sessionsPerClient,
+            service.sessionCount < Limits.sessions || app.sessions.isEmpty
         else { throw BusError.standard("LimitsExceeded", "Too many sessions are open. Close some first.") }
         var cipher = TransferCipher.plain
         var output = BusValue.text("")
@@ -38,25 +42,35 @@ extension Call {
     /// An item that is gone is left out. A locked one fails the call, since an app would take its absence for "no secret".
     func getSecrets() throws -> [BusValue] {
         let cipher = try cipher(of: self[1])
-        var bytes = 0
-        var secrets: [BusValue] = []
+        guard self[0].members.count <= Limits.secretsPerCall else { throw MortiseError.tooManySecrets }
+        var aliases: [String: Int64?] = [:]
+        var paths: [AppItemPlace: String] = [:]
         for path in self[0].asPaths {
-            guard let object = try service.object(at: path), case .item = object else { continue }
-            let item: AppItem
-            do { item = try service.store(of: object, for: app).item(at: object, withSecret: true) } catch
-                where BusError(error).name == BusError.noSuchObject.name
-            { continue }
-            bytes += item.secret.count
-            guard bytes <= Limits.busBytes else {
-                throw BusError.standard("LimitsExceeded", "One call gives up to \(Limits.busBytes >> 20) MiB of secrets.")
+            let object = try SecretObject(path: path) { alias in
+                if aliases[alias] == nil, aliases.count < Self.aliasesPerCall {
+                    aliases[alias] = .some(try service.collection(withAlias: alias))
+                }
+                return aliases[alias] ?? nil
             }
-            secrets.append(.entry(.path(path), try cipher.encode(item, for: self[1].asText ?? "")))
+            if case .item(let place)? = object { paths[place] = path }
+        }
+        let temporary = paths.keys.filter { $0.collection == SessionItems.collection }
+        let stored = paths.keys.filter { $0.collection != SessionItems.collection }
+        let items =
+            try VaultItems(process: app.process).items(stored.map(\.id), withSecrets: true)
+            + temporary.compactMap { try? service.sessionItems.item($0.id, withSecret: true) }
+        let secrets = try items.compactMap { item in
+            try paths[AppItemPlace(id: item.id, collection: item.collection)].map {
+                BusValue.entry(.path($0), try cipher.encode(item, for: self[1].asText ?? ""))
+            }
         }
         return [.array("{o(oayays)}", secrets)]
     }
 
     /// Gives `item` the secret that the app has sent.
-    func decode(_ secret: BusValue, into item: inout AppItem) throws { try cipher(of: secret[0]).decode(secret, into: &item) }
+    func decode(_ secret: BusValue, into item: inout AppItem) throws {
+        try cipher(of: secret[0]).decode(secret, into: &item)
+    }
 
     private func cipher(of session: BusValue) throws -> TransferCipher {
         guard case .session(let number)? = SecretObject(path: session.asText ?? "", resolve: { _ in nil }),

@@ -12,14 +12,20 @@ struct ObjectProperties {
         self.object = object
         self.service = service
         guard object.place != nil else { return }
-        do { item = try service.store(of: object).item(at: object) } catch  where BusError(error).isLocked {
+        do { item = try service.store(of: object).item(at: object) } catch let error as MortiseError
+            where error.code == .damaged
+        {
+            // So that a person can find it, and delete it.
+            item = AppItem(in: 0, label: "(damaged)", at: 0)
+        } catch  where BusError(error).isLocked {
             if case .item = object { service.noteDescribedWhileLocked(object) }
         }
     }
 
     /// The name and signature of each that the object has.
     var declared: [(name: String, type: String)] {
-        Interface.own(of: object).map { Interface.fields(in: "\($0.readOnlyProperties) \($0.writableProperties)") } ?? []
+        Interface.own(of: object).map { Interface.fields(in: "\($0.readOnlyProperties) \($0.writableProperties)") }
+            ?? []
     }
 
     /// A list that cannot be had while the vault is away is left out, since an empty one would be untrue.
@@ -55,7 +61,10 @@ struct ObjectProperties {
 
 extension Call {
     func getProperty() throws -> [BusValue] {
-        [.variant(try ObjectProperties(of: object, in: service).value(of: namesOwnInterface ? self[1].asText ?? "" : ""))]
+        [
+            .variant(
+                try ObjectProperties(of: object, in: service).value(of: namesOwnInterface ? self[1].asText ?? "" : ""))
+        ]
     }
 
     func getAllProperties() throws -> [BusValue] {
@@ -72,7 +81,11 @@ extension Call {
             throw BusError.standard("InvalidArgs", "\(property.name) has the type \(property.type).")
         }
         try change { item in
-            if property.name == "Label" { item.label = value.asText ?? "" } else { item.attributes = value.asAttributes }
+            if property.name == "Label" {
+                item.label = value.asText ?? ""
+            } else {
+                item.attributes = value.asAttributes
+            }
         }
         return []
     }
@@ -80,10 +93,13 @@ extension Call {
     func introspect() throws -> [BusValue] {
         let path = message.path ?? "/"
         let prefix = path == "/" ? path : path + "/"
-        var below = [SecretNames.portalPath] + ["collection", "aliases/default", "aliases/session"].map { "\(SecretNames.root)/\($0)" }
+        var below =
+            [SecretNames.portalPath]
+            + ["collection", "aliases/default", "aliases/session"].map { "\(SecretNames.root)/\($0)" }
         let listing = object.place != nil ? (object, "Items") : (.service, "Collections")
         below += (try? ObjectProperties(of: listing.0, in: service).value(of: listing.1).asPaths) ?? []
-        let children = Set(below.filter { $0.hasPrefix(prefix) }.map { $0.dropFirst(prefix.count).prefix { $0 != "/" } })
+        let children = Set(
+            below.filter { $0.hasPrefix(prefix) }.map { $0.dropFirst(prefix.count).prefix { $0 != "/" } })
         let parts = Interface.all(of: object).map(\.xml) + children.sorted().map { "<node name=\"\($0)\"/>" }
         return [.text((["<node>"] + parts + ["</node>\n"]).joined(separator: "\n"))]
     }

@@ -9,8 +9,8 @@ final class App {
     var sessions: [Int: TransferCipher] = [:]
     /// The prompts that it has been given, and has not started.
     var prompts: [Int: PendingPrompt] = [:]
-    /// The uptime at which the person last cancelled its prompt.
-    var lastCancelled: Duration?
+    /// Until which uptime it gets no prompt, after the person has cancelled one, by ``PendingPrompt/sandbox``.
+    var rests: [String?: Duration] = [:]
     private unowned let bus: Bus
     private(set) lazy var process = bus.process(of: name)
 
@@ -44,6 +44,8 @@ final class SecretService {
     func forget(client name: String) {
         guard let app = apps.removeValue(forKey: name) else { return }
         sessionCount -= app.sessions.count
+        // Each may hold its call, and so the app.
+        app.prompts = [:]
         prompts.withdraw { $0.app === app }
     }
 
@@ -53,7 +55,9 @@ final class SecretService {
         return lastNumber
     }
 
-    func object(at path: String) throws -> SecretObject? { try SecretObject(path: path, resolve: collection(withAlias:)) }
+    func object(at path: String) throws -> SecretObject? {
+        try SecretObject(path: path, resolve: collection(withAlias:))
+    }
 
     func collection(withAlias alias: String) throws -> Int64? {
         try alias == "session" ? SessionItems.collection : VaultItems().collection(withAlias: alias)
@@ -91,7 +95,8 @@ final class SecretService {
         var parent = SecretObject.service
         if case .item(let place) = object { parent = .collection(place.collection) }
         let noun = parent == .service ? "Collection" : "Item"
-        try? bus.signal(noun + event, of: Interface.own(of: parent)?.name ?? "", at: parent.path, with: [.path(object.path)])
+        try? bus.signal(
+            noun + event, of: Interface.own(of: parent)?.name ?? "", at: parent.path, with: [.path(object.path)])
     }
 
     /// Any program on the bus can listen to this, as it could ask for the same properties.
@@ -104,7 +109,9 @@ final class SecretService {
 
     private func redescribeItems() {
         for item in exchange(&describedWhileLocked, with: []) {
-            if let properties = try? ObjectProperties(of: item, in: self).all() { signalChange(of: item, to: properties) }
+            if let properties = try? ObjectProperties(of: item, in: self).all() {
+                signalChange(of: item, to: properties)
+            }
         }
     }
 
@@ -121,7 +128,8 @@ final class SecretService {
             throw BusError.standard("InvalidArgs", "\(method.name) takes the arguments \(method.signature.quoted).")
         }
         guard case .structure = message.arguments else {
-            throw BusError.standard("LimitsExceeded", "A call holds up to \(Limits.busBytes >> 20) MiB.")
+            throw BusError.standard(
+                "LimitsExceeded", "A call holds up to \(Limits.busBytes >> 20) MiB, and no Unicode noncharacter.")
         }
         let app = apps[sender] ?? App(name: sender, on: bus)
         apps[sender] = app
