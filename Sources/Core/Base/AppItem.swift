@@ -99,5 +99,6 @@ package struct AppItemPlace: Hashable, Sendable {
 extension MortiseError {
     package static let tooManySecrets = MortiseError(
         .badInput, "One call gives up to \(Limits.secretsPerCall) secrets, and \(Limits.busBytes >> 20) MiB.")
-    package static let noAppItem = MortiseError(.notFound, "Apps have no such secret, collection or former version.")
+    package static let noAppItem = MortiseError(
+        .notFound, "Apps have no such secret, collection or former version.", remedy: .listAppHistory)
 }

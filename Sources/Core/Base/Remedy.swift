@@ -36,6 +36,7 @@ package enum Remedy: Equatable, Sendable {
     case signInWithNewPassword
     case signInWithFormerPassword
     case saveThenReset
+    case listAppHistory
     case mendAppItems
     case undoAppKey
     case resetForNewPassword

@@ -30,17 +30,23 @@ package struct AppSearchResult: Report {
 package struct FormerAppItem: Report {
     /// When it ended, in microseconds since 1970. No two have the same.
     package let version: Int64
+    /// Whether its item has no current version.
+    package let isRemoved: Bool
     package let label: String
 
-    package init(version: Int64, label: String) {
+    package init(version: Int64, isRemoved: Bool, label: String) {
         self.version = version
+        self.isRemoved = isRemoved
         self.label = label
     }
 
-    package init(from reader: inout ByteReader) throws { self.init(version: try reader.i64(), label: try reader.text()) }
+    package init(from reader: inout ByteReader) throws {
+        self.init(version: try reader.i64(), isRemoved: try reader.flag(), label: try reader.text())
+    }
 
     package func write(to writer: inout ByteWriter) {
         writer.i64(version)
+        writer.flag(isRemoved)
         writer.text(label)
     }
 }

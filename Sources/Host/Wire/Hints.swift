@@ -115,6 +115,7 @@ extension Remedy {
         case .signInWithFormerPassword:
             "Sign in again; in a secret file, the former password is the third line. If it is forgotten, run "
                 + "`mortise sign-in --reset`, which keeps the data but not the other factors."
+        case .listAppHistory: "Run `mortise desktop history` to see the versions."
         case .mendAppItems:
             "Look for it in `mortise desktop history`, or in a backup. To give it up, delete the item \"(damaged)\" in Seahorse."
         case .undoAppKey: "Run `mortise sync`. If that key was removed, run `mortise key undo mortise/apps`."

@@ -160,6 +160,12 @@ def test_doctor_finds_a_rival_whose_new_keys_then_replace_nothing(gnome, vault):
             rival.terminate()
     assert everything(gnome) == sorted([*STOCK, b"only there"])
     vault.run("doctor")
+    vault.run("purge", "--all", secret=PASSWORD)
+    vault.run("desktop", "disable")
+    [overwritten] = [row for row in vault.json("desktop", "history")["versions"] if row["label"] == "Wider"]
+    vault.run("desktop", "enable")
+    vault.run("desktop", "undo", overwritten["version"])
+    assert b"made anew" in everything(gnome)
 
 
 def test_a_flatpak_apps_key_survives_the_move(gnome, vault):

@@ -164,6 +164,8 @@ def test_a_command_prompts_only_with_a_display_the_service_and_leave(locked, vau
     for words in [("get", "mail"), ("key", "get", "notes", "--hex"), ("unlock",)]:
         vault.run(*words, status=9)
     assert not locked.has_new_window
+    reopen(vault)
+    vault.run("unlock", status=9)
 
 
 def test_libmortise_prompts_through_it_and_a_programs_text_stays_text(desktop, vault):

@@ -80,6 +80,7 @@ def test_they_are_taken_out_even_after_the_helper_was_killed(desktop, vault):
 def test_confirm_makes_the_agent_ask(desktop, vault):
     for name, options in [("free", []), ("guarded", ["--confirm"])]:
         vault.run("ssh", "add", make_key(vault, name), *options)
+    vault.run("ssh", "add", vault.scratch / "guarded")
     await_keys(desktop, "free", "guarded")
     for name, status in [("free", 0), ("guarded", 1)]:
         desktop.run("ssh-add", "-T", vault.scratch / f"{name}.pub", status=status)

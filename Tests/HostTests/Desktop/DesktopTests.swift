@@ -11,7 +11,9 @@ import Testing
     }
 
     private func differences(_ source: [AppItem], _ present: [AppItem]) -> [Int?] {
-        KeyringCopy.differences(from: source, to: present.enumerated().map { (handle: $0, item: $1) }).map(\.1)
+        KeyringCopy.differences(
+            from: source.map { (handle: (), item: $0) }, to: present.enumerated().map { (handle: $0, item: $1) }
+        ).map(\.twin?.handle)
     }
 
     @Test func aCopyMatchesEachItemOnce() {

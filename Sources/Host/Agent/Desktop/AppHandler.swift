@@ -49,8 +49,10 @@ struct AppHandler: Handler {
     func history() throws {
         let secrets = try secrets
         _ = try vault.unlocked()
-        let versions = try secrets.formerIDs().map {
-            FormerAppItem(version: -$0, label: (try? secrets.itemIfPresent($0)?.label) ?? "(damaged)")
+        let versions = try secrets.formerIDs().map { id in
+            let former = try? secrets.itemIfPresent(id)
+            let isRemoved = former.map { (try? secrets.itemIfPresent($0.id)) == nil } ?? false
+            return FormerAppItem(version: -id, isRemoved: isRemoved, label: former?.label ?? "(damaged)")
         }
         try output.write(versions.encoded)
     }

@@ -106,7 +106,9 @@ struct ScreenDialog: Sendable {
     private let client: Connection
     private let isNeedless: @Sendable () -> Bool
 
-    fileprivate init(on service: Connection, for client: Connection, heading: String, isNeedless: @escaping @Sendable () -> Bool) {
+    fileprivate init(
+        on service: Connection, for client: Connection, heading: String, isNeedless: @escaping @Sendable () -> Bool
+    ) {
         self.service = service
         self.client = client
         self.isNeedless = isNeedless
@@ -136,7 +138,10 @@ extension Handler {
         let userState = userState
         let isUnlocked: @Sendable () -> Bool = { userState.openedVault?.lockState.isUnlocked == true }
         if isToUnlock, isUnlocked() { return nil }
-        let wish = isToUnlock ? "asks to unlock your vault" : "needs you to confirm a request (\(request.operation.rawValue))"
+        let wish =
+            isToUnlock
+            ? "asks to unlock your Mortise vault"
+            : "needs you to confirm a request to Mortise (\(request.operation.rawValue))"
         return try userState.screen.run(
             for: context, saying: "\(changes.callingProgram) \(wish).", unless: isToUnlock ? isUnlocked : nil
         ) { dialog in

@@ -42,7 +42,12 @@ struct RequestHandler: Handler {
 
     private func dispatchWithPrompts() throws -> (any Report)? {
         guard request.operation.need == .factors else { return try dispatch() }
-        return try prompting(isToUnlock: request.operation == .unlock) { try RequestHandler(context: $0).dispatch() }
+        // `mortise unlock` checks a way even if the vault is unlocked, and so does one that names its way.
+        let wantsAnyUnlock =
+            request.has(.screenOnly) || userState.openedVault?.lockState.isUnlocked != true && !request.has(.way)
+        return try prompting(isToUnlock: request.operation == .unlock && wantsAnyUnlock) {
+            try RequestHandler(context: $0).dispatch()
+        }
             ?? nil
     }
 

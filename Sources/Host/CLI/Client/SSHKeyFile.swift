@@ -11,18 +11,25 @@ struct SSHKeyFile {
     var publicWords: [String] { Self.words(in: publicKey) }
 
     init(at path: String, answers: Answers) throws {
-        let saved = try openInput(path).read(upTo: Limits.sshKeyBytes + 1)
+        let saved: Secret
+        do { saved = try openInput(path).read(upTo: Limits.sshKeyBytes + 1) } catch let error as SystemError {
+            throw MortiseError(unreadable: error)
+        }
         // OpenSSH takes neither another system's line endings nor a last line without one, as pasting leaves them.
         let lines = ByteWriter.secret { writer in
             saved.savedText.withExposedBytes { text in
                 for line in text.split(omittingEmptySubsequences: false, whereSeparator: { $0 == .lineFeed }) {
-                    writer.append(Secret(copying: line.drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed()))
+                    writer.append(
+                        Secret(
+                            copying: line.drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed())
+                    )
                     writer.u8(.lineFeed)
                 }
             }
         }
         let trimmed = lines.withExposedBytes { Secret(copying: $0.drop(while: \.isWhitespace)) }
-        guard saved.count <= Limits.sshKeyBytes, trimmed.withExposedBytes({ $0.starts(with: "-----BEGIN ".utf8) }) else {
+        guard saved.count <= Limits.sshKeyBytes, trimmed.withExposedBytes({ $0.starts(with: "-----BEGIN ".utf8) })
+        else {
             throw Self.notAKey(path)
         }
         let file = try Descriptor(inMemoryHolding: trimmed)
@@ -47,10 +54,13 @@ struct SSHKeyFile {
     }
 
     /// With no terminal, `ssh-keygen` reads a passphrase from its standard input.
-    private static func keygen(_ words: [String], on file: Descriptor, answering passphrase: Secret = Secret(copying: []))
+    private static func keygen(
+        _ words: [String], on file: Descriptor, answering passphrase: Secret = Secret(copying: [])
+    )
         throws -> (output: Secret, status: Int32)
     {
-        var child = ChildProcess(words: ["ssh-keygen"] + words + ["-f", "/proc/self/fd/\(file.number)"], inherited: file)
+        var child = ChildProcess(
+            words: ["ssh-keygen"] + words + ["-f", "/proc/self/fd/\(file.number)"], inherited: file)
         child.variables = [("SSH_ASKPASS_REQUIRE", Secret(copying: "never".utf8))]
         child.input = try Descriptor(inMemoryHolding: passphrase)
         child.capturesErrors = true

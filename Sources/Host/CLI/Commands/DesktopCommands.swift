@@ -25,8 +25,15 @@ extension Command {
         examples: ["mortise desktop history"]
     ) { line in
         let versions = try [FormerAppItem](encoded: Client(line).collect(Request(.appHistory)))
-        let rows = versions.map { [String($0.version), Duration.microseconds($0.version).timestamp, $0.label] }
-        let items = rows.map { JSON(["version": .string($0[0]), "time": .string($0[1]), "label": .string($0[2])]) }
+        let rows = versions.map {
+            [
+                String($0.version), Duration.microseconds($0.version).timestamp, $0.isRemoved ? "removed" : "replaced",
+                $0.label,
+            ]
+        }
+        let items = rows.map {
+            JSON(["version": .string($0[0]), "time": .string($0[1]), "change": .string($0[2]), "label": .string($0[3])])
+        }
         try console.show(Table.text(rows), json: ["versions": .array(items)])
     }
 
@@ -48,7 +55,9 @@ enum DesktopProgram {
     static func switchService(_ mode: String, for line: Invocation) throws {
         try Client(line).callUnlocked(Request(.appHistory))
         Interruption.restoreTerminal()
-        for finding in try run(mode) { console.note([finding.message, finding.hint].compactMap(\.self).joined(separator: " ")) }
+        for finding in try run(mode) {
+            console.note([finding.message, finding.hint].compactMap(\.self).joined(separator: " "))
+        }
     }
 
     /// None if the program is not installed.
@@ -60,7 +69,8 @@ enum DesktopProgram {
         case .failure(let error): throw error
         default:
             throw MortiseError(
-                .unavailable, "mortise-desktop did not run to its end.", advice: "Check that it is installed beside mortise, and try again.")
+                .unavailable, "mortise-desktop did not run to its end.",
+                advice: "Check that it is installed beside mortise, and try again.")
         }
     }
 }

@@ -22,23 +22,33 @@ extension Command {
             try client.sshField(SSHKeyRecord.publicField, of: name)?.prefix(2) != key.publicWords.prefix(2)
         {
             throw MortiseError(
-                .failed, "There is another SSH key named \(name.quoted), and it was left as it is.", advice: "Choose a name with `--name`.")
+                .failed, "There is another SSH key named \(name.quoted), and it was left as it is.",
+                advice: "Choose a name with `--name`.")
         }
+        // Leaving the option out must not take the confirmation away.
+        let confirms = try line.has(.confirm) || client.sshField(SSHKeyRecord.confirmField, of: name) == ["yes"]
         let fields = [
-            (SSHKeyRecord.publicField, key.publicKey), (SSHKeyRecord.confirmField, Secret(copying: (line.has(.confirm) ? "yes" : "no").utf8)),
+            (SSHKeyRecord.publicField, key.publicKey),
+            (SSHKeyRecord.confirmField, Secret(copying: (confirms ? "yes" : "no").utf8)),
             (SSHKeyRecord.privateField, key.privateKey),
         ]
         for (field, value) in fields {
-            try client.call(Request(.put, [.name: SSHKeyRecord.prefix + name, .field: field, .force: ""]), input: .value(value))
+            try client.call(
+                Request(.put, [.name: SSHKeyRecord.prefix + name, .field: field, .force: ""]), input: .value(value))
         }
         console.add(["name": .string(name)])
-        console.note("Kept the key as \(name.quoted). Once you have a backup of the vault, you can remove \(line[0].quoted).")
+        console.note(
+            "Kept the key, named \(name.quoted). It is loaded while the desktop service runs: see `mortise help desktop enable`."
+        )
     }
 
-    static let sshList = Command(synopsis: "ssh ls", summary: "List the SSH keys", examples: ["mortise ssh ls"]) { line in
+    static let sshList = Command(synopsis: "ssh ls", summary: "List the SSH keys", examples: ["mortise ssh ls"]) {
+        line in
         let client = Client(line)
         let names = try client.collect(Request(.list, [.name: SSHKeyRecord.prefix])).withExposedBytes {
-            $0.split(separator: .lineFeed).map { String(decoding: $0.dropFirst(SSHKeyRecord.prefix.utf8.count), as: UTF8.self) }
+            $0.split(separator: .lineFeed).map {
+                String(decoding: $0.dropFirst(SSHKeyRecord.prefix.utf8.count), as: UTF8.self)
+            }
         }
         let keys = try names.map { name in
             (
@@ -46,21 +56,31 @@ extension Command {
                 confirms: try client.sshField(SSHKeyRecord.confirmField, of: name) == ["yes"]
             )
         }
-        let rows = keys.map { [$0.name, $0.words.first ?? "", $0.words.dropFirst(2).joined(separator: " ")] + ($0.confirms ? ["confirm"] : []) }
+        let rows = keys.map {
+            [$0.name, $0.words.first ?? "", $0.words.dropFirst(2).joined(separator: " ")]
+                + ($0.confirms ? ["confirm"] : [])
+        }
         let items = keys.map {
-            JSON(["name": .string($0.name), "publicKey": .string($0.words.joined(separator: " ")), "confirm": .bool($0.confirms)])
+            JSON([
+                "name": .string($0.name), "publicKey": .string($0.words.joined(separator: " ")),
+                "confirm": .bool($0.confirms),
+            ])
         }
         try console.show(Table.text(rows), json: ["keys": .array(items)])
     }
 
     static let sshRemove = Command(
-        synopsis: "ssh rm NAME", summary: "Remove an SSH key, and keep it as a former version", examples: ["mortise ssh rm id_ed25519"]
+        synopsis: "ssh rm NAME", summary: "Remove an SSH key, and keep it as a former version",
+        examples: ["mortise ssh rm id_ed25519"]
     ) { line in
         let record = SSHKeyRecord.prefix + line[0]
-        do { try Client(line).callUnlocked(Request(.remove, [.name: record, .force: ""])) } catch let error as MortiseError
+        do { try Client(line).callUnlocked(Request(.remove, [.name: record, .force: ""])) } catch let error
+            as MortiseError
             where error.code == .notFound
         {
-            throw MortiseError(.notFound, "There is no SSH key named \(line[0].quoted).", advice: "Run `mortise ssh ls` to see the names.")
+            throw MortiseError(
+                .notFound, "There is no SSH key named \(line[0].quoted).",
+                advice: "Run `mortise ssh ls` to see the names.")
         }
         console.confirm("Removed. `mortise undo --force \(record)` brings it back.")
     }

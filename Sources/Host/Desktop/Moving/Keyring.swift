@@ -1,5 +1,8 @@
 import MortiseSystem
 
+/// An item, and what its keyring calls it.
+typealias KeyringItem<Handle> = (handle: Handle, item: AppItem)
+
 /// Either end of a move: the vault, or another Secret Service.
 protocol Keyring {
     associatedtype Handle
@@ -10,7 +13,7 @@ protocol Keyring {
     func makeCollection(labelled label: String, isDefault: Bool) throws -> Handle
 
     /// With their secrets.
-    func items(in collection: Handle) throws -> [(handle: Handle, item: AppItem)]
+    func items(in collection: Handle) throws -> [KeyringItem<Handle>]
 
     func add(_ item: AppItem, to collection: Handle) throws
 
@@ -27,12 +30,12 @@ struct KeyringCopy {
     /// The labels of those that lost to another secret under their attributes.
     private(set) var conflicts: [String] = []
 
-    /// Where the two differ, the source's secret wins if `overwriting`. Otherwise it becomes a former version.
-    init<Destination: Keyring>(from source: some Keyring, to destination: Destination, overwriting: Bool) throws {
+    /// Where the two differ, the source's secret wins if `overwriting`. The other goes into the vault's history.
+    init(from source: some Keyring, to destination: some Keyring, overwriting: Bool) throws {
         var present = try destination.collections()
         for collection in try source.collections() {
             // Apps get the newest item first, so the newest is copied last.
-            let items = try source.items(in: collection.handle).map(\.item).sorted { $0.modified < $1.modified }
+            let items = try source.items(in: collection.handle).sorted { $0.item.modified < $1.item.modified }
             let match = present.firstIndex {
                 collection.isDefault ? $0.isDefault : !$0.isDefault && $0.label == collection.label
             }
@@ -40,24 +43,27 @@ struct KeyringCopy {
             let target =
                 try match.map { present.remove(at: $0).handle }
                 ?? destination.makeCollection(labelled: collection.label, isDefault: collection.isDefault)
-            let earlierConflicts = conflicts.count
-            for (item, twin) in Self.differences(from: items, to: try destination.items(in: target)) {
+            var leftOut = 0
+            for (own, twin) in Self.differences(from: items, to: try destination.items(in: target)) {
                 changes += 1
                 do {
                     guard let twin else {
-                        try destination.add(item, to: target)
+                        try destination.add(own.item, to: target)
                         continue
                     }
-                    if !overwriting { conflicts.append(item.label) }
-                    try destination.update(twin, to: item, asFormerVersion: !overwriting)
+                    if overwriting {
+                        try source.update(own.handle, to: twin.item, asFormerVersion: true)
+                    } else {
+                        conflicts.append(own.item.label)
+                        leftOut += 1
+                    }
+                    try destination.update(twin.handle, to: own.item, asFormerVersion: !overwriting)
                 } catch {
-                    throw MortiseError(fromBusOr: error).explained(before: "\(item.label.inert.quoted) was not copied.")
+                    throw MortiseError(fromBusOr: error).explained(
+                        before: "\(own.item.label.inert.quoted) was not copied.")
                 }
             }
-            guard
-                Self.differences(from: items, to: try destination.items(in: target)).count == conflicts.count
-                    - earlierConflicts
-            else {
+            guard Self.differences(from: items, to: try destination.items(in: target)).count == leftOut else {
                 throw MortiseError(
                     .failed, "The copy of \(collection.label.inert.quoted) did not read back the same.", remedy: .retry)
             }
@@ -67,22 +73,20 @@ struct KeyringCopy {
 
     /// The items that `present` lacks, each with the one there that has its attributes, if any. No item counts twice,
     /// since a keyring may have several with the same attributes.
-    static func differences<Handle>(from items: [AppItem], to present: [(handle: Handle, item: AppItem)]) -> [(
-        AppItem, Handle?
-    )] {
+    static func differences<Own, Other>(from items: [KeyringItem<Own>], to present: [KeyringItem<Other>])
+        -> [(own: KeyringItem<Own>, twin: KeyringItem<Other>?)]
+    {
         var unmatched = Dictionary(grouping: present, by: \.item.identity)
-        let missing = items.filter { item in
-            let same = unmatched[item.identity]?.firstIndex {
-                $0.item.label == item.label && $0.item.secret.hasSameBytes(as: item.secret)
+        func take(for item: AppItem, where isMatch: (AppItem) -> Bool) -> KeyringItem<Other>? {
+            unmatched[item.identity]?.firstIndex { isMatch($0.item) }.flatMap {
+                unmatched[item.identity]?.remove(at: $0)
             }
-            if let same { unmatched[item.identity]?.remove(at: same) }
-            return same == nil
+        }
+        let missing = items.filter { _, item in
+            take(for: item) { $0.label == item.label && $0.secret.hasSameBytes(as: item.secret) } == nil
         }
         // With no attributes, only the label says that two items are one.
-        return missing.map { item in
-            let twin = unmatched[item.identity]?.firstIndex { !item.identity.isEmpty || $0.item.label == item.label }
-            return (item, twin.flatMap { unmatched[item.identity]?.remove(at: $0).handle })
-        }
+        return missing.map { own in (own, take(for: own.item) { !$0.identity.isEmpty || $0.label == own.item.label }) }
     }
 }
 
@@ -96,7 +100,7 @@ extension VaultItems: Keyring {
         try put(AppItem(in: AppItem.noCollection, label: label, at: now), replacing: false).id
     }
 
-    func items(in collection: Int64) throws -> [(handle: Int64, item: AppItem)] {
+    func items(in collection: Int64) throws -> [KeyringItem<Int64>] {
         try search([], in: collection).places.reversed().map { ($0.id, try item($0.id, withSecret: true)) }
     }
 

@@ -7,6 +7,7 @@ import MortiseWire
 struct KeyringSwitch {
     /// How often the copy is repeated while apps go on changing the source.
     private static let passes = 5
+    private static let startByHand = "Start `mortise-desktop` with your session, before any app."
     private static let patience = Duration.seconds(10)
 
     let bus: Bus
@@ -29,6 +30,14 @@ struct KeyringSwitch {
             return [Finding(.note, "The desktop service is enabled, and there is no session bus here.")]
         }
         let keyrings = KeyringSwitch(bus: bus)
+        guard try keyrings.isRunning || keyrings.canBeActivated else {
+            return [
+                Finding(
+                    .problem,
+                    "The session bus does not read \(SessionFiles().activation), so it would start another keyring.",
+                    hint: Self.startByHand)
+            ]
+        }
         if let rival = keyrings.rival {
             let name = keyrings.name(of: rival)
             return [
@@ -77,6 +86,8 @@ struct KeyringSwitch {
 
     func disable() throws -> [Finding] {
         guard files.isEnabled || isRunning else { return [Finding(.ok, "Mortise is not your Secret Service.")] }
+        // It must reach one end or the other, since apps lack their secrets in between.
+        for number in [SIGINT, SIGHUP] { signal(number, SIG_IGN) }
         let wasEnabled = files.isEnabled
         try VaultItems().setSuperseded(false)
         do {
@@ -100,7 +111,7 @@ struct KeyringSwitch {
             return [
                 Finding(
                     .ok,
-                    "Copied \(copy.count.counting("secret")) to \(name(of: rival).quoted), which is your Secret Service again. The vault keeps its copy."
+                    "Copied \(copy.count.counting("secret")) to \(name(of: rival).quoted), which is your Secret Service again. The vault keeps its copy, but no longer loads SSH keys or prompts on the screen."
                 )
             ]
         } catch {
@@ -130,6 +141,12 @@ struct KeyringSwitch {
 
     private func isGnomeKeyring(_ client: String) -> Bool { name(of: client).hasPrefix("gnome-keyring") }
 
+    private var canBeActivated: Bool {
+        get throws {
+            try bus.ask("ListActivatableNames", of: Bus.daemon)[0].members.contains { $0.asText == DesktopLoop.ownName }
+        }
+    }
+
     private var isRunning: Bool { bus.owner(of: DesktopLoop.ownName) != nil }
 
     /// The unique name of another program that has the Secret Service's name.
@@ -154,7 +171,11 @@ struct KeyringSwitch {
         if let rival, isGnomeKeyring(rival) { end(rival) }
         wait(for: .seconds(1)) { rival == nil && bus.owner(of: SecretNames.service) != nil }
         guard let rival else {
-            return [Finding(.ok, "Mortise is your Secret Service now. The old keyring's files stay.")]
+            return [
+                Finding(
+                    .ok, "Mortise is your Secret Service now. The old keyring's files stay.",
+                    hint: try canBeActivated ? nil : Self.startByHand)
+            ]
         }
         return [
             Finding(

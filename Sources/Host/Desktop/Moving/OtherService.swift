@@ -39,7 +39,7 @@ struct OtherService: Keyring {
         return try (complete(reply[1]) ?? reply[0]).asText ?? ""
     }
 
-    func items(in collection: String) throws -> [(handle: String, item: AppItem)] {
+    func items(in collection: String) throws -> [KeyringItem<String>] {
         let paths = try list("Items", of: .collection, at: collection)
         // KeePassXC keeps each item locked until the person allows it.
         try unlock(paths)
@@ -92,8 +92,14 @@ struct OtherService: Keyring {
                 }
                 return signal.arguments[1][0]
             case .nothing:
-                var source = bus.source
-                if poll(&source, 1, 1000) == 0, bus.owner(of: owner) == nil {
+                var sources = [bus.source, pollfd(fd: STDIN_FILENO, events: 0, revents: 0)]
+                let isQuiet = poll(&sources, 2, 1000) == 0
+                // The command that started this has been interrupted.
+                guard sources[1].revents == 0 else {
+                    try ask("Dismiss", .prompt, at: path, with: [])
+                    throw MortiseError(.cancelled, "Cancelled.")
+                }
+                if isQuiet, bus.owner(of: owner) == nil {
                     throw MortiseError(.failed, "The other keyring has ended.", remedy: .retry)
                 }
             default: continue

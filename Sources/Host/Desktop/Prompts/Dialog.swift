@@ -21,6 +21,8 @@ struct Dialog {
                 let error = MortiseError(error)
                 warn(error.message)
                 try? agent.send(.decline(error))
+                // Hanging up first would mean that the person has cancelled.
+                while (try? agent.receive(within: Limits.Wait.client)) != nil {}
             }
         }
     }

@@ -25,7 +25,8 @@ final class Pinentry {
         socket = near
         do { process = try Subprocess([program], input: far, output: far) } catch {
             throw MortiseError(
-                .unavailable, "\(error)", advice: "Install a pinentry for your desktop, such as pinentry-gnome3.")
+                .unavailable, "\(error)",
+                advice: "Install a pinentry for your desktop, such as pinentry-gnome3, or correct MORTISE_PINENTRY.")
         }
         _ = consume far
         try expectOK()
