@@ -94,7 +94,10 @@ let package = Package(
         .target(
             name: "MortiseDesktop",
             dependencies: targets(
-                system + ["MortiseWire", "MortiseBus", "CMortiseBus", "CMortiseCrypto", "CMortiseLinux", "CMortiseWipingAllocator"]),
+                system + [
+                    "MortiseWire", "MortiseBus", "CMortiseBus", "CMortiseCrypto", "CMortiseLinux",
+                    "CMortiseWipingAllocator",
+                ]),
             path: "Sources/Host/Desktop"),
         .target(
             name: "MortiseCLI", dependencies: targets(system + ["MortiseWire", "MortiseTerminal", "MortiseFolders"]),
@@ -104,7 +107,8 @@ let package = Package(
             dependencies: targets(
                 core + [
                     "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire", "MortiseClipboard",
-                    "MortiseImport", "MortiseHTTP", "MortiseFolders", "MortiseBus", "CMortiseBus", "CMortiseCrypt", "CMortiseSpawn",
+                    "MortiseImport", "MortiseHTTP", "MortiseFolders", "MortiseBus", "CMortiseBus", "CMortiseCrypt",
+                    "CMortiseSpawn",
                     "CMortiseUTF8Proc",
                     "CMortiseWipingAllocator",
                 ]),
@@ -165,7 +169,8 @@ let package = Package(
             name: "HostTests",
             dependencies: targets(
                 core + [
-                    "MortiseWire", "MortiseTerminal", "MortiseFolders", "MortiseCLI", "MortiseAgent", "MortiseBus", "MortiseDesktop",
+                    "MortiseWire", "MortiseTerminal", "MortiseFolders", "MortiseCLI", "MortiseAgent", "MortiseBus",
+                    "MortiseDesktop",
                     "MortiseAuthority",
                 ])),
         .testTarget(name: "PublicAPITests", dependencies: targets(core + ["MortiseFactors"]), packageAccess: false),

@@ -57,7 +57,9 @@ var now: Int64 { Machine.wallTime.components.seconds }
 
 extension Bus {
     static func session() throws -> Bus {
-        guard let address = environment("DBUS_SESSION_BUS_ADDRESS") ?? environment("XDG_RUNTIME_DIR").map({ "unix:path=\($0)/bus" }),
+        guard
+            let address = environment("DBUS_SESSION_BUS_ADDRESS")
+                ?? environment("XDG_RUNTIME_DIR").map({ "unix:path=\($0)/bus" }),
             let library = mortise_load_bus()?.pointee, let bus = try? Bus(address: address, library: library)
         else {
             throw MortiseError(
@@ -73,7 +75,8 @@ extension Bus {
     }
 
     func process(of name: String) -> pid_t? {
-        (try? ask("GetConnectionUnixProcessID", of: Self.daemon, with: [.text(name)])[0].asNumber).flatMap(pid_t.init(exactly:))
+        (try? ask("GetConnectionUnixProcessID", of: Self.daemon, with: [.text(name)])[0].asNumber).flatMap(
+            pid_t.init(exactly:))
     }
 }
 

@@ -7,7 +7,9 @@ struct Subprocess {
     private var id: pid_t = 0
 
     /// A stream that is not given is `/dev/null`. With `isDetached`, so is standard error.
-    init(_ words: [String], input: Descriptor? = nil, output: Descriptor? = nil, isDetached: Bool = false) throws(SystemError) {
+    init(_ words: [String], input: Descriptor? = nil, output: Descriptor? = nil, isDetached: Bool = false)
+        throws(SystemError)
+    {
         var actions = posix_spawn_file_actions_t()
         var attributes = posix_spawnattr_t()
         posix_spawn_file_actions_init(&actions)

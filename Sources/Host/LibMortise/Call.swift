@@ -7,7 +7,9 @@ struct Call: Responder {
 
     init(_ conversation: UnsafePointer<mortise_conversation>?) { self.conversation = conversation?.pointee }
 
-    var promptsOnScreen: Bool { conversation?.ask == nil && AgentFinder.variable("MORTISE_NO_PROMPT")?.isEmpty != false }
+    var promptsOnScreen: Bool {
+        conversation?.ask == nil && AgentFinder.variable("MORTISE_NO_PROMPT")?.isEmpty != false
+    }
 
     /// Returns the call's result, and leaves its message.
     consuming func run(_ body: (inout Call) throws(ClientError) -> Refusal?) -> Int32 {

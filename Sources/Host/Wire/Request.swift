@@ -51,7 +51,8 @@ package struct Request: Sendable {
 
     /// An agent of 0.1.0 keeps no history, and rejects version 2. Only requests that are safe there use version 1.
     private var version: Int {
-        operation.has(.version1) && ![.previous, .deleted, .screen, .onScreen].contains(where: has) ? wireVersion : wireVersion + 1
+        operation.has(.version1) && ![.previous, .deleted, .screen, .onScreen].contains(where: has)
+            ? wireVersion : wireVersion + 1
     }
 
     func write(to writer: inout ByteWriter) {

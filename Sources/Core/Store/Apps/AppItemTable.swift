@@ -110,6 +110,8 @@ struct AppItemTable {
     func clearIndex() throws { try database.run("DELETE FROM app_index WHERE 1") }
 
     private static func row(_ row: Database.Row) -> Row {
-        Row(id: row.integer(0), parent: row.integer(1), sealed: row.blob(2), retired: row.blob(3), checksum: row.integer(4))
+        Row(
+            id: row.integer(0), parent: row.integer(1), sealed: row.blob(2), retired: row.blob(3),
+            checksum: row.integer(4))
     }
 }

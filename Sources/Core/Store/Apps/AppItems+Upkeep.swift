@@ -20,7 +20,9 @@ extension Storage {
         let isPersonal = header.membership == nil
         let named = try Name(ofKey: AppSecrets.namedKey)
         let root =
-            isPersonal ? keys.account.secret : try Records(store.records, keys: keys).keys().sound.first { $0.name == named }?.secret
+            isPersonal
+            ? keys.account.secret
+            : try Records(store.records, keys: keys).keys().sound.first { $0.name == named }?.secret
         guard let cipher = try root.map(AppItemCipher.init(under:)) else { return nil }
         try? updateAppIndex(with: cipher)
         guard isPersonal else { return nil }

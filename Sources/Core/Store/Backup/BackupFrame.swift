@@ -110,7 +110,8 @@ enum BackupFrame {
                 head: try reader.bytes(), start: try reader.bytes())
         case 9:
             self = .appItem(
-                AppItemTable.Row(id: try reader.i64(), parent: try reader.i64(), sealed: try reader.bytes(), checksum: 0))
+                AppItemTable.Row(
+                    id: try reader.i64(), parent: try reader.i64(), sealed: try reader.bytes(), checksum: 0))
         default: throw BackupFormat.damaged
         }
     }

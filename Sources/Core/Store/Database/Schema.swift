@@ -3,7 +3,8 @@ enum Schema {
     /// The database's `user_version`.
     static let version = 2
     static let tables = [
-        "vault", "records", "fields", "logins", "documents", "discarded", "history", "lineage", "notes", "app_items", "app_index",
+        "vault", "records", "fields", "logins", "documents", "discarded", "history", "lineage", "notes", "app_items",
+        "app_index",
     ]
 
     /// Creates the tables in an empty database. The records' tables have no constraints, since those make SQLite copy

@@ -6,7 +6,9 @@ extension Doctor {
     func examineKeysAndFolders(of vault: Vault) -> [Finding] {
         let keys = try? vault.unlocked().storedKeys()
         let folders = userState.folders.settle().filter { $0.record.stage == .inUse }
-        return [keys?.damage, try? AppSecrets(of: vault.contents).damage()].compactMap { $0.map { Finding(.problem, $0) } }
+        return [keys?.damage, try? AppSecrets(of: vault.contents).damage()].compactMap {
+            $0.map { Finding(.problem, $0) }
+        }
             + folders.map { examine($0, among: keys?.sound.map(\.name), in: vault) }
     }
 

@@ -66,7 +66,10 @@ struct DestroyHandler: Handler {
         let records = (try? vault.contents.recordCount())?.counting("record") ?? "all its records"
         let documents = (try? vault.contents.documentCount())?.counting("document") ?? "all its documents"
         let keys = (try? vault.contents.keyCount()).flatMap { $0 > 0 ? ", \($0.counting("named key"))" : nil } ?? ""
-        let apps = (try? AppSecrets(of: vault.contents).count()).flatMap { $0 > 0 ? " Apps would lose \($0.counting("secret"))." : nil } ?? ""
+        let apps =
+            (try? AppSecrets(of: vault.contents).count()).flatMap {
+                $0 > 0 ? " Apps would lose \($0.counting("secret"))." : nil
+            } ?? ""
         let denial =
             isPrivileged ? "" : " Where logins have Mortise's account line, yours are denied until you sign in again."
         return isManaged

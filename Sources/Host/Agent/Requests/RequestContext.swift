@@ -55,11 +55,13 @@ extension Handler {
 
     /// Prompts for factors that the vault has.
     var existing: RemoteConversation {
-        RemoteConversation(connection: connection, stage: .existing, isInteractive: request.has(.interactive), dialog: context.dialog)
+        RemoteConversation(
+            connection: connection, stage: .existing, isInteractive: request.has(.interactive), dialog: context.dialog)
     }
 
     /// Prompts for factors that are being enrolled.
     var new: RemoteConversation {
-        RemoteConversation(connection: connection, stage: .new, isInteractive: request.has(.interactiveNew), dialog: context.dialog)
+        RemoteConversation(
+            connection: connection, stage: .new, isInteractive: request.has(.interactiveNew), dialog: context.dialog)
     }
 }

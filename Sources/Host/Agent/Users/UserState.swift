@@ -125,7 +125,8 @@ final class UserState: Sendable {
     private func notice(_ event: VaultEvent) {
         if event == .lockedAfterSleep { lock(keepingSessionKeys: true) }
         notice(forFolders: event)
-        let hasSynced = if case .synchronized(let summary) = event { summary.records + summary.removed > 0 } else { false }
+        let hasSynced =
+            if case .synchronized(let summary) = event { summary.records + summary.removed > 0 } else { false }
         followers.update(from: openedVault, sshKeysChanged: hasSynced)
         if event == .lockedWhenIdle {
             for (connection, operation) in requests.withLock({ $0 })

@@ -94,7 +94,8 @@ struct ChildProcess {
         var ignoredHere = signalSet(of: [SIGXFSZ])
         posix_spawnattr_setsigmask(&attributes, &blocked)
         posix_spawnattr_setsigdefault(&attributes, &ignoredHere)
-        posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF) | (hasTerminal ? 0 : spawnInNewSession))
+        posix_spawnattr_setflags(
+            &attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF) | (hasTerminal ? 0 : spawnInNewSession))
         // Copying a descriptor onto itself keeps it open across the exec.
         if let inherited { posix_spawn_file_actions_adddup2(&actions, inherited.number, inherited.number) }
         if let output { posix_spawn_file_actions_adddup2(&actions, output.number, STDOUT_FILENO) }

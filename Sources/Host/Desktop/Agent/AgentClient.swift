@@ -28,7 +28,8 @@ struct AgentClient {
             case .pull: try channel.send(.answer(input.removeChunk()), within: Limits.Wait.agent)
             case .notice: continue
             case .failure(let error): throw error
-            default: throw MortiseError(.unavailable, "Mortise's agent does not answer.", advice: "Run `mortise status`.")
+            default:
+                throw MortiseError(.unavailable, "Mortise's agent does not answer.", advice: "Run `mortise status`.")
             }
         }
     }

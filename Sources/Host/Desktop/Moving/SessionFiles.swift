@@ -37,38 +37,50 @@ struct SessionFiles {
     func finishRemoval() throws { try remove(autostart) }
 
     private var files: [(path: String, text: String)] {
-        let command = (environment("MORTISE_HOME").map { ["/usr/bin/env", "MORTISE_HOME=\(resolvedPath($0) ?? $0)"] } ?? []) + [program]
+        let command =
+            (environment("MORTISE_HOME").map { ["/usr/bin/env", "MORTISE_HOME=\(resolvedPath($0) ?? $0)"] } ?? []) + [
+                program
+            ]
         let exec = command.map(Self.quoted).joined(separator: " ")
         let unit = Files.parent(of: programFolder()) + "/lib/systemd/user/mortise-desktop.service"
         let hasUnit = command.count == 1 && access(unit, F_OK) == 0
         // Going through the bus starts one service, whether the session or an app comes first.
-        let start = "dbus-send --session --type=method_call --dest=\(DesktopLoop.ownName) / org.freedesktop.DBus.Peer.Ping"
+        let start =
+            "dbus-send --session --type=method_call --dest=\(DesktopLoop.ownName) / org.freedesktop.DBus.Peer.Ping"
         let services = [DesktopLoop.ownName, SecretNames.service].map { name in
             (
                 "\(data)/dbus-1/services/\(name).service",
-                "[D-BUS Service]\nName=\(name)\nExec=\(exec)\n" + (hasUnit ? "SystemdService=mortise-desktop.service\n" : "")
+                "[D-BUS Service]\nName=\(name)\nExec=\(exec)\n"
+                    + (hasUnit ? "SystemdService=mortise-desktop.service\n" : "")
             )
         }
-        return [(autostart, "[Desktop Entry]\nType=Application\nName=Mortise\nExec=\(start)\nNoDisplay=true\n")] + services + [
-            ("\(config)/autostart/gnome-keyring-secrets.desktop", "[Desktop Entry]\nType=Application\nName=Secret Storage Service\nHidden=true\n"),
-            (
-                "\(config)/systemd/user/gnome-keyring-daemon.service.d/mortise.conf",
-                "[Service]\nExecStart=\nExecStart=/usr/bin/gnome-keyring-daemon --foreground --components=pkcs11 --control-directory=%t/keyring\n"
-            ),
-            (
-                "\(data)/xdg-desktop-portal/portals/mortise.portal",
-                "[portal]\nDBusName=\(SecretNames.service)\nInterfaces=\(Interface.portal.name)\n"
-            ),
-        ]
+        return [(autostart, "[Desktop Entry]\nType=Application\nName=Mortise\nExec=\(start)\nNoDisplay=true\n")]
+            + services + [
+                (
+                    "\(config)/autostart/gnome-keyring-secrets.desktop",
+                    "[Desktop Entry]\nType=Application\nName=Secret Storage Service\nHidden=true\n"
+                ),
+                (
+                    "\(config)/systemd/user/gnome-keyring-daemon.service.d/mortise.conf",
+                    "[Service]\nExecStart=\nExecStart=/usr/bin/gnome-keyring-daemon --foreground --components=pkcs11 --control-directory=%t/keyring\n"
+                ),
+                (
+                    "\(data)/xdg-desktop-portal/portals/mortise.portal",
+                    "[portal]\nDBusName=\(SecretNames.service)\nInterfaces=\(Interface.portal.name)\n"
+                ),
+            ]
     }
 
     private func remove(_ path: String) throws {
         if isOwn(path) { try Files.remove(path) }
-        if try Files.exists(path + Self.savedEnding), try !Files.exists(path) { try Files.rename(path + Self.savedEnding, to: path) }
+        if try Files.exists(path + Self.savedEnding), try !Files.exists(path) {
+            try Files.rename(path + Self.savedEnding, to: path)
+        }
     }
 
     private func isOwn(_ path: String) -> Bool {
-        (try? Files.read(path, upTo: Self.mark.utf8.count))?.withExposedBytes { $0.elementsEqual(Self.mark.utf8) } == true
+        (try? Files.read(path, upTo: Self.mark.utf8.count))?.withExposedBytes { $0.elementsEqual(Self.mark.utf8) }
+            == true
     }
 
     /// The bus splits `Exec` as a shell would.

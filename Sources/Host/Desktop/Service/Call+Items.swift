@@ -21,12 +21,17 @@ extension Call {
             throw BusError.standard("InvalidArgs", "Attributes are pairs of strings.")
         }
         var item = AppItem(
-            in: id, label: properties["\(Interface.item.name).Label"].asText ?? "", attributes: attributes.asAttributes, at: now)
+            in: id, label: properties["\(Interface.item.name).Label"].asText ?? "", attributes: attributes.asAttributes,
+            at: now)
         try decode(self[1], into: &item)
         let replacing = self[2].asFlag == true
         let before = replacing ? try store.search(item.identity, in: id).places : []
         let place = AppItemPlace(id: try store.put(item, replacing: replacing).id, collection: id)
-        if before.contains(place) { try noteChange(of: .item(place)) } else { service.signal("Created", of: .item(place)) }
+        if before.contains(place) {
+            try noteChange(of: .item(place))
+        } else {
+            service.signal("Created", of: .item(place))
+        }
         return [.path(SecretObject.item(place).path), SecretNames.none]
     }
 
@@ -54,7 +59,8 @@ extension Call {
                 return .path(SecretObject.collection(known).path)
             }
             let new = AppItem(
-                in: AppItem.noCollection, label: label, attributes: alias.isEmpty ? [] : [AppItem.Attribute(alias: alias)],
+                in: AppItem.noCollection, label: label,
+                attributes: alias.isEmpty ? [] : [AppItem.Attribute(alias: alias)],
                 at: now)
             let made = SecretObject.collection(try VaultItems(process: app.process).put(new, replacing: false).id)
             service.signal("Created", of: made)
@@ -67,7 +73,10 @@ extension Call {
     }
 
     func readAlias() throws -> [BusValue] {
-        [try service.collection(withAlias: self[0].asText ?? "").map { .path(SecretObject.collection($0).path) } ?? SecretNames.none]
+        [
+            try service.collection(withAlias: self[0].asText ?? "").map { .path(SecretObject.collection($0).path) }
+                ?? SecretNames.none
+        ]
     }
 
     func setAlias() throws -> [BusValue] {

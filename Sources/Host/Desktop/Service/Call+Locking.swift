@@ -28,7 +28,8 @@ extension Call {
         app.prompts[number] = PendingPrompt(app: app, number: number) { [service, name = app.name] isUnlocked in
             let value = isUnlocked ? try? result() : nil
             try? service.bus.signal(
-                "Completed", of: Interface.prompt.name, at: path, to: name, with: [.flag(value == nil), .variant(value ?? nothing)])
+                "Completed", of: Interface.prompt.name, at: path, to: name,
+                with: [.flag(value == nil), .variant(value ?? nothing)])
         }
         return .path(path)
     }

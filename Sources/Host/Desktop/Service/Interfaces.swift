@@ -39,7 +39,9 @@ struct Interface {
         }
     }
 
-    static func all(of object: SecretObject) -> [Interface] { [own(of: object), properties, introspectable].compactMap(\.self) }
+    static func all(of object: SecretObject) -> [Interface] {
+        [own(of: object), properties, introspectable].compactMap(\.self)
+    }
 
     static func fields(in list: String) -> [(name: String, type: String)] {
         list.split(separator: " ").map { $0.split(separator: ":") }.map { (String($0[0]), String($0[1])) }
@@ -56,7 +58,8 @@ struct Interface {
             "<method name=\"\($0.name)\">\(arguments($0.arguments, " direction=\"in\""))\(arguments($0.results, " direction=\"out\""))</method>"
         }
         let events = signals.map { "<signal name=\"\($0.key)\">\(arguments($0.value))</signal>" }
-        let members = calls + events + properties(readOnlyProperties, "read") + properties(writableProperties, "readwrite")
+        let members =
+            calls + events + properties(readOnlyProperties, "read") + properties(writableProperties, "readwrite")
         return (["<interface name=\"\(name)\">"] + members + ["</interface>"]).joined(separator: "\n")
     }
 }
@@ -67,7 +70,9 @@ extension Interface {
         name: SecretNames.interface("Service"),
         methods: [
             Method("OpenSession", "algorithm:s input:v", "output:v result:o") { try $0.openSession() },
-            Method("CreateCollection", "properties:a{sv} alias:s", "collection:o prompt:o") { try $0.createCollection() },
+            Method("CreateCollection", "properties:a{sv} alias:s", "collection:o prompt:o") {
+                try $0.createCollection()
+            },
             Method("SearchItems", "attributes:a{ss}", "unlocked:ao locked:ao") { try $0.searchAll() },
             Method("Unlock", "objects:ao", "unlocked:ao prompt:o") { try $0.unlock() },
             Method("Lock", "objects:ao", "locked:ao Prompt:o") { try $0.lock() },
@@ -75,7 +80,10 @@ extension Interface {
             Method("ReadAlias", "name:s", "collection:o") { try $0.readAlias() },
             Method("SetAlias", "name:s collection:o", "") { try $0.setAlias() },
         ],
-        signals: ["CollectionCreated": "collection:o", "CollectionDeleted": "collection:o", "CollectionChanged": "collection:o"],
+        signals: [
+            "CollectionCreated": "collection:o", "CollectionDeleted": "collection:o",
+            "CollectionChanged": "collection:o",
+        ],
         readOnlyProperties: "Collections:ao")
 
     nonisolated(unsafe) static let collection = Interface(
@@ -83,7 +91,9 @@ extension Interface {
         methods: [
             Method("Delete", "", "prompt:o") { try $0.delete() },
             Method("SearchItems", "attributes:a{ss}", "results:ao") { try $0.searchCollection() },
-            Method("CreateItem", "properties:a{sv} secret:(oayays) replace:b", "item:o prompt:o") { try $0.createItem() },
+            Method("CreateItem", "properties:a{sv} secret:(oayays) replace:b", "item:o prompt:o") {
+                try $0.createItem()
+            },
         ],
         signals: ["ItemCreated": "item:o", "ItemDeleted": "item:o", "ItemChanged": "item:o"],
         readOnlyProperties: "Items:ao Locked:b Created:t Modified:t", writableProperties: "Label:s")
@@ -123,5 +133,6 @@ extension Interface {
         ], signals: ["PropertiesChanged": "interface:s changed:a{sv} invalidated:as"])
 
     nonisolated(unsafe) static let introspectable = Interface(
-        name: "org.freedesktop.DBus.Introspectable", methods: [Method("Introspect", "", "xml:s") { try $0.introspect() }])
+        name: "org.freedesktop.DBus.Introspectable",
+        methods: [Method("Introspect", "", "xml:s") { try $0.introspect() }])
 }

@@ -25,7 +25,9 @@ enum SecretObject: Hashable {
     /// `resolve` gives the collection that has an alias.
     init?(path: String, resolve: (String) throws -> Int64?) rethrows {
         guard path.hasPrefix(SecretNames.root + "/") else {
-            let isAbove = [SecretNames.root, SecretNames.portalPath].contains { $0.hasPrefix(path == "/" ? path : path + "/") }
+            let isAbove = [SecretNames.root, SecretNames.portalPath].contains {
+                $0.hasPrefix(path == "/" ? path : path + "/")
+            }
             guard isAbove || path == SecretNames.root || path == SecretNames.portalPath else { return nil }
             self = isAbove ? .folder : path == SecretNames.root ? .service : .portal
             return
@@ -37,8 +39,11 @@ enum SecretObject: Hashable {
         case ("session", 2): found = Int(parts[1]).map(Self.session)
         case ("prompt", 2): found = Int(parts[1]).map(Self.prompt)
         case ("collection", 2...3), ("aliases", 2...3):
-            guard let id = try parts[0] == "aliases" ? resolve(parts[1]) : Self.collection(named: parts[1]) else { return nil }
-            found = parts.count == 2 ? .collection(id) : Int64(parts[2]).map { .item(AppItemPlace(id: $0, collection: id)) }
+            guard let id = try parts[0] == "aliases" ? resolve(parts[1]) : Self.collection(named: parts[1]) else {
+                return nil
+            }
+            found =
+                parts.count == 2 ? .collection(id) : Int64(parts[2]).map { .item(AppItemPlace(id: $0, collection: id)) }
         default: found = nil
         }
         guard let found else { return nil }
@@ -70,7 +75,8 @@ enum SecretObject: Hashable {
     var isInSessionCollection: Bool { place.map { [$0.id, $0.collection].contains(SessionItems.collection) } == true }
 
     private static func collection(named name: String) -> Int64? {
-        ["login": AppItem.loginCollection, "session": SessionItems.collection][name] ?? Int64(name).flatMap { $0 > 1 ? $0 : nil }
+        ["login": AppItem.loginCollection, "session": SessionItems.collection][name]
+            ?? Int64(name).flatMap { $0 > 1 ? $0 : nil }
     }
 }
 
@@ -113,7 +119,10 @@ extension BusValue {
         let sorted = attributes.sorted { $0.name.lexicographicallyPrecedes($1.name) }
         self = .array(
             "{ss}",
-            sorted.map { .entry(.text(String(decoding: $0.name, as: UTF8.self)), .text(String(decoding: $0.value, as: UTF8.self))) })
+            sorted.map {
+                .entry(
+                    .text(String(decoding: $0.name, as: UTF8.self)), .text(String(decoding: $0.value, as: UTF8.self)))
+            })
     }
 
     var asAttributes: Set<AppItem.Attribute> {

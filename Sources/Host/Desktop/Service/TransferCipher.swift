@@ -38,7 +38,8 @@ struct TransferCipher {
             var first: Int32 = 0
             var last: Int32 = 0
             guard status == 1,
-                input.withExposedBytes({ EVP_CipherUpdate(context, output.start, &first, $0.start, Int32($0.count)) }) == 1,
+                input.withExposedBytes({ EVP_CipherUpdate(context, output.start, &first, $0.start, Int32($0.count)) })
+                    == 1,
                 EVP_CipherFinal_ex(context, output.start + Int(first), &last) == 1
             else {
                 ERR_clear_error()
@@ -61,7 +62,9 @@ final class KeyExchange {
     private let exponent = BN_new()
 
     init() throws {
-        guard BN_priv_rand(exponent, Self.exponentBits, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 else { throw cryptoFailure }
+        guard BN_priv_rand(exponent, Self.exponentBits, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 else {
+            throw cryptoFailure
+        }
     }
 
     deinit {
