@@ -178,7 +178,7 @@ def main() -> None:
     measure_fill()
     measure_tpm()
     measure_managed()
-    for script in ("logins.py", "documents.py", "folders.py", "desktop.py"):
+    for script in ("logins.py", "documents.py", "folders.py", "secret_service.py"):
         subprocess.run([sys.executable, Path(__file__).with_name(script), "--no-heading"], check=True)
 
 

@@ -1,4 +1,4 @@
-"""Homes, folders and a disk on a whole machine. Each test goes on from where the one before it ended."""
+"""Homes, folders, a disk and the keyring on a whole machine. Each test goes on from where the one before it ended."""
 
 import contextlib
 import json
@@ -10,15 +10,14 @@ from person import PASSWORD
 
 AUTHORITY = "mortise-authority --data /root/authority"
 PASSPHRASE = "the disk's own"
+SOFTWARE = ["cryptsetup-bin", "dmsetup", "e2fsprogs", "f2fs-tools", "procps", "dbus-user-session", "libsecret-tools"]
 VOLUME = "/dev/loop7"
 ATTACH = f"/lib/systemd/systemd-cryptsetup attach data {VOLUME} - headless"
 
 
 @pytest.fixture(scope="module")
 def laptop(scratch, key):
-    with contextlib.closing(
-        Laptop(scratch, key.path, ["cryptsetup-bin", "dmsetup", "e2fsprogs", "f2fs-tools", "procps"])
-    ) as laptop:
+    with contextlib.closing(Laptop(scratch, key.path, SOFTWARE)) as laptop:
         laptop.set_up()
         laptop.run("dpkg --install /mnt/mortise.deb /mnt/mortise-authority.deb; systemctl enable --now mortised")
         laptop.run("DEBIAN_FRONTEND=noninteractive pam-auth-update --enable mortise")
@@ -110,6 +109,19 @@ def test_the_home_opens_after_a_reboot(laptop):
     assert is_ciphertext(laptop, "/home/alice")
     alice = laptop.log_in("alice", BY_PASSWORD, ("first program: Dear alice", None))
     assert "/home/alice" in alice.type("mortise doctor")
+    laptop.log_out()
+
+
+def test_a_tap_opens_the_keyring_which_systemd_starts_from_inside_the_home(laptop):
+    laptop.plug_key()
+    laptop.log_in("alice", BY_TAP).type(
+        "mortise desktop enable && printf hunter2 | secret-tool store --label=Mail name mail"
+    )
+    laptop.log_out()
+    laptop.wait_until("! pgrep -u alice")
+    alice = laptop.log_in("alice", BY_TAP)
+    assert "hunter2" in alice.type("secret-tool lookup name mail")
+    alice.type("systemctl --user is-active mortise-desktop && mortise doctor")
     laptop.log_out()
 
 

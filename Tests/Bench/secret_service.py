@@ -1,4 +1,4 @@
-"""Measures the Secret Service beside gnome-keyring, each on a bus of its own: desktop.py [--no-heading]"""
+"""Measures the Secret Service beside gnome-keyring, each on its own bus: secret_service.py [--no-heading]"""
 
 import itertools
 import random
