@@ -52,7 +52,7 @@ def measure_library(vault: Vault) -> None:
     def get_field() -> None:
         vault.run("get", "mail")
 
-    def in_a_row(job: Callable[[], None]) -> Callable[[], object]:
+    def in_a_row(job: Callable[[], object]) -> Callable[[], object]:
         return lambda: [job() for _ in range(50)]
 
     call, get = (total / 50 for total in medians(51, in_a_row(get_key), in_a_row(get_field)))
