@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import threading
 
@@ -68,13 +69,24 @@ def test_enabling_copies_everything_and_lasts_and_disabling_copies_back(gnome, v
     assert everything(gnome) == sorted([*STOCK[:3], b"later", b"new"])
 
 
+@contextlib.contextmanager
+def paused_move(vault):
+    """Holds `desktop enable` still once it has copied a few items."""
+    command = vault.start("desktop", "enable")
+    wait_until(lambda: b"".join(vault.files("log").values()).count(b"app secret") >= 3)
+    os.killpg(command.pid, signal.SIGSTOP)
+    try:
+        yield command
+    finally:
+        os.killpg(command.pid, signal.SIGCONT)
+
+
 def test_an_interrupted_move_can_be_repeated(gnome, vault):
     app = gnome.app()
     for number in range(60):
         app.store(b"x", number=str(number))
-    command = vault.start("desktop", "enable")
-    wait_until(lambda: b"app secret" in vault.run("log").stdout)
-    vault.kill_agent()
+    with paused_move(vault) as command:
+        vault.kill_agent()
     assert finish(command).returncode != 0 and gnome.owner_name() == GNOME
     vault.run("unlock", secret=PASSWORD)
     vault.run("desktop", "enable")
@@ -85,11 +97,10 @@ def test_what_apps_store_during_the_move_comes_along(gnome, vault):
     app, stored = gnome.app(), []
     for number in range(100):
         app.store(b"x", number=str(number))
-    command = vault.start("desktop", "enable")
-    wait_until(lambda: b"app secret" in vault.run("log").stdout)
-    for number in range(3):
-        stored.append(b"late %d" % number)
-        app.store(stored[-1], late=str(number))
+    with paused_move(vault) as command:
+        for number in range(3):
+            stored.append(b"late %d" % number)
+            app.store(stored[-1], late=str(number))
     assert finish(command).returncode == 0 and set(stored) < set(everything(gnome))
 
 

@@ -82,8 +82,11 @@ def test_ten_apps_and_ten_commands_that_ask_at_once_get_one_prompt(locked, vault
         outcomes = [stack.enter_context(locked.app().unlocking()) for _ in range(10)]
         window = locked.window()
         commands = [vault.start("get", "mail") for _ in range(10)]
-        wait_until(lambda: len(os.listdir(f"/proc/{vault.agent_pid()}/task")) >= 13)
-        assert not locked.has_new_window
+        threads = f"/proc/{vault.agent_pid()}/task"
+        # Its main thread, and one for each request that waits. An idle thread has ended before the second look.
+        wait_until(
+            lambda: len(os.listdir(threads)) == 12 and not locked.has_new_window and len(os.listdir(threads)) == 12
+        )
         window.answer(answer)
         assert [outcome()[0] for outcome in outcomes] == [answer is None] * 10
     assert {(result.returncode, result.stdout) for result in map(finish, commands)} == {
