@@ -22,13 +22,14 @@ ENSURE := packaging/ensure-packages
 RELEASE := .build/release
 TOOLS := .build/tools
 EXAMPLES := $(addprefix examples/Notes/,Package.swift Sources Tests) $(addprefix examples/Ledger/,Package.swift Sources)
-KEYFILE := examples/keyfile/mortise-factor-keyfile
+EXAMPLE_PLUGINS := keyfile rolling phone
 # Ubuntu has Chromium only as a snap, which is not installed unasked.
 ON_UBUNTU = $(shell grep -s '^ID.*ubuntu' /etc/os-release)
 
 BUILD_PACKAGES := libsodium-dev libsqlite3-dev libfido2-dev libpam0g-dev libutf8proc-dev libcrypt-dev \
 	libssl-dev libsystemd-dev libtss2-dev libpsl-dev libidn2-dev libxcb1-dev publicsuffix libcurl4-openssl-dev \
-	libmicrohttpd-dev libgnutls28-dev libpq-dev libcjose-dev libxxhash-dev libcryptsetup-dev libjson-c-dev pkgconf
+	libmicrohttpd-dev libgnutls28-dev libpq-dev libcjose-dev libxxhash-dev libcryptsetup-dev libjson-c-dev \
+	libjose-dev libqrencode-dev pkgconf
 PLUGIN_PACKAGES := python3 python3-cryptography python3-pykcs11
 KEY_PACKAGES := python3 python3-cbor2 python3-cryptography
 TPM_PACKAGES := swtpm tpm2-tools
@@ -39,7 +40,7 @@ DESKTOP_PACKAGES := python3-secretstorage python3-keyring golang-docker-credenti
 TEST_PACKAGES := $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) $(LOGIN_PACKAGES) $(FLEET_PACKAGES) $(DESKTOP_PACKAGES) \
 	python3-pytest python3-pytest-xdist python3-pexpect python3-nacl git age openssh-client softhsm2 opensc gcc \
 	libp11-kit-dev systemd xvfb xclip sway wl-clipboard oathtool zsh fish vim groff-base strace gnupg rsync \
-	libsqlcipher-dev cryptsetup-bin e2fsprogs
+	libsqlcipher-dev cryptsetup-bin e2fsprogs tang-common socat zbar-tools librsvg2-bin
 DEB_PACKAGES := build-essential debhelper lintian
 LOGIN_TESTS := $(wildcard Tests/EndToEnd/login/test_*.py) $(addprefix Tests/EndToEnd/, \
 	agent/test_accounts.py managed/test_managed_login.py plugins/test_plugin_login.py security_keys/test_key_login.py)
@@ -56,7 +57,7 @@ STRICT := -Xswiftc -warnings-as-errors
 DEBUG_SCRATCH ?= .build
 IN_SCRATCH := --scratch-path $(DEBUG_SCRATCH)
 
-PLUGINS := mortise-factor-age mortise-factor-pkcs11 mortise-factor-webauthn
+PLUGINS := mortise-factor-age mortise-factor-pkcs11 mortise-factor-tang mortise-factor-webauthn
 UNITS := mortised.service mortise-authority.service
 USER_UNITS := mortise-backup.service mortise-backup.timer mortise-desktop.service
 # Man pages and completions, laid out like /usr/share.
@@ -96,6 +97,7 @@ build:
 	$(SWIFT_RELEASE) --product mortise
 	$(SWIFT_RELEASE) --product mortise-desktop
 	$(SWIFT_RELEASE) --product mortise-authority
+	$(SWIFT_RELEASE) --product mortise-factor-tang
 	@$(MAKE) --no-print-directory --silent --jobs 2 $(EMBEDDED:%=$(RELEASE)/%)
 	@packaging/bundle-plugin Sources/Factors/Age $(RELEASE)/mortise-factor-age
 	@packaging/bundle-plugin Sources/Factors/PKCS11 $(RELEASE)/mortise-factor-pkcs11
@@ -191,7 +193,8 @@ lint: $(TOOLS)/ready
 	$(SWIFT_EMBEDDED) $(TOKEN_SOURCES) -typecheck -warnings-as-errors
 	$(TOOLS)/bin/ruff check
 	$(TOOLS)/bin/ruff format --check
-	$(TOOLS)/bin/mypy --strict Sources/Factors examples/*.py examples/libmortise $(KEYFILE) Tests/SoftKey Tests/Bench Tests/Reader
+	$(TOOLS)/bin/mypy --strict Sources/Factors examples/*.py examples/libmortise Tests/SoftKey Tests/Bench Tests/Reader
+	$(TOOLS)/bin/mypy --strict --scripts-are-modules $(wildcard $(EXAMPLE_PLUGINS:%=examples/%/m*))
 	$(TOOLS)/bin/mypy --strict packaging/manual packaging/api
 	shellcheck $$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci packaging examples/*.sh Tests)
 	$(TOOLS)/bin/mypy --strict --exclude '/(conftest|test_\w+)\.py$$' Tests/Machine
@@ -210,7 +213,7 @@ $(TOOLS)/ready: packaging/python-tools.txt
 
 bench: build
 	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin e2fsprogs fscrypt time sqlite3 wrk \
-		gnome-keyring python3-jeepney
+		gnome-keyring python3-jeepney clevis tang-common socat
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
 
@@ -236,7 +239,9 @@ install:
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise" README.md CHANGELOG.md LICENSE
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs" docs/*.md docs/*.png docs/*.yaml
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/docs/plugins" docs/plugins/*.md
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/keyfile" $(KEYFILE)
+	for name in $(EXAMPLE_PLUGINS); do \
+		install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/$$name" examples/$$name/m* || exit; \
+	done
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/mortise/examples/libmortise" examples/libmortise/key.*
 	for file in $(SHARED); do install -D -m 644 $(SHARE)/$$file "$(DESTDIR)$(PREFIX)/share/$$file" || exit; done
 	install -D -m 644 -t "$(DESTDIR)$(ZSHDIR)" $(COMMANDS:%=$(SHARE)/zsh/site-functions/_%)

@@ -38,6 +38,7 @@ let package = Package(
         .executable(name: "mortise", targets: ["MortiseCLIMain"]),
         .executable(name: "mortised", targets: ["MortiseAgentMain"]),
         .executable(name: "mortise-desktop", targets: ["MortiseDesktopMain"]),
+        .executable(name: "mortise-factor-tang", targets: ["MortiseTangMain"]),
         .executable(name: "mortise-authority", targets: ["MortiseAuthorityMain"]),
     ],
     targets: [
@@ -64,7 +65,7 @@ let package = Package(
         // Factors. Without package access, they see no more of the engine than a stranger's factor does.
         .target(
             name: "MortiseFactors", dependencies: targets(engine + ["CMortiseSodium"]), path: "Sources/Factors",
-            exclude: ["FIDO2", "Plugin", "PythonPlugin", "Age", "PKCS11", "WebAuthn"], packageAccess: false),
+            exclude: ["FIDO2", "Plugin", "PythonPlugin", "Age", "PKCS11", "Tang", "WebAuthn"], packageAccess: false),
         .target(
             name: "MortiseFIDO2", dependencies: targets(engine + ["CMortiseFido2"]), path: "Sources/Factors/FIDO2",
             packageAccess: false),
@@ -73,6 +74,10 @@ let package = Package(
             dependencies: targets(engine + ["CMortiseLinux", "CMortiseSpawn"]),
             path: "Sources/Factors/Plugin",
             packageAccess: false),
+        // It ships as a plugin, and has package access for the HTTP client.
+        .target(
+            name: "MortiseTang", dependencies: targets(messages + ["MortiseHTTP", "CMortiseLibjose"]),
+            path: "Sources/Factors/Tang"),
 
         // Host
         .target(
@@ -108,7 +113,7 @@ let package = Package(
                 core + [
                     "MortiseFactors", "MortiseFIDO2", "MortisePlugin", "MortiseTPM", "MortiseWire", "MortiseClipboard",
                     "MortiseImport", "MortiseHTTP", "MortiseFolders", "MortiseBus", "CMortiseBus", "CMortiseCrypt",
-                    "CMortiseSpawn",
+                    "CMortiseQR", "CMortiseSpawn",
                     "CMortiseUTF8Proc",
                     "CMortiseWipingAllocator",
                 ]),
@@ -134,6 +139,9 @@ let package = Package(
         .executableTarget(
             name: "MortiseAuthorityMain", dependencies: ["MortiseAuthority"],
             path: "Sources/Host/Programs/mortise-authority"),
+        .executableTarget(
+            name: "MortiseTangMain", dependencies: ["MortisePlugin", "MortiseTang"],
+            path: "Sources/Host/Programs/mortise-factor-tang"),
 
         // C
         loadedAtFirstUse("CMortiseBus"),
@@ -143,6 +151,7 @@ let package = Package(
         .target(name: "CMortiseLoader", path: "Sources/CLibraries/CMortiseLoader"),
         loadedAtFirstUse("CMortisePCRE2"),
         loadedAtFirstUse("CMortisePSL"),
+        loadedAtFirstUse("CMortiseQR"),
         loadedAtFirstUse("CMortiseXCB"),
         .target(name: "CMortiseSpawn", path: "Sources/CLibraries/CMortiseSpawn"),
         loadedAtFirstUse("CMortiseTSS"),
@@ -156,6 +165,7 @@ let package = Package(
         systemLibrary("CMortiseXXHash", debian: "libxxhash-dev"),
         systemLibrary("CMortiseFido2", debian: "libfido2-dev"),
         systemLibrary("CMortiseJOSE", debian: "libcjose-dev"),
+        systemLibrary("CMortiseLibjose", debian: "libjose-dev"),
         systemLibrary("CMortiseMicroHTTPD", debian: "libmicrohttpd-dev"),
         systemLibrary("CMortisePostgres", debian: "libpq-dev"),
 

@@ -1,6 +1,5 @@
 """Measures the release programs against their peers, side by side in one run. docs/speed.md has the method."""
 
-import base64
 import ctypes
 import ctypes.util
 import functools
@@ -10,19 +9,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
 from backups import measure_backup
 from baseline import measure_against
+from factors import measure_factors
 from figures import HEADING, RECORDS, ROUNDS, SCALE, Job, medians, report
 from fill import measure_fill
 from importing import measure_import
 from managed import measure_managed
 from tpm import measure_tpm
 from vaults import (
-    COMPILED_PLUGIN,
     MEMORY_MIB,
     PASSES,
     PASSWORD,
@@ -35,7 +33,6 @@ from vaults import (
 
 # A vault holds no more.
 ENROLMENTS = min(20 * SCALE, 64)
-PLUGINS = 20 * SCALE
 IDLE_SECONDS = 10
 
 
@@ -84,39 +81,6 @@ def measure_unlock(folder: Path, plain: Vault, crowded: Vault) -> None:
         report(f"The same beyond the bare KDF, {name}", f"{whole - kdf:+.1f} ms", "at most 10 ms", whole - kdf <= 10)
 
 
-def measure_plugins(bare: Vault, stocked: Vault) -> None:
-    for vault in (bare, stocked):
-        vault.create()
-        vault.run("put", "mail", stdin=bytes(24))
-    stocked.install_plugins(*(f"stick{number}" for number in range(PLUGINS)))
-    stocked.with_password("factor", "add", "stick0", "--option", f"folder={stocked.home}")
-
-    folder = base64.b64encode(bytes(bare.home))
-    enrolled = subprocess.check_output([COMPILED_PLUGIN, "enroll"], input=b"option folder " + folder + b"\ngo\n")
-    request = next(line for line in enrolled.splitlines() if line.startswith(b"state ")) + b"\ngo\n"
-    whole, own = medians(
-        301,
-        lambda: stocked.run("unlock", "--with", "stick0"),
-        lambda: run(str(COMPILED_PLUGIN), "derive", stdin=request),
-    )
-    measured = f"{whole - own:+.1f} ms ({whole:.1f} ms to {own:.1f})"
-    report("Unlock through a compiled plugin, beyond its own work", measured, "at most 10 ms", whole - own <= 10)
-
-    jobs: list[tuple[str, int, Callable[[Vault], object]]] = [
-        ("`get`", 501, lambda vault: vault.run("get", "mail")),
-        ("`status`", 501, lambda vault: vault.run("status")),
-        ("A password unlock", 51, lambda vault: vault.with_password("unlock")),
-    ]
-    for name, rounds, job in jobs:
-        many, none = medians(rounds, functools.partial(job, stocked), functools.partial(job, bare))
-        report(
-            f"{name} with {PLUGINS} plugins installed, against none",
-            f"{many / none:.2f}",
-            "about 1",
-            many / none < 1.05,
-        )
-
-
 def measure_get(folder: Path, vault: Vault) -> None:
     identity, sealed = folder / "identity", folder / "small.age"
     run("age-keygen", "-o", identity)
@@ -157,13 +121,13 @@ def main() -> None:
     with ExitStack() as stack:
         # Unlike /tmp, this is on a disk, so that syncs are paid for.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
-        vaults = [Vault(folder / f"home{number}") for number in range(6)]
-        plain, crowded, bare, stocked, large, small = vaults
+        vaults = [Vault(folder / f"home{number}") for number in range(4)]
+        plain, crowded, large, small = vaults
         for vault in vaults:
             stack.callback(vault.run, "agent", "stop")
         print(f"This takes a quarter of an hour or more.\n\n{HEADING}", flush=True)
         measure_unlock(folder, plain, crowded)
-        measure_plugins(bare, stocked)
+        measure_factors()
         # On a desktop the agent has a bus, and libsystemd in its memory.
         stack.enter_context(logind_for(large))
         for vault, count in [(large, RECORDS), (small, RECORDS // 10)]:

@@ -73,11 +73,11 @@ class Vault:
             finally:
                 server.terminate()
 
-    def install_plugins(self, *kinds: str) -> None:
-        """Installs the compiled example under each of these kinds."""
+    def install_plugins(self, *kinds: str, program: Path = COMPILED_PLUGIN) -> None:
+        """Installs one program under each of these kinds."""
         (self.home / "factors").mkdir()
         for kind in kinds:
-            (self.home / "factors" / f"mortise-factor-{kind}").symlink_to(COMPILED_PLUGIN)
+            (self.home / "factors" / f"mortise-factor-{kind}").symlink_to(program)
 
     def create_with(self, records: Iterable[tuple[str, dict[str, str]]]) -> None:
         """Imports them, and starts the agent anew, so that it is as if they had always been there."""

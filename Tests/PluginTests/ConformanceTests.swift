@@ -49,7 +49,7 @@ import Testing
     @Test func noAnswerIsWrongUnlessThatIsAskedFor() throws {
         let findings = try Conformance(asking: person).check(Token(.invalidatesOnAMiss))
         #expect(findings.named(.failed) == [])
-        #expect(findings.named(.skipped) == ["wrong secret"])
+        #expect(findings.named(.skipped) == ["wrong secret", "one enrolment per device"])
     }
 
     @Test func thePersonIsAskedOnceAndNoEnrollmentIsLeft() throws {

@@ -97,6 +97,11 @@ def skip_clocks(fields: Fields) -> None:
     _powered, _boot = fields.optional(fields.i64), fields.text()
 
 
+def skip_time_since_baseline(fields: Fields) -> None:
+    skip_clocks(fields)
+    _lapse = fields.optional(fields.text)
+
+
 def skip_seen(fields: Fields) -> None:
     _head, _receipts = fields.i64(), fields.many(lambda: (fields.i64(), fields.i64()))
 
@@ -110,6 +115,7 @@ def read_header(plaintext: bytes, key_id: bytes) -> Header:
         return read_format_1_header(plaintext, key_id)
     with Structure.of(plaintext) as counters, Structure.of(anchored := counters.raw("anchored")) as fields:
         counters.take("following", skip_following)
+        counters.optional("since baseline", skip_time_since_baseline)
         enrolments = zip(fields.many("enrolments"), counters.many("enrolments"), strict=True)
         membership = fields.optional("membership", Structure)
         return Header(
@@ -118,7 +124,7 @@ def read_header(plaintext: bytes, key_id: bytes) -> Header:
             main_way=fields.take("main way", Fields.text),
             enrolments=[join_enrolment(*parts) for parts in enrolments],
             keyring=fields.take("keyring", Fields.blob),
-            recipients=fields.take("recipients", Fields.blob),
+            recipients=counters.take("recipients", Fields.blob),
             rotation_due=fields.take("rotation due", Fields.flag),
             older_copy=fields.take("older copy", Fields.flag),
             previous_anchors=fields.take("previous anchors", lambda value: value.many(value.blob)),
@@ -131,9 +137,11 @@ def join_enrolment(fields: Structure, counters: Structure) -> Enrolment:
     with fields, counters:
         enrolment = fields.take("identity", read_identity)
         enrolment.label = fields.take("label", Fields.text)
-        enrolment.state = fields.take("state", Fields.blob)
+        enrolment.state = counters.take("state", Fields.blob)
+        counters.take("changing state", Fields.flag)
         enrolment.device_state = fields.take("device state", Fields.blob)
-        enrolment.wrapper = fields.take("wrapper", Fields.blob)
+        enrolment.wrapper = counters.take("wrapper", Fields.blob)
+        counters.take("spare wrapper", Fields.blob)
         fields.optional("device tries", Fields.u32)
         enrolment.loss = fields.optional("loss", Fields.text)
         enrolment.tie = fields.optional("tie", read_tie)

@@ -3,7 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nacl.bindings import crypto_box_seal_open, crypto_box_seed_keypair
 from nacl.exceptions import CryptoError
@@ -133,6 +133,7 @@ def read_keyring(plaintext: bytes) -> Keyring:
                 allegiance=fields.optional(lambda: read_allegiance(fields)),
             )
     with Structure.of(plaintext) as named:
+        named.optional("recovery", lambda value: (read_identity(value), read_key(value)))
         return Keyring(
             index_key=named.take("index key", read_key),
             policy=named.take("policy", Fields.text),
@@ -162,14 +163,24 @@ class Rescue:
     recovery: Enrolment
     payload: bytes
     recipients: bytes | None = None
+    spare_ways: list[str] = field(default_factory=list)
+    spares: list[Enrolment] = field(default_factory=list)
+
+
+def read_spares(data: bytes) -> tuple[list[str], list[Enrolment]]:
+    fields = HeaderFields(data)
+    with fields:
+        return fields.many(fields.text), fields.many(lambda: read_format_1_enrolment(fields))
 
 
 def read_rescue(data: bytes) -> Rescue:
     if not is_format_1(data):
         with Structure.of(data) as named:
             rescue = read_rescue(named.raw("recovery"))
-            rescue.recipients = named.take("recipients", Fields.blob)
-            named.take("invalidated", lambda value: value.many(value.text))
+            rescue.recipients = named.optional("recipients", Fields.blob)
+            named.optional("invalidated", lambda value: value.many(value.text))
+            if spares := named.optional("spares", Fields.rest):
+                rescue.spare_ways, rescue.spares = read_spares(spares)
         return rescue
     fields = HeaderFields(data)
     with fields:

@@ -14,11 +14,10 @@ static _Noreturn void give_up(void) {
     _exit(126);
 }
 
-pid_t mortise_spawn(
-    char *const arguments[], char *const environment[], const int streams[3], const struct mortise_identity *identity) {
-    pid_t parent = getpid(), child = fork();
-    if (child != 0) return child;
-
+// It may share its parent's memory, so it only makes system calls.
+static _Noreturn void become_plugin(
+    char *const arguments[], char *const environment[], const int streams[3], const struct mortise_identity *identity,
+    pid_t parent) {
     for (int number = 0; number < 3; number++) {
         if (dup2(streams[number], number) < 0) give_up();
     }
@@ -38,6 +37,19 @@ pid_t mortise_spawn(
     sigprocmask(SIG_SETMASK, &none, NULL);
     execve(arguments[0], arguments, environment);
     give_up();
+}
+
+pid_t mortise_spawn(
+    char *const arguments[], char *const environment[], const int streams[3], const struct mortise_identity *identity) {
+    // None of the parent's handlers may run in the child.
+    sigset_t all, usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    // vfork saves two milliseconds. But a child that becomes another user must not share the agent's memory.
+    pid_t parent = getpid(), child = identity ? fork() : vfork();
+    if (child == 0) become_plugin(arguments, environment, streams, identity, parent);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    return child;
 }
 
 int mortise_pipe(int ends[2]) { return pipe2(ends, O_CLOEXEC); }

@@ -9,7 +9,13 @@ public protocol Conversation {
     /// Shows a sentence that needs no answer.
     func say(_ text: String)
 
-    /// Returns the answer to `prompt`, without a line ending.
+    /// Shows a web address that the person should open, whole.
+    func show(link: String)
+
+    /// Shows text as a QR code, for the person to scan.
+    func show(qrCode text: String)
+
+    /// Returns the answer to `prompt`, without a line ending. ``Prompt/kind`` says which factor will get it.
     ///
     /// Throws a ``MortiseError`` with the code `cancelled` when the person backs out, or `inputNeeded` when
     /// there is nobody to ask. A factor lets either pass.
@@ -27,22 +33,23 @@ extension Conversation {
 
     /// By default only a prompt can be cancelled.
     public var isCancelled: Bool { false }
-}
 
-/// A question for the person.
-public struct Prompt: Equatable, Sendable {
-    /// What is asked for, without closing punctuation: "Password".
-    public let text: String
+    /// By default it is said.
+    public func show(link: String) { say(link) }
 
-    /// Whether the answer must be hidden as it is typed.
-    public let isSecret: Bool
+    /// By default its text is said.
+    public func show(qrCode text: String) { say(text) }
 
-    /// The kind of factor that asks, at a login.
-    package var kind: Kind?
-
-    /// Makes a prompt, hidden unless `isSecret` is false.
-    public init(_ text: String, isSecret: Bool = true) {
-        self.text = text
-        self.isSecret = isSecret
+    /// Has the person pick one of `choices`, by its text or its number from 1. Returns its index.
+    ///
+    /// A person gets three goes, and a script one. After that it throws `badInput`.
+    public func choose(_ question: String, from choices: [String]) throws -> Int {
+        let prompt = Prompt(question, choices: choices)
+        let mistake = "The answer must be one of these, or its number: \(choices.joined(separator: ", "))."
+        for go in 1...(isInteractive ? 3 : 1) {
+            if go > 1 { say(mistake) }
+            if let index = try prompt.choice(named: ask(prompt)) { return index }
+        }
+        throw MortiseError(.badInput, mistake, remedy: .retry)
     }
 }

@@ -69,6 +69,11 @@ package enum Limits {
     package static let keptVersions = 1000
     package static let ways = 64
     package static let kindsPerWay = 4
+    /// The kinds of one "any k of n" entry, and the plain ways that all entries stand for.
+    package static let kindsPerThreshold = 8
+    package static let plainWays = 1024
+    /// How often the key is split. A way that repeats a kind takes a split for each choice of that kind's enrolments.
+    package static let splits = 2048
     package static let policyDays = 3650
     /// The most characters that it may ask of a password or a passcode.
     package static let requiredCharacters = 256
@@ -168,6 +173,8 @@ package enum Limits {
         /// A client's answer to a prompt, or its room for output. Either may have a proof behind it, which should not
         /// wait for ever for whoever comes by.
         package static let client = Duration.seconds(300)
+        /// Another unlock that is using the same enrolment, if that one's state changes with each use.
+        package static let changingState = Duration.seconds(5)
         /// A request's turn among those of its user.
         package static let turn = Duration.seconds(60)
         /// The agent's greeting, and before that a place in its queue.

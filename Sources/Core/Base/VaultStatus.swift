@@ -30,6 +30,11 @@ public struct VaultStatus: Equatable, Sendable {
     /// Nil for a personal vault.
     public package(set) var managed: ManagedStatus?
     package var idleLockSeconds: Int?
+    /// A line for each way that has a condition.
+    package var conditions: [String] = []
+    /// The ways of the policy's `recoverWith` that are enrolled, and those that are not.
+    package var spareWays: [String] = []
+    package var incompleteSpareWays: [String] = []
     /// Whether a login password missed, so that none is tried until the vault's own succeeds or changes.
     package var isFollowingPaused = false
 
@@ -55,12 +60,14 @@ public struct FactorStatus: Equatable, Sendable {
     @nonexhaustive(warn) public enum State: String, Sendable {
         /// It can.
         case ready
-        /// Not until ``FactorStatus/retryAfter`` has passed or, without that, until a sign-in.
+        /// Not until ``FactorStatus/retryAfter`` has passed or, without that, until a sign-in or the baseline is given.
         case waiting
         /// Never again: its wrapper is destroyed.
         case invalidated
         /// Not under the present policy.
         case forbidden
+        /// Not until its factor is installed again.
+        case unavailable
     }
 
     /// Six hexadecimal digits, unique in the vault.
@@ -75,7 +82,7 @@ public struct FactorStatus: Equatable, Sendable {
     /// Whether it can be used.
     public package(set) var state = State.ready
 
-    /// Why it is invalidated or forbidden, or waits for a sign-in. If it is ready, a warning about it.
+    /// Why it is not ready, unless only a delay is running. If it is ready, a warning about it.
     public package(set) var reason: String?
 
     /// How many more misses in a row destroy it, or call for a sign-in. Nil if none do.

@@ -10,6 +10,10 @@ extension MortiseError {
     static let followingPaused = MortiseError(
         .refused, "A login password missed, so logins no longer try theirs.", remedy: nil, cause: .followingPaused)
 
+    package static let needsPerson = MortiseError(
+        .refused, "A fresh key takes a way in which a person takes part, and that one needs nobody.",
+        remedy: .advice("Use another way, such as the main one."))
+
     static let beingMoved = MortiseError(.unavailable, "The vault is being moved to another agent.", remedy: .retry)
 
     package static let leavingHardware = MortiseError(

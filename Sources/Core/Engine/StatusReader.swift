@@ -29,17 +29,36 @@ package struct StatusReader: VaultOperation {
             status.remedy = trouble?.remedy ?? status.remedy
             if window.staleness != nil { try? headers.withState(within: HeaderKeeper.briefWait, headers.saveElapsed) }
         }
-        status.factors = header.enrollments.map { self.status(of: $0, in: header) }
+        status.factors = factors(of: header)
         status.ways = (ways.filter { $0 == header.mainWay } + ways.filter { $0 != header.mainWay }).map(\.description)
         status.idleLockSeconds = header.policy.idleLockSeconds
         status.isFollowingPaused = header.isFollowingPaused
+        status.conditions = conditions(on: ways, under: header.policy)
+        status.spareWays = header.spareWays.map(\.description)
+        status.incompleteSpareWays = header.policy.recoverWith.map(\.description).filter {
+            !status.spareWays.contains($0)
+        }
         return status
     }
 
+    private func conditions(on ways: [Way], under policy: Policy) -> [String] {
+        let limits = ways.compactMap { way in
+            policy.timeLimit(of: way).map {
+                "\(way) only within \($0.secondsRoundedUp.asTimeSpan) of the last use of the \(policy.baseline)"
+            }
+        }
+        return limits
+            + policy.unattendedWays.filter(ways.contains).map {
+                "\($0) by itself" + (engine.unattended.isOpen ? "" : ", but not until someone has unlocked the vault")
+            }
+    }
+
     /// The enrolments. Unlike ``status()``, it throws where there is no usable vault.
-    package func factors() throws -> [FactorStatus] {
-        let header = try headers.verified()
-        return header.enrollments.map { status(of: $0, in: header) }
+    package func factors() throws -> [FactorStatus] { factors(of: try headers.verified()) }
+
+    private func factors(of header: Header) -> [FactorStatus] {
+        let ways = header.ways
+        return header.enrollments.map { status(of: $0, in: header, among: ways) }
     }
 
     /// The states of one kind's enrolments.
@@ -72,11 +91,23 @@ package struct StatusReader: VaultOperation {
     }
 
     package func status(of enrollment: Enrollment, in header: Header) -> FactorStatus {
+        status(of: enrollment, in: header, among: header.ways)
+    }
+
+    /// The error of an enrolment whose every way has a time limit that has passed.
+    private func expiry(of enrollment: Enrollment, in header: Header, among ways: [Way]) -> MortiseError? {
+        guard header.policy.hasTimeLimits else { return nil }
+        let count = header.sinceBaseline?.advanced(to: clock.now())
+        let expiries = ways.filter { $0.holds(enrollment.kind) }.map { header.expiry(of: $0, after: count) }
+        return expiries.contains(nil) ? nil : expiries.first ?? nil
+    }
+
+    func status(of enrollment: Enrollment, in header: Header, among ways: [Way]) -> FactorStatus {
         var status = FactorStatus(id: enrollment.id, kind: enrollment.kind, label: enrollment.label)
         status.vouchesForLogin = enrollment.tie != nil && header.policy.canVouch(enrollment.kind)
         status.options = enrollment.actualOptions
         status.reason = warning(about: enrollment, in: header)
-        status.isEnoughAlone = header.ban(on: enrollment) == nil && header.ways.contains(Way([enrollment.kind]))
+        status.isEnoughAlone = header.ban(on: enrollment) == nil && ways.contains(Way([enrollment.kind]))
         if header.isQuick(enrollment) {
             status.triesLeft = enrollment.isLive ? max(0, header.tries(of: enrollment) - enrollment.attempts.misses) : 0
         }
@@ -89,9 +120,12 @@ package struct StatusReader: VaultOperation {
         } else if let ban = header.ban(on: enrollment) {
             status.state = .forbidden
             status.reason = ban.message + (status.reason.map { " \($0)" } ?? "")
-        } else if let threshold = header.threshold(of: enrollment) {
+        } else if !registry.has(enrollment.kind) {
+            status.state = .unavailable
+            status.reason = MortiseError(notInstalled: enrollment.kind).message
+        } else if let obstacle = header.threshold(of: enrollment) ?? expiry(of: enrollment, in: header, among: ways) {
             status.state = .waiting
-            status.reason = threshold.message
+            status.reason = obstacle.message
         } else if let wait = enrollment.attempts.wait(at: clock.now()) {
             status.state = .waiting
             status.retryAfter = wait.secondsRoundedUp

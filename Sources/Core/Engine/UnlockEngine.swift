@@ -9,6 +9,8 @@ public final class UnlockEngine: Sendable {
     package let lockState: LockState
     package let headers: HeaderKeeper
     package let guesses: GuessQueue
+    let stateClaims = StateClaims()
+    let unattended: UnattendedGate
     let hint: (@Sendable (Remedy) -> String)?
     /// Held while the vault is being set up, recovered or moved.
     package let provisioning = Turn(())
@@ -16,7 +18,7 @@ public final class UnlockEngine: Sendable {
     /// Takes charge of the vault in `header`, which need not exist yet. It starts locked.
     ///
     /// Throws `unavailable` if another process has it. A vault that is damaged, or another device's, is opened all
-    /// the same: ``status()`` says so, and ``recover(policy:droppingFactors:keyFrom:asking:)`` can mend it.
+    /// the same: ``status()`` says so, and ``recover(with:policy:options:droppingFactors:keyFrom:asking:)`` can mend it.
     /// `formerKey`, which is of another kind than `deviceKey`, opens a vault that was made under it until
     /// ``rebind(proof:asking:)`` has moved that vault.
     public convenience init(
@@ -40,6 +42,7 @@ public final class UnlockEngine: Sendable {
         hint = host.hint
         lockState = LockState(clock: clock) { callbacks.report($0) }
         headers = HeaderKeeper(store: store, devices: devices, lockState: lockState, callbacks: callbacks, clock: clock)
+        unattended = UnattendedGate(journal: headers.journal)
         try headers.withState { _ in try store.acquire() }
         // These two finish what a crash interrupted. `status` reports any failure.
         try? eraser.resume()
@@ -55,9 +58,17 @@ public final class UnlockEngine: Sendable {
     ///
     /// It enrols every kind of the policy's main way and then the recovery key, which it hands over before it
     /// commits. If any of that fails, it creates nothing. Throws `failed` if there is a vault already.
+    ///
+    /// `options` are for the main way's factors besides the baseline. A key such as `tang.url` is for that kind alone.
     @discardableResult
-    public func provision(policy: Policy = Policy(), asking conversation: any Conversation) throws -> UnlockedKeys {
-        try keys(of: provisioner.provision(policy: policy, on: devices.usualProtection, asking: conversation))
+    public func provision(
+        policy: Policy = Policy(), options: [String: String] = [:], asking conversation: any Conversation
+    )
+        throws -> UnlockedKeys
+    {
+        try keys(
+            of: provisioner.provision(
+                policy: policy, options: options, on: devices.usualProtection, asking: conversation))
     }
 
     /// Checks a way and unlocks. It checks even when the vault is unlocked already, and a miss then locks nothing.
@@ -69,14 +80,20 @@ public final class UnlockEngine: Sendable {
         try keys(of: unlocker.unlock(with: way, asking: conversation))
     }
 
+    /// Unlocks with a way that the policy marks as `unattended`, and asks nobody.
+    ///
+    /// Throws `inputNeeded` if there is no such way, or if there has been no unlock since ``lock()`` or ``lockScreen()``.
+    @discardableResult
+    public func unlockUnattended() throws -> UnlockedKeys { try keys(of: unlocker.unlockUnattended()) }
+
     /// The keys, if the vault is unlocked. Throws `inputNeeded` if it is locked.
     public func unlocked() throws -> UnlockedKeys { try keys(of: unlocker.unlockedLease()) }
 
     /// Drops every key, and makes every unlock or change that is under way fail.
-    public func lock() { lockState.lock() }
+    public func lock() { unattended.close { lockState.lock() } }
 
     /// Locks as ``lock()`` does, but keeps what ``sessionKey(named:)`` gives. So do sleep and the idle lock.
-    public func lockScreen() { lockState.lock(keepingSessionKeys: true) }
+    public func lockScreen() { unattended.close { lockState.lock(keepingSessionKeys: true) } }
 
     /// A key like those of ``UnlockedKeys/key(named:)``, but available from an unlock until ``lock()``.
     ///
@@ -154,14 +171,19 @@ public final class UnlockEngine: Sendable {
     /// If the device key and the header work, every other enrolment is kept. If not, strong factors are kept without
     /// being at hand, quick factors are dropped, and `conversation` is told which. With `droppingFactors` only the
     /// recovery key is kept. `policy` replaces the vault's, for when its main way can no longer be enrolled.
+    ///
+    /// `way` names one of the policy's `recoverWith` in the recovery key's place, which always counts as a new device.
+    /// `options` are as for ``provision(policy:options:asking:)``, and replace any that the policy fixes.
     @discardableResult
     public func recover(
-        policy: Policy? = nil, droppingFactors: Bool = false, keyFrom keyHolder: any Conversation,
+        with way: String? = nil, policy: Policy? = nil, options: [String: String] = [:], droppingFactors: Bool = false,
+        keyFrom keyHolder: any Conversation,
         asking conversation: any Conversation
     ) throws -> UnlockedKeys {
         try keys(
             of: recovery.recover(
-                policy: policy.map(PolicyChange.init(replacingWith:)), droppingFactors: droppingFactors,
+                with: way, policy: policy.map(PolicyChange.init(replacingWith:)), options: options,
+                droppingFactors: droppingFactors,
                 on: devices.usualProtection, insisting: false, keyFrom: keyHolder, asking: conversation))
     }
 

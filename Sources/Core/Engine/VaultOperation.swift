@@ -18,6 +18,8 @@ extension VaultOperation {
 
     package var eraser: Eraser { Eraser(headers: headers) }
 
+    package var baselineTimer: BaselineTimer { BaselineTimer(headers: headers) }
+
     package var committer: DraftCommitter { DraftCommitter(engine: engine) }
 
     package var unlocker: Unlocker { Unlocker(engine: engine) }

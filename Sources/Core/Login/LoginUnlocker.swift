@@ -15,7 +15,8 @@ package struct LoginUnlocker: VaultOperation {
             let recovery = Way([header.policy.recovery])
             let routes = offered.filter { $0.way != recovery } + [try? planner.route(for: recovery)].compactMap { $0 }
             var challenge = Challenge(
-                engine: engine, header: header, asking: GuardedConversation(host: person, lease: lease))
+                engine: engine, header: header, asking: GuardedConversation(host: person, lease: lease), purpose: .login
+            )
             challenge.triesLoginPassword = true
 
             var failure: MortiseError?
@@ -82,7 +83,7 @@ package struct LoginUnlocker: VaultOperation {
             let planner = RoutePlanner(header: header, goal: .unlock)
             let asking = GuardedConversation(
                 host: KnownPassword(password: password, tell: tell, isGone: isGone), lease: lease)
-            var challenge = Challenge(engine: engine, header: header, asking: asking)
+            var challenge = Challenge(engine: engine, header: header, asking: asking, purpose: .unlock)
             challenge.isFollowing = true
             try unlocker.follow(planner.route(for: Way([header.policy.accountPassword])), by: challenge, for: .unlock)
             try asking.check()

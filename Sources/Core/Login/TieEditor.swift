@@ -9,9 +9,17 @@ package struct TieEditor: VaultOperation {
         guard try !headers.verified().isOlderCopy || account == nil else {
             throw MortiseError(.refused, Header.olderCopyWarning, remedy: .advice("Have its owner unlock it first."))
         }
+        // A factor that needs no person would let any process of the user's log in.
+        let kinds = account == nil ? [] : try headers.header().enrollments.map(\.kind).distinct
+        let unattended = kinds.filter { registry[$0]?.needsPerson == false }
         let header = try headers.edit { header in
             header.membership?.tie = account
-            let live = header.enrollments.filter { $0.isLive && $0.kind != header.policy.accountPassword }
+            for enrollment in header.enrollments where unattended.contains(enrollment.kind) {
+                header.update(enrollment.id) { $0.tie = nil }
+            }
+            let live = header.enrollments.filter {
+                $0.isLive && $0.kind != header.policy.accountPassword && !unattended.contains($0.kind)
+            }
             // The recovery key is tied only to stand in for another factor.
             let hasLogin = header.membership != nil || live.contains { header.policy.canVouch($0.kind) }
             for enrollment in live where hasLogin || account == nil {

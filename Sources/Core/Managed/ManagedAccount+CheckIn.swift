@@ -105,7 +105,7 @@ extension Header {
             }
             try next.checkWays()
             try next.checkDevice(protection)
-            let way = try next.mainWay { kind in
+            let way = try next.mainWay(among: enrollments.filter(\.isLive).map(\.kind)) { kind in
                 enrollments.first { $0.kind == kind }?.strength ?? strengths[kind] ?? .strong
             }
             let applied = membership?.applied ?? Membership.AppliedPolicy(policy: policy, mainWay: mainWay)

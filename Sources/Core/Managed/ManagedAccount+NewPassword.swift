@@ -33,7 +33,7 @@ extension ManagedAccount {
         // A new main way that is still waiting must be completed in the same commit.
         let enrolled = header.enrollments.filter { $0.isLive && header.ban(on: $0) == nil && !header.isOlderCopy }.map(
             \.kind)
-        let kinds = header.mainWay.kinds.filter { $0 == header.policy.accountPassword || !enrolled.contains($0) }
+        let kinds = header.mainWay.missing(from: enrolled.filter { $0 != header.policy.accountPassword })
         try enroller.committing {
             try enroller.enroll(allOf: kinds, accountPassword: password)
             if header.isOlderCopy { try enroller.enroll(allOf: header.policy.fallbacks) }
@@ -57,7 +57,7 @@ extension ManagedAccount {
     private func openWithoutEscrow(asking: GuardedConversation) throws {
         let header = try headers.withHeader { $0.header.asApplied }
         let planner = RoutePlanner(header: header, goal: .unlock)
-        let challenge = Challenge(engine: engine, header: header, asking: asking)
+        let challenge = Challenge(engine: engine, header: header, asking: asking, purpose: .unlock)
         asking.say("This once, the vault needs another factor or its former password before it can take the new one.")
         do {
             let isPresent = { (route: Route) in try challenge.presentSteps(of: route) != nil }

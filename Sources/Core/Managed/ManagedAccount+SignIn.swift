@@ -5,7 +5,8 @@ extension ManagedAccount {
     /// `conversation` enrols the main way, but for an account's password, which `signer` has given already.
     @discardableResult
     package func provision(
-        at address: AuthorityAddress, on protection: DeviceProtection, replacing: Bool, timeout: Duration? = nil,
+        at address: AuthorityAddress, on protection: DeviceProtection, replacing: Bool, options: [String: String] = [:],
+        timeout: Duration? = nil,
         signingIn signer: any Conversation, asking conversation: any Conversation
     ) throws -> UnlockedVault {
         try provisioner.provisioning(outlivingWindow: true) { lease in
@@ -26,8 +27,9 @@ extension ManagedAccount {
                     authority: address.key, dataKey: dataKey, policyVersion: try reply.grant.policyVersion)
                 let header = draft.header
                 let asking = GuardedConversation(host: conversation, lease: lease)
-                unlocked = try provisioner.create(draft, replacing: isReplacing, asking: asking) { enroller in
-                    try enroller.enroll(allOf: header.mainWay.kinds, accountPassword: password)
+                unlocked = try provisioner.create(draft, replacing: isReplacing, options: options, asking: asking) {
+                    enroller in
+                    try enroller.enroll(allOf: enroller.header.mainWay.kinds, accountPassword: password)
                     try enroller.enroll(allOf: header.policy.fallbacks)
                 } finish: { header in
                     header.membership = Membership(at: address, key: key, by: try renewal(by: reply, for: header))
@@ -108,7 +110,7 @@ extension ManagedAccount {
             return false
         }
         do {
-            _ = try Challenge(engine: engine, header: header, asking: asking).guess(
+            _ = try Challenge(engine: engine, header: header, asking: asking, purpose: .signIn).guess(
                 password, at: baseline, noun: "password")
             return true
         } catch let error as MortiseError where error.code == .wrongSecret {

@@ -13,14 +13,6 @@ public struct Policy: Equatable, Sendable {
         }
     }
 
-    enum Entry: Equatable {
-        /// `*`: any installed kind alone.
-        case anyKind
-        case way(Way)
-
-        var way: Way? { if case .way(let way) = self { way } else { nil } }
-    }
-
     /// What only an authority's policy has.
     package struct Managed: Equatable, Sendable {
         package var maxOfflineSeconds = 14 * 86400
@@ -44,7 +36,9 @@ public struct Policy: Equatable, Sendable {
     package var managed: Managed?
     /// Nil where the file does not say. A vault's sign-in method is fixed, so there nil means "as before".
     @EqualWhenDefault package var statedSignIn: SignIn?
-    var unlockWith = [Entry.anyKind]
+    package internal(set) var unlockWith = [WayEntry.anyKind]
+    /// The spare ways, which stand in for the recovery key on another machine.
+    package internal(set) var recoverWith: [Way] = []
     package var factorOptions: [Kind: [String: String]] = [:]
     package var idleLockSeconds: Int?
     package var pinTries = 10
@@ -65,7 +59,14 @@ public struct Policy: Equatable, Sendable {
     mutating func set(_ key: String, to value: SettingsValue) throws {
         switch key {
         case "signIn": statedSignIn = try value.parse("\"password\" or \"sso\"", SignIn.init)
-        case "unlockWith": unlockWith = try value.items(1...Limits.ways).map(Self.entry)
+        case "unlockWith":
+            unlockWith = try value.items(1...Limits.ways).map(WayEntry.init)
+            guard unlockWith.flatMap(\.ways).count <= Limits.plainWays else {
+                throw value.fault("stands for more than \(Limits.plainWays) plain ways")
+            }
+        case "recoverWith":
+            recoverWith = try value.items(0...Limits.ways).map { try Way($0) }.distinct
+            guard managed == nil || recoverWith.isEmpty else { throw value.fault("is for personal vaults only") }
         case "factorOptions": factorOptions = try Self.factorOptions(value, over: factorOptions)
         case "idleLock": idleLockSeconds = try Self.secondsOrNever(value)
         case "pinTries": pinTries = try value.number(1...10)
@@ -86,14 +87,13 @@ public struct Policy: Equatable, Sendable {
     }
 
     package var members: [(String, JSON)] {
-        let ways = unlockWith.map { JSON.string($0.way?.description ?? "*") }
         let options = factorOptions.sorted { $0.key.description < $1.key.description }.map { kind, options in
             (kind.description, JSON.object(options.sorted(by: <).map { ($0, .string($1)) }))
         }
         let kdf = kdfParameters.map { JSON(["memoryMiB": .number($0.memoryMiB), "passes": .number($0.passes)]) }
         return [
             ("signIn", .string(signIn.rawValue)),
-            ("unlockWith", .array(ways)),
+            ("unlockWith", .array(unlockWith.map(\.json))),
             ("factorOptions", .object(options)),
             ("idleLock", .string(idleLockSeconds.map(Self.duration) ?? "never")),
             ("pinTries", .number(pinTries)),
@@ -104,13 +104,13 @@ public struct Policy: Equatable, Sendable {
             ("kdf", kdf ?? .string("calibrated")),
             ("keepVersions", .number(keepVersions)),
             ("keepDeleted", .string(Self.duration(keepDeletedSeconds))),
-        ] + (managed?.members ?? [])
+        ] + (managed?.members ?? [("recoverWith", .array(recoverWith.map { .string($0.description) }))])
     }
 
     /// For each key that the first release lacks, the version of the stored format that added it.
     ///
     /// A new key takes the version that is not released yet. An authority sends no device a key that is too new for it.
-    static let laterKeys = ["keepVersions": 2, "keepDeleted": 2]
+    static let laterKeys = ["keepVersions": 2, "keepDeleted": 2, "recoverWith": 2]
 }
 
 extension Policy.Managed {

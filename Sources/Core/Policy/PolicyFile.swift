@@ -84,15 +84,6 @@ extension Policy {
         members.filter { key, _ in Self.laterKeys[key, default: 1] <= format }
     }
 
-    static func entry(_ value: SettingsValue) throws -> Entry {
-        try value.parse("\"*\", or up to \(Limits.kindsPerWay) different kinds joined by \"+\"") { text in
-            if text == "*" { return .anyKind }
-            let kinds = Way.words(of: text).map { Kind($0) }
-            let isValid = kinds.allSatisfy(\.isWellFormed) && Set(kinds).count == kinds.count
-            return isValid && kinds.count <= Limits.kindsPerWay ? .way(Way(kinds)) : nil
-        }
-    }
-
     /// An option that is left out keeps its value. `null` removes an option or a kind, and `{}` removes all at its
     /// level.
     static func factorOptions(_ value: SettingsValue, over former: [Kind: [String: String]]) throws

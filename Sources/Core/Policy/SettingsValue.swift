@@ -78,6 +78,8 @@ extension SettingsValue {
 
     package var isNull: Bool { if case .null = json { true } else { false } }
 
+    var isObject: Bool { if case .object = json { true } else { false } }
+
     func isText(_ expected: String) -> Bool { json.asText == expected }
 
     package func parse<Value>(_ expected: String, _ convert: (String) -> Value?) throws -> Value {

@@ -15,6 +15,8 @@ package struct FileStamp: Equatable {
 
 extension Descriptor {
     package func stamp() throws(SystemError) -> FileStamp { FileStamp(try status()) }
+
+    package func hasOtherNames() throws(SystemError) -> Bool { try status().st_nlink > 1 }
 }
 
 extension Files {

@@ -35,16 +35,29 @@ public final class Vault: Sendable {
     ///
     /// It enrols every kind of the policy's main way and then the recovery key, which it hands over before it
     /// commits. If any of that fails, it creates nothing. Throws `failed` if there is a vault already.
+    ///
+    /// `options` are for the main way's factors besides the baseline. A key such as `tang.url` is for that kind alone.
+    @discardableResult
+    public func provision(policy: Policy = Policy(), options: [String: String], asking conversation: any Conversation)
+        throws -> UnlockedVault
+    {
+        try provision(policy: policy, options: options, on: devices.usualProtection, asking: conversation)
+    }
+
+    /// The same, with no options.
     @discardableResult
     public func provision(policy: Policy = Policy(), asking conversation: any Conversation) throws -> UnlockedVault {
         try provision(policy: policy, on: devices.usualProtection, asking: conversation)
     }
 
     @discardableResult
-    package func provision(policy: Policy, on protection: DeviceProtection, asking conversation: any Conversation)
+    package func provision(
+        policy: Policy, options: [String: String] = [:], on protection: DeviceProtection,
+        asking conversation: any Conversation
+    )
         throws -> UnlockedVault
     {
-        let lease = try provisioner.provision(policy: policy, on: protection, asking: conversation) {
+        let lease = try provisioner.provision(policy: policy, options: options, on: protection, asking: conversation) {
             try contents.prepare($0, $1, $2) { _ in }
         }
         return UnlockedVault(contents: contents, lease: lease)
@@ -54,6 +67,12 @@ public final class Vault: Sendable {
     @discardableResult
     public func unlock(with way: String? = nil, asking conversation: any Conversation) throws -> UnlockedVault {
         UnlockedVault(contents: contents, lease: try unlocker.unlock(with: way, asking: conversation))
+    }
+
+    /// Unlocks with nobody there, as ``UnlockEngine/unlockUnattended()`` does.
+    @discardableResult
+    public func unlockUnattended() throws -> UnlockedVault {
+        UnlockedVault(contents: contents, lease: try unlocker.unlockUnattended())
     }
 
     /// The records, if the vault is unlocked. Throws `inputNeeded` if it is locked.
@@ -109,7 +128,7 @@ public final class Vault: Sendable {
     /// Replaces the vault's keys. No factor need be present but the proof's.
     public func rotate(proof: Proof) throws { try engine.rotate(proof: proof) }
 
-    /// Opens the vault with the recovery key, as ``UnlockEngine/recover(policy:droppingFactors:keyFrom:asking:)`` does.
+    /// Opens the vault with the recovery key, as ``UnlockEngine/recover(with:policy:options:droppingFactors:keyFrom:asking:)`` does.
     @discardableResult
     public func recover(
         policy: Policy? = nil, keyFrom keyHolder: any Conversation, asking conversation: any Conversation
@@ -117,14 +136,16 @@ public final class Vault: Sendable {
         try recover(policy: policy, droppingFactors: false, keyFrom: keyHolder, asking: conversation)
     }
 
-    /// The same. With `droppingFactors` only the recovery key is kept, as suits an old copy whose factors may be lost.
+    /// The same, with a spare `way` or with `options`. `droppingFactors` suits an old copy whose factors may be lost.
     @discardableResult
     public func recover(
-        policy: Policy? = nil, droppingFactors: Bool, keyFrom keyHolder: any Conversation,
+        with way: String? = nil, policy: Policy? = nil, options: [String: String] = [:], droppingFactors: Bool = false,
+        keyFrom keyHolder: any Conversation,
         asking conversation: any Conversation
     ) throws -> UnlockedVault {
         let keys = try engine.recover(
-            policy: policy, droppingFactors: droppingFactors, keyFrom: keyHolder, asking: conversation)
+            with: way, policy: policy, options: options, droppingFactors: droppingFactors, keyFrom: keyHolder,
+            asking: conversation)
         return UnlockedVault(contents: contents, lease: keys.lease)
     }
 
@@ -144,7 +165,7 @@ public final class Vault: Sendable {
 
     /// Writes a backup, piece by piece: the records and documents with their history, the policy and the recovery wrapper.
     ///
-    /// It works while the vault is locked, and on a read-only disk, and holds up no write. Only the present recovery key
+    /// It works while the vault is locked, and on a read-only disk, and holds up no write. The present recovery key
     /// opens the backup. If something is damaged, it writes a whole backup of the rest, and says so in the result.
     @discardableResult
     public func backUp(to write: ([UInt8]) throws -> Void) throws -> BackupSummary { try backups.backUp(to: write) }
@@ -162,18 +183,33 @@ public final class Vault: Sendable {
         policy: Policy? = nil, keyFrom keyHolder: any Conversation, asking conversation: any Conversation,
         reading read: (Int) throws -> [UInt8]
     ) throws -> UnlockedVault {
+        try restore(with: nil, policy: policy, keyFrom: keyHolder, asking: conversation, reading: read)
+    }
+
+    /// The same, with one of the policy's `recoverWith` ways in the recovery key's place, or with `options` for the main way.
+    ///
+    /// The factors that open the backup stay enrolled. `options` replace any that the policy fixes.
+    @discardableResult
+    public func restore(
+        with way: String? = nil, policy: Policy? = nil, options: [String: String] = [:],
+        keyFrom keyHolder: any Conversation,
+        asking conversation: any Conversation, reading read: (Int) throws -> [UInt8]
+    ) throws -> UnlockedVault {
         try restorer.restore(
-            policy: policy.map(PolicyChange.init(replacingWith:)), on: devices.usualProtection, leavingHardware: true,
+            with: way, policy: policy.map(PolicyChange.init(replacingWith:)), options: options,
+            on: devices.usualProtection, leavingHardware: true,
             keyFrom: keyHolder, asking: conversation, reading: read)
     }
 
-    /// Asks for the recovery key, and reads a backup through as a restore would. It changes nothing, and needs no vault.
+    /// Asks for the recovery key or a spare `way`, and reads a backup through as a restore would. It changes nothing, and needs no vault.
     ///
     /// Throws `damaged` if the file is. The summary's damage is what was damaged before the backup was written.
-    public func verifyBackup(keyFrom keyHolder: any Conversation, reading read: (Int) throws -> [UInt8]) throws
+    public func verifyBackup(
+        with way: String? = nil, keyFrom keyHolder: any Conversation, reading read: (Int) throws -> [UInt8]
+    ) throws
         -> BackupSummary
     {
-        try restorer.verifyBackup(keyFrom: keyHolder, reading: read)
+        try restorer.verifyBackup(with: way, keyFrom: keyHolder, reading: read)
     }
 
     /// Signs in at an authority, makes a managed vault under its policy, and leaves that unlocked, but still empty.
@@ -181,12 +217,15 @@ public final class Vault: Sendable {
     /// ``UnlockedVault/sync(isUnattended:isCancelled:progress:)`` fills it. With `replacing`, a managed vault that is
     /// here stays until the new one is whole.
     @discardableResult
-    public func provision(at address: AuthorityAddress, replacing: Bool = false, asking conversation: any Conversation)
+    public func provision(
+        at address: AuthorityAddress, replacing: Bool = false, options: [String: String] = [:],
+        asking conversation: any Conversation
+    )
         throws -> UnlockedVault
     {
         if replacing { try managed.checkNothingWouldBeLost(byResetTo: address) { conversation.isCancelled } }
         return try managed.provision(
-            at: address, on: devices.usualProtection, replacing: replacing, signingIn: conversation,
+            at: address, on: devices.usualProtection, replacing: replacing, options: options, signingIn: conversation,
             asking: conversation)
     }
 

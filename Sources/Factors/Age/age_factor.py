@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import hashlib
 import os
 import re
 import secrets
@@ -34,6 +35,10 @@ def enroll(request: Request) -> tuple[bytes, bytes]:
         # Not quoted, in case it is a private key given by mistake.
         raise Failure("error", "The recipient must be a public key that starts with age1 or ssh-.")
     plugins = plugins_of(identity)
+    with open(identity, "rb") as file:
+        fingerprint = hashlib.sha256(recipient.encode() if recipient else file.read(IDENTITY_LIMIT)).hexdigest()
+    if fingerprint in request.enrolled("fingerprint") or (not recipient and identity in request.enrolled("identity")):
+        raise Failure("error", "That identity is enrolled already. Use another, or remove its enrolment first.")
 
     secret = secrets.token_bytes(SECRET_SIZE)
     target = f"--recipient={recipient}" if recipient else f"--identity={identity}"
@@ -46,15 +51,20 @@ def enroll(request: Request) -> tuple[bytes, bytes]:
         raise failure from None
     if len(ciphertext) > CIPHERTEXT_LIMIT:
         raise Failure("error", f"{identity} holds too many identities. Choose one with --option recipient=age1….")
-    return secret, pack(identity=identity, ciphertext=base64.b64encode(ciphertext).decode())
+    return secret, pack(identity=identity, ciphertext=base64.b64encode(ciphertext).decode(), fingerprint=fingerprint)
 
 
 def derive(request: Request) -> bytes:
     identity, ciphertext = enrolment(request)
-    for name in plugins_of(identity):
+    plugins = plugins_of(identity)
+    for name in plugins:
         # Some plugins wait for a touch in silence.
         request.say(f"Using age-plugin-{name}. Touch its device if that asks for it.")
-    return decrypt(identity, ciphertext, request)
+    secret = decrypt(identity, ciphertext, request)
+    # Any of the user's processes could otherwise pass sudo.
+    if request.purpose == "login" and not (plugins or request.has_asked):
+        raise Failure("absent", "An identity with no passphrase needs no person, so it logs nobody in.")
+    return secret
 
 
 def probe(request: Request) -> None:

@@ -19,7 +19,7 @@ extension KeyError {
             .invalidAnswer, .unexpected:
             .broken
         case .noKey, .noPermission, .notAKey, .busy, .noAnswer, .unplugged, .anotherModel, .tooOldToBeEnrolled,
-            .noCredential, .refusesProbe, .mustBeNamed, .blockedByAlwaysUV, .alreadyEnrolled, .untouched:
+            .noCredential, .refusesProbe, .mustBeNamed, .blockedByAlwaysUV, .alreadyEnrolled, .alreadyUsed, .untouched:
             .absent
         case .cancelled: .cancelled
         case .cannotVerify, .insistsOnVerifying, .hidesCredentials, .hasOneSecret, .otherUsersKey: .unsuitable
@@ -58,6 +58,7 @@ extension KeyError {
             "The security key was enrolled for a bare tap, which it forbids until always-verify (alwaysUv) is "
                 + "turned off again."
         case .alreadyEnrolled: "Only security keys that are already enrolled are plugged in."
+        case .alreadyUsed: "This way takes another security key than the one that you have just used."
         case .lacksHMACSecret: "This security key lacks the hmac-secret extension, so it cannot unlock a vault."
         case .cannotVerify: "This security key has no PIN or fingerprint, which uv=required needs."
         case .insistsOnVerifying: "This security key has alwaysUv on, so it does not allow a bare tap."
@@ -115,6 +116,7 @@ extension KeyError {
             "Turn alwaysUv off with the key's own tool, or remove the enrolment and enrol with uv=required."
         case .mustBeNamed: "Ask for it by name."
         case .alreadyEnrolled: "Plug in the new key."
+        case .alreadyUsed: "Plug in another enrolled key."
         case .lacksHMACSecret: "Use a FIDO2 key that has it."
         case .cannotVerify: "Set a PIN with the key's own tool or `fido2-token -S`, or enrol it with `--option uv=off`."
         case .insistsOnVerifying:

@@ -24,6 +24,7 @@ enum KeyError: Error, Equatable {
     case mustBeNamed
     case blockedByAlwaysUV
     case alreadyEnrolled
+    case alreadyUsed
     case lacksHMACSecret
     case cannotVerify
     case insistsOnVerifying

@@ -72,8 +72,10 @@ public struct SecurityKey: Factor, MeasuringFactor {
         return try explainingErrors {
             do throws(KeyError) {
                 let need: Need = request.isNeeded ? .needed(conversation) : .offered(conversation.cancellation)
-                let unlock = try unlock(with: request.enrollments, need: need, isLogin: request.isLogin)
+                let unlock = try unlock(
+                    with: request.enrollments, besides: request.usedStates, need: need, isLogin: request.isLogin)
                 return {
+                    if !request.usedStates.isEmpty { conversation.say("Now another of your security keys.") }
                     let answer = try explainingErrors { try unlock.run(asking: conversation) }
                     request.noteState(answer.credential.state)
                     return (answer.index, answer.secret)
@@ -108,7 +110,9 @@ public struct SecurityKey: Factor, MeasuringFactor {
 
     private func addresses() -> [String] { devices ?? usbKeyPaths() }
 
-    private func unlock(with stored: [(label: String, state: [UInt8])], need: Need, isLogin: Bool = false)
+    private func unlock(
+        with stored: [(label: String, state: [UInt8])], besides used: [[UInt8]] = [], need: Need, isLogin: Bool = false
+    )
         throws(KeyError)
         -> Unlock
     {
@@ -124,7 +128,8 @@ public struct SecurityKey: Factor, MeasuringFactor {
         // A damaged enrolment must not stand in the way of the others.
         if enrolments.isEmpty, let damage { throw damage }
         return try Unlock(
-            with: enrolments, at: addresses, need: need, under: PINRules(isLogin: isLogin, access: access))
+            with: enrolments, besides: used.compactMap { try? Credential(state: $0) }, at: addresses, need: need,
+            under: PINRules(isLogin: isLogin, access: access))
     }
 
     /// Finds a key that supports `wanted` and holds none of `enrolled`. If there are several, a touch selects one.

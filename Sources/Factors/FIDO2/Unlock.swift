@@ -18,7 +18,12 @@ struct Unlock {
     private let isComplete: Bool
 
     /// Finds the keys. Unless `need` is `needed`, it says nothing and does not wait for a key to be plugged in.
-    init(with enrolments: [Enrolled], at addresses: @escaping () -> [String], need: Need, under rules: PINRules)
+    ///
+    /// A key that holds one of the `used` credentials has answered already, and is passed over.
+    init(
+        with enrolments: [Enrolled], besides used: [Credential], at addresses: @escaping () -> [String], need: Need,
+        under rules: PINRules
+    )
         throws(KeyError)
     {
         self.rules = rules
@@ -32,12 +37,17 @@ struct Unlock {
 
         let isNeeded = if case .needed = need { true } else { false }
         search = try KeySearch(among: addresses) { key throws(KeyError) in
-            try Match(key, among: enrolments, isNeeded: isNeeded)
+            for credential in used where key.features.hasHMACSecret {
+                if try key.refusal(toProve: credential) == nil { throw .alreadyUsed }
+            }
+            return try Match(key, among: enrolments, isNeeded: isNeeded)
         }
         let found =
             switch need {
             case .needed(let conversation):
-                try search.find("the enrolled key", from: conversation, extraWait: extraWait)
+                try search.find(
+                    used.isEmpty ? "the enrolled key" : "another enrolled key", from: conversation, extraWait: extraWait
+                )
             case .offered(let cancellation): try search.find(unless: cancellation, extraWait: extraWait)
             }
         let proven = found.filter { $0.certainty == .proven }

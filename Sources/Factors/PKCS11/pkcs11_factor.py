@@ -75,6 +75,8 @@ def enroll(request: Request) -> tuple[bytes, bytes]:
             lambda key: f'key="{key.label}" or id={key.id.hex()}',
         )
         token.require_mechanism(key)
+    if challenge.fingerprint(key.public) in request.enrolled("key"):
+        raise Failure("error", "That key is enrolled already. Use another, or remove its enrolment first.")
 
     question, answer = challenge.make(key.public)
     secret, check = challenge.secret_and_check(question, answer)

@@ -1,14 +1,20 @@
 import CMortiseLinux
 import Glibc
 import MortiseEngine
+import Synchronization
+
+private let isTerminated = Atomic(false)
 
 /// Makes this program a plugin for `factor`: it answers the one operation that it was run for, and exits.
 ///
 /// Install the program as `mortise-factor-KIND`. Whatever the factor prints goes to the vault's log. The protocol
-/// carries no ``Conversation/handOver(_:named:)``, no minimum length and no other enrolments' states.
+/// carries no ``Conversation/handOver(_:named:)`` and no minimum length. SIGTERM turns ``Conversation/isCancelled`` true,
+/// and the factor then has a second to withdraw what it has asked for.
 public func serve(_ factor: some Factor) -> Never {
     // The Swift runtime's crash handlers would print registers and memory, and so put secrets in the log.
     for fatal in [SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV] { signal(fatal, SIG_DFL) }
+    _ = isTerminated.load(ordering: .relaxed)
+    signal(SIGTERM) { _ in isTerminated.store(true, ordering: .relaxed) }
     // `CommandLine` finds no arguments once a library that the factor links has set a variable.
     guard let word = mortise_argument(1), mortise_argument(2) == nil,
         let operation = Operation(rawValue: String(cString: word))
@@ -29,6 +35,9 @@ final class PluginServer: Conversation {
     private let input: Int32
     private let output: Int32
     private var lines = LineBuffer()
+    private var features: [String] = []
+    /// False under a host that does not say, since a script has no extra line to confirm a secret.
+    private(set) var isInteractive = false
 
     init(input: Int32, output: Int32) {
         self.input = input
@@ -47,18 +56,25 @@ final class PluginServer: Conversation {
         }
     }
 
-    /// The protocol does not say whether a person is present, and a script has no extra line to confirm a secret.
-    var isInteractive: Bool { false }
-
     var isCancelled: Bool {
         var entry = pollfd(fd: input, events: 0, revents: 0)
-        return poll(&entry, 1, 0) > 0
+        return isTerminated.load(ordering: .relaxed) || poll(&entry, 1, 0) > 0
     }
 
     func say(_ text: String) { send(Line("say", text: text)) }
 
+    func show(link: String) { send(Line(features.contains("show-url") ? "show-url" : "say", text: link)) }
+
+    func show(qrCode text: String) { send(Line(features.contains("show-qr") ? "show-qr" : "say", text: text)) }
+
     func ask(_ prompt: Prompt) throws -> Secret {
-        send(Line(prompt.isSecret ? "ask-secret" : "ask", text: prompt.text))
+        let verb =
+            prompt.isOneTime
+            ? "ask-once" : !prompt.choices.isEmpty ? "ask-choice" : prompt.isSecret ? "ask-secret" : "ask"
+        guard features.contains(verb) || !Line.features.contains(verb) else {
+            throw FactorError(.broken, "This factor needs a newer Mortise, which knows `\(verb)`.")
+        }
+        send(Line(verb, texts: [prompt.text] + prompt.choices))
         while true {
             let line = try receive()
             if line.verb == "answer", let answer = line.value() { return answer }
@@ -74,11 +90,17 @@ final class PluginServer: Conversation {
         var vaultID = ""
         var options: [String: String] = [:]
         var state: [UInt8] = []
+        var existing: [[UInt8]] = []
+        var purpose = Prompt.Purpose.unlock
         while case let line = try receive(), line.verb != "go" {
             switch line.verb {
             case "vault": vaultID = line.value()?.text ?? ""
             case "option": options[line.word() ?? ""] = line.value(1)?.text
             case "state": state = line.value()?.bytes ?? []
+            case "existing": existing.append(line.value()?.bytes ?? [])
+            case "features": features = line.words
+            case "interactive": isInteractive = line.word() == "yes"
+            case "purpose": purpose = line.word().flatMap(Prompt.Purpose.init) ?? .unlock
             default: break
             }
         }
@@ -87,11 +109,16 @@ final class PluginServer: Conversation {
             return [
                 Line("protocol", Line.protocolVersion), Line("title", text: factor.title),
                 Line("strength", factor.strength.rawValue),
-            ]
+            ] + (factor.needsPerson ? [] : [Line("presence", "none")])
         case .enroll:
-            let made = try factor.enroll(EnrollmentRequest(conversation: self, options: options, vaultID: vaultID))
+            let made = try factor.enroll(
+                EnrollmentRequest(conversation: self, options: options, existingStates: existing, vaultID: vaultID))
             return [Line("secret", value: made.secret), Line("state", value: Secret(copying: made.state))]
-        case .derive: return [Line("secret", value: try factor.derive(state: state, asking: self))]
+        case .derive:
+            let derived = try DerivationRequest(state: state, conversation: self, purpose: purpose).send(to: factor)
+            let newState = derived.newState.map { Line("new-state", value: Secret(copying: $0)) }
+            let newSecret = derived.newSecret.map { Line("new-secret", value: $0) }
+            return [Line("secret", value: derived.secret), newState, newSecret].compactMap(\.self)
         case .probe: try factor.probe(state: state)
         case .forget: factor.forget(state: state)
         }

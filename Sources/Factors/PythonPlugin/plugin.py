@@ -1,7 +1,9 @@
 """The plugin's end of the protocol, for the plugins that are written in Python. docs/plugin-protocol.md has it."""
 
 import base64
+import contextlib
 import json
+import signal
 import sys
 import traceback
 from collections.abc import Callable
@@ -31,6 +33,9 @@ class Request:
     user: str = ""
     options: dict[str, str] = field(default_factory=dict)
     state: bytes = b""
+    existing: list[bytes] = field(default_factory=list)
+    purpose: str = ""
+    has_asked: bool = False
 
     def refuse_options(self, *known: str) -> None:
         for key in self.options.keys() - known:
@@ -46,10 +51,19 @@ class Request:
             pass
         raise DamagedState
 
+    def enrolled(self, key: str) -> list[str]:
+        """The value for `key` in each other enrolment of this kind that has one."""
+        values = []
+        for state in self.existing:
+            with contextlib.suppress(DamagedState):
+                values += Request(state=state).stored(key)
+        return values
+
     def say(self, text: str) -> None:
         send("say", text.encode())
 
     def ask(self, prompt: str, hidden: bool = True) -> bytes:
+        self.has_asked = True
         send("ask-secret" if hidden else "ask", prompt.encode())
         while (words := receive())[0] not in ("answer", "cancel", "unsupported"):
             pass
@@ -72,6 +86,7 @@ def serve(
     """Answers one operation for a strong factor. `enroll` returns the secret and the state."""
     if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
         sys.exit("This is a factor plugin, which Mortise runs. See `mortise factor kinds`.")
+    signal.signal(signal.SIGTERM, cancel)
     try:
         request = read_request()
         match sys.argv[1]:
@@ -99,6 +114,11 @@ def serve(
         send("fail error", f"It met an unexpected {type(error).__name__}. `mortise log` says where.".encode())
 
 
+def cancel(*_: object) -> None:
+    """Unwinds, so that a card's session is closed and a child is ended."""
+    raise Failure("cancelled", "Cancelled.")
+
+
 def read_request() -> Request:
     request = Request()
     while (words := receive()) != ["go"]:
@@ -109,6 +129,10 @@ def read_request() -> Request:
                 request.options[key] = decode(value).decode()
             case ["state", value]:
                 request.state = decode(value)
+            case ["purpose", word]:
+                request.purpose = word
+            case ["existing", value]:
+                request.existing.append(decode(value))
     return request
 
 

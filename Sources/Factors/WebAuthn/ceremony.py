@@ -26,6 +26,7 @@ REFUSALS: dict[str, tuple[Reason, str]] = {
     "browser-lacks-prf": ("error", f"This browser lacks WebAuthn's PRF extension. {WHAT_WORKS}"),
     "passkey-lacks-prf": ("error", f"This passkey gives no secret through WebAuthn's PRF extension. {WHAT_WORKS}"),
     "unverified": ("error", "The authenticator did not verify you. Set up its PIN or fingerprint, and try again."),
+    "enrolled": ("error", "That authenticator has an enrolled passkey already. Use another, or remove that one first."),
     "failed": ("error", "The browser could not use a passkey. Try again, or try another browser."),
 }
 
@@ -91,6 +92,7 @@ class Ceremony:
             "salt": self._salt,
             "credential": self._credential,
             "transports": self._transports,
+            "enrolled": ",".join(self._request.enrolled("credential")),
         }
         page = Template(bundled("page.html").decode())
         return page.substitute({key: html.escape(value) for key, value in values.items()}).encode()

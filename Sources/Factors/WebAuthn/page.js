@@ -12,7 +12,7 @@ const main = document.querySelector("main");
 const heading = document.querySelector("h1");
 const status = document.querySelector("#status");
 const proceed = document.querySelector("#continue");
-const { user, salt, credential, transports } = main.dataset;
+const { user, salt, credential, transports, enrolled } = main.dataset;
 // Aborting closes the browser's dialog, and nothing is posted afterwards.
 const ceremony = new AbortController();
 
@@ -70,6 +70,7 @@ async function enroll() {
       user: { id: random(32), name: `${user} (Mortise)`, displayName: `Mortise vault of ${user}` },
       challenge: random(32),
       pubKeyCredParams: ALGORITHMS.map((alg) => ({ type: "public-key", alg })),
+      excludeCredentials: enrolled.split(",").filter(Boolean).map((id) => ({ type: "public-key", id: fromHex(id) })),
       authenticatorSelection: { residentKey: "preferred", userVerification: "required" },
       extensions,
     },
@@ -99,6 +100,7 @@ async function ask() {
     return await (credential ? evaluate(credential, transports) : enroll());
   } catch (error) {
     if (error instanceof Refusal) return { refusal: error.message };
+    if (error.name === "InvalidStateError" && !credential) return { refusal: "enrolled" };
     return { refusal: error.name === "NotAllowedError" ? "declined" : "failed" };
   }
 }

@@ -174,6 +174,8 @@ final class Agent: Sendable {
                 userState(of: account).checkIns.expectVault()
                 runTimers()
             }
+            // A screen lock reaches only the users who have a state.
+            if journal.allowsUnattended { _ = userState(of: account) }
             if journal.hasUnfinishedWork || Views.hasLeftovers(of: slot, in: settings.layout) {
                 _ = try? userState(of: account).vault()
             }
@@ -184,6 +186,7 @@ final class Agent: Sendable {
         for userState in everyUserState { userState.lock() }
         for userState in everyUserState { userState.openedVault?.headers.flush() }
         for userState in everyUserState { userState.views.awaitEmptying() }
+        for userState in everyUserState { userState.kinds.awaitStoppedPlugins() }
         if !everyUserState.flatMap({ $0.folders.settle() }).contains(where: \.hasFailedToLock) { watchdog.dismiss() }
         for userState in everyUserState { userState.folders.backUpHome() }
     }

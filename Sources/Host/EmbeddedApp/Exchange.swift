@@ -41,7 +41,8 @@ struct Exchange: ~Copyable {
             let reply = try link.receive { frame throws(ClientError) -> OutgoingFrame? in
                 switch frame {
                 case .hello, .passwordPrompt: throw .malformed
-                case .notice(let text): try withCText(text) { responder.say($0) }
+                case .notice(let text, let isDrawing):
+                    try withCText(text, keepingLines: isDrawing) { responder.say($0) }
                 case .prompt(let text, let isHidden): return try Self.answer(text, isHidden: isHidden, by: &responder)
                 case .data(let bytes): try take(bytes)
                 case .done(let result):
@@ -79,11 +80,9 @@ struct Exchange: ~Copyable {
 }
 
 /// Lends `use` a copy of the text as a C string. Control characters are blanked, since the host may print it.
-func withCText(_ text: UnsafeRawBufferPointer, _ use: (CText) -> Void) throws(ClientError) {
+func withCText(_ text: UnsafeRawBufferPointer, keepingLines: Bool = false, _ use: (CText) -> Void) throws(ClientError) {
     try WipedBuffer(count: text.count + 1).withBytes { copy in
-        for index in text.indices {
-            copy[index] = text[index] < 0x20 || text[index] == 0x7f ? UInt8(ascii: " ") : text[index]
-        }
+        for index in text.indices { copy[index] = text[index].blankedIfControl(keepingLines: keepingLines) }
         if let start = copy.baseAddress { use(CText(start.assumingMemoryBound(to: CChar.self))) }
     }
 }

@@ -9,6 +9,8 @@ enum Limits {
     static let fieldBytes = 1 << 20
     /// What `mortise_error` gives, with its NUL.
     static let messageBytes = 1024
+    /// A PAM message with a link or a QR code. The largest code's drawing fits.
+    static let wholeMessageBytes = 64 << 10
     static let ticketBytes = 64
     static let shadowEntryBytes = 4096
     static let passwdEntryBytes = 16 << 10

@@ -8,7 +8,9 @@ package struct WebAddress: Equatable, Sendable {
     package let isPlain: Bool
 
     /// Throws `badInput` for any other URL. `role` is how the error message refers to it.
-    package init(_ text: String, as role: String) throws {
+    ///
+    /// `allowingPlain` is for a protocol that keeps its own secrets, and so may use plain HTTP to any host.
+    package init(_ text: String, as role: String, allowingPlain: Bool = false) throws {
         func refuse(_ cause: String) -> MortiseError {
             MortiseError(
                 .badInput, "The \(role), \(text.inert.quoted), \(cause).",
@@ -16,14 +18,16 @@ package struct WebAddress: Equatable, Sendable {
         }
         self.text = text
         isPlain = text.lowercased().hasPrefix("http://")
-        guard isPlain || text.lowercased().hasPrefix("https://") else { throw refuse("does not start with https://") }
+        guard isPlain || text.lowercased().hasPrefix("https://") else {
+            throw refuse("does not start with \(allowingPlain ? "http:// or " : "")https://")
+        }
         let rest = text.utf8.dropFirst(isPlain ? 7 : 8)
         let place = String(decoding: rest.prefix { !"/?#".utf8.contains($0) }, as: UTF8.self)
         guard !place.isEmpty, !place.utf8.contains(UInt8(ascii: "@")), text.utf8.count <= Limits.nameBytes,
             text.utf8.allSatisfy({ 0x21..<0x7f ~= $0 && $0 != UInt8(ascii: "\\") })
         else { throw refuse("is not the address of a server") }
         let host = place.hasPrefix("[") ? place.dropFirst().prefix { $0 != "]" } : place.prefix { $0 != ":" }
-        guard !isPlain || Self.isLoopback(String(host)) else {
+        guard !isPlain || allowingPlain || Self.isLoopback(String(host)) else {
             throw refuse("is plain HTTP, which is allowed only on loopback")
         }
     }

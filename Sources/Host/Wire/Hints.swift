@@ -71,7 +71,7 @@ extension Remedy {
                 + "For a forgotten password, have the administrator change it, then run `mortise sign-in`."
         case .absent(let advice):
             (advice.map { $0 + " " } ?? "")
-                + "If it is lost, name another way with `--with`, such as `--with recovery`."
+                + "If it is lost, name another way with `--with`: one that `mortise status` lists, such as `--with recovery`."
         case .absentInRecovery(let advice):
             (advice.map { $0 + " " } ?? "")
                 + "Any one will do. To do without, add `--policy FILE`, where FILE holds {\"unlockWith\": null}."

@@ -38,6 +38,10 @@ package enum Message: Sendable {
     // From the agent.
     case hello(version: Int)
     case notice(String)
+    /// A QR code, drawn in lines of block characters.
+    case drawing(String)
+    /// An address to open. Only the desktop service gets this; other clients get a notice.
+    case link(String)
     case prompt(Prompt, Stage)
     /// Asks the PAM module for the account's password, which it shares with the other modules.
     case passwordPrompt
@@ -102,6 +106,12 @@ package enum Message: Sendable {
             writer.optional(shared.path) { $0.text($1) }
         case .passwordPrompt:
             writer.u8(25)
+        case .drawing(let lines):
+            writer.u8(26)
+            writer.text(lines)
+        case .link(let address):
+            writer.u8(27)
+            writer.text(address)
         case .filled(let count):
             writer.u8(32)
             writer.u32(count)
@@ -130,6 +140,8 @@ package enum Message: Sendable {
         case 23: self = .failure(try MortiseError(from: &reader))
         case 24: self = .shared(Shared(size: Int(try reader.i64()), path: try reader.optional { try $0.text() }))
         case 25: self = .passwordPrompt
+        case 26: self = .drawing(try reader.text())
+        case 27: self = .link(try reader.text())
         case 32: self = .filled(try reader.u32())
         case 33: self = .emptied
         default: throw ByteReader.malformed

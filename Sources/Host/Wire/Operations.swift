@@ -167,6 +167,8 @@ extension Request {
         case keyring
         /// The conformance kit may give a plugin one wrong answer.
         case wrongSecret = "wrong-secret"
+        /// The conformance kit sends each line of the protocol as a notice.
+        case trace
         /// Keep the keys whose lifetime is `session`.
         case screen
         /// Take a way now, whatever the key's lifetime.

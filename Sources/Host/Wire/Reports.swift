@@ -143,6 +143,9 @@ extension VaultStatus: Report {
         hasChangedSinceBackup = try reader.flag()
         overdueBackupSeconds = try reader.optional { Int(try $0.i64()) }
         holdsSessionKeys = try reader.flag()
+        conditions = try reader.list { try $0.text() }
+        spareWays = try reader.list { try $0.text() }
+        incompleteSpareWays = try reader.list { try $0.text() }
     }
 
     package func write(to writer: inout ByteWriter) {
@@ -157,6 +160,7 @@ extension VaultStatus: Report {
         writer.flag(hasChangedSinceBackup)
         writer.optional(overdueBackupSeconds) { $0.i64(Int64($1)) }
         writer.flag(holdsSessionKeys)
+        for texts in [conditions, spareWays, incompleteSpareWays] { writer.list(texts) { $0.text($1) } }
     }
 }
 

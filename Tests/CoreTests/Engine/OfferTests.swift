@@ -85,7 +85,7 @@ import Testing
         let person = Person(password)
         try bench.add("key", label: "PIN")
         let names: [(String, MortiseError.Code)] = [
-            ("", .badInput), ("key+", .badInput), ("key+key", .badInput), ("PIN", .badInput), ("quiz", .unavailable),
+            ("", .badInput), ("key+", .badInput), ("key+key", .refused), ("PIN", .badInput), ("quiz", .unavailable),
             ("key + password", .refused), ("recovery+password", .refused),
         ]
         for (name, code) in names { expectFailure(code) { try unlock(person, with: name) } }

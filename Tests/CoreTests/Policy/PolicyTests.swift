@@ -20,7 +20,7 @@ import Testing
         let documented = """
             {"signIn": "password", "unlockWith": ["*"], "factorOptions": {}, "idleLock": "never", "pinTries": 10,
              "allowSoftwarePIN": false, "requireHardwareKey": false, "minPasswordLength": 8, "minPasscodeLength": 10,
-             "kdf": "calibrated", "keepVersions": 20, "keepDeleted": "90d"}
+             "kdf": "calibrated", "keepVersions": 20, "keepDeleted": "90d", "recoverWith": []}
             """
         #expect(try parse("{}") == Policy())
         #expect(Policy().json.filter { !$0.isWhitespace } == documented.filter { !$0.isWhitespace })
@@ -30,7 +30,7 @@ import Testing
     @Test func everyKeyIsRead() throws {
         let policy = try parse(everyKey)
         #expect(policy.baseline == "passcode")
-        #expect(policy.unlockWith == [.way(Way(["fido2", "passcode"])), .anyKind])
+        #expect(policy.unlockWith == [WayEntry(ways: [Way(["fido2", "passcode"])]), .anyKind])
         #expect(policy.factorOptions == ["fido2": ["uv": "required"]])
         #expect(policy.idleLock == .seconds(900))
         #expect([policy.pinTries, policy.minPasswordLength, policy.minPasscodeLength] == [3, 12, 14])
@@ -100,7 +100,7 @@ import Testing
         ("requireHardwareKey", [#""false""#, "0"]),
         ("kdf", [#""fast""#, "3", "[]"]),
         ("factorOptions", ["[]", #"{"Key": {}}"#, #"{"key": "uv"}"#, #"{"key": {"uv": true}}"#]),
-        ("unlockWith", ["[]", #""*""#, "[1]", #"[""]"#, #"["a+"]"#, #"["a+a"]"#, #"["*+a"]"#, #"["a+b+c+d+e"]"#]),
+        ("unlockWith", ["[]", #""*""#, "[1]", #"[""]"#, #"["a+"]"#, #"["pin+pin"]"#, #"["*+a"]"#, #"["a+b+c+d+e"]"#]),
     ])
     func aBadValueNamesItsKey(key: String, values: [String]) {
         for value in values { expectFailure(.badInput, key) { try parse(#"{"\#(key)": \#(value)}"#) } }

@@ -52,6 +52,10 @@ final class Bench {
     var authority: FakeAuthority
     let key = FakeFactor("key", .strong)
     let quiz = FakeFactor("quiz", .guessable)
+    let server = FakeFactor("server", .strong, needsPerson: false)
+    let token = RollingToken()
+    /// More factors for the next start.
+    var extraFactors: [any Factor] = []
     let events = Shared<[VaultEvent]>([])
     /// What happens as soon as the next way has been checked.
     let onceOpened = Shared<Interruption?>(nil)
@@ -120,7 +124,8 @@ final class Bench {
     }
 
     func makeVault() throws -> Vault {
-        let factors: [any Factor] = [Password(), Passcode(), PIN(), RecoveryKey(), key, quiz]
+        let factors: [any Factor] =
+            [Password(), Passcode(), PIN(), RecoveryKey(), key, quiz, server, token] + extraFactors
         let host = EngineHost(resourceLimits: resourceLimits, hint: \.hint) { [events, onceOpened] event in
             events.update { $0.append(event) }
             if case .opened = event { #expect(throws: Never.self) { try onceOpened.update { $0.take() }?() } }
@@ -181,6 +186,16 @@ extension Bench {
     func rotate() throws { try vault.rotate(proof: proof) }
 
     func setPolicy(_ policy: Policy) throws { try vault.setPolicy(policy, proof: proof) }
+
+    /// Sets these entries of `unlockWith`, and perhaps of `recoverWith`, each as JSON.
+    func setWays(_ entries: String..., spares: String = "") throws {
+        try setPolicy(
+            .cheap(allowPIN, #""unlockWith": [\#(entries.joined(separator: ", "))], "recoverWith": [\#(spares)]"#))
+    }
+
+    /// Enrols this many more keys, and returns their IDs.
+    @discardableResult
+    func addKeys(_ count: Int) throws -> [String] { try (0..<count).map { _ in try add("key").id } }
 
     /// Recovers with a new baseline, and returns the person who chose it.
     @discardableResult

@@ -21,6 +21,7 @@ final class FakeFactor: Factor {
 
     let kind: Kind
     let strength: Strength
+    let needsPerson: Bool
     let secretBytes = Shared(32)
     let derived = Shared<[UInt8]>([])
     let forgotten = Shared<[UInt8]>([])
@@ -29,7 +30,8 @@ final class FakeFactor: Factor {
     private let enrolled = Shared<UInt8>(0)
     private let conditions = Shared<[UInt8: Condition]>([:])
 
-    init(_ kind: Kind, _ strength: Strength) {
+    init(_ kind: Kind, _ strength: Strength, needsPerson: Bool = true) {
+        self.needsPerson = needsPerson
         self.kind = kind
         self.strength = strength
     }
@@ -72,6 +74,37 @@ final class FakeFactor: Factor {
     func forget(state: [UInt8]) {
         forgotten.update { $0 += state }
         try? whileForgetting.update { $0.take() }?()
+    }
+}
+
+/// A token with a rolling challenge. Like a real one, it remembers only the state that it was handed and the one it offered.
+final class RollingToken: StatefulFactor {
+    let kind: Kind = "token"
+    let strength = Strength.strong
+    let purposes = Shared<[Prompt.Purpose]>([])
+    /// What it does once it has made its offer.
+    let whileDeriving = Shared<Interruption?>(nil)
+    /// What it answers in place of its own answer.
+    let alter = Shared<(@Sendable (Derivation) -> Derivation)?>(nil)
+    private let accepted = Shared<[[UInt8]]>([])
+
+    static func secret(of state: [UInt8]) -> Secret { Secret(copying: Purpose.boot.digest(Secret(copying: state))) }
+
+    func enroll(_ request: EnrollmentRequest) -> (secret: Secret, state: [UInt8]) {
+        let state = [UInt8].random(count: 16)
+        accepted.value = [state]
+        return (Self.secret(of: state), state)
+    }
+
+    func derive(_ request: DerivationRequest) throws -> Derivation {
+        let next = [UInt8].random(count: 16)
+        purposes.update { $0.append(request.purpose) }
+        guard accepted.value.contains(request.state) else { throw FactorError(.broken, "The token has moved on.") }
+        accepted.value = [request.state, next]
+        try whileDeriving.update { $0.take() }?()
+        let derived = Derivation(
+            secret: Self.secret(of: request.state), newState: next, newSecret: Self.secret(of: next))
+        return alter.value?(derived) ?? derived
     }
 }
 

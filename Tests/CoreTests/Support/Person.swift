@@ -16,6 +16,7 @@ final class Person: Conversation {
     var onSay: () -> Void = {}
 
     private(set) var prompts: [String] = []
+    private(set) var asked: [Prompt] = []
     private(set) var told: [String] = []
     private(set) var given: [String] = []
     private var answers: [Secret]
@@ -37,6 +38,7 @@ final class Person: Conversation {
 
     func ask(_ prompt: Prompt) throws -> Secret {
         prompts.append(prompt.text)
+        asked.append(prompt)
         try meanwhile.take()?()
         guard !answers.isEmpty else { throw MortiseError(.inputNeeded, "There is nobody to ask.") }
         return answers.removeFirst()

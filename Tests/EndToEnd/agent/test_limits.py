@@ -92,7 +92,7 @@ LIMITS = {
     "a label": Limit(128, "128 bytes", lambda n: (["factor", "add", "pin", "--label", "x" * n], b""), mebibytes=96),
     "a policy file": Limit(64 * KIB, "64 KiB", lambda n: (policy()[0], policy()[1].ljust(n))),
     "ways": Limit(64, "64", lambda n: policy(unlockWith=["*"] + [f"kind{number}" for number in range(n - 1)])),
-    "a way's kinds": Limit(4, "4 different", lambda n: policy(unlockWith=["*", "+".join("abcde"[:n])])),
+    "a way's kinds": Limit(4, "up to 4 kinds", lambda n: policy(unlockWith=["*", "+".join("abcde"[:n])])),
     "a duration": Limit(3650, "3650d", lambda n: policy(idleLock=f"{n}d")),
     "required characters": Limit(256, "256", lambda n: policy(minPasscodeLength=n)),
     "a derivation's memory": Limit(4096, "4096", lambda n: policy(kdf={"memoryMiB": n, "passes": 3})),

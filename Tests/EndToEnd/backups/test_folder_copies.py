@@ -60,7 +60,8 @@ class Writer(threading.Thread):
 
 def with_tar(source, target):
     # It ends with 1 where a file changed or went as it was read.
-    reading = ["tar", "-C", source, "--warning=none", "-c", "vaults", "device"]
+    # Given several paths, it takes any two files that have had the same inode for links, unless it is told not to.
+    reading = ["tar", "-C", source, "--warning=none", "--hard-dereference", "-c", "vaults", "device"]
     with (
         subprocess.Popen(reading, stdout=subprocess.PIPE) as reader,
         subprocess.Popen(["tar", "-C", target, "-x"], stdin=subprocess.PIPE) as writer,
@@ -107,6 +108,20 @@ def test_rule_28_a_copy_that_caught_a_version_under_both_its_names_opens(vault, 
     copy.run("doc", "put", "rewritten", input=version(3))
     assert get(copy, "rewritten") == version(3) and get(copy, "rewritten", "--previous", 1) == version(1)
     copy.run("backup", copy.scratch / "backup")
+
+
+def test_rule_28_a_copy_in_which_tar_took_a_file_for_a_link_has_the_version_before(vault, new_home):
+    vault.run("doc", "put", "rewritten", input=version(1))
+    [slot] = vault.database.with_name("documents").iterdir()
+    vault.run("doc", "put", "rewritten", input=version(2))
+    copy = new_home()
+    copy.path.mkdir(mode=0o700)
+    with_tar(vault.path, copy.path)
+    (link := copy.path / slot.relative_to(vault.path)).unlink()
+    link.hardlink_to(copy.file(contents(5000)))
+
+    assert b"rewritten" in copy.run("unlock", secret=PASSWORD).stderr
+    assert get(copy, "rewritten") == version(1)
 
 
 def test_rule_28_a_slow_copy_under_writes_holds_a_whole_recent_state(vault, new_home, record_property):

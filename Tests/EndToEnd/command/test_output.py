@@ -89,6 +89,7 @@ def test_init_with_the_default_policy_gives_the_recovery_key_in_json(home):
         "kdf": "calibrated",
         "keepVersions": 20,
         "keepDeleted": "90d",
+        "recoverWith": [],
     }
 
 

@@ -46,6 +46,8 @@ class Operation:
     between: Callable = lambda before, after: []
     # Whether the next unlock rotates, as looking at the vault then does.
     is_rotation_due: bool = False
+    # Gives what else tells before from after, once the vault has been looked at.
+    more_facts: Callable = dict
 
 
 def differences(seen, expected):
@@ -134,7 +136,7 @@ class Sweep:
             self.stage.prove("unlock")
 
     def _look(self, printed):
-        seen = self.stage.look(printed, self.operation.secrets)
+        seen = self.stage.look(printed, self.operation.secrets) | self.operation.more_facts()
         return seen | {"has its first key": None} if self.operation.is_rotation_due else seen
 
     def _learn(self, image, printed):
@@ -210,6 +212,9 @@ class Sweep:
     def _promised_by(self, result, fault, case):
         """The states that would make what the command said true."""
         said = result.stderr.decode()
+        # An unlock succeeds even so, since the old state still works.
+        if result.returncode == 0 and "was not stored" in said and NAMES_THE_CAUSE.search(said):
+            return [self._before, *[self._after] * ("may yet show" in said)]
         if result.returncode == self.operation.status and (
             result.returncode == 0 or said == self._result.stderr.decode()
         ):

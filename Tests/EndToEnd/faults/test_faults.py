@@ -2,9 +2,12 @@
 
 import contextlib
 import copy
+import hmac
 import json
 import os
 import shutil
+import socketserver
+import threading
 
 import pytest
 
@@ -214,6 +217,41 @@ def test_rule_16_an_invalidation(sweep, stage):
     stage.prove("factor", "add", "keyfile", "--option", f"path={(path := stage.home.file(os.urandom(32)))}")
     os.truncate(path, 0)
     sweep(stage, plain("unlock", "--with", "keyfile"), status=7, is_unlocked=False, is_rotation_due=True)
+
+
+def test_rule_39_a_rolling_unlock(sweep, stage):
+    install(stage.home, ROOT / "examples/rolling/mortise-factor-rolling", "rolling")
+    challenges, is_rolling = [], threading.Event()
+
+    class Token(socketserver.StreamRequestHandler):
+        """Each use sends the stored challenge, and then the next. A short answer to that keeps a look from rolling."""
+
+        def handle(self):
+            challenges.append(self.rfile.read(32))
+            is_whole = is_rolling.is_set() or self.server.is_stored_next
+            self.wfile.write(hmac.digest(b"key", challenges[-1], "sha256")[: 32 if is_whole else 1])
+            self.server.is_stored_next = not self.server.is_stored_next
+
+    def rolling(command):
+        is_rolling.set()
+        result = command()
+        is_rolling.clear()
+        token.is_stored_next = True
+        return result
+
+    with socketserver.UnixStreamServer(f"{stage.home.scratch}/token", Token) as token:
+        token.is_stored_next = True
+        threading.Thread(target=token.serve_forever, daemon=True).start()
+        rolling(lambda: stage.prove("factor", "add", "rolling", "--option", f"token={token.server_address}"))
+        first = challenges[-1]
+        sweep(
+            stage,
+            lambda stage: rolling(lambda: plain("unlock", "--with", "rolling")(stage)),
+            is_unlocked=False,
+            secrets=[("rolling", None)],
+            more_facts=lambda: {"has its first state": challenges[-2] == first},
+        )
+        token.shutdown()
 
 
 @software_only

@@ -12,8 +12,9 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from EndToEnd.plugins.plugin_rig import install, proven, unlocks
 from EndToEnd.store.damage_rig import SmallDisk
-from EndToEnd.support.harness import EXIT_CODES, PASSWORD, PATIENCE, ROOT, need_root, wait_until
+from EndToEnd.support.harness import EXIT_CODES, PASSWORD, PATIENCE, RELEASE, ROOT, need_root, wait_until
 from EndToEnd.support.terminal_rig import TYPE_BACK
 
 EXAMPLE, LEDGER = "examples/Notes", "examples/Ledger"
@@ -90,6 +91,16 @@ def package(checkout):
     shutil.copytree(checkout / LEDGER / "Sources", package / "Sources", dirs_exist_ok=True)
     ledger_targets = (checkout / LEDGER / "Package.swift").read_text().partition("\n    targets: ")[2]
     manifest += f"package.targets += {ledger_targets.removesuffix(')' + chr(10))}"
+
+    # So do those of the plugin that `plugin new` writes.
+    run(RELEASE / "mortise", "plugin", "new", "my", "--language", "swift", "--source", checkout, folder=checkout.parent)
+    new = checkout.with_name("my")
+    run("swift", "package", "describe", folder=new)
+    for folder in ("Sources", "Tests"):
+        shutil.copytree(new / folder, package / folder, dirs_exist_ok=True)
+    head, _, new_targets = (new / "Package.swift").read_text().partition("\n    targets: ")
+    manifest += "".join(re.findall(r"let \w+ = Target.*\n", head))
+    manifest += f"package.targets += {new_targets.removesuffix(')' + chr(10))}"
 
     imports = "".join(f"import {module}\n" for module in ["Foundation", *MODULES])
     products = ", ".join(f'.product(name: "{module}", package: "Mortise")' for module in MODULES)
@@ -275,14 +286,21 @@ def test_rule_6_a_compiled_plugin_that_crashes_prints_none_of_its_memory(program
 
 
 def test_the_packages_own_test_passes(package):
-    assert "theStickConforms() passed" in run("swift", "test", "--skip-build", folder=package)
+    output = run("swift", "test", "--skip-build", folder=package)
+    assert "theStickConforms() passed" in output and "itPassesTheConformanceKit() passed" in output
+
+
+def test_the_swift_plugin_that_plugin_new_writes_unlocks(programs, vault):
+    install(vault, programs / "Plugin", "my")
+    proven(vault, "factor", "add", "my", "--option", f"device={vault.file(os.urandom(32))}")
+    assert unlocks(vault, "my")
 
 
 def test_the_compiled_plugin_conforms_and_unlocks(programs, vault, stick):
     (vault.path / "factors").mkdir(exist_ok=True)
     shutil.copy(programs / "mortise-factor-stick", vault.path / "factors")
     report = vault.run("plugin", "check", "stick", "--option", f"folder={stick}", "--json").stdout.decode()
-    # The guide's table has every check that the kit made, in its order.
+    # The guide's first table has every check that the kit makes of any factor, in its order.
     made = re.findall(r'"([a-z -]+): ', report)
     table = TUTORIAL.split("| Check |")[1].split("\n\n")[0]
     assert made == re.findall(r"^\| `(.+?)` \|", table, re.MULTILINE)

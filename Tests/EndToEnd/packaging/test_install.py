@@ -25,7 +25,7 @@ def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
     stage = home.scratch / "stage"
     make("install", stage)
     installed = {path.name for path in stage.rglob("*") if path.is_file() and "share" not in path.parts}
-    plugins = {"age", "pkcs11", "webauthn"}
+    plugins = {"age", "pkcs11", "tang", "webauthn"}
     programs = {"mortise", "mortised", "mortised.service", "pam_mortise.so"}
     programs |= {"mortise-authority", "mortise-authority.service", "mortise-backup.service", "mortise-backup.timer"}
     programs |= {"mortise-desktop", "mortise-desktop.service"}

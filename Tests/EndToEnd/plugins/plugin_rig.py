@@ -4,9 +4,10 @@ import base64
 import contextlib
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
-from EndToEnd.support.harness import wait_until
+from EndToEnd.support.harness import ROOT, wait_until
 from EndToEnd.support.terminal_rig import Terminal
 
 PLUGINS = Path(__file__).parent
@@ -56,12 +57,36 @@ def at_terminal(home, *arguments):
     return contextlib.closing(Terminal(home, *arguments))
 
 
+def set_ways(vault, *ways, code=None, **policy):
+    return proven(vault, "policy", "set", vault.policy(unlockWith=ways, **policy), code=code)
+
+
+@contextlib.contextmanager
+def example_mock(name, argument):
+    """Runs the mock device of an example. Yields the first line that it prints, and its process."""
+    [program] = (ROOT / "examples" / name).glob("mock-*")
+    with subprocess.Popen([program, argument], stdout=subprocess.PIPE, text=True) as mock:
+        try:
+            yield mock.stdout.readline().strip(), mock
+        finally:
+            mock.terminate()
+
+
+def scan(drawing, folder):
+    """What zbar reads in a QR code that is drawn with block characters, light on dark."""
+    lines = [line.rstrip("\r") for line in drawing.split("\n") if line.startswith("████")]
+    rows = [[character in filled for character in line] for line in lines for filled in ("█▀", "█▄")]
+    pixels = b"".join(bytes(255 * is_light for is_light in row for _ in range(4)) * 4 for row in rows)
+    (folder / "code.pgm").write_bytes(b"P5 %d %d 255\n" % (4 * len(rows[0]), 4 * len(rows)) + pixels)
+    return subprocess.check_output(["zbarimg", "--quiet", "--raw", "--nodbus", folder / "code.pgm"], text=True).strip()
+
+
 class Puppet:
     """puppet.py, installed as `kind`. In a script, an operation's name lists what to do before answering."""
 
-    def __init__(self, home, kind="puppet", **script):
+    def __init__(self, home, kind="puppet", program=PLUGINS / "puppet.py", **script):
         self.home, self.kind, self.base = home, kind, script
-        self.path = install(home, PLUGINS / "puppet.py", kind)
+        self.path = install(home, program, kind)
         self.folder = self.path.with_name(kind)
         self.folder.mkdir()
         self.folder.chmod(0o755)

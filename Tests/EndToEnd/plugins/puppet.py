@@ -8,6 +8,7 @@ import base64
 import hashlib
 import json
 import os
+import signal
 import sys
 import time
 
@@ -53,6 +54,18 @@ def hang():
     os._exit(1)
 
 
+def on_sigterm(seconds):
+    """Notes the signal, takes this long to withdraw, and exits."""
+
+    def withdraw(*_):
+        note(terminated=True)
+        time.sleep(seconds)
+        note(withdrawn=True)
+        os._exit(0)
+
+    signal.signal(signal.SIGTERM, withdraw)
+
+
 def fork(own_group=False):
     if (child := os.fork()) == 0:
         while os.path.exists(FOLDER):
@@ -76,6 +89,8 @@ ACTS = {
     "ask": ask,
     "fail": fail,
     "hang": hang,
+    "on sigterm": on_sigterm,
+    "listen": lambda: note(reply=sys.stdin.readline()),
     "fork": fork,
     "flood": flood,
     "close": lambda: os.closerange(0, 3),
@@ -96,7 +111,7 @@ def read_request():
         if line == "go\n":
             break
         if FLAW == "crashes on unknown lines":
-            assert line.split()[0] in ("protocol", "vault", "user", "option", "state")
+            assert line.split()[0] in "protocol vault user features interactive option existing state purpose".split()
     with open("/proc/self/environ") as file:
         environment = dict(entry.split("=", 1) for entry in file.read().split("\0") if entry)
     descriptors = [number for number in range(256) if os.path.exists(f"/proc/self/fd/{number}")]

@@ -13,7 +13,9 @@ import pytest
 
 from EndToEnd.plugins.plugin_driver import add, begin, converse, flags, install, unlock
 from EndToEnd.plugins.plugin_rig import encoded
-from EndToEnd.support.harness import PASSWORD, wait_until
+from EndToEnd.plugins.plugin_rig import install as install_plugin
+from EndToEnd.support.harness import PASSWORD, RELEASE, wait_until
+from EndToEnd.support.login_machine import VERDICT
 
 PASSPHRASE = "an identity's pâssphrase"
 # An identity under PASSPHRASE, as `age -p -a` writes it, but with a work factor of 10 where that takes seconds.
@@ -112,6 +114,19 @@ def test_a_protected_identity_file_needs_its_passphrase_once(home, plugin):
     add(home, "age", PASSPHRASE, identity=protected)
     assert "not the passphrase" in unlock(home, "age", "wrong", status=3)
     unlock(home, "age", PASSPHRASE)
+
+
+def test_rule_40_an_identity_with_no_passphrase_logs_nobody_in(machine):
+    for name, passphrase in [("plain", ""), ("protected", "open sesame")]:
+        key = machine.folder / name
+        ssh_key(key, passphrase=passphrase)
+        key.chmod(0o644)
+        install_plugin(machine.home, RELEASE / "mortise-factor-age", "age")
+        machine.alice.run(
+            "factor", "add", "age", "--option", f"identity={key}", secret=PASSWORD, new=passphrase or None
+        )
+        machine.tie()
+        assert machine.log_in(VERDICT, *filter(None, [passphrase])).is_in == bool(passphrase)
 
 
 def test_an_age_plugin_reaches_the_person_and_its_errors_keep_their_kind(home, plugin, toy):

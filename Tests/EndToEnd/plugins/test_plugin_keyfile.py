@@ -5,7 +5,7 @@ import os
 import pytest
 
 from EndToEnd.plugins.plugin_rig import install, proven, unlocks
-from EndToEnd.support.harness import ROOT
+from EndToEnd.support.harness import PASSWORD, ROOT
 
 KEYFILE = ROOT / "examples/keyfile/mortise-factor-keyfile"
 
@@ -28,6 +28,11 @@ def test_it_has_fewer_than_forty_lines():
 def test_it_passes_the_kit(home):
     findings = home.json("plugin", "check", KEYFILE, "--option", f"path={home.file(os.urandom(32))}")["findings"]
     assert {each["message"].split(":")[0] for each in findings if each["level"] != "ok"} == {"cancel", "wrong secret"}
+
+
+def test_rule_39_a_copy_of_an_enrolled_file_is_refused(vault, key):
+    words = ["factor", "add", "keyfile", "--option", f"path={vault.file(key.read_bytes())}"]
+    assert "enrolled already" in vault.fails("unavailable", *words, secret=PASSWORD)["message"]
 
 
 def test_an_absent_file_is_named_and_works_again_when_it_is_back(vault, key):

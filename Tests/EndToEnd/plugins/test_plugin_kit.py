@@ -65,7 +65,7 @@ def test_the_plain_report_says_what_the_json_one_does_and_shows_no_secret(home):
 
 def test_the_shell_plugin_passes_by_its_path_with_no_agent_and_no_vault(home):
     findings = check(home, f"./{TOKEN.name}", "--option", f"folder={home.scratch}", cwd=TOKEN.parent)
-    assert findings.keys() - having("ok", findings) == {"cancel", "wrong secret"}
+    assert findings.keys() - having("ok", findings) == {"cancel", "wrong secret", "one enrolment per device"}
     assert not list(home.scratch.glob("token.*"))
     assert home.agent_pid() is None
 
@@ -74,9 +74,9 @@ def test_the_shell_plugin_passes_by_its_path_with_no_agent_and_no_vault(home):
 def test_a_sound_plugin_passes_and_is_sent_no_wrong_pin(home, strength):
     puppet = Puppet(home, strength=strength, prompt="Code")
     findings = check(home, "puppet", secret=PIN)
-    assert findings.keys() - having("ok", findings) - {"unique secret"} == {"wrong secret"}
+    assert findings.keys() - having("ok", findings) - {"unique secret", "one enrolment per device"} == {"wrong secret"}
     assert set(puppet.noted("reply")) == {f"answer {encoded(PIN)}\n", "cancel\n"}
-    assert puppet.forgotten() == puppet.noted("state")
+    assert sorted(puppet.forgotten()) == sorted(puppet.noted("state"))
 
 
 def test_one_wrong_pin_is_sent_when_asked_for_and_then_the_right_one(home):

@@ -175,7 +175,7 @@ def test_a_choice_is_listed_and_can_be_made(home, plugin, reader, token):
     assert 'key="Key" or id=01; key="Second" or id=0b' in refusal(home, token="Card")
     assert "no such key" in refusal(home, token="Card", key="Key", id="0b")
     add(home, "pkcs11", CARD_PIN, module=SOFTHSM, token="Card", key="Second")
-    add(home, "pkcs11", CARD_PIN, module=SOFTHSM, token="Card", id="0B")
+    assert b"enrolled already" in add(home, "pkcs11", module=SOFTHSM, token="Card", id="0B", status=7).stderr
     for kind in ("privkey", "pubkey"):
         reader.tool("--delete-object", "--type", kind, "--id", "01")
     unlock(home, "pkcs11", CARD_PIN)

@@ -75,13 +75,17 @@ def test_the_host_sends_exactly_what_the_protocol_lists(vault):
         terminal.ends()
     proven(vault, "factor", "remove", "puppet")
     user = f"user {encoded(pwd.getpwuid(os.geteuid()).pw_name)}\n"
-    assert puppet.noted("request", "describe") == [["protocol 1\n", "vault -\n", user, "go\n"]]
+    features = "features new-state new-secret presence ask-once ask-choice show-url show-qr\n"
+    nobody, somebody = "interactive no\n", "interactive yes\n"
+    assert puppet.noted("request", "describe") == [["protocol 1\n", "vault -\n", user, features, nobody, "go\n"]]
     [enroll], [state] = puppet.noted("request", "enroll"), puppet.noted("state")
     assert re.fullmatch(b"[0-9a-f]{32}", base64.b64decode(enroll[1].removeprefix("vault ")))
-    greeting, value = ["protocol 1\n", enroll[1], user], encoded("two words=é\n")
-    assert enroll == [*greeting, "option a -\n", f"option b {value}\n", "go\n"]
-    for operation in ("derive", "probe", "forget"):
-        assert set(map(tuple, puppet.noted("request", operation))) == {(*greeting, f"state {state}\n", "go\n")}
+    greeting, value = ["protocol 1\n", enroll[1], user, features], encoded("two words=é\n")
+    assert enroll == [*greeting, nobody, "option a -\n", f"option b {value}\n", "go\n"]
+    stored = f"state {state}\n"
+    uses = [(nobody, stored, "purpose test\n"), (somebody, stored, "purpose unlock\n")]
+    for operation, requests in {"derive": uses, "probe": [(nobody, stored)], "forget": [(nobody, stored)]}.items():
+        assert set(map(tuple, puppet.noted("request", operation))) == {(*greeting, *each, "go\n") for each in requests}
         assert set(map(tuple, puppet.noted("arguments", operation))) == {(operation,)}
 
 
@@ -176,7 +180,7 @@ def test_a_state_as_long_as_a_line_allows_comes_back_whole(vault):
     puppet = Puppet(vault, padding=95 << 10).enrol()
     vault.run("agent", "stop")
     assert unlocks(vault, "puppet")
-    assert puppet.noted("request", "derive")[-1][-2].split()[1] == puppet.noted("state")[0]
+    assert puppet.noted("request", "derive")[-1][-3].split()[1] == puppet.noted("state")[0]
 
 
 def test_a_hidden_answer_is_normalised_and_replayed_to_the_test_unlock(vault):

@@ -116,7 +116,12 @@ private let recipientsPlaintext = Parser {
 /// It is stored with no seal around it.
 private let rescue = Parser {
     let stored = try Specimen.shared.personalHeader().rescue()
-    return [stored, try RecoveryWrapper(stored).forBackup.encoded]
+    var withSpares = try Specimen.shared.personalHeader()
+    withSpares.policy.recoverWith = [Way(["card"])]
+    withSpares.enrollments.append(
+        Enrollment(id: "00000f", kind: "card", salt: Array(1...16), label: "Card", state: [1]))
+    withSpares.update("00000f") { $0.spareWrapper = [2] }
+    return [stored, try RecoveryWrapper(stored).forBackup.encoded, try withSpares.rescue()]
 } check: { input in
     let specimen = try Specimen.shared
     let rescue = try refusing(with: .damaged) { try RecoveryWrapper(input) }

@@ -1,7 +1,7 @@
 import Glibc
 
 @testable import MortiseCore
-@testable import MortiseEngine
+@_spi(System) @testable import MortiseEngine
 @testable import MortisePlugin
 @testable import MortiseStore
 
@@ -69,7 +69,7 @@ private struct Recording: Peer {
 
     var exitNotice: Int32 { output.reading }
 
-    func kill() {}
+    func stop() {}
 
     func finish() -> String? { nil }
 }
@@ -80,15 +80,25 @@ private let fromPlugin = Parser {
         joined(
             Line("ask-secret", text: "PIN:"), Line("ask", text: "Slot"), Line("secret", value: .fixed(1)),
             Line("state", text: ""), Line("done")),
+        joined(
+            Line("presence", "none"), Line("show-url", text: "https://a.example/?b"),
+            Line("show-qr", text: "otpauth://a"),
+            Line("ask-choice", texts: ["Phone", "1234", "Home"]), Line("ask-once", text: "Code"),
+            Line("secret", value: .fixed(1)),
+            Line("new-state", text: "2"), Line("new-secret", value: .fixed(2)), Line("done")),
     ]
 } check: { input in
     let peer = Recording(input: try PipeEnds(), output: try .holding(input))
     let person = LabelledConversation(kind: "fuzz", person: Typist(answer: "1234".secret))
-    let transcript = try PluginRun(peer, .enroll, sending: [], asking: person).complete()
-    var shown = transcript.notices + transcript.prompts.map(\.text)
+    // A choice that lacks the typist's answer is refused.
+    let transcript = try refusing(with: .badInput) {
+        try PluginRun(peer, .enroll, sending: [], asking: person, isTraced: true).complete()
+    }
+    var shown = transcript.notices + transcript.prompts.flatMap { [$0.text] + $0.choices }
+    shown += transcript.traced(hiding: transcript.secrets)
     if case .failed(_, let message) = transcript.outcome { shown.append(message) }
     try require(shown.allSatisfy(\.isInert), "a plugin cannot steer the terminal")
-    _ = (transcript.secret, transcript.state)
+    _ = (transcript.secret, transcript.state, transcript.derivation?.fault(ofFactorThatIs: .strong))
     if let title = try? PluginDescription(transcript).title {
         try require(title.isInert && 1...Limits.labelBytes ~= title.utf8.count, "a title is short and plain")
     }
@@ -111,6 +121,8 @@ private struct Echo: Factor {
 private let fromHost = Parser {
     let request = joined(
         Line("protocol", "1"), Line("vault", text: "0a"), Line("option", "slot", text: "1"), Line("state", text: "s"),
+        Line("features", words: Line.features), Line("purpose", "login"), Line("interactive", "yes"),
+        Line("existing", text: "e"),
         Line("go"), Line("answer", text: "1234"), Line("cancel"))
     return (0..<5).map { [$0] + request }
 } check: { input in

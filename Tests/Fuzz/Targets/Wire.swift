@@ -20,7 +20,8 @@ extension Target {
 }
 
 private let agentsMessages: [Message] = [
-    .hello(version: wireVersion), .notice("Touch it."), .prompt(Prompt("PIN"), .existing), .done("".secret),
+    .hello(version: wireVersion), .notice("Touch it."), .drawing("█▀\n▄ "),
+    .prompt(Prompt("PIN"), .existing), .done("".secret),
     .done(ByteWriter.secret { $0.text("ticket") }), .failure(MortiseError(.wait, "Wait.")),
 ]
 
@@ -66,7 +67,8 @@ private let loginFrame = Parser {
         let agree =
             switch (frame, message) {
             case (.hello(let one), .hello(let other)): one == other
-            case (.notice(let one), .notice(let other)): one.elementsEqual(other.utf8)
+            case (.notice(let one, false), .notice(let other)), (.notice(let one, true), .drawing(let other)):
+                one.elementsEqual(other.utf8)
             case (.prompt(let text, let isHidden), .prompt(let prompt, .existing)):
                 text.elementsEqual(prompt.text.utf8) && isHidden == prompt.isSecret
             case (.passwordPrompt, .passwordPrompt): true

@@ -3,19 +3,24 @@
 package struct GuardedConversation: Conversation {
     package let host: any Conversation
     package let lease: Lease
-    /// The kind of factor that is asking. Nil when the engine itself is.
-    package var kind: Kind?
+    /// The kind of factor that is asking. Nil when the engine itself is, in a sign-in.
+    private var kind: Kind?
+    private var purpose = Prompt.Purpose.signIn
 
-    package init(host: any Conversation, lease: Lease, kind: Kind? = nil) {
+    package init(host: any Conversation, lease: Lease) {
         self.host = host
         self.lease = lease
-        self.kind = kind
     }
 
     /// Whether the person is behind a PAM host, and so may not be the vault's owner at all.
     var isLogin: Bool { host is any LoginConversation }
 
-    func speaking(for kind: Kind) -> GuardedConversation { GuardedConversation(host: host, lease: lease, kind: kind) }
+    package func speaking(for kind: Kind, to purpose: Prompt.Purpose) -> GuardedConversation {
+        var conversation = self
+        conversation.kind = kind
+        conversation.purpose = purpose
+        return conversation
+    }
 
     package var isInteractive: Bool { host.isInteractive }
 
@@ -29,10 +34,15 @@ package struct GuardedConversation: Conversation {
 
     package func say(_ text: String) { host.say(text) }
 
+    package func show(link: String) { host.show(link: link) }
+
+    package func show(qrCode text: String) { host.show(qrCode: text) }
+
     package func ask(_ prompt: Prompt) throws -> Secret {
         try lease.check()
         var prompt = prompt
-        if isLogin { prompt.kind = kind }
+        prompt.kind = kind
+        prompt.purpose = purpose
         let answer = try host.ask(prompt)
         try lease.check()
         guard prompt.isSecret else { return answer }

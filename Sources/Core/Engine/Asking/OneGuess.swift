@@ -2,31 +2,23 @@
 /// counted.
 ///
 /// An empty answer is no guess: Enter alone is how a person skips to the next way.
-final class OneGuess: Conversation {
-    private let person: any Conversation
+final class OneGuess: ForwardingConversation {
+    let host: any Conversation
     private let noun: String
     private var asked: [Prompt] = []
 
     init(at factor: any Factor, asking person: any Conversation) {
         noun = factor.noun
-        self.person = person
+        host = person
     }
-
-    var isInteractive: Bool { person.isInteractive }
-
-    var isCancelled: Bool { person.isCancelled }
-
-    func say(_ text: String) { person.say(text) }
 
     func ask(_ prompt: Prompt) throws -> Secret {
         guard !prompt.isSecret || !asked.contains(prompt) else { throw FactorError(.rejected, "Wrong \(noun).") }
         asked.append(prompt)
-        let answer = try person.ask(prompt)
+        let answer = try host.ask(prompt)
         guard answer.count > 0 || !prompt.isSecret else {
             throw FactorError(.badInput, "No \(noun) was given.", advice: "Try again with it.")
         }
         return answer
     }
-
-    func handOver(_ secret: Secret, named name: String) throws { try person.handOver(secret, named: name) }
 }

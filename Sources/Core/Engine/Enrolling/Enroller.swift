@@ -3,7 +3,9 @@ package final class Enroller: VaultOperation {
     package let engine: UnlockEngine
     /// The header that the enrolments are made for.
     package let header: Header
-    private let asking: GuardedConversation
+    let asking: GuardedConversation
+    /// The options that were given for each kind of the main way.
+    let mainWayOptions: [Kind: [String: String]]
     private var recorders: [ReplayingConversation] = []
     private var calibrated: KDFParameters?
     /// For each enrolment begun so far, the step that has its factor release it. It is given the stored header.
@@ -12,7 +14,11 @@ package final class Enroller: VaultOperation {
     private var hasReachedCommit = false
     private(set) var made: [NewEnrollment] = []
 
-    package init(engine: UnlockEngine, header: Header, asking: GuardedConversation) {
+    package init(
+        engine: UnlockEngine, header: Header, mainWayOptions: [Kind: [String: String]] = [:],
+        asking: GuardedConversation
+    ) {
+        self.mainWayOptions = mainWayOptions
         self.engine = engine
         self.header = header
         self.asking = asking
@@ -21,7 +27,12 @@ package final class Enroller: VaultOperation {
     /// Runs `body`, whose last step is the commit. If the commit did not take effect, the new enrolments are released.
     package func committing<Result>(_ body: () throws -> Result) throws -> Result {
         defer { bindings.abandon(states: deviceStates) }
-        do { return try body() } catch {
+        do {
+            let result = try body()
+            // The person has just given the baseline's secret, if only to choose it.
+            if made.contains(where: { $0.enrollment.kind == header.policy.baseline }) { baselineTimer.restart() }
+            return result
+        } catch {
             // A commit can report a failure after it has taken effect. Then the vault needs what was made.
             let stored = try? headers.header()
             let isCertain = try? headers.withState { state in
@@ -38,7 +49,8 @@ package final class Enroller: VaultOperation {
     @discardableResult
     package func check(_ kind: Kind, options given: [String: String] = [:]) throws -> [String: String] {
         let factor = try registry.require(kind)
-        let options = (header.policy.factorOptions[kind] ?? [:]).merging(given) { _, given in given }
+        let options = (header.policy.factorOptions[kind] ?? [:]).merging(stated(given, for: kind)) { $1 }
+        try editor.checkSpare(factor, under: header.policy)
         if let ban = header.policy.ban(on: kind, factor.strength, options: options, on: header.protection) {
             throw ban
         }
@@ -63,18 +75,28 @@ package final class Enroller: VaultOperation {
         return options
     }
 
+    /// The options that the person has given for the next enrolment of a kind.
+    private func stated(_ given: [String: String], for kind: Kind) -> [String: String] {
+        let number = made.count { $0.enrollment.kind == kind } + 1
+        return (mainWayOptions[kind] ?? [:]).forEnrollment(number: number).merging(given) { $1 }
+    }
+
     /// Enrols a factor and test-unlocks it. It takes the ID and label of any enrolment that it replaces.
     ///
     /// `known` is a secret that an authority has already accepted. The person is not asked, and no minimum length
     /// applies.
-    package func enroll(_ kind: Kind, label: String? = nil, options given: [String: String] = [:], known: Secret? = nil)
-        throws
-    {
+    package func enroll(
+        _ kind: Kind, label: String? = nil, options given: [String: String] = [:], known: Secret? = nil,
+        replacing former: Enrollment? = nil
+    ) throws {
         let options = try check(kind, options: given)
         let factor = try registry.require(kind)
-        let replaced = header.replaced(byNew: factor, label: label)
-        let others = header.enrollments.filter { $0.kind == kind && $0.isLive && $0.id != replaced?.id }
-        let recorder = ReplayingConversation(known.map { KnownPassword(password: $0) } ?? asking.speaking(for: kind))
+        let siblings = made.map(\.enrollment).filter { $0.kind == kind }
+        let replaced = former ?? (siblings.isEmpty ? header.replaced(byNew: factor, label: label) : nil)
+        let gone = siblings.map(\.id) + [replaced?.id]
+        let others = header.enrollments.filter { $0.kind == kind && $0.isLive && !gone.contains($0.id) } + siblings
+        let recorder = ReplayingConversation(
+            known.map { KnownPassword(password: $0) } ?? asking.speaking(for: kind, to: .enroll))
         var request = EnrollmentRequest(
             conversation: recorder, options: options, existingStates: others.map(\.state),
             minimumLength: known == nil ? header.policy.minimumLength(of: kind) : 1,
@@ -83,11 +105,15 @@ package final class Enroller: VaultOperation {
         request.isLogin = asking.isLogin
 
         let secret: Secret
-        let state: [UInt8]
+        var state: [UInt8]
         do { (secret, state) = try calling(factor) { try factor.enroll(request) } } catch let error as MortiseError
-            where error.code == .badInput && options != given && !recorder.hasAsked
+            where error.code == .badInput && !recorder.hasAsked
         {
-            throw error.explained(after: "The policy's factorOptions apply too.")
+            guard options == stated(given, for: kind) else {
+                throw error.explained(after: "The policy's factorOptions apply too.")
+            }
+            guard mainWayOptions[kind] != nil else { throw error }
+            throw error.explained(after: "The options went to \"\(kind)\", of the main way \"\(header.mainWay)\".")
         }
         undo.append { if $0?.uses(state, of: kind) != true { factor.forget(state: state) } }
         guard state.count <= Limits.factorStateBytes else { throw faulty(factor, "its state is too large") }
@@ -101,42 +127,33 @@ package final class Enroller: VaultOperation {
             kdfParameters: factor.strength == .guessable ? try kdfParameters() : nil,
             label: label ?? replaced?.label ?? unusedLabel(like: factor.title), state: state)
         if let ban = header.ban(on: enrollment) { throw ban }
-        let new = try bind(enrollment, to: secret)
-        if !(factor is any MeasuringFactor) { try test(new, of: factor, replaying: recorder) }
+        var new = try bind(enrollment, to: secret)
+        if !(factor is any MeasuringFactor) { try test(&new, of: factor, replaying: recorder) }
+        // `forget` gets the newest state.
+        state = new.enrollment.state
         made.append(new)
         recorders.append(recorder)
     }
 
-    private func test(_ new: NewEnrollment, of factor: any Factor, replaying recorder: ReplayingConversation) throws {
+    /// The test is a use like any other, so the enrolment takes on any new state that it yields.
+    private func test(_ new: inout NewEnrollment, of factor: any Factor, replaying recorder: ReplayingConversation)
+        throws
+    {
         if asking.isInteractive, factor.strength == .strong, factor.kind != header.policy.recovery {
             asking.say("Now a test that it unlocks.")
         }
-        recorder.isReplaying = true
+        recorder.startReplay(to: factor.strength, asking: asking.speaking(for: factor.kind, to: .test))
         let replay: any Conversation = factor.strength == .guessable ? OneGuess(at: factor, asking: recorder) : recorder
-        let again = try calling(factor) { try factor.derive(state: new.enrollment.state, asking: replay) }
-        guard try opens(new, with: again) else { throw faulty(factor, "it gave a different secret when it was tested") }
-    }
-
-    /// Enrols every kind of a way, strong factors first as in an unlock.
-    package func enroll(allOf kinds: [Kind], accountPassword: Secret? = nil) throws {
-        for kind in kinds { try check(kind) }
-        let strong = kinds.filter { registry[$0]?.strength == .strong }
-        for kind in strong + kinds.filter({ !strong.contains($0) }) {
-            try enroll(kind, known: kind == header.policy.accountPassword ? accountPassword : nil)
+        let request = DerivationRequest(state: new.enrollment.state, conversation: replay, purpose: .test)
+        let again = try calling(factor) { try request.send(to: factor) }
+        guard try opens(new, with: again.secret) else {
+            throw faulty(factor, "it gave a different secret when it was tested")
         }
-    }
-
-    /// Enrols the main way of a vault that is being recovered or restored, whose owner may no longer have such a
-    /// factor.
-    package func enroll(mainWayOf header: Header, except kept: [Kind] = []) throws {
-        let kinds = header.mainWay.kinds.filter { !kept.contains($0) }
-        do { try enroll(allOf: kinds) } catch let error as MortiseError
-            where error.code == .unavailable && kinds != [header.policy.baseline]
-        {
-            throw MortiseError(
-                .unavailable, "The vault's main way, \"\(header.mainWay)\", must be enrolled anew. \(error.message)",
-                remedy: .absentInRecovery(error.advice), cause: error.cause)
-        }
+        if let fault = again.fault(ofFactorThatIs: factor.strength) { throw faulty(factor, fault) }
+        guard let state = again.newState else { return }
+        new.enrollment.state = state
+        new.enrollment.hasChangingState = true
+        if let secret = again.newSecret { new.publicKey = new.enrollment.keyPair(fromStrong: secret).publicKey }
     }
 
     /// Wraps the same secret again, under the header's binding and with the cost and limit that its policy asks for.
@@ -231,7 +248,7 @@ package final class Enroller: VaultOperation {
     }
 
     private func unusedLabel(like title: String) -> String {
-        let taken = header.enrollments.map(\.label)
+        let taken = (header.enrollments + made.map(\.enrollment)).map(\.label)
         return (1...).lazy.map { $0 == 1 ? title : "\(title) \($0)" }.first { !taken.contains($0) } ?? title
     }
 }

@@ -50,6 +50,12 @@ package struct FactorEditor: VaultOperation {
                 try draft.header.checkRemoval(of: enrollment)
                 draft.remove(enrollment.id)
             }
+            if !enrollment.spareWrapper.isEmpty {
+                let lost = header.spareWays.filter { (try? headers.header().spareWays.contains($0)) == false }
+                proof.conversation.say(
+                    "It still helps to open the backups that you have made. If it is lost, replace those."
+                        + lost.map { " New ones will not open with \"\($0)\" until you enrol another." }.joined())
+            }
             return statusReader.status(of: enrollment, in: header)
         }
     }
@@ -84,17 +90,23 @@ package struct FactorEditor: VaultOperation {
                     "Under this policy the vault needs \"\(weak.kind)\", and \(weak.label.quoted) falls short of it.",
                     remedy: .enroll(weak.kind))
             }
+            try checkWays(of: changed, addedSince: header.policy)
             // The kind may be a plugin that is not installed yet, but is more likely a typing mistake.
             for kind in policy.namedKinds where registry[kind] == nil {
                 proof.conversation.say("The policy names \"\(kind)\", and no such factor is installed.")
             }
-            try unlocker.take(proof, for: lease)
+            var hasGivenBaseline = false
+            try unlocker.take(proof, for: lease) { _ in hasGivenBaseline = true }
             let asking = GuardedConversation(host: proof.conversation, lease: lease)
             var changes: [String] = []
             try committer.change(asking: asking) { draft in
                 let next = try draft.header.policy.changed(by: policyChange)
                 changes = next.changes(since: draft.header.policy)
                 try draft.replaceHeader(with: checkedForUse(applying(next, to: draft.header)))
+            }
+            if hasGivenBaseline { baselineTimer.restart() }
+            if header.policy.unattendedWays.isEmpty, !policy.unattendedWays.isEmpty {
+                engine.unattended.openUnlessJustLocked(for: lease)
             }
             return changes
         }
@@ -109,19 +121,20 @@ package struct FactorEditor: VaultOperation {
         }
         try policy.checkWays()
         try policy.checkDevice(header.protection)
-        header.mainWay = try policy.mainWay { kind in
+        header.policy = policy
+        header.mainWay = try policy.mainWay(among: header.usable.map(\.kind)) { kind in
             try header.enrollments.first { $0.kind == kind }?.strength ?? registry.require(kind).strength
         }
-        header.policy = policy
         header.invalidateExhausted()
         return header
     }
 
     package func checkedForUse(_ header: Header) throws -> Header {
         let usable = header.usable.map(\.kind)
-        for kind in header.mainWay.kinds + header.policy.fallbacks where !usable.contains(kind) {
+        for kind in Way(header.mainWay.kinds + header.policy.fallbacks).missing(from: usable) {
+            let lack = usable.contains(kind) ? "too few enrolments of it that are" : "no enrolment of it that is"
             throw MortiseError(
-                .refused, "Under this policy the vault needs \"\(kind)\", and has no enrolment of it that is allowed.",
+                .refused, "Under this policy the vault needs \"\(kind)\", and has \(lack) allowed.",
                 remedy: .enroll(kind))
         }
         return header
@@ -150,8 +163,12 @@ extension Header {
             throw MortiseError(
                 .refused, "The recovery key can be replaced, but never removed.", remedy: .enroll(policy.recovery))
         }
-        let usable = usable.filter { $0.kind == enrollment.kind }.map(\.id)
-        guard mainWay.holds(enrollment.kind), usable == [enrollment.id] else { return }
+        var without = self
+        without.enrollments.removeAll { $0.id == enrollment.id }
+        without.replaceMainWayIfIncomplete()
+        guard usable.contains(where: { $0.id == enrollment.id }),
+            without.mainWay.missing(from: without.usable.map(\.kind)).contains(enrollment.kind)
+        else { return }
         let change: Remedy = membership == nil ? .changeBaseline : .resetCache
         throw MortiseError(
             .refused, "\(enrollment.label.quoted) cannot be removed: the main way, \"\(mainWay)\", needs it.",

@@ -149,6 +149,7 @@ package final class HeaderKeeper: Sendable {
     /// exits.
     package func flush() {
         saveElapsed()
+        BaselineTimer(headers: self).save()
         try? withState { if $0.loaded != nil { store.scrub() } }
     }
 

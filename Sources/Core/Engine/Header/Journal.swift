@@ -25,6 +25,14 @@ package struct Journal: Sendable {
     private var bindingsFile: String { prefix + "bindings" }
     /// Exists while a new binding is being made, and holds its ``PendingBinding``.
     private var pendingBindingFile: String { prefix + "unsettled" }
+    /// Exists while the vault may unlock with nobody there.
+    private var unattendedFile: String { prefix + "unattended" }
+
+    package var allowsUnattended: Bool { (try? Files.exists(unattendedFile)) == true }
+
+    func allowUnattended() { if !allowsUnattended { try? Files.touch(unattendedFile) } }
+
+    package func forbidUnattended() { if allowsUnattended { try? Files.remove(unattendedFile) } }
 
     /// Whether the vault is a managed one, in whatever state.
     package var isManaged: Bool { (try? Files.exists(addressFile)) == true }
@@ -112,6 +120,7 @@ package struct Journal: Sendable {
 
     /// Removes every file, the tombstone last. Returns whether the vault was revoked; the mark of that stays.
     package func erase() throws -> Bool {
+        forbidUnattended()
         for file in [addressFile + ".new", addressFile] { try Files.remove(file) }
         for file in [
             pendingBindingFile + ".new", pendingBindingFile, bindingsFile + ".new", bindingsFile, tombstone + ".new",

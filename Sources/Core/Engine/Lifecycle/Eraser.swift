@@ -81,7 +81,9 @@ package struct Eraser {
         else { return nil }
         let spared = try journal.spared()
         if !exchange(&state.hasToldFactors, with: true) {
-            header.enrollments.filter { $0.isLive && !spared.contains($0.id) }.forEach(headers.callbacks.forget)
+            // Backups still open with a spare way, and a vault that was restored by one shares its enrolments.
+            header.enrollments.filter { $0.isLive && !spared.contains($0.id) && $0.spareWrapper.isEmpty }
+                .forEach(headers.callbacks.forget)
         }
         return sealed.binding
     }

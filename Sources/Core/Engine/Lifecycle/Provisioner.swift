@@ -7,20 +7,22 @@ package struct Provisioner: VaultOperation {
 
     /// Creates a personal vault. Returns the unlocked vault's lease.
     package func provision(
-        policy: Policy, on protection: DeviceProtection, asking conversation: any Conversation,
+        policy: Policy, options: [String: String], on protection: DeviceProtection,
+        asking conversation: any Conversation,
         prepare: Preparation = { _, _, _ in }
     ) throws -> Lease {
         try provisioning { lease in
             try checkNoVault()
             guard policy.managed == nil else { throw MortiseError(.badInput, "That policy is a managed vault's.") }
             var draft = try draft(under: policy, on: protection, keeping: [])
+            try editor.checkWays(of: draft.header, addedSince: Policy())
             if headers.store is PlainStore { draft.makeKeyRoot() }
             func enroll(with enroller: Enroller) throws {
-                try enroller.enroll(allOf: draft.header.mainWay.kinds)
+                try enroller.enroll(allOf: enroller.header.mainWay.kinds)
                 try enroller.enroll(policy.recovery)
             }
             let asking = GuardedConversation(host: conversation, lease: lease)
-            return try create(draft, asking: asking, enroll: enroll, prepare: prepare)
+            return try create(draft, options: options, asking: asking, enroll: enroll, prepare: prepare)
         }
     }
 
@@ -48,12 +50,15 @@ package struct Provisioner: VaultOperation {
     ///
     /// `finish` completes the header, once the device has its key.
     package func create(
-        _ draft: HeaderDraft, replacing: Bool = false, asking: GuardedConversation, enroll: (Enroller) throws -> Void,
+        _ draft: HeaderDraft, replacing: Bool = false, options: [String: String] = [:], asking: GuardedConversation,
+        enroll: (Enroller) throws -> Void,
         finish: (inout Header) throws -> Void = { _ in }, prepare: Preparation
     ) throws -> Lease {
         var draft = draft
+        try draft.header.chooseMainWay(suiting: options, from: registry)
         let header = draft.header
-        let enroller = Enroller(engine: engine, header: header, asking: asking)
+        let enroller = Enroller(
+            engine: engine, header: header, mainWayOptions: try header.mainWayOptions(options), asking: asking)
         for kind in header.policy.fallbacks { try enroller.check(kind) }
         try headers.withState { _ in
             try headers.journal.makeFolder()
@@ -85,7 +90,12 @@ package struct Provisioner: VaultOperation {
             new: Header(
                 generation: generation, protection: protection, binding: .random(count: identifierBytes),
                 policy: policy, mainWay: Way([])))
-        for enrollment in kept { draft.add(enrollment) }
+        for var new in kept {
+            // Its state shows if a device has proved weaker than it was enrolled as.
+            let factor = registry.factors.first { $0.kind == new.enrollment.kind } as? any MeasuringFactor
+            if let factor { new.enrollment.measure(by: factor) }
+            draft.add(new)
+        }
         draft.header = try editor.applying(policy, to: draft.header)
         return draft
     }

@@ -34,6 +34,7 @@ package struct Rebinder: VaultOperation {
             return try editor.checkedForUse(editor.applying(header.policy.changed(by: policy), to: moved))
         }
 
+        try editor.checkWays(of: moved(header), addedSince: header.policy)
         var outcome: (old: Header, new: Header, rotation: RotationReport?)?
         try bindings.bind(moved(header), isFirst: false) {
             for quick in header.enrollments where quick.isLive && header.isQuick(quick) {

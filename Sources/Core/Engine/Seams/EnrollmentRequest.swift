@@ -48,7 +48,7 @@ public struct EnrollmentRequest {
         let prompt = Prompt("New \(name)")
         // Only the answer that counts is kept for the test-unlock to replay.
         let recorder = conversation as? ReplayingConversation
-        let asker = recorder?.live ?? conversation
+        let asker = recorder?.host ?? conversation
         var goes = asker.isInteractive ? 3 : 1
         while true {
             let secret = try asker.ask(prompt)

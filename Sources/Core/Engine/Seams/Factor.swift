@@ -12,6 +12,12 @@ public protocol Factor: Sendable {
     /// What people call it, and so the default label of an enrolment: "Security key".
     var title: String { get }
 
+    /// Whether a person must touch, type or approve something each time. A key file or a network server needs nobody.
+    ///
+    /// A factor that needs nobody never logs in or releases a `fresh` key. It is used only when it is named, beside
+    /// another factor, or where the policy says `unattended`.
+    var needsPerson: Bool { get }
+
     /// Makes a new secret, and whatever ``derive(state:asking:)`` needs to get it again.
     ///
     /// The state must not reveal the secret. A strong secret has at least 32 bytes.
@@ -19,8 +25,8 @@ public protocol Factor: Sendable {
 
     /// Returns the secret that was enrolled with `state`.
     ///
-    /// Answers arrive normalised to NFC. Right after ``enroll(_:)`` this is called once as a test, with the
-    /// enrolment's answers replayed. Report trouble with a ``FactorError``; any other error counts as `broken`.
+    /// Answers arrive normalised to NFC. Right after ``enroll(_:)`` this is called once as a test, in which a
+    /// repeated prompt gets the answer that it had. Report trouble with a ``FactorError``; any other error counts as `broken`.
     func derive(state: [UInt8], asking: any Conversation) throws -> Secret
 
     /// Returns quickly, without troubling the person, if the enrolment could be used now. Throws if not.
@@ -45,6 +51,9 @@ public protocol Factor: Sendable {
 extension Factor {
     /// By default, the kind.
     public var title: String { kind.description }
+
+    /// By default it does.
+    public var needsPerson: Bool { true }
 
     /// By default an enrolment can always be used.
     public func probe(state: [UInt8]) throws {}

@@ -14,6 +14,10 @@ public struct UnlockRequest {
     /// Whether the request has come through PAM, where anyone can reach the prompt.
     public var isLogin = false
 
+    /// The states of this kind's enrolments that have answered already, in a way that takes several. Pass over a device
+    /// that holds one of them.
+    public var usedStates: [[UInt8]] = []
+
     /// Call this with the used enrolment's new state, if the use has shown something about its device. The secret must
     /// stay the same.
     public var noteState: ([UInt8]) -> Void = { _ in }

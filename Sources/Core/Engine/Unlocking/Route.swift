@@ -1,15 +1,18 @@
 /// Why a way is being asked for.
 package enum UnlockPurpose: Equatable {
     case unlock
+    /// To unlock with nobody there.
+    case unattended
     case proof
     /// To vouch for a login to this account.
     case login(Account, allowsRecovery: Bool)
 
-    package var word: String {
+    /// What prompts and factors are told.
+    package var stated: Prompt.Purpose {
         switch self {
-        case .unlock: "unlock"
-        case .proof: "proof"
-        case .login: "login"
+        case .unlock, .unattended: .unlock
+        case .proof: .proof
+        case .login: .login
         }
     }
 }
@@ -17,7 +20,7 @@ package enum UnlockPurpose: Equatable {
 /// A way, with the enrolments that could serve for each of its kinds.
 package struct Route {
     package let way: Way
-    /// One step for each kind, strong factors first: they cost no try, so they are the ones to fail.
+    /// One step for each of the way's kinds, strong factors first: they cost no try, so they are the ones to fail.
     package var steps: [[Enrollment]]
 
     package init(_ steps: [[Enrollment]]) {
@@ -32,10 +35,14 @@ package struct Route {
 package struct RoutePlanner {
     package let header: Header
     package let goal: UnlockPurpose
+    private let ways: [Way]
+    private let usable: Set<String>
 
     package init(header: Header, goal: UnlockPurpose) {
         self.header = header
         self.goal = goal
+        ways = header.ways
+        usable = Set(header.usable.map(\.id))
     }
 
     /// The route that `text` names by kinds, IDs or labels.
@@ -43,17 +50,21 @@ package struct RoutePlanner {
         // A label may itself hold a plus sign.
         let words = enrollments(named: text).isEmpty ? Way.words(of: text) : [text]
         let steps = try words.map(enrollments(ofOneKindNamed:))
-        guard Set(steps.compactMap { $0.first?.kind }).count == steps.count else {
-            throw MortiseError(.badInput, "The way \(text.quoted) names one kind twice.", remedy: .listFactors)
+        let byID = steps.indices.filter { steps[$0].first?.kind.description != words[$0] && steps[$0].count == 1 }
+        let named = byID.map { steps[$0][0].id }
+        guard named.distinct == named else {
+            throw MortiseError(.badInput, "The way \(text.quoted) names one factor twice.", remedy: .listFactors)
         }
-        return try route(steps)
+        // An enrolment that is named is kept for its own step.
+        let others = { (step: [Enrollment]) in step.count > 1 ? step.filter { !named.contains($0.id) } : step }
+        return try route(steps.map { others($0).isEmpty ? $0 : others($0) })
     }
 
     package func mainRoute() throws -> Route { try route(for: header.mainWay) }
 
     /// What a person is offered in turn: strong factors, quick factors, the main way. Never the recovery key.
     package func offers() -> [Route] {
-        let routes = header.ways.filter { !$0.holds(header.policy.recovery) }.compactMap {
+        let routes = ways.filter { !$0.holds(header.policy.recovery) }.compactMap {
             try? route(for: $0)
         }
         func rank(_ route: Route) -> Int {
@@ -103,7 +114,8 @@ package struct RoutePlanner {
         guard !header.awaitsMainWay else {
             throw MortiseError(.refused, "The authority has changed the vault's main way.", remedy: .unlock)
         }
-        guard header.ways.contains(way) else {
+        try checkEnough(in: route)
+        guard ways.contains(way) else {
             throw MortiseError(
                 .refused, "The policy does not list \"\(way)\" as a way, in its \"unlockWith\".", remedy: .useWay(main))
         }
@@ -113,7 +125,7 @@ package struct RoutePlanner {
                 remedy: .useWay(main))
         }
         switch goal {
-        case .unlock: break
+        case .unlock, .unattended: break
         case .proof:
             guard policy.isProof(way) else {
                 throw MortiseError(
@@ -124,7 +136,7 @@ package struct RoutePlanner {
         case .login(let account, let allowsRecovery):
             // The password is never tied. It may go with a tied factor, but vouches for nothing by itself.
             let tied = route.steps.map { $0.filter { $0.tie == account || $0.kind == policy.accountPassword } }
-            guard !tied.contains(where: \.isEmpty),
+            guard !tied.contains(where: \.isEmpty), (try? checkEnough(in: Route(tied))) != nil,
                 way.kinds.contains(where: policy.canVouch) || allowsRecovery && way.holds(policy.recovery)
             else {
                 throw MortiseError(.refused, "Root has not tied \"\(way)\" to this account.")
@@ -134,11 +146,21 @@ package struct RoutePlanner {
         return route
     }
 
+    /// Throws unless the route has a different enrolment for each time that its way repeats a kind.
+    private func checkEnough(in route: Route) throws {
+        let kinds = route.enrollments.map(\.id).distinct.compactMap { header[id: $0]?.kind }
+        guard let kind = route.way.missing(from: kinds).first else { return }
+        throw MortiseError(
+            .refused,
+            "\"\(route.way)\" takes \(route.way.count(of: kind)) different factors of the kind \"\(kind)\", and "
+                + "fewer than that can be used.", remedy: .listFactors)
+    }
+
     /// The usable enrolments among those of one kind. Throws the reason if there are none.
     private func eligible(among enrollments: [Enrollment]) throws -> [Enrollment] {
-        let live = enrollments.filter(\.isLive)
-        let allowed = live.filter { header.ban(on: $0) == nil && header.asApplied.ban(on: $0) == nil }
+        let allowed = enrollments.filter { usable.contains($0.id) }
         guard allowed.isEmpty else { return allowed }
+        let live = enrollments.filter(\.isLive)
         if let ban = live.first.flatMap({ header.ban(on: $0) }) { throw ban }
         guard live.isEmpty else {
             throw MortiseError(

@@ -5,10 +5,10 @@ extension Unlocker {
     /// A full disk must not keep anyone out, so a failure is left for the next use to retry.
     func keepMeasurements(from answers: [FactorResponse], asking: GuardedConversation) {
         for answer in answers {
-            guard let state = answer.newState, let factor = registry[answer.enrollment.kind] else { continue }
+            guard let state = answer.measuredState, let factor = registry[answer.enrollment.kind] else { continue }
             var measured = answer.enrollment
             measured.state = state
-            measured.measuredOptions = factor.options(of: state).filter { measured.options[$0.key] != $0.value }
+            measured.measure(by: factor)
             if measured != answer.enrollment { try? store(measured, inPlaceOf: answer.enrollment, asking: asking) }
 
             guard let header = try? headers.header() else { continue }
@@ -38,5 +38,11 @@ extension Unlocker {
             update(&header)
             draft.replaceHeader(with: header)
         }
+    }
+}
+
+extension Enrollment {
+    mutating func measure(by factor: any Factor) {
+        measuredOptions = factor.options(of: state).filter { options[$0.key] != $0.value }
     }
 }

@@ -4,7 +4,28 @@ package struct Unlocker: VaultOperation {
 
     /// Returns the unlocked vault's lease.
     package func unlock(with way: String?, asking conversation: any Conversation) throws -> Lease {
-        try withFreshKeys(by: way, asking: conversation) { try admit($0, telling: conversation) }
+        try withKeys(by: way, asking: conversation) { lease, _ in try admit(lease, telling: conversation) }
+    }
+
+    /// Tries the policy's unattended ways in turn. Throws `locked` if there is none, or a person has locked the vault.
+    package func unlockUnattended() throws -> Lease {
+        try lockState.operation { lease in
+            guard engine.unattended.isOpen else { throw MortiseError.locked }
+            let header = try headers.fresh()
+            let planner = RoutePlanner(header: header, goal: .unattended)
+            let asking = GuardedConversation(host: Nobody(), lease: lease)
+            let challenge = Challenge(engine: engine, header: header, asking: asking, purpose: .unlock)
+            var failure = MortiseError.locked
+            for way in header.policy.unattendedWays {
+                do {
+                    let route = try planner.route(for: way)
+                    try editor.checkUnattended(way.kinds.map(registry.require))
+                    try follow(route, by: challenge, for: .unattended)
+                    return try admit(lease)
+                } catch let error as MortiseError where error.code != .cancelled { failure = error }
+            }
+            throw failure
+        }
     }
 
     /// Takes a proof, after which `lease` holds the keys.
@@ -31,16 +52,26 @@ package struct Unlocker: VaultOperation {
             conversation?.say(repair.notice)
         }
         headers.saveElapsed()
+        engine.unattended.didUnlock(unlocked, under: headers.latest.loaded?.header.policy)
         if hasSessionKeys { report(.sessionKeysHeld) }
         return unlocked
     }
 
     /// Checks a way, and runs `body` with a lease that holds the keys. The lock state stays as it was.
+    package func withKeys<Result>(
+        by way: String?, asking conversation: any Conversation, _ body: (Lease, _ hadPerson: Bool) throws -> Result
+    ) throws -> Result {
+        try lockState.operation { lease in
+            try body(lease, open(way, for: .unlock, asking: GuardedConversation(host: conversation, lease: lease)))
+        }
+    }
+
+    /// The same, for a way in which a person takes part.
     package func withFreshKeys<Result>(
         by way: String?, asking conversation: any Conversation, _ body: (Lease) throws -> Result
     ) throws -> Result {
-        try lockState.operation { lease in
-            try open(way, for: .unlock, asking: GuardedConversation(host: conversation, lease: lease))
+        try withKeys(by: way, asking: conversation) { lease, hadPerson in
+            guard hadPerson else { throw MortiseError.needsPerson }
             return try body(lease)
         }
     }
@@ -63,21 +94,27 @@ package struct Unlocker: VaultOperation {
         return lease
     }
 
+    /// Returns whether a person took part.
+    @discardableResult
     package func open(
         _ way: String?, for goal: UnlockPurpose, asking: GuardedConversation,
         _ keepBaseline: @escaping (Secret) -> Void = { _ in }
-    ) throws {
+    ) throws -> Bool {
         let header = try headers.fresh()
         if header.isOlderCopy { asking.say(Header.olderCopyWarning) }
         guard !header.awaitsMainWay else {
-            return try switchToNewMainWay(of: header, named: way, for: goal, asking: asking)
+            try switchToNewMainWay(of: header, named: way, for: goal, asking: asking)
+            return true
         }
         let planner = RoutePlanner(header: header, goal: goal)
-        var challenge = Challenge(engine: engine, header: header, asking: asking)
+        var challenge = Challenge(engine: engine, header: header, asking: asking, purpose: goal.stated)
         challenge.keepBaseline = keepBaseline
-        if let way { return try follow(planner.route(named: way), by: challenge, for: goal) }
-        if asking.isInteractive, try offer(planner.offers(), by: challenge, for: goal) { return }
-        try follow(planner.mainRoute(), by: challenge, for: goal)
+        if let way {
+            try follow(planner.route(named: way), by: challenge, for: goal)
+        } else if try !asking.isInteractive || !offer(planner.offers(), by: challenge, for: goal) {
+            try follow(planner.mainRoute(), by: challenge, for: goal)
+        }
+        return challenge.progress.hadPerson
     }
 
     /// Tries routes in turn, and throws the last one's failure. False if none could even be tried.
@@ -113,11 +150,14 @@ package struct Unlocker: VaultOperation {
         isLast: Bool = true
     ) throws {
         let answers = try answer(route, by: challenge, for: goal, taking: steps, isLast: isLast)
-        let factors = answers.map { statusReader.status(of: $0.enrollment, in: challenge.header) }
-        report(.opened(way: route.way.description, purpose: goal.word, factors: factors))
+        let ways = challenge.header.ways
+        let factors = answers.map { statusReader.status(of: $0.enrollment, in: challenge.header, among: ways) }
+        report(.opened(way: route.way.description, purpose: goal.stated.rawValue, factors: factors))
         try applyPendingChanges(after: answers, asking: challenge.asking)
         if challenge.header.format == .one { migrate(with: challenge.asking.lease) }
+        keepNewStates(from: answers, asking: challenge.asking)
         keepMeasurements(from: answers, asking: challenge.asking)
+        if route.way.holds(challenge.header.policy.baseline) { baselineTimer.restart() }
         if challenge.header.lacksEscrow { makeEscrow(with: challenge.asking.lease) }
         if let warning = lockState.window?.warning { challenge.asking.say(warning) }
     }
@@ -131,37 +171,29 @@ package struct Unlocker: VaultOperation {
         underAppliedPolicy: Bool = false
     ) throws -> [FactorResponse] {
         // Nobody is asked to touch or type for a way that cannot succeed.
+        try baselineTimer.check(route.way, isUnattended: goal == .unattended)
+        let factors = try route.way.kinds.map(registry.require)
         for enrollment in steps?.flatMap(\.enrollments) ?? route.enrollments {
-            _ = try registry.require(enrollment.kind)
             try challenge.checkSettledDelay(of: enrollment)
         }
-        let answers = try (steps ?? challenge.steps(of: route, isNeeded: isLast)).map(challenge.answer)
+        let answers = try challenge.answers(to: steps ?? challenge.steps(of: route, isNeeded: isLast))
+        // A way's time limit or the offline window may have ended during a prompt, and no key is unwrapped after that.
+        try baselineTimer.check(route.way, isUnattended: goal == .unattended)
         try headers.withHeader { loaded in
-            // The window may have ended during a prompt, and no key is unwrapped after that.
             try challenge.asking.lease.check()
-            let keys = try Self.combine(answers, along: route.way, in: loaded.header)
+            let account = try Split.combine(answers, along: route.way, in: loaded.header)
+            let keys = try loaded.header.openKeyring(with: account).keys
             let header = underAppliedPolicy ? loaded.header.asApplied : loaded.header
             try RoutePlanner(header: header, goal: goal).confirm(answers.map(\.enrollment.id))
             challenge.asking.lease.hold(keys)
         }
         try challenge.asking.check()
+        challenge.progress.hadPerson = factors.contains(where: \.needsPerson)
         return answers
     }
 
     func isPresent(_ enrollment: Enrollment) -> Bool {
         (try? registry.require(enrollment.kind).probe(state: enrollment.state)) != nil
-    }
-
-    /// Opens the wrappers as they are now, so that a rotation during a prompt spoils nothing.
-    private static func combine(_ answers: [FactorResponse], along way: Way, in header: Header) throws -> VaultKeys {
-        let shares = try answers.map { answer in
-            guard let enrollment = header[id: answer.enrollment.id],
-                let share = try Wrapper.open(enrollment, with: answer.pair, in: header.generation)?.shares[way.name]
-            else { throw MortiseError.changedMeanwhile }
-            return share
-        }
-        let account = try AccountKey(Shares.combine(shares))
-        return try header.openKeyring(with: account).keys
     }
 
     /// Stores a header of format 1 in format 2, in one commit, unless another change has done so.

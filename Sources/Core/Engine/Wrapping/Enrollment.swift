@@ -16,6 +16,10 @@ package struct Enrollment: Equatable, Sendable {
     var deviceTries: Int?
     /// Empty while no allowed way holds this kind.
     var wrapper: [UInt8] = []
+    /// Its shares of the spare ways. They have a wrapper of their own, since that one goes into backups.
+    var spareWrapper: [UInt8] = []
+    /// Whether its factor has ever replaced its state, and so should serve one unlock at a time.
+    var hasChangingState = false
     /// Why the wrapper was destroyed, if it was.
     var invalidationReason: String?
     /// The account for which it may vouch at login.
@@ -30,6 +34,16 @@ package struct Enrollment: Equatable, Sendable {
     package var isLive: Bool { invalidationReason == nil }
 
     var actualOptions: [String: String] { options.merging(measuredOptions) { _, measured in measured } }
+
+    /// Whether it is a device that gives its secret to whoever holds it, with no user verification.
+    var isBareTap: Bool { actualOptions["uv"] == "off" }
+
+    /// Whether it is within the limits of one that this vault could have made.
+    package var isWellFormed: Bool {
+        id.count == 6 && id.allSatisfy(\.isHexDigit) && kind.isWellFormed && salt.count == identifierBytes
+            && state.count <= Limits.factorStateBytes && options.count <= Limits.factorOptions
+            && options.allSatisfy { $0.utf8.count + $1.utf8.count <= Limits.factorOptionBytes }
+    }
 
     /// The properties that decide which shares it gets. Its wrapper and the keyring both authenticate them.
     package var identity: [UInt8] { ByteWriter.bytes(writeIdentity) }
@@ -46,6 +60,7 @@ package struct Enrollment: Equatable, Sendable {
         deviceState = []
         deviceTries = nil
         wrapper = []
+        spareWrapper = []
         salt = []
         tie = nil
         unknown = UnknownFields()

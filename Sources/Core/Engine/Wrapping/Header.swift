@@ -23,6 +23,8 @@ package struct Header: Equatable, Sendable {
     /// This is an older copy that was put back, and no proof has been given since.
     package var isOlderCopy = false
     package var following: PasswordSync = []
+    /// The time since the baseline was last given. It is kept only while a way is limited by it.
+    var sinceBaseline: Freshness?
     /// What the device may have held as the anchor when this header was committed.
     var previousAnchors: [[UInt8]] = []
     /// Nil in a personal vault.
@@ -70,9 +72,9 @@ package struct Header: Equatable, Sendable {
     func isKeptAgainstPolicy(_ enrollment: Enrollment) -> Bool {
         !enrollment.measuredOptions.isEmpty && mainWay.holds(enrollment.kind)
             && ban(on: enrollment, having: enrollment.options) == nil
-            && !enrollments.contains {
+            && enrollments.count {
                 $0.isLive && $0.kind == enrollment.kind && ban(on: $0, having: $0.actualOptions) == nil
-            }
+            } < mainWay.count(of: enrollment.kind)
     }
 
     private func ban(on enrollment: Enrollment, having options: [String: String]) -> MortiseError? {
@@ -88,7 +90,28 @@ package struct Header: Equatable, Sendable {
     /// The ways that these enrolments make up. One that a newer policy adds has no shares until the next unlock.
     package var ways: [Way] {
         let ways = policy.ways(among: usable.map { ($0.kind, $0.strength) })
-        return membership?.applied == nil ? ways : ways.filter(asApplied.ways.contains)
+        return membership?.applied == nil ? ways : ways.filter(Set(asApplied.ways).contains)
+    }
+
+    /// The spare ways that these enrolments make up.
+    var spareWays: [Way] { policy.recoverWith.filter { $0.missing(from: spares(for: $0).map(\.kind)).isEmpty } }
+
+    /// The enrolments that may serve in a spare way. A backup has no device key to protect it, so none is guessable, and
+    /// a bare tap is never enough.
+    func spares(for way: Way) -> [Enrollment] {
+        usable.filter { way.holds($0.kind) && $0.strength == .strong && !($0.isBareTap && way.kinds.count == 1) }
+    }
+
+    /// Has the policy choose its main way again, if the present one lacks an enrolment and the new choice does not.
+    mutating func replaceMainWayIfIncomplete() {
+        let usable = usable
+        let kinds = usable.map(\.kind)
+        guard !mainWay.missing(from: kinds).isEmpty,
+            let other = try? policy.mainWay(
+                among: kinds, strengthOf: { kind in usable.first { $0.kind == kind }?.strength ?? .strong }),
+            other.missing(from: kinds).isEmpty
+        else { return }
+        mainWay = other
     }
 
     mutating func invalidate(_ id: String, because reason: String) {

@@ -88,7 +88,10 @@ package struct HeaderDraft {
         let usable = new.usable.map(\.id)
         let oldWays = header.ways
         let oldUsable = header.usable.map(\.id)
-        let keepsAll = oldWays.allSatisfy(ways.contains) && oldUsable.allSatisfy(usable.contains)
+        let keepsAll =
+            Set(oldWays).isSubset(of: ways) && oldUsable.allSatisfy(usable.contains)
+            && header.spareWays.allSatisfy { header.spares(for: $0).count <= new.spares(for: $0).count }
+            && header.spareWays.allSatisfy(new.spareWays.contains)
         rotates = rotates || !keepsAll
         let logins = ways.filter { $0.kinds.allSatisfy(new.policy.canVouch) }
         let losingTies = new.usable.filter { enrollment in
@@ -104,6 +107,7 @@ package struct HeaderDraft {
     package mutating func remove(_ id: String) {
         rotates = rotates || header[id: id]?.isLive == true
         header.enrollments.removeAll { $0.id == id }
+        header.replaceMainWayIfIncomplete()
     }
 
     /// The finished header: the account key split anew, and every share sealed to its enrolments.
@@ -114,17 +118,26 @@ package struct HeaderDraft {
         header.generation = keys.generation
         header.isRotationDue = false
         header.isOlderCopy = false
-        let wrappers = Wrapper.split(keys.account, among: header.ways)
+        header.replaceMainWayIfIncomplete()
+        let usable = header.usable
+        let wrappers = try Split.wrappers(of: keys.account, for: header.ways) { _ in usable }
+        let spareWrappers = try Split.wrappers(of: keys.account, for: header.spareWays, holders: header.spares)
         for enrollment in header.enrollments where enrollment.isLive {
             guard let publicKey = recipients.publicKey(of: enrollment) else { throw Keyring.damaged }
-            let wrapper = header.ban(on: enrollment) == nil ? wrappers[enrollment.kind] : nil
-            let sealed = try wrapper?.sealed(to: publicKey, for: enrollment, in: keys.generation)
-            header.update(enrollment.id) { $0.wrapper = sealed ?? [] }
+            let boxes = try [wrappers, spareWrappers].map {
+                try $0[enrollment.id]?.sealed(to: publicKey, for: enrollment, in: keys.generation) ?? []
+            }
+            header.update(enrollment.id) {
+                $0.wrapper = boxes[0]
+                $0.spareWrapper = boxes[1]
+            }
         }
         if let managedSecrets { try header.renewEscrow(of: keys.account, dataKey: managedSecrets.dataKey) }
         var keyring = keyring
         keyring.policy = header.policy
         keyring.managedSecrets = managedSecrets
+        keyring.recovery = header.enrollments.first { $0.kind == header.policy.recovery && !spareWrappers.isEmpty }
+            .flatMap(recipients.recipient)
         try header.seal(keyring, recipients: recipients, under: keys)
         return header
     }

@@ -11,6 +11,8 @@ package struct Keyring: Sendable {
     /// What the named keys of an app that uses the engine alone are derived from. It is made with the vault, so that no
     /// older copy of the header can lack a key.
     var keyRoot: Secret?
+    /// The recovery key's enrolment, where there are spare ways. With it, a vault that they restore keeps that key.
+    var recovery: NewEnrollment?
     /// Set if it was read from format 1, which lists the recipients in the keyring itself.
     private(set) var format1Recipients: Recipients?
     private var unknown = Structure()
@@ -27,6 +29,10 @@ package struct Keyring: Sendable {
         fields.add("policy") { $0.text(policy.json) }
         fields.add("allegiance", ifPresent: managedSecrets) { $1.write(to: &$0) }
         fields.add("key root", ifPresent: keyRoot) { $0.secret($1) }
+        fields.add("recovery", ifPresent: recovery) { writer, recovery in
+            recovery.enrollment.writeIdentity(to: &writer)
+            writer.bytes(recovery.publicKey)
+        }
         return keys.account.seal(fields.encoded(as: Self.layout), in: keys.generation.context(.keyring))
     }
 
@@ -46,6 +52,9 @@ package struct Keyring: Sendable {
         var keyring = Keyring(policy: try fields.take("policy") { try Policy(stored: $0.bytes()) })
         keyring.managedSecrets = try fields.takeIfPresent("allegiance", ManagedSecrets.init(from:))
         keyring.keyRoot = try fields.takeIfPresent("key root") { try $0.secret() }
+        keyring.recovery = try fields.takeIfPresent("recovery") {
+            NewEnrollment(enrollment: try Enrollment(identityFrom: &$0), publicKey: try $0.bytes())
+        }
         keyring.unknown = try fields.unknownFields()
         return (keyring, index, provider)
     }
@@ -78,10 +87,15 @@ extension Header {
     /// Seals the keyring, and the recipients in `known` that are live enrolments. The header then has format 2.
     package mutating func seal(_ opened: Keyring, recipients known: Recipients, under keys: VaultKeys) throws {
         keyring = opened.sealed(under: keys)
-        recipients = try known.describing(enrollments.filter(\.isLive)).sealed(beside: keyring, under: keys)
+        try seal(known, under: keys)
         // The keyring's copy has just been written with every key, and the two should read alike.
         $policy = AsStored(wrappedValue: policy)
         format = .two
+    }
+
+    /// Seals just the recipients, which the anchor does not cover.
+    mutating func seal(_ known: Recipients, under keys: VaultKeys) throws {
+        recipients = try known.describing(enrollments.filter(\.isLive)).sealed(beside: keyring, under: keys)
     }
 
     /// The same header in format 2, with the recipients' labels up to date. No wrapper changes, so no factor is needed.

@@ -6,7 +6,7 @@ package struct Recipients: Sendable {
     private struct Entry: Sendable {
         /// Only its identity, its label and its state are set.
         var enrollment: Enrollment
-        let publicKey: [UInt8]
+        var publicKey: [UInt8]
         var unknown = Structure()
     }
 
@@ -23,6 +23,16 @@ package struct Recipients: Sendable {
     }
 
     package func publicKey(of enrollment: Enrollment) -> [UInt8]? { entry(for: enrollment)?.publicKey }
+
+    func recipient(for enrollment: Enrollment) -> NewEnrollment? {
+        publicKey(of: enrollment).map { NewEnrollment(enrollment: enrollment, publicKey: $0) }
+    }
+
+    mutating func replacePublicKey(of enrollment: Enrollment, with publicKey: [UInt8]) {
+        for index in entries.indices where entries[index].enrollment.identity == enrollment.identity {
+            entries[index].publicKey = publicKey
+        }
+    }
 
     package mutating func add(_ new: NewEnrollment) {
         entries.append(Entry(enrollment: new.enrollment, publicKey: new.publicKey))

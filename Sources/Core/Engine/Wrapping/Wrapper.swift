@@ -1,16 +1,7 @@
-/// An enrolment's shares of the account key, one for each way that holds its kind.
+/// An enrolment's shares of the account key, one for each split that it is part of.
 struct Wrapper {
-    /// By the name of the way.
+    /// By the name of the split.
     var shares: [String: Secret] = [:]
-
-    /// Splits the account key anew for each of `ways`, and gathers the shares by kind.
-    static func split(_ key: AccountKey, among ways: [Way]) -> [Kind: Wrapper] {
-        ways.reduce(into: [:]) { wrappers, way in
-            for (kind, share) in zip(way.kinds, Shares.split(key.secret, into: way.kinds.count)) {
-                wrappers[kind, default: Wrapper()].shares[way.name] = share
-            }
-        }
-    }
 
     /// Seals the shares to a public key. That needs no secret, so the factor need not be present.
     func sealed(to publicKey: [UInt8], for enrollment: Enrollment, in generation: Generation) throws -> [UInt8] {
@@ -25,8 +16,11 @@ struct Wrapper {
     }
 
     /// Opens an enrolment's wrapper. Nil if the pair is not the enrolled one, which is how a secret is checked.
-    static func open(_ enrollment: Enrollment, with pair: KeyPair, in generation: Generation) throws -> Wrapper? {
-        guard let plaintext = pair.open(enrollment.wrapper) else { return nil }
+    static func open(
+        _ enrollment: Enrollment, _ box: KeyPath<Enrollment, [UInt8]> = \.wrapper, with pair: KeyPair,
+        in generation: Generation
+    ) throws -> Wrapper? {
+        guard let plaintext = pair.open(enrollment[keyPath: box]) else { return nil }
         return try ByteReader.decode(plaintext) { reader in
             // A sealed box has no associated data, so the context travels inside it.
             guard try reader.secret().matches(context(of: enrollment, in: generation)) else {

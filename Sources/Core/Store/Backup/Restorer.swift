@@ -10,23 +10,28 @@ package struct Restorer: VaultOperation {
 
     @discardableResult
     package func restore(
-        policy: PolicyChange?, on protection: DeviceProtection, leavingHardware: Bool,
+        with way: String? = nil, policy: PolicyChange?, options: [String: String] = [:],
+        on protection: DeviceProtection, leavingHardware: Bool,
         keyFrom keyHolder: any Conversation, asking conversation: any Conversation,
         reading read: (Int) throws -> [UInt8]
     ) throws -> UnlockedVault {
         try provisioner.provisioning { lease in
             try provisioner.checkNoVault()
             return try withoutActuallyEscaping(read) { read in
-                var (backup, recovery) = try openBackup(
-                    read, asking: GuardedConversation(host: keyHolder, lease: lease))
+                var (backup, opened) = try openBackup(
+                    read, with: way, asking: GuardedConversation(host: keyHolder, lease: lease))
                 try backup.protection.checkMove(to: protection, isAgreed: leavingHardware)
-                let draft = try provisioner.draft(
-                    under: backup.policy.changed(by: policy), on: protection, keeping: [recovery])
+                // Only the spares that are at hand are kept. An old backup may list one that has since been lost.
+                var draft = try provisioner.draft(
+                    under: backup.policy.changed(by: policy), on: protection, keeping: [opened.recovery] + opened.spares
+                )
+                try editor.checkWays(of: draft.header, addedSince: backup.policy)
+                try draft.header.overrideFixedOptions(with: options).forEach(conversation.say)
                 var damage: MortiseError?
                 let unlocked = try provisioner.create(
-                    draft, asking: GuardedConversation(host: conversation, lease: lease)
+                    draft, options: options, asking: GuardedConversation(host: conversation, lease: lease)
                 ) {
-                    try $0.enroll(mainWayOf: draft.header)
+                    try $0.completeMainWay()
                 } prepare: {
                     try contents.prepare($0, $1, $2) {
                         damage = try RestoreWriter.fill($0, of: contents, under: lease, from: &backup).damage
@@ -38,23 +43,26 @@ package struct Restorer: VaultOperation {
         }
     }
 
-    package func verifyBackup(keyFrom keyHolder: any Conversation, reading read: (Int) throws -> [UInt8]) throws
+    package func verifyBackup(
+        with way: String?, keyFrom keyHolder: any Conversation, reading read: (Int) throws -> [UInt8]
+    ) throws
         -> BackupSummary
     {
         try lockState.operation(outlivingWindow: true) { lease in
             try withoutActuallyEscaping(read) { read in
-                var (backup, _) = try openBackup(read, asking: GuardedConversation(host: keyHolder, lease: lease))
+                var (backup, _) = try openBackup(
+                    read, with: way, asking: GuardedConversation(host: keyHolder, lease: lease))
                 return try backup.read(into: nil, check: lease.check).summary
             }
         }
     }
 
-    private func openBackup(_ read: @escaping (Int) throws -> [UInt8], asking: GuardedConversation) throws -> (
-        BackupContents, recovery: NewEnrollment
-    ) {
+    private func openBackup(_ read: @escaping (Int) throws -> [UInt8], with way: String?, asking: GuardedConversation)
+        throws -> (BackupContents, RescueOpener.Opened)
+    {
         let reader = try BackupFormat.Reader(read: read)
-        let (account, recovery) = try reader.rescue.open(with: registry, asking: asking)
-        return (try BackupContents(reader, account: account), recovery)
+        let opened = try RescueOpener(engine: engine, rescue: reader.rescue, asking: asking).open(with: way)
+        return (try BackupContents(reader, account: opened.account), opened)
     }
 }
 

@@ -91,10 +91,7 @@ package struct VaultMover: VaultOperation {
         let strength: Strength = old.kind == policy.baseline ? .guessable : .strong
         guard others.count <= Limits.enrollments, others.count(where: { $0.id == old.id }) == 1,
             policy.canBeInvalidated(old.kind) || others.count(where: { $0.kind == old.kind }) == 1,
-            old.id.count == 6, old.id.allSatisfy(\.isHexDigit), old.kind.isWellFormed, old.strength == strength,
-            old.salt.count == identifierBytes, old.state.count <= Limits.factorStateBytes,
-            old.options.count <= Limits.factorOptions,
-            old.options.allSatisfy({ $0.utf8.count + $1.utf8.count <= Limits.factorOptionBytes })
+            old.isWellFormed, old.strength == strength
         else { throw BackupFormat.damaged }
         guard registry[old.kind]?.strength ?? strength == strength else {
             throw MortiseError(

@@ -92,9 +92,12 @@ package final class Store: Sendable {
             try body(records)
             var hasChangedContents = database.totalChangedRows != before && intent != .bookkeeping
             if let row {
-                // A backup holds the recovery wrapper, which changes with the recovery key and the policy.
+                // A backup holds part of the rescue, which changes with the recovery key, the spare ways and the policy.
                 if storage.file.format > 1, try records.notes.storeRescueChecksum(row.rescue) {
-                    hasChangedContents = true
+                    let parts = [try? Self.row(in: database), row].map {
+                        try? RecoveryWrapper($0?.rescue ?? []).forBackup.encoded
+                    }
+                    if parts[0] == nil || parts[0] != parts[1] { hasChangedContents = true }
                 }
                 try Self.write(row, to: database)
             }

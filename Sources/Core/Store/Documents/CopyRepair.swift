@@ -76,7 +76,7 @@ struct CopyRepair {
 
     /// For a slot that the tool never listed: the first write after a rotation takes a new slot, and a purge can empty one.
     private func newestFormerVersion(of head: DocumentHead) throws -> Version? {
-        guard try folder.occupant(ofSlot: head.id.slot) == nil else { return nil }
+        guard try folder.isUncopied(slot: head.id.slot) else { return nil }
         let versions = try catalog.formerVersions(of: head.name).prefix { $0.ending != .displaced }
         for row in try (versions + catalog.lingeringVersions(of: head.name)).compactMap(\.document) {
             guard let former = catalog.head(in: row) else { continue }

@@ -47,6 +47,12 @@ package final class DocumentFolder: Sendable {
             .withExposedBytes { DocumentID(slot: slot, salt: Array($0)) }
     }
 
+    /// Whether a copy of the folder lacks this slot's file. When GNU tar is given several paths, it can store a link to an
+    /// unrelated file instead, if that was deleted meanwhile and the slot's file has taken its inode.
+    func isUncopied(slot: [UInt8]) throws -> Bool {
+        try occupant(ofSlot: slot) == nil || Descriptor(path: "\(path)/\(slot.hex)").hasOtherNames()
+    }
+
     /// Renames committed drafts to their slots, in this order.
     package func install(_ ids: [DocumentID]) throws {
         try slots.withLock { _ in

@@ -17,7 +17,7 @@ package struct RecoverySeal: Equatable, Sendable {
     package func open(with registry: Registry, asking: GuardedConversation) throws -> Secret {
         let factor = try registry.require(Policy().recovery)
         let secret: Secret
-        do { secret = try factor.derive(state: [], asking: asking) } catch {
+        do { secret = try factor.derive(state: [], asking: asking.speaking(for: factor.kind, to: .unlock)) } catch {
             throw MortiseError(error, from: factor.kind)
         }
         guard let plaintext = KeyPair(fromStrong: secret, salt: salt).open(box) else {

@@ -146,7 +146,7 @@ extension KeyError {
     }
 
     fileprivate var callsForAnotherKey: Bool {
-        [.noKey, .anotherModel, .tooOldToBeEnrolled, .noCredential, .alreadyEnrolled].contains(self)
+        [.noKey, .anotherModel, .tooOldToBeEnrolled, .noCredential, .alreadyEnrolled, .alreadyUsed].contains(self)
     }
 
     /// How likely this is to be about the key that the person meant.
@@ -154,7 +154,7 @@ extension KeyError {
         switch self {
         case .blockedByAlwaysUV, .needsReplug, .pinBlocked, .lacksHMACSecret, .cannotVerify, .insistsOnVerifying: 7
         case .noPermission, .busy, .refusesProbe, .mustBeNamed: 6
-        case .noCredential, .alreadyEnrolled, .untouched: 4
+        case .noCredential, .alreadyEnrolled, .alreadyUsed, .untouched: 4
         case .anotherModel, .tooOldToBeEnrolled, .unplugged: 3
         case .notAKey: 2
         case .noKey: 1

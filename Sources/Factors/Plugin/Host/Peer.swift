@@ -7,8 +7,8 @@ protocol Peer: Sendable {
     /// A descriptor that becomes readable when the peer ends, even if one of its children still holds the pipes.
     var exitNotice: Int32 { get }
 
-    /// Kills the peer. Safe to call from any thread, and more than once.
-    func kill()
+    /// Asks the peer to end, and kills it if it has not within a second. It returns at once, and any thread may call it.
+    func stop()
 
     /// Kills the peer and cleans up. If it had already ended, returns how: "exited with status 1".
     func finish() -> String?

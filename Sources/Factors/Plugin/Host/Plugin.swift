@@ -1,9 +1,10 @@
-import MortiseEngine
+@_spi(System) import MortiseEngine
 
 /// What a plugin answers to `describe`.
 struct PluginDescription: Sendable {
     let title: String
     let strength: Strength
+    let needsPerson: Bool
 
     init(_ transcript: Transcript) throws(FactorError) {
         func lacks(_ line: String) -> FactorError { FactorError(.broken, "did not describe itself with \(line)") }
@@ -18,22 +19,28 @@ struct PluginDescription: Sendable {
         }
         self.title = String(title.unicodeScalars.prefix(PluginLimits.titleCharacters))
         self.strength = strength
+        needsPerson = transcript.results["presence"]?.word() != "none"
     }
 }
 
 /// An executable plugin, as one ordinary factor.
-struct Plugin: Factor {
+struct Plugin: StatefulFactor {
     let kind: Kind
-    let title: String
-    let strength: Strength
+    let description: PluginDescription
     let path: String
     let host: PluginHost
 
+    var title: String { description.title }
+
+    var strength: Strength { description.strength }
+
+    var needsPerson: Bool { description.needsPerson }
+
     func enroll(_ request: EnrollmentRequest) throws -> (secret: Secret, state: [UInt8]) {
-        let lines = try Line.options(request.options)
+        let existing = request.existingStates.map { Line("existing", value: Secret(copying: StoredState($0).own)) }
+        let lines = try Line.options(request.options) + existing
         let transcript = try run(.enroll, vault: request.vaultID, sending: lines, asking: request.conversation)
-        // Every operation sends the vault's ID, but only `enroll` is given it, so it is stored before the state.
-        let state = transcript.state.map { Array(request.vaultID.utf8) + [0] + $0 }
+        let state = transcript.state.map { StoredState(vault: request.vaultID, own: $0).bytes }
         guard let secret = transcript.secret, let state else {
             if let state { forget(state: state) }
             throw FactorError(plugin: kind, "gave no `secret` and `state` in base64")
@@ -41,22 +48,25 @@ struct Plugin: Factor {
         return (secret, state)
     }
 
-    func derive(state: [UInt8], asking: any Conversation) throws -> Secret {
-        guard let secret = try run(.derive, on: state, asking: asking).secret, secret.count > 0 else {
-            throw FactorError(plugin: kind, "gave no `secret` in base64")
+    func derive(_ request: DerivationRequest) throws -> Derivation {
+        let stored = StoredState(request.state)
+        let lines = [stored.line, Line("purpose", request.purpose.rawValue)]
+        guard
+            let derived = try run(.derive, vault: stored.vault, sending: lines, asking: request.conversation).derivation
+        else {
+            throw FactorError(plugin: kind, "gave no `secret` in base64, or a `new-state` or `new-secret` that is not")
         }
-        return secret
+        return Derivation(
+            secret: derived.secret, newState: derived.newState.map { StoredState(vault: stored.vault, own: $0).bytes },
+            newSecret: derived.newSecret)
     }
 
-    func probe(state: [UInt8]) throws { _ = try run(.probe, on: state) }
+    func probe(state: [UInt8]) throws { try run(.probe, on: StoredState(state)) }
 
-    func forget(state: [UInt8]) { _ = try? run(.forget, on: state) }
+    func forget(state: [UInt8]) { try? run(.forget, on: StoredState(state)) }
 
-    private func run(_ operation: Operation, on stored: [UInt8], asking: (any Conversation)? = nil) throws -> Transcript
-    {
-        let vault = stored.prefix { $0 != 0 }
-        let state = Line("state", value: Secret(copying: stored.dropFirst(vault.count + 1)))
-        return try run(operation, vault: String(decoding: vault, as: UTF8.self), sending: [state], asking: asking)
+    private func run(_ operation: Operation, on stored: StoredState) throws {
+        _ = try run(operation, vault: stored.vault, sending: [stored.line], asking: nil)
     }
 
     private func run(_ operation: Operation, vault: String, sending lines: [Line], asking: (any Conversation)?) throws
@@ -68,29 +78,57 @@ struct Plugin: Factor {
     }
 }
 
+/// A plugin's state as the vault stores it. Every operation sends the vault's ID, and only `enroll` is given that.
+private struct StoredState {
+    let vault: String
+    let own: [UInt8]
+
+    var bytes: [UInt8] { Array(vault.utf8) + [0] + own }
+
+    var line: Line { Line("state", value: Secret(copying: own)) }
+}
+
+extension StoredState {
+    init(_ bytes: [UInt8]) {
+        let vault = bytes.prefix { $0 != 0 }
+        self.init(vault: String(decoding: vault, as: UTF8.self), own: Array(bytes.dropFirst(vault.count + 1)))
+    }
+}
+
 /// Prefixes each message and prompt with the plugin's name, so that it cannot pose as the vault's password prompt.
-struct LabelledConversation: Conversation {
+struct LabelledConversation: ForwardingConversation {
     let kind: Kind
     let person: any Conversation
 
-    var isCancelled: Bool { person.isCancelled }
+    var host: any Conversation { person }
 
     func say(_ text: String) { person.say("[\(kind)] \(text)") }
 
-    func ask(_ prompt: Prompt) throws -> Secret {
-        try person.ask(
-            Prompt(
-                "[\(kind)] \(prompt.text.hasSuffix(":") ? String(prompt.text.dropLast()) : prompt.text)",
-                isSecret: prompt.isSecret))
+    func show(link: String) {
+        say("Open this link:")
+        person.show(link: link)
     }
 
-    func handOver(_ secret: Secret, named name: String) throws { try person.handOver(secret, named: name) }
+    func show(qrCode text: String) {
+        say("Scan this code:")
+        person.show(qrCode: text)
+    }
+
+    func ask(_ prompt: Prompt) throws -> Secret {
+        var labelled = prompt.reworded(
+            "[\(kind)] \(prompt.text.hasSuffix(":") ? String(prompt.text.dropLast()) : prompt.text)")
+        labelled.kind = kind
+        return try person.ask(labelled)
+    }
 }
 
 extension Line {
     /// What every request starts with.
-    static func greeting(vault: String, user: String) -> [Line] {
-        [Line("protocol", protocolVersion), Line("vault", text: vault), Line("user", text: user)]
+    static func greeting(vault: String, user: String, isInteractive: Bool) -> [Line] {
+        [
+            Line("protocol", protocolVersion), Line("vault", text: vault), Line("user", text: user),
+            Line("features", words: features), Line("interactive", isInteractive ? "yes" : "no"),
+        ]
     }
 
     static func options(_ options: [String: String]) throws(FactorError) -> [Line] {

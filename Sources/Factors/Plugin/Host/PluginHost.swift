@@ -5,7 +5,7 @@ import Synchronization
 
 /// Finds and runs the plugins of one vault's owner. It is for Mortise's agent, and is no part of the promised API.
 @_spi(Agent)
-public final class PluginHost: Sendable {
+public final class PluginHost: FactorSource {
     static let filePrefix = "mortise-factor-"
 
     /// In order of precedence. They are searched each time, so a plugin is found as soon as it is installed.
@@ -37,16 +37,21 @@ public final class PluginHost: Sendable {
         return folders.map { "\($0)/\(Self.filePrefix)\(kind)" }.first { lstat($0, &status) == 0 }
     }
 
+    /// Whether there is a file for this kind.
+    public func has(_ kind: Kind) -> Bool { path(of: kind) != nil }
+
     /// The plugin of this kind, or nil if there is none. Throws if it is there but cannot be used.
     public func factor(of kind: Kind) throws -> (any Factor)? {
         guard let path = self.path(of: kind) else { return nil }
         try check(path, of: kind)
-        let description = try describe(path, as: kind)
-        return Plugin(kind: kind, title: description.title, strength: description.strength, path: path, host: self)
+        return Plugin(kind: kind, description: try describe(path, as: kind), path: path, host: self)
     }
 
-    /// Kills every plugin that is running, with its process group.
-    public func stopAll() { for process in running.withLock({ $0 }) { process.kill() } }
+    /// Sends SIGTERM to every plugin that is running, and has each killed a second later. It waits for none.
+    public func stopAll() { for process in running.withLock({ $0 }) { process.stop() } }
+
+    /// Waits until the plugins that were stopped are gone, for a host that is about to exit.
+    public func awaitStopped() { for process in running.withLock({ $0 }) { process.killUnlessEnded() } }
 
     /// Runs one operation, and throws unless it ends with `done`.
     func run(
@@ -59,7 +64,8 @@ public final class PluginHost: Sendable {
         running.withLock { $0.append(process) }
         defer { running.withLock { $0.removeAll { $0 === process } } }
 
-        let request = Line.greeting(vault: vault, user: owner.name) + lines
+        let request =
+            Line.greeting(vault: vault, user: owner.name, isInteractive: asking?.isInteractive == true) + lines
         let transcript = try PluginRun(process, operation, sending: request, asking: asking).complete()
         if transcript.errors.count > 0 {
             log(kind, transcript.printsSecret ? "(withheld, since it holds a secret)" : transcript.errors.masked.text)

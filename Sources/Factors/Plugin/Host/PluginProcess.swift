@@ -13,6 +13,7 @@ final class PluginProcess: Peer {
     let exitNotice: Int32
     /// Nil once the process is reaped, after which the ID may be reused.
     private let pid: Mutex<pid_t?>
+    private let isStopped = Atomic(false)
 
     init(_ path: String, _ operation: Operation, as owner: PluginOwner) throws(FactorError) {
         input = try PipeEnds()
@@ -48,12 +49,23 @@ final class PluginProcess: Peer {
         close(exitNotice)
     }
 
-    func kill() { pid.withLock { if let pid = $0 { Self.killGroup(of: pid) } } }
+    func stop() {
+        guard !isStopped.exchange(true, ordering: .relaxed) else { return }
+        send(SIGTERM)
+        do { try detach { [self] in killUnlessEnded() } } catch { send(SIGKILL) }
+    }
+
+    /// Waits for as long as a plugin may take to stop, and then kills whatever is left of it.
+    func killUnlessEnded() {
+        var entry = pollfd(fd: exitNotice, events: Int16(POLLIN), revents: 0)
+        poll(&entry, 1, PluginLimits.stoppingTime.pollTimeout)
+        send(SIGKILL)
+    }
 
     func finish() -> String? {
         guard let pid = pid.withLock({ $0.take() }) else { return nil }
         // Kill before reaping the leader, so that the group's ID cannot have been reused.
-        Self.killGroup(of: pid)
+        Self.send(SIGKILL, toSessionOf: pid)
         var status: Int32 = 0
         while waitpid(pid, &status, 0) < 0, errno == EINTR {}
         let signal = status & 0x7f
@@ -62,17 +74,19 @@ final class PluginProcess: Peer {
                 ? "could not be run: check its #! line, and that it has no CRLF line endings"
                 : "exited with status \(status >> 8) before `done`"
         }
-        return signal == SIGKILL ? nil : "was ended by signal \(signal)"
+        return signal == SIGKILL || isStopped.load(ordering: .relaxed) ? nil : "was ended by signal \(signal)"
     }
 
-    private static func killGroup(of pid: pid_t) {
-        // The leader is killed directly too, because just after the fork it has no group of its own yet.
-        Glibc.kill(pid, SIGKILL)
-        Glibc.kill(-pid, SIGKILL)
+    private func send(_ signal: Int32) { pid.withLock { if let pid = $0 { Self.send(signal, toSessionOf: pid) } } }
+
+    /// Each process gets the signal once, so that a second cannot cut its handler short.
+    private static func send(_ signal: Int32, toSessionOf pid: pid_t) {
+        // Just after the fork, the leader has no group of its own yet.
+        if kill(-pid, signal) != 0 { kill(pid, signal) }
         // Programs such as `timeout` make groups of their own, but stay in the plugin's session.
         let processes = SystemFiles.names(in: "/proc").compactMap { pid_t($0) }
-        for other in processes where other != pid && getsid(other) == pid {
-            Glibc.kill(other, SIGKILL)
+        for other in processes where getsid(other) == pid && getpgid(other) != pid {
+            kill(other, signal)
         }
     }
 }

@@ -14,6 +14,8 @@ struct PluginRun {
     private var lines = LineBuffer()
     private var unsent: Secret
     private var hasExited = false
+    private var hasSentCancel = false
+    private var hasEndedByItself = true
     private var mayBeWrapped = false
     private var hasErrorsOpen = true
     private var transcript = Transcript()
@@ -21,8 +23,14 @@ struct PluginRun {
     var silenceLimit: Duration?
     /// Whether `silenceLimit` applies to the whole run, because no person is involved.
     var isBrief = false
+    /// Whether to stop the plugin as soon as it has turned to the person, as a cancellation would.
+    var stopsAtFirstMessage = false
 
-    init(_ peer: any Peer, _ operation: Operation, sending request: [Line], asking person: (any Conversation)?) {
+    init(
+        _ peer: any Peer, _ operation: Operation, sending request: [Line], asking person: (any Conversation)?,
+        isTraced: Bool = false
+    ) {
+        if isTraced { transcript.trace = (request + [Line("go")]).map { ($0, true) } }
         self.peer = peer
         self.operation = operation
         self.person = person
@@ -35,10 +43,18 @@ struct PluginRun {
     /// Runs the operation to its end, and leaves no plugin process behind. Throws only what the conversation throws.
     consuming func complete() throws -> Transcript {
         let outcome = Result { try converse() }
-        if case .success(.hung) = outcome {} else { awaitExit() }
+        switch outcome {
+        case .success(.hung), .success(.stopped): if operation.isConversational { stop() }
+        case .success: awaitExit(within: Self.grace)
+        case .failure:
+            // A plugin that has been sent `cancel` may be withdrawing its request already.
+            if hasSentCancel { awaitExit(within: Self.grace) }
+            stop()
+        }
         let exit = peer.finish()
         collectErrors()
         transcript.outcome = try outcome.get()
+        if case .stopped = transcript.outcome { transcript.outcome = .stopped(hasExited: hasEndedByItself) }
         if case .crashed = transcript.outcome, let exit { transcript.outcome = .crashed(exit) }
         return transcript
     }
@@ -52,10 +68,7 @@ struct PluginRun {
 
     private mutating func converse() throws -> Transcript.Outcome {
         while true {
-            guard person?.isCancelled != true else {
-                peer.kill()
-                throw MortiseError(.cancelled, "Cancelled.")
-            }
+            guard person?.isCancelled != true else { throw MortiseError(.cancelled, "Cancelled.") }
             guard timeLeft > .zero else { return .hung(after: timeLimit) }
             while let line = lines.next() {
                 if let outcome = try handle(line) { return outcome }
@@ -78,31 +91,21 @@ struct PluginRun {
             return .misbehaved("sent more than \(PluginLimits.messages) messages")
         }
         defer { mayBeWrapped = line.mayBeWrapped }
-        if ["say", "ask", "ask-secret", "title"].contains(line.verb), !line.isText {
+        transcript.trace?.append((line, false))
+        if ["say", "ask", "ask-secret", "ask-once", "title"].contains(line.verb), !line.isText {
             transcript.formatMistake = "sent a `\(line.verb)` that is not UTF-8 text in base64"
         }
+        let message: PluginMessage?
+        do { message = try PluginMessage(line) } catch { return .misbehaved(error.text) }
+        if let message { return stopsAtFirstMessage ? .stopped(hasExited: false) : try handle(message) }
         switch line.verb {
         case "done":
             return .done
         case "fail":
             return .failed(
                 line.word().flatMap(FailureWord.init) ?? .error, message: line.value(1)?.text.sanitized ?? "")
-        case "protocol", "title", "strength", "secret", "state":
+        case "protocol", "title", "strength", "presence", "secret", "state", "new-state", "new-secret":
             transcript.results[line.verb] = line
-        case "say":
-            guard let text = line.value()?.text.sanitized else {
-                return .misbehaved("sent a message that is not base64")
-            }
-            transcript.notices.append(text)
-            person?.say(text)
-        case "ask", "ask-secret":
-            guard let text = line.value()?.text.sanitized else {
-                return .misbehaved("sent a prompt that is not base64")
-            }
-            let prompt = Prompt(text, isSecret: line.verb == "ask-secret")
-            transcript.prompts.append(prompt)
-            guard operation.isConversational else { return .misbehaved("prompted in `\(operation)`") }
-            try answer(prompt)
         case let verb where verb.hasPrefix("ask-"):
             transcript.notices.append("")
             send(Line("unsupported"))
@@ -114,7 +117,31 @@ struct PluginRun {
         return nil
     }
 
-    private mutating func answer(_ prompt: Prompt) throws {
+    private mutating func handle(_ message: PluginMessage) throws -> Transcript.Outcome? {
+        switch message {
+        case .notice(let text):
+            transcript.notices.append(text)
+            person?.say(text)
+        case .link(let text):
+            transcript.notices.append(text)
+            person?.show(link: text)
+        case .qrCode(let text):
+            transcript.notices.append(text)
+            person?.show(qrCode: text)
+        case .prompt(let prompt): return try answer(prompt) { try $0.ask(prompt) }
+        case .choice(let prompt, let options):
+            return try answer(prompt) {
+                Secret(copying: options[try $0.choose(prompt.text, from: prompt.choices)].utf8)
+            }
+        }
+        return nil
+    }
+
+    private mutating func answer(_ prompt: Prompt, by ask: (any Conversation) throws -> Secret) throws -> Transcript
+        .Outcome?
+    {
+        transcript.prompts.append(prompt)
+        guard operation.isConversational else { return .misbehaved("prompted in `\(operation)`") }
         // This thread is about to wait for a person, so another must keep the plugin's time limit.
         let watch = try PipeEnds()
         let peer = peer
@@ -122,20 +149,23 @@ struct PluginRun {
         defer { watch.closeWriting() }
         try detach {
             var entry = pollfd(fd: watch.reading, events: Int16(POLLIN), revents: 0)
-            if poll(&entry, 1, left.pollTimeout) == 0 { peer.kill() }
+            if poll(&entry, 1, left.pollTimeout) == 0 { peer.stop() }
         }
         do {
-            guard let answer = try person?.ask(prompt) else { throw AnswerWithheld() }
-            transcript.answers.append(answer)
+            guard let answer = try person.map(ask) else { throw AnswerWithheld() }
+            if prompt.isSecret { transcript.hiddenAnswers.append(answer) }
             send(Line("answer", value: answer))
         } catch {
             send(Line("cancel"))
+            hasSentCancel = true
             // The kit wants to see how the plugin reacts. A person who cancels should not have to wait for that.
             guard error is AnswerWithheld else { throw error }
         }
+        return nil
     }
 
     private mutating func send(_ line: Line) {
+        transcript.trace?.append((line, true))
         unsent = Secret(joining: [unsent, line.encoded])
         flush()
     }
@@ -166,9 +196,18 @@ struct PluginRun {
         ])
     }
 
-    private mutating func awaitExit() {
+    /// Gives the plugin SIGTERM, and time to withdraw whatever it has asked of a device or a server.
+    private mutating func stop() {
+        guard !hasExited else { return }
+        let deadline = Self.clock.now().uptime + PluginLimits.stoppingTime
+        peer.stop()
+        awaitExit(within: PluginLimits.stoppingTime)
+        hasEndedByItself = hasExited && Self.clock.now().uptime < deadline
+    }
+
+    private mutating func awaitExit(within time: Duration) {
         peer.input.closeWriting()
-        let deadline = Self.clock.now().uptime + Self.grace
+        let deadline = Self.clock.now().uptime + time
         while !hasExited, case let left = deadline - Self.clock.now().uptime, left > .zero {
             transfer(waitingUpTo: left, readingOutput: false)
         }
@@ -179,18 +218,5 @@ struct PluginRun {
 struct AnswerWithheld: Error {}
 
 extension Duration {
-    fileprivate var pollTimeout: Int32 { Int32(max(0, (self / .milliseconds(1)).rounded(.up))) }
-}
-
-extension String {
-    /// A plugin's text as one line of limited length, without terminal control characters.
-    var sanitized: String {
-        let scalars = unicodeScalars.prefix(PluginLimits.shownCharacters).map { scalar -> Unicode.Scalar in
-            switch scalar.properties.generalCategory {
-            case .control, .lineSeparator, .paragraphSeparator: scalar.properties.isWhitespace ? " " : "\u{fffd}"
-            default: scalar.properties.isBidiControl ? "\u{fffd}" : scalar
-            }
-        }
-        return String(UnicodeScalarView(scalars.reversed().drop { $0 == " " }.reversed()))
-    }
+    var pollTimeout: Int32 { Int32(max(0, (self / .milliseconds(1)).rounded(.up))) }
 }

@@ -6,13 +6,17 @@ enum Check: String, CaseIterable {
     case length = "secret length"
     case privacy = "private secret"
     case stability = "stable secret"
+    case newState = "new state"
+    case presence
     case unknownLines = "unknown lines"
     case probe = "quiet probe"
     case cancel
+    case termination
     case wrongSecret = "wrong secret"
     case damagedState = "damaged state"
     case forget
     case uniqueness = "unique secret"
+    case existing = "one enrolment per device"
     case hang = "no hang"
 
     var success: String {
@@ -23,6 +27,10 @@ enum Check: String, CaseIterable {
         case .length: "Its secret is long enough."
         case .privacy: "No secret shows in its state, messages or standard error."
         case .stability: "Each derive gives the enrolled secret."
+        case .newState: "It accepts its old state until it is handed the new one, and then the new one."
+        case .presence: "It needs no person, and asks nothing."
+        case .termination: "It ends when it is stopped while it waits, and works afterwards."
+        case .existing: "It will not enrol a device that is enrolled already."
         case .unknownLines: "It passes over lines that it does not know."
         case .probe: "It probes without troubling the person."
         case .cancel: "It stops when a prompt is cancelled."
@@ -45,6 +53,13 @@ enum Check: String, CaseIterable {
         case .privacy:
             "Print no secret, since that goes to the log. Keep in the state only what finds it again: a path, an ID, a salt."
         case .stability: "Make randomness only in `enroll`, and keep what `derive` needs of it in the state."
+        case .newState:
+            "Let the device forget an old state only when `derive` is handed its successor: the vault may not have stored that. "
+                + "Send `new-secret` only with `new-state`, and only from a strong factor."
+        case .presence: "Leave out `presence none`, or take what it asks for from an option of `enroll`."
+        case .termination:
+            "Change nothing that the stored state depends on before `done`. On SIGTERM, withdraw the request and exit."
+        case .existing: "Compare the device with each `existing` state, and end with `fail error` if it is one of them."
         case .unknownLines:
             "Skip any line whose first word is new to you, however many words it has. Later hosts will send more."
         case .probe:

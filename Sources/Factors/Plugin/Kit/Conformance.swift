@@ -3,8 +3,8 @@ import MortiseEngine
 
 /// The conformance kit: the checks of `mortise plugin check`, for a factor's own tests.
 ///
-/// It enrols twice and derives several times, in no vault, so a device may want several touches. Each prompt is
-/// asked once, and its answer used again. No answer is ever wrong unless that is asked for.
+/// It enrols and derives several times, in no vault, so a device may want several touches. Each prompt is asked once
+/// and its answer used again, unless that works only once. No answer is ever wrong unless that is asked for.
 /// After a hang, a rejected answer, or a failure to describe or enrol, the remaining checks are left out.
 public struct Conformance {
     /// The outcome of one check.
@@ -37,6 +37,9 @@ public struct Conformance {
 
     /// How long `enroll` or `derive` may run without a word to the person before it counts as hung.
     public var silenceLimit = Duration.seconds(15)
+
+    /// Is given each line of each operation, in either direction, with secrets starred out.
+    public var trace: ((String) -> Void)?
 
     let options: [String: String]
     private let person: any Conversation
@@ -95,8 +98,8 @@ private struct FactorThread: Peer {
 
     var exitNotice: Int32 { life.reading }
 
-    /// A thread cannot be killed.
-    func kill() {}
+    /// A thread cannot be signalled. The factor learns of it when the run closes its input.
+    func stop() {}
 
     func finish() -> String? {
         input.closeWriting()

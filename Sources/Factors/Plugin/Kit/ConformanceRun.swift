@@ -1,4 +1,4 @@
-import MortiseEngine
+@_spi(System) import MortiseEngine
 
 /// One pass of the kit over one factor.
 final class ConformanceRun {
@@ -12,7 +12,7 @@ final class ConformanceRun {
     private let kit: Conformance
     private let answers: RememberedAnswers
     private let start: (Operation) throws -> any Peer
-    private let greeting = Line.greeting(vault: Secret.random(count: 16).hex.text, user: PluginOwner().name)
+    private let vaultID = Secret.random(count: 16).hex.text
     private var outcomes: [Check: (Conformance.Finding.Verdict, String)] = [:]
     /// The enrolment that the factor has not yet been told to forget.
     private var enrolled: [UInt8]?
@@ -39,18 +39,26 @@ final class ConformanceRun {
     }
 
     private func examine() throws {
-        let strength = try describe()
+        let description = try describe()
+        let strength = description.strength
+        answers.strength = strength
         let first = try enroll(blaming: .enroll)
-        guard let secret = first.secret, let state = enrolled else { throw FatalFailure() }
+        guard var secret = first.secret, var state = enrolled else { throw FatalFailure() }
         pass(.enroll)
         let isShort = secret.count < (strength == .strong ? 32 : 1)
         record(.length, isShort ? "Its \(strength) secret has \(secret.count) bytes." : nil)
 
         let derived = try run(.derive, state: state)
         record(.stability, mismatch(derived, secret))
-        try checkUnknownLines(state, secret, isStable: mismatch(derived, secret) == nil)
+        if mismatch(derived, secret) == nil { try checkNewState(after: derived, of: strength, &state, &secret) }
+        let isStable = outcomes[.stability]?.0 != .failed && outcomes[.newState]?.0 != .failed
+        if !description.needsPerson {
+            record(.presence, derived.prompts.isEmpty ? nil : "It says `presence none`, but prompts in `derive`.")
+        }
+        try checkUnknownLines(state, secret, isStable: isStable)
         try checkProbe(state)
         if !derived.prompts.isEmpty { try checkCancel(.derive, state: state) }
+        if isStable, !derived.notices.isEmpty { try checkTermination(state, secret) }
         try checkWrongSecret(state, secret, prompts: derived.prompts)
         try checkDamage(to: state)
         enrolled = nil
@@ -65,13 +73,14 @@ final class ConformanceRun {
             return skip(.uniqueness, "It would not enrol a second time.")
         }
         record(.uniqueness, another.matches(secret) ? "Two enrolments gave the same secret." : nil)
+        try checkExisting()
     }
 
-    private func describe() throws -> Strength {
+    private func describe() throws -> PluginDescription {
         let transcript = try run(.describe)
         record(.describe, failure(about: transcript, in: .describe))
         guard transcript.isDone else { throw FatalFailure() }
-        do { return try PluginDescription(transcript).strength } catch {
+        do { return try PluginDescription(transcript) } catch {
             record(.describe, "It \(error.message).")
             throw FatalFailure()
         }
@@ -86,6 +95,47 @@ final class ConformanceRun {
             record(check, failure(about: transcript, in: .enroll) ?? "It gave no `secret` and `state` in base64.")
         }
         return transcript
+    }
+
+    /// Goes on as a vault would after a crash that lost the new state, and then as after storing the next.
+    private func checkNewState(
+        after derived: Transcript, of strength: Strength, _ state: inout [UInt8], _ secret: inout Secret
+    )
+        throws
+    {
+        guard let offered = derived.derivation, offered.newState != nil || offered.newSecret != nil else { return }
+        if let fault = offered.fault(ofFactorThatIs: strength) { return record(.newState, "In `derive`, \(fault).") }
+        let again = try run(.derive, state: state, blaming: .newState)
+        if let mismatch = mismatch(again, secret) {
+            record(.newState, "Its new state was not stored, and it no longer accepts the old one: \(mismatch)")
+            throw FatalFailure()
+        }
+        let stored = again.derivation?.newState == nil ? offered : again.derivation ?? offered
+        state = stored.newState ?? state
+        secret = stored.newSecret ?? secret
+        enrolled = state
+        let next = try run(.derive, state: state, blaming: .newState)
+        record(.newState, mismatch(next, secret).map { "Handed its new state: \($0)" })
+    }
+
+    private func checkTermination(_ state: [UInt8], _ secret: Secret) throws {
+        let transcript = try run(.derive, state: state, answering: .withheld, isStopped: true, blaming: .termination)
+        if let mismatch = mismatch(try run(.derive, state: state, blaming: .termination), secret) {
+            return record(.termination, "After a `derive` that was stopped: \(mismatch)")
+        }
+        guard case .stopped(hasExited: false) = transcript.outcome else { return pass(.termination) }
+        skip(
+            .termination, "It was still running a second after it was stopped, so it gets killed. It works afterwards.")
+    }
+
+    /// The host cannot tell whether a plugin has other devices to offer, so enrolling again is no failure.
+    private func checkExisting() throws {
+        let existing = enrolled.map { [Line("existing", value: Secret(copying: $0))] } ?? []
+        let transcript = try run(.enroll, adding: existing, blaming: .existing)
+        if case .failed = transcript.outcome { return pass(.existing) }
+        guard transcript.isDone else { return record(.existing, failure(about: transcript, in: .enroll)) }
+        if let state = transcript.state, state != enrolled { _ = try run(.forget, state: state) }
+        skip(.existing, "It enrols the same device again. A way that repeats its kind could count one device twice.")
     }
 
     private func checkUnknownLines(_ state: [UInt8], _ secret: Secret, isStable: Bool) throws {
@@ -158,21 +208,30 @@ final class ConformanceRun {
 
     /// Runs one operation, and makes the checks that hold for all of them.
     private func run(
-        _ operation: Operation, state: [UInt8]? = nil, withUnknownLines: Bool = false,
-        answering style: RememberedAnswers.AnswerStyle = .right, blaming check: Check? = nil
+        _ operation: Operation, state: [UInt8]? = nil, adding extra: [Line] = [], withUnknownLines: Bool = false,
+        answering style: RememberedAnswers.AnswerStyle = .right, isStopped: Bool = false, blaming check: Check? = nil
     ) throws -> Transcript {
+        let greeting = Line.greeting(
+            vault: operation == .describe ? "" : vaultID, user: PluginOwner().name,
+            isInteractive: operation.isConversational && answers.isInteractive)
         let unknown = withUnknownLines ? Self.unknownLines : []
         let body =
             try operation == .enroll
             ? Line.options(kit.options) : state.map { [Line("state", value: Secret(copying: $0))] } ?? []
-        answers.begin(style)
+        let purpose = operation == .derive ? [Line("purpose", Prompt.Purpose.test.rawValue)] : []
+        answers.begin(operation, answering: style)
         // A trial enrolment is released even after the person has cancelled.
         let person = operation == .forget ? nil : answers
         var run = PluginRun(
-            try start(operation), operation, sending: greeting + unknown + body + unknown, asking: person)
+            try start(operation), operation, sending: greeting + unknown + body + purpose + extra + unknown,
+            asking: person,
+            isTraced: kit.trace != nil)
         run.silenceLimit = kit.silenceLimit
         run.isBrief = style == .withheld
+        run.stopsAtFirstMessage = isStopped
+        kit.trace?(operation.rawValue)
         let transcript = try run.complete()
+        for line in transcript.traced(hiding: secrets + transcript.secrets) { kit.trace?(line) }
 
         if let formatMistake = transcript.formatMistake { record(.lines, "In `\(operation)`, it \(formatMistake).") }
         if case .hung = transcript.outcome {
@@ -181,14 +240,18 @@ final class ConformanceRun {
             }
             throw FatalFailure()
         }
-        if style == .right, case .failed(let word, _) = transcript.outcome, word == .rejected || word == .blocked {
+        if style == .right, check != .existing, case .failed(let word, _) = transcript.outcome,
+            word == .rejected || word == .blocked
+        {
             // The answer was mistyped, it seems, and giving it again could lock the device.
-            record(operation == .enroll ? .enroll : .stability, failure(about: transcript, in: operation))
+            record(operation == .enroll ? .enroll : check ?? .stability, failure(about: transcript, in: operation))
             throw FatalFailure()
         }
         if let secret = transcript.secret, operation == .enroll { secrets.append(secret) }
+        if let secret = transcript.derivation?.newSecret { secrets.append(secret) }
         let places = [
-            ("state", Secret(copying: transcript.state ?? [])), ("standard error", transcript.errors),
+            ("state", Secret(copying: (transcript.state ?? []) + (transcript.derivation?.newState ?? []))),
+            ("standard error", transcript.errors),
             ("messages", Secret(copying: transcript.notices.joined(separator: "\n").utf8)),
         ]
         let leak = places.first { _, text in (secrets + transcript.secrets).contains { $0.appears(in: text) } }
@@ -200,7 +263,8 @@ final class ConformanceRun {
 
     private func mismatch(_ transcript: Transcript, _ secret: Secret) -> String? {
         failure(about: transcript, in: .derive)
-            ?? (transcript.secret?.matches(secret) == true ? nil : "`derive` gave another secret than `enroll` did.")
+            ?? (transcript.derivation?.secret.matches(secret) == true
+                ? nil : "`derive` gave another secret than `enroll` did.")
     }
 
     /// Describes what went wrong, or returns nil if the plugin ended with `done`.

@@ -1,7 +1,7 @@
-import MortiseEngine
+@_spi(System) import MortiseEngine
 
-/// The kit's conversation. It asks the person each prompt once, and replays the answer afterwards.
-final class RememberedAnswers: Conversation {
+/// The kit's conversation. It asks the person each prompt once, and replays the answer to that prompt afterwards.
+final class RememberedAnswers: ForwardingConversation {
     enum AnswerStyle {
         case right
         /// The first hidden prompt gets a wrong answer, and any later one is cancelled.
@@ -9,48 +9,54 @@ final class RememberedAnswers: Conversation {
         case withheld
     }
 
-    private let person: any Conversation
-    private var known: [(prompt: Prompt, answer: Secret)] = []
+    let host: any Conversation
+    var strength = Strength.strong
+    private var known = GivenAnswers()
     /// The known answers that the current operation has not used yet.
-    private var unused: [(prompt: Prompt, answer: Secret)] = []
+    private var unused = GivenAnswers()
     private var style = AnswerStyle.right
+    private var purpose = Prompt.Purpose.test
 
-    init(_ person: any Conversation) { self.person = person }
+    init(_ person: any Conversation) { host = person }
 
-    func begin(_ style: AnswerStyle) {
+    func begin(_ operation: Operation, answering style: AnswerStyle) {
         self.style = style
+        purpose = operation == .enroll ? .enroll : .test
         unused = known
     }
 
-    var isCancelled: Bool { person.isCancelled }
+    // Messages are dropped in runs that test cancelling or a damaged state, since the person should not act on them.
+    func say(_ text: String) { if style != .withheld { host.say(text) } }
 
-    /// Messages are dropped in runs that test cancelling or a damaged state, since the person should not act on them.
-    func say(_ text: String) { if style != .withheld { person.say(text) } }
+    func show(link: String) { if style != .withheld { host.show(link: link) } }
+
+    func show(qrCode text: String) { if style != .withheld { host.show(qrCode: text) } }
 
     func ask(_ prompt: Prompt) throws -> Secret {
         guard style != .withheld else { throw AnswerWithheld() }
-        let answer = try unused.firstIndex { $0.prompt == prompt }.map { unused.remove(at: $0).answer } ?? learn(prompt)
-        guard style == .wrong, prompt.isSecret else { return answer }
+        guard style == .wrong, prompt.isSecret else { return try rightAnswer(to: prompt) }
         style = .withheld
         // The wrong answer is all digits and as long as the right one, so that it reaches the device's own check.
-        return answer.withExposedBytes { right in
+        return try (prompt.isOneTime ? Secret(copying: "000000".utf8) : rightAnswer(to: prompt)).withExposedBytes {
+            right in
             Secret(
                 copying: [UInt8](
                     repeating: UInt8(ascii: right.first == UInt8(ascii: "7") ? "3" : "7"), count: max(right.count, 1)))
         }
     }
 
-    /// Asks a new prompt. If a script has run out of input and gave only one answer to such prompts, that is reused.
-    private func learn(_ prompt: Prompt) throws -> Secret {
+    private func rightAnswer(to prompt: Prompt) throws -> Secret {
+        if let answer = unused.take(for: prompt) { return answer }
+        var stated = prompt
+        stated.purpose = purpose
         let answer: Secret
-        do { answer = try person.ask(prompt) } catch let error as MortiseError where error.code == .inputNeeded {
-            let alike = known.filter { $0.prompt.isSecret == prompt.isSecret }.map(\.answer)
-            guard let only = alike.first, alike.allSatisfy(only.matches) else { throw error }
+        do { answer = try host.ask(stated) } catch let error as MortiseError where error.code == .inputNeeded {
+            // A script has run out of lines.
+            guard strength == .guessable, let only = known.onlySecret(for: prompt) else { throw error }
             answer = only
         }
-        known.append((prompt, answer))
+        // A choice that was mistyped is asked again, and only the answer that counts is kept.
+        if prompt.choices.isEmpty || prompt.choice(named: answer) != nil { known.add(answer, to: prompt) }
         return answer
     }
-
-    func handOver(_ secret: Secret, named name: String) throws { try person.handOver(secret, named: name) }
 }

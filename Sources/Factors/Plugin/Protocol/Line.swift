@@ -4,6 +4,8 @@ import MortiseEngine
 /// One line of the plugin protocol. Any word but the first may be a secret, so the words are kept in wiped memory.
 struct Line {
     static let protocolVersion = "1"
+    /// The lines that the first hosts did not know. A host lists those that it does.
+    static let features = ["new-state", "new-secret", "presence", "ask-once", "ask-choice", "show-url", "show-qr"]
 
     /// The first word, which says what the line is.
     let verb: String
@@ -20,8 +22,18 @@ struct Line {
         arguments = words.map { Secret(copying: $0.utf8) } + [Secret(copying: text.utf8).encodedWord]
     }
 
+    init(_ verb: String, words: [String]) {
+        self.verb = verb
+        arguments = words.map { Secret(copying: $0.utf8) }
+    }
+
+    init(_ verb: String, texts: [String]) {
+        self.verb = verb
+        arguments = texts.map { Secret(copying: $0.utf8).encodedWord }
+    }
+
     init(parsing bytes: some Collection<UInt8>) {
-        let words = bytes.split(separator: UInt8(ascii: " "), maxSplits: 3)
+        let words = bytes.split(separator: UInt8(ascii: " "), maxSplits: PluginLimits.choices + 2)
         verb = String(decoding: words.first?.prefix(32) ?? bytes.prefix(0), as: UTF8.self)
         arguments = words.dropFirst().map { Secret(copying: $0) }
     }
@@ -35,9 +47,16 @@ struct Line {
     }
 
     /// Whether it is one value and nothing more, which decodes to UTF-8.
-    var isText: Bool {
-        arguments.count == 1 && value().map { String(validating: $0.bytes, as: UTF8.self) != nil } == true
+    var isText: Bool { texts?.count == 1 }
+
+    /// Every argument, decoded. Nil unless each is UTF-8 text in base64.
+    var texts: [String]? {
+        let texts = arguments.compactMap { $0.decodedWord.flatMap { String(validating: $0.bytes, as: UTF8.self) } }
+        return texts.count == arguments.count ? texts : nil
     }
+
+    /// Every argument, where those are plain words.
+    var words: [String] { arguments.map(\.text) }
 
     /// Whether the last word has a length at which base64 tools wrap, so that the next line may be its continuation.
     var mayBeWrapped: Bool { [60, 64, 76].contains(arguments.last?.count) }

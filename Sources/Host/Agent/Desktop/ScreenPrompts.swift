@@ -65,7 +65,7 @@ final class ScreenPrompts: Sendable {
                     if service.isHungUp { noteCancellation(of: client) }
                     throw service.isHungUp ? ScreenDialog.cancelled : error
                 }
-                dialog.show(error)
+                dialog.send(.failure(error))
                 guard attempt < Self.attempts, error.code == .wrongSecret else {
                     // Otherwise each request that waits would ask in its turn.
                     noteCancellation(of: client)
@@ -117,7 +117,8 @@ struct ScreenDialog: Sendable {
 
     var isCancelled: Bool { service.isHungUp || client.isHungUp }
 
-    func say(_ text: String) { service.notify(text) }
+    /// Shows something that needs no answer. Best effort.
+    func send(_ message: Message) { try? service.send(message) }
 
     func ask(_ prompt: Prompt, at stage: Stage) throws -> Secret {
         try service.ask(.prompt(prompt, stage)) {
@@ -125,8 +126,6 @@ struct ScreenDialog: Sendable {
             if isNeedless() { throw Self.cancelled }
         }
     }
-
-    fileprivate func show(_ error: MortiseError) { try? service.send(.failure(error)) }
 }
 
 extension Handler {

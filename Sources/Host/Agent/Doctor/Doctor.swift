@@ -43,6 +43,12 @@ struct Doctor: Handler {
         }
         findings += device
         findings += status.factors.map { examine($0, in: vault) }
+        findings += status.incompleteSpareWays.map {
+            Finding(
+                .note,
+                "The policy's spare way \"\($0)\" would not open a new backup, since too few factors are enrolled for it.",
+                hint: "Enrol another with `mortise factor add`, and make a new backup.")
+        }
         if status.isFollowingPaused {
             findings.append(
                 Finding(
@@ -61,8 +67,16 @@ struct Doctor: Handler {
                 .note, "\(name) is invalidated. \(factor.reason ?? "")", hint: Remedy.enroll(factor.kind).hint)
         case .forbidden:
             return Finding(.note, "\(name) is forbidden. \(factor.reason ?? "")", hint: Remedy.changePolicy.hint)
+        case .unavailable:
+            return Finding(
+                .note, "\(name) cannot be used just now. \(factor.reason ?? "")", hint: Remedy.listKinds.hint)
         case .waiting:
-            if let reason = factor.reason { return Finding(.note, reason, hint: Remedy.signInOrReset.hint) }
+            let isBaseline = factor.kind == (try? vault.policy().baseline)
+            if let reason = factor.reason {
+                return isBaseline
+                    ? Finding(.note, reason, hint: Remedy.signInOrReset.hint)
+                    : Finding(.note, "\(name): \(reason)", hint: "It works again after an unlock by the main way.")
+            }
             return Finding(.note, "\(name) must wait \((factor.retryAfter ?? 0).asTimeSpan), after wrong tries.")
         case .ready:
             if let warning = factor.reason {

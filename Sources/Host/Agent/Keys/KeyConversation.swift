@@ -1,8 +1,9 @@
 import MortiseCore
+@_spi(System) import MortiseEngine
 
 /// Asks for a way on behalf of a program that wants a key, and names both to the person.
-final class KeyConversation: Conversation {
-    private let host: any Conversation
+final class KeyConversation: ForwardingConversation {
+    let host: any Conversation
     private let purpose: String
     private var hasSaidPurpose = false
 
@@ -11,10 +12,6 @@ final class KeyConversation: Conversation {
         purpose = "to give the key \(keyName.quoted) to \(program)"
     }
 
-    var isInteractive: Bool { host.isInteractive }
-
-    var isCancelled: Bool { host.isCancelled }
-
     /// A request for a touch is a notice, and may be all that the person sees.
     func say(_ text: String) {
         host.say(exchange(&hasSaidPurpose, with: true) ? text : "\(text) This is \(purpose).")
@@ -22,8 +19,6 @@ final class KeyConversation: Conversation {
 
     func ask(_ prompt: Prompt) throws -> Secret {
         hasSaidPurpose = true
-        return try host.ask(Prompt("\(prompt.text), \(purpose)", isSecret: prompt.isSecret))
+        return try host.ask(prompt.reworded("\(prompt.text), \(purpose)"))
     }
-
-    func handOver(_ secret: Secret, named name: String) throws { try host.handOver(secret, named: name) }
 }

@@ -40,9 +40,11 @@ struct KeyHandler: Handler {
         let vault = try vault
         let name = try name
         let person = KeyConversation(existing, keyName: name.keyName, program: changes.callingProgram)
-        return try vault.unlocker.withFreshKeys(by: request.text(.way), asking: person) { lease in
+        return try vault.unlocker.withKeys(by: request.text(.way), asking: person) { lease, hadPerson in
+            guard hadPerson || !request.has(.fresh) else { throw MortiseError.needsPerson }
             let opened = UnlockedVault(contents: vault.contents, lease: lease)
             let key = try find(name, in: opened)
+            guard hadPerson || key.lifetime != .fresh else { throw MortiseError.needsPerson }
             if !request.has(.fresh), key.lifetime != .fresh, !request.has(.verifyOnly) {
                 try vault.unlocker.admit(lease, telling: existing)
             }

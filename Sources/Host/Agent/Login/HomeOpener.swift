@@ -1,4 +1,5 @@
 import MortiseCore
+@_spi(System) import MortiseEngine
 import MortiseFolders
 import MortiseWire
 
@@ -106,20 +107,16 @@ struct HomeOpener: Handler {
 }
 
 /// A login's prompts, at which an empty answer gives up without costing a try.
-private struct SkippableConversation: LoginConversation {
+private struct SkippableConversation: LoginConversation, ForwardingConversation {
     let login: PAMConversation
 
-    var isCancelled: Bool { login.isCancelled }
-
-    func say(_ text: String) { login.say(text) }
+    var host: any Conversation { login }
 
     func ask(_ prompt: Prompt) throws -> Secret {
         let answer = try login.ask(prompt)
         guard answer.count > 0 else { throw MortiseError(.badInput, "") }
         return answer
     }
-
-    func handOver(_ secret: Secret, named name: String) throws { try login.handOver(secret, named: name) }
 
     func shouldGoOn(after failure: MortiseError) -> Bool { login.shouldGoOn(after: failure) }
 }

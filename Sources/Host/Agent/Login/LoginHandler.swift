@@ -72,8 +72,12 @@ struct LoginHandler: Handler {
 
     /// Undoes what a login has done or prepared, since the PAM host has refused it after all.
     func withdraw() {
-        guard let formerLock = redeem().formerLock, formerLock != .none else { return }
-        userState.lock(keepingSessionKeys: formerLock == .screen, keepingTickets: true)
+        guard case .locked(let keepingSessionKeys, let allowingUnattended)? = redeem().formerLock else { return }
+        if allowingUnattended {
+            userState.lock(keepingSessionKeys: keepingSessionKeys, keepingTickets: true)
+        } else {
+            userState.lockOnPurpose(keepingSessionKeys: keepingSessionKeys, keepingTickets: true)
+        }
         userState.folders.settle()
     }
 
@@ -129,7 +133,11 @@ struct LoginHandler: Handler {
         defer { reportPasswordDrift() }
         let vault = try userState.vault()
         let formerLock: Tickets.FormerLock =
-            vault.lockState.isUnlocked ? .none : vault.lockState.sessionKeys == nil ? .full : .screen
+            vault.lockState.isUnlocked
+            ? .none
+            : .locked(
+                keepingSessionKeys: vault.lockState.sessionKeys != nil,
+                allowingUnattended: userState.journal.allowsUnattended)
         // A login has both if the password was changed during it. That change made the key invalid.
         if let password = credentials.password {
             try vault.logins.follow(

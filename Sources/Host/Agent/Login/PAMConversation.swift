@@ -28,6 +28,8 @@ final class PAMConversation: LoginConversation {
     private var hasGivenLoginPassword = false
     /// The last answer, unless a factor has tried it or it was empty.
     private var untriedAnswer: Secret?
+    /// That answer once its way has failed. It goes to the next way's first prompt, and never to a second in the same way.
+    private var carriedAnswer: Secret?
     private var isOver = false
 
     init(_ host: RemoteConversation, for request: Request, of userState: UserState, shadow: ShadowEntry?) {
@@ -53,6 +55,12 @@ final class PAMConversation: LoginConversation {
         host.say(text)
     }
 
+    func show(qrCode text: String) {
+        lastNotice = (text, Machine.uptime)
+        // A host that answers blindly is a greeter, which has no fixed-width font.
+        if isBlind { host.say(text) } else { host.show(qrCode: text) }
+    }
+
     func handOver(_ secret: Secret, named name: String) throws {
         throw MortiseError(
             .refused, "The policy calls for a \(name), which cannot be shown at a login. Ask the administrator.")
@@ -62,7 +70,7 @@ final class PAMConversation: LoginConversation {
         // A prompt from no factor belongs to a sign-in, at an authority that root has chosen.
         guard let kind = prompt.kind else { return try askHost(prompt) }
         if kind == Password().kind { return try askForPassword() }
-        let answer = try (prompt.isSecret ? untriedAnswer : nil) ?? askHost(prompt)
+        let answer = try (prompt.isSecret ? carriedAnswer.take() : nil) ?? askHost(prompt)
         untriedAnswer = answer.count > 0 && prompt.isSecret ? answer : nil
         guard 1...Limits.typedSecretBytes ~= answer.count else { return answer }
         if loginPassword?.matches(answer) == true || accepts(answer) == true { throw end() }
@@ -79,6 +87,7 @@ final class PAMConversation: LoginConversation {
     /// Only a blind host's untried answer goes on to the next factor. A person typed theirs for this prompt.
     func shouldGoOn(after failure: MortiseError) -> Bool {
         if failure.code != .badInput { untriedAnswer = nil }
+        carriedAnswer = untriedAnswer
         return !isOver && (untriedAnswer == nil || isBlind)
     }
 
@@ -100,7 +109,7 @@ final class PAMConversation: LoginConversation {
         }
         hasGivenLoginPassword = true
         // A host that has only one answer to give means it as the password too.
-        let password = try loginPassword ?? untriedAnswer ?? host.connection.ask(.passwordPrompt)
+        let password = try loginPassword ?? carriedAnswer ?? host.connection.ask(.passwordPrompt)
         loginPassword = password
         // Checked against the account first, so that a typo costs no try and a password that root replaced fails.
         guard password.count > 0, accepts(password) != false else { throw end() }

@@ -15,7 +15,8 @@ final class Tickets: Sendable {
 
     /// How far the vault was locked before a login, which a refusal of that login goes back to.
     enum FormerLock {
-        case none, screen, full
+        case none
+        case locked(keepingSessionKeys: Bool, allowingUnattended: Bool)
     }
 
     private let held = Mutex<[(ticket: Secret, claim: Claim, holder: uid_t, expiry: Duration)]>([])

@@ -206,7 +206,8 @@ final class Logind {
 
     private func lockVaults(of uid: uid_t, keepingSessionKeys: Bool = false) {
         for userState in agent.everyUserState where userState.uid == uid {
-            userState.lock(keepingSessionKeys: keepingSessionKeys)
+            // Only a screen lock keeps them. After the last logout, a server may still unlock by itself.
+            if keepingSessionKeys { userState.lockOnPurpose(keepingSessionKeys: true) } else { userState.lock() }
         }
     }
 }

@@ -28,7 +28,7 @@ struct AuthorityHandler: Handler {
             throw MortiseError.leavingHardware
         }
         let unlocked = try vault.managed.provision(
-            at: address, on: protection ?? self.protection, replacing: replacing,
+            at: address, on: protection ?? self.protection, replacing: replacing, options: request.options(),
             timeout: timeout, signingIn: signer, asking: enroller)
         if isNamed { try vault.eraser.clearRevocation() }
         for key in keys { try keep(key, in: unlocked) }

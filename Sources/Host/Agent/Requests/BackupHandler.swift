@@ -24,7 +24,7 @@ struct BackupHandler: Handler {
     }
 
     func verify() throws -> BackupSummary {
-        try vault.verifyBackup(keyFrom: existing, reading: Upload(from: connection).read)
+        try vault.verifyBackup(with: request.text(.way), keyFrom: existing, reading: Upload(from: connection).read)
     }
 
     private var start: Secret { request.bytes(.start) ?? Secret(copying: []) }

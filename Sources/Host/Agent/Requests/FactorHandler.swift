@@ -51,6 +51,7 @@ struct FactorHandler: Handler {
         }
         let changes = try vault.contents.changePolicy(change, proof: proof)
         for line in changes.isEmpty ? ["No key has changed."] : changes { connection.notify(line) }
+        for line in WayExplanation(of: try vault.headers.header()).lines { connection.notify(line) }
     }
 
     /// Asks first if losing these factors would leave the user unable to log in.

@@ -19,9 +19,10 @@ struct LifecycleHandler: Handler {
 
     /// Returns the folders that ought to have locked and have not, if there are any.
     func lock() -> [FolderStatus]? {
-        userState.lock(keepingSessionKeys: request.has(.screen))
+        userState.lockOnPurpose(keepingSessionKeys: request.has(.screen))
         userState.views.awaitEmptying()
         userState.openedVault.map(userState.checkIns.save)
+        userState.openedVault?.baselineTimer.save()
         userState.openedVault?.contents.settleContents()
         guard !request.has(.screen) else { return nil }
         let recovered = connection.uid == 0 ? agent.everyUserState.filter { $0.folders.dropHoldsOfRoot() } : []
@@ -43,14 +44,18 @@ struct LifecycleHandler: Handler {
         if request.has(.discardsOutput), vault.status().state == .unenrolled { throw MortiseError.recoveryKeyDiscarded }
         try authority.checkNotRevoked()
         let policy = try request.bytes(.policy)?.withExposedBytes(standard.updated)
-        try vault.provision(policy: policy ?? standard, on: protection, asking: new)
+        try vault.provision(policy: policy ?? standard, options: request.options(), on: protection, asking: new)
     }
 
     func recover() throws {
-        if request.has(.dropFactors) { try FactorHandler(context: context).confirmLoss { _ in true } }
+        let way = try request.text(.way)
+        if request.has(.dropFactors) || RescueOpener.isSpare(way) {
+            try FactorHandler(context: context).confirmLoss { _ in true }
+        }
         try checkRecovery(of: vault)
         _ = try vault.recovery.recover(
-            policy: request.policyChange(), droppingFactors: request.has(.dropFactors), on: protection,
+            with: way, policy: request.policyChange(), options: request.options(),
+            droppingFactors: request.has(.dropFactors), on: protection,
             insisting: request.has(.softwareKey), keyFrom: existing, asking: new)
     }
 
@@ -58,7 +63,8 @@ struct LifecycleHandler: Handler {
         try settings.checkNewDeviceKey()
         try authority.checkNotRevoked()
         try vault.restorer.restore(
-            policy: request.policyChange(), on: protection, leavingHardware: request.has(.softwareKey),
+            with: request.text(.way), policy: request.policyChange(), options: request.options(), on: protection,
+            leavingHardware: request.has(.softwareKey),
             keyFrom: existing, asking: new, reading: Upload(from: connection).read)
         guard userState.folders.known.contains(where: { $0.stage == .inUse }) else { return }
         connection.notify(

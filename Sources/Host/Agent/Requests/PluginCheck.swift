@@ -14,6 +14,7 @@ struct PluginCheck {
             connection: connection, stage: .existing, isInteractive: request.has(.interactive))
         var kit = Conformance(options: try request.options(), asking: person)
         kit.triesWrongSecret = request.has(.wrongSecret)
+        if request.has(.trace) { kit.trace = connection.notify }
         do {
             return try kit.check(pluginAt: path).map { finding in
                 let level: Finding.Level =

@@ -41,6 +41,12 @@ struct RequestHandler: Handler {
     }
 
     private func dispatchWithPrompts() throws -> (any Report)? {
+        let hasSessionKeys = userState.openedVault?.lockState.sessionKeys != nil
+        if request.isServedByAnyUnlock(holdingSessionKeys: hasSessionKeys), userState.unattended.attempt(for: self),
+            request.operation == .unlock
+        {
+            return nil
+        }
         guard request.operation.need == .factors else { return try dispatch() }
         // `mortise unlock` checks a way even if the vault is unlocked, and so does one that names its way.
         let wantsAnyUnlock =

@@ -19,10 +19,28 @@ struct RemoteConversation: Conversation {
 
     func say(_ text: String) {
         connection.notify(text)
-        dialog?.say(text)
+        dialog?.send(.notice(text))
     }
 
-    func ask(_ prompt: Prompt) throws -> Secret {
+    func show(link: String) {
+        connection.notify(link)
+        dialog?.send(.link(link))
+    }
+
+    /// The text follows the code, for a script, a screen reader or a window that has no fixed-width font.
+    func show(qrCode text: String) {
+        if isInteractive, let drawing = QRCode.drawing(of: text) {
+            if let dialog { dialog.send(.drawing(drawing)) } else { try? connection.send(.drawing(drawing)) }
+        }
+        say(text)
+    }
+
+    /// A choice becomes a prompt that lists its options, so that every client can show it.
+    func ask(_ original: Prompt) throws -> Secret {
+        // An option that is a number could be taken for another's.
+        let isNumbered = original.choices.allSatisfy { Int($0) == nil }
+        let options = zip(1..., original.choices).map { isNumbered ? "\($0): \($1)" : $1 }.joined(separator: ", ")
+        let prompt = options.isEmpty ? original : original.reworded("\(original.text) (\(options))")
         guard let dialog else { return try connection.ask(.prompt(prompt, stage)) }
         return try dialog.ask(prompt, at: stage)
     }

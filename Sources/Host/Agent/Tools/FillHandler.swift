@@ -14,7 +14,10 @@ struct FillHandler: Handler {
     }
 
     func perform() throws -> Secret {
-        try userState.serving(connection, for: .fill) { try fill(from: vault.unlocked().autofill) }
+        try userState.serving(connection, for: .fill) {
+            userState.unattended.attempt(for: self)
+            try fill(from: vault.unlocked().autofill)
+        }
         return Secret(copying: [])
     }
 

@@ -15,10 +15,12 @@ struct InstalledFactors: Sendable {
         let plugins = PluginHost(folders: settings.layout.pluginFolders, account: owner, log: log)
         let key = SecurityKey(devices: settings.securityKeys, access: keyAccess)
         self.plugins = plugins
-        registry = Registry(builtIn: [Password(), PIN(), Passcode(), RecoveryKey(), key]) { try plugins.factor(of: $0) }
+        registry = Registry(builtIn: [Password(), PIN(), Passcode(), RecoveryKey(), key]).adding(plugins)
     }
 
     func stopPlugins() { plugins.stopAll() }
+
+    func awaitStoppedPlugins() { plugins.awaitStopped() }
 
     /// Every kind, with the reason for each plugin that cannot be used. It runs each plugin that has not been run yet.
     func list() -> [InstalledKind] {

@@ -21,6 +21,7 @@ final class UserState: Sendable {
     let lockWatchers = LockWatchers()
     let followers = Followers()
     let screen = ScreenPrompts()
+    let unattended = UnattendedUnlocks()
     let tickets = Tickets()
     let checkIns = CheckInScheduler()
     /// Held while an answer is compared with the account's password.
@@ -101,6 +102,13 @@ final class UserState: Sendable {
             if let inhibitor { connection.keepOpen(inhibitor) }
             connection.interrupt(with: operation.need == .unlockedVault ? .locked : .overtakenByLock)
         }
+    }
+
+    /// Locks because the person wants that, so that no unattended way opens the vault until someone has unlocked it.
+    func lockOnPurpose(keepingSessionKeys: Bool, keepingTickets: Bool = false) {
+        if keepingSessionKeys { openedVault?.lockScreen() } else { openedVault?.lock() }
+        journal.forbidUnattended()
+        lock(keepingSessionKeys: keepingSessionKeys, keepingTickets: keepingTickets)
     }
 
     func serving<Result>(_ connection: Connection, for operation: Request.Operation, _ body: () throws -> Result) throws

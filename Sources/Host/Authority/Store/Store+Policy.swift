@@ -11,13 +11,14 @@ struct IssuedPolicy: Sendable {
     /// The level 1 file with `signInEvery` set to one second, which forces a sign-in.
     let firstLevelFileDemandingSignIn: [UInt8]
 
-    init(version: Int64, file: [UInt8]) throws {
+    init(version: Int64, file: [UInt8], method: (Policy) throws -> Policy.SignIn) throws {
         self.version = version
         self.file = file
         policy = try Policy(managedJSON: file)
         let firstLevelKeys = try Policy.keys(in: file).intersection(Policy.keys(in: policy.json(knownTo: 1).utf8))
-        firstLevelFile = policy.file(with: firstLevelKeys)
-        var demanding = policy
+        let plain = policy.forFirstRelease(signingInBy: try method(policy))
+        firstLevelFile = plain.file(with: firstLevelKeys)
+        var demanding = plain
         demanding.managed?.signInEverySeconds = 1
         firstLevelFileDemandingSignIn = demanding.file(with: firstLevelKeys.union(["signInEvery"]))
     }
@@ -34,6 +35,16 @@ extension Policy {
     /// The policy as a file with only these keys.
     fileprivate func file(with keys: Set<String>) -> [UInt8] {
         Array(JSON.object(members.filter { key, _ in keys.contains(key) }).text.utf8)
+    }
+
+    /// The nearest policy that a device of the first release, which signs in by `method`, can read.
+    fileprivate func forFirstRelease(signingInBy method: SignIn) -> Policy {
+        var policy = self
+        policy.statedSignIn = method
+        guard let mainWay = try? policy.mainWay(strengthOf: { builtInKinds[$0] ?? .strong }) else { return self }
+        policy = policy.withPlainWays(mainWay: mainWay)
+        policy.statedSignIn = statedSignIn
+        return policy
     }
 
     /// Throws unless a device that signs in by `method` could be provisioned under this policy.
@@ -54,7 +65,7 @@ private let builtInKinds: [Kind: Strength] = [
 extension Store {
     func policy() throws -> IssuedPolicy {
         let (version, file) = try setting("policy")
-        return try IssuedPolicy(version: version, file: file)
+        return try IssuedPolicy(version: version, file: file, method: signInMethod)
     }
 
     /// Cheaper than ``policy()``, since nothing is parsed.
@@ -67,7 +78,8 @@ extension Store {
         let policy = try former.updated(by: changes)
         try policy.check(for: signInMethod(under: policy))
         let keys = try Policy.keys(in: changes, over: Policy.keys(in: file))
-        let new = try IssuedPolicy(version: serialNumber(after: version), file: policy.file(with: keys))
+        let new = try IssuedPolicy(
+            version: serialNumber(after: version), file: policy.file(with: keys), method: signInMethod)
         try sql.run("UPDATE settings SET number = $1, value = $2 WHERE name = 'policy'", new.version, new.file)
         return (former, new)
     }
@@ -85,6 +97,11 @@ extension Store {
         }
         if try new.statedSignIn == .sso && setting("sso").number == 0 {
             lines.append("Nobody can sign in until the server runs with --oidc-issuer.")
+        }
+        if case let plain = new.forFirstRelease(signingInBy: new.signIn), plain != new {
+            lines.append(
+                "Warning: devices with Mortise 0.1.0 cannot follow these ways. Until they are upgraded, they get "
+                    + "\"unlockWith\": \(JSON.array(plain.unlockWith.map(\.json)).text).")
         }
         return lines
             + new.namedKinds.filter { builtInKinds[$0] == nil }.map {

@@ -9,7 +9,9 @@ struct BackupFile {
 
     func write() throws {
         let summary = try openStream().map(send(to:)) ?? replace(resolvedPath(path) ?? path)
-        console.note("The backup is written, with \(summary.contents). Only the present recovery key opens it.")
+        console.note(
+            "The backup is written, with \(summary.contents). It opens with the present recovery key, or a spare way of the policy."
+        )
         console.add(summary.counts)
     }
 

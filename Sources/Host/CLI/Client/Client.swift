@@ -92,6 +92,7 @@ final class Client {
     func begin(_ request: Request, with agent: AgentLink) throws -> Channel {
         var request = request
         if let way = line[.with] { request.add(.way, way) }
+        for option in line.values(of: .option) { request.add(.option, option) }
         request.set(.softwareKey, if: line.has(.softwareKey))
         request.set(.force, if: line.has(.force))
         if request.operation.mayPrompt {
@@ -117,6 +118,7 @@ final class Client {
             case .filled, .emptied: continue
             case .failure(let error): throw error
             case .notice(let text): console.note(text)
+            case .drawing(let lines): for line in lines.split(separator: "\n") { console.note(String(line)) }
             case .prompt(let prompt, let stage):
                 reply(on: channel) { try answers.answer(prompt, at: stage, watching: channel.socket) }
             case .handOver(let secret, let name):
@@ -124,7 +126,7 @@ final class Client {
                     try RecoveryKeyOutput(line).write(secret, named: name, watching: channel.socket)
                     return Secret(copying: [])
                 }
-            case .passwordPrompt, .request, .answer, .decline, .hello: throw Self.disconnected
+            case .link, .passwordPrompt, .request, .answer, .decline, .hello: throw Self.disconnected
             }
         }
     }

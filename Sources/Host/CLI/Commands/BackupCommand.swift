@@ -4,7 +4,7 @@ import MortiseWire
 extension Command {
     static let backup = Command(
         synopsis: "backup [FILE]", summary: "Write or verify an encrypted backup, which the recovery key opens",
-        options: [.into, .keep, .verify, .secretFile],
+        options: [.into, .keep, .verify, .with, .secretFile],
         details: """
             It works while the vault is locked, and holds the records, the documents, their history and the policy. - is
             standard output. FILE is replaced only if it is an earlier backup of this vault, and only once the new one is
@@ -23,14 +23,15 @@ extension Command {
         switch (line[optional: 0], line[.into]) {
         case (let path?, nil) where isVerifying && !line.has(.keep):
             try verifyBackup(at: path, for: line)
-        case (let path?, nil) where !line.has(.keep) && !line.has(.secretFile):
+        case (let path?, nil) where !line.has(.keep) && !Option.proof.contains(where: line.has):
             try BackupFile(path: path, agent: BackupClient(client: Client(line))).write()
-        case (nil, let path?) where !isVerifying && !line.has(.secretFile):
+        case (nil, let path?) where !isVerifying && !Option.proof.contains(where: line.has):
             let count = try line.count(.keep).flatMap { Int($0) } ?? BackupFolder.usualCount
             try BackupFolder(path: path, agent: BackupClient(client: Client(line))).update(keeping: count)
         default:
             throw Help.misuse(
-                of: "backup", "`backup` takes FILE, or --into DIR [--keep N], or --verify FILE [--secret-file FILE].")
+                of: "backup",
+                "`backup` takes FILE, or --into DIR [--keep N], or --verify FILE [--with WAY] [--secret-file FILE].")
         }
     }
 

@@ -25,8 +25,7 @@ extension Command {
         } else if line.has(.recoveryFile) {
             throw Help.misuse(of: "factor add", "Only `factor add recovery` takes --recovery-file.")
         }
-        var request = Request(.addFactor, [.name: line[0], .label: line[.label]])
-        for option in line.values(of: .option) { request.add(.option, option) }
+        let request = Request(.addFactor, [.name: line[0], .label: line[.label]])
         let factor: FactorStatus
         do { factor = try FactorStatus(encoded: Client(line).call(request)) } catch {
             if line[0] == "recovery" { RecoveryKeyOutput(line).noteIfEmptied() }
@@ -111,13 +110,15 @@ extension Command {
     }
 
     static let policySet = Command(
-        synopsis: "policy set FILE", summary: "Change the policy, and print what changed", options: Option.proof,
+        synopsis: "policy set FILE", summary: "Change the policy, and say what then opens the vault",
+        options: Option.proof,
         details: """
             It needs a proof. FILE is JSON, and - is standard input. A key that is left out keeps its value, and null
             gives it its default:
 
               "signIn": "password"          or "sso", for a passcode; fixed when the vault is made
               "unlockWith": ["*"]           the ways, like "fido2+password"; "*" is any kind alone
+              "recoverWith": []             ways that open a backup without the recovery key, like "fido2+fido2"
               "factorOptions": {}           like {"fido2": {"uv": "required"}}
               "idleLock": "never"           or like "90s", "15m", "12h"
               "pinTries": 10                1 to 10
@@ -128,6 +129,13 @@ extension Command {
               "kdf": "calibrated"           or like {"memoryMiB": 64, "passes": 3}
               "keepVersions": 20            former versions of a record, 0 to 1000; a document keeps up to 3
               "keepDeleted": "90d"          how long what was removed can be brought back
+
+            An entry of "unlockWith" may also be one of these. "*" then leaves out the kinds that it names.
+
+              "fido2+fido2"                                      two different keys
+              {"any": 2, "of": ["password", "fido2", "tang"]}    any 2 to 4, of up to 8
+              {"way": "pin", "within": "3d"}                     only that long after the password was used
+              {"way": "tang", "unattended": true}                by itself, until you lock the vault
             """,
         examples: [
             "mortise policy show > policy.json; $EDITOR policy.json; mortise policy set policy.json",

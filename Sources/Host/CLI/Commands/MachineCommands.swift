@@ -2,7 +2,7 @@ import MortiseSystem
 import MortiseWire
 
 extension Command {
-    static let machine = [doctor, log, pluginCheck, adopt, vaults, vaultsAssign, agentStart, agentStop]
+    static let machine = [doctor, log, pluginNew, pluginCheck, adopt, vaults, vaultsAssign, agentStart, agentStop]
 
     static let doctor = Command(
         synopsis: "doctor", summary: "Check the agent, the vault and each factor, and say what to mend",
@@ -10,23 +10,6 @@ extension Command {
         examples: ["mortise doctor"]
     ) { line in
         try show(findings: [Finding](encoded: Client(line).call(Request(.doctor))) + DesktopProgram.findings())
-    }
-
-    static let pluginCheck = Command(
-        synopsis: "plugin check KIND|PATH", summary: "Test a factor plugin against the protocol",
-        options: [.option, .secretFile, .wrongSecret],
-        details: """
-            It enrols twice and derives several times, as you and in no vault, so a device may want several touches.
-            Each prompt is asked once. It fails if any check does, and says how to mend each.
-            """,
-        examples: [
-            "mortise plugin check ./mortise-factor-keyfile --option path=$PWD/trial.key", "mortise plugin check pkcs11",
-        ]
-    ) { line in
-        var request = Request(.checkPlugin, [.name: line[0]])
-        for option in line.values(of: .option) { request.add(.option, option) }
-        request.set(.wrongSecret, if: line.has(.wrongSecret))
-        try show(findings: [Finding](encoded: Client(line).call(request)))
     }
 
     static let log = Command(
@@ -61,7 +44,7 @@ extension Command {
     }
 
     /// Prints findings, and fails if any is a problem.
-    private static func show(findings: [Finding]) throws {
+    static func show(findings: [Finding]) throws {
         let rows = findings.flatMap { [[$0.level.rawValue, $0.message]] + ($0.hint.map { [["", $0]] } ?? []) }
         let items = findings.map {
             JSON(["level": .string($0.level.rawValue), "message": .string($0.message), "hint": JSON($0.hint)])

@@ -7,7 +7,7 @@ extension Command {
     static let signIn = Command(
         synopsis: "sign-in", summary: "Sign in to the authority again",
         options: [.reset, .yes, .abandonFolders, .secretFile, .newSecretFile] + Option.managed + [
-            .softwareKey, .recoveryFile,
+            .softwareKey, .recoveryFile, .option,
         ],
         details: """
             It renews the vault, and gives the password or passcode its tries back. A secret file has the account's

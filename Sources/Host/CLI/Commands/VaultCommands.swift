@@ -8,11 +8,14 @@ extension Command {
 
     static let initialize = Command(
         synopsis: "init", summary: "Make a vault, and print its recovery key",
-        options: [.policy, .recoveryFile, .newSecretFile, .softwareKey] + Option.managed + [.secretFile],
+        options: [.policy, .option, .recoveryFile, .newSecretFile, .softwareKey] + Option.managed + [.secretFile],
         details: """
             The recovery key is shown only this once, and you type part of it back. With --recovery-file it goes to a
             new file instead; without, alone to standard output. Keep it away from this machine. The vault is bound to
             the TPM if there is one, and is left unlocked.
+
+            If the policy's main way has a plugin, --option gives it its options. With several, write `--option tang.url=…`,
+            and with one kind twice, `--option tang.1.url=… --option tang.2.url=…`.
 
             With an authority, given here or by the machine's administrator, you sign in and get a managed vault: the
             offline copy of your account. --secret-file then has the account's password and the one-time code.
@@ -84,7 +87,7 @@ extension Command {
 
     static let recover = Command(
         synopsis: "recover", summary: "Set a new password with the recovery key, here or on a new machine",
-        options: [.secretFile, .newSecretFile, .dropFactors, .policy, .softwareKey],
+        options: [.with, .secretFile, .newSecretFile, .dropFactors, .policy, .option, .softwareKey],
         details: """
             If the vault's device key is here, all other factors are kept. After a cleared TPM or on a new machine,
             security keys and strong plugins are kept without being at hand, and a PIN is dropped; it lists them before
@@ -92,7 +95,9 @@ extension Command {
 
             If the main way needs a security key and yours is missing, a new one is enrolled if one is plugged in. To do
             without, give --policy a file with {"unlockWith": null}. A vault leaves a TPM for a software device key
-            only with --software-key.
+            only with --software-key. --option enrols the main way's plugin anew, even if the policy fixes another value.
+
+            --with names one of the policy's "recoverWith" ways, such as fido2+fido2, in place of the recovery key.
             """,
         examples: ["mortise recover", "mortise recover --secret-file recovery-key.txt --new-secret-file password.txt"]
     ) { line in
@@ -121,10 +126,15 @@ extension Command {
 
     static let restore = Command(
         synopsis: "restore FILE", summary: "Make a vault from a backup, with its recovery key and a new password",
-        options: [.secretFile, .newSecretFile, .policy, .softwareKey],
-        details: "There must be no vault. Other factors are not in a backup, so enrol them again afterwards.\n"
-            + #"If the main way needs a security key and you have none, give --policy a file with {"unlockWith": null}."#,
-        examples: ["mortise restore /media/stick/vault.backup"]
+        options: [.with, .secretFile, .newSecretFile, .policy, .option, .softwareKey],
+        details: """
+            There must be no vault. --with names one of the policy's "recoverWith" ways in place of the recovery key, and
+            the factors that you use for it stay enrolled. Enrol all others again afterwards.
+
+            If the main way needs a security key and you have none, give --policy a file with {"unlockWith": null}.
+            --option is for a plugin in the main way, even if the policy fixes another value.
+            """,
+        examples: ["mortise restore /media/stick/vault.backup", "mortise restore vault.backup --with fido2+fido2"]
     ) { line in
         guard line[0] != "-" || ![line[.secretFile], line[.newSecretFile]].contains("-") else {
             throw MortiseError(.badInput, "Standard input cannot hold both the backup and the secrets.")
@@ -137,7 +147,10 @@ extension Command {
         let result = try client.call(request, input: .file(openInput(path)), progress: "Restoring")
         let status = try VaultStatus(encoded: result)
         console.note("The vault is restored, and unlocked. The recovery key stays the same.")
-        console.note("A backup holds no other factors. Enrol any that you had again, with `mortise factor add`.")
+        let lack =
+            line[.with] ?? "recovery" == "recovery"
+            ? "No other factor is kept" : "Only the factors that you just used are kept"
+        console.note("\(lack). Enrol any others that you had again, with `mortise factor add`.")
         console.note(StatusView.protection(of: status))
     }
 

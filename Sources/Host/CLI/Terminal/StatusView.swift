@@ -27,6 +27,9 @@ enum StatusView {
             ]
         }
         rows.append(["Opens with", status.ways.joined(separator: ", ")])
+        rows += status.conditions.map { ["", $0] }
+        let spareWays = status.spareWays + status.incompleteSpareWays.map { "\($0) (too few are enrolled)" }
+        if !spareWays.isEmpty { rows.append(["Spare ways", spareWays.joined(separator: ", ")]) }
         rows.append(["Device key", describe(status.protection)])
         rows.append(["Idle lock", status.idleLockSeconds.map { "after \($0.asTimeSpan)" } ?? "never"])
         if status.holdsSessionKeys { rows.append(["Session keys", "held until `mortise lock` or the last logout"]) }

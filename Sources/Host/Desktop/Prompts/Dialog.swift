@@ -11,6 +11,7 @@ struct Dialog {
 
     private let agent: Channel
     private let heading: String
+    private let viewer = DesktopViewer()
     private var notices: [String] = []
     private var failure: MortiseError?
 
@@ -34,6 +35,10 @@ struct Dialog {
             }
             switch try? agent.receive() {
             case .notice(let text): notices.append(text)
+            case .link(let address):
+                notices.append(address)
+                viewer.open(link: address)
+            case .drawing(let lines): viewer.open(qrCode: lines)
             case .failure(let error): failure = error
             case .prompt(let prompt, _):
                 switch try ask(prompt) {

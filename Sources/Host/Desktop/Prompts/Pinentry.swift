@@ -13,6 +13,7 @@ final class Pinentry {
 
     /// Assuan's lines hold 1,000 bytes.
     private static let valueBytes = 960
+    private static let mostParagraphs = 8
     /// The low bits of the errors for "canceled", "fully canceled" and "not confirmed".
     private static let cancellations = [99, 198, 114]
 
@@ -32,7 +33,7 @@ final class Pinentry {
         try expectOK()
         // GNOME's shows the prompt as a window's heading.
         for command in ["SETTITLE", "SETPROMPT"] { try set(command, to: "Mortise") }
-        try send("SETDESC " + Self.escaped(paragraphs.map(\.inert).joined(separator: "\n\n")))
+        try send("SETDESC " + Self.description(of: paragraphs.map(\.inert)))
     }
 
     deinit { process.kill() }
@@ -45,13 +46,26 @@ final class Pinentry {
         return try readReply(until: watched, deadline: deadline)
     }
 
+    /// The last few paragraphs, after the first. The longest are cut to fit, so that a link cannot crowd out the question.
+    static func description(of all: [String]) -> String {
+        let paragraphs = all.prefix(1) + all.dropFirst().suffix(mostParagraphs)
+        let gap = escaped("\n\n")
+        var room = valueBytes - paragraphs.count * (gap + "…").utf8.count
+        var lines = Array(paragraphs)
+        for (done, index) in lines.indices.sorted(by: { lines[$0].utf8.count < lines[$1].utf8.count }).enumerated() {
+            lines[index] = escaped(lines[index], upTo: room / (lines.count - done))
+            room -= lines[index].utf8.count
+        }
+        return lines.joined(separator: gap)
+    }
+
     /// Assuan's percent-encoding. Text that is too long is cut between two characters.
-    static func escaped(_ text: String) -> String {
+    static func escaped(_ text: String, upTo limit: Int = valueBytes) -> String {
         var line = ""
         for scalar in text.unicodeScalars {
             let next =
                 scalar == "%" || scalar.value < 0x20 ? "%" + [UInt8(scalar.value)].hex.uppercased() : String(scalar)
-            guard line.utf8.count + next.utf8.count <= valueBytes else { return line + "…" }
+            guard line.utf8.count + next.utf8.count <= limit else { return line + "…" }
             line += next
         }
         return line

@@ -1,7 +1,8 @@
 /// The frames that the agent may send to these clients. Their texts point into the bytes that they were read from.
 enum IncomingFrame {
     case hello(version: UInt32)
-    case notice(UnsafeRawBufferPointer)
+    /// A drawing is a QR code, in several lines.
+    case notice(UnsafeRawBufferPointer, isDrawing: Bool)
     case prompt(UnsafeRawBufferPointer, isHidden: Bool)
     /// The account's password is needed, which the login shares with the other modules.
     case passwordPrompt
@@ -13,7 +14,8 @@ enum IncomingFrame {
         var reader = Reader(rest: bytes)
         switch try reader.byte() {
         case 16: self = .hello(version: try reader.number())
-        case 17: self = .notice(try reader.field())
+        case 17: self = .notice(try reader.field(), isDrawing: false)
+        case 26: self = .notice(try reader.field(), isDrawing: true)
         case 18:
             // These clients enrol nothing, so they get prompts only for existing factors.
             let stage = try reader.byte()

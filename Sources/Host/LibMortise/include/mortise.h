@@ -56,7 +56,8 @@ enum {
  * needs an answer gives MORTISE_INPUT_NEEDED. Both are called on the calling thread, and their text lasts only until
  * they return. */
 struct mortise_conversation {
-    /* Shows a sentence, such as a request to touch the key. */
+    /* Shows a sentence, such as a request to touch the key, or a link. Text of several lines is a QR code, drawn for a
+     * fixed-width font, light on dark. The code's own text comes next. */
     void (*say)(void *context, const char *text);
     /* Asks, and writes the answer with a final NUL and no line ending into the `size` bytes at `answer`, which the
      * library wipes. If `hidden` is not 0, do not show what is typed. Returns 0, or anything else to cancel. */

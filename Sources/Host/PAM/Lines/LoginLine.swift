@@ -109,9 +109,9 @@ struct LoginLine {
         let transaction = call.transaction
         switch frame {
         case .hello, .data: throw .malformed
-        case .notice(let text):
+        case .notice(let text, let isDrawing):
             if progress == .uninvolved { progress = .notified }
-            call.conversation.say(text)
+            call.conversation.say(text, isDrawing: isDrawing)
             return .listen
         case .prompt(let text, let isHidden):
             return try call.conversation.ask(text, isHidden: isHidden) { answer throws(ClientError) in

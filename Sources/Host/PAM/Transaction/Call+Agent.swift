@@ -35,9 +35,9 @@ extension Call {
                 switch frame {
                 case .prompt(let text, let isHidden) where mayPrompt: return try answer(text, isHidden: isHidden)
                 case .hello, .prompt, .passwordPrompt, .data: throw .malformed
-                case .notice(let text):
+                case .notice(let text, let isDrawing):
                     // As an error, since `su` prints other messages among its command's output.
-                    conversation.showError(text)
+                    conversation.showError(text, isDrawing: isDrawing)
                     return nil
                 case .done(let result):
                     try transaction.note(.vault)

@@ -5,9 +5,13 @@ struct Conversation {
     let handle: OpaquePointer
     let isSilent: Bool
 
-    func say(_ text: UnsafeRawBufferPointer) { show(text, as: PAM_TEXT_INFO) }
+    func say(_ text: UnsafeRawBufferPointer, isDrawing: Bool = false) {
+        show(text, as: PAM_TEXT_INFO, isDrawing: isDrawing)
+    }
 
-    func showError(_ text: UnsafeRawBufferPointer) { show(text, as: PAM_ERROR_MSG) }
+    func showError(_ text: UnsafeRawBufferPointer, isDrawing: Bool = false) {
+        show(text, as: PAM_ERROR_MSG, isDrawing: isDrawing)
+    }
 
     func showError(_ text: CText) { showError(text.bytes) }
 
@@ -26,24 +30,27 @@ struct Conversation {
         return try use(CText(answer))
     }
 
-    private func show(_ text: UnsafeRawBufferPointer, as style: Int32) {
+    private func show(_ text: UnsafeRawBufferPointer, as style: Int32, isDrawing: Bool) {
         // Some hosts refuse messages, and a touch works all the same.
-        if !isSilent { _ = try? converse(style, text, suffix: "", answer: nil) }
+        if !isSilent { _ = try? converse(style, text, suffix: "", keepingLines: isDrawing, answer: nil) }
+    }
+
+    private static func holdsLink(_ text: UnsafeRawBufferPointer) -> Bool {
+        text.indices.contains { text[$0...].starts(with: ("://" as CText).bytes) }
     }
 
     private func converse(
-        _ style: Int32, _ text: UnsafeRawBufferPointer, suffix: CText,
+        _ style: Int32, _ text: UnsafeRawBufferPointer, suffix: CText, keepingLines: Bool = false,
         answer: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>?
     ) throws(ClientError) -> Int32 {
         let suffix = suffix.bytes
-        // Hosts may count on PAM's limit, which includes the NUL. The cut falls between characters.
-        var count = min(text.count, Int(PAM_MAX_MSG_SIZE) - 1 - suffix.count)
+        // Hosts may count on PAM's limit, which includes the NUL. But a link or a code is of no use unless it is whole,
+        // and pam_motd's messages are long too. The cut falls between characters.
+        let isWhole = keepingLines || answer == nil && Self.holdsLink(text)
+        var count = min(text.count, isWhole ? Limits.wholeMessageBytes : Int(PAM_MAX_MSG_SIZE) - 1 - suffix.count)
         while count > 0, count < text.count, text[count] & 0xc0 == 0x80 { count -= 1 }
         return try WipedBuffer(count: count + suffix.count + 1).withBytes { line throws(ClientError) in
-            // Control characters are blanked: a factor chooses this text, and the terminal's user is not yet logged in.
-            for index in 0..<count {
-                line[index] = text[index] < 0x20 || text[index] == 0x7f ? UInt8(ascii: " ") : text[index]
-            }
+            for index in 0..<count { line[index] = text[index].blankedIfControl(keepingLines: keepingLines) }
             for index in suffix.indices { line[count + index] = suffix[index] }
             return mortise_converse(handle, style, answer, line.baseAddress?.assumingMemoryBound(to: CChar.self))
         }

@@ -11,6 +11,7 @@ struct Terminal: Conversation {
     func say(_ text: String) { tell(text + "\n") }
 
     func ask(_ prompt: Prompt) throws -> Secret {
+        for (number, choice) in zip(1..., prompt.choices) { say("\(number): \(choice)") }
         var usual = termios()
         guard tcgetattr(STDIN_FILENO, &usual) == 0 else { return try readAnswer() }
         var asking = usual

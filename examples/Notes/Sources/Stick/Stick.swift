@@ -6,6 +6,8 @@ public struct Stick: Factor {
     public let kind: Kind = "stick"
     /// Strong, since the key is 32 random bytes.
     public let strength = Strength.strong
+    /// Any program can read the stick while it is in, so it must never log anyone in.
+    public let needsPerson = false
     /// "USB stick".
     public let title = "USB stick"
 

@@ -1,4 +1,6 @@
 /// The header in two parts: the one that the anchor covers, and the counters, which change too often for that.
+///
+/// A factor may replace its state and its secret at every unlock. So states, wrappers and recipients are with the counters.
 enum HeaderFormat2 {
     private static let headerLayout: Structure.Layout = (title: "vault's header", version: 2)
     private static let enrollmentLayout: Structure.Layout = (title: "vault's list of factors", version: 2)
@@ -11,6 +13,11 @@ enum HeaderFormat2 {
         fields.add("anchored") { $0.append(anchoredBytes(of: header)) }
         fields.add("following") { $0.u8(header.following.rawValue) }
         fields.add("enrolments") { $0.list(header.enrollments, writeCounters) }
+        fields.add("recipients") { $0.bytes(header.recipients) }
+        fields.add("since baseline", ifPresent: header.sinceBaseline) { writer, time in
+            time.writeClocks(to: &writer)
+            writer.optional(time.lapse) { $0.text($1.rawValue) }
+        }
         fields.add("membership", ifPresent: header.membership, writeCounters)
         return fields.encoded(as: headerLayout)
     }
@@ -21,7 +28,6 @@ enum HeaderFormat2 {
         fields.add("main way") { $0.text(header.mainWay.description) }
         fields.add("enrolments") { $0.list(header.enrollments, writeAnchored) }
         fields.add("keyring") { $0.bytes(header.keyring) }
-        fields.add("recipients") { $0.bytes(header.recipients) }
         fields.add("rotation due") { $0.flag(header.isRotationDue) }
         fields.add("older copy") { $0.flag(header.isOlderCopy) }
         fields.add("previous anchors") { $0.list(header.previousAnchors) { $0.bytes($1) } }
@@ -33,9 +39,7 @@ enum HeaderFormat2 {
         var fields = enrollment.unknown.anchored
         fields.add("identity", enrollment.writeIdentity)
         fields.add("label") { $0.text(enrollment.label) }
-        fields.add("state") { $0.bytes(enrollment.state) }
         fields.add("device state") { $0.bytes(enrollment.deviceState) }
-        fields.add("wrapper") { $0.bytes(enrollment.wrapper) }
         fields.add("device tries", ifPresent: enrollment.deviceTries) { $0.u32($1) }
         fields.add("loss", ifPresent: enrollment.invalidationReason) { $0.text($1) }
         fields.add("tie", ifPresent: enrollment.tie) { $1.write(to: &$0) }
@@ -48,6 +52,10 @@ enum HeaderFormat2 {
     private static func writeCounters(to writer: inout ByteWriter, _ enrollment: Enrollment) {
         var fields = enrollment.unknown.unanchored
         fields.add("attempts", enrollment.attempts.write)
+        fields.add("state") { $0.bytes(enrollment.state) }
+        fields.add("changing state") { $0.flag(enrollment.hasChangingState) }
+        fields.add("wrapper") { $0.bytes(enrollment.wrapper) }
+        fields.add("spare wrapper") { $0.bytes(enrollment.spareWrapper) }
         fields.write(as: enrollmentLayout, to: &writer)
     }
 
@@ -90,7 +98,12 @@ enum HeaderFormat2 {
         header.$policy = policy
         header.enrollments = try readEnrollments(from: &fields, and: &counters)
         header.keyring = try fields.take("keyring") { try $0.bytes() }
-        header.recipients = try fields.take("recipients") { try $0.bytes() }
+        header.recipients = try counters.take("recipients") { try $0.bytes() }
+        header.sinceBaseline = try counters.takeIfPresent("since baseline") { reader in
+            var time = try Freshness(clocksFrom: &reader)
+            time.lapse = try reader.optional { try $0.choice() }
+            return time
+        }
         header.isRotationDue = try fields.take("rotation due") { try $0.flag() }
         header.isOlderCopy = try fields.take("older copy") { try $0.flag() }
         header.previousAnchors = try fields.take("previous anchors") { try $0.list { try $0.bytes() } }
@@ -121,9 +134,11 @@ enum HeaderFormat2 {
         var counters = counters
         var enrollment = try fields.take("identity", Enrollment.init(identityFrom:))
         enrollment.label = try fields.take("label") { try $0.text() }
-        enrollment.state = try fields.take("state") { try $0.bytes() }
+        enrollment.state = try counters.take("state") { try $0.bytes() }
+        enrollment.hasChangingState = try counters.take("changing state") { try $0.flag() }
         enrollment.deviceState = try fields.take("device state") { try $0.bytes() }
-        enrollment.wrapper = try fields.take("wrapper") { try $0.bytes() }
+        enrollment.wrapper = try counters.take("wrapper") { try $0.bytes() }
+        enrollment.spareWrapper = try counters.take("spare wrapper") { try $0.bytes() }
         enrollment.deviceTries = try fields.takeIfPresent("device tries") { try $0.u32() }
         enrollment.invalidationReason = try fields.takeIfPresent("loss") { try $0.text() }
         enrollment.tie = try fields.takeIfPresent("tie", Account.init(from:))
