@@ -47,7 +47,7 @@ LOGIN_TESTS := $(wildcard Tests/EndToEnd/login/test_*.py) $(addprefix Tests/EndT
 FAULT_TESTS := $(addprefix Tests/EndToEnd/,faults/test_faults.py stored_format/test_migration.py \
 	faults/test_flipped_bytes.py backups/test_folder_copies.py backups/test_backup_faults.py tpm/test_tpm_crashes.py \
 	folders/test_moves.py)
-FLEET_TESTS := $(addprefix Tests/EndToEnd/,authority/slow_authority.py managed/slow_managed.py authority/slow_postgres.py)
+FLEET_TESTS := $(addprefix Tests/EndToEnd/,authority/slow_authority.py managed/slow_managed.py authority/slow_postgres.py managed/slow_fleet.py)
 
 SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
 

@@ -34,6 +34,7 @@ paths:
             application/octet-stream:
               schema: {$ref: "#/components/schemas/Ruling"}
         "400": {$ref: "#/components/responses/BadInput"}
+        "403": {$ref: "#/components/responses/Refused"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "500": {$ref: "#/components/responses/Fault"}
         "503": {$ref: "#/components/responses/Unavailable"}

@@ -15,7 +15,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from importing import seconds, with_mortise, write_logins
 from vaults import MEMORY_MIB, PASSES, PASSWORD, ROOT, Vault
 
 DEVICES = 100_000 * SCALE
+GROUPS, MEMBERS = 1000, 10_000 * SCALE
 # An account holds no more.
 SYNCED = min(RECORDS, 250_000)
 CONNECTIONS, LOAD_SECONDS = 32, 10
@@ -121,29 +122,70 @@ def load(folder: Path, script: str, url: str, *arguments: str) -> tuple[float, f
     return rate, slowest
 
 
-def measure_check_ins(folder: Path) -> None:
-    authority = Authority(folder / "fleet")
+def add_members(store: sqlite3.Connection, count: int) -> None:
+    """Adds accounts, and deals them out among the groups."""
+    groups = [number for [number] in store.execute("SELECT number FROM accounts WHERE kind = 1")]
+    for index in range(count):
+        added = store.execute("INSERT INTO accounts (name, code_key, subject) VALUES (?, x'', x'')", [f"user{index}"])
+        store.execute(
+            "INSERT INTO members (account, group_number, by_claim) VALUES (?, ?, 0)",
+            [added.lastrowid, groups[index % len(groups)]],
+        )
+
+
+def enrol_fleet(folder: Path, groups: int) -> tuple[Authority, str, str]:
+    """Returns an authority, and the arguments for the load's script. With no groups, the devices are all alice's."""
+    authority = Authority(folder)
     petitions = signed_check_ins(bytes.fromhex(authority.key), DEVICES)
-    (folder / "petitions").write_bytes(b"".join(petitions.values()))
-    size = len(next(iter(petitions.values())))
+    path = folder.with_suffix(".petitions")
+    path.write_bytes(b"".join(petitions.values()))
     # Signing them all in would take hours of password hashing.
-    [database] = authority.folder.glob("*.db")
-    with closing(sqlite3.connect(database)) as store, store:
+    with closing(sqlite3.connect(folder / "authority.db")) as store, store:
+        store.executemany(
+            "INSERT INTO accounts (name, code_key, subject, kind, policy) VALUES (char(2) || ?, x'', x'', 1, ?)",
+            [(f"group{number}", json.dumps({"idleLock": f"{number + 1}m"})) for number in range(groups)],
+        )
+        add_members(store, DEVICES if groups else 0)
         store.executemany(
             "INSERT INTO devices (id, public_key, account, sealed_data_key, host, enrolled, signed_in)"
-            " SELECT ?, ?, number, randomblob(72), 'laptop', 0, 0 FROM accounts",
-            [(key[:8].hex(), key) for key in petitions],
+            " SELECT ?, ?, number, randomblob(72), 'laptop', 0, 0 FROM accounts WHERE name = ?",
+            [(key[:8].hex(), key, f"user{index}" if groups else "alice") for index, key in enumerate(petitions)],
         )
-        store.execute("INSERT INTO check_ins SELECT number, 0 FROM devices")
-    with authority.serving() as (url, _):
-        bare, _ = load(folder, "", f"{url}/healthz")
-        rate, slowest = load(folder, SCRIPT, f"{url}/v1/check-in", f"{folder}/petitions", str(size))
+        store.execute("INSERT INTO check_ins (device, time) SELECT number, 0 FROM devices")
+    return authority, str(path), str(len(next(iter(petitions.values()))))
+
+
+def measure_check_ins(folder: Path) -> None:
+    fleets = [enrol_fleet(folder / "plain", 0), enrol_fleet(folder / "grouped", GROUPS)]
+    with ExitStack() as stack:
+        urls = [stack.enter_context(authority.serving())[0] for authority, *_ in fleets]
+        bare, _ = load(folder, "", f"{urls[0]}/healthz")
+        rounds = [
+            [load(folder, SCRIPT, f"{url}/v1/check-in", *fleet[1:]) for url, fleet in zip(urls, fleets, strict=True)]
+            for _ in range(ROUNDS)
+        ]
         time.sleep(2)
-    noted = len(re.findall(r'"lastChecked": ?"2', authority.run("device", "list", "--json")))
+    (plain, _), (rate, slowest) = (statistics.median_low(results) for results in zip(*rounds, strict=True))
+    noted = len(re.findall(r'"lastChecked": ?"2', fleets[1][0].run("device", "list", "--json")))
     assert noted >= 0.95 * min(DEVICES, rate * LOAD_SECONDS), "The check-ins were not recorded."
-    work, measured = f"Check-ins with {DEVICES:,} devices enrolled", f"{rate:,.0f} a second"
+    work, measured = f"Check-ins with {DEVICES:,} devices in {GROUPS:,} groups", f"{rate:,.0f} a second"
     report(work, f"{measured}, {rate / bare:.2f} of `/healthz`'s {bare:,.0f}", "at least 2,000", rate >= 2000)
     report("The same, 99 in 100 within", f"{slowest:.1f} ms", "at most 50 ms", slowest <= 50)
+    measured = f"{rate / plain:.2f} ({rate:,.0f} to {plain:,.0f})"
+    report("The same, against as many in one account and no group", measured, "at least 0.9", rate >= 0.9 * plain)
+
+
+def measure_sharing(folder: Path) -> None:
+    def sharing_with(members: int) -> Callable[[], str]:
+        authority = Authority(folder / f"sharing{members}")
+        authority.run("group", "add", "all")
+        with closing(sqlite3.connect(authority.folder / "authority.db")) as store, store:
+            add_members(store, members)
+        return lambda: authority.run("record", "put", "--group", "all", "db", stdin=os.urandom(16))
+
+    one, many = medians(101, sharing_with(1), sharing_with(MEMBERS))
+    measured = f"{many / one:.2f} ({many:.1f} ms to {one:.1f})"
+    report(f"Sharing a record with {MEMBERS:,} members, against with one", measured, "about 1", many < 1.1 * one)
 
 
 def measure_first_sync(folder: Path) -> None:
@@ -189,7 +231,7 @@ def measure_unlocks(folder: Path) -> None:
 
 
 def measure_managed() -> None:
-    for measure in [measure_check_ins, measure_first_sync, measure_unlocks]:
+    for measure in [measure_check_ins, measure_sharing, measure_first_sync, measure_unlocks]:
         with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
             measure(Path(folder))
 

@@ -43,6 +43,7 @@ class Membership:
     account: str
     statement: bytes
     dealt_policy: str | None
+    former_keys: list[bytes]
 
 
 @dataclass
@@ -150,6 +151,12 @@ def join_enrolment(fields: Structure, counters: Structure) -> Enrolment:
     return enrolment.checked()
 
 
+def read_former_keys(fields: Fields) -> list[bytes]:
+    """The keys that have handed over, one after another, to the authority's present key."""
+    handovers = [(fields.blob(32), fields.blob(32), fields.blob(64)) for _ in range(fields.u32())]
+    return [former for former, _next, _signature in handovers]
+
+
 def join_membership(fields: Structure, counters: Structure) -> Membership:
     with fields, counters:
         fields.take("signing key", lambda value: value.blob(32))
@@ -159,13 +166,14 @@ def join_membership(fields: Structure, counters: Structure) -> Membership:
         fields.optional("tie", read_tie)
         fields.optional("password version", Fields.i64)
         fields.optional("escrow", Fields.blob)
+        former_keys = fields.optional("handovers", read_former_keys) or []
         counters.take("clocks", skip_clocks)
         counters.take("seen", skip_seen)
         counters.optional("last synchronized", Fields.i64)
         counters.take("forgotten", Fields.flag)
         authority_key, account = fields.take("address", read_address)
         statement = fields.take("statement", Fields.blob)
-        return Membership(authority_key, account, statement, fields.optional("dealt", read_dealt_policy))
+        return Membership(authority_key, account, statement, fields.optional("dealt", read_dealt_policy), former_keys)
 
 
 class HeaderFields(Fields):
@@ -212,7 +220,8 @@ def read_format_1_membership(fields: HeaderFields) -> Membership:
     with fields.anchored_as(i64(0) + u32(0) + ABSENT + b"\0"):
         skip_seen(fields)
         _synchronized, _forgotten = fields.optional(fields.i64), fields.flag()
-    return Membership(authority_key, account, statement, dealt_policy)
+    former_keys = read_former_keys(fields) if fields.offset < len(fields.data) else []
+    return Membership(authority_key, account, statement, dealt_policy, former_keys)
 
 
 def read_format_1_header(plaintext: bytes, key_id: bytes) -> Header:

@@ -72,8 +72,10 @@ def check_header(header: Header, keyring: Keyring) -> None:
     require((membership is None) == (keyring.allegiance is None), "only one of header and keyring is managed")
     if membership and keyring.allegiance:
         authority_key, _data_key, policy_version = keyring.allegiance
-        require(authority_key == membership.authority_key, "the header names another authority")
-        check_grant(membership.statement, authority_key, membership.account, policy_version)
+        require(
+            authority_key in [*membership.former_keys, membership.authority_key], "the header names another authority"
+        )
+        check_grant(membership.statement, membership.authority_key, membership.account, policy_version)
 
 
 def open_header(database: sqlite3.Connection, device_folder: Path) -> tuple[Header, Scope, bytes]:

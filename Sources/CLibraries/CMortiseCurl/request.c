@@ -34,6 +34,7 @@ long mortise_http_perform(void *handle, struct mortise_http *request) {
     _Static_assert(sizeof request->error >= CURL_ERROR_SIZE, "libcurl fills that much");
     // The empty Expect header keeps libcurl from waiting a second for "100 Continue" before it sends a large body.
     struct curl_slist expect = {"Expect:", NULL}, type = {(char *)request->content_type, &expect};
+    struct curl_slist authorization = {(char *)request->authorization, NULL};
     CURLcode code = CURLE_OK;
 #define SET(option, value) code = code ? code : curl.easy_setopt(handle, CURLOPT_##option, value)
     SET(ERRORBUFFER, request->error);
@@ -56,6 +57,8 @@ long mortise_http_perform(void *handle, struct mortise_http *request) {
         SET(HTTPHEADER, &type);
         SET(POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
         SET(POSTFIELDS, request->body);
+    } else if (request->authorization) {
+        SET(HTTPHEADER, &authorization);
     }
     long status = 0;
     code = code ? code : curl.easy_perform(handle);

@@ -159,6 +159,9 @@ package enum Limits {
 
     // MARK: Between a device and its authority
     package static let smallRequestBytes = 16 << 10
+    package static let deviceReportBytes = 4 << 10
+    /// The file that names a managed vault's account, with a handover for each of its authority's keys.
+    package static let addressFileBytes = 256 << 10
     /// A page of a sync, but for its last record; and a part of a document.
     package static let syncPageBytes = 1 << 20
     /// The changes of one write. The largest record fits, with all its names.
@@ -243,6 +246,19 @@ package enum Limits {
         package static let uploadsPerDevice = 16
         package static let uploadLife = Duration.seconds(86400)
         package static let hostBytes = 255
+        /// An account of up to this size may grow however little of the disk is free.
+        package static let smallAccountBytes: Int64 = 1 << 20
+        /// What an account's removed names and past writes may take, however small its quota is.
+        package static let leastOverheadBytes: Int64 = 1 << 30
+
+        // MARK: The fleet
+        package static let groupNameBytes = 255
+        package static let signingKeys = 256
+        /// Kept in the log for each account, and for all unknown names together.
+        package static let loggedFailures = 200
+        /// How many combinations of groups have their policy kept in memory.
+        package static let cachedPolicies = 16384
+        package static let metricsConnections = 32
 
         // MARK: The identity provider, and TLS
         package static let providerAnswerBytes = 256 << 10

@@ -25,6 +25,7 @@ package enum Purpose: String {
     case storedPart = "stored part"
     case storedDataKey = "stored data key"
     case storedCodeKey = "stored code key"
+    case storedAuthorityKeys = "stored authority keys"
     case ticket
     case escrowKey = "escrow key"
     case appItem = "app item"
@@ -67,6 +68,7 @@ package enum Purpose: String {
     // Signatures.
     case signedRequest = "petition"
     case response = "ruling"
+    case keyHandover = "key handover"
 
     /// The version in this purpose's label. It is independent of the version of any stored structure.
     ///

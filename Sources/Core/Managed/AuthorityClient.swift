@@ -4,14 +4,24 @@ package struct AuthorityClient {
         let statement: SignedResponse
         let body: [UInt8]
         let signedRequest: SignedRequest
+        let address: AuthorityAddress
         /// The clocks just before the request was sent.
         let asked: ClockReading
 
         var grant: Grant {
             get throws {
-                guard case .granted(let grant) = statement.response else { throw AuthorityClient.unexpected }
-                return grant
+                switch statement.response {
+                case .granted(let grant): return grant
+                case .refused(let error): throw error
+                case .revoked, .informed, .pending: throw AuthorityClient.unexpected
+                }
             }
+        }
+
+        /// The address under each newer key that the answer to a check-in hands over to, oldest first.
+        var successors: [AuthorityAddress] {
+            let handovers = try? ByteReader.decode(Secret(copying: body)) { try $0.list(KeyHandover.init(from:)) }
+            return handovers?.compactMap(address.following) ?? []
         }
     }
 
@@ -38,6 +48,13 @@ package struct AuthorityClient {
 
     /// Throws a refusal. A revocation erases the vault, and is thrown too.
     func ask(_ endpoint: Endpoint, body: (SignedRequest) throws -> [UInt8] = { _ in [] }) throws -> Reply {
+        let reply = try send(endpoint, body: body)
+        if case .refused(let error) = reply.statement.response { throw error }
+        return reply
+    }
+
+    /// Like ``ask(_:body:)``, but a refusal is left for ``Reply/grant`` to throw.
+    private func send(_ endpoint: Endpoint, body: (SignedRequest) throws -> [UInt8]) throws -> Reply {
         var signedRequest = SignedRequest(endpoint, to: address.key, from: key)
         signedRequest.body = try body(signedRequest)
         let asked = account.clock.now()
@@ -53,16 +70,21 @@ package struct AuthorityClient {
             if [(.checkIn, .reconnect), (.sync, .failed)].contains(where: { $0 == (endpoint, error.code) }) {
                 account.noteForgotten(signedRequest.device)
             }
-            throw error
-        case .granted, .informed, .pending:
-            return Reply(statement: statement, body: body, signedRequest: signedRequest, asked: asked)
+        case .granted, .informed, .pending: break
         }
+        return Reply(statement: statement, body: body, signedRequest: signedRequest, address: address, asked: asked)
     }
 
-    /// Checks in, and notes in the vault if the authority lacks changes that it has `seen`.
+    /// Checks in, and notes in the vault if the authority lacks changes that it has `seen`. The reply may be a refusal.
     package func checkIn(having seen: SeenRevisions) throws -> Reply {
-        let reply = try ask(.checkIn) { _ in ByteWriter.bytes(seen.write) }
-        if try reply.grant.lacksChanges(in: seen) { account.noteForgotten(reply.signedRequest.device) }
+        let report = try account.deviceReport()
+        let reply = try send(.checkIn) { _ in
+            ByteWriter.bytes { writer in
+                seen.write(to: &writer)
+                writer.bytes(report.encoded)
+            }
+        }
+        if (try? reply.grant.lacksChanges(in: seen)) == true { account.noteForgotten(reply.signedRequest.device) }
         return reply
     }
 

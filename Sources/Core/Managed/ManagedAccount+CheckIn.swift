@@ -3,16 +3,46 @@ extension ManagedAccount {
     ///
     /// Returns whether the account has changes to fetch. Throws `unenrolled` if the answer was a revocation, and
     /// `reconnect` if a check-in is not enough.
+    ///
+    /// It follows the authority to a newer key. If the host has a key that is new to the vault, in `trusted` or from the
+    /// machine's administrator, it follows only by way of that one, in case the old key was stolen. A retired key's
+    /// word alone moves no vault.
     @discardableResult
-    package func checkIn(timeout: Duration? = nil, isCancelled: @escaping () -> Bool = { false }) throws -> Bool {
+    package func checkIn(
+        trusting trusted: AuthorityKey? = nil, timeout: Duration? = nil, isCancelled: @escaping () -> Bool = { false }
+    ) throws -> Bool {
         let membership = try headers.membership()
-        let client = try AuthorityClient(
-            of: self, to: membership.address, key: membership.key, timeout: timeout, isCancelled: isCancelled)
-        let reply = try client.checkIn(having: membership.seen)
+        func checkIn(at address: AuthorityAddress) throws -> AuthorityClient.Reply {
+            try AuthorityClient(of: self, to: address, key: membership.key, timeout: timeout, isCancelled: isCancelled)
+                .checkIn(having: membership.seen)
+        }
+        let named = trusted ?? (authority as? any HostedAuthority)?.namedKey
+        var reply = try checkIn(at: membership.address)
+        if let next = reply.successors.first(where: { $0.key == named }) {
+            reply = try checkIn(at: next)
+        } else if named.map(reply.address.hasHad) == false, !reply.successors.isEmpty, (try? reply.grant) == nil {
+            throw MortiseError(
+                .refused, "The authority has retired this vault's key, and the one that was given is not its new key.",
+                remedy: .advice("Check that key with the authority's administrator."))
+        }
         try renew(by: reply)
+        if named.map(reply.address.hasHad) != false, let newest = reply.successors.last {
+            // The window is renewed already, and the next check-in tries again.
+            do { try renew(by: checkIn(at: newest)) } catch let error as MortiseError where error.code == .unavailable {
+            }
+        }
         try headers.checkFresh()
         return try membership.seen.head != reply.grant.revision || membership.lastSynchronized == nil
             || membership.isForgotten
+    }
+
+    func deviceReport() throws -> DeviceReport {
+        let header = try headers.header()
+        return DeviceReport(
+            deviceKey: header.protection.rawValue,
+            factors: Set(header.enrollments.filter(\.isLive).map { "\($0.kind)" }).sorted(),
+            hasEncryptedHome: (authority as? any HostedAuthority)?.hasEncryptedHome == true,
+            hasPolicyConflict: header.membership?.policyConflict != nil)
     }
 
     /// Throws unless the authority shows, now, that it has everything in the vault, so that making it anew loses nothing.
@@ -24,9 +54,10 @@ extension ManagedAccount {
             throw MortiseError(mayBeOnlyCopy: "Apps' secrets do not carry over to another account.")
         }
         guard let membership = try? headers.membership(), !membership.seen.heads.isEmpty else { return }
-        let isSameAuthority = next.key == membership.address.key
-        let client = try AuthorityClient(
-            of: self, to: isSameAuthority ? next : membership.address, key: membership.key, isCancelled: isCancelled)
+        let isSameAuthority = next.hasSameAuthority(as: membership.address)
+        var address = membership.address
+        if isSameAuthority { address.url = next.url }
+        let client = try AuthorityClient(of: self, to: address, key: membership.key, isCancelled: isCancelled)
         let grant: Grant
         do { grant = try client.checkIn(having: membership.seen).grant } catch let error as MortiseError {
             if error.cause == .revoked { return }
@@ -61,6 +92,12 @@ extension ManagedAccount {
             guard let membership = old.membership, membership.device == reply.signedRequest.device else {
                 throw MortiseError.changedMeanwhile
             }
+            // Another check-in has moved the vault to a newer key meanwhile, and has renewed it.
+            guard reply.address.hasHad(membership.address.key) else {
+                guard membership.address.hasHad(reply.address.key) else { throw MortiseError.changedMeanwhile }
+                try loaded.edit { edit(&$0) }
+                return (old, loaded.header)
+            }
             guard grant.policyVersion >= membership.grant.policyVersion else {
                 throw MortiseError(
                     .refused, "The authority sent an older policy than this vault has, so nothing was renewed.",
@@ -69,8 +106,13 @@ extension ManagedAccount {
             guard case .success(let policy) = policy else { throw AuthorityClient.unexpected }
             try loaded.edit { header in
                 header.membership?.renew(by: renewal)
+                header.membership?.address.key = reply.address.key
+                header.membership?.address.handovers = reply.address.handovers
                 header.follow(policy, strengths: strengths)
                 edit(&header)
+            }
+            if reply.address.key != membership.address.key {
+                try? headers.journal.setAddress(loaded.header.membership?.address)
             }
             lockState.follow(loaded.header, window: loaded.header.window)
             return (old, loaded.header)

@@ -34,9 +34,7 @@ extension ManagedAccount {
                 } finish: { header in
                     header.membership = Membership(at: address, key: key, by: try renewal(by: reply, for: header))
                     // Root tied the account, so the tie carries over to the new vault.
-                    if let former = try? headers.membership(),
-                        (former.address.key, former.address.account) == (address.key, address.account)
-                    {
+                    if let former = try? headers.membership(), former.address.hasSameAccount(as: address) {
                         header.membership?.tie = former.tie
                     }
                 } prepare: {
@@ -54,7 +52,7 @@ extension ManagedAccount {
                 throw error
             }
             if let former { dismiss(former.key, at: former.address) }
-            try endRevocation(by: address.key)
+            try endRevocation(by: address)
             report(.checkedIn(hasNewPolicy: false))
             return UnlockedVault(contents: contents, lease: unlocked)
         }
@@ -62,7 +60,7 @@ extension ManagedAccount {
 
     /// It works even if the header cannot be read.
     func isSameAccount(as address: AuthorityAddress) throws -> Bool {
-        try headers.authorityAddress().map { ($0.key, $0.account) == (address.key, address.account) } == true
+        try headers.authorityAddress()?.hasSameAccount(as: address) == true
     }
 
     /// Signs in again. That renews the window, and gives the baseline its tries back. If the account's password has
@@ -76,7 +74,7 @@ extension ManagedAccount {
         try lockState.operation(outlivingWindow: true) { lease in
             let baseline = try headers.verified().policy.baseline
             let membership = try headers.membership()
-            guard expected ?? membership.address.key == membership.address.key else {
+            guard expected.map(membership.address.hasHad) != false else {
                 throw MortiseError.changedMeanwhile
             }
             let asking = GuardedConversation(host: conversation, lease: lease)
@@ -91,7 +89,7 @@ extension ManagedAccount {
                     header.update(enrollment.id) { $0.attempts = Attempts() }
                 }
             }
-            try endRevocation(by: membership.address.key)
+            try endRevocation(by: membership.address)
             report(.signedIn)
             if let password, !reply.body.isEmpty {
                 try adopt(password, dataKey: update.dataKey, after: reply, asking: asking)
@@ -129,9 +127,10 @@ extension ManagedAccount {
     }
 
     /// Only the authority that revoked the device can end the revocation, since anyone can run another authority.
-    private func endRevocation(by authority: AuthorityKey) throws {
+    private func endRevocation(by address: AuthorityAddress) throws {
         try headers.withState { _ in
-            if try headers.journal.revokedAddress()?.key == authority { try headers.journal.clearRevocation() }
+            guard let revoker = try headers.journal.revokedAddress(), address.hasHad(revoker.key) else { return }
+            try headers.journal.clearRevocation()
         }
     }
 }

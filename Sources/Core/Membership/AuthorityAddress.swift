@@ -4,6 +4,8 @@ public struct AuthorityAddress: Equatable, Sendable {
     public package(set) var url: String
     package var key: AuthorityKey
     package var account: Name
+    /// How the pinned key came to replace the one that the vault was made with, oldest first. They are stored apart.
+    package var handovers: [KeyHandover] = []
 
     /// `key` is the 64 hexadecimal digits that `mortise-authority init` prints. Throws `badInput` if it is not.
     public init(url: String, key: String, account: String) throws {

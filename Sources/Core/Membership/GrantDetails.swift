@@ -14,10 +14,13 @@ package struct GrantDetails: Equatable, Sendable {
     package let hasLostChanges: Bool
     /// Nil for a device that signs in by single sign-on.
     package let password: Password?
+    /// Whether the authority has a newer signing key, which the answer to a check-in hands over to.
+    package let hasNewerKey: Bool
 
-    package init(hasLostChanges: Bool, password: Password?) {
+    package init(hasLostChanges: Bool, password: Password?, hasNewerKey: Bool = false) {
         self.hasLostChanges = hasLostChanges
         self.password = password
+        self.hasNewerKey = hasNewerKey
     }
 
     init(from reader: inout ByteReader) throws {
@@ -25,6 +28,7 @@ package struct GrantDetails: Equatable, Sendable {
         password = try reader.optional {
             Password(version: try $0.i64(), enrolledVersion: try $0.i64(), sealedEscrowKey: try $0.bytes())
         }
+        hasNewerKey = try reader.flag()
     }
 
     package func write(to writer: inout ByteWriter) {
@@ -34,6 +38,7 @@ package struct GrantDetails: Equatable, Sendable {
             writer.i64(password.enrolledVersion)
             writer.bytes(password.sealedEscrowKey)
         }
+        writer.flag(hasNewerKey)
     }
 }
 

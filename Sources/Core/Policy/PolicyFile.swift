@@ -119,12 +119,15 @@ extension Policy {
 
     static func seconds(_ value: SettingsValue, or alternative: String = "") throws -> Int {
         let expected = "a time like \"90s\", \"15m\", \"12h\" or \"14d\", up to \(Limits.policyDays)d"
-        return try value.parse(alternative + expected) { text in
-            guard let unit = units.first(where: { $0.letter == text.last }), let count = Int(text.dropLast()),
-                1...Limits.policyDays * 86400 / unit.seconds ~= count
-            else { return nil }
-            return count * unit.seconds
-        }
+        return try value.parse(alternative + expected, seconds(inDuration:))
+    }
+
+    /// Reads a duration such as `14d`.
+    package static func seconds(inDuration text: String) -> Int? {
+        guard let unit = units.first(where: { $0.letter == text.last }), let count = Int(text.dropLast()),
+            1...Limits.policyDays * 86400 / unit.seconds ~= count
+        else { return nil }
+        return count * unit.seconds
     }
 
     static func duration(_ seconds: Int) -> String {

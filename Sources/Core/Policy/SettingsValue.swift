@@ -3,7 +3,7 @@ package struct SettingsValue {
     /// What messages call the file: "The policy".
     private let title: String
     private let path: [String]
-    private let json: JSON
+    package let json: JSON
 }
 
 extension SettingsValue {

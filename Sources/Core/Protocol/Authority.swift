@@ -10,3 +10,10 @@ public protocol Authority: Sendable {
     /// cancelled.
     func line(to address: AuthorityAddress, timeout: Duration, isCancelled: @escaping () -> Bool) throws -> Line
 }
+
+/// A transport whose host also knows about the machine.
+package protocol HostedAuthority: Authority {
+    /// The authority key that the machine's administrator has named.
+    var namedKey: AuthorityKey? { get }
+    var hasEncryptedHome: Bool { get }
+}

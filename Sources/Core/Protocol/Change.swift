@@ -8,10 +8,12 @@ package enum Change: Sendable {
     /// From a device: the document is now the `size` bytes of this upload.
     case document(Name, size: Int, upload: [UInt8])
     case documentRemoved(Name)
+    /// To a device of level 2: a shared item that the account may no longer read goes, and its former versions with it.
+    case withdrawn(Name, isDocument: Bool)
 
     private enum Tag: UInt8 {
         case record = 1
-        case recordRemoved, documentPart, document, documentRemoved
+        case recordRemoved, documentPart, document, documentRemoved, recordWithdrawn, documentWithdrawn
     }
 
     /// Visits changes that were written one after another.
@@ -28,6 +30,7 @@ package enum Change: Sendable {
         switch tag {
         case .recordRemoved: self = .recordRemoved(name)
         case .documentRemoved: self = .documentRemoved(name)
+        case .recordWithdrawn, .documentWithdrawn: self = .withdrawn(name, isDocument: tag == .documentWithdrawn)
         case .document: self = .document(name, size: try reader.size(), upload: try reader.bytes())
         case .documentPart:
             self = .documentPart(name, size: try reader.size(), offset: try reader.size(), bytes: try reader.secret())
@@ -57,6 +60,7 @@ package enum Change: Sendable {
         switch self {
         case .recordRemoved(let name): start(.recordRemoved, name)
         case .documentRemoved(let name): start(.documentRemoved, name)
+        case .withdrawn(let name, let isDocument): start(isDocument ? .documentWithdrawn : .recordWithdrawn, name)
         case .document(let name, let size, let upload):
             start(.document, name, size)
             writer.bytes(upload)

@@ -10,12 +10,12 @@ package let authorityProtocolLevel = 2
     case invite
     /// A sealed ``SignInRequest``. The answer is a grant, or `pending` until an invitation is taken up.
     case signIn = "sign-in"
-    /// No body at level 1, and then the device's ``SeenRevisions``. The answer is a grant.
+    /// No body at level 1, and then ``SeenRevisions`` and a ``DeviceReport``. The answer is a grant, with any ``KeyHandover``.
     case checkIn = "check-in"
     /// No body. The device is revoked at its own wish.
     case leave
     // The bodies of these and of their answers are sealed under the data key, and each answer is a grant too.
-    /// A ``SyncPosition``. The answer's body is a ``SyncPage``.
+    /// A ``SyncPosition``, and perhaps a ``DeviceReport``. The answer's body is a ``SyncPage``.
     case sync
     /// An ``UploadPart``. The answer has no body.
     case upload

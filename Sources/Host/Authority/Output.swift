@@ -1,4 +1,5 @@
 import MortiseCore
+import MortiseTerminal
 import MortiseWire
 
 /// Tells the administrator something, on standard error.
@@ -6,3 +7,14 @@ func note(_ text: String) { try? Descriptor.standardError.write(text.inert + "\n
 
 /// Writes a command's result.
 func show(_ text: String) throws { try Descriptor.standardOutput.write(text) }
+
+/// Throws unless the person says yes. A script is not asked.
+func confirmAtTerminal(_ question: String) throws {
+    guard Descriptor.standardInput.isTerminal else { return }
+    Interruption.install(json: false)
+    defer { Interruption.restoreTerminal() }
+    let answer = try Terminal(on: .standardInput).ask(Prompt(question + " [y/N]", isSecret: false), watching: nil)
+    guard ["y", "yes"].contains(answer.withExposedBytes { String(decoding: $0, as: UTF8.self) }.lowercased()) else {
+        throw MortiseError(.cancelled, "Nothing was changed.", advice: "Run it again when you are ready.")
+    }
+}

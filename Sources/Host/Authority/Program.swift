@@ -6,10 +6,11 @@ import MortiseWire
 
 let parser = ArgumentParser(
     [
-        .initialize, .key, .serve, .policySet, .policyShow, .userAdd, .userList, .userPasswd, .userTOTP, .userPin,
-        .userUnpin, .userDisable, .userEnable, .deviceList, .deviceRevoke, .recordPut, .recordImport, .recordList,
-        .recordRemove, .recordHistory, .recordUndo, .recordPurge, .docPut, .docList, .docRemove, .docHistory, .docUndo,
-        .docPurge, .namedKeyList, .namedKeyGet, .log, .backup,
+        .initialize, .key, .keyList, .keyRotate, .keyRetire, .secretRotate, .serve, .policySet, .policyShow, .userAdd,
+        .userList, .userPasswd, .userTOTP, .userPin, .userUnpin, .userDisable, .userEnable, .userRemove, .userReadable,
+        .groupAdd, .groupRemove, .groupList, .groupJoin, .groupLeave, .deviceList, .deviceRevoke, .recordPut,
+        .recordImport, .recordList, .recordRemove, .recordHistory, .recordUndo, .recordPurge, .docPut, .docList,
+        .docRemove, .docHistory, .docUndo, .docPurge, .namedKeyList, .namedKeyGet, .log, .logTrim, .backup,
     ], commonOptions: [.data, .database], isStrict: true)
 
 /// The whole of `mortise-authority`. It exits with the status of any error.

@@ -13,7 +13,7 @@ public struct WebAuthority: Authority {
     /// Makes a client that keeps its connection open.
     public func line(to address: AuthorityAddress, timeout: Duration, isCancelled: @escaping () -> Bool) throws -> Line
     {
-        let url = named?.key == address.key ? named?.url ?? address.url : address.url
+        let url = named.flatMap { address.hasHad($0.key) ? $0.url : nil } ?? address.url
         let base = try WebAddress(ofAuthority: url)
         let client = try WebClient()
         return { endpoint, request in

@@ -37,14 +37,24 @@ package final class WebClient {
 
     /// A POST of `body`, or without one a GET. The response may have any status, and up to `limit` bytes.
     ///
-    /// It gives up once nothing has moved for `timeout`, and in any case at `deadline`.
+    /// It gives up once nothing has moved for `timeout`, and in any case at `deadline`. A GET carries `bearer` as its token.
     package func send(
-        _ body: (type: String, bytes: Secret)?, to address: WebAddress, limit: Int, timeout: Duration,
+        _ body: (type: String, bytes: Secret)?, to address: WebAddress, bearer: Secret? = nil, limit: Int,
+        timeout: Duration,
         deadline: Duration, isCancelled: @escaping () -> Bool = { false }
     ) throws(Failure) -> Response {
         let url = strdup(address.text)
         let type = body.flatMap { strdup("Content-Type: \($0.type)") }
         defer { for text in [url, type] { free(text) } }
+        // A line ending in the token would start another header.
+        guard bearer?.withExposedBytes({ $0.allSatisfy { 0x21..<0x7f ~= $0 } }) != false else {
+            throw Failure(cause: "the access token is not printable")
+        }
+        let authorization = ByteWriter.secret { writer in
+            writer.append("Authorization: Bearer ")
+            if let bearer { writer.append(bearer) }
+            writer.u8(0)
+        }
         var request = mortise_http()
         request.url = .init(url)
         request.content_type = .init(type)
@@ -67,7 +77,12 @@ package final class WebClient {
                 request.body = UnsafeRawPointer(bytes.start)
                 request.body_size = bytes.count
                 request.context = UnsafeMutableRawPointer(transfer)
-                return mortise_http_perform(handle, &request)
+                return authorization.withExposedBytes { line in
+                    if bearer != nil {
+                        request.authorization = UnsafeRawPointer(line.start).assumingMemoryBound(to: CChar.self)
+                    }
+                    return mortise_http_perform(handle, &request)
+                }
             }
         }
         guard !transfer.isTooLarge else { throw Failure(cause: "the answer is larger than \(limit >> 10) KiB") }

@@ -3,8 +3,6 @@ import MortiseBase
 /// The version of the wire protocol. An agent serves only clients of its own version.
 package let wireVersion = 1
 
-package let mortiseVersion = "0.1.0"
-
 /// Which of a client's two sources of answers a prompt is for.
 package enum Stage: UInt8, Sendable {
     /// A factor that the vault has: an unlock or a proof.

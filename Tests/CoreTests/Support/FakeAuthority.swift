@@ -145,7 +145,11 @@ final class FakeAuthority: Authority {
             return ByteWriter.secret(Receipt(before: head, after: Int64(state.changes.count)).write)
         }
         guard endpoint == .sync else { return nil }
-        var next = try ByteReader.decode(request, SyncPosition.init(from:))
+        let (position, report) = try ByteReader.decode(request) {
+            (try SyncPosition(from: &$0), try DeviceReport.trailing(in: &$0))
+        }
+        #expect(report == nil || state.level > 1)
+        var next = position
         let change = state.changes.dropFirst(Int(next.after)).first
         next.after = min(head, next.after + 1)
         let page = SyncPage(

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import hashlib
 import hmac
 import http.client
 import json
@@ -124,7 +125,7 @@ def unpadded(value):
 
 
 class MockProvider(WebServer):
-    """Its token endpoint answers with `error` if that is set, and otherwise with `id_token`."""
+    """It demands PKCE. Its token endpoint answers with `error` if that is set, and otherwise with `id_token`."""
 
     ACCESS_TOKEN, REFRESH_TOKEN = "access-Zr5oCy1gUe4iTb0a", "refresh-Wd7uPx0bAo6sVn3e"
 
@@ -139,6 +140,7 @@ class MockProvider(WebServer):
             "jwks_uri": f"{self.url}/keys",
         }
         self.error, self.forms, self.device_codes = None, [], []
+        self.description, self.userinfo, self.challenges = None, None, {}
         self.rotate()
         self.id_token = self.token()
 
@@ -159,8 +161,17 @@ class MockProvider(WebServer):
         signed = unpadded({"alg": algorithm, "kid": self.key_id}) + b"." + unpadded(self.claims())
         return (signed + b"." + unpadded(hmac.digest(secret, signed, "sha256") if secret else b"")).decode()
 
+    def offer_userinfo(self, answer):
+        """`answer` is the claims, a token that has them, or an HTTP status. Call this before a server starts."""
+        self.discovery["userinfo_endpoint"], self.userinfo = f"{self.url}/userinfo", answer
+
+    def _has_proof_key(self, form):
+        digest = hashlib.sha256(form.get("code_verifier", "").encode()).digest()
+        return self.challenges[form["device_code"]] == ("S256", unpadded(digest))
+
     def respond(self, path, body):
-        self.forms.append((path, dict(parse_qsl(body.decode()))))
+        form = dict(parse_qsl(body.decode()))
+        self.forms.append((path, form))
         status, document = 200, self.discovery
         if path == "/keys":
             point = self.key.public_key().public_numbers()
@@ -168,10 +179,21 @@ class MockProvider(WebServer):
             document = {"keys": [{"kty": "EC", "crv": "P-256", "use": "sig", "kid": self.key_id, "x": x, "y": y}]}
         elif path == "/device":
             self.device_codes.append(os.urandom(16).hex())
+            self.challenges[self.device_codes[-1]] = form["code_challenge_method"], form["code_challenge"].encode()
             document = {"device_code": self.device_codes[-1], "user_code": "WDJB-MJHT", "expires_in": 600}
             document |= {"verification_uri": f"{self.url}/activate", "interval": 1}
         elif path == "/token" and self.error:
-            status, document = 400, {"error": self.error}
+            status, document = 400, {"error": self.error, "error_description": self.description}
+        elif path == "/token" and not self._has_proof_key(form):
+            status, document = 400, {"error": "invalid_grant"}
+        elif path == "/userinfo" and self.current.headers["Authorization"] != f"Bearer {self.ACCESS_TOKEN}":
+            status, document = 401, {}
+        elif path == "/userinfo" and isinstance(self.userinfo, str):
+            return 200, "application/jwt", self.userinfo.encode()
+        elif path == "/userinfo" and isinstance(self.userinfo, int):
+            status, document = self.userinfo, {}
+        elif path == "/userinfo":
+            document = self.userinfo
         elif path == "/token":
             document = {"access_token": self.ACCESS_TOKEN, "refresh_token": self.REFRESH_TOKEN, "token_type": "Bearer"}
             document |= {"id_token": self.id_token} if self.id_token else {}

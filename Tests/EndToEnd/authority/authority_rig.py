@@ -229,8 +229,29 @@ class Authority:
         lines = (json.dumps({"name": name, "fields": {"password": value}}) + "\n" for name, value in records.items())
         self.run("record", "import", account, self.file("".join(lines)))
 
-    def devices(self):
-        return {device["id"]: device for device in json.loads(self.text("device", "list", "--json"))["devices"]}
+    def json(self, *arguments):
+        return json.loads(self.text(*arguments, "--json"))
+
+    def devices(self, *filters):
+        return {device["id"]: device for device in self.json("device", "list", *filters)["devices"]}
+
+    def add_group(self, name, *members, **policy):
+        self.run("group", "add", name)
+        for member in members:
+            self.run("group", "join", name, member)
+        if policy:
+            self.set_group_policy(name, **policy)
+
+    def set_group_policy(self, name, **policy):
+        """Returns what the command says."""
+        return self.run("policy", "set", self.file(json.dumps(policy)), "--group", name).stderr.decode()
+
+    def share(self, group, name, value, field="password"):
+        self.run("record", "put", "--group", group, name, field, input=value)
+
+    def rotate_key(self):
+        self.key = self.text("key", "rotate").strip()
+        return self.key
 
     def files(self):
         return {path: path.read_bytes() for path in self.data.rglob("*") if path.is_file()}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from EndToEnd.authority.authority_device import exchange
+from EndToEnd.authority.authority_device import PAGE, document, document_removed, exchange, record
 from EndToEnd.support.harness import wait_until
 
 
@@ -68,3 +68,24 @@ def test_nothing_is_renewed_once_the_reserve_is_gone_too(cramped, small_disk):
     assert "no room for a revocation" in cramped.servers[0].log.read_text()
     (small_disk.path / "filler").unlink()
     wait_until(lambda: lost.check_in().verdict == "granted")
+
+
+def test_one_accounts_uploads_leave_room_for_the_others(cramped, small_disk):
+    small_disk.mount("-o", "remount,size=40m", small_disk.inside)
+    greedy, other = cramped.enrol(), cramped.enrol("bob")
+    answers = (greedy.upload_part(bytes(16), offset, bytes(PAGE)) for offset in range(0, 40 * PAGE, PAGE))
+    assert "disk space" in next(answer for answer in answers if answer.verdict != "granted").must_be("refused").message
+    other.put_document("scan", bytes(4 * PAGE)).must_be("granted")
+    other.write(record("mail", password="x")).must_be("granted")
+
+
+def test_empty_documents_that_are_removed_again_do_not_fill_the_disk(cramped, small_disk):
+    small_disk.mount("-o", "remount,size=40m", small_disk.inside)
+    greedy, other = cramped.enrol(), cramped.enrol("bob")
+    for batch in range(100):
+        names = [f"{batch}-{number}".ljust(1000) for number in range(500)]
+        if (answer := greedy.write(*(document(name, 0, b"") for name in names))).verdict != "granted":
+            break
+        greedy.write(*map(document_removed, names), receipts=[answer.receipt]).must_be("granted")
+    assert "disk space" in answer.must_be("refused").message
+    other.put_document("scan", bytes(4 * PAGE)).must_be("granted")

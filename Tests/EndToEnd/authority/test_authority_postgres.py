@@ -20,6 +20,15 @@ from EndToEnd.authority.test_authority_data import (  # noqa: F401
     test_one_of_a_race_to_write_wins,
     test_the_pages_add_up_to_one_moment_whatever_changes_between_them,
 )
+from EndToEnd.authority.test_authority_groups import (  # noqa: F401
+    test_a_groups_keys_lie_over_the_default_and_the_first_by_name_wins,
+    test_members_alone_get_what_is_shared_and_lose_it_when_they_leave,
+    test_rule_21_no_change_of_group_looks_like_a_rollback,
+    test_rule_27_a_record_that_the_account_had_stays_its_own,
+    test_rule_27_what_a_removed_group_shared_can_be_brought_back,
+    test_the_administrator_is_told_which_devices_cannot_follow_a_policy,
+    test_what_someone_who_has_left_could_read_is_listed_until_it_is_changed,
+)
 from EndToEnd.authority.test_authority_history import (  # noqa: F401
     test_many_removals_in_one_write_are_all_kept,
     test_rule_27_a_command_that_replaces_or_removes_a_record_can_be_undone,
@@ -27,9 +36,21 @@ from EndToEnd.authority.test_authority_history import (  # noqa: F401
     test_the_oldest_versions_make_way_and_a_repeated_write_adds_none,
     test_what_was_removed_expires_and_a_live_records_versions_do_not,
 )
+from EndToEnd.authority.test_authority_keys import (  # noqa: F401
+    test_a_device_of_the_last_release_works_under_an_old_key_until_that_is_retired,
+    test_a_new_secret_changes_nothing_for_devices_and_the_old_one_opens_nothing,
+    test_a_server_that_lacks_the_new_secret_serves_nobody_until_it_has_it,
+)
+from EndToEnd.authority.test_authority_operations import (  # noqa: F401
+    test_a_removed_account_leaves_nothing_but_its_revocations,
+    test_metrics_pass_promtool_count_truly_and_name_nobody,
+    test_strangers_failed_sign_ins_take_a_bounded_part_of_the_log,
+    test_the_log_is_read_from_a_time_and_trimmed_up_to_one,
+)
 from EndToEnd.authority.test_authority_sign_in import (  # noqa: F401
     test_one_of_a_race_for_a_code_wins_even_across_servers,
 )
+from EndToEnd.authority.test_authority_sso import sign_in
 from EndToEnd.support.harness import wait_until
 
 
@@ -136,3 +157,12 @@ def test_nothing_is_renewed_while_the_database_could_not_store_a_revocation(auth
         cluster.query(authority.database, "ALTER SYSTEM RESET default_transaction_read_only")
         cluster.query(authority.database, "SELECT pg_reload_conf()")
     wait_until(lambda: lost.check_in().verdict == "granted")
+
+
+def test_groups_come_from_a_claim_and_an_address_matches_in_any_case(authority, mock_provider):
+    authority.restart(*mock_provider.least_options, "--oidc-groups", "groups")
+    authority.add_group("eng", maxOfflineAge="1h")
+    authority.put("Carol@example.com", "mail", b"secret")
+    mock_provider.id_token = mock_provider.token(email="carol@EXAMPLE.com", email_verified=True, groups=["eng"])
+    grant = sign_in(authority, "carol@example.com").must_be("granted")
+    assert (grant.account, grant.window) == ("Carol@example.com", HOUR)

@@ -225,3 +225,16 @@ def test_a_device_of_level_1_is_stale_after_a_new_password_until_it_enrols_again
     assert "sign-in --reset" in device.sign_in("alice", *credentials, enrol=False).must_be("refused").advice
     device.sign_in("alice", *credentials).must_be("granted")
     assert "signInEvery" not in device.check_in().policy and device.sync()
+
+
+def test_a_released_vault_follows_a_new_key_before_its_first_unlock(installed_device):
+    authority, home, [password] = installed_device.authority, installed_device, ENTRY["ways"]["password"]
+    with serving(authority, home):
+        authority.rotate_key()
+        home.run("check-in")
+        authority.run("key", "retire")
+        home.run("agent", "stop")
+        home.run("check-in")
+        home.run("unlock", secret=password)
+        home.run("sync")
+        assert home.get("mail").decode() == CONTENTS["records"]["mail"]["password"]

@@ -20,6 +20,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self):
+        self.server.current.headers = self.headers
         response = self.server.respond(self.path, self.rfile.read(int(self.headers.get("Content-Length", 0))))
         self.close_connection = response is None
         if response:
@@ -46,7 +47,7 @@ class WebServer(http.server.ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.closing = threading.Event()
+        self.closing, self.current = threading.Event(), threading.local()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def close(self):

@@ -10,7 +10,8 @@ import MortiseHTTP
 extension Target {
     static let checkIn = Target(
         name: "check-in",
-        parsers: [envelope, statement, signInAnswer, syncPage, signedRequest, signInRequest, address] + dataRequests)
+        parsers: [envelope, statement, signInAnswer, syncPage, signedRequest, signInRequest, address, handover, report]
+            + dataRequests)
 }
 
 private let checkInPetition = Result { try Specimen.shared.signedRequest(to: .checkIn) }
@@ -152,4 +153,24 @@ private let address = Parser {
     try require(
         ["localhost", "[::1]"].contains(host) || origin.isIPAddress && host.hasPrefix("127."),
         "plain HTTP stays on this machine")
+}
+
+private let handover = Parser {
+    let specimen = try Specimen.shared
+    let next = AuthorityKey(stored: [UInt8](repeating: 7, count: keyBytes))
+    return [ByteWriter.bytes(KeyHandover(from: specimen.authority, to: next).write)]
+} check: { input in
+    let handover = try ByteReader.decode(Secret(copying: input), KeyHandover.init(from:))
+    try require(ByteWriter.bytes(handover.write) == input, "it is stored as it was signed")
+}
+
+private let report = Parser {
+    [
+        DeviceReport(
+            deviceKey: "tpm", factors: ["fido2", "password"], hasEncryptedHome: true, hasPolicyConflict: false
+        ).encoded
+    ]
+} check: { input in
+    let report = try DeviceReport(input)
+    try require(report.factors.count <= Limits.deviceReportBytes / 4, "it holds no more than its limit allows")
 }

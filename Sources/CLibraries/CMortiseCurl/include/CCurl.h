@@ -8,6 +8,8 @@ struct mortise_http {
     const char *url;
     /// The whole Content-Type line of a POST, or null for a GET.
     const char *content_type;
+    /// The whole Authorization line of a GET, or null.
+    const char *authorization;
     const void *body;
     size_t body_size;
     /// Whether plain HTTP is allowed. Such a request never goes through a proxy.

@@ -103,14 +103,23 @@ package struct Journal: Sendable {
     package func revokedAddress() throws -> AuthorityAddress? { try address(in: revocation) }
 
     private func address(in file: String) throws -> AuthorityAddress? {
-        try Files.read(file, upTo: 4 * Limits.nameBytes).flatMap {
-            try? ByteReader.decode($0, AuthorityAddress.init(from:))
+        try Files.read(file, upTo: Limits.addressFileBytes).flatMap { contents in
+            try? ByteReader.decode(contents) { reader in
+                var address = try AuthorityAddress(from: &reader)
+                if reader.remaining > 0 { try address.readHandovers(from: &reader) }
+                return address
+            }
         }
     }
 
-    func setAddress(_ new: AuthorityAddress?) throws {
+    package func setAddress(_ new: AuthorityAddress?) throws {
         guard let new else { return try Files.remove(addressFile) }
-        if try address() != new { try Files.replace(addressFile, with: ByteWriter.secret(new.write)) }
+        guard try address() != new else { return }
+        let contents = ByteWriter.secret { writer in
+            new.write(to: &writer)
+            if !new.handovers.isEmpty { new.writeHandovers(to: &writer) }
+        }
+        try Files.replace(addressFile, with: contents)
     }
 
     func spared() throws -> [String] {

@@ -47,7 +47,7 @@ extension ManagedSecrets {
     /// Whether the header's policy is one that this authority signed, and no older than the last that was split by.
     func vouches(for header: Header) -> Bool {
         guard let membership = header.membership else { return false }
-        return membership.address.key == authority && membership.grant.policyVersion >= policyVersion
+        return membership.address.hasHad(authority) && membership.grant.policyVersion >= policyVersion
             && (try? header.policy.replaced(by: Policy(managedJSON: membership.grant.policy))) == header.policy
     }
 }

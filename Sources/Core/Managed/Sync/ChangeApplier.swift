@@ -13,6 +13,7 @@ final class ChangeApplier {
     private var drafts: [DocumentID] = []
     private var discarded: [DocumentID] = []
     private(set) var summary = SyncSummary()
+    private var hasWithdrawals = false
 
     /// Makes the changes that `body` gives, and `edit`'s to the header, all or none.
     static func run(
@@ -46,7 +47,9 @@ final class ChangeApplier {
             }
             guard let made else { throw MortiseError.changedMeanwhile }
             try contents.documents.install(made.drafts)
-            if made.summary.removed > 0, retention.recordVersions == 0 { contents.database.scrub() }
+            if made.hasWithdrawals || made.summary.removed > 0 && retention.recordVersions == 0 {
+                contents.database.scrub()
+            }
             return (made.summary, made.discarded)
         }
         for id in discarded { contents.documents.delete(id) }
@@ -93,6 +96,10 @@ final class ChangeApplier {
                 try records.catalog.remove(name)
                 summary.removed += 1
             } catch let error as MortiseError where error.code == .notFound {}
+        case .withdrawn(let name, let isDocument):
+            try apply(isDocument ? .documentRemoved(name) : .recordRemoved(name))
+            if isDocument || names?.contains(name) != false { try records.purge(name, isDocument: isDocument) }
+            hasWithdrawals = true
         case .documentPart(let name, let size, let offset, let bytes): try take(bytes, at: offset, of: name, size: size)
         case .document: throw AuthorityClient.unexpected
         }

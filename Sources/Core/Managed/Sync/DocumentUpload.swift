@@ -27,10 +27,13 @@ final class DocumentUpload: DocumentSink {
         }
     }
 
-    func commit(then enter: () throws -> Void) throws {
+    func commit(removing former: Name?, then enter: () throws -> Void) throws {
         if part.count > 0 { try flush() }
-        let change = ByteWriter.secret(Change.document(name, size: sent, upload: id).write)
-        try synchronizer.inTurn(for: vault) { try $0.write(change, then: enter) }
+        let changes = ByteWriter.secret { writer in
+            Change.document(name, size: sent, upload: id).write(to: &writer)
+            if let former { Change.documentRemoved(former).write(to: &writer) }
+        }
+        try synchronizer.inTurn(for: vault) { try $0.write(changes, then: enter) }
     }
 
     private func flush() throws {

@@ -32,9 +32,14 @@ extension SyncSession {
     func sync(progress: (Int) -> Void) throws -> SyncSummary {
         try checkOwnWrites()
         var spool = try Spool(of: account.contents, under: lease, from: SyncPosition(base: membership.seen.head))
+        // An authority of level 1 would refuse the report.
+        let report = membership.grant.details == nil ? nil : try account.deviceReport()
         var isFirst = true
         while true {
-            let (body, time) = try ask(.sync, renewing: exchange(&isFirst, with: false), spool.position.write)
+            let (body, time) = try ask(.sync, renewing: exchange(&isFirst, with: false)) { writer in
+                spool.position.write(to: &writer)
+                if let report { writer.bytes(report.encoded) }
+            }
             guard let page = try? ByteReader.decode(body, SyncPage.init(from:)),
                 page.isLast || (page.next.after, page.next.partial, page.next.offset) > spool.position.order
             else { throw AuthorityClient.unexpected }
@@ -58,6 +63,7 @@ extension SyncSession {
             try account.unlocker.reloadSessionKeys(under: lease)
             account.unlocker.makeEscrow(with: lease)
             if summary != SyncSummary() { account.report(.synchronized(summary)) }
+            try followNewerKey()
             return summary
         }
     }

@@ -32,6 +32,12 @@ struct SyncSession {
         throw MortiseError.forgotten
     }
 
+    /// A sync counts as a check-in, and so puts off the next one, which would have moved the vault to a newer key.
+    func followNewerKey() throws {
+        guard try account.headers.membership().grant.details?.hasNewerKey == true else { return }
+        _ = try? account.checkIn { [lease] in lease.isRevoked }
+    }
+
     /// Makes a request under the data key. Its grant is taken if it brings a new policy, or with `renewing`.
     func ask(_ endpoint: Endpoint, renewing: Bool = false, _ body: (inout ByteWriter) -> Void) throws -> (
         body: Secret, time: Duration

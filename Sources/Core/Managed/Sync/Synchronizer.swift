@@ -37,10 +37,6 @@ package final class Synchronizer: Upstream {
         }
     }
 
-    package func reportRemoval(ofDocument name: Name, in vault: UnlockedVault) throws {
-        try inTurn(for: vault) { try $0.write(ByteWriter.secret(Change.documentRemoved(name).write)) {} }
-    }
-
     package func beginUpload(of name: Name, in vault: UnlockedVault) throws -> any DocumentSink {
         try DocumentUpload(of: name, in: vault, through: self)
     }

@@ -28,7 +28,7 @@ public struct Document: Sendable {
         try writer.finish()
         guard let upload else { return try enter(writer) }
         var hasReplaced = false
-        try upload.commit { hasReplaced = try enter(writer) }
+        try upload.commit(removing: nil) { hasReplaced = try enter(writer) }
         return hasReplaced
     }
 

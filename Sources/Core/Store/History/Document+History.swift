@@ -34,19 +34,20 @@ extension Document {
     public func rename(to newName: String) throws {
         let new = try Name(newName, as: "new name")
         func move() throws { try vault.commit { try $0.catalog.rename(name, to: new) } }
-        guard let upstream = vault.upstream else { return try move() }
-        // The protocol has no rename, so the document is uploaded under the new name and the old one is removed.
+        guard vault.upstream != nil else { return try move() }
+        // The protocol has no rename, so the document is uploaded under the new name and the same write removes the old one.
         let reader = try open()
         try vault.reading { try $0.catalog.checkIsFree(new) }
-        try send(reader, as: new, then: move)
-        try upstream.reportRemoval(ofDocument: name, in: vault)
+        try send(reader, as: new, removing: name, then: move)
     }
 
     /// Calls `keep`. A managed vault first uploads the contents to its authority.
-    private func send(_ reader: DocumentReader, as name: Name, then keep: () throws -> Void) throws {
+    private func send(
+        _ reader: DocumentReader, as name: Name, removing former: Name? = nil, then keep: () throws -> Void
+    ) throws {
         guard let upload = try vault.upstream?.beginUpload(of: name, in: vault) else { return try keep() }
         try reader.forEachPart { try $0.withExposedBytes(upload.append) }
-        try upload.commit(then: keep)
+        try upload.commit(removing: former, then: keep)
     }
 
     private func formerVersions(in records: Records) throws -> [HistoryTable.Entry] {

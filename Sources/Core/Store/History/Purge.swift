@@ -73,6 +73,14 @@ extension UnlockedVault {
 }
 
 extension Records {
+    /// Destroys the former versions that the index has for one name, in the caller's transaction.
+    package func purge(_ name: Name, isDocument: Bool) throws {
+        try history.destroy(
+            isDocument
+                ? catalog.formerVersions(of: name) + catalog.lingeringVersions(of: name)
+                : table.history.entries(tagged: cipher.tag(of: name)))
+    }
+
     fileprivate func formerVersions(of target: PurgeTarget) throws -> [HistoryTable.Entry] {
         var entries: [HistoryTable.Entry] = []
         switch target {

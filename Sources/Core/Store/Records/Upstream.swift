@@ -10,9 +10,6 @@ package protocol Upstream: Sendable {
     /// Removes a document at the authority, and then locally.
     func removeDocument(_ name: Name, in vault: UnlockedVault) throws
 
-    /// Removes a document at the authority that is already gone locally.
-    func reportRemoval(ofDocument name: Name, in vault: UnlockedVault) throws
-
     /// Throws at once if the authority is unreachable, before the person has typed or piped anything.
     func beginUpload(of name: Name, in vault: UnlockedVault) throws -> any DocumentSink
 
@@ -24,8 +21,8 @@ package protocol Upstream: Sendable {
 package protocol DocumentSink {
     func append(_ bytes: UnsafeRawBufferPointer) throws
 
-    /// Has the authority store the document, and then calls `enter` to store the cache's copy.
-    func commit(then enter: () throws -> Void) throws
+    /// Has the authority store the document and remove `former`, both or neither. Then `enter` stores the cache's copy.
+    func commit(removing former: Name?, then enter: () throws -> Void) throws
 }
 
 /// Records the changes that a write would make, so that they can be sent to the authority first.

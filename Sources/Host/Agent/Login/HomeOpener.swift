@@ -79,7 +79,7 @@ struct HomeOpener: Handler {
     private func signIn(to vault: Vault) throws {
         // A login's prompts are trusted, so their answers go only to a server that root has chosen.
         guard let address = try vault.headers.authorityAddress(),
-            try settings.isNamed(address.key) || (try? vault.ties.signInVouches(for: account)) == true
+            try settings.isNamed(address) || (try? vault.ties.signInVouches(for: account)) == true
         else { return }
         let person = person()
         person.login.isRepeating = true

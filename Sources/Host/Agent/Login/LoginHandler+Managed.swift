@@ -40,7 +40,7 @@ extension LoginHandler {
         let vault = try userState.vault()
         let isTied = hasTie && (try? vault.ties.signInVouches(for: account)) == true
         // A login's prompts are trusted, so their answers go only to a server that root has chosen.
-        guard let address = try vault.headers.authorityAddress(), try isTied || agent.settings.isNamed(address.key)
+        guard let address = try vault.headers.authorityAddress(), try isTied || agent.settings.isNamed(address)
         else {
             return try logIn()
         }
@@ -63,7 +63,7 @@ extension LoginHandler {
         person.isRepeating = true
         if status.state == .unenrolled {
             // Enrolling at a login may reach any security key, which only root's hosts are trusted to do.
-            guard isFromRoot, try agent.settings.isNamed(address.key) else { throw MortiseError.revoked }
+            guard isFromRoot, try agent.settings.isNamed(address) else { throw MortiseError.revoked }
             defer { vault.lock() }
             try AuthorityHandler(context: context, signer: person, enroller: person)
                 .provision(at: address, timeout: Limits.Wait.authorityAtLogin)

@@ -18,7 +18,7 @@ struct AuthorityHandler: Handler {
         }
         let vault = try vault
         let status = vault.status()
-        let isNamed = try settings.isNamed(address.key)
+        let isNamed = try settings.isNamed(address)
         if status.state == .unenrolled, !isNamed, try vault.headers.authorityAddress()?.key != address.key {
             try checkNotRevoked()
         }
@@ -56,6 +56,12 @@ struct AuthorityHandler: Handler {
     /// A revoked device has no vault to sign in to, and so gets a new one.
     func signIn() throws {
         let vault = try vault
+        // The vault may have missed a change of its authority's key, and would take the new key for another authority's.
+        if let key = try givenKey() ?? (try? settings.namedAuthority.get())?.key,
+            (try? vault.headers.membership())?.address.hasHad(key) == false
+        {
+            try? checkIn()
+        }
         let former = try vault.headers.authorityAddress()
         let isNew = vault.status().state == .unenrolled
         guard isNew || request.has(.reset) else {
@@ -78,7 +84,7 @@ struct AuthorityHandler: Handler {
             throw MortiseError.notManaged
         }
         // Anyone can run an authority, so a reset to another one must not bypass an expired offline window.
-        guard try !settings.isSystem || address.key == former?.key || settings.isNamed(address.key) else {
+        guard try !settings.isSystem || address.key == former?.key || settings.isNamed(address) else {
             throw MortiseError(
                 .refused, "A vault cannot be reset to another authority.",
                 advice: "Erase it with `mortise destroy`, or have root do so, and run `mortise init`.")
@@ -105,9 +111,15 @@ struct AuthorityHandler: Handler {
         }
     }
 
+    func checkIn() throws {
+        // Where the administrator has named a key, a user cannot vouch for another.
+        let trusted = try (try? settings.namedAuthority.get())?.key ?? givenKey()
+        try vault.managed.checkIn(trusting: trusted) { [signer] in signer.isCancelled }
+    }
+
     func sync() throws -> SyncSummary {
         let vault = try vault
-        if vault.status().state == .stale { _ = try? vault.managed.checkIn { [signer] in signer.isCancelled } }
+        if vault.status().state == .stale { try? checkIn() }
         return try sync(vault.unlocked())
     }
 

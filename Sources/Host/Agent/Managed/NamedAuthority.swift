@@ -26,21 +26,17 @@ struct NamedAuthority: Sendable {
 }
 
 extension Settings {
-    func isNamed(_ key: AuthorityKey) throws -> Bool { try namedAuthority.get()?.key == key }
+    /// The vault may have followed its authority to a key that the settings do not have yet.
+    func isNamed(_ address: AuthorityAddress) throws -> Bool {
+        try namedAuthority.get().map { address.hasHad($0.key) } == true
+    }
 }
 
 extension AuthorityHandler {
     /// The account to provision with, from the request, else the administrator, else `former`. Nil for a personal vault.
     func address(former: AuthorityAddress? = nil) throws -> AuthorityAddress? {
         let named = try settings.namedAuthority.get()
-        let givenKey = try request.text(.authorityKey).map { text in
-            guard let key = AuthorityKey(text) else {
-                throw MortiseError(
-                    .badInput, "The authority's key is not 64 hexadecimal digits.",
-                    advice: "Give the one that `mortise-authority init` printed.")
-            }
-            return key
-        }
+        let givenKey = try givenKey()
         let givenURL = try request.text(.authority)
         let account = try request.text(.account)
         if let named, givenKey ?? named.key != named.key || givenURL.map({ !$0.isSameAddress(as: named.url) }) == true {
@@ -56,10 +52,26 @@ extension AuthorityHandler {
                 .badInput, "A managed vault needs the authority's address and its key.",
                 advice: "Give --authority URL and --authority-key KEY, which its administrator has.")
         }
-        return AuthorityAddress(
+        var address = AuthorityAddress(
             url: try WebAddress(ofAuthority: url).text, key: key,
             account: try Name(
                 account ?? former?.account.text ?? Account(uid: connection.uid).name, as: "account's name"))
+        if let former, former.hasHad(key) {
+            address.key = former.key
+            address.handovers = former.handovers
+        }
+        return address
+    }
+
+    func givenKey() throws -> AuthorityKey? {
+        try request.text(.authorityKey).map { text in
+            guard let key = AuthorityKey(text) else {
+                throw MortiseError(
+                    .badInput, "The authority's key is not 64 hexadecimal digits.",
+                    advice: "Give the one that `mortise-authority key` prints.")
+            }
+            return key
+        }
     }
 }
 

@@ -74,7 +74,7 @@ struct RequestHandler: Handler {
         case .log: try LogReader(context: context).send()
 
         case .signIn: return try status(after: authority.signIn)
-        case .checkIn: return try status { try vault.managed.checkIn { [connection] in connection.isHungUp } }
+        case .checkIn: return try status { try authority.checkIn() }
         case .sync: return try authority.sync()
 
         case .backup: return try backups.backUp()

@@ -1,7 +1,6 @@
 import Glibc
 import MortiseCore
 @_spi(Agent) import MortiseFIDO2
-import MortiseHTTP
 import MortiseTPM
 import MortiseWire
 import Synchronization
@@ -27,7 +26,7 @@ final class UserState: Sendable {
     /// Held while an answer is compared with the account's password.
     let hashing = Mutex(())
     private let tpm: TPM
-    private let authority: WebAuthority
+    private let authority: AgentAuthority
     private let share: UserQuota?
     private let opening = Mutex(())
     private let opened = Mutex<Vault?>(nil)
@@ -42,7 +41,7 @@ final class UserState: Sendable {
         // A folder each, so that a vault that is moved to another user finds no key there.
         deviceFolder = "\(settings.layout.device)/\(slot)"
         tpm = settings.tpm
-        authority = WebAuthority(named: (try? settings.namedAuthority.get()).map { ($0.key, $0.url) })
+        authority = AgentAuthority(named: try? settings.namedAuthority.get(), folders: folders)
         views = Views(slot: slot, owner: uid, settings: settings)
         log = EventLog(stem: "\(settings.layout.logs)/\(slot)")
         kinds = InstalledFactors(settings: settings, account: account, keyAccess: keyAccess) { [log] in

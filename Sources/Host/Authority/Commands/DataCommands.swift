@@ -12,7 +12,7 @@ extension Option {
 extension Command {
     static let recordPut = Command(
         synopsis: "record put ACCOUNT NAME [FIELD]", summary: "Store standard input in a field of a record",
-        options: [.allowEmpty],
+        options: [.allowEmpty], firstOperandOr: .group,
         details:
             "FIELD is `password` unless you name one. The record's other fields stay. Input is taken byte for byte."
     ) { line in
@@ -34,7 +34,7 @@ extension Command {
 
     static let recordImport = Command(
         synopsis: "record import ACCOUNT FILE", summary: "Add the records of a file, all or none",
-        options: [.encoding],
+        options: [.encoding], firstOperandOr: .group,
         details: "It reads what `mortise import` does, and like that replaces nothing: a clash comes in as `name (2)`."
     ) { line in
         let store = try line.folder.open()
@@ -57,7 +57,7 @@ extension Command {
 
     static let docPut = Command(
         synopsis: "doc put ACCOUNT NAME [FILE]", summary: "Store a file, or standard input, as a document",
-        options: [.allowEmpty]
+        options: [.allowEmpty], firstOperandOr: .group
     ) { line in
         let store = try line.folder.open()
         let account = try line.account
@@ -72,25 +72,27 @@ extension Command {
     }
 
     static let recordList = Command(
-        synopsis: "record ls ACCOUNT", summary: "List an account's records", options: [.deleted]
+        synopsis: "record ls ACCOUNT", summary: "List an account's records", options: [.deleted], firstOperandOr: .group
     ) {
         try list($0, documents: false)
     }
 
     static let docList = Command(
-        synopsis: "doc ls ACCOUNT", summary: "List an account's documents", options: [.deleted]
+        synopsis: "doc ls ACCOUNT", summary: "List an account's documents", options: [.deleted], firstOperandOr: .group
     ) {
         try list($0, documents: true)
     }
 
     static let recordRemove = Command(
-        synopsis: "record rm ACCOUNT NAME", summary: "Remove a record, and keep it as a former version"
+        synopsis: "record rm ACCOUNT NAME", summary: "Remove a record, and keep it as a former version",
+        firstOperandOr: .group
     ) {
         try remove($0, isDocument: false)
     }
 
     static let docRemove = Command(
-        synopsis: "doc rm ACCOUNT NAME", summary: "Remove a document, and keep it as a former version"
+        synopsis: "doc rm ACCOUNT NAME", summary: "Remove a document, and keep it as a former version",
+        firstOperandOr: .group
     ) {
         try remove($0, isDocument: true)
     }
@@ -117,7 +119,7 @@ extension Command {
         let store = try line.folder.open()
         let name = try line.account
         let (names, unreadable) = try store.sql.reading {
-            guard let account = try store.account(name) else { throw MortiseError(noAccount: name) }
+            let account = try store.requireAccount(name)
             if line.has(.deleted) { return try store.history(of: account).deletedNames(ofDocuments: documents) }
             return try AccountData(store: store, account: account).names(ofDocuments: documents)
         }

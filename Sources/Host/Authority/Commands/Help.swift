@@ -31,7 +31,8 @@ enum Help {
         case .incompleteCommand(let word, let choices):
             badCommand("`\(word)` goes on with: \(choices.joined(separator: ", ")).")
         case .strayOption(let option, let command): misuse(of: command, "It does not take \(option.name).")
-        case .surplusOperand(let command): misuse(of: command, "Too many arguments. A secret is never one.")
+        case .surplusOperand(let command):
+            misuse(of: command, "Too many arguments. \(command.surplusAdvice ?? "A secret is never one.")")
         case .missingOperand(let operand, let command): misuse(of: command, "\(operand) is missing.")
         case .missingChild(let command): misuse(of: command, "CMD is missing.")
         }

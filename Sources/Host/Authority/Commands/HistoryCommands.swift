@@ -9,22 +9,24 @@ extension Option {
 extension Command {
     static let recordHistory = Command(
         synopsis: "record history ACCOUNT NAME", summary: "List a record's former versions, newest first",
-        options: [.json]
+        options: [.json], firstOperandOr: .group
     ) { try showHistory($0, isDocument: false) }
 
     static let docHistory = Command(
         synopsis: "doc history ACCOUNT NAME", summary: "List a document's former versions, newest first",
-        options: [.json]
+        options: [.json], firstOperandOr: .group
     ) { try showHistory($0, isDocument: true) }
 
     static let recordUndo = Command(
         synopsis: "record undo ACCOUNT NAME", summary: "Bring back a former version of a record", options: [.previous],
+        firstOperandOr: .group,
         details: undoDetails
     ) { line in
         let store = try line.folder.open()
         let name = try line.name(1, as: "name")
         let number = try line.versionNumber
         try store.write(to: line.account, mayBeNew: false) { accountData, changes in
+            changes.isUndo = true
             try changes.add(store.history(of: accountData.account).change(number, of: name, isDocument: false))
         }
         note("Brought back version \(number) of \(name.text.quoted).")
@@ -32,6 +34,7 @@ extension Command {
 
     static let docUndo = Command(
         synopsis: "doc undo ACCOUNT NAME", summary: "Bring back a former version of a document", options: [.previous],
+        firstOperandOr: .group,
         details: undoDetails
     ) { line in
         let store = try line.folder.open()
@@ -41,7 +44,7 @@ extension Command {
             ($0.accountData, try $0.change(number, of: name, isDocument: true))
         }
         guard case .document(_, let size, let upload) = change else { throw ByteReader.malformed }
-        try store.writeDocument(name, to: line.account) { offset in
+        try store.writeDocument(name, to: line.account, isUndo: true) { offset in
             offset == size ? Secret(copying: []) : try accountData.part(of: upload, at: offset, size: size)
         }
         note("Brought back version \(number) of \(name.text.quoted).")
@@ -49,12 +52,12 @@ extension Command {
 
     static let recordPurge = Command(
         synopsis: "record purge ACCOUNT [NAME]", summary: "Destroy a record's former versions, for good",
-        options: [.all], details: purgeDetails
+        options: [.all], firstOperandOr: .group, details: purgeDetails
     ) { try purge($0, isDocument: false) }
 
     static let docPurge = Command(
         synopsis: "doc purge ACCOUNT [NAME]", summary: "Destroy a document's former versions, for good",
-        options: [.all], details: purgeDetails
+        options: [.all], firstOperandOr: .group, details: purgeDetails
     ) { try purge($0, isDocument: true) }
 
     private static let undoDetails = "It works after a removal too. It is a change like any other, so it can be undone."
@@ -95,7 +98,7 @@ extension Command {
             return count
         }
         // SQLite has overwritten what it freed, but its log still has the pages as they were.
-        if store.sql is SQLite { try store.sql.run("PRAGMA wal_checkpoint(TRUNCATE)") }
+        try store.sql.scrub()
         note("Destroyed \(count.counting("former version")).")
     }
 }
@@ -144,10 +147,7 @@ extension Invocation {
 
 extension Store {
     fileprivate func readingHistory<Result>(of name: Name, _ body: (History) throws -> Result) throws -> Result {
-        try sql.reading {
-            guard let account = try account(name) else { throw MortiseError(noAccount: name) }
-            return try body(history(of: account))
-        }
+        try sql.reading { try body(history(of: requireAccount(name))) }
     }
 }
 

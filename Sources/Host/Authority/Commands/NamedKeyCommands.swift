@@ -38,7 +38,7 @@ extension Command {
                     .notFound, "The account has no key \(name.keyName.quoted).",
                     advice: "`named-key ls` shows the names.")
             }
-            try store.auditCommand(.keyRead, account: line.account, name.keyName.quoted)
+            try store.auditCommand(.keyRead, account: store.requireAccount(line.account).name, name.keyName.quoted)
             return key.secret
         }
         let output = Descriptor.standardOutput
@@ -48,7 +48,6 @@ extension Command {
 
 extension Store {
     fileprivate func data(of name: Name) throws -> AccountData {
-        guard let account = try account(name) else { throw MortiseError(noAccount: name) }
-        return AccountData(store: self, account: account)
+        AccountData(store: self, account: try requireAccount(name))
     }
 }

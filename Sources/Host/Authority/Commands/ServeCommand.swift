@@ -13,6 +13,11 @@ extension Option {
     fileprivate static let clientSecret = Option("--oidc-secret-file", "FILE", "The client's secret, if it has one")
     fileprivate static let claim = Option(
         "--oidc-claim", "NAME", "The one claim that names accounts; otherwise sub or a verified email")
+    fileprivate static let groups = Option(
+        "--oidc-groups", "CLAIM", "Take each person's groups from this claim, at sign-in")
+    fileprivate static let metrics = Option("--metrics-listen", "HOST:PORT", "Serve GET /metrics there, in plain HTTP")
+    fileprivate static let quota = Option(
+        "--account-quota", "MIB", "How large devices may make an account; otherwise 65536")
     fileprivate static let scope = Option(
         "--oidc-scope", "SCOPES", "What to ask for; otherwise \"openid profile email\"")
     fileprivate static let proxy = Option(
@@ -22,7 +27,10 @@ extension Option {
 extension Command {
     static let serve = Command(
         synopsis: "serve", summary: "Answer devices, until SIGTERM or SIGINT",
-        options: [.listen, .certificate, .tlsKey, .issuer, .client, .clientSecret, .claim, .scope, .proxy],
+        options: [
+            .listen, .certificate, .tlsKey, .issuer, .client, .clientSecret, .claim, .groups, .scope, .proxy, .metrics,
+            .quota,
+        ],
         details: "Without a certificate it listens only on loopback. SIGHUP reads the certificate and its key again."
     ) { line in
         // Blocked before any thread starts, so that only this thread receives these signals.
@@ -30,7 +38,15 @@ extension Command {
         pthread_sigmask(SIG_BLOCK, &signals, nil)
         signal(SIGPIPE, SIG_IGN)
 
+        let metricsListener = try line[.metrics].map {
+            try Listener(on: $0, namedBy: Option.metrics.name, isEncrypted: false, isPublic: true)
+        }
         let (server, listener) = try line.startServer()
+        let metricsServer = WebServer(metricsOf: server.handler)
+        if let metricsListener {
+            try metricsServer.start(on: metricsListener, isEncrypted: false)
+            note("Metrics are at \(metricsListener.url)/metrics")
+        }
         note("Listening on \(listener.url)")
         _ = try startThread {
             while true {
@@ -42,13 +58,13 @@ extension Command {
             var second = timespec(tv_sec: 1, tv_nsec: 0)
             switch sigtimedwait(&signals, nil, &second) {
             case SIGHUP: line.renewCertificate()
-            case SIGTERM, SIGINT: stop(server, listener)
-            default: server.traffic.cutOverdue()
+            case SIGTERM, SIGINT: stop(server, [listener, metricsListener])
+            default: for server in [server, metricsServer] { server.traffic.cutOverdue() }
             }
         }
     }
 
-    private static func stop(_ server: WebServer, _ listener: Listener) -> Never {
+    private static func stop(_ server: WebServer, _ listeners: [Listener?]) -> Never {
         server.drain()
         // A hung database must not keep the server from exiting. Every acknowledged write is already stored.
         _ = try? startThread {
@@ -56,7 +72,7 @@ extension Command {
             _exit(0)
         }
         server.handler.close()
-        extendLifetime(listener)
+        extendLifetime(listeners)
         _exit(0)
     }
 }
@@ -65,7 +81,7 @@ extension Invocation {
     fileprivate func startServer() throws -> (WebServer, Listener) {
         let needs: [(Option, Option)] = [
             (.data, .listen), (.certificate, .tlsKey), (.tlsKey, .certificate), (.issuer, .client), (.client, .issuer),
-            (.clientSecret, .issuer), (.claim, .issuer), (.scope, .issuer),
+            (.clientSecret, .issuer), (.claim, .issuer), (.scope, .issuer), (.groups, .issuer),
         ]
         if let (_, missing) = needs.first(where: { has($0) && !has($1) }) {
             throw MortiseError(.badInput, "\(missing.name) is missing.", advice: "Run `mortise-authority help serve`.")
@@ -73,12 +89,15 @@ extension Invocation {
         let provider = try provider()
         let proxies = try proxies()
         let folder = try folder
+        let quota = Quota(bytes: try quotaBytes(), folder: folder)
         let store = try folder.open()
         try loadCertificate()
-        let listener = try Listener(on: self[.listen] ?? "", isEncrypted: has(.certificate))
+        let listener = try Listener(
+            on: self[.listen] ?? "", namedBy: Option.listen.name, isEncrypted: has(.certificate))
         try store.record(hasProvider: provider != nil)
         let server = WebServer(
-            handler: try RequestHandler(in: folder, keys: store.keys, provider: provider), proxies: proxies)
+            handler: try RequestHandler(in: folder, keys: store.keys, provider: provider, quota: quota),
+            proxies: proxies)
         try server.start(on: listener, isEncrypted: has(.certificate))
         try warn(of: store, in: folder)
         return (server, listener)
@@ -103,7 +122,17 @@ extension Invocation {
         return Provider(
             Provider.Settings(
                 issuer: try WebAddress(issuer, as: "issuer"), client: client,
-                secret: try self[.clientSecret].map(InputFile.firstLine), scope: self[.scope], claim: self[.claim]))
+                secret: try self[.clientSecret].map(InputFile.firstLine), scope: self[.scope], claim: self[.claim],
+                groupsClaim: self[.groups]))
+    }
+
+    private func quotaBytes() throws -> Int64 {
+        guard let mebibytes = Int(self[.quota] ?? "\(Limits.vaultMiB)"), 1...Limits.vaultMiB ~= mebibytes else {
+            throw MortiseError(
+                .badInput, "--account-quota takes a whole number of MiB, from 1 to \(Limits.vaultMiB).",
+                advice: "Give one like 1024.")
+        }
+        return Int64(mebibytes) << 20
     }
 
     private func proxies() throws -> Set<Peer> {

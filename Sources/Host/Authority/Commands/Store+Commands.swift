@@ -14,12 +14,13 @@ extension Store {
     /// With single sign-on nobody runs `user add`, so with `mayBeNew` a missing account is created here.
     func changing<Result>(_ name: Name, mayBeNew: Bool = false, _ body: (Account) throws -> Result) throws -> Result {
         try sql.writing {
-            if mayBeNew, try account(name) == nil, try signInMethod(under: policy().policy) == .sso,
+            if mayBeNew, !name.isOfGroup, try account(meantBy: name) == nil,
+                try signInMethod(under: policy().policy) == .sso,
                 try addAccount(name)
             {
                 try auditCommand(.accountAdded, account: name)
             }
-            return try body(lockAccount(name))
+            return try body(lockAccount(requireAccount(name).name))
         }
     }
 
@@ -31,14 +32,16 @@ extension Store {
             let accountData = AccountData(store: self, account: account)
             var changes = ChangeSet(for: accountData, by: AccountData.administrator)
             let result = try gather(accountData, &changes)
-            _ = try changes.apply(to: accountData, seen: nil, under: policy().policy)
-            if changes.count > 0 { try auditCommand(.write, account: name, changes.count.counting("change")) }
+            _ = try changes.apply(to: accountData, seen: nil, under: policy(of: account).policy)
+            if changes.count > 0 { try auditCommand(.write, account: account.name, changes.count.counting("change")) }
             return result
         }
     }
 
     /// Stores a document a part at a time, so that slow input holds no lock. A part that is not full is the last.
-    func writeDocument(_ name: Name, to account: Name, part: (_ offset: Int) throws -> Secret) throws {
+    func writeDocument(_ name: Name, to account: Name, isUndo: Bool = false, part: (_ offset: Int) throws -> Secret)
+        throws
+    {
         let upload = [UInt8].random(count: AccountData.uploadIDBytes)
         var size = 0
         do {
@@ -49,7 +52,10 @@ extension Store {
                 }
                 size += bytes.count
             }
-            try write(to: account, mayBeNew: true) { try $1.add(.document(name, size: size, upload: upload)) }
+            try write(to: account, mayBeNew: true) { _, changes in
+                changes.isUndo = isUndo
+                try changes.add(.document(name, size: size, upload: upload))
+            }
         } catch {
             // Otherwise the partial upload would count against the account's quota until the sweep, a day later.
             try? changing(account) {

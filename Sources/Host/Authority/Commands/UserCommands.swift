@@ -4,6 +4,7 @@ import MortiseTerminal
 extension Option {
     fileprivate static let newSecretFile = Option(
         "--new-secret-file", "FILE", "Take the password from the first line of FILE; - is standard input")
+    fileprivate static let yes = Option("--yes", nil, "Confirm that the data is to be destroyed")
     fileprivate static let sso = Option("--sso", nil, "Give it no password, since it signs in at the identity provider")
 }
 
@@ -24,7 +25,7 @@ extension Command {
         let taken = MortiseError(
             .failed, "There is an account \(name.text.quoted) already.",
             advice: "`user passwd` gives it a new password, and `user totp` new codes.")
-        guard try store.account(name) == nil else { throw taken }
+        guard try store.account(meantBy: name) == nil else { throw taken }
         let hash = line.has(.sso) ? nil : try line.newPasswordHash(for: name, in: store)
         let key = CodeKey()
         try store.sql.writing {
@@ -38,10 +39,23 @@ extension Command {
     }
 
     static let userList = Command(synopsis: "user list", summary: "List the accounts", options: [.json]) { line in
-        let accounts = try line.folder.open().accounts()
-        guard !line.has(.json) else { return try show(JSON(["users": .array(accounts.map(\.json))]).text + "\n") }
-        let rows = accounts.map { [$0.name.text, $0.method, "\($0.items)", $0.isDisabled ? "disabled" : "enabled"] }
-        try show(Table.text([["ACCOUNT", "SIGN-IN", "ITEMS", "STATE"]] + rows))
+        let store = try line.folder.open()
+        let members = try store.members()
+        var groups: [Name: [String]] = [:]
+        for group in try store.groups().map(\.account) {
+            for member in members[group.number] ?? [] { groups[member, default: []].append(group.name.ownName.text) }
+        }
+        let accounts = try store.accounts(.person).map { (account: $0, groups: groups[$0.name] ?? []) }
+        guard !line.has(.json) else {
+            return try show(JSON(["users": .array(accounts.map { $0.json(groups: $1) })]).text + "\n")
+        }
+        let rows = accounts.map {
+            [
+                $0.name.text, $0.method, "\($0.items)", $0.isDisabled ? "disabled" : "enabled",
+                $1.isEmpty ? "-" : $1.joined(separator: ", "),
+            ]
+        }
+        try show(Table.text([["ACCOUNT", "SIGN-IN", "ITEMS", "STATE", "GROUPS"]] + rows))
     }
 
     static let userPasswd = Command(
@@ -52,15 +66,14 @@ extension Command {
             """
     ) { line in
         let folder = try line.folder
-        let name = try line.account
         let reader = try folder.evenIfFull { $0 }
-        guard try reader.account(name) != nil else { throw MortiseError(noAccount: name) }
+        let name = try reader.requireAccount(line.account).name
         let hash = try line.newPasswordHash(for: name, in: reader)
         let hasCodes = try folder.evenIfFull { store in
             try store.changing(name) { account in
                 try store.setPasswordHash(hash, of: account)
-                try store.clear(.account(name))
-                try store.auditCommand(.accountChanged, account: name, "new password")
+                try store.clear(.account(account.name))
+                try store.auditCommand(.accountChanged, account: account.name, "new password")
                 return !account.sealedCodeKey.isEmpty
             }
         }
@@ -76,8 +89,8 @@ extension Command {
         try line.folder.evenIfFull { store in
             try store.changing(name) { account in
                 try store.setCodeKey(key, of: account)
-                try store.clear(.account(name))
-                try store.auditCommand(.accountChanged, account: name, "new one-time codes")
+                try store.clear(.account(account.name))
+                try store.auditCommand(.accountChanged, account: account.name, "new one-time codes")
             }
         }
         try handOver(key, of: name)
@@ -92,14 +105,14 @@ extension Command {
     ) { line in
         let store = try line.folder.open()
         let name = try line.account
-        let subject = store.keys.subjectTag(of: name, issuer: line[1], subject: line[2])
         try store.changing(name, mayBeNew: true) { account in
+            let subject = store.keys.subjectTag(of: account.name, issuer: line[1], subject: line[2])
             guard account.subject.isEmpty || account.subject == subject else {
                 throw MortiseError(
                     .failed, "\(name.text.quoted) is pinned to another identity.", advice: "Run `user unpin` first.")
             }
             try store.setSubject(subject, of: account)
-            try store.auditCommand(.accountChanged, account: name, "pinned")
+            try store.auditCommand(.accountChanged, account: account.name, "pinned")
         }
         note("Pinned \(name.text.quoted).")
     }
@@ -116,7 +129,7 @@ extension Command {
         let name = try line.account
         try store.changing(name) { account in
             try store.setSubject([], of: account)
-            try store.auditCommand(.accountChanged, account: name, "unpinned")
+            try store.auditCommand(.accountChanged, account: account.name, "unpinned")
         }
         note("The next single sign-on as \(name.text.quoted) pins the account anew.")
     }
@@ -126,13 +139,7 @@ extension Command {
         details: "The authority keeps its data."
     ) { line in
         let name = try line.account
-        let revoked = try line.folder.evenIfFull { store in
-            try store.changing(name, mayBeNew: true) { account in
-                let revoked = "\(try store.disable(account).counting("device")) revoked"
-                try store.auditCommand(.accountDisabled, account: name, revoked)
-                return revoked
-            }
-        }
+        let revoked = try disable(name, in: line.folder)
         note("Disabled \(name.text.quoted): \(revoked).")
     }
 
@@ -144,10 +151,51 @@ extension Command {
         let name = try line.account
         try store.changing(name) { account in
             try store.enable(account)
-            try store.clear(.account(name))
-            try store.auditCommand(.accountEnabled, account: name)
+            try store.clear(.account(account.name))
+            try store.auditCommand(.accountEnabled, account: account.name)
         }
         note("Enabled \(name.text.quoted).")
+    }
+
+    static let userRemove = Command(
+        synopsis: "user rm NAME", summary: "Revoke an account's devices, and destroy its data", options: [.yes],
+        details: """
+            That cannot be undone. It includes the keys of the person's encrypted folders and disks. The devices still
+            hear of their revocation. To keep the data, use `user disable`.
+            """
+    ) { line in
+        let folder = try line.folder
+        let account = try folder.evenIfFull { try $0.requireAccount(line.account) }
+        guard line.has(.yes) else {
+            throw MortiseError(
+                .badInput,
+                "This destroys all that \(account.name.text.quoted) has, with the keys of their folders and disks.",
+                advice: "Add --yes to go ahead. `user disable` revokes the devices and keeps the data.")
+        }
+        // The revocation commits by itself, since destroying the data can fail on a full disk.
+        let revoked = try disable(account.name, in: folder)
+        let store = try folder.open()
+        try store.changing(account.name) { account in
+            _ = try store.disable(account)
+            try store.remove(account)
+            try store.auditCommand(.accountRemoved, account: account.name)
+        }
+        try store.sql.scrub()
+        note("Removed \(account.name.text.quoted): \(revoked). `user readable` lists what was shared with them.")
+        if try store.signInMethod(under: store.policy().policy) == .sso {
+            note("Disable them at the identity provider too, or their next sign-in makes a new account.")
+        }
+    }
+
+    /// Returns how many devices it revoked, in words.
+    private static func disable(_ name: Name, in folder: DataFolder) throws -> String {
+        try folder.evenIfFull { store in
+            try store.changing(name, mayBeNew: true) { account in
+                let revoked = "\(try store.disable(account).counting("device")) revoked"
+                try store.auditCommand(.accountDisabled, account: account.name, revoked)
+                return revoked
+            }
+        }
     }
 
     private static func handOver(_ key: CodeKey, of account: Name) throws {
@@ -160,10 +208,10 @@ extension Command {
 extension Account {
     fileprivate var method: String { passwordHash.isEmpty || !subject.isEmpty ? "sso" : "password" }
 
-    fileprivate var json: JSON {
+    fileprivate func json(groups: [String]) -> JSON {
         JSON([
             "name": .string(name.text), "signIn": .string(method), "disabled": .bool(isDisabled),
-            "items": .number(Int(items)), "bytes": .number(Int(bytes)),
+            "items": .number(Int(items)), "bytes": .number(Int(bytes)), "groups": .array(groups.map(JSON.string)),
         ])
     }
 }
@@ -177,7 +225,7 @@ extension Invocation {
                 .badInput, "A password is UTF-8 text of up to \(Limits.typedSecretBytes) bytes.",
                 advice: "Check that it is the right file. A secret is never cut.")
         }
-        let minimum = try store.policy().policy.minPasswordLength
+        let minimum = try (store.account(account).map(store.policy(of:)) ?? store.policy()).policy.minPasswordLength
         let characters = password.withExposedBytes { $0.count { !UTF8.isContinuation($0) } }
         guard characters >= minimum else {
             throw MortiseError(

@@ -2,19 +2,20 @@ import Glibc
 import MortiseCore
 import MortiseHTTP
 
-/// The socket that `--listen` names.
+/// The socket that `--listen` or `--metrics-listen` names.
 struct Listener {
     let socket: Descriptor
     /// Has the actual port, even if 0 was asked for.
     let url: String
 
-    init(on place: String, isEncrypted: Bool) throws {
+    /// Plain HTTP is for loopback alone, unless `isPublic` says that nothing private is served.
+    init(on place: String, namedBy option: String, isEncrypted: Bool, isPublic: Bool = false) throws {
         guard let colon = place.lastIndex(of: ":"), let port = UInt16(place[colon...].dropFirst()),
             case let written = place[..<colon], case let host = written.filter({ $0 != "[" && $0 != "]" }),
             !host.isEmpty
         else {
             throw MortiseError(
-                .badInput, "--listen takes HOST:PORT, not \(place.quoted).",
+                .badInput, "\(option) takes HOST:PORT, not \(place.quoted).",
                 advice: "Give one like 127.0.0.1:8080, or [::]:443 for every address.")
         }
         var hints = addrinfo()
@@ -26,9 +27,9 @@ struct Listener {
         guard status == 0, let address = found?.pointee, let own = Peer(address.ai_addr) else {
             throw MortiseError(
                 .badInput, "\(host.quoted) is no address: \(String(cString: gai_strerror(status))).",
-                advice: "Give --listen an address of this machine.")
+                advice: "Give \(option) an address of this machine.")
         }
-        guard isEncrypted || WebAddress.isLoopback(own.text) else {
+        guard isEncrypted || isPublic || WebAddress.isLoopback(own.text) else {
             throw MortiseError(
                 .badInput, "Plain HTTP is served only on loopback, which \(host.quoted) is not.",
                 advice: "Add --tls-cert and --tls-key, or listen on 127.0.0.1 behind a proxy that ends TLS.")

@@ -10,7 +10,7 @@ final class WebRequest {
     private let server: WebServer
     private let socket: Int32
     private var peer: Peer
-    /// Nil for `/healthz`.
+    /// Nil for `/healthz` and `/metrics`.
     private var endpoint: Endpoint?
     private var body: [UInt8] = []
     private var received = 0
@@ -29,8 +29,8 @@ final class WebRequest {
 
     /// Handles the headers, and refuses the request at once if they show it to be invalid.
     func start(method: String, path: String) -> Bool {
-        endpoint = Self.endpoints[path]
-        guard endpoint != nil || path == "/healthz" else { return send(.notFound) }
+        endpoint = server.isForMetrics ? nil : Self.endpoints[path]
+        guard endpoint != nil || path == (server.isForMetrics ? "/metrics" : "/healthz") else { return send(.notFound) }
         let allowed = endpoint == nil ? ["GET", "HEAD"] : ["POST"]
         guard allowed.contains(method) else { return send(.wrongMethod(allowed: allowed.joined(separator: ", "))) }
         let stated = MHD_lookup_connection_value(connection, .HEADER_KIND, "Content-Length")
@@ -56,6 +56,7 @@ final class WebRequest {
     func finish() -> Bool {
         if let refusal { return send(refusal) }
         server.traffic.startedWork(on: socket)
+        guard !server.isForMetrics else { return send(server.handler.metricsReply()) }
         guard let endpoint else { return send(server.handler.isHealthy ? .healthy : .unhealthy) }
         let reply = server.handler.reply(to: exchange(&body, with: []), at: endpoint, from: peer)
         let fits = server.traffic.hold(reply.body.count, outOf: Limits.Server.bodyAndAnswerBytes, on: socket, for: peer)

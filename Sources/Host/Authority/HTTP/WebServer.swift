@@ -9,6 +9,8 @@ final class WebServer: Sendable {
     let traffic: ConnectionLimiter
     /// The proxies whose X-Forwarded-For header is trusted.
     let proxies: Set<Peer>
+    /// Whether it serves `/metrics` in place of the devices' endpoints.
+    let isForMetrics: Bool
     let isStopping = Atomic(false)
 
     /// File descriptors kept for the database, the identity provider, and connections that are being cut.
@@ -17,11 +19,19 @@ final class WebServer: Sendable {
     init(handler: RequestHandler, proxies: Set<Peer>) {
         self.handler = handler
         self.proxies = proxies
+        isForMetrics = false
         var limit = rlimit()
         getrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
         limit.rlim_cur = min(limit.rlim_max, rlim_t(Limits.Server.connections + Self.spareFiles))
         setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
         traffic = ConnectionLimiter(capacity: max(16, Int(limit.rlim_cur) - Self.spareFiles))
+    }
+
+    init(metricsOf handler: RequestHandler) {
+        self.handler = handler
+        proxies = []
+        isForMetrics = true
+        traffic = ConnectionLimiter(capacity: Limits.Server.metricsConnections)
     }
 
     /// Starts serving, until the process ends.

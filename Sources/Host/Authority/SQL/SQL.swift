@@ -13,6 +13,8 @@ protocol SQL: AnyObject {
 struct Dialect {
     let integer: String
     let bytes: String
+    /// The literal for an empty value of that type.
+    let noBytes: String
     /// The type of an auto-incrementing primary key.
     let serial: String
     /// Starts a transaction that reads one consistent snapshot.
@@ -24,6 +26,12 @@ struct Dialect {
     let countTables: String
     /// Lets this connection's commits return before they are on the disk.
     let skipSyncs: String
+    /// Waits for every transaction that has locked an account, and keeps others out. Nil where writers never overlap.
+    var lockAccounts: String?
+    /// Empties the log of what was overwritten. Nil where that is up to the database's own server.
+    var scrub: String?
+    /// Makes a connection quicker at reading single rows from all over the database.
+    var tuneForLookups: String?
 }
 
 /// A database error. It is not a ``MortiseError``, so that it reaches the administrator and never a device.
@@ -97,6 +105,8 @@ extension SQL {
             }
         }
     }
+
+    func scrub() throws { if let statement = dialect.scrub { try run(statement) } }
 
     func reading<Result>(_ body: () throws -> Result) throws -> Result { try transaction(dialect.beginReading, body) }
 

@@ -5,9 +5,12 @@ import MortiseCore
 /// A connection to the default database: one SQLite file, which this machine's servers and commands share.
 final class SQLite: SQL {
     let dialect = Dialect(
-        integer: "INTEGER", bytes: "BLOB", serial: "INTEGER PRIMARY KEY", beginReading: "BEGIN",
+        integer: "INTEGER", bytes: "BLOB", noBytes: "x''", serial: "INTEGER PRIMARY KEY", beginReading: "BEGIN",
         beginWriting: "BEGIN IMMEDIATE", locking: "",
-        countTables: "SELECT count(*) FROM sqlite_schema WHERE name = $1", skipSyncs: "PRAGMA synchronous = NORMAL")
+        countTables: "SELECT count(*) FROM sqlite_schema WHERE name = $1", skipSyncs: "PRAGMA synchronous = NORMAL",
+        scrub: "PRAGMA wal_checkpoint(TRUNCATE)",
+        // SQLite drops its page cache whenever another connection has written, but a mapping stays.
+        tuneForLookups: "PRAGMA mmap_size = 1073741824")
 
     private let database: Database
     private var statements: [String: OpaquePointer] = [:]

@@ -1,16 +1,6 @@
 import CMortiseJOSE
 import MortiseCore
 
-/// The person whom an identity provider has authenticated.
-struct Identity {
-    let issuer: String
-    let subject: String
-    /// The accounts that the provider says are the person's.
-    let names: [Name]
-    /// A name that the person may have chosen. It serves only for an account that is already pinned to them.
-    let preferredName: Name?
-}
-
 /// Checks an OpenID Connect ID token.
 struct IDToken {
     struct Invalid: Error {
@@ -27,7 +17,7 @@ struct IDToken {
     /// How far the provider's clock may be ahead of this one.
     private static let skewSeconds = 120
 
-    private let claims: JSON
+    let claims: JSON
 
     /// Throws unless one of the provider's keys has signed it.
     init(_ compact: Secret, keySet: JSON) throws(Invalid) {
@@ -40,7 +30,7 @@ struct IDToken {
         func text(_ name: String) -> String? { cjose_header_get(header, name, nil).map { String(cString: $0) } }
         guard let algorithm = text("alg"), let type = Self.algorithms.first(where: { $1.contains(algorithm) })?.key,
             let parameters = Self.header(of: compact), parameters["crit"] == nil
-        else { throw Invalid("is not signed with RSA or ECDSA") }
+        else { throw Invalid("is not signed with RSA or ECDSA; give the provider a signing key") }
 
         let candidates = (keySet["keys"]?.asList ?? []).filter { key in
             key["kty"]?.asText == type && key["use"]?.asText ?? "sig" == "sig"
@@ -77,9 +67,9 @@ struct IDToken {
         return !isWeak && cjose_jws_verify(token, key, nil)
     }
 
-    /// Throws unless it is from `issuer`, for `client`, and good now. `claim` is the one that names accounts, if any.
-    func identity(from issuer: String, for client: String, claim: String?) throws(Invalid) -> Identity {
-        guard claims["iss"]?.asText == issuer else { throw Invalid("is from another issuer") }
+    /// Throws unless it is from one of `issuers`, for `client`, and good now. Returns its subject.
+    func subject(from issuers: [String], for client: String) throws(Invalid) -> String {
+        guard claims["iss"]?.asText.map(issuers.contains) == true else { throw Invalid("is from another issuer") }
         let audience = (claims["aud"]?.asList ?? []).map(\.asText)
         guard audience.contains(client), claims["azp"].map({ $0.asText == client }) ?? (audience.count == 1) else {
             throw Invalid("is for another client")
@@ -88,14 +78,6 @@ struct IDToken {
         guard let expiry = claims["exp"]?.asNumber, now < expiry else { throw Invalid("has expired") }
         guard claims["nbf"]?.asNumber ?? now <= now + Self.skewSeconds else { throw Invalid("is not good yet") }
         guard let subject = claims["sub"]?.asText, !subject.isEmpty else { throw Invalid("names nobody") }
-
-        // Some providers omit `email_verified`. Their addresses count only if the administrator has chosen that claim.
-        let isVerified = claims["email_verified"].map { ["true", "\"true\""].contains($0.text) } ?? (claim != nil)
-        func name(in key: String) -> Name? {
-            key != "email" || isVerified ? claims[key]?.asText.flatMap { try? Name($0, as: "name") } : nil
-        }
-        return Identity(
-            issuer: issuer, subject: subject, names: (claim.map { [$0] } ?? ["sub", "email"]).compactMap(name),
-            preferredName: claim == nil ? name(in: "preferred_username") : nil)
+        return subject
     }
 }

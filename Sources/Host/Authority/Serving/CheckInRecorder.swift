@@ -1,6 +1,6 @@
 import MortiseCore
 
-/// Stores check-in times in the background. Only `device list` reads them, so a crash may lose the last few. These
+/// Stores check-ins in the background. Only listings and counts read them, so a crash may lose the last few. These
 /// writes also show whether the database is writable.
 final class CheckInRecorder: Sendable {
     private typealias Outcome = (started: Duration, failure: DatabaseFailure?)
@@ -11,7 +11,7 @@ final class CheckInRecorder: Sendable {
     private static let longestWait = Duration.milliseconds(100)
 
     private let lastWrite = Guarded<Outcome?>(nil)
-    private let waiting = Guarded<(times: [Int64: Duration], isClosed: Bool)>(([:], false))
+    private let waiting = Guarded<(checkIns: [Int64: CheckIn], isClosed: Bool)>(([:], false))
     private let wakeup = Semaphore(0)
     private let finished = Semaphore(0)
     private let folder: DataFolder
@@ -22,9 +22,9 @@ final class CheckInRecorder: Sendable {
     }
 
     /// Records a check-in. Returns the error if the database cannot be written now.
-    func add(_ device: Int64, at time: Duration) -> DatabaseFailure? {
+    func add(_ checkIn: CheckIn, of device: Int64) -> DatabaseFailure? {
         let now = Machine.uptime
-        add([device: time])
+        add([device: checkIn])
         while true {
             let outcome = lastWrite.withLock { $0 }
             let isRecent = outcome.map { $0.started > now - Self.outcomeLife } == true
@@ -36,17 +36,17 @@ final class CheckInRecorder: Sendable {
     /// Why the last write failed, if it did.
     var failure: DatabaseFailure? { lastWrite.withLock { $0?.failure } }
 
-    /// Returns once all pending times are written.
+    /// Returns once all pending ones are written.
     func close() {
         waiting.withLock { $0.isClosed = true }
         wakeup.post()
         finished.wait()
     }
 
-    private func add(_ times: [Int64: Duration]) {
+    private func add(_ checkIns: [Int64: CheckIn]) {
         waiting.withLock { waiting in
-            if waiting.times.isEmpty { wakeup.post() }
-            waiting.times.merge(times, uniquingKeysWith: max)
+            if waiting.checkIns.isEmpty { wakeup.post() }
+            waiting.checkIns.merge(checkIns) { $0.merged(with: $1) }
         }
     }
 
@@ -54,18 +54,18 @@ final class CheckInRecorder: Sendable {
         var sql: (any SQL)?
         while true {
             wakeup.wait()
-            let (times, isClosed) = waiting.withLock { (exchange(&$0.times, with: [:]), $0.isClosed) }
+            let (checkIns, isClosed) = waiting.withLock { (exchange(&$0.checkIns, with: [:]), $0.isClosed) }
             // A single check-in is written at once. The larger a batch, the longer the pause to gather the next.
-            var pause = min(2 * max(0, times.count - 1), 200)
+            var pause = min(2 * max(0, checkIns.count - 1), 200)
             let started = Machine.uptime
             do {
-                try write(times, through: &sql)
-                if !times.isEmpty { lastWrite.withLock { $0 = (started, nil) } }
+                try write(checkIns, through: &sql)
+                if !checkIns.isEmpty { lastWrite.withLock { $0 = (started, nil) } }
             } catch {
                 lastWrite.withLock { $0 = (started, error as? DatabaseFailure) }
                 sql = nil
                 pause = 200
-                add(times)
+                add(checkIns)
             }
             if isClosed { break }
             Machine.pause(milliseconds: UInt32(pause))
@@ -74,11 +74,11 @@ final class CheckInRecorder: Sendable {
         finished.post()
     }
 
-    private func write(_ times: [Int64: Duration], through connection: inout (any SQL)?) throws {
-        guard !times.isEmpty else { return }
+    private func write(_ checkIns: [Int64: CheckIn], through connection: inout (any SQL)?) throws {
+        guard !checkIns.isEmpty else { return }
         let sql = try connection ?? folder.connect()
         if connection == nil { try sql.run(sql.dialect.skipSyncs) }
         connection = sql
-        try sql.writing { try Store.noteCheckIns(times, in: sql) }
+        try sql.writing { try Store.note(checkIns, in: sql) }
     }
 }

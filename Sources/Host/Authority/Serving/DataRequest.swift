@@ -17,7 +17,7 @@ struct DataRequest {
         self.signedRequest = signedRequest
         self.device = device
         self.peer = peer
-        if let seconds = try handler.policy(version: device.policyVersion).policy.managed?.signInEverySeconds,
+        if let seconds = try handler.policy(of: device).policy.managed?.signInEverySeconds,
             Machine.wallTime - device.signedInAt >= .seconds(seconds)
         {
             throw MortiseError(.reconnect, "It is time to sign in again.", advice: "Run `mortise sign-in`.")
@@ -31,13 +31,19 @@ struct DataRequest {
     }
 
     func sync() throws -> RequestHandler.Answer {
-        let position = try ByteReader.decode(body, SyncPosition.init(from:))
+        let (position, report) = try ByteReader.decode(body) {
+            (try SyncPosition(from: &$0), try DeviceReport.trailing(in: &$0))
+        }
+        if report != nil { try handler.record(signedRequest, of: device, report: report) }
         let (page, head) = try handler.withStore { store in
-            let (page, count, head) = try store.sql.reading {
+            let isBehind =
+                try device.isBehindGroups && changing(in: store) { try SharedItems(accountData: $0).catchUp() }
+            var (page, count, head) = try store.sql.reading {
                 let accountData = try accountData(in: store, store.account(device.account))
                 let (page, count) = try accountData.page(at: position, level: signedRequest.level)
                 return (page, count, accountData.account.head)
             }
+            if isBehind { page = SyncPage(changes: page.changes, next: page.next, isLast: false) }
             if count > 0 {
                 try store.sql.writing { try audit(.sync, count: count, bytes: page.changes.count, in: store) }
             }
@@ -56,7 +62,7 @@ struct DataRequest {
 
     func write() throws -> RequestHandler.Answer {
         let request = try ByteReader.decode(body, WriteRequest.init(from:))
-        let policy = try handler.policy(version: device.policyVersion).policy
+        let policy = try handler.policy(of: device).policy
         let receipt = try handler.withStore { store in
             var changes = ChangeSet(for: try accountData(in: store, store.account(device.account)), by: device.number)
             try Change.forEach(in: request.changes) { try changes.add($0) }
@@ -72,12 +78,12 @@ struct DataRequest {
     }
 
     private func changing<Result>(in store: Store, _ work: (AccountData) throws -> Result) throws -> Result {
-        try store.sql.writing { try work(accountData(in: store, store.lockAccount(device.account))) }
+        try store.sql.writing { try work(accountData(in: store, store.account(device.account, locking: true))) }
     }
 
     /// Reads the device again, since it may have been revoked, or the password changed, while this request waited.
     private func accountData(in store: Store, _ account: Account?) throws -> AccountData {
-        guard let account, let current = try store.device(unlessRevoked: signedRequest.device) else {
+        guard let current = try store.device(unlessRevoked: signedRequest.device), let account else {
             throw RequestHandler.unknownDevice
         }
         guard current.password?.current == device.password?.current else { throw Self.formerPassword }

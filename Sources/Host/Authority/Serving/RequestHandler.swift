@@ -2,13 +2,13 @@ import CMortiseLinux
 import MortiseCore
 import MortiseWire
 
-/// Answers requests. Responses depend on no state in memory: each reads the database afresh.
+/// Answers requests. Each reads the database afresh, so a command takes effect at every server's next request.
 final class RequestHandler: Sendable {
     typealias Answer = (response: AuthorityResponse, body: [UInt8])
 
     private static let processors = Int(mortise_processor_count())
 
-    let keys: Keys
+    let metrics = RequestMetrics()
     let provider: Provider?
     let hashing = FairWorkQueue(Limits.Server.hashing, narrowedTo: max(1, processors / 2))
     private let dataRequests = FairWorkQueue(Limits.Server.dataRequests, narrowedTo: max(2, processors))
@@ -19,14 +19,21 @@ final class RequestHandler: Sendable {
     private let workPool: Pool
     private let checkIns: CheckInRecorder
     private let reserve: DiskReserve?
-    /// A version never changes, so it need be parsed only once.
-    private let lastPolicy = Guarded<IssuedPolicy?>(nil)
+    private let cache: ServerCache
+    let folder: DataFolder
+    private let quota: Quota
     private let lastLogTime = Guarded<Duration?>(nil)
 
-    init(in folder: DataFolder, keys: Keys, provider: Provider?) throws {
-        self.keys = keys
+    init(in folder: DataFolder, keys: Keys, provider: Provider?, quota: Quota) throws {
+        cache = ServerCache(keys: keys)
+        self.folder = folder
+        self.quota = quota
         self.provider = provider
-        briefQueryPool = Pool(size: Limits.Server.databaseConnections.checkIns, open: folder.connect)
+        briefQueryPool = Pool(size: Limits.Server.databaseConnections.checkIns) {
+            let sql = try folder.connect()
+            if let statement = sql.dialect.tuneForLookups { try sql.run(statement) }
+            return sql
+        }
         workPool = Pool(size: Limits.Server.databaseConnections.other, open: folder.connect)
         checkIns = try CheckInRecorder(in: folder)
         reserve = folder.reserve
@@ -34,14 +41,16 @@ final class RequestHandler: Sendable {
     }
 
     func reply(to body: [UInt8], at endpoint: Endpoint, from peer: Peer) -> Reply {
-        guard body.count > Limits.Server.largeBodyBytes else { return verify(body, at: endpoint, from: peer) }
-        return (try? largeBodies.pass(for: peer.network) { verify(body, at: endpoint, from: peer) }) ?? .overloaded
+        metrics.measuring(endpoint) {
+            guard body.count > Limits.Server.largeBodyBytes else { return verify(body, at: endpoint, from: peer) }
+            return (try? largeBodies.pass(for: peer.network) { verify(body, at: endpoint, from: peer) }) ?? .overloaded
+        }
     }
 
     /// Whether the database answers and could store a revocation. Otherwise no device is served.
     var isHealthy: Bool {
         do {
-            _ = try withStoreBriefly { try $0.policyVersion() }
+            try refreshKeys(to: withStoreBriefly { try $0.versions() })
             try checkRevocable(after: checkIns.failure)
         } catch {
             log(error)
@@ -72,40 +81,70 @@ final class RequestHandler: Sendable {
         do { answer = try respond(to: signedRequest, from: peer) } catch is Device.Revoked {
             answer = (.revoked, [])
         } catch { answer = (.refused(refusal(for: error)), []) }
-        return Reply(
-            answer.response,
-            signed: answer.response.signed(by: keys.signing, answering: signedRequest, body: answer.body))
+        let signed = answer.response.signed(
+            by: signer(of: signedRequest).signing, answering: signedRequest, body: answer.body)
+        return Reply(answer.response, signed: signed)
     }
 
     private func respond(to signedRequest: SignedRequest, from peer: Peer) throws -> Answer {
-        guard signedRequest.endpoint == .hello || signedRequest.authority == keys.pinned else {
-            throw MortiseError(
-                .refused, "The request is for an authority with another key.", advice: "Check the URL and the key.")
+        if keys.signer(for: signedRequest.authority) == nil {
+            try refreshKeys(to: withStoreBriefly { try $0.versions() })
+            guard signedRequest.endpoint == .hello || keys.signer(for: signedRequest.authority) != nil else {
+                throw MortiseError(
+                    .refused, "The request is for an authority with another key.", advice: "Check the URL and the key.")
+            }
         }
+        let device = signedRequest.endpoint == .hello ? nil : try device(of: signedRequest)
+        try refreshKeys(to: device?.versions ?? withStoreBriefly { try $0.versions() })
+        let signer = signer(of: signedRequest)
+        let handovers =
+            signedRequest.endpoint == .checkIn && signedRequest.level > 1 ? keys.handovers(from: signer) : []
+        guard !signer.isRetired || signedRequest.endpoint == .leave else {
+            return (.refused(Self.retiredKey), handovers)
+        }
+
         switch signedRequest.endpoint {
         case .hello:
             let level = min(signedRequest.level, authorityProtocolLevel)
-            return (.informed, Greeting(method: try method(), sealingKey: keys.sealing.publicKey, level: level).encoded)
-        case .invite: return (.informed, try SignIn(signedRequest, from: peer, at: self).invite().encoded)
-        case .signIn: return try SignIn(signedRequest, from: peer, at: self).finish()
-        case .checkIn: return (.granted(try checkIn(signedRequest)), [])
+            return (
+                .informed, Greeting(method: try method(), sealingKey: signer.sealing.publicKey, level: level).encoded
+            )
+        case .invite: return (.informed, try SignIn(signedRequest, of: device, from: peer, at: self).invite().encoded)
+        case .signIn: return try SignIn(signedRequest, of: device, from: peer, at: self).finish()
+        case .checkIn: return (.granted(try checkIn(signedRequest, of: enrolled(device))), handovers)
         case .leave:
-            try leave(signedRequest, from: peer)
+            if let device { try leave(device, from: peer) }
             return (.revoked, [])
-        case .sync: return try serve(signedRequest, from: peer) { try $0.sync() }
-        case .upload: return try serve(signedRequest, from: peer) { try $0.upload() }
-        case .write: return try serve(signedRequest, from: peer) { try $0.write() }
+        case .sync: return try serve(signedRequest, of: enrolled(device), from: peer) { try $0.sync() }
+        case .upload: return try serve(signedRequest, of: enrolled(device), from: peer) { try $0.upload() }
+        case .write: return try serve(signedRequest, of: enrolled(device), from: peer) { try $0.write() }
         }
     }
 
-    private func checkIn(_ signedRequest: SignedRequest) throws -> Grant {
-        let device = try enrolledDevice(of: signedRequest)
-        guard signedRequest.level > 1 else { return try grant(to: device, answering: signedRequest) }
-        let seen = try ByteReader.decode(Secret(copying: signedRequest.body), SeenRevisions.init(from:))
+    private func checkIn(_ signedRequest: SignedRequest, of device: Device) throws -> Grant {
+        guard signedRequest.level > 1 else {
+            try record(signedRequest, of: device)
+            return try grant(to: device, answering: signedRequest)
+        }
+        let (seen, report) = try ByteReader.decode(Secret(copying: signedRequest.body)) {
+            (try SeenRevisions(from: &$0), try DeviceReport.trailing(in: &$0))
+        }
+        try record(signedRequest, of: device, report: report)
         let isKnown =
             try seen.heads.allSatisfy { $0 == device.head }
             || withStoreBriefly { try $0.hasHad(heads: seen.heads, in: device.accountNumber) }
         return try grant(to: device, answering: signedRequest, hasLostChanges: !isKnown)
+    }
+
+    private func refreshKeys(to versions: Versions) throws {
+        try cache.refreshKeys(to: versions.keys) {
+            do {
+                return try withStoreBriefly { try Store.keys(in: $0.sql, secret: folder.secret(for: $0.sql)) }
+            } catch let error as MortiseError {
+                // To a device this is an outage, and not damage to its data.
+                throw DatabaseFailure(cause: error.message, advice: error.advice ?? "")
+            }
+        }
     }
 
     /// Throws if a revocation could not be stored now. No device is renewed then, or a lost one would stay usable for
@@ -119,17 +158,16 @@ final class RequestHandler: Sendable {
     }
 
     /// Decrypting the request and encrypting the answer happen inside the queue, since they take the most memory.
-    private func serve(_ signedRequest: SignedRequest, from peer: Peer, _ work: (DataRequest) throws -> Answer) throws
-        -> Answer
-    {
-        let device = try enrolledDevice(of: signedRequest)
+    private func serve(
+        _ signedRequest: SignedRequest, of device: Device, from peer: Peer, _ work: (DataRequest) throws -> Answer
+    ) throws -> Answer {
+        try record(signedRequest, of: device)
         return try dataRequests.pass(for: device.account.bytes) {
             try work(DataRequest(signedRequest, of: device, from: peer, at: self))
         }
     }
 
-    private func leave(_ signedRequest: SignedRequest, from peer: Peer) throws {
-        guard let device = try device(of: signedRequest) else { return }
+    private func leave(_ device: Device, from peer: Peer) throws {
         try writing { store in
             guard try store.revoke(device) else { return }
             try store.audit(.revoked, account: device.account, device: device.id, from: peer.text, "at its own wish")
@@ -173,13 +211,26 @@ extension RequestHandler {
         .unavailable, "The authority cannot use its database.",
         advice: "Try again later. If it lasts, tell the administrator.")
 
+    private static let retiredKey = MortiseError(
+        .refused, "The authority has retired the key that this device knows it by.",
+        advice: "Ask its administrator for the new key. It goes into /etc/mortise/agent.json, "
+            + "or to `mortise check-in --authority-key KEY`.")
+
+    var keys: Keys { cache.keys }
+
+    /// The key that the request names or, if the authority has no such key, its newest.
+    func signer(of signedRequest: SignedRequest) -> Signer {
+        let keys = keys
+        return keys.signer(for: signedRequest.authority) ?? keys.newest
+    }
+
     /// For one short query. Anything longer would hold up check-ins.
     func withStoreBriefly<Result>(_ body: (Store) throws -> Result) throws -> Result {
         try briefQueryPool.withConnection { try body(Store(keys: keys, sql: $0)) }
     }
 
     func withStore<Result>(_ body: (Store) throws -> Result) throws -> Result {
-        try workPool.withConnection { try body(Store(keys: keys, sql: $0)) }
+        try workPool.withConnection { try body(Store(keys: keys, sql: $0, quota: quota)) }
     }
 
     func writing<Result>(_ body: (Store) throws -> Result) throws -> Result {
@@ -187,28 +238,39 @@ extension RequestHandler {
     }
 
     /// The request's device, or nil if it is unknown. Throws if it is revoked.
-    func device(of signedRequest: SignedRequest) throws -> Device? {
+    private func device(of signedRequest: SignedRequest) throws -> Device? {
         try withStoreBriefly { try $0.device(unlessRevoked: signedRequest.device) }
     }
 
     /// An unknown device is not told that it is revoked, or restoring an old backup would erase the newer vaults.
-    private func enrolledDevice(of signedRequest: SignedRequest) throws -> Device {
-        guard let device = try device(of: signedRequest) else { throw Self.unknownDevice }
-        try checkRevocable(after: checkIns.add(device.number, at: Machine.wallTime))
+    private func enrolled(_ device: Device?) throws -> Device {
+        guard let device else { throw Self.unknownDevice }
         return device
     }
 
+    func checkIn(from signedRequest: SignedRequest, of device: Device, report: DeviceReport? = nil) -> CheckIn {
+        CheckIn(
+            time: Machine.wallTime, level: signedRequest.level, signingKey: signer(of: signedRequest).number,
+            policyVersion: device.policyVersion, report: report?.encoded ?? [])
+    }
+
+    /// Records the request for `device list`. Throws if a revocation could not be stored now.
+    func record(_ signedRequest: SignedRequest, of device: Device, report: DeviceReport? = nil) throws {
+        try checkRevocable(
+            after: checkIns.add(checkIn(from: signedRequest, of: device, report: report), of: device.number))
+    }
+
     func method() throws -> Policy.SignIn {
-        try policy(version: withStoreBriefly { try $0.policyVersion() }).policy.statedSignIn
+        try policy(version: withStoreBriefly { try $0.policyVersion() }, groups: []).policy.statedSignIn
             ?? (provider == nil ? .password : .sso)
     }
 
-    /// The policy with this version, or a newer one if it has just been replaced.
-    func policy(version: Int64) throws -> IssuedPolicy {
-        if let policy = lastPolicy.withLock({ $0 }), policy.version == version { return policy }
-        let policy = try withStoreBriefly { try $0.policy() }
-        lastPolicy.withLock { $0 = policy }
-        return policy
+    func policy(of device: Device) throws -> IssuedPolicy {
+        try policy(version: device.versions.policy, groups: device.policyGroups)
+    }
+
+    private func policy(version: Int64, groups: [Int64]) throws -> IssuedPolicy {
+        try cache.policy(version: version, groups: groups) { try withStoreBriefly { try $0.policy(groups: groups) } }
     }
 
     /// Makes a grant with only the fields that the device's protocol level knows.
@@ -217,11 +279,14 @@ extension RequestHandler {
     )
         throws -> Grant
     {
-        let issued = try policy(version: device.policyVersion)
+        let issued = try policy(of: device)
+        let keys = keys
         var grant = Grant(
             account: device.account.text, time: Machine.wallTime, signedInAt: device.signedInAt,
-            window: .seconds(issued.policy.managed?.maxOfflineSeconds ?? 0), policyVersion: issued.version,
-            policy: signedRequest.level > 1 ? issued.file : issued.firstLevelFile, revision: head ?? device.head)
+            window: .seconds(issued.policy.managed?.maxOfflineSeconds ?? 0), policyVersion: device.policyVersion,
+            policy: signedRequest.level > 1 ? issued.file : issued.firstLevelFile,
+            // Any other number than the device has makes it sync.
+            revision: head ?? device.head + (device.isBehindGroups ? 1 : 0))
         if signedRequest.level > 1 {
             let password = try device.password.map { versions in
                 GrantDetails.Password(
@@ -229,7 +294,9 @@ extension RequestHandler {
                     escrowSeed: keys.escrowSeed(of: device, passwordVersion: versions.current),
                     dataKey: try keys.dataKey(of: device))
             }
-            grant.details = GrantDetails(hasLostChanges: hasLostChanges, password: password)
+            grant.details = GrantDetails(
+                hasLostChanges: hasLostChanges, password: password,
+                hasNewerKey: signedRequest.authority != keys.newest.key)
         } else if device.hasFormerPassword(atLevel: 1) {
             // Level 1 has one way to make a vault stale and ask for a sign-in: a policy under which that is overdue.
             grant.policy = issued.firstLevelFileDemandingSignIn

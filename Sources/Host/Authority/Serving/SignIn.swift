@@ -6,19 +6,24 @@ struct SignIn {
     let signedRequest: SignedRequest
     let peer: Peer
     let request: SignInRequest
+    /// The account that is signed in to. With single sign-on, an e-mail address may differ in case from the request's.
+    var account: Name
     private let method: Policy.SignIn
 
-    init(_ signedRequest: SignedRequest, from peer: Peer, at handler: RequestHandler) throws {
+    init(_ signedRequest: SignedRequest, of device: Device?, from peer: Peer, at handler: RequestHandler) throws {
         self.handler = handler
         self.signedRequest = signedRequest
         self.peer = peer
-        let device = try handler.device(of: signedRequest)
-        request = try SignInRequest(opening: signedRequest, with: handler.keys.sealing)
+        request = try SignInRequest(opening: signedRequest, with: handler.signer(of: signedRequest).sealing)
         method = try handler.method()
+        account = request.account
+        if method == .sso, let known = try handler.withStoreBriefly({ [account] in try $0.account(meantBy: account) }) {
+            account = known.name
+        }
         guard device != nil || request.dataKey != nil || signedRequest.endpoint == .invite else {
             throw RequestHandler.unknownDevice
         }
-        guard device == nil || device?.account == request.account else {
+        guard device == nil || device?.account == account else {
             throw MortiseError(
                 .refused, "This device is enrolled in another account.", advice: "Run `mortise sign-in --reset`.")
         }
@@ -67,9 +72,12 @@ struct SignIn {
             } else {
                 throw RequestHandler.unknownDevice
             }
-            return (try store.device(unlessRevoked: signedRequest.device), body)
+            guard let device = try store.device(unlessRevoked: signedRequest.device) else {
+                throw RequestHandler.unknownDevice
+            }
+            try Store.note([device.number: handler.checkIn(from: signedRequest, of: device)], in: store.sql)
+            return (device, body)
         }
-        guard let device else { throw RequestHandler.unknownDevice }
         return (.granted(try handler.grant(to: device, answering: signedRequest)), body)
     }
 
@@ -79,7 +87,7 @@ struct SignIn {
         let shownError: MortiseError
     }
 
-    /// Only tries that count against a rate limit are logged, so that a stranger cannot fill the log.
+    /// Only tries that count against a rate limit are logged, so that a stranger cannot push the others out quickly.
     func loggingFailure(charging rateLimit: RateLimit?, _ attempt: () throws -> RequestHandler.Answer) throws
         -> RequestHandler.Answer
     {
@@ -95,6 +103,6 @@ struct SignIn {
     }
 
     func audit(_ event: AuditEntry.Event, in store: Store, _ detail: String = "") throws {
-        try store.audit(event, account: request.account, device: signedRequest.device.id, from: peer.text, detail)
+        try store.audit(event, account: account, device: signedRequest.device.id, from: peer.text, detail)
     }
 }

@@ -21,9 +21,8 @@ extension AccountData {
         guard known?.isFinished != true, start <= known?.size ?? 0 else { throw Self.brokenUpload }
         if known == nil { try makeRoomForUpload(by: device) }
         let size = start + Int64(part.bytes.count)
-        let query = "SELECT CAST(sum(size) AS BIGINT) FROM uploads WHERE account = $1 AND is_finished = 0 AND tag != $2"
-        let others = try sql.one(query, account.number, tag) { $0.integer(0) } ?? 0
-        guard account.bytes + others + size <= Limits.Server.bytesPerAccount else { throw Self.full }
+        try store.quota.check(
+            growthTo: account.bytes + unfinishedBytes(except: tag) + size, overhead: account.overhead, in: sql)
 
         let sealed = store.keys.seal(part.bytes, as: .storedPart, of: account.name, at: tag, start.bytes)
         try sql.run("DELETE FROM parts WHERE upload = $1 AND start >= $2", tag, start)
@@ -33,6 +32,11 @@ extension AccountData {
             INSERT INTO uploads (tag, account, device, size, touched) VALUES ($1, $2, $3, $4, $5)
             ON CONFLICT (tag) DO UPDATE SET size = $4, touched = $5
             """, tag, account.number, device, size, Machine.wallTime)
+    }
+
+    func unfinishedBytes(except tag: [UInt8] = []) throws -> Int64 {
+        let query = "SELECT CAST(sum(size) AS BIGINT) FROM uploads WHERE account = $1 AND is_finished = 0 AND tag != $2"
+        return try sql.one(query, account.number, tag) { $0.integer(0) } ?? 0
     }
 
     func finishUpload(_ tag: [UInt8], size: Int64) throws {
@@ -82,7 +86,7 @@ extension Store {
             SELECT DISTINCT a.name FROM uploads u JOIN accounts a ON a.number = u.account
             WHERE is_finished = 0 AND touched < $1
             """
-        for name in try sql.all(owners, cutoff, read: { try Name(received: $0.blob(0)) }) {
+        for name in try sql.all(owners, cutoff, read: { Name(stored: $0.blob(0)) }) {
             try sql.writing {
                 let accountData = AccountData(store: self, account: try lockAccount(name))
                 let query = "SELECT tag FROM uploads WHERE account = $1 AND is_finished = 0 AND touched < $2"

@@ -99,7 +99,7 @@ extension Change {
     var name: Name {
         switch self {
         case .record(let name, _), .recordRemoved(let name), .documentPart(let name, _, _, _),
-            .document(let name, _, _), .documentRemoved(let name):
+            .document(let name, _, _), .documentRemoved(let name), .withdrawn(let name, _):
             name
         }
     }

@@ -18,6 +18,8 @@ struct ChangeSet {
     private var items: [Item] = []
     private var positions: [[UInt8]: Int] = [:]
     private var room = Limits.Server.itemsPerAccount
+    /// Whether the changes bring back the account's own former versions, which may take a shared item's name.
+    var isUndo = false
 
     /// The account need not be locked yet, so that parsing a large write blocks no other.
     init(for accountData: AccountData, by device: Int64) {
@@ -31,6 +33,17 @@ struct ChangeSet {
         // Repeated items count too, or one write could contain millions.
         room -= 1
         guard room >= 0 else { throw AccountData.full }
+        let owner = accountData.account.name
+        guard !owner.isOfGroup || change.name.shared(by: owner).bytes.count <= Limits.nameBytes else {
+            throw MortiseError(
+                .badInput, "The name would have over \(Limits.nameBytes) bytes with shared/GROUP/ before it.",
+                advice: "Choose a shorter one.")
+        }
+        guard !owner.isOfGroup || !change.name.bytes.starts(with: Name.sharedPrefix(of: owner)) else {
+            throw MortiseError(
+                .badInput, "Members get shared/GROUP/ before each name, so this one would have it twice.",
+                advice: "Leave it out here.")
+        }
         var stored = change
         var isDocument = false
         var isRemoval = false
@@ -41,7 +54,7 @@ struct ChangeSet {
         case .documentRemoved:
             isDocument = true
             isRemoval = true
-        case .documentPart: throw ByteReader.malformed
+        case .documentPart, .withdrawn: throw ByteReader.malformed
         case .document(let name, let size, let upload):
             let tag = size == 0 ? [] : accountData.tag(ofUpload: upload, by: device)
             stored = .document(name, size: size, upload: tag)
@@ -64,9 +77,12 @@ struct ChangeSet {
         let account = accountData.account
         if let seen { try accountData.requireHeads(seen.heads) }
         let history = History(accountData: accountData, policy: policy)
+        let isAnyShared = items.contains { $0.name.bytes.starts(with: Name.sharedFolder) }
+        let groups = try isAnyShared ? accountData.store.memberships(of: account).filter { $0.leftAt == nil } : []
         var head = account.head
         var count = account.items
         var bytes = account.bytes
+        var overhead = account.overhead + Quota.rowBytes
         var revision = serialNumber(after: head)
         for start in stride(from: 0, to: items.count, by: 512) {
             let batch = items[start...].prefix(512)
@@ -77,6 +93,8 @@ struct ChangeSet {
             var recreated: [[UInt8]] = []
             for item in batch {
                 let old = present[item.tag]
+                let group = groups.first { item.name.bytes.starts(with: Name.sharedPrefix(of: $0.account.name)) }
+                if !isUndo, old?.isRemoved != false, group != nil || old?.isPointer == true { throw readOnly(item) }
                 if let old, seen?.contains(old.revision) == false { throw conflict(over: item) }
                 guard !item.isRemoval || old?.isRemoved == false else { continue }
                 if let (upload, size) = item.contents, size > 0 { try accountData.finishUpload(upload, size: size) }
@@ -84,10 +102,14 @@ struct ChangeSet {
                 let size = item.contents?.size ?? Int64(sealed.count)
                 if item.isRemoval {
                     removed.append(item.tag)
+                    // The group may have an item of that name, which the account's own has been hiding.
+                    if let group { try sql.run(Self.mergingAgain, account.number, group.account.number) }
                     count -= 1
                 } else if let old, !old.isRemoved {
                     // Storing the same record again must not push a real former version out.
                     let isRepeat = old.size == size && isStored(item, in: accountData)
+                    // A new revision would also hide from `user readable` that a shared record is still the same.
+                    if isRepeat, account.name.isOfGroup { continue }
                     if !isRepeat { replaced.append(item.tag) }
                     bytes += isRepeat ? 0 : size
                 } else {
@@ -95,8 +117,11 @@ struct ChangeSet {
                     count += 1
                     bytes += size
                 }
+                if old == nil { overhead += Quota.overhead(ofName: item.name, isDocument: item.isDocument) }
                 let upload = item.contents?.upload ?? []
-                rows.append([account.number, revision, item.tag, item.isDocument, item.isRemoval, size, upload, sealed])
+                rows.append([
+                    account.number, revision, item.tag, item.isDocument, item.isRemoval, size, upload, sealed, revision,
+                ])
                 head = revision
                 revision += 1
             }
@@ -105,16 +130,19 @@ struct ChangeSet {
             try history.keep(replaced, asRemoved: false)
             try history.keep(removed, asRemoved: true)
             bytes -= try history.expire(replaced + removed, areLive: true)
-            try sql.inBatches("INSERT INTO items VALUES", rows: rows, Self.replacing)
+            try sql.inBatches(Self.inserting, rows: rows, Self.replacing)
         }
-        guard count <= Limits.Server.itemsPerAccount, bytes <= max(account.bytes, Limits.Server.bytesPerAccount) else {
-            throw AccountData.full
+        guard count <= Limits.Server.itemsPerAccount else { throw AccountData.full }
+        if items.contains(where: { !$0.isRemoval }) {
+            let size = try bytes > account.bytes ? bytes + accountData.unfinishedBytes() : 0
+            try accountData.store.quota.check(growthTo: size, overhead: overhead, in: sql)
         }
         if head != account.head {
             try sql.run("INSERT INTO heads VALUES ($1, $2)", account.number, head)
             try sql.run(
-                "UPDATE accounts SET head = $2, items = $3, bytes = $4 WHERE number = $1", account.number, head, count,
-                bytes)
+                "UPDATE accounts SET head = $2, items = $3, bytes = $4, overhead = $5 WHERE number = $1",
+                account.number,
+                head, count, bytes, overhead)
         }
         return Receipt(before: account.head, after: head)
     }
@@ -127,10 +155,27 @@ struct ChangeSet {
         return fields.count == stored.count && fields.allSatisfy { stored[$0]?.matches($1) == true }
     }
 
+    private static let inserting =
+        "INSERT INTO items (account, revision, tag, is_document, is_removed, size, upload, sealed, first_revision) VALUES"
+
+    /// An item that takes a pointer's place withdraws the shared one.
     private static let replacing = """
         ON CONFLICT (tag) DO UPDATE SET revision = excluded.revision, is_removed = excluded.is_removed,
-            size = excluded.size, upload = excluded.upload, sealed = excluded.sealed
+            size = excluded.size, upload = excluded.upload, sealed = excluded.sealed,
+            source_revision = CASE WHEN items.source_revision > 0 THEN -excluded.revision ELSE items.source_revision END
         """
+
+    private static let mergingAgain =
+        "UPDATE members SET merged = 0 WHERE account = $1 AND group_number = $2 AND left_at = 0"
+
+    private func readOnly(_ item: Item) -> MortiseError {
+        MortiseError(
+            .refused,
+            "\(item.name.text.quoted) is in a group's shared folder, which is read-only. Nothing was changed.",
+            advice: device == AccountData.administrator
+                ? "To change it for the whole group, use --group."
+                : "Use a name outside it, or ask the authority's administrator to make the change for the group.")
+    }
 
     private func conflict(over item: Item) -> MortiseError {
         MortiseError(
@@ -142,14 +187,23 @@ struct ChangeSet {
 }
 
 extension AccountData {
-    fileprivate typealias StoredItem = (revision: Int64, isRemoved: Bool, size: Int64)
+    struct StoredItem {
+        let revision: Int64
+        let isRemoved: Bool
+        let size: Int64
+        let sourceRevision: Int64
 
-    fileprivate func storedItems(tagged tags: [[UInt8]]) throws -> [[UInt8]: StoredItem] {
+        var isPointer: Bool { sourceRevision > 0 }
+    }
+
+    func storedItems(tagged tags: [[UInt8]]) throws -> [[UInt8]: StoredItem] {
         var items: [[UInt8]: StoredItem] = [:]
         guard account.head != 0 else { return items }
-        try sql.inBatches(
-            "SELECT tag, revision, is_removed, size FROM items WHERE tag IN (", rows: tags.map { [$0] }, ")"
-        ) { items[$0.blob(0)] = ($0.integer(1), $0.flag(2), $0.integer(3)) }
+        let query = "SELECT tag, revision, is_removed, size, source_revision FROM items WHERE tag IN ("
+        try sql.inBatches(query, rows: tags.map { [$0] }, ")") {
+            items[$0.blob(0)] = StoredItem(
+                revision: $0.integer(1), isRemoved: $0.flag(2), size: $0.integer(3), sourceRevision: $0.integer(4))
+        }
         return items
     }
 }

@@ -134,7 +134,7 @@ extension History.Version {
 
 extension Store {
     func history(of account: Account) throws -> History {
-        History(accountData: AccountData(store: self, account: account), policy: try policy().policy)
+        History(accountData: AccountData(store: self, account: account), policy: try policy(of: account).policy)
     }
 
     /// Subtracts the size of destroyed versions from a locked account's total.
@@ -145,7 +145,7 @@ extension Store {
     /// Destroys the former versions that have expired, in short transactions.
     func sweepHistory() throws {
         let owners = "SELECT name FROM accounts a WHERE EXISTS (SELECT 1 FROM versions v WHERE v.account = a.number)"
-        for name in try sql.all(owners, read: { try Name(received: $0.blob(0)) }) {
+        for name in try sql.all(owners, read: { Name(stored: $0.blob(0)) }) {
             // Checked without the lock first, so that most accounts never need it.
             while let account = try account(name), try !history(of: account).itemsToExpire().isEmpty {
                 try sql.writing {

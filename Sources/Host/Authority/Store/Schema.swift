@@ -1,12 +1,13 @@
 import MortiseCore
 
-/// The tables. Times are milliseconds since 1970. No column is NULL: an empty value means none.
+/// The tables, which docs/authority-database.md describes. Times are milliseconds since 1970. No column is NULL: an empty value means none.
 enum Schema {
     private static let version: Int64 = 2
 
     /// The version of each encoding inside the tables, so that one can change while the others stay as they are.
     private static let encodings: KeyValuePairs<String, Int64> = [
-        "change": 1, "part": 1, "data key": 1, "code key": 1, "password hash": 1, "policy": 2,
+        "change": 1, "part": 1, "data key": 1, "code key": 1, "password hash": 1, "policy": 2, "keys": 1,
+        "device report": 1,
     ]
 
     /// Schema 1. A new database starts here too, so that it cannot differ from one that was migrated.
@@ -82,10 +83,42 @@ enum Schema {
             UPDATE devices SET has_password = 0 WHERE account IN (SELECT number FROM accounts WHERE password = '')
                 OR id IN (SELECT device FROM audit WHERE event = 'sign-in' AND detail = 'single sign-on')
             """,
+        ] + fleetSteps(in: dialect)
+    }
+
+    private static func fleetSteps(in dialect: Dialect) -> [String] {
+        let integer = "\(dialect.integer) NOT NULL"
+        func add(_ column: String, to table: String, default value: Int = 0) -> String {
+            "ALTER TABLE \(table) ADD COLUMN \(column) \(integer) DEFAULT \(value)"
+        }
+        return [
+            "INSERT INTO settings VALUES ('keys', 0, \(dialect.noBytes))",
+            add("kind", to: "accounts"), add("group_changes", to: "accounts"), add("overhead", to: "accounts"),
+            "ALTER TABLE accounts ADD COLUMN claim TEXT NOT NULL DEFAULT ''",
+            "ALTER TABLE accounts ADD COLUMN policy TEXT NOT NULL DEFAULT ''",
+            "CREATE INDEX accounts_by_lower_name ON accounts (lower(name))",
+            "CREATE INDEX accounts_by_kind ON accounts (kind)",
+            """
+            CREATE TABLE members (account \(integer), group_number \(integer), by_claim \(integer),
+                merged \(integer) DEFAULT 0, left_at \(integer) DEFAULT 0, left_head \(integer) DEFAULT 0,
+                PRIMARY KEY (account, group_number))
+            """,
+            // Has all that a check-in reads, which saves it a page.
+            "CREATE INDEX members_by_account ON members (account, left_at, merged, group_number)",
+            "CREATE INDEX members_by_group ON members (group_number)",
+            add("first_revision", to: "items"), add("source_group", to: "items"), add("source_revision", to: "items"),
+            "CREATE INDEX shared_items ON items (account, source_group) WHERE source_revision > 0",
+            add("level", to: "check_ins", default: 1), add("signing_key", to: "check_ins", default: 1),
+            add("policy_version", to: "check_ins"),
+            "ALTER TABLE check_ins ADD COLUMN report \(dialect.bytes) NOT NULL DEFAULT \(dialect.noBytes)",
+            add("failure_of", to: "audit"),
+            "UPDATE audit SET failure_of = coalesce((SELECT number FROM accounts WHERE name = audit.account), -1) "
+                + "WHERE event = 'sign-in failed'",
+            "CREATE INDEX failed_sign_ins ON audit (failure_of, number) WHERE failure_of != 0",
         ]
     }
 
-    static func create(in sql: any SQL, for key: AuthorityKey) throws {
+    static func create(in sql: any SQL, for fingerprint: [UInt8]) throws {
         guard try !exists(in: sql) else {
             throw MortiseError(
                 .failed, "The database is in use already, perhaps by an authority whose secret is elsewhere.",
@@ -93,17 +126,17 @@ enum Schema {
         }
         for statement in firstTables(in: sql.dialect) { try sql.run(statement) }
         try sql.run(
-            "INSERT INTO settings VALUES ('schema', 1, $1), ('policy', $2, $3), ('sso', 0, $4)", key.bytes,
+            "INSERT INTO settings VALUES ('schema', 1, $1), ('policy', $2, $3), ('sso', 0, $4)", fingerprint,
             serialNumber(after: 0), Array("{}".utf8), [UInt8]())
         try migrate(sql)
     }
 
     /// Checks that the database is this authority's, and migrates it in one transaction if its schema is older.
-    static func open(_ sql: any SQL, for key: AuthorityKey) throws {
-        if try storedVersion(in: sql, for: key) < version {
+    static func open(_ sql: any SQL, for fingerprint: [UInt8]) throws {
+        if try storedVersion(in: sql, for: fingerprint) < version {
             try sql.writing {
                 // Another program may have migrated it while this one waited for the lock.
-                if try storedVersion(in: sql, for: key, locking: true) < version { try migrate(sql) }
+                if try storedVersion(in: sql, for: fingerprint, locking: true) < version { try migrate(sql) }
             }
         }
         for (name, found) in try sql.all("SELECT name, version FROM encodings", read: { ($0.text(0), $0.integer(1)) }) {
@@ -119,17 +152,20 @@ enum Schema {
     }
 
     /// Every later schema must keep this setting's name and number, so that this version can refuse it as too new.
-    private static func storedVersion(in sql: any SQL, for key: AuthorityKey, locking: Bool = false) throws -> Int64 {
+    private static func storedVersion(in sql: any SQL, for fingerprint: [UInt8], locking: Bool = false) throws -> Int64
+    {
         func setting<Value>(_ column: String, read: (any Row) -> Value) throws -> Value? {
             let lock = locking ? sql.dialect.locking : ""
             return try sql.one("SELECT \(column) FROM settings WHERE name = 'schema'" + lock, read: read)
         }
         let found = try exists(in: sql) ? setting("number") { $0.integer(0) } : nil
         if let found, found > version { throw tooNew("schema \(found)", known: "schema \(version)") }
-        guard let found, found >= 1, try setting("value", read: { $0.blob(0) }) == key.bytes else {
+        guard let found, found >= 1, try setting("value", read: { $0.blob(0) }) == fingerprint else {
             throw MortiseError(
                 .damaged, "The database is not that of this folder's authority.",
-                advice: "Check --data and --database. A secret and its database are restored together.")
+                advice:
+                    "Check --data and --database. A backup needs the secret of its time, which may now be in secret.until-…."
+            )
         }
         return found
     }

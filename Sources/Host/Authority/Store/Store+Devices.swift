@@ -22,9 +22,17 @@ struct Device {
     let account: Name
     let accountNumber: Int64
     let head: Int64
-    let policyVersion: Int64
+    let versions: Versions
+    /// How often the account has joined or left a group.
+    let groupChanges: Int64
     /// Nil if it signs in by single sign-on.
     let password: PasswordVersions?
+    /// The account's groups that have policy keys, in order of number.
+    var policyGroups: [Int64] = []
+    /// Whether a sync would bring shared items, or take some away, that ``head`` does not count yet.
+    var isBehindGroups = false
+
+    var policyVersion: Int64 { versions.policy + groupChanges }
 
     /// Whether the account's password has changed since the device got it. At protocol level 1, a device only gets a
     /// password by enrolling.
@@ -33,34 +41,50 @@ struct Device {
     }
 }
 
-/// A line of `device list`.
-struct DeviceEntry {
-    let id: String
-    let account: String
-    let host: String
-    let enrolledAt: Duration
-    let signedInAt: Duration
-    let lastChecked: Duration
-    let isRevoked: Bool
+/// The versions of what a server keeps in memory.
+struct Versions {
+    fileprivate static let columns =
+        "(SELECT number FROM settings WHERE name = 'policy'), (SELECT number FROM settings WHERE name = 'keys')"
+
+    let policy: Int64
+    let keys: Int64
 }
 
 extension Store {
+    func versions() throws -> Versions {
+        try sql.one("SELECT " + Versions.columns) { Versions(policy: $0.integer(0), keys: $0.integer(1)) }
+            ?? Versions(policy: 0, keys: 0)
+    }
+
+    /// Has a row for each group that the account is or was in, or else one row.
+    private static let deviceQuery = """
+        SELECT d.number, d.public_key, d.revoked + a.disabled, d.signed_in, d.sealed_data_key, a.name, a.head,
+            a.group_changes, d.has_password, a.password_version, d.enrolled_version, d.data_key_version, a.number,
+            \(Versions.columns), CASE WHEN m.left_at = 0 AND g.policy != '' THEN g.number ELSE 0 END,
+            m.merged - CASE WHEN m.left_at = 0 THEN g.head ELSE 0 END
+        FROM devices d JOIN accounts a ON a.number = d.account LEFT JOIN members m ON m.account = a.number
+            LEFT JOIN accounts g ON g.number = m.group_number
+        WHERE d.id = $1
+        """
+
     func device(id: String) throws -> Device? {
-        let query = """
-            SELECT d.number, d.public_key, d.revoked + a.disabled, d.signed_in, d.sealed_data_key, a.name, a.head,
-                (SELECT number FROM settings WHERE name = 'policy'), d.has_password, a.password_version,
-                d.enrolled_version, d.data_key_version, a.number
-            FROM devices d JOIN accounts a ON a.number = d.account WHERE d.id = $1
-            """
-        return try sql.one(query, id) { row in
-            let versions = Device.PasswordVersions(
-                current: row.integer(9), atEnrollment: row.integer(10), ofDataKey: row.integer(11))
-            return Device(
-                number: row.integer(0), id: id, publicKey: row.blob(1), isRevoked: row.flag(2),
-                signedInAt: row.time(3), sealedDataKey: row.blob(4), account: try Name(received: row.blob(5)),
-                accountNumber: row.integer(12), head: row.integer(6), policyVersion: row.integer(7),
-                password: row.flag(8) ? versions : nil)
+        var device: Device?
+        _ = try sql.perform(Self.deviceQuery, [id]) { row in
+            if device == nil {
+                let password = Device.PasswordVersions(
+                    current: row.integer(9), atEnrollment: row.integer(10), ofDataKey: row.integer(11))
+                device = Device(
+                    number: row.integer(0), id: id, publicKey: row.blob(1), isRevoked: row.flag(2),
+                    signedInAt: row.time(3), sealedDataKey: row.blob(4), account: Name(stored: row.blob(5)),
+                    accountNumber: row.integer(12), head: row.integer(6),
+                    versions: Versions(policy: row.integer(13), keys: row.integer(14)), groupChanges: row.integer(7),
+                    password: row.flag(8) ? password : nil)
+            }
+            if row.flag(15) { device?.policyGroups.append(row.integer(15)) }
+            if row.flag(16) { device?.isBehindGroups = true }
         }
+        device?.policyGroups.sort()
+        return device
     }
 
     func device(unlessRevoked identity: DeviceIdentity) throws -> Device? {
@@ -108,29 +132,10 @@ extension Store {
 
     /// Revokes a device. Returns false if it was revoked already.
     func revoke(_ device: Device) throws -> Bool {
-        _ = try lockAccount(device.account)
+        _ = try account(device.account, locking: true)
         return try sql.run("UPDATE devices SET revoked = 1 WHERE number = $1 AND revoked = 0", device.number) == 1
     }
 
-    static func noteCheckIns(_ times: [Int64: Duration], in sql: any SQL) throws {
-        // In order, so that two servers cannot each hold a row that the other waits for.
-        try sql.inBatches(
-            "INSERT INTO check_ins VALUES", rows: times.sorted { $0.key < $1.key }.map { [$0, $1] },
-            "ON CONFLICT (device) DO UPDATE SET time = excluded.time WHERE excluded.time > check_ins.time")
-    }
-
-    func devices(of account: Name?) throws -> [DeviceEntry] {
-        let query = """
-            SELECT d.id, a.name, d.host, d.enrolled, d.signed_in, c.time, d.revoked + a.disabled
-            FROM devices d JOIN accounts a ON a.number = d.account LEFT JOIN check_ins c ON c.device = d.number
-            WHERE $1 = '' OR a.name = $1 ORDER BY d.number
-            """
-        return try sql.all(query, account?.text ?? "") { row in
-            DeviceEntry(
-                id: row.text(0), account: row.text(1), host: row.text(2), enrolledAt: row.time(3),
-                signedInAt: row.time(4), lastChecked: max(row.time(4), row.time(5)), isRevoked: row.flag(6))
-        }
-    }
 }
 
 extension Keys {

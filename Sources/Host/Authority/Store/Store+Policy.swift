@@ -1,130 +1,105 @@
 import MortiseCore
 
-/// One version of the administrator's policy.
-struct IssuedPolicy: Sendable {
-    let version: Int64
-    /// Has only the keys that the administrator has given, so that the others follow each device's defaults.
-    let file: [UInt8]
-    let policy: Policy
-    /// The file for a device at protocol level 1, which refuses keys that it does not know.
-    let firstLevelFile: [UInt8]
-    /// The level 1 file with `signInEvery` set to one second, which forces a sign-in.
-    let firstLevelFileDemandingSignIn: [UInt8]
-
-    init(version: Int64, file: [UInt8], method: (Policy) throws -> Policy.SignIn) throws {
-        self.version = version
-        self.file = file
-        policy = try Policy(managedJSON: file)
-        let firstLevelKeys = try Policy.keys(in: file).intersection(Policy.keys(in: policy.json(knownTo: 1).utf8))
-        let plain = policy.forFirstRelease(signingInBy: try method(policy))
-        firstLevelFile = plain.file(with: firstLevelKeys)
-        var demanding = plain
-        demanding.managed?.signInEverySeconds = 1
-        firstLevelFileDemandingSignIn = demanding.file(with: firstLevelKeys.union(["signInEvery"]))
-    }
-}
-
-extension Policy {
-    /// The keys to which a file gives a value, together with those of `earlier` that it does not set to `null`.
-    fileprivate static func keys(in file: some Collection<UInt8>, over earlier: Set<String> = []) throws -> Set<String>
-    {
-        let members = try SettingsValue(file: file, called: "The policy").members()
-        return earlier.union(members.map(\.key)).subtracting(members.filter(\.value.isNull).map(\.key))
-    }
-
-    /// The policy as a file with only these keys.
-    fileprivate func file(with keys: Set<String>) -> [UInt8] {
-        Array(JSON.object(members.filter { key, _ in keys.contains(key) }).text.utf8)
-    }
-
-    /// The nearest policy that a device of the first release, which signs in by `method`, can read.
-    fileprivate func forFirstRelease(signingInBy method: SignIn) -> Policy {
-        var policy = self
-        policy.statedSignIn = method
-        guard let mainWay = try? policy.mainWay(strengthOf: { builtInKinds[$0] ?? .strong }) else { return self }
-        policy = policy.withPlainWays(mainWay: mainWay)
-        policy.statedSignIn = statedSignIn
-        return policy
-    }
-
-    /// Throws unless a device that signs in by `method` could be provisioned under this policy.
-    func check(for method: SignIn) throws {
-        var policy = self
-        policy.statedSignIn = method
-        try policy.checkWays()
-        // Only a device can ask a plugin for its strength.
-        _ = try policy.mainWay { builtInKinds[$0] ?? .strong }
-    }
-}
-
-/// The factors that every device has.
-private let builtInKinds: [Kind: Strength] = [
-    "password": .guessable, "passcode": .guessable, "pin": .guessable, "recovery": .strong, "fido2": .strong,
-]
-
 extension Store {
-    func policy() throws -> IssuedPolicy {
-        let (version, file) = try setting("policy")
-        return try IssuedPolicy(version: version, file: file, method: signInMethod)
+    /// The default policy, under the keys of these groups.
+    func policy(groups: [Int64] = []) throws -> IssuedPolicy {
+        var layers: [(name: Name, file: [UInt8])] = []
+        try sql.inBatches(
+            "SELECT name, policy FROM accounts WHERE policy != '' AND number IN (", rows: groups.map { [$0] }, ")"
+        ) {
+            layers.append((Name(stored: $0.blob(0)), $0.blob(1)))
+        }
+        return try IssuedPolicy(
+            default: sql.setting("policy").value, under: layers.sorted { $0.name < $1.name }.map(\.file),
+            method: signInMethod)
     }
 
-    /// Cheaper than ``policy()``, since nothing is parsed.
-    func policyVersion() throws -> Int64 { try setting("policy").number }
-
-    /// Changes the keys that `changes` gives, and keeps the rest. Returns the policy before and after.
-    func updatePolicy(with changes: [UInt8]) throws -> (former: Policy, new: IssuedPolicy) {
-        let (version, file) = try setting("policy", suffix: sql.dialect.locking)
-        let former = try Policy(managedJSON: file)
-        let policy = try former.updated(by: changes)
-        try policy.check(for: signInMethod(under: policy))
-        let keys = try Policy.keys(in: changes, over: Policy.keys(in: file))
-        let new = try IssuedPolicy(
-            version: serialNumber(after: version), file: policy.file(with: keys), method: signInMethod)
-        try sql.run("UPDATE settings SET number = $1, value = $2 WHERE name = 'policy'", new.version, new.file)
-        return (former, new)
+    /// The policy of a person's devices or, for a group, of someone who is in no other.
+    func policy(of account: Account) throws -> IssuedPolicy {
+        guard !account.name.isOfGroup else { return try policy(groups: [account.number]) }
+        return try policy(groups: groupNumbers(of: account))
     }
 
-    /// The keys that changed, and what the administrator should know of the effects.
-    func consequences(ofReplacing former: Policy, by policy: Policy) throws -> [String] {
-        var old = former
-        var new = policy
-        old.statedSignIn = try signInMethod(under: old)
-        new.statedSignIn = try signInMethod(under: new)
-        var lines = new.changes(since: old).map { "  " + $0 }
-        if lines.isEmpty { lines = ["No key has changed."] }
-        if old.statedSignIn != new.statedSignIn, try !devices(of: nil).allSatisfy(\.isRevoked) {
-            lines.append("Warning: vaults made by the other method go stale, until `mortise sign-in --reset`.")
+    /// It grows with each change to the default policy or to a group's.
+    func policyVersion() throws -> Int64 { try sql.setting("policy").number }
+
+    /// Changes the keys that `changes` gives, of the default policy or of a group's, and keeps the rest.
+    ///
+    /// Returns the new version. Throws if some account would be left with a policy that no device could follow.
+    func updatePolicy(of group: Account?, with changes: [UInt8]) throws -> Int64 {
+        var (version, file) = try sql.setting("policy", locking: true)
+        let policy = try (group.map(policy(of:)) ?? policy()).policy.updated(by: changes)
+        if let group {
+            try updateKeys(of: group, with: SettingsValue(file: changes, called: "The policy"))
+        } else {
+            file = try policy.file(with: Policy.keys(in: changes, over: Policy.keys(in: file)))
         }
-        if try new.statedSignIn == .sso && setting("sso").number == 0 {
-            lines.append("Nobody can sign in until the server runs with --oidc-issuer.")
+        version = serialNumber(after: version)
+        try sql.set("policy", number: version, value: file)
+        let combinations = try [[]] + groups().filter { !$0.policy.isEmpty }.map { [$0.account.number] }
+        for groups in Set(try combinations + policyGroupsByAccount().values) { try checkPolicy(groups: groups) }
+        return version
+    }
+
+    /// Drops all of a group's keys.
+    func clearPolicy(of group: Account) throws {
+        let (version, file) = try sql.setting("policy", locking: true)
+        try sql.run("UPDATE accounts SET policy = '' WHERE number = $1", group.number)
+        try sql.set("policy", number: serialNumber(after: version), value: file)
+    }
+
+    /// The keys that a group has of its own.
+    func policyKeys(of group: Account) throws -> JSON {
+        let file = try sql.one("SELECT policy FROM accounts WHERE number = $1", group.number) { $0.blob(0) } ?? []
+        return file.isEmpty ? .object([]) : try file.withUnsafeBytes(JSON.init(parsing:))
+    }
+
+    /// For each account that has any, the groups with policy keys that it is in, in order of number.
+    func policyGroupsByAccount() throws -> [Int64: [Int64]] {
+        let query = """
+            SELECT m.account, g.number FROM accounts g JOIN members m ON m.group_number = g.number
+            WHERE g.kind = $1 AND g.policy != '' AND m.left_at = 0
+            """
+        let rows = try sql.all(query, Account.Kind.group.rawValue) { (account: $0.integer(0), group: $0.integer(1)) }
+        return Dictionary(grouping: rows, by: \.account).mapValues { $0.map(\.group).sorted() }
+    }
+
+    /// Throws unless a device could be provisioned under the policy of these groups.
+    func checkPolicy(groups: [Int64]) throws {
+        do {
+            let policy = try policy(groups: groups).policy
+            try policy.check(for: signInMethod(under: policy))
+        } catch let error as MortiseError where !groups.isEmpty {
+            let names = try self.groups().map(\.account).filter { groups.contains($0.number) }
+            throw error.explained(
+                before: "With the keys of \(names.map(\.name.ownName.text.quoted).joined(separator: " and ")):")
         }
-        if case let plain = new.forFirstRelease(signingInBy: new.signIn), plain != new {
-            lines.append(
-                "Warning: devices with Mortise 0.1.0 cannot follow these ways. Until they are upgraded, they get "
-                    + "\"unlockWith\": \(JSON.array(plain.unlockWith.map(\.json)).text).")
-        }
-        return lines
-            + new.namedKinds.filter { builtInKinds[$0] == nil }.map {
-                "Warning: \"\($0)\" is not built in, so it works only on devices that have such a plugin."
-            }
     }
 
     /// The sign-in method as far as a command can tell, since it cannot see the server's options.
     func signInMethod(under policy: Policy) throws -> Policy.SignIn {
-        try policy.statedSignIn ?? (setting("sso").number == 0 ? .password : .sso)
+        try policy.statedSignIn ?? (hasProvider() ? .sso : .password)
     }
 
-    /// Stores whether the latest server was started with an identity provider, for ``signInMethod(under:)``.
+    /// Whether the latest server was started with an identity provider.
+    func hasProvider() throws -> Bool { try sql.setting("sso").number != 0 }
+
     func record(hasProvider: Bool) throws {
-        guard try (setting("sso").number != 0) != hasProvider else { return }
-        _ = try sql.writing { try sql.run("UPDATE settings SET number = $1 WHERE name = 'sso'", hasProvider) }
+        guard try self.hasProvider() != hasProvider else { return }
+        try sql.writing { try sql.set("sso", number: hasProvider ? 1 : 0, value: []) }
     }
 
-    private func setting(_ name: String, suffix: String = "") throws -> (number: Int64, value: [UInt8]) {
-        let query = "SELECT number, value FROM settings WHERE name = $1" + suffix
-        guard let setting = try sql.one(query, name, read: { ($0.integer(0), $0.blob(1)) }) else {
-            throw DatabaseFailure(cause: "it has lost the setting \(name.quoted).", advice: "Restore it from a backup.")
+    private func updateKeys(of group: Account, with changes: SettingsValue) throws {
+        let members = try changes.members()
+        if let signIn = members.first(where: { $0.key == "signIn" })?.value, !signIn.isNull {
+            throw MortiseError(
+                .badInput,
+                "A group cannot have its own \"signIn\", since a sign-in starts before the account is known.",
+                advice: "Set it in the default policy, with no --group.")
         }
-        return setting
+        guard !members.isEmpty else { return }
+        let keys = try policyKeys(of: group).patched(by: changes.json)
+        let text = if case .null = keys { "" } else { keys.text }
+        try sql.run("UPDATE accounts SET policy = $1 WHERE number = $2", text, group.number)
     }
 }

@@ -2,4 +2,5 @@
 struct Store {
     let keys: Keys
     let sql: any SQL
+    var quota = Quota()
 }

@@ -33,12 +33,14 @@ extension Command {
     }
 
     static let checkIn = Command(
-        synopsis: "check-in", summary: "Renew a managed vault's offline window now",
-        details:
-            "The agent also does this by itself. It takes no secret, and works while the vault is locked or stale.",
+        synopsis: "check-in", summary: "Renew a managed vault's offline window now", options: [.authorityKey],
+        details: """
+            The agent also does this by itself. It takes no secret, and works while the vault is locked or stale.
+            If the authority has retired the key that the vault has, give the new one with --authority-key.
+            """,
         examples: ["mortise check-in"]
     ) { line in
-        let status = try VaultStatus(encoded: Client(line).call(Request(.checkIn)))
+        let status = try VaultStatus(encoded: Client(line).call(Request(.checkIn).with(authorityOf: line)))
         console.note("Checked in. \(StatusView.expiry(of: status))")
     }
 

@@ -64,6 +64,7 @@ package struct ArgumentParser: Sendable {
         }
         if wantsHelp { return .showHelp(command) }
         line.operands.removeFirst(command.words.count)
+        if let value = command.operandOption.flatMap({ line[$0] }) { line.operands.insert(value, at: 0) }
         if command.startsChild { try splitOffChild(from: &line, trailingCount: trailingCount, of: command) }
         try check(line, against: command)
         return .run(command, line)

@@ -7,6 +7,8 @@ package struct Command: Sendable {
     package let synopsis: String
     package let summary: String
     package let options: [Option]
+    /// An option whose value, if it is given, takes the place of the first operand.
+    let operandOption: Option?
     /// Whether the command's standard output is data, which rules out `--json`.
     package let streams: Bool
     /// What to tell someone who gives too many operands, where the program's usual advice does not suit.
@@ -16,12 +18,14 @@ package struct Command: Sendable {
     package let run: @Sendable (Invocation) throws -> Void
 
     package init(
-        synopsis: String, summary: String, options: [Option] = [], streams: Bool = false, surplusAdvice: String? = nil,
+        synopsis: String, summary: String, options: [Option] = [], firstOperandOr operandOption: Option? = nil,
+        streams: Bool = false, surplusAdvice: String? = nil,
         details: String = "", examples: [String] = [], run: @escaping @Sendable (Invocation) throws -> Void
     ) {
         self.synopsis = synopsis
         self.summary = summary
-        self.options = options
+        self.options = options + [operandOption].compactMap(\.self)
+        self.operandOption = operandOption
         self.streams = streams
         self.surplusAdvice = surplusAdvice
         self.details = details

@@ -75,6 +75,8 @@ enum HeaderFormat1 {
         membership.seen.write(to: &writer)
         writer.optional(membership.lastSynchronized) { $0.span($1) }
         writer.flag(membership.isForgotten)
+        // A vault may have to follow a new key before the unlock that migrates it.
+        if !membership.address.handovers.isEmpty { membership.address.writeHandovers(to: &writer) }
     }
 
     // MARK: Reading
@@ -122,6 +124,7 @@ enum HeaderFormat1 {
             from: &reader, blank: ByteWriter.bytes(SeenRevisions().write), SeenRevisions.init(from:))
         membership.lastSynchronized = try blanks.read(from: &reader, blank: [0]) { try $0.optional { try $0.span() } }
         membership.isForgotten = try blanks.read(from: &reader, blank: [0]) { try $0.flag() }
+        if reader.remaining > 0 { try membership.address.readHandovers(from: &reader) }
         return membership
     }
 }

@@ -62,6 +62,7 @@ enum HeaderFormat2 {
     private static func writeAnchored(to writer: inout ByteWriter, _ membership: Membership) {
         var fields = membership.unknown.anchored
         fields.add("address", membership.address.write)
+        if !membership.address.handovers.isEmpty { fields.add("handovers", membership.address.writeHandovers) }
         fields.add("signing key") { $0.secret(membership.key.seed) }
         fields.add("statement") { $0.bytes(membership.statement) }
         fields.add("checkpoint") { $0.span(membership.checkpoint) }
@@ -157,6 +158,7 @@ enum HeaderFormat2 {
             key: fields.take("signing key") { try SigningKey(seed: $0.secret()) },
             storedStatement: fields.take("statement") { try $0.bytes() },
             freshness: counters.take("clocks", Freshness.init(clocksFrom:)))
+        try fields.takeIfPresent("handovers") { try membership.address.readHandovers(from: &$0) }
         membership.checkpoint = try fields.take("checkpoint") { try $0.span() }
         membership.freshness.lapse = try fields.takeIfPresent("lapse") { try $0.choice() }
         membership.policyConflict = try fields.takeIfPresent("misfit") { try $0.text() }
