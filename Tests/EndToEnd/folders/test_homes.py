@@ -271,3 +271,9 @@ def test_a_managed_vault_that_has_lost_its_device_key_is_made_anew_at_the_login(
     fleet.start_agent()
     is_open, shown = first_program_sees_letter(fleet, PASSWORD, *authority.credentials("alice"))
     assert is_open, shown
+
+
+def test_a_managed_device_reports_its_encrypted_home(fleet, authority):
+    fleet.alice.run("check-in")
+    wait_until(lambda: [device["encryptedHome"] for device in authority.devices().values()] == [True])
+    assert not authority.devices("--no-encrypted-home")

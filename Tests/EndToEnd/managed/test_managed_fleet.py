@@ -105,8 +105,10 @@ def test_a_vault_that_missed_the_new_key_keeps_its_data_until_it_is_given_the_ke
         in laptop.fails("refused", "check-in", "--authority-key", new_authority().init().key)["message"]
     )
     laptop.expect_usable()
+    wait_until(lambda: b"retired" in laptop.run("doctor", status=None).stdout)
     laptop.run("check-in", "--authority-key", authority.key)
     laptop.run("sync")
+    assert b"retired" not in laptop.run("doctor", status=None).stdout
 
 
 def test_the_key_in_agent_json_mends_a_vault_and_an_old_one_there_does_no_harm(fleet, authority, network):

@@ -160,7 +160,7 @@ private let handover = Parser {
     let next = AuthorityKey(stored: [UInt8](repeating: 7, count: keyBytes))
     return [ByteWriter.bytes(KeyHandover(from: specimen.authority, to: next).write)]
 } check: { input in
-    let handover = try ByteReader.decode(Secret(copying: input), KeyHandover.init(from:))
+    let handover = try accepted(try? ByteReader.decode(Secret(copying: input), KeyHandover.init(from:)))
     try require(ByteWriter.bytes(handover.write) == input, "it is stored as it was signed")
 }
 
@@ -171,6 +171,6 @@ private let report = Parser {
         ).encoded
     ]
 } check: { input in
-    let report = try DeviceReport(input)
+    let report = try accepted(try? DeviceReport(input))
     try require(report.factors.count <= Limits.deviceReportBytes / 4, "it holds no more than its limit allows")
 }

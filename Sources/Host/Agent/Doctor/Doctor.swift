@@ -41,6 +41,7 @@ struct Doctor: Handler {
             let remedy = status.remedy ?? (status.managed == nil ? .unlock : nil)
             findings.append(Finding(remedy == nil ? .note : .problem, reason, hint: remedy?.hint))
         }
+        if let refusal = userState.checkIns.refusal { findings.append(Finding(.problem, refusal)) }
         findings += device
         findings += status.factors.map { examine($0, in: vault) }
         findings += status.incompleteSpareWays.map {

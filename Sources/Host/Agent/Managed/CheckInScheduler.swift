@@ -17,6 +17,7 @@ final class CheckInScheduler: Sendable {
         var save: Duration? = Machine.uptime + CheckInScheduler.firstRetry
         var failures = 0
         var lastCheckIn: Duration?
+        var refusal: MortiseError?
         var asleep = Machine.timeAsleep
         /// Whether the folder has a managed vault that has not opened yet, perhaps because its TPM is unavailable.
         var isExpecting = false
@@ -30,6 +31,9 @@ final class CheckInScheduler: Sendable {
 
     private let schedule = Mutex(Schedule())
 
+    /// Why the authority refuses to renew the vault, if it does. Trying again will not help.
+    var refusal: MortiseError? { schedule.withLock { $0.refusal } }
+
     func expectVault() { schedule.withLock { $0.isExpecting = true } }
 
     func resumeAfterSleep() { schedule.withLock { $0.startAfresh() } }
@@ -40,6 +44,7 @@ final class CheckInScheduler: Sendable {
             switch event {
             case .checkedIn:
                 schedule.failures = 0
+                schedule.refusal = nil
                 schedule.lastCheckIn = Machine.uptime
                 schedule.checkIn = schedule.checkIn.map { _ in Machine.uptime + interval }
             case .wentStale:
@@ -48,7 +53,9 @@ final class CheckInScheduler: Sendable {
                 let isRecent = schedule.lastCheckIn.map { Machine.uptime < $0 + Self.firstRetry } == true
                 if schedule.failures == 0, !isRecent { schedule.checkIn = schedule.checkIn.map { _ in .zero } }
             case .locked, .lockedWhenIdle, .lockedAfterSleep: schedule.save = schedule.save.map { _ in .zero }
-            case .erased: schedule.isExpecting = false
+            case .erased:
+                schedule.isExpecting = false
+                schedule.refusal = nil
             default: break
             }
         }
@@ -102,7 +109,10 @@ final class CheckInScheduler: Sendable {
         let isOpen = vault.managed.offlineWindow != nil
         let isFirstFailure = schedule.withLock { schedule in
             if isOpen || failure?.code == .unenrolled || failure?.code == .refused { schedule.isExpecting = false }
-            if schedule.lastCheckIn == before { schedule.failures += 1 }
+            if schedule.lastCheckIn == before {
+                schedule.failures += 1
+                if isOpen, failure?.code == .refused { schedule.refusal = failure }
+            }
             let retry = Self.firstRetry * (1 << min(max(schedule.failures - 1, 0), 16))
             schedule.checkIn = Machine.uptime + (schedule.failures == 0 ? interval : min(retry, interval))
             return schedule.failures == 1

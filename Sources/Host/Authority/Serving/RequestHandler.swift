@@ -273,35 +273,13 @@ extension RequestHandler {
         try cache.policy(version: version, groups: groups) { try withStoreBriefly { try $0.policy(groups: groups) } }
     }
 
-    /// Makes a grant with only the fields that the device's protocol level knows.
     func grant(
         to device: Device, answering signedRequest: SignedRequest, head: Int64? = nil, hasLostChanges: Bool = false
     )
         throws -> Grant
     {
-        let issued = try policy(of: device)
-        let keys = keys
-        var grant = Grant(
-            account: device.account.text, time: Machine.wallTime, signedInAt: device.signedInAt,
-            window: .seconds(issued.policy.managed?.maxOfflineSeconds ?? 0), policyVersion: device.policyVersion,
-            policy: signedRequest.level > 1 ? issued.file : issued.firstLevelFile,
-            // Any other number than the device has makes it sync.
-            revision: head ?? device.head + (device.isBehindGroups ? 1 : 0))
-        if signedRequest.level > 1 {
-            let password = try device.password.map { versions in
-                GrantDetails.Password(
-                    version: versions.current, enrolledVersion: versions.atEnrollment,
-                    escrowSeed: keys.escrowSeed(of: device, passwordVersion: versions.current),
-                    dataKey: try keys.dataKey(of: device))
-            }
-            grant.details = GrantDetails(
-                hasLostChanges: hasLostChanges, password: password,
-                hasNewerKey: signedRequest.authority != keys.newest.key)
-        } else if device.hasFormerPassword(atLevel: 1) {
-            // Level 1 has one way to make a vault stale and ask for a sign-in: a policy under which that is overdue.
-            grant.policy = issued.firstLevelFileDemandingSignIn
-            grant.signedInAt = min(grant.signedInAt, grant.time - .seconds(1))
-        }
-        return grant
+        try Grant(
+            to: device, answering: signedRequest, under: policy(of: device), keys: keys, head: head,
+            hasLostChanges: hasLostChanges)
     }
 }
