@@ -42,6 +42,8 @@ private final class History {
     private var enrolled: [String: String] = [:]
     private var hoursSincePassword: Int?
     private var isLockedOnPurpose = false
+    /// Whether it was locked on purpose and has not been restarted since. A proof does not undo that lock.
+    private var isJustLocked = false
     private var steps: [String] = []
 
     init(seed: Int) throws {
@@ -86,7 +88,7 @@ private final class History {
             allowPIN, #""unlockWith": [\#(ways)]"#, #""recoverWith": \#(hasSpareWay ? ["key+key"] : [])"#)
         try bench.vault.setPolicy(policy, proof: Proof(asking: Person(password)))
         hoursSincePassword = 0
-        if !wasUnattended { isLockedOnPurpose = false }
+        if !wasUnattended, !isJustLocked { isLockedOnPurpose = false }
     }
 
     private func trySome() throws {
@@ -105,7 +107,7 @@ private final class History {
         let opens =
             kinds == ["password"] || entries.contains { $0.isMet(by: kinds, hoursSincePassword: hoursSincePassword) }
         let answers = kinds.compactMap { ["pin": pin, "password": password][$0] } + ["", ""]
-        bench.stop()
+        restart()
         let outcome = failure {
             try bench.vault.unlock(with: ids.joined(separator: "+"), asking: Person(answers[0], answers[1]))
         }
@@ -135,10 +137,16 @@ private final class History {
     private func lock() throws {
         try bench.vault.lock()
         isLockedOnPurpose = true
+        isJustLocked = true
+    }
+
+    private func restart() {
+        bench.stop()
+        isJustLocked = false
     }
 
     private func tryUnattended() throws {
-        bench.stop()
+        restart()
         try check(
             failure { try bench.vault.unlockUnattended() },
             succeeds: entries.contains(where: \.isUnattended) && !isLockedOnPurpose)

@@ -18,8 +18,11 @@ package struct Eraser {
     /// Erases the vault of a device that its authority has revoked, and leaves a tombstone that says so.
     package func revoke(_ device: DeviceIdentity) throws {
         // The keys are dropped first, in memory, so that they go even if nothing can be written.
-        guard headers.lockState.revoke(device) else { return }
-        try erase { _ in if headers.lockState.device == device { try make { try journal.markRevoked() } } }
+        // If another thread is erasing the vault already, this still waits, so that nobody hears of it before it is done.
+        let isThisDevice = headers.lockState.revoke(device)
+        try erase { _ in
+            if isThisDevice, headers.lockState.device == device { try make { try journal.markRevoked() } }
+        }
     }
 
     package func clearRevocation() throws {
