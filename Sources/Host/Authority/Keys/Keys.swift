@@ -9,7 +9,7 @@ struct Keys: Sendable {
     /// Grows with each change to the stored keys. It is 0 while none are stored.
     private(set) var version: Int64 = 0
     /// Oldest first, and never empty. Only the last is given to new devices.
-    private(set) var signers: [Signer]
+    private(set) var signers: [SigningKeySet]
     /// Says which secret a database is under. It is the signing key that the secret alone gives.
     let fingerprint: [UInt8]
     private let root: Secret
@@ -17,7 +17,7 @@ struct Keys: Sendable {
     private var tags: Secret
 
     init(secret: Secret) throws {
-        let first = try Signer(
+        let first = try SigningKeySet(
             number: 1, signingSeed: Purpose.authoritySigningKey.derive(secret),
             sealingSeed: Purpose.authoritySealingKey.derive(secret))
         signers = [first]
@@ -27,9 +27,9 @@ struct Keys: Sendable {
         tags = Purpose.authorityTagKey.derive(secret)
     }
 
-    var newest: Signer { signers[signers.count - 1] }
+    var newest: SigningKeySet { signers[signers.count - 1] }
 
-    func signer(for key: AuthorityKey) -> Signer? { signers.last { $0.key == key } }
+    func signer(for key: AuthorityKey) -> SigningKeySet? { signers.last { $0.key == key } }
 
     // MARK: Replacing keys
 
@@ -42,7 +42,7 @@ struct Keys: Sendable {
         }
         let previous = Secret(copying: newest.key.bytes)
         signers.append(
-            try Signer(
+            try SigningKeySet(
                 number: newest.number + 1, signingSeed: Purpose.authoritySigningKey.derive(root, previous),
                 sealingSeed: Purpose.authoritySealingKey.derive(root, previous)))
     }
@@ -76,7 +76,7 @@ struct Keys: Sendable {
         var reader = ByteReader(plaintext)
         self.version = version
         tags = try reader.secret()
-        signers = try reader.list(Signer.init(from:))
+        signers = try reader.list(SigningKeySet.init(from:))
     }
 
     // MARK: Using them

@@ -11,7 +11,7 @@ final class CheckInRecorder: Sendable {
     private static let longestWait = Duration.milliseconds(100)
 
     private let lastWrite = Guarded<Outcome?>(nil)
-    private let waiting = Guarded<(checkIns: [Int64: CheckIn], isClosed: Bool)>(([:], false))
+    private let waiting = Guarded<(checkIns: [Int64: CheckInRecord], isClosed: Bool)>(([:], false))
     private let wakeup = Semaphore(0)
     private let finished = Semaphore(0)
     private let folder: DataFolder
@@ -22,7 +22,7 @@ final class CheckInRecorder: Sendable {
     }
 
     /// Records a check-in. Returns the error if the database cannot be written now.
-    func add(_ checkIn: CheckIn, of device: Int64) -> DatabaseFailure? {
+    func add(_ checkIn: CheckInRecord, of device: Int64) -> DatabaseFailure? {
         let now = Machine.uptime
         add([device: checkIn])
         while true {
@@ -43,7 +43,7 @@ final class CheckInRecorder: Sendable {
         finished.wait()
     }
 
-    private func add(_ checkIns: [Int64: CheckIn]) {
+    private func add(_ checkIns: [Int64: CheckInRecord]) {
         waiting.withLock { waiting in
             if waiting.checkIns.isEmpty { wakeup.post() }
             waiting.checkIns.merge(checkIns) { $0.merged(with: $1) }
@@ -74,7 +74,7 @@ final class CheckInRecorder: Sendable {
         finished.post()
     }
 
-    private func write(_ checkIns: [Int64: CheckIn], through connection: inout (any SQL)?) throws {
+    private func write(_ checkIns: [Int64: CheckInRecord], through connection: inout (any SQL)?) throws {
         guard !checkIns.isEmpty else { return }
         let sql = try connection ?? folder.connect()
         if connection == nil { try sql.run(sql.dialect.skipSyncs) }

@@ -136,7 +136,7 @@ final class RequestHandler: Sendable {
         return try grant(to: device, answering: signedRequest, hasLostChanges: !isKnown)
     }
 
-    private func refreshKeys(to versions: Versions) throws {
+    private func refreshKeys(to versions: SettingVersions) throws {
         try cache.refreshKeys(to: versions.keys) {
             do {
                 return try withStoreBriefly { try Store.keys(in: $0.sql, secret: folder.secret(for: $0.sql)) }
@@ -219,7 +219,7 @@ extension RequestHandler {
     var keys: Keys { cache.keys }
 
     /// The key that the request names or, if the authority has no such key, its newest.
-    func signer(of signedRequest: SignedRequest) -> Signer {
+    func signer(of signedRequest: SignedRequest) -> SigningKeySet {
         let keys = keys
         return keys.signer(for: signedRequest.authority) ?? keys.newest
     }
@@ -248,8 +248,8 @@ extension RequestHandler {
         return device
     }
 
-    func checkIn(from signedRequest: SignedRequest, of device: Device, report: DeviceReport? = nil) -> CheckIn {
-        CheckIn(
+    func checkIn(from signedRequest: SignedRequest, of device: Device, report: DeviceReport? = nil) -> CheckInRecord {
+        CheckInRecord(
             time: Machine.wallTime, level: signedRequest.level, signingKey: signer(of: signedRequest).number,
             policyVersion: device.policyVersion, report: report?.encoded ?? [])
     }
@@ -261,7 +261,7 @@ extension RequestHandler {
     }
 
     func method() throws -> Policy.SignIn {
-        try policy(version: withStoreBriefly { try $0.policyVersion() }, groups: []).policy.statedSignIn
+        try policy(version: withStoreBriefly { try $0.versions().policy }, groups: []).policy.statedSignIn
             ?? (provider == nil ? .password : .sso)
     }
 

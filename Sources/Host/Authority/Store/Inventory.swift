@@ -1,7 +1,7 @@
 import MortiseCore
 
 /// What the authority notes of a device's latest request.
-struct CheckIn: Sendable {
+struct CheckInRecord: Sendable {
     let time: Duration
     let level: Int
     /// The number of the signing key that the device has pinned.
@@ -11,7 +11,7 @@ struct CheckIn: Sendable {
     var report: [UInt8]
 
     /// The later of the two, with the other's report if it has none.
-    func merged(with other: CheckIn) -> CheckIn {
+    func merged(with other: CheckInRecord) -> CheckInRecord {
         var later = other.time >= time ? other : self
         if later.report.isEmpty { later.report = other.report.isEmpty ? report : other.report }
         return later
@@ -43,7 +43,7 @@ struct DeviceEntry {
 }
 
 extension Store {
-    static func note(_ checkIns: [Int64: CheckIn], in sql: any SQL) throws {
+    static func note(_ checkIns: [Int64: CheckInRecord], in sql: any SQL) throws {
         // In order, so that two servers cannot each hold a row that the other waits for.
         try sql.inBatches(
             "INSERT INTO check_ins (device, time, level, signing_key, policy_version, report) VALUES",

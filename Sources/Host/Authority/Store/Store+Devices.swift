@@ -22,7 +22,7 @@ struct Device {
     let account: Name
     let accountNumber: Int64
     let head: Int64
-    let versions: Versions
+    let versions: SettingVersions
     /// How often the account has joined or left a group.
     let groupChanges: Int64
     /// Nil if it signs in by single sign-on.
@@ -42,25 +42,26 @@ struct Device {
 }
 
 /// The versions of what a server keeps in memory.
-struct Versions {
+struct SettingVersions {
     fileprivate static let columns =
         "(SELECT number FROM settings WHERE name = 'policy'), (SELECT number FROM settings WHERE name = 'keys')"
 
+    /// It grows with each change to the default policy or to a group's.
     let policy: Int64
     let keys: Int64
 }
 
 extension Store {
-    func versions() throws -> Versions {
-        try sql.one("SELECT " + Versions.columns) { Versions(policy: $0.integer(0), keys: $0.integer(1)) }
-            ?? Versions(policy: 0, keys: 0)
+    func versions() throws -> SettingVersions {
+        try sql.one("SELECT " + SettingVersions.columns) { SettingVersions(policy: $0.integer(0), keys: $0.integer(1)) }
+            ?? SettingVersions(policy: 0, keys: 0)
     }
 
     /// Has a row for each group that the account is or was in, or else one row.
     private static let deviceQuery = """
         SELECT d.number, d.public_key, d.revoked + a.disabled, d.signed_in, d.sealed_data_key, a.name, a.head,
             a.group_changes, d.has_password, a.password_version, d.enrolled_version, d.data_key_version, a.number,
-            \(Versions.columns), CASE WHEN m.left_at = 0 AND g.policy != '' THEN g.number ELSE 0 END,
+            \(SettingVersions.columns), CASE WHEN m.left_at = 0 AND g.policy != '' THEN g.number ELSE 0 END,
             m.merged - CASE WHEN m.left_at = 0 THEN g.head ELSE 0 END
         FROM devices d JOIN accounts a ON a.number = d.account LEFT JOIN members m ON m.account = a.number
             LEFT JOIN accounts g ON g.number = m.group_number
@@ -77,7 +78,8 @@ extension Store {
                     number: row.integer(0), id: id, publicKey: row.blob(1), isRevoked: row.flag(2),
                     signedInAt: row.time(3), sealedDataKey: row.blob(4), account: Name(stored: row.blob(5)),
                     accountNumber: row.integer(12), head: row.integer(6),
-                    versions: Versions(policy: row.integer(13), keys: row.integer(14)), groupChanges: row.integer(7),
+                    versions: SettingVersions(policy: row.integer(13), keys: row.integer(14)),
+                    groupChanges: row.integer(7),
                     password: row.flag(8) ? password : nil)
             }
             if row.flag(15) { device?.policyGroups.append(row.integer(15)) }

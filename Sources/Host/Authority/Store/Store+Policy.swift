@@ -20,9 +20,6 @@ extension Store {
         return try policy(groups: groupNumbers(of: account))
     }
 
-    /// It grows with each change to the default policy or to a group's.
-    func policyVersion() throws -> Int64 { try sql.setting("policy").number }
-
     /// Changes the keys that `changes` gives, of the default policy or of a group's, and keeps the rest.
     ///
     /// Returns the new version. Throws if some account would be left with a policy that no device could follow.

@@ -1,7 +1,7 @@
 import MortiseCore
 
 /// One of the keys that devices may have pinned, with the key to which those devices seal their sign-ins.
-struct Signer: Sendable {
+struct SigningKeySet: Sendable {
     /// Counts from 1.
     let number: Int
     let signing: SigningKey
@@ -33,7 +33,7 @@ struct Signer: Sendable {
 
 extension Keys {
     /// The body with which a check-in under `signer` hands over to each newer key in use. Empty if there is none.
-    func handovers(from signer: Signer) -> [UInt8] {
+    func handovers(from signer: SigningKeySet) -> [UInt8] {
         guard signer.number < newest.number else { return [] }
         let newer = signers.filter { $0.number > signer.number && !$0.isRetired }
         return ByteWriter.bytes { $0.list(newer) { KeyHandover(from: signer.signing, to: $1.key).write(to: &$0) } }
