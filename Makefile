@@ -49,7 +49,11 @@ FAULT_TESTS := $(addprefix Tests/EndToEnd/,faults/test_faults.py stored_format/t
 	folders/test_moves.py)
 FLEET_TESTS := $(addprefix Tests/EndToEnd/,authority/slow_authority.py managed/slow_managed.py authority/slow_postgres.py managed/slow_fleet.py)
 
-SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath
+# The linker takes a library from here before it looks for a shared one. Debian 12 and 13 have utf8proc under different
+# names, so with a copy of their own the programs run on both. Of libstdc++ they use little, and would map all.
+STATIC := .build/static
+SWIFT_RELEASE := MORTISE_STATIC_COMMAND=1 swift build -c release --static-swift-stdlib --disable-local-rpath \
+	-Xlinker -L -Xlinker $(abspath $(STATIC)) -Xlinker --no-export-dynamic
 
 # CI tests with this too, so that one debug build serves both. Elsewhere a newer compiler's warnings fail no test.
 STRICT := -Xswiftc -warnings-as-errors
@@ -93,6 +97,7 @@ OWN_RPATH = -Wl,-rpath,$${libdir} $()
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
+	@mkdir -p $(STATIC) && ln -sf $$(clang -print-file-name=libutf8proc.a) $$(clang -print-file-name=libstdc++.a) $(STATIC)
 	$(SWIFT_RELEASE) --product mortised
 	$(SWIFT_RELEASE) --product mortise
 	$(SWIFT_RELEASE) --product mortise-desktop
@@ -226,6 +231,7 @@ install:
 	@test -e $(SHARE)/man/man8/pam_mortise.8 || $(MAKE) build
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(PROGRAMS:%=$(RELEASE)/%)
 	install -D -m 755 -t "$(DESTDIR)$(PLUGINDIR)" $(PLUGINS:%=$(RELEASE)/%)
+	install -D -m 755 -t "$(dir $(DESTDIR)$(PLUGINDIR))" packaging/try-login
 	install -D -m 644 -t "$(DESTDIR)$(PAMDIR)" $(RELEASE)/pam_mortise.so
 	install -D -m 644 -t "$(DESTDIR)$(TOKENDIR)" $(RELEASE)/$(TOKEN)
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(RELEASE)/libmortise.so.0
@@ -253,7 +259,7 @@ install:
 uninstall:
 	packaging/remove-module "$(DESTDIR)$(PAMDIR)/pam_mortise.so" "$(DESTDIR)$(PROFILEDIR)/mortise"
 	rm -f $(PROGRAMS:%="$(DESTDIR)$(BINDIR)/%")
-	rm -f $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%")
+	rm -f $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(PLUGINS:%="$(DESTDIR)$(PLUGINDIR)/%") "$(dir $(DESTDIR)$(PLUGINDIR))try-login"
 	rm -f $(USER_UNITS:%="$(DESTDIR)$(USERUNITDIR)/%") "$(DESTDIR)$(POLKITDIR)/60-mortise.rules"
 	rm -f $(SHARED:%="$(DESTDIR)$(PREFIX)/share/%") $(COMMANDS:%="$(DESTDIR)$(ZSHDIR)/_%")
 	rm -f $(patsubst %,"$(DESTDIR)$(LIBDIR)/%",libmortise.so libmortise.so.0 pkgconfig/mortise.pc)

@@ -1,5 +1,6 @@
 import Foundation
 import MortiseCore
+@_spi(System) import MortiseSystem
 import Testing
 
 @testable import MortiseFIDO2
@@ -107,11 +108,12 @@ import Testing
             try Data(facts.utf8).write(to: home.appending(path: "uevent"))
             try Data(device.descriptor).write(to: home.appending(path: "report_descriptor"))
         }
-        #expect(usbKeyPaths(describedIn: folder.path) == ["/dev/hidraw1"])
-        #expect(usbKeyPaths(describedIn: folder.path + "/missing").isEmpty)
+        #expect(USBKeys.paths(describedIn: folder.path) == ["/dev/hidraw1"])
+        #expect(USBKeys.paths(describedIn: folder.path + "/missing").isEmpty)
         for (number, serial) in [(0, ""), (1, "A17")] {
             #expect(
-                usbSerialNumber(at: "\(folder.path)/hidraw\(number)", describedIn: folder.path) == Array(serial.utf8))
+                USBKeys.serialNumber(at: "\(folder.path)/hidraw\(number)", describedIn: folder.path)
+                    == Array(serial.utf8))
         }
     }
 }

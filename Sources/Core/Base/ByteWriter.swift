@@ -6,15 +6,36 @@
 /// It is inlinable, as is the reader, since unspecialised calls from Core would cost more than the encryption does.
 @usableFromInline
 package struct ByteWriter: ~Copyable {
-    @usableFromInline var memory: WipedMemory
+    /// Nil while the bytes are on the stack.
+    @usableFromInline var memory: WipedMemory?
     /// The same memory, to be reached without counting references.
     @usableFromInline var room: UnsafeMutableRawBufferPointer
     @usableFromInline package internal(set) var count = 0
 
     @usableFromInline
     package init(capacity: Int = 256) {
-        memory = WipedMemory.zeroed(capacity: capacity)
+        let memory = WipedMemory.zeroed(capacity: capacity)
+        self.memory = memory
         room = memory.bytes
+    }
+
+    @inlinable
+    init(onStack room: UnsafeMutableRawBufferPointer) { self.room = room }
+
+    /// Lends `use` what `write` encodes, and wipes it afterwards. A short value needs no allocation, which would cost
+    /// more than encrypting it does.
+    @inlinable @inline(__always)
+    package static func lend<Result>(_ write: (inout ByteWriter) -> Void, to use: (UnsafeRawBufferPointer) -> Result)
+        -> Result
+    {
+        withUnsafeTemporaryAllocation(byteCount: 512, alignment: 16) { stack in
+            var writer = ByteWriter(onStack: stack)
+            write(&writer)
+            let result = use(UnsafeRawBufferPointer(start: writer.room.baseAddress, count: writer.count))
+            wipe(UnsafeMutableRawBufferPointer(start: stack.baseAddress, count: min(writer.count, stack.count)))
+            extendLifetime(writer.memory)
+            return result
+        }
     }
 
     @inlinable
@@ -30,7 +51,7 @@ package struct ByteWriter: ~Copyable {
     }
 
     @usableFromInline
-    package var written: Secret { Secret(memory, count: count) }
+    package var written: Secret { memory.map { Secret($0, count: count) } ?? Secret(copying: room[..<count]) }
 
     @inlinable @inline(__always)
     package mutating func append(_ bytes: UnsafeRawBufferPointer) {

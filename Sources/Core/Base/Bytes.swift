@@ -36,4 +36,5 @@ extension [UInt8] {
 }
 
 /// Zeroes memory in a way that the compiler may not optimise out.
+@usableFromInline
 package func wipe(_ bytes: UnsafeMutableRawBufferPointer) { mortise_wipe(bytes.start, bytes.count) }

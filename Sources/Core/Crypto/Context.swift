@@ -15,13 +15,13 @@ package struct Context {
         self.field = field
     }
 
-    package func encoded(algorithm: String) -> Secret {
-        ByteWriter.secret { writer in
-            purpose.write(algorithm: algorithm, to: &writer)
-            writer.bytes(vaultID)
-            writer.bytes(keyID)
-            writer.bytes(object)
-            writer.bytes(field)
-        }
+    package func encoded(algorithm: String) -> Secret { ByteWriter.secret { write(algorithm: algorithm, to: &$0) } }
+
+    func write(algorithm: String, to writer: inout ByteWriter) {
+        purpose.write(algorithm: algorithm, to: &writer)
+        writer.bytes(vaultID)
+        writer.bytes(keyID)
+        writer.bytes(object)
+        writer.bytes(field)
     }
 }

@@ -19,10 +19,21 @@ extension SymmetricKey {
 
     /// Seals with padding, so that the length of a password or a name shows only to the nearest 32 bytes.
     package func sealPadded(_ plaintext: Secret, in context: Context, from pool: RandomPool? = nil) -> [UInt8] {
+        plaintext.withExposedBytes { sealPadded($0, in: context, from: pool) }
+    }
+
+    /// Likewise, for what `write` encodes.
+    package func sealPadded(in context: Context, from pool: RandomPool?, _ write: (inout ByteWriter) -> Void) -> [UInt8]
+    {
+        ByteWriter.lend(write) { sealPadded($0, in: context, from: pool) }
+    }
+
+    private func sealPadded(_ plaintext: UnsafeRawBufferPointer, in context: Context, from pool: RandomPool?) -> [UInt8]
+    {
         let count = (4 + plaintext.count + paddingBytes - 1) / paddingBytes * paddingBytes
         return seal(count: count, in: context, from: pool) { place in
             place.storeBytes(of: UInt32(clamping: plaintext.count).bigEndian, as: UInt32.self)
-            plaintext.withExposedBytes { (place.start + 4).update(from: $0.start, count: $0.count) }
+            (place.start + 4).update(from: plaintext.start, count: plaintext.count)
         }
     }
 
@@ -80,7 +91,9 @@ extension SymmetricKey {
     }
 
     private func withKey(and context: Context, _ body: (UnsafePointer<UInt8>, UnsafeRawBufferPointer) -> Void) {
-        context.encoded(algorithm: algorithm).withExposedBytes { context in
+        ByteWriter.lend {
+            context.write(algorithm: algorithm, to: &$0)
+        } to: { context in
             withExposedBytes { key in body(key.start, context) }
         }
     }

@@ -5,11 +5,15 @@
 struct ImportPlanner {
     private typealias Fingerprint = [UInt8]
 
+    /// How many numbered forms of a name may be missing in a row before a search by look-ups ends.
+    static let longestGap = 200
+
     private(set) var summary = ImportSummary()
     private let records: any ImportTarget
     private let claims: [Name: Int]
     private let stored: Set<Name>
-    private let hasUnreadableNames: Bool
+    /// Whether the vault may have names that `stored` lacks.
+    private let hasOtherNames: Bool
     /// The vault's numbered names, by their stem.
     private let numbered: [Name: [Name]]
     private var numbering = NameNumbering()
@@ -20,11 +24,14 @@ struct ImportPlanner {
     private var inFile: Set<Fingerprint> = []
 
     init(in records: any ImportTarget, claims: [Name: Int]) throws {
-        let (names, unreadable) = try records.names()
+        // Listing the names decrypts each, so a few entries are looked up in a large vault instead.
+        let isFew = try claims.count * Self.longestGap < records.roughCount()
+        let (names, unreadable) =
+            try isFew ? (records.names(around: claims.keys, untilGapOf: Self.longestGap), 0) : records.names()
         self.records = records
         self.claims = claims
         stored = Set(names)
-        hasUnreadableNames = unreadable > 0
+        hasOtherNames = isFew || unreadable > 0
         inFile.reserveCapacity(claims.values.reduce(0) { $1 > 1 ? $0 + $1 : $0 })
         // A numbered name that the input itself contains did not come from an earlier clash.
         numbered = names.reduce(into: [:]) { numbered, name in
@@ -48,7 +55,7 @@ struct ImportPlanner {
     private mutating func newRecord(for record: PlainRecord) throws -> PlainRecord? {
         let name = record.storedName
         let stem = record.storedName.stem
-        let isStored = try stored.contains(name) || hasUnreadableNames && records.hasTag(of: name)
+        let isStored = try stored.contains(name) || hasOtherNames && records.hasTag(of: name)
         guard isStored || claims[name] != 1 || numbered[stem] != nil else { return record }
 
         let isFirst = contested.insert(name).inserted
@@ -68,8 +75,8 @@ struct ImportPlanner {
         }
         if isFirst, !isStored { return record }
 
-        displaced.storedName = try numbering.next(after: name) { [claims, stored, records, hasUnreadableNames] name in
-            try claims[name] != nil || stored.contains(name) || hasUnreadableNames && records.hasTag(of: name)
+        displaced.storedName = try numbering.next(after: name) { [claims, stored, records, hasOtherNames] name in
+            try claims[name] != nil || stored.contains(name) || hasOtherNames && records.hasTag(of: name)
         }
         return displaced
     }
@@ -95,6 +102,8 @@ struct ImportPlanner {
 
 extension Records: ImportTarget {
     package var fingerprintKey: Secret { cipher.keys.index.secret }
+
+    package func roughCount() throws -> Int { try Int(table.nextID()) }
 
     /// Finds even a record whose name is too damaged to read.
     package func hasTag(of name: Name) throws -> Bool { try table.row(tagged: cipher.tag(of: name)) != nil }

@@ -37,9 +37,9 @@ extension UnlockedVault {
 
         if isDryRun { return try reading(run) }
         var summary = ImportSummary()
-        try writing(isLong: true) { records in
+        try writing(.storingInBulk(bytes: pages.reduce(0) { $0 + $1.count }), isLong: true) { records in
             let database = records.table.database
-            let tags = try (records.table.count() ?? 0) + count
+            let tags = try records.roughCount() + count
             try contents.growing(records.table) {
                 summary = try database.withLargeCache(forTags: tags) {
                     try database.writingBehind { try run(on: records) }

@@ -1,4 +1,5 @@
 import MortiseEngine
+@_spi(System) import MortiseSystem
 
 /// A FIDO2 security key, which computes its secret with the `hmac-secret` extension.
 ///
@@ -108,7 +109,7 @@ public struct SecurityKey: Factor, MeasuringFactor {
     /// Says so if the key has proved to give its secret without a PIN or a touch.
     public func warning(about state: [UInt8]) -> String? { (try? Credential(state: state))?.warning }
 
-    private func addresses() -> [String] { devices ?? usbKeyPaths() }
+    private func addresses() -> [String] { devices ?? USBKeys.paths() }
 
     private func unlock(
         with stored: [(label: String, state: [UInt8])], besides used: [[UInt8]] = [], need: Need, isLogin: Bool = false

@@ -12,9 +12,7 @@ func show(_ text: String) throws { try Descriptor.standardOutput.write(text) }
 func confirmAtTerminal(_ question: String) throws {
     guard Descriptor.standardInput.isTerminal else { return }
     Interruption.install(json: false)
-    defer { Interruption.restoreTerminal() }
-    let answer = try Terminal(on: .standardInput).ask(Prompt(question + " [y/N]", isSecret: false), watching: nil)
-    guard ["y", "yes"].contains(answer.withExposedBytes { String(decoding: $0, as: UTF8.self) }.lowercased()) else {
+    guard try Terminal(on: .standardInput).asks(question, usually: false) else {
         throw MortiseError(.cancelled, "Nothing was changed.", advice: "Run it again when you are ready.")
     }
 }

@@ -19,7 +19,7 @@ enum Help {
 
             \(groups.joined(separator: "\n"))
             Examples:
-              mortise init
+              mortise setup
               mortise put mail
               mortise factor add fido2 --label "Blue key"
               mortise get mail

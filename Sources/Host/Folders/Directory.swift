@@ -9,7 +9,7 @@ package struct Directory {
     package let descriptor: Descriptor
     package let owner: uid_t
     package let policy: EncryptionPolicy
-    private let mount: Mount
+    package let mount: Mount
 
     /// Throws unless the directory is the caller's. Root may name another user's, but not through a link.
     package init(at given: String) throws {

@@ -37,6 +37,20 @@ package struct Terminal {
         }
     }
 
+    /// Asks a question until the answer is yes or no. Enter alone gives the `usual` answer.
+    package func asks(_ question: String, usually usual: Bool) throws -> Bool {
+        defer { Interruption.restoreTerminal() }
+        while true {
+            let line = try ask(Prompt("\(question) [\(usual ? "Y/n" : "y/N")]", isSecret: false), watching: nil)
+            switch line.withExposedBytes({ String(decoding: $0, as: UTF8.self) }).lowercased().filter({ $0 != " " }) {
+            case "": return usual
+            case "y", "yes": return true
+            case "n", "no": return false
+            default: continue
+            }
+        }
+    }
+
     /// Reads a value to store. Rather than store part of a long or multi-line paste, it refuses.
     package func askForValue(_ prompt: Prompt, watching agent: Descriptor?) throws -> Secret {
         // Lock before flushing, so that the flush cannot drop what is being typed for another command.

@@ -28,23 +28,10 @@ package enum AgentProgram {
         _ mode: String, of name: String = "mortised", giving stream: consuming Descriptor, as number: Int32,
         sharing shared: Descriptor? = nil, keepingErrors: Bool = false
     ) throws {
-        var actions = posix_spawn_file_actions_t()
-        posix_spawn_file_actions_init(&actions)
-        defer { posix_spawn_file_actions_destroy(&actions) }
-        for other: Int32 in 0...(keepingErrors ? 1 : 2) where other != number {
-            posix_spawn_file_actions_addopen(&actions, other, "/dev/null", O_RDWR, 0)
-        }
-        posix_spawn_file_actions_adddup2(&actions, stream.number, number)
-        if let shared { posix_spawn_file_actions_adddup2(&actions, shared.number, 3) }
-        let program = programFolder() + "/" + name
-        let arguments = [strdup(program), strdup(mode), nil]
-        defer { for argument in arguments { free(argument) } }
-        let status = withExtendedLifetime((stream, shared)) {
-            posix_spawn(nil, program, &actions, nil, arguments, environ)
-        }
-        guard status == 0 else { throw SystemError(code: status, action: "run \(program)") }
+        let others = (0...(keepingErrors ? STDOUT_FILENO : STDERR_FILENO)).filter { $0 != number }
+        var launch = Launch([programFolder() + "/" + name, mode], descriptors: others.map { ($0, nil) })
+        launch.descriptors.append((number, stream))
+        if let shared { launch.descriptors.append((3, shared)) }
+        try launch.start()
     }
 }
-
-/// `POSIX_SPAWN_SETSID`, which Swift does not import.
-package let spawnInNewSession: Int16 = 0x80

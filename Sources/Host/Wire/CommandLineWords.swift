@@ -16,3 +16,10 @@ package func commandLineWords() throws -> [String] {
     }
     return words
 }
+
+extension String {
+    /// As one word for a shell.
+    package var shellQuoted: String {
+        "'" + split(separator: "'", omittingEmptySubsequences: false).joined(separator: "'\"'\"'") + "'"
+    }
+}

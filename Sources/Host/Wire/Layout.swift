@@ -27,6 +27,7 @@ package struct Layout: Sendable {
     /// Holds a list of each vault's encrypted folders.
     package var folderLists: String { "\(state)/folders" }
     package var agentLock: String { "\(state)/agent.lock" }
+    package var hasPersonalVault: Bool { access("\(vaults)/personal/vault.db", F_OK) == 0 }
 
     /// Locally added plugins first, then those that were installed with this program.
     package var pluginFolders: [String] { [factors, Files.parent(of: programFolder()) + "/lib/mortise/factors"] }

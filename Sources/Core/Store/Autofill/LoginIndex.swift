@@ -52,14 +52,13 @@ struct LoginIndex {
     }
 
     func row(_ id: Int64, holding login: SavedLogin, under site: [UInt8]) -> LoginTable.Row {
-        let plaintext = ByteWriter.secret { writer in
+        let tag = tag(of: site)
+        let entry = keys.key.sealPadded(in: context(row: id, tag: tag), from: random) { writer in
             writer.bytes(login.storedName.bytes)
             writer.optional(login.username) { $0.secret($1) }
             writer.optional(login.password) { $0.secret($1) }
             writer.secret(login.url)
         }
-        let tag = tag(of: site)
-        let entry = keys.key.sealPadded(plaintext, in: context(row: id, tag: tag), from: random)
         return LoginTable.Row(id: id, tag: tag, entry: entry)
     }
 
@@ -80,7 +79,7 @@ struct LoginIndex {
 
     /// Tags are short, to keep the index small. A collision between two sites only costs a decryption.
     private func tag(of site: [UInt8]) -> Int64 {
-        Purpose.siteTag.derive(keys.key.secret, Secret(copying: site)).withExposedBytes {
+        Purpose.siteTag.digest(keys.key, of: site).withUnsafeBytes {
             Int64(bigEndian: $0.loadUnaligned(as: Int64.self))
         }
     }

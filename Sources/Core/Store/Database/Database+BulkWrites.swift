@@ -47,7 +47,7 @@ extension Database {
             }
         }
         // If this fails, the commit reports it.
-        try? fileSystem?.file.startSavingLog()
+        try? fileSystem?.file.startSavingLog() ?? plainFile?.startSavingWholeMiB()
     }
 
     private static func bind(

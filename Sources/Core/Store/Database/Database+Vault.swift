@@ -20,6 +20,12 @@ extension Database {
         .unavailable, "The vault's database is read-only: its disk or its permissions allow no write.",
         remedy: .readOnlyDisk, cause: .readOnlyDisk)
 
+    /// For every connection that writes a vault's records.
+    static let settings = """
+        PRAGMA locking_mode = EXCLUSIVE; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON;
+        PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY
+        """
+
     /// Opens a vault's database. Without `fileSystem`, SQLite reads its pages as an ordinary file.
     convenience init(path: String, through fileSystem: VirtualFileSystem? = nil) throws {
         try self.init(path: path, through: fileSystem) { $0.vaultError(for: $1) }
@@ -32,9 +38,7 @@ extension Database {
         try check(mortise_keep_log_on_close(connection))
         // The cache is small, since the kernel caches the file anyway and can take that memory back.
         let settings = """
-            PRAGMA locking_mode = EXCLUSIVE; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON;
-            PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
-            PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -256
+            \(Self.settings); PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -256
             """
         guard try Self.unlessMalformed({ try execute(settings) }) != nil else { throw Self.beyondRepair }
     }

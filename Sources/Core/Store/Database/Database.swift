@@ -64,6 +64,8 @@ package final class Database: @unchecked Sendable {
     package private(set) var connection: OpaquePointer?
     /// Nil for an ordinary SQLite file.
     let fileSystem: VirtualFileSystem?
+    /// An ordinary file that is being filled, for starting its writeback early.
+    var plainFile: Descriptor?
     /// Set during ``writingBehind(_:)``.
     var backgroundWriter: BackgroundWriter?
     private let mapError: ErrorMapper

@@ -3,9 +3,11 @@ import Synchronization
 /// The vault's database: its transactions and its header. It sees only ciphertext.
 package final class Store: Sendable {
     /// What a transaction is for.
-    package enum Intent {
+    package enum Intent: Equatable {
         /// Stores something. It leaves some free pages for removals.
         case storing
+        /// Stores about this many bytes, which may be more than the file has room for.
+        case storingInBulk(bytes: Int)
         /// Removes something or changes the header, and may use up the free pages to do that on a full disk.
         case essential
         /// Changes nothing that a backup holds.
@@ -85,7 +87,9 @@ package final class Store: Sendable {
         _ body: (RecordTable) throws -> Void
     ) throws {
         hasCommitted.store(true, ordering: .relaxed)
-        try storage.transaction(mayUseSparePages: intent != .storing) { database in
+        let bulk = if case .storingInBulk(let bytes) = intent { bytes } else { 0 }
+        try storage.transaction(mayUseSparePages: intent == .essential || intent == .bookkeeping, adding: bulk) {
+            database in
             let stored = try database.query("SELECT key_id FROM vault") { $0.blob(0) }
             guard stored == [keyID] else { throw MortiseError.changedMeanwhile }
             let before = database.totalChangedRows

@@ -143,7 +143,7 @@ package struct DocumentCatalog {
     }
 
     private func tag(of name: Name) -> [UInt8] {
-        Purpose.documentTag.digest(keys.index.secret, Secret(copying: name.bytes))
+        Purpose.documentTag.digest(keys.index, of: name.bytes)
     }
 
     private func row(_ number: Int64, _ id: DocumentID, named name: Name, key: [UInt8]) -> Row {

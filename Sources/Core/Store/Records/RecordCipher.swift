@@ -13,24 +13,23 @@ package struct RecordCipher {
     let random = RandomPool()
 
     package func tag(of name: Name) -> [UInt8] {
-        let digest = Purpose.nameTag.digest(keys.index.secret, Secret(copying: name.bytes))
+        let digest = Purpose.nameTag.digest(keys.index, of: name.bytes)
         return name.isOfKey ? Name.keyTagPrefix + digest : digest
     }
 
     /// A row with the tag and sealed name for `name`. `key` is stored as given.
     func row(_ id: Int64, named name: Name, key: [UInt8]) -> RecordTable.Row {
-        let sealed = keys.names.sealPadded(Secret(copying: name.bytes), in: context(.recordName, row: id), from: random)
+        let sealed = keys.names.sealPadded(in: context(.recordName, row: id), from: random) { $0.append(name.bytes) }
         return RecordTable.Row(id: id, tag: tag(of: name), name: sealed, key: key)
     }
 
     func row(_ id: Int64, holding head: RecordHead) -> RecordTable.Row {
-        let plaintext = ByteWriter.secret { writer in
+        let key = keys.account.sealPadded(in: context(.recordKey, row: id), from: random) { writer in
             writer.secret(head.key.secret)
             writer.bytes(head.keyID)
             writer.bytes(head.name.bytes)
             writer.list(head.fields) { $0.bytes($1.bytes) }
         }
-        let key = keys.account.sealPadded(plaintext, in: context(.recordKey, row: id), from: random)
         return row(id, named: head.name, key: key)
     }
 

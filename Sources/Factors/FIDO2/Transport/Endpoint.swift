@@ -14,7 +14,7 @@ final class Endpoint {
         let socketPath = Self.socketPath(in: address)
         isSocket = socketPath != nil
         descriptor = if let socketPath { try Self.connect(to: socketPath) } else { try Self.openDevice(at: address) }
-        serial = isSocket ? Array(address.utf8) : usbSerialNumber(at: address)
+        serial = isSocket ? Array(address.utf8) : USBKeys.serialNumber(at: address)
     }
 
     deinit { close(descriptor) }

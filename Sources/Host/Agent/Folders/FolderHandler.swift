@@ -128,7 +128,7 @@ struct FolderHandler: Handler {
         guard !agent.sessions.hasAny(of: account) else {
             throw MortiseError(
                 .refused, "\(account.name) is logged in.",
-                advice: "Have them log out, and run this from another account.")
+                advice: "Have them log out, and run this from another account. For your own home, run `mortise setup`.")
         }
         if !PAMStack().hasSessionLine {
             connection.notify("PAM has no line of Mortise's yet, so no login opens a home. Run `pam-auth-update`.")

@@ -86,6 +86,10 @@ struct AccountData {
 extension AccountData: ImportTarget {
     var fingerprintKey: Secret { Secret(copying: store.keys.tag(.importFingerprint)) }
 
+    func roughCount() throws -> Int {
+        try sql.one("SELECT count(*) FROM items WHERE account = $1", account.number) { Int($0.integer(0)) } ?? 0
+    }
+
     func names() throws -> (names: [Name], unreadable: Int) { try names(ofDocuments: false) }
 
     func hasTag(of name: Name) throws -> Bool { try has(name, isDocument: false) }

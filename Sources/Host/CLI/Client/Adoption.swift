@@ -9,14 +9,24 @@ struct Adoption {
     /// What to do, if the caller has a personal vault that a system agent has come to hide, or a home from before the
     /// system was reinstalled.
     static var advice: String? {
-        if let home = environment("HOME"), (try? Descriptor(directory: home).seal.isEmpty) == false {
+        if hasBackupInHome {
             return "Your home is encrypted, and holds a backup of your vault. Run `mortise folder recover ~`."
         }
+        return hiddenVault.map {
+            "Your vault from before the system agent is in \($0). Run `mortise adopt` to bring it along."
+        }
+    }
+
+    static var hasBackupInHome: Bool {
+        environment("HOME").flatMap { try? Descriptor(directory: $0).seal.isEmpty } == false
+    }
+
+    /// The folder of a personal vault that the caller has, though the system agent serves them.
+    static var hiddenVault: String? {
         guard (try? Layout.ofCaller().isSystem) == true, let personal = try? Layout.personal(),
-            (try? Files.exists("\(personal.vaults)/personal/vault.db")) == true
+            personal.hasPersonalVault
         else { return nil }
-        return
-            "Your vault from before the system agent is in \(personal.vaults). Run `mortise adopt` to bring it along."
+        return personal.vaults
     }
 
     func run() throws -> VaultStatus {
@@ -24,7 +34,7 @@ struct Adoption {
         let system = AgentLink(to: .system, isSystem: true)
         let folder = personal.layout.vaults
         // Both are checked before anyone is asked for a proof, and before an agent is started for nothing.
-        guard try Files.exists("\(folder)/personal/vault.db") else {
+        guard personal.layout.hasPersonalVault else {
             throw MortiseError(
                 .unenrolled, "There is no personal vault in \(folder).",
                 advice: "If it is elsewhere, set MORTISE_HOME or XDG_DATA_HOME as it was when you used it.")

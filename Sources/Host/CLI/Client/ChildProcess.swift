@@ -82,64 +82,16 @@ struct ChildProcess {
     }
 
     private func spawn(blocking blocked: sigset_t, printingTo output: Descriptor? = nil) throws(SystemError) -> pid_t {
-        var attributes = posix_spawnattr_t()
-        var actions = posix_spawn_file_actions_t()
-        posix_spawnattr_init(&attributes)
-        posix_spawn_file_actions_init(&actions)
-        defer {
-            posix_spawnattr_destroy(&attributes)
-            posix_spawn_file_actions_destroy(&actions)
-        }
-        var blocked = blocked
-        var ignoredHere = signalSet(of: [SIGXFSZ])
-        posix_spawnattr_setsigmask(&attributes, &blocked)
-        posix_spawnattr_setsigdefault(&attributes, &ignoredHere)
-        posix_spawnattr_setflags(
-            &attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF) | (hasTerminal ? 0 : spawnInNewSession))
-        // Copying a descriptor onto itself keeps it open across the exec.
-        if let inherited { posix_spawn_file_actions_adddup2(&actions, inherited.number, inherited.number) }
-        if let output { posix_spawn_file_actions_adddup2(&actions, output.number, STDOUT_FILENO) }
-        if capturesErrors { posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO) }
-        if let input { posix_spawn_file_actions_adddup2(&actions, input.number, STDIN_FILENO) }
-        defer { extendLifetime(output) }
+        var launch = Launch(words)
+        launch.variables = variables
+        launch.blockedSignals = blocked
+        launch.isInNewSession = !hasTerminal
+        if let inherited { launch.descriptors.append((inherited.number, inherited)) }
+        if let output { launch.descriptors.append((STDOUT_FILENO, output)) }
+        if let output, capturesErrors { launch.descriptors.append((STDERR_FILENO, output)) }
+        if let input { launch.descriptors.append((STDIN_FILENO, input)) }
         let ownMask = umask(Self.usualMask)
         defer { umask(ownMask) }
-
-        var process: pid_t = 0
-        let code = Self.withList(of: words.map { Secret(copying: $0.utf8) }) { arguments in
-            Self.withList(of: environment) { posix_spawnp(&process, words[0], &actions, &attributes, arguments, $0) }
-        }
-        guard code == 0 else { throw SystemError(code: code, action: "run \(words[0].quoted)") }
-        return process
-    }
-
-    private var environment: [Secret] {
-        let own = sequence(first: environ) { $0 + 1 }.prefix { $0.pointee != nil }.compactMap(\.pointee)
-        let kept = own.map { UnsafeRawBufferPointer(start: $0, count: strlen($0)) }.filter { entry in
-            !variables.contains { entry.starts(with: "\($0.name)=".utf8) }
-        }
-        return kept.map { Secret(copying: $0) }
-            + variables.map { name, value in
-                ByteWriter.secret {
-                    $0.append("\(name)=")
-                    $0.append(value)
-                }
-            }
-    }
-
-    /// Passes `texts` to `body` as a null-terminated array of C strings, in memory that is wiped afterwards.
-    private static func withList(of texts: [Secret], _ body: ([UnsafeMutablePointer<CChar>?]) -> Int32) -> Int32 {
-        var joined = ByteWriter()
-        let offsets = texts.map { text in
-            defer {
-                joined.append(text)
-                joined.u8(0)
-            }
-            return joined.count
-        }
-        return joined.written.withExposedBytes { bytes in
-            let start = UnsafeMutableRawPointer(mutating: bytes.start).assumingMemoryBound(to: CChar.self)
-            return body(offsets.map { start + $0 } + [nil])
-        }
+        return try launch.start()
     }
 }

@@ -7,7 +7,7 @@ extension Command {
 
     static let folderCreate = Command(
         synopsis: "folder create [DIR]", summary: "Encrypt a directory, which then opens and locks with the vault",
-        options: [.move, .home] + Option.proof,
+        options: [.move, .home, .wait] + Option.proof,
         details: """
             It needs a proof, and ext4 or f2fs. The folder stays open through a screen lock. With --move the files are
             copied, so the disk needs room for them; if that is interrupted, nothing is lost, and the same command ends it.
@@ -61,7 +61,7 @@ extension Command {
 
     static let folderDecrypt = Command(
         synopsis: "folder decrypt [DIR]", summary: "Make an encrypted folder an ordinary directory again",
-        options: [.home] + Option.proof,
+        options: [.home, .wait] + Option.proof,
         details: """
             It needs a proof, and room for a copy of the files. The key stays in the vault, since whatever was taken out of
             the folder with `mv` is still encrypted with it.

@@ -51,6 +51,7 @@ extension Option {
     static let hex = Option("--hex", nil, "Print 64 hexadecimal digits and a line ending")
     static let move = Option("--move", nil, "Encrypt a directory that has files, by copying them")
     static let home = Option("--home", "USER", "As root, act on the home of this user, who is logged out")
+    static let wait = Option("--wait", nil, "With --home, wait until the user has logged out")
     static let keyFile = Option("--key-file", "FILE", "Read the disk's passphrase, or the folder's own key, from FILE")
     static let abandonFolders = Option("--abandon-folders", nil, "Go on even though folders or keys would be lost")
     static let user = Option("--user", "NAME", "As root, act on this user's vault")

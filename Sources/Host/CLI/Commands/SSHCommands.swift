@@ -45,12 +45,7 @@ extension Command {
     static let sshList = Command(synopsis: "ssh ls", summary: "List the SSH keys", examples: ["mortise ssh ls"]) {
         line in
         let client = Client(line)
-        let names = try client.collect(Request(.list, [.name: SSHKeyRecord.prefix])).withExposedBytes {
-            $0.split(separator: .lineFeed).map {
-                String(decoding: $0.dropFirst(SSHKeyRecord.prefix.utf8.count), as: UTF8.self)
-            }
-        }
-        let keys = try names.map { name in
+        let keys = try client.sshKeyNames().map { name in
             (
                 name: name, words: try client.sshField(SSHKeyRecord.publicField, of: name) ?? [],
                 confirms: try client.sshField(SSHKeyRecord.confirmField, of: name) == ["yes"]
@@ -92,6 +87,14 @@ extension Option {
 }
 
 extension Client {
+    func sshKeyNames(offeringUnlock: Bool = true) throws -> [String] {
+        try collect(Request(.list, [.name: SSHKeyRecord.prefix]), offeringUnlock: offeringUnlock).withExposedBytes {
+            $0.split(separator: .lineFeed).map {
+                String(decoding: $0.dropFirst(SSHKeyRecord.prefix.utf8.count), as: UTF8.self)
+            }
+        }
+    }
+
     /// The words of a field. Nil if there is no such key or field.
     fileprivate func sshField(_ field: String, of name: String) throws -> [String]? {
         do {

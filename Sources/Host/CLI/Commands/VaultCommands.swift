@@ -3,7 +3,7 @@ import MortiseBase
 import MortiseWire
 
 extension Command {
-    static let basics = [initialize, unlock, lock, status]
+    static let basics = [setup, initialize, unlock, lock, status]
     static let safekeeping = [backup, restore, recover, rebind, importFile, export, destroy]
 
     static let initialize = Command(

@@ -15,18 +15,38 @@ struct FolderClient {
         guard line.has(.home) == (line[optional: 0] == nil) else {
             throw Help.misuse(of: command, "`\(command)` takes either a DIR or --home USER.")
         }
+        guard line.has(.home) || !line.has(.wait) else { throw Help.misuse(of: command, "--wait goes with --home.") }
         self.line = line
         client = Client(line)
         guard let user = line[.home] else {
             directory = try Directory(at: line[0])
             return
         }
-        let home = try HomeDirectory(encoded: client.call(Request(.findHome, [.user: user])))
+        let home = try Self.home(of: user, waiting: line.has(.wait), asking: client)
         directory = try Directory(at: resolvedPath(home.path) ?? home.path)
         guard directory.owner == home.owner else {
             throw MortiseError(
                 .badInput, "The home \(home.path.quoted) does not belong to \(user).",
                 advice: "Give them one of their own.")
+        }
+    }
+
+    private static func home(of user: String, waiting: Bool, asking client: Client) throws -> HomeDirectory {
+        var shown: String?
+        while true {
+            let obstacle: String
+            do {
+                let home = try HomeDirectory(encoded: client.call(Request(.findHome, [.user: user])))
+                guard waiting, let holders = OpenFiles.holders(of: resolvedPath(home.path) ?? home.path) else {
+                    return home
+                }
+                obstacle = "\(holders)."
+            } catch let error as MortiseError where waiting && error.code == .refused {
+                obstacle = error.message
+            }
+            if obstacle != shown { console.note("Waiting for the logout: \(obstacle)") }
+            shown = obstacle
+            Machine.pause(milliseconds: 2000)
         }
     }
 

@@ -41,7 +41,8 @@ struct SessionFiles {
             (environment("MORTISE_HOME").map { ["/usr/bin/env", "MORTISE_HOME=\(resolvedPath($0) ?? $0)"] } ?? []) + [
                 program
             ]
-        let exec = command.map(Self.quoted).joined(separator: " ")
+        // The bus splits `Exec` as a shell would.
+        let exec = command.map(\.shellQuoted).joined(separator: " ")
         let unit = Files.parent(of: programFolder()) + "/lib/systemd/user/mortise-desktop.service"
         let hasUnit = command.count == 1 && access(unit, F_OK) == 0
         // Going through the bus starts one service, whether the session or an app comes first.
@@ -81,10 +82,5 @@ struct SessionFiles {
     private func isOwn(_ path: String) -> Bool {
         (try? Files.read(path, upTo: Self.mark.utf8.count))?.withExposedBytes { $0.elementsEqual(Self.mark.utf8) }
             == true
-    }
-
-    /// The bus splits `Exec` as a shell would.
-    private static func quoted(_ word: String) -> String {
-        "'" + word.split(separator: "'", omittingEmptySubsequences: false).joined(separator: "'\"'\"'") + "'"
     }
 }

@@ -34,10 +34,15 @@ final class DatabaseStorage: @unchecked Sendable {
     }
 
     /// Runs `body` in a transaction, and retries if the disk is full. `body` returns whether it changed the contents.
-    func transaction(mayUseSparePages: Bool, _ body: (Database) throws -> Bool) throws {
+    ///
+    /// `bytes` is an estimate of what it adds, which only decides how the change is written.
+    func transaction(mayUseSparePages: Bool, adding bytes: Int = 0, _ body: (Database) throws -> Bool) throws {
         guard file.canBeWritten else { throw Database.readOnly }
         let migration = Result { if file.format == 1 { try replaceFile() } }
         try syncRename()
+        if bytes > 0, file.format > 1, try bytes > database.freePageCount() * DatabaseFile.pageBytes {
+            do { return try commitInNewFile(body) } catch let error as MortiseError where error.cause == .diskFull {}
+        }
         defer { if isLogLong { try? emptyLog() } }
         func isCommitted() throws -> Bool {
             do { try attempt(mayUseSparePages: mayUseSparePages, body) } catch let error as MortiseError {
@@ -122,6 +127,17 @@ final class DatabaseStorage: @unchecked Sendable {
         if needsNewFile { try? replaceFile() }
     }
 
+    /// Makes a change in the next file, and commits it by the rename. Through the log, all of it would be written twice.
+    private func commitInNewFile(_ body: (Database) throws -> Bool) throws {
+        try replaceFile { copy in
+            let current = database
+            database = copy
+            defer { database = current }
+            _ = try body(copy)
+        }
+        do { try syncRename() } catch { throw MortiseError(inDoubtAfter: MortiseError(Database.describing(error))) }
+    }
+
     /// Whether the log has pages beyond the end of the file's page area.
     private var hasOutgrownFile: Bool { file.format > 1 && (try? database.pageCount()) ?? 0 > file.pageCount }
 
@@ -141,7 +157,7 @@ final class DatabaseStorage: @unchecked Sendable {
     private func removeNextFile() throws { try VaultFolder.remove(database: nextFile) }
 
     /// Writes the database to a new file, in the current format and with an empty log, and switches to that file.
-    private func replaceFile() throws {
+    private func replaceFile(changing change: (Database) throws -> Void = { _ in }) throws {
         guard !file.hasChanged else { throw Database.replaced }
         let path = file.path
         let isMigrating = file.format == 1
@@ -153,6 +169,7 @@ final class DatabaseStorage: @unchecked Sendable {
             try Self.finish(newFileAt: nextFile) { database in
                 if isMigrating { try Schema.migrate(database, in: VaultFolder(path: Files.parent(of: path))) }
                 if isOriginal { try NotesTable(database: database).markAsOriginal(at: nextFile) }
+                try change(database)
             }
 
             // The new file is locked before it is renamed, so that no other machine can open it first.
@@ -190,7 +207,8 @@ extension DatabaseStorage {
         if try file.stamp().size > 0 { try setUsesLog(false) }
         let size = try {
             let database = try Database(path: path)
-            try database.execute("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+            database.plainFile = file
+            try database.execute("\(Database.settings); PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
             try database.transaction {
                 try edit(database)
                 try SparePages.add(to: database)

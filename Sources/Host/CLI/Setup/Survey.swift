@@ -1,0 +1,82 @@
+import MortiseBase
+
+/// What `setup` has found out about the machine and the user's vault. Its steps depend on nothing else.
+struct Survey: Equatable {
+    enum Service: Equatable {
+        /// It is not installed, or nothing here could run it.
+        case missing
+        case off
+        case on
+    }
+
+    enum Vault: Equatable {
+        case none
+        /// A personal agent has it, and the system agent has none.
+        case awaitingAdoption
+        /// There is none, but the encrypted home holds a backup of one.
+        case backedUpInHome
+        case locked
+        case unlocked
+        /// With the reason, and what to do.
+        case unusable(String)
+    }
+
+    enum HomeEncryption: Equatable {
+        case impossible
+        case needsFeature(device: String)
+        case possible
+        /// The command that changes it waits for the logout.
+        case pending
+        case byMortise
+        case byAnother
+    }
+
+    var user: String
+    var home: String
+    var tpm: String?
+    var pluggedKeys = 0
+    var fileSystem = "unknown"
+    var homeEncryption = HomeEncryption.impossible
+    var desktop: String?
+    /// Whether anyone else has a home beside this one.
+    var hasOtherUsers = false
+
+    var systemAgent = Service.missing
+    var loginProfile = Service.missing
+    /// Whether PAM has lines of Mortise's that are not the profile `mortise`: the second factor, or lines added by hand.
+    var hasOtherLoginLines = false
+    /// The script that tries the profile.
+    var loginTrial = ""
+    var keyring = Service.missing
+    var backupTimer = Service.missing
+
+    var vault = Vault.none
+    var isManaged = false
+    /// The factors that could log in, which leaves out the password and the recovery key.
+    var loginFactors: [FactorStatus] = []
+    /// Private keys in ~/.ssh that the vault lacks.
+    var newSSHKeys: [String] = []
+    var newestBackup: String?
+
+    var backupFolder: String { "\(home)/mortise-backups" }
+
+    var securityKeys: [FactorStatus] { loginFactors.filter { $0.kind == "fido2" } }
+
+    var hasLoginLines: Bool { loginProfile == .on || hasOtherLoginLines }
+
+    /// The rows under "Found".
+    var summary: [[String]] {
+        let encryption =
+            switch homeEncryption {
+            case .impossible: "which cannot encrypt your home"
+            case .needsFeature, .possible, .pending: "which can encrypt your home"
+            case .byMortise, .byAnother: "and your home is encrypted"
+            }
+        return [
+            ["TPM", tpm ?? "none, so the device key is a file"],
+            ["Security keys", pluggedKeys == 0 ? "none plugged in" : "\(pluggedKeys) plugged in"],
+            ["File system", "\(fileSystem), \(encryption)"],
+            ["Desktop", desktop ?? "none in this session"],
+        ]
+    }
+}
