@@ -8,6 +8,8 @@ from .backup import Backup, read_backup
 from .contents import Login
 from .database import copy_of_database
 from .encoding import Malformed
+from .folders import disk_key_id, open_folder_seal
+from .named_keys import NamedKey
 from .vault import Vault, read_vault, rescue_vault
 from .versions import Contents
 from .wrapping import WrongSecret, recovery_key, typed
@@ -17,9 +19,12 @@ __all__ = [
     "Contents",
     "Login",
     "Malformed",
+    "NamedKey",
     "Vault",
     "WrongSecret",
     "copy_of_database",
+    "disk_key_id",
+    "open_folder_seal",
     "read_backup",
     "read_vault",
     "recovery_key",

@@ -1,4 +1,4 @@
-"""The sections "Records", "Logins", "Documents" and "History"."""
+"""The sections "Records", "Logins", "Documents" and "History", and the rows of "Apps' secrets"."""
 
 import ipaddress
 import re
@@ -10,13 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from .apps import MANAGED_KEY, item_id
 from .database import format_of
 from .encoding import Fields, Malformed, i64, require, unpadded
+from .named_keys import NAME_PREFIX, TAG_PREFIX
 from .primitives import Scope, checksum, derive
-from .versions import SLOT, Contents, End, open_document, open_record
+from .versions import LEFT_FOR_COPIES, SLOT, Contents, open_document, open_record, read_end
 from .wrapping import Keyring
 
 ROWS_PER_RECORD = 1024
+# The checksums of a version for which none is known, and of one that was found damaged.
+UNCHECKED = (None, 0)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Row(NamedTuple):
     tag: bytes
     name: bytes
     key: bytes
+    retired: bytes | None
     checksum: int | None = None
 
 
@@ -74,7 +79,7 @@ class Tables:
         self.scope = scope
         self.account_key = account_key
         self.keyring = keyring
-        self.columns = "tag, name, key" if format_of(database) == 1 else "tag, name, key, checksum"
+        self.columns = "tag, name, key, retired" + ("" if format_of(database) == 1 else ", checksum")
         # Each record's values, until a version takes them.
         self.values: dict[int, list[bytes]] = defaultdict(list)
         for id, value in database.execute("SELECT id, value FROM fields ORDER BY id"):
@@ -90,21 +95,43 @@ class Tables:
         listed = unpadded(self.scope.unseal(row.name, derive("name key", index_key), f"{sort} name", object))
         require(listed == name.encode(), f"a {sort} is listed under another name")
         purpose = "name tag" if sort == "record" else "document tag"
-        require(row.tag == derive(purpose, index_key, listed), f"a {sort}'s tag is wrong")
+        prefix = TAG_PREFIX if name.startswith(NAME_PREFIX) else b""
+        require(row.tag == prefix + derive(purpose, index_key, listed), f"a {sort}'s tag is wrong")
+
+    def sealed_under(self, retired: bytes | None, object: bytes) -> tuple[Scope, bytes]:
+        """The identifiers and account key of a row: former ones, if a rotation could not open it."""
+        if retired is None:
+            return self.scope, self.account_key
+        with Fields(self.scope.unseal(retired, self.account_key, "retired key", object)) as fields:
+            return self.scope.with_key_id(fields.blob(16)), fields.blob(32)
 
     def record(self, id: int, row: Row) -> tuple[str, dict[str, bytes]]:
         values = self.values.pop(id, [])
-        name, record = open_record(self.scope, self.account_key, id, row.key, values)
+        name, record = open_record(*self.sealed_under(row.retired, i64(id)), id, row.key, values)
         self.check_name(name, "record", i64(id), row)
-        require(row.checksum in (None, checksum(id, row.key, *values)), "a record's checksum is wrong")
+        require(row.checksum in (*UNCHECKED, checksum(id, row.key, *values)), "a record's checksum is wrong")
         return name, record
 
     def document(self, id: bytes, row: Row, folder: Path) -> tuple[str, bytes]:
         file = read_file(folder, id)
-        name, document = open_document(self.scope, self.account_key, id, row.key, file)
+        name, document = open_document(*self.sealed_under(row.retired, id), id, row.key, file)
         self.check_name(name, "document", id, row)
-        require(row.checksum in (None, checksum(0, file) ^ checksum(0, id, row.key)), "a document's checksum is wrong")
+        expected = checksum(0, file) ^ checksum(0, id, row.key)
+        require(row.checksum in (*UNCHECKED, expected), "a document's checksum is wrong")
         return name, document
+
+    def add_apps(self, contents: Contents) -> None:
+        query = "SELECT id, parent, item, retired, checksum FROM app_items"
+        for id, parent, item, retired, stored_checksum in self.database.execute(query):
+            own_id = item_id(id, parent)
+            if self.keyring.allegiance:
+                require(MANAGED_KEY in contents.keys, "apps' secrets have no key")
+                root = contents.keys[MANAGED_KEY].key
+            else:
+                _, root = self.sealed_under(retired, i64(own_id))
+            contents.apps.add(root, id, parent, item)
+            require(stored_checksum in (0, checksum(own_id, item)), "the checksum of an app's item is wrong")
+        contents.apps.check_collections()
 
     def read(self, folder: Path) -> tuple[Contents, list[Login]]:
         contents, records = Contents(), {}
@@ -116,14 +143,16 @@ class Tables:
                 contents.add_document(*self.document(id, Row(*row), folder), None)
         if self.has("history"):
             query = f"SELECT record, document, time, ending, {self.columns} FROM history"
-            query += " WHERE ending != 3 ORDER BY number"
+            query += f" WHERE ending != {LEFT_FOR_COPIES} ORDER BY number"
             for record, document, time, ending, *row in self.database.execute(query):
                 require((record is None) != (document is None), "a former version is of both sorts, or neither")
-                end = End(time, ending > 0)
+                end = read_end(time, ending)
                 if document is None:
                     contents.add_record(*self.record(record, Row(*row)), end)
                 else:
                     contents.add_document(*self.document(document, Row(*row), folder), end)
+        if self.has("app_items"):
+            self.add_apps(contents)
         require(not self.values, "a field belongs to no record")
         return contents, self.logins(records)
 

@@ -3,11 +3,12 @@
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from .encoding import FORMATS, Fields, i64, require
+from .encoding import FORMATS, Fields, Malformed, i64, require, unpadded
 from .primitives import Scope, checksum, derive
 
 APPLICATION_ID = 0x4D525453
@@ -57,11 +58,29 @@ def read_lineage(database: sqlite3.Connection) -> list[State]:
     return [State(*row) for row in database.execute("SELECT branch, changes FROM lineage ORDER BY number DESC")]
 
 
-def check_notes(
+@dataclass
+class Notes:
+    scope: Scope
+    log_keys: list[bytes] = field(default_factory=list)
+    # Its time in seconds, and its state.
+    last_backup: tuple[int, State] | None = None
+    # The inode number and birth time of the file that Mortise wrote.
+    file: tuple[int, int] | None = None
+
+    def logged_name(self, digits: str) -> str:
+        scope = self.scope.with_key_id(b"")
+        for key in self.log_keys:
+            with suppress(Malformed):
+                return unpadded(scope.unseal(bytes.fromhex(digits), key, "logged name")).decode()
+        raise Malformed("no log key opens a name")
+
+
+def read_notes(
     database: sqlite3.Connection, scope: Scope, rescue: bytes, account_key: bytes, header_key: bytes
-) -> None:
+) -> Notes:
+    notes = Notes(scope)
     if format_of(database) == 1:
-        return
+        return notes
     for subject, value in database.execute("SELECT subject, value FROM notes"):
         if subject == "rescue checksum":
             require(value == i64(checksum(0, rescue)), "the rescue's checksum is wrong")
@@ -70,7 +89,12 @@ def check_notes(
             require(root == derive("backup root", account_key), "the backup root is not the account key's")
         elif subject == "log keys":
             with Fields(scope.unseal(value, account_key, "log keys")) as fields:
-                require(1 <= len(fields.many(lambda: fields.blob(32))) <= 64, "the log has too many keys, or none")
+                notes.log_keys = fields.many(lambda: fields.blob(32))
+            require(1 <= len(notes.log_keys) <= 64, "the log has too many keys, or none")
         elif subject == "last backup":
             with Fields(value) as fields:
-                _time, _state = fields.i64(), read_state(fields)
+                notes.last_backup = fields.i64(), read_state(fields)
+        elif subject == "file":
+            with Fields(value) as fields:
+                notes.file = fields.i64(), fields.i64()
+    return notes

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .encoding import Fields, counted, i64, require, u32
-from .primitives import derive
+from .primitives import derive, is_signed
 from .structure import Structure, is_format_1
 
 ABSENT = b"\0"
@@ -27,23 +28,37 @@ class Enrolment:
     loss: str | None = None
     tie: tuple[str, int] | None = None
     misses: int = 0
+    spare_wrapper: bytes = b""
+    has_changing_state: bool = False
 
     def checked(self) -> "Enrolment":
         if self.loss is None:
             require(len(self.salt) == 16, "a salt is not 16 bytes long")
         else:
-            kept = self.salt or self.state or self.device_state or self.wrapper
+            kept = self.salt or self.state or self.device_state or self.wrapper or self.spare_wrapper
             require(not kept, "an invalidated enrolment keeps something")
         return self
 
 
-@dataclass
-class Membership:
+class Address(NamedTuple):
+    url: str
     authority_key: bytes
     account: str
+
+
+@dataclass
+class Membership:
+    address: Address
     statement: bytes
     dealt_policy: str | None
     former_keys: list[bytes]
+
+
+class SinceBaseline(NamedTuple):
+    """`given_at` is the wall time, in milliseconds."""
+
+    given_at: int
+    lapse: str | None
 
 
 @dataclass
@@ -59,6 +74,7 @@ class Header:
     previous_anchors: list[bytes]
     membership: Membership | None
     anchor: bytes
+    since_baseline: SinceBaseline | None = None
 
 
 def read_identity(fields: Fields) -> Enrolment:
@@ -83,9 +99,8 @@ def read_misses(fields: Fields) -> int:
     return misses
 
 
-def read_address(fields: Fields) -> tuple[bytes, str]:
-    _url, authority_key, account = fields.text(), fields.blob(32), fields.text()
-    return authority_key, account
+def read_address(fields: Fields) -> Address:
+    return Address(fields.text(), fields.blob(32), fields.text())
 
 
 def read_dealt_policy(fields: Fields) -> str:
@@ -93,14 +108,16 @@ def read_dealt_policy(fields: Fields) -> str:
     return policy
 
 
-def skip_clocks(fields: Fields) -> None:
-    _times = [fields.i64() for _ in range(4)]
-    _powered, _boot = fields.optional(fields.i64), fields.text()
+def read_clocks(fields: Fields) -> int:
+    """The wall time from which they count."""
+    start, highest, _uptime, _elapsed = (fields.i64() for _ in range(4))
+    _powered, boot_id = fields.optional(fields.i64), fields.text()
+    require(start <= highest and len(boot_id) == 36, "the clocks make no sense")
+    return start
 
 
-def skip_time_since_baseline(fields: Fields) -> None:
-    skip_clocks(fields)
-    _lapse = fields.optional(fields.text)
+def read_since_baseline(fields: Fields) -> SinceBaseline:
+    return SinceBaseline(read_clocks(fields), fields.optional(fields.text))
 
 
 def skip_seen(fields: Fields) -> None:
@@ -116,7 +133,6 @@ def read_header(plaintext: bytes, key_id: bytes) -> Header:
         return read_format_1_header(plaintext, key_id)
     with Structure.of(plaintext) as counters, Structure.of(anchored := counters.raw("anchored")) as fields:
         counters.take("following", skip_following)
-        counters.optional("since baseline", skip_time_since_baseline)
         enrolments = zip(fields.many("enrolments"), counters.many("enrolments"), strict=True)
         membership = fields.optional("membership", Structure)
         return Header(
@@ -131,6 +147,7 @@ def read_header(plaintext: bytes, key_id: bytes) -> Header:
             previous_anchors=fields.take("previous anchors", lambda value: value.many(value.blob)),
             membership=join_membership(membership, counters.take("membership", Structure)) if membership else None,
             anchor=derive("anchor", key_id, anchored),
+            since_baseline=counters.optional("since baseline", read_since_baseline),
         )
 
 
@@ -139,10 +156,10 @@ def join_enrolment(fields: Structure, counters: Structure) -> Enrolment:
         enrolment = fields.take("identity", read_identity)
         enrolment.label = fields.take("label", Fields.text)
         enrolment.state = counters.take("state", Fields.blob)
-        counters.take("changing state", Fields.flag)
+        enrolment.has_changing_state = counters.take("changing state", Fields.flag)
         enrolment.device_state = fields.take("device state", Fields.blob)
         enrolment.wrapper = counters.take("wrapper", Fields.blob)
-        counters.take("spare wrapper", Fields.blob)
+        enrolment.spare_wrapper = counters.take("spare wrapper", Fields.blob)
         fields.optional("device tries", Fields.u32)
         enrolment.loss = fields.optional("loss", Fields.text)
         enrolment.tie = fields.optional("tie", read_tie)
@@ -151,10 +168,14 @@ def join_enrolment(fields: Structure, counters: Structure) -> Enrolment:
     return enrolment.checked()
 
 
-def read_former_keys(fields: Fields) -> list[bytes]:
+def read_former_keys(fields: Fields, address: Address) -> list[bytes]:
     """The keys that have handed over, one after another, to the authority's present key."""
     handovers = [(fields.blob(32), fields.blob(32), fields.blob(64)) for _ in range(fields.u32())]
-    return [former for former, _next, _signature in handovers]
+    keys = [former for former, _next, _signature in handovers]
+    for (former, next, signature), expected in zip(handovers, [*keys, address.authority_key][1:], strict=True):
+        require(next == expected, "the handovers do not lead to the authority's key")
+        require(is_signed(former, "key handover", next, signature), "a handover is not its former key's")
+    return keys
 
 
 def join_membership(fields: Structure, counters: Structure) -> Membership:
@@ -166,14 +187,14 @@ def join_membership(fields: Structure, counters: Structure) -> Membership:
         fields.optional("tie", read_tie)
         fields.optional("password version", Fields.i64)
         fields.optional("escrow", Fields.blob)
-        former_keys = fields.optional("handovers", read_former_keys) or []
-        counters.take("clocks", skip_clocks)
+        address = fields.take("address", read_address)
+        former_keys = fields.optional("handovers", lambda value: read_former_keys(value, address)) or []
+        counters.take("clocks", read_clocks)
         counters.take("seen", skip_seen)
         counters.optional("last synchronized", Fields.i64)
         counters.take("forgotten", Fields.flag)
-        authority_key, account = fields.take("address", read_address)
         statement = fields.take("statement", Fields.blob)
-        return Membership(authority_key, account, statement, fields.optional("dealt", read_dealt_policy), former_keys)
+        return Membership(address, statement, fields.optional("dealt", read_dealt_policy), former_keys)
 
 
 class HeaderFields(Fields):
@@ -210,18 +231,18 @@ def read_format_1_enrolment(fields: HeaderFields) -> Enrolment:
 
 
 def read_format_1_membership(fields: HeaderFields) -> Membership:
-    authority_key, account = read_address(fields)
+    address = read_address(fields)
     _signing_key, statement = fields.blob(32), fields.blob()
     with fields.anchored_as(i64(0) * 4 + ABSENT + counted(b"")):
-        skip_clocks(fields)
+        read_clocks(fields)
     _lapse, _checkpoint, _misfit = fields.optional(fields.text), fields.i64(), fields.optional(fields.text)
     dealt_policy = fields.optional(lambda: read_dealt_policy(fields))
     fields.optional(lambda: read_tie(fields))
     with fields.anchored_as(i64(0) + u32(0) + ABSENT + b"\0"):
         skip_seen(fields)
         _synchronized, _forgotten = fields.optional(fields.i64), fields.flag()
-    former_keys = read_former_keys(fields) if fields.offset < len(fields.data) else []
-    return Membership(authority_key, account, statement, dealt_policy, former_keys)
+    former_keys = [] if fields.at_end else read_former_keys(fields, address)
+    return Membership(address, statement, dealt_policy, former_keys)
 
 
 def read_format_1_header(plaintext: bytes, key_id: bytes) -> Header:

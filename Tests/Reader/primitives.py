@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA512
 from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_decrypt
-from nacl.exceptions import CryptoError
+from nacl.exceptions import BadSignatureError, CryptoError
+from nacl.signing import VerifyKey
 
 from .encoding import Malformed, counted, require, u32
 
@@ -29,6 +30,15 @@ def label(algorithm: str, purpose: str) -> bytes:
 
 def derive(purpose: str, *inputs: bytes) -> bytes:
     return hashlib.blake2b(label("BLAKE2b-256", purpose) + counted(*inputs), digest_size=32).digest()
+
+
+def is_signed(public_key: bytes, purpose: str, message: bytes, signature: bytes) -> bool:
+    """As docs/authority-protocol.md has it."""
+    try:
+        VerifyKey(public_key).verify(derive(purpose, message), signature)
+    except BadSignatureError:
+        return False
+    return True
 
 
 def checksum(seed: int, *inputs: bytes) -> int:

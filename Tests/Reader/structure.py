@@ -17,8 +17,8 @@ def is_format_1(data: bytes) -> bool:
 class Structure:
     """Named fields, to be taken one by one. As a context, it requires that no critical one is left."""
 
-    def __init__(self, fields: Fields) -> None:
-        require(fields.u8() == VERSION, "a structure has another version")
+    def __init__(self, fields: Fields, version: int = VERSION) -> None:
+        require(fields.u8() == version, "a structure has another version")
         entries = fields.many(lambda: (fields.text(), fields.flag(), fields.blob()))
         names = [name.encode() for name, _, _ in entries]
         require(names == sorted(set(names)), "a structure's fields are repeated, or out of order")
@@ -26,9 +26,9 @@ class Structure:
         self.critical = {name for name, is_critical, _ in entries if is_critical}
 
     @staticmethod
-    def of(data: bytes) -> "Structure":
+    def of(data: bytes, version: int = VERSION) -> "Structure":
         with Fields(data) as fields:
-            return Structure(fields)
+            return Structure(fields, version)
 
     def __enter__(self) -> "Structure":
         return self

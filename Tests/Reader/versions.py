@@ -3,20 +3,32 @@
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
+from .apps import Apps
 from .encoding import Fields, i64, require, unpadded
+from .named_keys import NAME_PREFIX, NamedKey, read_named_key
 from .primitives import CHUNK, TAG, Scope, cobblestone_256
 
 T = TypeVar("T")
 
 SLOT = 16
 SALT = 24
+REPLACED, REMOVED, DISPLACED, LEFT_FOR_COPIES = range(4)
 
 
 class End(NamedTuple):
     """When and how a version stopped being the current one."""
 
     time: int
-    is_removal: bool
+    ending: int
+
+    @property
+    def is_removal(self) -> bool:
+        return self.ending != REPLACED
+
+
+def read_end(time: int, ending: int) -> End:
+    require(ending in (REPLACED, REMOVED, DISPLACED), "a former version has an unknown ending")
+    return End(time, ending)
 
 
 @dataclass
@@ -31,11 +43,17 @@ class Contents:
 
     records: dict[str, dict[str, bytes]] = field(default_factory=dict)
     documents: dict[str, bytes] = field(default_factory=dict)
+    keys: dict[str, NamedKey] = field(default_factory=dict)
+    apps: Apps = field(default_factory=Apps)
     former_records: dict[str, list[Former[dict[str, bytes]]]] = field(default_factory=dict, compare=False)
     former_documents: dict[str, list[Former[bytes]]] = field(default_factory=dict, compare=False)
+    former_keys: dict[str, list[Former[NamedKey]]] = field(default_factory=dict, compare=False)
 
     def add_record(self, name: str, record: dict[str, bytes], end: End | None) -> None:
-        add(self.records, self.former_records, name, record, end)
+        if name.startswith(NAME_PREFIX):
+            add(self.keys, self.former_keys, name[1:], read_named_key(name[1:], record), end)
+        else:
+            add(self.records, self.former_records, name, record, end)
 
     def add_document(self, name: str, document: bytes, end: End | None) -> None:
         add(self.documents, self.former_documents, name, document, end)

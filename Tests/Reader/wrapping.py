@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from nacl.bindings import crypto_box_seal_open, crypto_box_seed_keypair
@@ -16,6 +16,11 @@ from .structure import Structure, is_format_1
 
 SYMBOLS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 LOOK_ALIKES = str.maketrans("OIL|U", "0111V", " -")
+
+# The bytes themselves, or a device that gives them for an enrolment's state.
+Secret = bytes | Callable[[bytes], bytes]
+# By kind. A kind that the way repeats has a list.
+Secrets = Mapping[str, Secret | list[Secret]]
 
 
 class WrongSecret(Exception):
@@ -35,9 +40,13 @@ def recovery_key(written: str) -> bytes:
     return key
 
 
+def strong_seed(salt: bytes, secret: bytes) -> bytes:
+    return derive("wrapping seed", salt, secret)
+
+
 def seed(enrolment: Enrolment, secret: bytes, device_key: bytes) -> bytes:
     if enrolment.stretching is None:
-        return derive("wrapping seed", enrolment.salt, secret)
+        return strong_seed(enrolment.salt, secret)
     mebibytes, passes = enrolment.stretching
     stretched = argon2id.kdf(32, secret, enrolment.salt, opslimit=passes, memlimit=mebibytes << 20)
     return derive("wrapping seed", enrolment.salt, stretched, derive("device binding", device_key, stretched))
@@ -50,11 +59,12 @@ class Opened:
     shares: dict[str, bytes]
 
 
-def open_wrapper(scope: Scope, enrolments: list[Enrolment], kind: str, secret: bytes, device_key: bytes) -> Opened:
+def open_wrapper(scope: Scope, enrolments: list[Enrolment], kind: str, secret: Secret, device_key: bytes) -> Opened:
     for enrolment in enrolments:
         if enrolment.kind != kind or not enrolment.wrapper:
             continue
-        public_key, private_key = crypto_box_seed_keypair(seed(enrolment, secret, device_key))
+        given = secret if isinstance(secret, bytes) else secret(enrolment.state)
+        public_key, private_key = crypto_box_seed_keypair(seed(enrolment, given, device_key))
         try:
             box = crypto_box_seal_open(enrolment.wrapper, public_key, private_key)
         except CryptoError:
@@ -66,17 +76,26 @@ def open_wrapper(scope: Scope, enrolments: list[Enrolment], kind: str, secret: b
     raise WrongSecret(kind)
 
 
+def share_name(enrolments: list[Enrolment]) -> str:
+    kinds = sorted(enrolment.kind for enrolment in enrolments)
+    chosen = sorted(enrolment.id for enrolment in enrolments if kinds.count(enrolment.kind) > 1)
+    return ":".join(["+".join(kinds), *chosen])
+
+
 def open_way(
-    scope: Scope, enrolments: list[Enrolment], secrets: Mapping[str, bytes], device_key: bytes = b""
+    scope: Scope, enrolments: list[Enrolment], secrets: Secrets, device_key: bytes = b""
 ) -> tuple[bytes, list[Opened]]:
-    """The account key, from a secret for each kind of one way, and the wrappers that gave it."""
-    way = "+".join(sorted(secrets))
-    wrappers = [open_wrapper(scope, enrolments, kind, secret, device_key) for kind, secret in secrets.items()]
-    key = 0
+    """The account key, from the secrets of one way, and the wrappers that gave it."""
+    wrappers = [
+        open_wrapper(scope, enrolments, kind, secret, device_key)
+        for kind, given in secrets.items()
+        for secret in (given if isinstance(given, list) else [given])
+    ]
+    name, key = share_name([wrapper.enrolment for wrapper in wrappers]), 0
     for wrapper in wrappers:
-        if way not in wrapper.shares:
-            raise WrongSecret(f"{way} is no way")
-        key ^= int.from_bytes(wrapper.shares[way], "big")
+        if name not in wrapper.shares:
+            raise WrongSecret(f"{name} is no way")
+        key ^= int.from_bytes(wrapper.shares[name], "big")
     return key.to_bytes(32, "big"), wrappers
 
 
@@ -96,6 +115,7 @@ class Keyring:
     recipients: list[Recipient] | None
     provider_key: bytes
     allegiance: tuple[bytes, bytes, int] | None
+    recovery: Recipient | None = None
 
 
 def read_key(fields: Fields) -> bytes:
@@ -133,13 +153,13 @@ def read_keyring(plaintext: bytes) -> Keyring:
                 allegiance=fields.optional(lambda: read_allegiance(fields)),
             )
     with Structure.of(plaintext) as named:
-        named.optional("recovery", lambda value: (read_identity(value), read_key(value)))
         return Keyring(
             index_key=named.take("index key", read_key),
             policy=named.take("policy", Fields.text),
             recipients=None,
             provider_key=named.take("provider key", read_key),
             allegiance=named.optional("allegiance", read_allegiance),
+            recovery=named.optional("recovery", lambda value: Recipient(read_identity(value), read_key(value))),
         )
 
 
@@ -163,14 +183,21 @@ class Rescue:
     recovery: Enrolment
     payload: bytes
     recipients: bytes | None = None
+    invalidated: list[str] | None = None
     spare_ways: list[str] = field(default_factory=list)
     spares: list[Enrolment] = field(default_factory=list)
+
+
+def read_bare_enrolment(fields: HeaderFields) -> Enrolment:
+    enrolment = read_format_1_enrolment(fields)
+    require((enrolment.label, enrolment.tie, enrolment.misses) == ("", None, 0), "the rescue tells too much")
+    return enrolment
 
 
 def read_spares(data: bytes) -> tuple[list[str], list[Enrolment]]:
     fields = HeaderFields(data)
     with fields:
-        return fields.many(fields.text), fields.many(lambda: read_format_1_enrolment(fields))
+        return fields.many(fields.text), fields.many(lambda: read_bare_enrolment(fields))
 
 
 def read_rescue(data: bytes) -> Rescue:
@@ -178,13 +205,21 @@ def read_rescue(data: bytes) -> Rescue:
         with Structure.of(data) as named:
             rescue = read_rescue(named.raw("recovery"))
             rescue.recipients = named.optional("recipients", Fields.blob)
-            named.optional("invalidated", lambda value: value.many(value.text))
+            rescue.invalidated = named.optional("invalidated", lambda value: value.many(value.text))
             if spares := named.optional("spares", Fields.rest):
                 rescue.spare_ways, rescue.spares = read_spares(spares)
         return rescue
     fields = HeaderFields(data)
     with fields:
-        rescue = Rescue(Scope(fields.blob(16), fields.blob(16)), read_format_1_enrolment(fields), fields.blob())
-    recovery = rescue.recovery
-    require((recovery.label, recovery.tie, recovery.misses) == ("", None, 0), "the rescue tells too much")
-    return rescue
+        return Rescue(Scope(fields.blob(16), fields.blob(16)), read_bare_enrolment(fields), fields.blob())
+
+
+def open_rescue(rescue: Rescue, way: bytes | Secrets) -> tuple[bytes, Keyring]:
+    """The account key and the keyring, from the recovery key or the secrets of a spare way."""
+    secrets = {"recovery": way} if isinstance(way, bytes) else way
+    account_key, wrappers = open_way(rescue.scope, [rescue.recovery, *rescue.spares], secrets)
+    keyring = open_keyring(rescue.scope, rescue.payload, account_key, wrappers, rescue.recipients)
+    if rescue.spares:
+        kept = keyring.recovery and keyring.recovery.enrolment.identity
+        require(kept == rescue.recovery.identity, "a spare way would not keep the recovery key")
+    return account_key, keyring

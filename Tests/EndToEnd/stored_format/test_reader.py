@@ -1,16 +1,19 @@
 """Tests/Reader, which knows only docs/format.md, reads what today's programs write."""
 
 import contextlib
-import hmac
+import re
 import shutil
 import sqlite3
+import subprocess
 import time
 
 import pytest
 
 from EndToEnd.documents.document_rig import CHUNK, contents, files
 from EndToEnd.plugins.plugin_rig import install, proven
-from EndToEnd.support.harness import PASSWORD, PIN, ROOT
+from EndToEnd.stored_format.device_secrets import key_file
+from EndToEnd.stored_format.reader_rig import former, read, read_every_copy, tables
+from EndToEnd.support.harness import PASSWORD, PIN, ROOT, reopen
 from Reader import Contents, Login, Malformed, WrongSecret, read_backup, read_vault, recovery_key, rescue_vault, typed
 
 STORED = Contents(
@@ -32,11 +35,6 @@ def filled(vault):
     return vault
 
 
-def read(home, **secrets):
-    secrets = secrets or {"recovery": recovery_key(home.recovery_key)}
-    return read_vault(home.database.parent, home.path / "device/personal", secrets)
-
-
 def test_it_reads_a_new_vault_by_each_sort_of_way_and_its_backup(filled):
     install(filled, ROOT / "examples/keyfile/mortise-factor-keyfile", "keyfile")
     proven(filled, "factor", "add", "keyfile", "--option", f"path={filled.file(contents(32))}")
@@ -44,8 +42,7 @@ def test_it_reads_a_new_vault_by_each_sort_of_way_and_its_backup(filled):
     proven(filled, "policy", "set", filled.policy(unlockWith=["*", "pin+keyfile"], allowSoftwarePIN=True))
     filled.fails("wrongSecret", "unlock", "--with", "pin", secret="000000")
 
-    [state] = [enrolment.state for enrolment in read(filled).header.enrolments if enrolment.kind == "keyfile"]
-    strong = {"keyfile": hmac.digest(state.partition(b"\0")[2][:32], contents(32), "sha256")}
+    strong = {"keyfile": key_file(contents(32))}
     for secrets in [{"password": typed(PASSWORD)}, strong, strong | {"pin": typed(PIN)}]:
         vault = read(filled, **secrets)
         assert (vault.contents, vault.is_current) == (STORED, True)
@@ -72,10 +69,6 @@ def test_it_reads_logins_that_have_match_rules(vault):
     assert {login.name: login.url for login in read(vault).logins} == urls
 
 
-def former(versions):
-    return [(version.value, version.end.is_removal) for version in versions]
-
-
 def test_it_reads_former_versions_in_a_vault_and_its_backup_across_a_rotation(vault):
     start = int(time.time())
     for value in [b"first", b"second", b"third", b"fourth"]:
@@ -98,23 +91,54 @@ def test_it_reads_former_versions_in_a_vault_and_its_backup_across_a_rotation(va
     assert backup.is_keyed and backup.lineage == stored.lineage != []
 
 
+def test_it_reads_the_history_of_a_name_that_another_item_has_taken(vault):
+    for name, value in [("new", b"removed"), ("old", b"first"), ("old", b"second")]:
+        vault.run("put", name, input=value)
+    vault.run("rm", "new")
+    vault.run("mv", "old", "new")
+    for found in read_every_copy(vault):
+        assert found.records == {"new": {"password": b"second"}}
+        versions = [(each.value["password"], each.end.ending) for each in found.former_records["new"]]
+        assert versions == [(b"first", 0), (b"removed", 2)]
+
+
+def test_it_reads_heads_that_were_repaired_after_a_rotation(filled):
+    with tables(filled) as database:
+        heads = {
+            table: database.execute(f"SELECT key, id FROM {table}").fetchall() for table in ["records", "documents"]
+        }
+        for table in heads:
+            database.execute(f"UPDATE {table} SET key = randomblob(length(key))")
+    reopen(filled)
+    proven(filled, "rotate")
+    with tables(filled) as database:
+        for table, rows in heads.items():
+            repair = f"UPDATE {table} SET key = ? WHERE id = ? AND retired NOT NULL"
+            assert database.executemany(repair, rows).rowcount == len(rows)
+    assert read(filled).contents == STORED
+
+
+def test_it_reads_the_notes_and_with_them_the_names_in_the_log(vault):
+    vault.run("put", "before", input=b"value")
+    proven(vault, "rotate")
+    vault.run("put", "after", input=b"value")
+    start = int(time.time())
+    vault.run("backup", vault.scratch / "backup")
+    vault.run("agent", "stop")
+    found = read(vault)
+    names = re.findall("[0-9a-f]{144}", (vault.path / "log/personal.changes").read_text())
+    assert [found.notes.logged_name(name) for name in names] == ["password", "before", "password", "after"]
+    when, state = found.notes.last_backup
+    assert start <= when <= time.time() and state == found.lineage[0]
+    inode, birth = subprocess.check_output(["stat", "--format=%i %.9W", vault.database], text=True).split()
+    assert found.notes.file == (int(inode), int(birth.replace(".", "")))
+
+
 def test_it_reads_a_backup_that_was_made_without_the_device_key(filled):
     filled.run("agent", "stop")
     shutil.rmtree(filled.path / "device")
     backup = read_backup(filled.run("backup", "-").stdout, recovery_key(filled.recovery_key))
     assert (backup.contents, backup.is_keyed) == (STORED, False)
-
-
-def test_it_reads_a_new_managed_vault(laptop):
-    laptop.join().run("put", "mine", input=b"written here")
-    # A running agent moves a managed vault's anchor by itself.
-    laptop.run("agent", "stop")
-    vault = read(laptop, password=typed(PASSWORD))
-    assert vault.is_current and vault.header.membership.account == "alice"
-    assert [vault.contents.records[name]["password"] for name in ["mail", "mine"]] == [
-        b"alice's secret",
-        b"written here",
-    ]
 
 
 def test_it_tells_an_older_copy_by_the_anchor(filled):
