@@ -75,7 +75,7 @@ def check_header(header: Header, keyring: Keyring) -> None:
         check_grant(membership.statement, present_key, account, policy_version)
 
 
-def check_rescue(rescue: Rescue, header: Header) -> None:
+def check_rescue(rescue: Rescue, header: Header, keyring: Keyring) -> None:
     def wrapped(enrolments: list[Enrolment]) -> set[tuple[bytes, bytes, bytes]]:
         return {(each.identity, each.state, each.wrapper) for each in enrolments}
 
@@ -83,6 +83,10 @@ def check_rescue(rescue: Rescue, header: Header) -> None:
     require(wrapped([rescue.recovery]) <= wrapped(header.enrolments), "the rescue has another recovery key")
     spares = {(each.identity, each.state, each.spare_wrapper) for each in header.enrolments if each.spare_wrapper}
     require(wrapped(rescue.spares) == spares, "the rescue's spares are not the header's")
+    if header.format > 1:
+        strong = {each.enrolment.id for each in keyring.recipients or [] if not each.enrolment.stretching}
+        lost = {each.id for each in header.enrolments if each.loss is not None}
+        require(set(rescue.invalidated or []) == strong & lost, "the rescue would keep an invalidated factor")
 
 
 def check_address_file(path: Path, membership: Membership) -> None:
@@ -114,7 +118,7 @@ def read_vault(folder: Path, device_folder: Path, secrets: Secrets) -> Vault:
             require(not rescue, "a managed vault has a rescue")
             check_address_file(folder / "authority", header.membership)
         else:
-            check_rescue(read_rescue(rescue), header)
+            check_rescue(read_rescue(rescue), header, keyring)
         vault = read_tables(Tables(database, scope, account_key, keyring), folder)
         header_key = derive("header key", device_key)
         vault.notes = read_notes(database, scope, rescue, account_key, header_key)
