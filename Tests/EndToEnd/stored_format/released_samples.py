@@ -3,6 +3,7 @@
 import contextlib
 import json
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import partial
 
 import pytest
@@ -11,8 +12,10 @@ from EndToEnd.documents.document_rig import get, listed
 from EndToEnd.plugins.passkey_rig import attend
 from EndToEnd.stored_format.released_rig import (
     RELEASED,
+    SSH_KEYS,
     answer_as,
     belongings,
+    clock_set_to,
     copy_privately,
     manifest,
     serving,
@@ -30,7 +33,9 @@ class Sample:
     def __post_init__(self):
         manifest = MANIFESTS[self.version]
         self.folder = RELEASED / self.version / self.name
-        self.entry = manifest["vaults"][manifest["backups"].get(self.name, self.name)]
+        vault = manifest["backups"].get(self.name, self.name)
+        self.entry = manifest["vaults"][vault]
+        self.belongings = RELEASED / self.version / vault / "belongings"
         self.contents = manifest["contents"][self.entry["contents"]]
         self.logins = manifest["logins"][self.entry["contents"]]
         self.ways = self.entry["ways"]
@@ -44,11 +49,28 @@ class Sample:
             (home.path / name / self.entry["slot"]).rename(home.path / name / slot)
 
 
-def each(sort="vaults", where=lambda entry: True):
-    samples = [Sample(version, name) for version, manifest in MANIFESTS.items() for name in manifest[sort]]
+def each(sort="vaults", where=lambda entry: True, versions=MANIFESTS):
+    samples = [Sample(version, name) for version in versions for name in MANIFESTS[version][sort]]
     chosen = [sample for sample in samples if where(sample.entry)]
     assert chosen
     return pytest.mark.parametrize("sample", chosen, ids=lambda sample: f"{sample.version}/{sample.name}")
+
+
+def on_its_day(home, sample):
+    """If anything in the sample can expire, it is opened on the day after it was made."""
+    if "madeAt" not in sample.entry:
+        return contextlib.nullcontext()
+    return clock_set_to(datetime.fromisoformat(sample.entry["madeAt"]) + timedelta(days=1), home)
+
+
+@contextlib.contextmanager
+def at_hand(home, sample):
+    """Gives `home` the sample's day, and its factors."""
+    with on_its_day(home, sample), contextlib.ExitStack() as stack:
+        if sample.belongings.exists():
+            copy_privately(sample.belongings, home.scratch / "belongings")
+            stack.enter_context(belongings(home))
+        yield home
 
 
 @pytest.fixture
@@ -56,9 +78,7 @@ def installed(sample, home, new_chip, new_authority):
     """`home`, with a copy of the sample and of all that it needs."""
     sample.install(home)
     with contextlib.ExitStack() as surroundings:
-        if (sample.folder / "belongings").exists():
-            copy_privately(sample.folder / "belongings", home.scratch / "belongings")
-            surroundings.enter_context(belongings(home))
+        surroundings.enter_context(at_hand(home, sample))
         if (sample.folder / "swtpm").exists():
             chip = new_chip()
             chip.stop()
@@ -81,17 +101,23 @@ def unlock(home, sample, way):
     assert home.state() == "unlocked"
 
 
+def without_ssh_keys(records):
+    """A manifest has those apart from the other records."""
+    return {name: fields for name, fields in records.items() if not name.startswith(SSH_KEYS)}
+
+
 def contents_of(home, proof):
     lines = map(json.loads, home.run("export", "--with", proof[0], secret=proof[1]).stdout.splitlines())
     sizes = listed(home)
     found = summary({}, {name: get(home, name) for name in sizes})
     assert sizes == {name: document["size"] for name, document in found["documents"].items()}
-    return found | {"records": {line["name"]: line["fields"] for line in lines}}
+    return found | {"records": without_ssh_keys({line["name"]: line["fields"] for line in lines})}
 
 
 def expect_contents(home, sample, contents, proof):
     assert contents_of(home, proof) == contents
-    assert sorted(home.json("ls")["names"]) == sorted(contents["records"])
+    ssh_keys = [SSH_KEYS + key["name"] for key in sample.entry.get("ssh", [])]
+    assert sorted(home.json("ls")["names"]) == sorted([*contents["records"], *ssh_keys])
     # Only this finds a record by its tag.
     for name, fields in contents["records"].items():
         field = min(fields)

@@ -9,6 +9,7 @@ import contextlib
 import os
 import random
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,7 @@ from Reader.database import format_of
 from Reader.vault import open_header
 
 VAULTS = [Sample("1", name) for name in ["login", "strong", "tpm", "managed"]]
+each_of_format_1 = partial(each, versions=["1"])
 
 
 def formats(home, sample):
@@ -133,7 +135,7 @@ def stage(installed, sample, fault_library):
         yield stage
 
 
-@each()
+@each_of_format_1()
 def test_rule_31_a_released_vault_is_whole_after_a_fault_at_any_step_of_its_migration(stage, sample, record_property):
     home = stage.home
     way, secret = next(iter(sample.ways.items()))
@@ -149,7 +151,7 @@ def test_rule_31_a_released_vault_is_whole_after_a_fault_at_any_step_of_its_migr
     record_property("tally", tally)
 
 
-@each("backups")
+@each_of_format_1("backups")
 def test_rule_31_a_fault_in_restoring_a_released_backup_leaves_all_of_it_or_nothing(
     home, sample, fault_library, record_property
 ):
@@ -170,7 +172,7 @@ def test_rule_31_a_fault_in_restoring_a_released_backup_leaves_all_of_it_or_noth
     record_property("tally", tally)
 
 
-@each(where=lambda entry: "recovery" in entry["ways"])
+@each_of_format_1(where=lambda entry: "recovery" in entry["ways"])
 @pytest.mark.parametrize("fault", LASTING[:2], ids=lambda fault: fault.name)
 @pytest.mark.parametrize("database_format", [1, 2])
 def test_rule_31_a_migration_that_cannot_be_written_stops_no_unlock(stage, sample, fault, database_format):
@@ -225,7 +227,7 @@ def test_rule_31_a_released_vault_opens_by_a_strong_factor_on_a_disk_that_is_mou
     assert formats(cramped, sample) == (2, 2)
 
 
-@each(where=lambda entry: "recovery" in entry["ways"] and not entry["policy"].get("requireHardwareKey"))
+@each_of_format_1(where=lambda entry: "recovery" in entry["ways"] and not entry["policy"].get("requireHardwareKey"))
 @pytest.mark.parametrize("is_read_only", [True, False])
 def test_rule_28_a_released_vault_is_backed_up_before_its_first_unlock(stage, sample, new_home, is_read_only):
     proof, backup = ("recovery", sample.ways["recovery"]), stage.home.scratch / "backup"
@@ -238,7 +240,7 @@ def test_rule_28_a_released_vault_is_backed_up_before_its_first_unlock(stage, sa
     expect_contents(other, sample, sample.contents, proof)
 
 
-@each(where=lambda entry: "recovery" in entry["ways"])
+@each_of_format_1(where=lambda entry: "recovery" in entry["ways"])
 def test_the_independent_reader_opens_a_migrated_vault(installed, sample):
     unlock(installed, sample, "recovery")
     installed.run("agent", "stop")

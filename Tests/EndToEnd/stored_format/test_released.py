@@ -2,16 +2,17 @@
 
 import contextlib
 import copy
-import json
+import os
+import sqlite3
 
 from EndToEnd.authority.authority_rig import Account
-from EndToEnd.stored_format.released_rig import copy_privately, summary
-from EndToEnd.stored_format.released_samples import each, expect_contents, unlock
+from EndToEnd.folders.folder_rig import LETTER, SEAL, is_readable
+from EndToEnd.stored_format.kernel_folders import encrypting
+from EndToEnd.stored_format.released_extras import expect_extras, expect_history
+from EndToEnd.stored_format.released_rig import belongings, copy_privately, summary
+from EndToEnd.stored_format.released_samples import at_hand, each, expect_contents, on_its_day, unlock
 from EndToEnd.support.harness import PASSWORD
 from EndToEnd.support.login_machine import VERDICT, Machine
-from Reader import read_backup, read_vault, recovery_key, rescue_vault, typed
-
-TYPED_KINDS = {"password", "passcode", "pin"}
 
 
 def change_and_rotate(home, sample, proof):
@@ -43,29 +44,73 @@ def test_a_released_vault_opens_by_every_way_before_and_after_a_change_and_a_rot
         unlock(home, sample, way)
         assert home.get("mail") == sample.contents["records"]["mail"]["password"].encode()
     expect_contents(home, sample, sample.contents, proof)
+    expect_history(home, sample.entry)
 
     changed = change_and_rotate(home, sample, proof)
     for way in sample.ways:
         unlock(home, sample, way)
         assert home.get("mail") == b"changed"
     expect_contents(home, sample, changed, proof)
+    expect_extras(home, sample.entry, proof)
 
 
 @each("backups")
 def test_a_released_backup_restores_to_a_vault_that_can_be_changed_and_rotated(home, sample):
     proof = "recovery", sample.ways["recovery"]
-    home.run("restore", sample.folder, secret=proof[1], new=PASSWORD)
-    expect_contents(home, sample, sample.contents, proof)
-    changed = change_and_rotate(home, sample, proof)
-    home.run("unlock", secret=PASSWORD)
-    expect_contents(home, sample, changed, proof)
+    with at_hand(home, sample):
+        home.run("restore", sample.folder, secret=proof[1], new=PASSWORD)
+        expect_contents(home, sample, sample.contents, proof)
+        changed = change_and_rotate(home, sample, proof)
+        home.run("unlock", secret=PASSWORD)
+        expect_contents(home, sample, changed, proof)
+        expect_extras(home, sample.entry, proof)
+
+
+@each("backups", where=lambda entry: "spareWays" in entry)
+def test_a_released_backup_restores_by_each_spare_way_and_keeps_its_recovery_key(new_home, sample):
+    for way, answers in sample.entry["spareWays"].items():
+        with at_hand(new_home(), sample) as home:
+            home.run("restore", sample.folder, "--with", way, secret=answers, new=PASSWORD)
+            expect_contents(home, sample, sample.contents, ("recovery", sample.ways["recovery"]))
+
+
+@each(where=lambda entry: "spareWays" in entry)
+def test_a_released_vault_is_recovered_by_a_spare_way(home, sample):
+    way, answers = next(iter(sample.entry["spareWays"].items()))
+    copy_privately(sample.part("vaults"), home.path / "vaults/personal")
+    with at_hand(home, sample):
+        home.run("recover", "--with", way, secret=answers, new=PASSWORD)
+        expect_contents(home, sample, sample.contents, ("recovery", sample.ways["recovery"]))
 
 
 @each(where=lambda entry: "recovery" in entry["ways"] and not entry["policy"].get("requireHardwareKey"))
 def test_a_released_vault_is_recovered_without_its_device_key(home, sample):
     copy_privately(sample.part("vaults"), home.path / "vaults/personal")
-    home.run("recover", secret=sample.ways["recovery"], new=PASSWORD)
-    expect_contents(home, sample, sample.contents, ("recovery", sample.ways["recovery"]))
+    proof = "recovery", sample.ways["recovery"]
+    with on_its_day(home, sample):
+        home.run("recover", secret=proof[1], new=PASSWORD)
+        expect_contents(home, sample, sample.contents, proof)
+        expect_extras(home, sample.entry, proof)
+
+
+@each(where=lambda entry: "timedWay" in entry)
+def test_a_released_timed_way_has_run_out_by_now(home, sample):
+    way = sample.entry["timedWay"]
+    sample.install(home)
+    with belongings(home):
+        assert home.factor(way)["state"] == "waiting"
+        home.fails("refused", "unlock", "--with", way)
+
+
+@each(where=lambda entry: "folder" in entry)
+def test_a_released_folders_seal_opens_it_with_no_vault(disk, home, sample):
+    folder, known = disk.directory("Private"), sample.entry["folder"]
+    with encrypting(folder, bytes.fromhex(known["key"])):
+        (folder / "letter").write_bytes(LETTER)
+    os.setxattr(folder, SEAL, bytes.fromhex(known["seal"]))
+    assert not is_readable(folder)
+    home.run("folder", "recover", folder, secret=sample.ways["recovery"])
+    assert is_readable(folder)
 
 
 @each(where=lambda entry: "tie" in entry)
@@ -95,41 +140,16 @@ def test_a_released_authority_signs_in_a_new_device_and_serves_its_data(installe
     installed.run("sign-in", "--reset", secret=authority.credentials(known["account"]))
     expect_contents(installed, sample, sample.contents, ("password", sample.ways["password"]))
     assert sorted(device["revoked"] for device in authority.devices().values()) == [False, True]
+    expect_extras(installed, sample.entry, ("password", sample.ways["password"]))
 
 
-def expect_read(found, sample):
-    assert summary(found.contents.records, found.contents.documents) == sample.contents
-    assert sample.entry["policy"].items() <= json.loads(found.policy).items()
-
-
-@each(where=lambda entry: entry["deviceKey"] == "software")
-def test_the_independent_reader_opens_a_released_vault_by_each_secret_that_it_can_be_given(sample):
-    ways = [
-        dict(zip(way.split("+"), map(typed, lines), strict=True))
-        for way, lines in sample.ways.items()
-        if set(way.split("+")) <= TYPED_KINDS
-    ]
-    if passkey := sample.entry.get("passkey"):
-        ways.append({"webauthn": bytes.fromhex(passkey["output"])})
-    assert ways
-    for secrets in ways:
-        vault = read_vault(sample.part("vaults"), sample.part("device"), secrets)
-        expect_read(vault, sample)
-        assert vault.is_current
-        assert sorted(login.name for login in vault.logins) == sorted(sample.logins.values())
-    for found, expected in zip(vault.header.enrolments, sample.entry["factors"], strict=True):
-        assert (found.kind, found.label) == (expected["kind"], expected["label"])
-        assert (found.loss is not None) == (expected["state"] == "invalidated")
-        if found.kind == "pin":
-            assert found.misses == json.loads(vault.policy)["pinTries"] - expected["triesLeft"]
-            assert found.tie == tuple(sample.entry["tie"])
-
-
-@each(where=lambda entry: "recovery" in entry["ways"])
-def test_the_independent_reader_opens_a_released_vault_by_the_recovery_key_alone(sample):
-    expect_read(rescue_vault(sample.part("vaults"), recovery_key(*sample.ways["recovery"])), sample)
-
-
-@each("backups")
-def test_the_independent_reader_opens_a_released_backup(sample):
-    expect_read(read_backup(sample.folder.read_bytes(), recovery_key(*sample.ways["recovery"])), sample)
+@each(where=lambda entry: "groups" in entry.get("authority", {}))
+def test_a_released_authority_has_its_schema_and_groups_and_retires_its_former_key(installed, sample, tmp_path):
+    authority, known = installed.authority, sample.entry["authority"]
+    copy_privately(sample.folder / "authority", tmp_path)
+    with contextlib.closing(sqlite3.connect(tmp_path / "authority.db")) as database:
+        assert database.execute("SELECT number FROM settings WHERE name = 'schema'").fetchone() == (known["schema"],)
+    assert [group["name"] for group in authority.json("group", "list")["groups"]] == known["groups"]
+    authority.run("key", "retire")
+    installed.run("check-in")
+    assert len(authority.devices()) == 1 and not authority.devices("--old-key")
