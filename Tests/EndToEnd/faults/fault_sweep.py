@@ -48,6 +48,10 @@ class Operation:
     is_rotation_due: bool = False
     # Gives what else tells before from after, once the vault has been looked at.
     more_facts: Callable = dict
+    # Whether each write of a new database is made to fail, and not only the first two in a row.
+    fails_every_write: bool = False
+    # Whether the same command must finish the job from each of the states `between`.
+    is_resumable: bool = False
 
 
 def differences(seen, expected):
@@ -56,12 +60,12 @@ def differences(seen, expected):
 
 
 class Sweep:
-    """`findings` says what went wrong, and `counts` what was tried."""
+    """`findings` says what went wrong, `counts` what was tried, and `calls` what the agent does with no fault."""
 
     def __init__(self, stage, operation, name):
         self.stage, self.operation, self.chance = stage, operation, random.Random(f"{SEED} {name}")
         self.counts, self.findings = collections.Counter(), []
-        self._calls, self._points, self._cuts = [], [], []
+        self.calls, self._points, self._cuts = [], [], []
         # What a restart has shown of each image, and the belongings that go with each state.
         self._seen, self._belongings = {}, []
         for home in stage.homes:
@@ -73,7 +77,7 @@ class Sweep:
         stage = self.stage
 
         def note_cuts(cuts, point):
-            assert not stage.disk.has_changed_unasked(), f"a call after {self._calls[:point][-1:]} escaped the library"
+            assert not stage.disk.has_changed_unasked(), f"a call after {self.calls[:point][-1:]} escaped the library"
             images = stage.disk.after_power_cuts(self.chance)
             for loss, image in images.items():
                 image = stage.with_outside(image)
@@ -82,17 +86,21 @@ class Sweep:
             return cuts
 
         def note(call, path):
-            self._calls.append((call, os.path.basename(path)))
-            if not is_repeat(self._calls, len(self._calls) - 1):
-                note_cuts(self._cuts, len(self._calls) - 1)
+            self.calls.append((call, os.path.basename(path)))
+            if not is_repeat(self.calls, len(self.calls) - 1):
+                note_cuts(self._cuts, len(self.calls) - 1)
             return 0
 
         self._set_up()
         with stage.disk.meddling(note):
             self._result = result = stage.perform(self.operation.command)
         assert result.returncode == self.operation.status, result
-        last_cuts = note_cuts([], len(self._calls))
-        self._points = [point for point in range(len(self._calls)) if not is_repeat(self._calls, point)]
+        last_cuts = note_cuts([], len(self.calls))
+        self._points = [
+            point
+            for point in range(len(self.calls))
+            if self.operation.fails_every_write or not is_repeat(self.calls, point)
+        ]
         self.counts["fault points"] = len(self._points)
 
         self._after, self._before = self._learn(stage.image(), result.stdout), self._learn(self._start, b"")
@@ -105,19 +113,19 @@ class Sweep:
     def cut_the_power(self):
         """A cut that loses nothing is also what a kill at that point leaves."""
         for point, loss, image in some(self.chance, self._cuts, 1):
-            case = f"a power cut before {point} {self._calls[point]} that loses {loss}"
+            case = f"a power cut before {point} {self.calls[point]} that loses {loss}"
             self._restart(case, image, self._result, [self._before, self._after, *self._between])
 
     def fail_the_calls(self):
-        trials = [(point, fault) for point in self._points for fault in self._faults(*self._calls[point])]
+        trials = [(point, fault) for point in self._points for fault in self._faults(*self.calls[point])]
         for point, fault in some(self.chance, trials, 1):
             self._try(point, fault)
 
     def fill_the_disk_in_the_last_writes_before(self, last_call, count):
         """The first write that a full disk strikes is cut short."""
-        end = [call for call, _ in self._calls].index(last_call)
-        writes = [point for point in range(end) if self._calls[point] == ("write", "vault.db")]
-        assert len(writes) >= count, self._calls
+        end = [call for call, _ in self.calls].index(last_call)
+        writes = [point for point in range(end) if self.calls[point] == ("write", "vault.db")]
+        assert len(writes) >= count, self.calls
         for point in writes[-count:]:
             self._try(point, FULL_DISK)
 
@@ -158,6 +166,8 @@ class Sweep:
             self.stage.boot(image)
             self._seen[key] = self._look(result.stdout)
             self._expect_no_litter(case, self._seen[key])
+            if self.operation.is_resumable and self._seen[key] in self._between:
+                self._resume(case)
         self._expect(case, self._seen[key], allowed)
 
     def _expect_no_litter(self, case, seen):
@@ -223,7 +233,10 @@ class Sweep:
             self.findings.append(f"{case}: a short write is no failure")
         elif fault is not KILL and not (result.returncode in (1, 7) and NAMES_THE_CAUSE.search(said)):
             self.findings.append(f"{case}: that is not the cause")
-        return [self._before, *self._between, *[self._after] * (not DENIES_A_CHANGE.search(said))]
+        if DENIES_A_CHANGE.search(said):
+            # A job that is half done is a change.
+            return [self._before, *self._between * (not self.operation.is_resumable)]
+        return [self._before, *self._between, self._after]
 
     def _repeat(self, case):
         again = self.stage.perform(self.operation.command)
@@ -231,3 +244,10 @@ class Sweep:
             return self.findings.append(f"{case}: a second try gives {again.returncode} {again.stderr}")
         image = self.stage.with_outside(self.stage.disk.as_synced())
         self._restart(f"{case}, then a second try and a power cut", image, again, [self._after])
+
+    def _resume(self, case):
+        self.counts["resumptions"] += 1
+        again = self.stage.perform(self.operation.command)
+        if again.returncode != self.operation.status:
+            return self.findings.append(f"{case}: a second try gives {again.returncode} {again.stderr}")
+        self._expect(f"{case}, then a second try", self._look(again.stdout), [self._after])

@@ -1,9 +1,11 @@
-"""Every changing operation under kills, power cuts and a failing disk. `make test-faults` tries every point."""
+"""Changing operations under kills, power cuts and a failing disk.
+
+`make test-faults` tries every point, and the other operations too, which are in slow_faults.py.
+"""
 
 import contextlib
 import copy
 import hmac
-import json
 import os
 import shutil
 import socketserver
@@ -11,53 +13,15 @@ import threading
 
 import pytest
 
-from EndToEnd.faults.fault_stages import ManagedStage, Stage, SystemStage
+from EndToEnd.faults.fault_rig import SCAN, furnish, large_import, lines, plain, proven, software_only, tpm_only
+from EndToEnd.faults.fault_stages import ManagedStage
 from EndToEnd.faults.fault_sweep import Operation, Sweep
 from EndToEnd.managed.managed_rig import joining
 from EndToEnd.plugins.plugin_rig import TOKEN, install
 from EndToEnd.store.damage_rig import zero_a_page
 from EndToEnd.support.harness import PASSWORD, PIN, ROOT
-from EndToEnd.support.login_machine import Machine
 
 NEW = "a different password"
-SCAN = bytes(range(256)) * 80
-
-
-@pytest.fixture
-def sweep(request, record_property):
-    def run(stage, command, **options):
-        sweep = Sweep(stage, Operation(command, **options), request.node.name)
-        sweep.rehearse()
-        sweep.cut_the_power()
-        sweep.fail_the_calls()
-        record_property("tally", dict(sweep.counts))
-        if sweep.findings:
-            pytest.fail("\n".join(sweep.findings), pytrace=False)
-
-    return run
-
-
-def plain(*words, **options):
-    return lambda stage: stage.home.run(*words, status=None, **options)
-
-
-def proven(*words, **options):
-    return lambda stage: stage.prove(*words, status=None, **options)
-
-
-def lines(**passwords):
-    records = (
-        {"name": name, "fields": {"password": value, "url": f"https://{name}.org"}} for name, value in passwords.items()
-    )
-    return "".join(json.dumps(record) + "\n" for record in records)
-
-
-def furnish(stage, home=None, **policy):
-    home = home or stage.home
-    stage.recovery_key = home.init(allowSoftwarePIN=True, **policy)
-    home.run("import", home.file(lines(mail="hunter2", bank="swordfish")))
-    home.run("doc", "put", "scan", input=SCAN)
-    return stage
 
 
 def charged(before, after):
@@ -66,28 +30,6 @@ def charged(before, after):
     [pin] = [factor for factor in state["factors"] if factor[0] == "pin"]
     pin[3] -= 1
     return [state]
-
-
-@pytest.fixture(params=["software", "tpm"])
-def device_key(request):
-    return request.param
-
-
-software_only = pytest.mark.parametrize("device_key", ["software"])
-tpm_only = pytest.mark.parametrize("device_key", ["tpm"])
-
-
-@pytest.fixture
-def empty(home, fault_library, device_key, new_chip):
-    with contextlib.closing(Stage(home, fault_library)) as stage:
-        if device_key == "tpm":
-            stage.plug_in(new_chip())
-        yield stage
-
-
-@pytest.fixture
-def stage(empty):
-    return furnish(empty)
 
 
 @pytest.fixture
@@ -115,6 +57,12 @@ def test_rm(sweep, stage):
 @software_only
 def test_import(sweep, stage):
     sweep(stage, plain("import", stage.home.file(lines(shop="one", work="two"))))
+
+
+@software_only
+def test_an_import_that_outgrows_the_file_is_committed_by_a_rename(sweep, stage):
+    calls = sweep(stage, large_import(stage)).calls
+    assert ("rename", "vault.db") in calls and ("write", "vault.db") not in calls
 
 
 @software_only
@@ -346,13 +294,6 @@ def test_rule_9_a_revocation(sweep, managed, laptop, authority):
     authority.run("device", "revoke", device)
     managed.refused.clear()
     sweep(managed, plain("check-in"), status=6, between=lambda before, after: [after | {"state": "stale"}])
-
-
-@pytest.fixture
-def system(home, new_home, fault_library):
-    with contextlib.closing(SystemStage(Machine(home), new_home(), fault_library)) as stage:
-        stage.wake()
-        yield stage
 
 
 def test_rule_22_login_enable(sweep, system):
