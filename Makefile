@@ -46,7 +46,7 @@ LOGIN_TESTS := $(wildcard Tests/EndToEnd/login/test_*.py) $(addprefix Tests/EndT
 	agent/test_accounts.py managed/test_managed_login.py plugins/test_plugin_login.py security_keys/test_key_login.py)
 FAULT_TESTS := $(addprefix Tests/EndToEnd/,faults/test_faults.py stored_format/test_migration.py \
 	faults/test_flipped_bytes.py backups/test_folder_copies.py backups/test_backup_faults.py tpm/test_tpm_crashes.py \
-	folders/test_moves.py)
+	folders/test_moves.py faults/slow_faults.py)
 FLEET_TESTS := $(addprefix Tests/EndToEnd/,authority/slow_authority.py managed/slow_managed.py authority/slow_postgres.py managed/slow_fleet.py)
 
 # The linker takes a library from here before it looks for a shared one. Debian 12 and 13 have utf8proc under different

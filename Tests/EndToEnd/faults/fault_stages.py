@@ -14,7 +14,7 @@ from Reader import Malformed, copy_of_database
 
 RECOVERY_KEY = re.compile(r"(?:\w{4}[- ]){13}\w{4}")
 # Files that mean nothing, and that the next change of their sort replaces.
-SCRAPS = re.compile(r"\.new$|/unfinished\.db|/damaged-\d+\.db-wal$|/sync$|/tpm/(?!ledger)")
+SCRAPS = re.compile(r"\.new$|/unfinished\.db|/damaged-\d+\.db-wal$|/sync$|/tpm/(?!ledger)|/folders/")
 
 
 def key_id(home):

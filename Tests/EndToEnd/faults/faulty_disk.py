@@ -114,7 +114,7 @@ class Node:
 
 
 class Disk:
-    """Answers the agents that have `environment`, for the FOLDERS of these homes."""
+    """Answers the agents that have `environment`, for its `folders`: at first, the FOLDERS of these homes."""
 
     def __init__(self, library, address, homes):
         self.environment = {"LD_PRELOAD": str(library), "FAULTY_DISK": str(address)}
@@ -209,7 +209,7 @@ class Disk:
         return any([visit(home, os.stat(home).st_ino) for home in self.homes])
 
     def _holds(self, path):
-        return any(path == home or path.startswith(tuple(f"{home}/{name}" for name in FOLDERS)) for home in self.homes)
+        return path in self.homes or path.startswith(tuple(map(str, self.folders)))
 
     def _serve(self):
         while True:
