@@ -18,7 +18,12 @@ let leaves = store + ["MortiseImporting", "MortiseLogin", "MortiseManaged", "Mor
 let core = leaves + ["MortiseCore"]
 
 // One folder is a quick test or, for `make fuzz`, a libFuzzer program. It imports internals, which no release build can.
-let fuzzed = core + ["MortiseFactors", "MortiseHTTP", "MortiseImport", "MortisePlugin", "MortiseWire"]
+let fuzzed =
+    core + [
+        "MortiseFactors", "MortiseHTTP", "MortiseImport", "MortisePlugin", "MortiseWire", "MortiseBus",
+        "MortiseFolders",
+        "MortiseTang", "CMortiseCrypto",
+    ]
 let fuzzing: Target =
     Context.environment["MORTISE_FUZZER"] == nil
     ? .testTarget(name: "FuzzTests", dependencies: targets(fuzzed), path: "Tests/Fuzz", exclude: ["run"])

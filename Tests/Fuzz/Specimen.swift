@@ -35,9 +35,10 @@ struct Specimen {
     }
 
     /// Gives the right recovery key.
+    var recoveryTypist: Typist { Typist(answer: RecoveryText.encode(recoveryKey)) }
+
     func open(_ rescue: RecoveryWrapper) throws -> AccountKey {
-        let typist = Typist(answer: RecoveryText.encode(recoveryKey))
-        return try rescue.open(with: Registry([RecoveryKey()]), asking: typist.mediated).account
+        try rescue.open(with: Registry([RecoveryKey()]), asking: recoveryTypist.mediated).account
     }
 
     /// What a device signs. It is written out here because a new `SignedRequest` would have a random nonce.

@@ -2,7 +2,9 @@ import MortiseCore
 
 /// Related parsers that are fuzzed together. An input's first byte picks one, which gets the rest.
 struct Target: Sendable {
-    static let all: [Target] = [.wire, .plugin, .header, .backup, .recoveryKey, .policy, .import, .checkIn]
+    static let all: [Target] = [
+        .wire, .plugin, .header, .backup, .recoveryKey, .policy, .import, .checkIn, .storage, .desktop,
+    ]
 
     let name: String
     let parsers: [Parser]

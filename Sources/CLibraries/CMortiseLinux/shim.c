@@ -23,6 +23,8 @@ int mortise_peer(int socket, uid_t *uid, pid_t *pid) {
     return 0;
 }
 
+void mortise_set_process_name(const char *name) { prctl(PR_SET_NAME, name, 0, 0, 0); }
+
 int mortise_forbid_inspection(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }
 
 int mortise_forbid_cores_for_good(void) { return setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); }

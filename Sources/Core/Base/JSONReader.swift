@@ -182,6 +182,11 @@ extension JSON {
     /// Reads a whole document. Every string is read as a secret, and a key that is given twice is kept twice.
     package init(parsing text: UnsafeRawBufferPointer) throws {
         var reader = JSONReader(text)
+        try self.init(wholeOf: &reader)
+    }
+
+    /// If this throws, the reader's `line` is where the fault is.
+    package init(wholeOf reader: inout JSONReader) throws {
         try self.init(from: &reader)
         guard reader.isAtEnd() else { throw reader.expected("the end of the file") }
     }

@@ -1,7 +1,7 @@
 /// The time since the last check-in, by whichever clock shows the most. It never goes down.
 package struct Freshness: Equatable, Sendable {
     /// Why the elapsed time can no longer be trusted. Only a check-in clears it.
-    package enum Lapse: String, Sendable {
+    package enum ClockFault: String, Sendable {
         case clockTurnedBack, clockJumpedAhead, olderCopy, inconsistent
     }
 
@@ -16,7 +16,7 @@ package struct Freshness: Equatable, Sendable {
     private(set) var uptime: Duration
     package private(set) var bootID: String
     package private(set) var elapsed = Duration.zero
-    package var lapse: Lapse?
+    package var lapse: ClockFault?
 
     /// `asked` is read before the request is sent, so that delaying the answer does not lengthen the window.
     package init(checkedInAt asked: ClockReading, powered: Duration?) {

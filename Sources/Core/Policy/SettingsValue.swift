@@ -22,9 +22,14 @@ extension SettingsValue {
         }
         // A C library would silently cut a string at a NUL.
         guard !Self.escapesNUL(bytes) else { throw fault("has a NUL character", #"Take out the \u0000."#) }
-        guard let json = try? bytes.withUnsafeBytes(JSON.init(parsing:)) else {
-            throw fault(
-                "is not valid JSON", "Look for a missing or extra comma or brace, a comment, or curly quotation marks.")
+        let json = try bytes.withUnsafeBytes { text in
+            var reader = JSONReader(text)
+            guard let json = try? JSON(wholeOf: &reader) else {
+                throw fault(
+                    "is not valid JSON, in line \(reader.line)",
+                    "Look for a missing or extra comma or brace, a comment, or curly quotation marks.")
+            }
+            return json
         }
         self.init(title: title, path: [], json: json)
     }

@@ -1,7 +1,7 @@
 /// A named key, as the fields of its record. The vault and the authority both read it.
 package struct StoredKey: Sendable {
     /// The folder or disk that Mortise has encrypted with a key.
-    package struct Use: Equatable, Sendable {
+    package struct Dependent: Equatable, Sendable {
         /// What a listing calls it. Empty for a folder that has been decrypted.
         package let title: String
         /// Where it is, in the agent's own encoding.
@@ -24,9 +24,11 @@ package struct StoredKey: Sendable {
     package let name: Name
     package let secret: Secret
     package let lifetime: KeyLifetime
-    package var use: Use?
+    package var use: Dependent?
 
-    package init(named name: Name, secret: Secret = .random(count: keyBytes), lifetime: KeyLifetime, use: Use? = nil) {
+    package init(
+        named name: Name, secret: Secret = .random(count: keyBytes), lifetime: KeyLifetime, use: Dependent? = nil
+    ) {
         self.name = name
         self.secret = secret
         self.lifetime = lifetime
@@ -40,7 +42,7 @@ package struct StoredKey: Sendable {
         self.init(
             // A lifetime from a later release counts as the strictest.
             named: name, secret: secret, lifetime: text(FieldName.lifetime).flatMap(KeyLifetime.init) ?? .fresh,
-            use: text(FieldName.usedBy).map { Use(title: $0, location: bytes(FieldName.location) ?? []) })
+            use: text(FieldName.usedBy).map { Dependent(title: $0, location: bytes(FieldName.location) ?? []) })
     }
 
     package var fields: [Name: Secret] {

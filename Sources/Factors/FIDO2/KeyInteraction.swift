@@ -34,7 +34,7 @@ struct KeyInteraction {
         guard refusal != .wrongSignature else { throw KeyError.invalidAnswer(.badSignature) }
         if refusal != nil { made.traits.insert(.hidden) }
 
-        let stored = Enrolled(index: 0, label: "", credential: try Credential(state: made.state))
+        let stored = EnrolledKey(index: 0, label: "", credential: try Credential(state: made.state))
         do {
             return try use(Match(key, among: [stored], isNeeded: true).enrolled.credential)
         } catch KeyError.noCredential {

@@ -117,11 +117,11 @@ public struct SecurityKey: Factor, MeasuringFactor {
         throws(KeyError)
         -> Unlock
     {
-        var enrolments: [Enrolled] = []
+        var enrolments: [EnrolledKey] = []
         var damage: KeyError?
         for (index, (label, state)) in stored.enumerated() {
             do {
-                enrolments.append(Enrolled(index: index, label: label, credential: try Credential(state: state)))
+                enrolments.append(EnrolledKey(index: index, label: label, credential: try Credential(state: state)))
             } catch {
                 damage = damage ?? error
             }

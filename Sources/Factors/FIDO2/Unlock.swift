@@ -21,7 +21,7 @@ struct Unlock {
     ///
     /// A key that holds one of the `used` credentials has answered already, and is passed over.
     init(
-        with enrolments: [Enrolled], besides used: [Credential], at addresses: @escaping () -> [String], need: Need,
+        with enrolments: [EnrolledKey], besides used: [Credential], at addresses: @escaping () -> [String], need: Need,
         under rules: PINRules
     )
         throws(KeyError)

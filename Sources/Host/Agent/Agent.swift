@@ -113,7 +113,7 @@ final class Agent: Sendable {
     }
 
     private func folderKeeper(of account: Account?, slot: String) -> FolderKeeper {
-        let surroundings = FolderKeeper.Surroundings(
+        let surroundings = FolderKeeper.AgentCallbacks(
             vault: { [unowned self] in userState(of: account).openedVault },
             isLoggedIn: { [unowned self] in
                 guard let account else { return false }

@@ -32,7 +32,7 @@ final class DesktopLoop {
     func run() throws {
         // Starting the agent also makes the folder in which its socket is awaited from then on.
         _ = try? AgentClient().call(Request(.state))
-        if environment("SSH_AUTH_SOCK") != nil { startSSHHolder() }
+        if SSHAgents.mayExist { startSSHHolder() }
         followVault()
         while true {
             // The end of the bus is the end of the session.
@@ -75,6 +75,7 @@ final class DesktopLoop {
     private func startSSHHolder() {
         let holder = try? AgentProgram.startHelper("--hold-ssh-keys", of: "mortise-desktop")
         sshLifeline = (try? holder?.receive(within: Limits.Wait.agent)) == nil ? nil : holder
+        if sshLifeline == nil { warn("The holder of SSH keys did not start, so none is loaded.") }
     }
 
     private func handle(_ message: BusMessage) {

@@ -7,12 +7,13 @@ import MortiseSystem
 import MortiseWire
 
 private let usage = """
-    Usage: mortise-desktop
+    Usage: mortise-desktop [--autostart]
 
     Serves the Secret Service and the Secret portal from your vault, prompts on the screen, locks the vault with the
     screen, and loads its SSH keys. It runs in the foreground, until the session bus ends.
 
-    `mortise desktop enable` has it start by itself, and copies your present keyring first.
+    `mortise desktop enable` has it start by itself, and copies your present keyring first. With --autostart it has
+    the bus start the service, tells that of this session's SSH agent, and exits.
 
     """
 
@@ -31,6 +32,10 @@ private func run() throws {
     signal(SIGPIPE, SIG_IGN)
     switch try commandLineWords() {
     case []: try DesktopLoop(bus: .session()).run()
+    // Going through the bus starts one service, whether the session or an app comes first.
+    case ["--autostart"]:
+        try? SSHAgents.announce()
+        try Bus.session().activate(DesktopLoop.ownName)
     // The command is linked statically, and so cannot use the bus itself.
     case ["--enable"]: try report { try KeyringSwitch(bus: .session()).enable() }
     case ["--disable"]: try report { try KeyringSwitch(bus: .session()).disable() }
@@ -39,7 +44,8 @@ private func run() throws {
     case ["--help"], ["-h"]: try Descriptor.standardOutput.write(usage)
     case ["--version"]: try Descriptor.standardOutput.write("mortise-desktop \(mortiseVersion)\n")
     default:
-        throw MortiseError(.badInput, "mortise-desktop takes no arguments.", advice: "Run `mortise-desktop --help`.")
+        throw MortiseError(
+            .badInput, "These are not arguments of mortise-desktop.", advice: "Run `mortise-desktop --help`.")
     }
 }
 
@@ -67,6 +73,10 @@ extension Bus {
                 advice: "Run this in your desktop session, with libsystemd installed.")
         }
         return bus
+    }
+
+    func activate(_ name: String) throws {
+        try ask("StartServiceByName", of: Self.daemon, with: [.text(name), .number(0)])
     }
 
     /// The unique name of whoever has `name`.

@@ -7,11 +7,15 @@ struct Subprocess {
     private let id: pid_t
 
     /// A stream that is not given is `/dev/null`. With `isDetached`, so is standard error.
-    init(_ words: [String], input: Descriptor? = nil, output: Descriptor? = nil, isDetached: Bool = false)
+    init(
+        _ words: [String], setting variables: [String: String] = [:], input: Descriptor? = nil,
+        output: Descriptor? = nil, isDetached: Bool = false
+    )
         throws(SystemError)
     {
         var launch = Launch(words, descriptors: [(STDIN_FILENO, input), (STDOUT_FILENO, output)])
         if isDetached { launch.descriptors.append((STDERR_FILENO, nil)) }
+        launch.variables = variables.map { ($0, Secret(copying: $1.utf8)) }
         launch.isInNewSession = isDetached
         id = try launch.start(restoring: [SIGPIPE, SIGXFSZ])
     }

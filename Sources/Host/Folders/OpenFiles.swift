@@ -4,10 +4,8 @@ import MortiseWire
 
 /// Finds the processes that are using a directory, as far as /proc shows them to this user.
 package enum OpenFiles {
-    private static let mostShown = 8
-
     /// Names each other process that has a file under `directory` open or mapped, or works there. Nil if there is none.
-    package static func holders(of directory: String) -> String? {
+    package static func holders(of directory: String, upTo mostShown: Int = 8) -> String? {
         let processes = ((try? Files.names(in: "/proc")) ?? []).compactMap { pid_t($0) }.filter { $0 != getpid() }
         // The agent looks at a folder now and then, and writes none of the person's files.
         let holders = processes.filter { name(of: $0) != "mortised" }.compactMap { pid in

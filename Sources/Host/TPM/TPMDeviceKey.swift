@@ -8,7 +8,7 @@ import Synchronization
 /// environment has `TSS2_LOG=all+none`.
 public final class TPMDeviceKey: DeviceKey {
     /// What a binding's file holds.
-    private struct Stored {
+    private struct BindingFile {
         let storageKey: StorageKey
         let sealedSecret: Blob
     }
@@ -40,7 +40,7 @@ public final class TPMDeviceKey: DeviceKey {
             guard let key = try chip.findStorageKey() else { throw TPMError.noStorageKey }
             try ledgerFile.edit(key) { $0.add(binding) }
             _ = try ChipResources(chip: chip, ledgerFile: ledgerFile, key: key).provideAnchor()
-            try store(Stored(storageKey: key, sealedSecret: chip.seal(.random())), as: binding)
+            try store(BindingFile(storageKey: key, sealedSecret: chip.seal(.random())), as: binding)
         }
         for made in [folder, tpm.folder] { Files.syncFolders(above: made) }
     }
@@ -135,7 +135,9 @@ public final class TPMDeviceKey: DeviceKey {
         try queue.withLock { _ in try tpm.withChip(body) }
     }
 
-    private func withResources<Value: Sendable>(of binding: [UInt8], _ body: (ChipResources, Stored) throws -> Value)
+    private func withResources<Value: Sendable>(
+        of binding: [UInt8], _ body: (ChipResources, BindingFile) throws -> Value
+    )
         throws -> Value
     {
         let stored = try stored(binding)
@@ -149,13 +151,13 @@ public final class TPMDeviceKey: DeviceKey {
     }
 
     /// Checks that the chip has the pinned storage key, and saves the key's new handle if it has moved.
-    private func confirm(_ stored: Stored, of binding: [UInt8], in chip: Chip) throws {
+    private func confirm(_ stored: BindingFile, of binding: [UInt8], in chip: Chip) throws {
         try chip.confirm(stored.storageKey)
         guard let key = chip.parent?.key, key != stored.storageKey else { return }
-        try store(Stored(storageKey: key, sealedSecret: stored.sealedSecret), as: binding)
+        try store(BindingFile(storageKey: key, sealedSecret: stored.sealedSecret), as: binding)
     }
 
-    private func store(_ stored: Stored, as binding: [UInt8]) throws {
+    private func store(_ stored: BindingFile, as binding: [UInt8]) throws {
         try file(of: binding).write { writer in
             stored.storageKey.write(to: &writer)
             stored.sealedSecret.write(to: &writer)
@@ -164,10 +166,10 @@ public final class TPMDeviceKey: DeviceKey {
 
     private func file(of binding: [UInt8]) -> CheckedFile { CheckedFile(path: "\(folder)/\(binding.hex).tpm") }
 
-    private func stored(_ binding: [UInt8]) throws -> Stored {
+    private func stored(_ binding: [UInt8]) throws -> BindingFile {
         do {
             let stored = try file(of: binding).read {
-                Stored(storageKey: try StorageKey(from: &$0), sealedSecret: try Blob(from: &$0))
+                BindingFile(storageKey: try StorageKey(from: &$0), sealedSecret: try Blob(from: &$0))
             }
             guard let stored else { throw DeviceKeyError.missingKey }
             return stored

@@ -51,6 +51,14 @@ package struct Terminal {
         }
     }
 
+    /// Puts the terminal's settings back after `body`, since a program that Ctrl-C ends may leave echo off.
+    package func keepingSettings<Result>(_ body: () throws -> Result) rethrows -> Result {
+        var settings = termios()
+        let isKnown = tcgetattr(input.number, &settings) == 0
+        defer { if isKnown { tcsetattr(input.number, TCSANOW, &settings) } }
+        return try body()
+    }
+
     /// Reads a value to store. Rather than store part of a long or multi-line paste, it refuses.
     package func askForValue(_ prompt: Prompt, watching agent: Descriptor?) throws -> Secret {
         // Lock before flushing, so that the flush cannot drop what is being typed for another command.

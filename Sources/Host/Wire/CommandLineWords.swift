@@ -20,6 +20,8 @@ package func commandLineWords() throws -> [String] {
 extension String {
     /// As one word for a shell.
     package var shellQuoted: String {
-        "'" + split(separator: "'", omittingEmptySubsequences: false).joined(separator: "'\"'\"'") + "'"
+        let isPlain = allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "-_./=@".contains($0)) }
+        guard !isPlain || isEmpty else { return self }
+        return "'" + split(separator: "'", omittingEmptySubsequences: false).joined(separator: "'\"'\"'") + "'"
     }
 }

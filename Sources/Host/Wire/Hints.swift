@@ -31,7 +31,9 @@ extension VaultStatus {
     package var backupReminder: Finding? {
         guard managed == nil, state == .locked || state == .unlocked else { return nil }
         let hint = "Run `mortise backup FILE`. For one every day, run `\(enableBackupTimer)`."
-        guard lastBackup != nil else { return Finding(.note, "The vault has no backup.", hint: hint) }
+        guard lastBackup != nil else {
+            return Finding(.note, "The vault has no backup that its recovery key opens.", hint: hint)
+        }
         let changes = hasChangedSinceBackup ? ", and the vault has changed since" : ""
         return overdueBackupSeconds.map {
             Finding(.note, "The last backup is \(($0 / 86400).counting("day")) old\(changes).", hint: hint)

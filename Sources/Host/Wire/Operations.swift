@@ -77,6 +77,8 @@ extension Request {
         case name
         case newName = "new-name"
         case field
+        /// Text fields that a `put` sets in the same change, as pairs.
+        case otherFields = "other-fields"
         /// The number of a former version, as decimal text.
         case previous
         /// The first bytes of a backup.

@@ -46,6 +46,15 @@ import Testing
         #expect(try bench.names() == ["bank", "mail", "mail (2)"])
     }
 
+    @Test func aFewEntriesArePlacedInALargeVaultAsInASmallOne() throws {
+        let gap = ImportPlanner.longestGap
+        try add((1...3 * gap).map { ("site \($0)", "filler") } + [("mail (2)", "second"), ("mail (\(gap))", "far")])
+        let entries: [Entry] = [("mail", "hunter2"), ("mail", "far"), ("mail", "new"), ("bank", "one")]
+        let summary = try add(entries)
+        #expect([summary.added, summary.present] == [2, 2] && summary.renamings.map(\.name) == ["mail (3)"])
+        #expect(try add(entries).present == 4)
+    }
+
     @Test func aDryRunCountsAndStoresNothing() throws {
         #expect(try add([("mail", "other"), ("bank", "one")], isDryRun: true).added == 2)
         #expect(try bench.names() == ["mail"])

@@ -12,7 +12,7 @@ private struct History {
     let hasTPM: Bool
     let isHonest: Bool
     private(set) var window: OfflineWindow
-    private var saved: (clocks: [UInt8], lapse: Freshness.Lapse?)
+    private var saved: (clocks: [UInt8], lapse: Freshness.ClockFault?)
     private var wall = 1_800_000_000
     private var uptime = 500
     private var boot = 0
@@ -93,7 +93,7 @@ private struct History {
     /// Without a trusted clock that runs while the power is off, that time can be hidden, and nothing else can.
     @Test(arguments: [false, true]) func rule19_noHistoryExtendsTheWindowByMoreThanTheRulesAllow(hasTPM: Bool) throws {
         var random = SeededRandom(seed: 19)
-        var endings = Set<Freshness.Lapse?>()
+        var endings = Set<Freshness.ClockFault?>()
         for number in 0..<1000 {
             var history = History(hasTPM: hasTPM, isHonest: false)
             while history.isFresh {

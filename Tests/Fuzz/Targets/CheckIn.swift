@@ -10,7 +10,10 @@ import MortiseHTTP
 extension Target {
     static let checkIn = Target(
         name: "check-in",
-        parsers: [envelope, statement, signInAnswer, syncPage, signedRequest, signInRequest, address, handover, report]
+        parsers: [
+            envelope, statement, signInAnswer, syncPage, signedRequest, signInRequest, address, handover, deviceReport,
+            moment,
+        ]
             + dataRequests)
 }
 
@@ -164,7 +167,7 @@ private let handover = Parser {
     try require(ByteWriter.bytes(handover.write) == input, "it is stored as it was signed")
 }
 
-private let report = Parser {
+private let deviceReport = Parser {
     [
         DeviceReport(
             deviceKey: "tpm", factors: ["fido2", "password"], hasEncryptedHome: true, hasPolicyConflict: false
@@ -173,4 +176,13 @@ private let report = Parser {
 } check: { input in
     let report = try accepted(try? DeviceReport(input))
     try require(report.factors.count <= Limits.deviceReportBytes / 4, "it holds no more than its limit allows")
+}
+
+/// The time that `log --since` and `log trim --before` take.
+private let moment = Parser {
+    ["7d", "2031-05-17", "2031-05-17T09:30:00Z", "2031-05-17 09:30:00.25+02:00"].map(\.bytes)
+} check: { input in
+    let now = Duration.seconds(1_800_000_000)
+    let time = try accepted(Duration(moment: String(decoding: input, as: UTF8.self), now: now))
+    try require(abs(time.components.seconds) < 10_000 * 366 * 86400, "a time has a year of four digits")
 }

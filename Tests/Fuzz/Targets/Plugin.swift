@@ -6,7 +6,7 @@ import Glibc
 @testable import MortiseStore
 
 extension Target {
-    static let plugin = Target(name: "plugin", parsers: [lines, fromPlugin, fromHost])
+    static let plugin = Target(name: "plugin", parsers: [lines, fromPlugin, fromHost, tangAdvertisement, tangState])
 }
 
 private func joined(_ lines: Line...) -> [UInt8] { lines.flatMap(\.encoded.exposed) }

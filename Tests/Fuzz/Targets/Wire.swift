@@ -16,6 +16,14 @@ extension Target {
             report(BackupSummary()), report(ImportSummary()), report(StoredDocument(hasReplaced: true)),
             report(Count(2)), report(BackupRelation.ancestor),
             report([VersionReport(time: .seconds(9), change: "removed", fields: ["url"], size: 0)]),
+            report(AppSearchResult(isOpen: true, places: [AppItemPlace(id: 2, collection: 1)])),
+            report(VaultSnapshot()),
+            report([FormerAppItem(version: 9, isRemoved: true, label: "Mail")]), report(SecretReply(.fixed(1))),
+            report(DiskKey(secret: .fixed(1), identifier: "0a")),
+            report(FolderKey(identifier: Array(1...16), seal: [1])),
+            report([NamedKey(name: "database", lifetime: .session, usedBy: ["/home/alice"])]),
+            report([FolderStatus(path: "/home/alice", state: .busy)]), report(FolderRecovery.takenIn),
+            report(HomeDirectory(path: "/home/alice", owner: 1000)),
         ])
 }
 
@@ -109,11 +117,11 @@ private let status = {
     return status
 }()
 
-private func report<Value: Report & Sendable>(_ sample: Value) -> Parser {
+func report<Value: Report & Sendable>(_ sample: Value) -> Parser {
     Parser {
         [sample.encoded.exposed]
     } check: { input in
-        let written = try refusing(with: .damaged) { try Value(encoded: input.secret) }.encoded
+        let written = try refusing(with: .damaged, .unavailable) { try Value(encoded: input.secret) }.encoded
         try require(try Value(encoded: written).encoded.matches(written), "a report reads back as it was written")
     }
 }

@@ -52,7 +52,7 @@ import Testing
     }
 
     @Test func textForPinentryStaysOneCommandOfWholeCharacters() {
-        #expect(Pinentry.escaped("100%\r\nGETPIN") == "100%25%0D%0AGETPIN")
-        #expect(Pinentry.escaped(String(repeating: "é%", count: 400)) == String(repeating: "é%25", count: 192) + "…")
+        #expect(Assuan.escaped("100%\r\nGETPIN") == "100%25%0D%0AGETPIN")
+        #expect(Assuan.escaped(String(repeating: "é%", count: 400)) == String(repeating: "é%25", count: 192) + "…")
     }
 }

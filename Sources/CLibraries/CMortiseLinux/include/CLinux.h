@@ -20,6 +20,9 @@ int mortise_peer(int socket, uid_t *uid, pid_t *pid);
 /// starts is not affected.
 int mortise_forbid_inspection(void);
 
+/// Sets the name that `ps` and `killall` see. /proc/self/comm is root's once inspection is forbidden.
+void mortise_set_process_name(const char *name);
+
 /// Forbids core dumps of every program that this process starts, too.
 int mortise_forbid_cores_for_good(void);
 

@@ -143,7 +143,8 @@ package final class Enroller: VaultOperation {
             asking.say("Now a test that it unlocks.")
         }
         recorder.startReplay(to: factor.strength, asking: asking.speaking(for: factor.kind, to: .test))
-        let replay: any Conversation = factor.strength == .guessable ? OneGuess(at: factor, asking: recorder) : recorder
+        let replay: any Conversation =
+            factor.strength == .guessable ? SingleGuessConversation(at: factor, asking: recorder) : recorder
         let request = DerivationRequest(state: new.enrollment.state, conversation: replay, purpose: .test)
         let again = try calling(factor) { try request.send(to: factor) }
         guard try opens(new, with: again.secret) else {

@@ -1,6 +1,6 @@
 /// Opens a backup, or a vault without its device key, with the recovery key or with one of the policy's spare ways.
 package struct RescueOpener: VaultOperation {
-    package struct Opened {
+    package struct OpenedRescue {
         package let account: AccountKey
         /// The recovery key's enrolment, for a new header.
         package let recovery: NewEnrollment
@@ -24,20 +24,20 @@ package struct RescueOpener: VaultOperation {
     }
 
     /// `way` is kinds joined by "+". Without it, the recovery key is asked for.
-    package func open(with way: String?) throws -> Opened {
+    package func open(with way: String?) throws -> OpenedRescue {
         guard let way, Self.isSpare(way) else { return try openWithRecoveryKey() }
         return try open(withSpare: Way(stored: way))
     }
 
-    private func openWithRecoveryKey() throws -> Opened {
+    private func openWithRecoveryKey() throws -> OpenedRescue {
         if let spare = rescue.spareWays.first, asking.isInteractive {
             asking.say(notice("If the recovery key is not at hand, \"\(spare)\" opens this too.", .useWay("\(spare)")))
         }
         let (account, publicKey) = try rescue.open(with: registry, asking: asking)
-        return Opened(account: account, recovery: try kept(rescue.recovery, publicKey: publicKey))
+        return OpenedRescue(account: account, recovery: try kept(rescue.recovery, publicKey: publicKey))
     }
 
-    private func open(withSpare way: Way) throws -> Opened {
+    private func open(withSpare way: Way) throws -> OpenedRescue {
         guard rescue.spareWays.contains(way) else {
             let ways = ["the recovery key"] + rescue.spareWays.map { "\"\($0)\"" }
             throw MortiseError(
@@ -61,12 +61,12 @@ package struct RescueOpener: VaultOperation {
         var challenge = Challenge(engine: engine, header: header, asking: asking, purpose: .unlock)
         challenge.isOfThisVault = false
         let answers = try challenge.answers(to: challenge.steps(of: route, isNeeded: true))
-        let account = try Split.combine(answers, along: way, in: header)
+        let account = try KeySplit.combine(answers, along: way, in: header)
         guard let recovery = try Keyring.open(rescue.payload, with: account, in: rescue.generation).keyring.recovery
         else {
             throw Keyring.damaged
         }
-        return Opened(
+        return OpenedRescue(
             account: account, recovery: try kept(recovery.enrollment, publicKey: recovery.publicKey),
             spares: try zip(1..., answers).map { place, answer in
                 try kept(answer.enrollment, publicKey: answer.pair.publicKey, number: answers.count > 1 ? place : nil)

@@ -2,21 +2,21 @@ import Synchronization
 
 /// One operation's permission to go on, and the keys that it has unwrapped so far. Locking revokes every lease at once.
 package final class Lease: Sendable {
-    private struct Holding {
+    private struct State {
         var keys: VaultKeys?
         var isRevoked = false
         var revocation: MortiseError
         var watchers: [ObjectIdentifier: @Sendable () -> Void] = [:]
     }
 
-    private let holding: Mutex<Holding>
+    private let holding: Mutex<State>
     /// Whether it is for a sign-in, which the end of the offline window must not cut short.
     let outlivesWindow: Bool
     /// Whether its work keeps the vault from falling idle.
     let countsAsUse: Bool
 
     package init(revocation: MortiseError, outlivesWindow: Bool = false, countsAsUse: Bool = true) {
-        holding = Mutex(Holding(revocation: revocation))
+        holding = Mutex(State(revocation: revocation))
         self.outlivesWindow = outlivesWindow
         self.countsAsUse = countsAsUse
     }
@@ -40,7 +40,7 @@ package final class Lease: Sendable {
     package func revoke(because cause: MortiseError? = nil) {
         let watchers = holding.withLock { holding in
             let revocation = holding.isRevoked ? holding.revocation : cause ?? holding.revocation
-            return exchange(&holding, with: Holding(isRevoked: true, revocation: revocation)).watchers
+            return exchange(&holding, with: State(isRevoked: true, revocation: revocation)).watchers
         }
         for action in watchers.values { action() }
     }

@@ -153,7 +153,8 @@ package struct Challenge: VaultOperation {
 
     private func derive(_ enrollment: Enrollment, with factor: any Factor) throws -> Derivation {
         let asking = asking.speaking(for: factor.kind, to: purpose)
-        let person: any Conversation = enrollment.strength == .guessable ? OneGuess(at: factor, asking: asking) : asking
+        let person: any Conversation =
+            enrollment.strength == .guessable ? SingleGuessConversation(at: factor, asking: asking) : asking
         let request = DerivationRequest(state: enrollment.state, conversation: person, purpose: purpose)
         do { return try request.send(to: factor) } catch {
             try asking.lease.check()

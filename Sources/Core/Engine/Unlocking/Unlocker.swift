@@ -13,7 +13,7 @@ package struct Unlocker: VaultOperation {
             guard engine.unattended.isOpen else { throw MortiseError.locked }
             let header = try headers.fresh()
             let planner = RoutePlanner(header: header, goal: .unattended)
-            let asking = GuardedConversation(host: Nobody(), lease: lease)
+            let asking = GuardedConversation(host: UnattendedConversation(), lease: lease)
             let challenge = Challenge(engine: engine, header: header, asking: asking, purpose: .unlock)
             var failure = MortiseError.locked
             for way in header.policy.unattendedWays {
@@ -181,7 +181,7 @@ package struct Unlocker: VaultOperation {
         try baselineTimer.check(route.way, isUnattended: goal == .unattended)
         try headers.withHeader { loaded in
             try challenge.asking.lease.check()
-            let account = try Split.combine(answers, along: route.way, in: loaded.header)
+            let account = try KeySplit.combine(answers, along: route.way, in: loaded.header)
             let keys = try loaded.header.openKeyring(with: account).keys
             let header = underAppliedPolicy ? loaded.header.asApplied : loaded.header
             try RoutePlanner(header: header, goal: goal).confirm(answers.map(\.enrollment.id))

@@ -120,8 +120,8 @@ package struct HeaderDraft {
         header.isOlderCopy = false
         header.replaceMainWayIfIncomplete()
         let usable = header.usable
-        let wrappers = try Split.wrappers(of: keys.account, for: header.ways) { _ in usable }
-        let spareWrappers = try Split.wrappers(of: keys.account, for: header.spareWays, holders: header.spares)
+        let wrappers = try KeySplit.wrappers(of: keys.account, for: header.ways) { _ in usable }
+        let spareWrappers = try KeySplit.wrappers(of: keys.account, for: header.spareWays, holders: header.spares)
         for enrollment in header.enrollments where enrollment.isLive {
             guard let publicKey = recipients.publicKey(of: enrollment) else { throw Keyring.damaged }
             let boxes = try [wrappers, spareWrappers].map {

@@ -89,7 +89,7 @@ package struct AppSecrets {
         let name = try Name(ofKey: Self.namedKey)
         guard try contents.headers.header().membership != nil, contents.sessionKey(named: name) == nil else { return }
         guard try contents.withStorage({ try $0.store.records.appItems.isEmpty }) else { throw Self.lostKey }
-        let use = StoredKey.Use(title: "apps' secrets")
+        let use = StoredKey.Dependent(title: "apps' secrets")
         _ = try contents.unlocked().addIfAbsent(StoredKey(named: name, lifetime: .session, use: use))
     }
 

@@ -1,7 +1,7 @@
 /// A backup of either format, opened with its account key.
 struct BackupContents {
     /// A document whose parts are being read.
-    private struct Incoming {
+    private struct IncomingDocument {
         var versionEnd: VersionEnd?
         /// Nil in format 1, whose parts have no encryption but the frame's.
         var cipher: Cobblestone?
@@ -16,7 +16,7 @@ struct BackupContents {
     private var reader: BackupFormat.Reader
     private let key: BackupKey
     private let keys: VaultKeys
-    private var incoming: Incoming?
+    private var incoming: IncomingDocument?
     private var summary = BackupSummary()
     private var omissions = DamageReport()
 
@@ -61,7 +61,7 @@ struct BackupContents {
             case (.sealedRecords(let records), nil): for record in records { try read(record, into: sink) }
             case (.appItem(let row), nil): try read(row, into: sink)
             case (.document(let name), nil):
-                incoming = Incoming()
+                incoming = IncomingDocument()
                 try sink?.beginDocument(name)
             case (.sealedDocument(let id, let versionEnd, let head, let start), nil):
                 try beginDocument(id, versionEnd, head: head, start: start, in: sink)
@@ -100,13 +100,14 @@ struct BackupContents {
         guard let head = DocumentHead(opening: head, of: id, with: keys), start.starts(with: id.salt),
             let cipher = try Cobblestone(
                 decryptingUnder: head.key, context: head.context(inVault: keys.generation.vaultID), header: start)
-        else { return incoming = Incoming(versionEnd: versionEnd, isAuthentic: false) }
-        incoming = Incoming(versionEnd: versionEnd, cipher: cipher, sealedSize: Cobblestone.sealedSize(of: head.size))
+        else { return incoming = IncomingDocument(versionEnd: versionEnd, isAuthentic: false) }
+        incoming = IncomingDocument(
+            versionEnd: versionEnd, cipher: cipher, sealedSize: Cobblestone.sealedSize(of: head.size))
         let name = try head.name.checkedForRestoring()
         try sink?.beginDocument(name)
     }
 
-    private mutating func read(_ part: Secret, of document: Incoming, into sink: RestoreWriter?) throws {
+    private mutating func read(_ part: Secret, of document: IncomingDocument, into sink: RestoreWriter?) throws {
         guard document.isAuthentic else { return }
         guard let cipher = document.cipher else { return try sink?.append(part) ?? () }
         var sealed = part.withExposedBytes { Array($0) }
@@ -121,7 +122,7 @@ struct BackupContents {
     }
 
     /// `isWhole` is what the backup's writer found. If it is false, the writer has already reported the damage.
-    private mutating func end(_ document: Incoming, isWhole: Bool, in sink: RestoreWriter?) throws {
+    private mutating func end(_ document: IncomingDocument, isWhole: Bool, in sink: RestoreWriter?) throws {
         incoming = nil
         let isAuthentic = document.isAuthentic && (document.cipher == nil || document.position == document.sealedSize)
         try sink?.endDocument(document.versionEnd, isWhole: isWhole && isAuthentic)

@@ -58,7 +58,7 @@ package struct Restorer: VaultOperation {
     }
 
     private func openBackup(_ read: @escaping (Int) throws -> [UInt8], with way: String?, asking: GuardedConversation)
-        throws -> (BackupContents, RescueOpener.Opened)
+        throws -> (BackupContents, RescueOpener.OpenedRescue)
     {
         let reader = try BackupFormat.Reader(read: read)
         let opened = try RescueOpener(engine: engine, rescue: reader.rescue, asking: asking).open(with: way)

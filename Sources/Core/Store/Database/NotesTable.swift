@@ -23,6 +23,10 @@ struct NotesTable {
         try database.run("INSERT OR REPLACE INTO notes VALUES (?, ?)", .text(subject.rawValue), .blob(value))
     }
 
+    func remove(_ subject: Subject) throws {
+        try database.run("DELETE FROM notes WHERE subject = ?", .text(subject.rawValue))
+    }
+
     /// Stores a checksum of the recovery wrapper, so that a backup can check it without the device key. Returns whether
     /// it changed.
     @discardableResult

@@ -98,10 +98,11 @@ package final class Store: Sendable {
             if let row {
                 // A backup holds part of the rescue, which changes with the recovery key, the spare ways and the policy.
                 if storage.file.format > 1, try records.notes.storeRescueChecksum(row.rescue) {
-                    let parts = [try? Self.row(in: database), row].map {
-                        try? RecoveryWrapper($0?.rescue ?? []).forBackup.encoded
-                    }
-                    if parts[0] == nil || parts[0] != parts[1] { hasChangedContents = true }
+                    let old = try? RecoveryWrapper(Self.row(in: database).rescue).forBackup
+                    let new = try? RecoveryWrapper(row.rescue).forBackup
+                    if old == nil || old?.encoded != new?.encoded { hasChangedContents = true }
+                    // People replace a recovery key because they have lost it, and their backups open only with that one.
+                    if old?.recovery.salt != new?.recovery.salt { try records.notes.remove(.lastBackup) }
                 }
                 try Self.write(row, to: database)
             }

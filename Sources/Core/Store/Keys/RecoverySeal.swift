@@ -45,7 +45,7 @@ extension RecoverySeal {
         _ = try fields.unknownFields()
     }
 
-    fileprivate init(of key: Secret, for recovery: Enrollment, publicKey: [UInt8]) throws {
+    init(of key: Secret, for recovery: Enrollment, publicKey: [UInt8]) throws {
         let plaintext = ByteWriter.secret { writer in
             writer.bytes(Self.label)
             writer.secret(key)

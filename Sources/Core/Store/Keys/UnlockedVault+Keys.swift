@@ -62,7 +62,7 @@ extension UnlockedVault {
     }
 
     /// Records what a key encrypts, or with nil that it no longer does.
-    package func setUse(ofKey name: Name, to use: StoredKey.Use?) throws {
+    package func setUse(ofKey name: Name, to use: StoredKey.Dependent?) throws {
         try storing { records in
             guard var key = try records.key(named: name), key.use != use else { return }
             key.use = use

@@ -1,5 +1,5 @@
 /// One of the enrolments that an unlock may use.
-struct Enrolled {
+struct EnrolledKey {
     /// Its index in the engine's list of enrolments.
     let index: Int
     let label: String
@@ -20,8 +20,8 @@ struct Match {
     let key: Device
     let certainty: Certainty
     /// The most likely enrolment. A proven key has no others.
-    let enrolled: Enrolled
-    let others: [Enrolled]
+    let enrolled: EnrolledKey
+    let others: [EnrolledKey]
 
     /// Whether one touch both chooses this key and yields its secret.
     var needsOnlyATouch: Bool {
@@ -33,13 +33,13 @@ extension Match {
     /// Probes silently for which of `enrolments` the key holds, and throws the reason if none is usable.
     ///
     /// A key that is only `possible` is accepted only if `isNeeded`, never when the factor is merely offered.
-    init(_ key: Device, among enrolments: [Enrolled], isNeeded: Bool) throws(KeyError) {
+    init(_ key: Device, among enrolments: [EnrolledKey], isNeeded: Bool) throws(KeyError) {
         guard key.features.hasHMACSecret else { throw .tooOldToBeEnrolled }
-        func modelMatch(_ enrolled: Enrolled) -> ModelMatch {
+        func modelMatch(_ enrolled: EnrolledKey) -> ModelMatch {
             ModelMatch(of: key.modelInfo, to: enrolled.credential.madeBy)
         }
 
-        var unproven: [Enrolled] = []
+        var unproven: [EnrolledKey] = []
         var failures: [KeyError] = []
         // Credentials of other models are tried too, last, because new firmware can change a key's AAGUID.
         for enrolled in enrolments.sorted(by: { modelMatch($0) < modelMatch($1) }) {

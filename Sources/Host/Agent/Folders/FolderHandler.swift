@@ -37,6 +37,8 @@ struct FolderHandler: Handler {
             folder.identifier = try folders.open(folder, with: secret, hold: .by(connection.host()))
             do { return try keep(secret, of: folder, as: .unfinished, in: vault) } catch {
                 folders.setHold(nil, on: folder)
+                // A key that may yet show after a restart needs its record, which says that no folder was made.
+                guard MortiseError(error).cause != .commitInDoubt else { throw error }
                 folders.abandon(key: try FolderRecord.keyName(for: folder.identifier))
                 throw error
             }
@@ -72,7 +74,7 @@ struct FolderHandler: Handler {
         changes.add("\(plain: request.has(.decrypted) ? "decrypted" : "encrypted") the folder \(name: folder.path)")
         // The key stays, since whatever was moved out of the folder with `mv` is still encrypted with it.
         if request.has(.decrypted) {
-            let use = StoredKey.Use(title: "", location: StoredKey.Use(folder).location)
+            let use = StoredKey.Dependent(title: "", location: StoredKey.Dependent(folder).location)
             try? vault.unlocked().setUse(ofKey: FolderRecord.keyName(for: folder.identifier), to: use)
         }
         // A new home gets its first backup before it locks.
@@ -91,7 +93,7 @@ struct FolderHandler: Handler {
         if try !isKnownElsewhere(folder) {
             try folders.register(folder, as: .inUse, seal: seal)
             // An offline managed vault cannot be changed, and needs only the agent's list.
-            try? vault.setUse(ofKey: key.name, to: StoredKey.Use(folder))
+            try? vault.setUse(ofKey: key.name, to: StoredKey.Dependent(folder))
         }
         // A round would pass over a failure to add the key.
         try folders.edit { _, access in _ = try access.add(key.secret, for: folder) }
@@ -104,8 +106,24 @@ struct FolderHandler: Handler {
         let folder = try encryptedLocation
         let key =
             try request.bytes(.key) ?? unseal(request.bytes(.seal)?.withExposedBytes { Array($0) } ?? [], of: folder)
-        _ = try folders.open(folder, with: key, hold: connection.uid == 0 ? .ofRoot : .untilLock)
-        guard try !holdsVault(folder) else { return .holdsVault }
+        let hold: FolderKeeper.HoldReason = connection.uid == 0 ? .ofRoot : .untilLock
+        // An unknown folder is listed first, so that the next agent locks it if this one is killed. That fails if the
+        // list lies inside it.
+        let isUnknown = folders.record(of: folder) == nil
+        if isUnknown {
+            folders.setHold(hold, on: folder)
+            if (try? folders.register(folder, as: .abandoned, seal: [])) == nil { folders.unlist(folder) }
+        }
+        do { _ = try folders.open(folder, with: key, hold: hold) } catch  where isUnknown {
+            // Another tool may have it open, and a round would lock it.
+            folders.unlist(folder)
+            folders.setHold(nil, on: folder)
+            throw error
+        }
+        guard try !holdsVault(folder) else {
+            if isUnknown { folders.unlist(folder) }
+            return .holdsVault
+        }
         if let vault = try? vault.unlocked() {
             defer { folders.settle() }
             _ = try keep(key, of: folder, as: .inUse, in: vault)
@@ -147,17 +165,19 @@ struct FolderHandler: Handler {
         }
     }
 
-    /// Stores a folder's key. The list comes first, so that the folder is locked again whatever happens.
+    /// Stores a folder's key. The list comes first, so that the folder is locked again whatever happens. The new seal
+    /// comes last, since it replaces the one on the folder, which until then may be the only copy of the key.
     private func keep(
         _ secret: Secret, of folder: FolderLocation, as stage: FolderRecord.Stage, in vault: UnlockedVault
     )
         throws -> FolderKey
     {
         let name = try FolderRecord.keyName(for: folder.identifier)
+        try folders.register(folder, as: stage, seal: folders.record(of: folder)?.seal ?? [])
+        let key = StoredKey(named: name, secret: secret, lifetime: .session, use: StoredKey.Dependent(folder))
+        if try vault.addIfAbsent(key).use != key.use { try vault.setUse(ofKey: name, to: key.use) }
         let seal = try folders.seal(secret, of: folder, in: vault)
         try folders.register(folder, as: stage, seal: seal)
-        let key = StoredKey(named: name, secret: secret, lifetime: .session, use: StoredKey.Use(folder))
-        if try vault.addIfAbsent(key).use != key.use { try vault.setUse(ofKey: name, to: key.use) }
         return FolderKey(identifier: folder.identifier, seal: seal)
     }
 

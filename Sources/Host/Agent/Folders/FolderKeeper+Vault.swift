@@ -53,6 +53,11 @@ extension FolderKeeper {
         }
     }
 
+    /// Takes a folder off the list, and leaves it open or locked as it is.
+    func unlist(_ folder: FolderLocation) {
+        try? edit { records, _ in records.removeAll { $0.location.identifier == folder.identifier } }
+    }
+
     /// Locks and forgets the folders with this key or, with nil, all of them. An open home still waits for the logout.
     func abandon(key name: Name? = nil) {
         guard !known.isEmpty else { return }

@@ -9,7 +9,7 @@ import Synchronization
 /// restarted agent therefore needs only the list of folders.
 final class FolderKeeper: Sendable {
     /// What the keeper asks of the rest of the agent.
-    struct Surroundings: Sendable {
+    struct AgentCallbacks: Sendable {
         let vault: @Sendable () -> Vault?
         let isLoggedIn: @Sendable () -> Bool
         let isRevoked: @Sendable () -> Bool
@@ -18,7 +18,7 @@ final class FolderKeeper: Sendable {
     }
 
     /// Why a folder stays open although the session's keys are not held.
-    enum Hold: Sendable {
+    enum HoldReason: Sendable {
         /// A command is moving its files.
         case by(HostProcess)
         /// The recovery key has opened it.
@@ -47,15 +47,15 @@ final class FolderKeeper: Sendable {
 
     let account: Account?
     let list: FolderList
-    private let surroundings: Surroundings
+    private let surroundings: AgentCallbacks
     private let records: Turn<[FolderRecord]>
     /// A copy that can be read without waiting for a round, which may be syncing a disk.
     private let published: Mutex<[FolderRecord]>
-    private let holds = Mutex<[[UInt8]: Hold]>([:])
+    private let holds = Mutex<[[UInt8]: HoldReason]>([:])
     private let homeBackup = HomeBackup()
     private let retries = RetryLoop()
 
-    init(list: FolderList, account: Account?, surroundings: Surroundings) {
+    init(list: FolderList, account: Account?, surroundings: AgentCallbacks) {
         self.list = list
         self.account = account
         self.surroundings = surroundings
@@ -99,7 +99,7 @@ final class FolderKeeper: Sendable {
         }
     }
 
-    func setHold(_ hold: Hold?, on folder: FolderLocation) { holds.withLock { $0[folder.identifier] = hold } }
+    func setHold(_ hold: HoldReason?, on folder: FolderLocation) { holds.withLock { $0[folder.identifier] = hold } }
 
     func isHeld(_ folder: FolderLocation, by process: HostProcess) -> Bool {
         guard case .by(let holder)? = holds.withLock({ $0[folder.identifier] }) else { return false }
@@ -137,7 +137,7 @@ final class FolderKeeper: Sendable {
     }
 
     /// Gives the kernel a folder's key for as long as `hold` lasts, and returns the key's identifier.
-    func open(_ folder: FolderLocation, with key: Secret, hold: Hold) throws -> [UInt8] {
+    func open(_ folder: FolderLocation, with key: Secret, hold: HoldReason) throws -> [UInt8] {
         surroundings.willOpen()
         return try edit { _, access in
             var opened = folder

@@ -78,6 +78,6 @@ extension StoredKey {
     }
 }
 
-extension StoredKey.Use {
+extension StoredKey.Dependent {
     init(_ folder: FolderLocation) { self.init(title: folder.path, location: ByteWriter.bytes(folder.write)) }
 }

@@ -89,7 +89,8 @@ struct KeyHandler: Handler {
 
     /// Returns the key for a disk's new keyslot. An interrupted enrolment gets the same key again.
     func enrollDisk() throws -> DiskKey {
-        let use = StoredKey.Use(title: String(try request.required(.label).unicodeScalars.prefix(Limits.nameBytes)))
+        let use = StoredKey.Dependent(
+            title: String(try request.required(.label).unicodeScalars.prefix(Limits.nameBytes)))
         let new = StoredKey(named: try diskKeyName, lifetime: .unlocked, use: use)
         return try vault.contents.withProof(proof) { diskKey(try $0.addIfAbsent(new), from: $0) }
     }

@@ -26,6 +26,14 @@ struct HomeOpener: Handler {
         if isLocked { connection.notify("Your home folder is locked. \(advice)") }
     }
 
+    /// A greeter shows nothing that the session line says, and would only come back. So the login line says it, in
+    /// one line, since a greeter may show only the last message and not wrap it. Nil if a login can open the home.
+    var greetersWarning: MortiseError? {
+        guard userState.folders.home != nil, (try? vault.status().state) == .unavailable, isLocked else { return nil }
+        return MortiseError(
+            .unavailable, "Your home cannot be opened here.", advice: "Log in at a text console: Ctrl-Alt-F3.")
+    }
+
     /// Says what to run if the home is locked under a key that no vault here has, as after a reinstall or a revocation.
     func adviseIfStranded() {
         // Only a local disk is looked at, since a server that is down would hold up the login.

@@ -44,9 +44,15 @@ struct LoginHandler: Handler {
             guard request.has(.signIn), isManaged else { return try offer() }
             return try logInOrSignIn(asking: person, hasTie: isTied, logIn: offer)
         }
-        guard let key = try isFromRoot ? CallerGroup.countingPendingLogin(ask) : ask(), !request.has(.verifyOnly) else {
-            return nil
+        let key: PendingUnlock?
+        do { key = try isFromRoot ? CallerGroup.countingPendingLogin(ask) : ask() } catch {
+            guard isFromRoot, let warning = HomeOpener(context: context, account: account).greetersWarning else {
+                throw error
+            }
+            connection.notify(MortiseError(error).message)
+            throw warning
         }
+        guard let key, !request.has(.verifyOnly) else { return nil }
         return SecretReply(userState.tickets.issue(.key(key), to: connection.uid))
     }
 

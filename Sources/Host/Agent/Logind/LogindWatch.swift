@@ -61,7 +61,7 @@ final class LogindWatch {
     /// ending.
     static func watchUsers() -> Descriptor? {
         let folder = "/run/systemd/users"
-        return access(folder, F_OK) == 0 ? .watching([folder], for: IN_MOVED_TO | IN_DELETE) : nil
+        return .watching([folder], for: IN_MOVED_TO | IN_DELETE)
     }
 
     func checkForLogout() {

@@ -51,7 +51,11 @@ struct RecordHandler: Handler {
         let record = try recordToChange()
         let value = try Upload(from: connection).secret(upTo: Limits.fieldBytes)
         try request.checkInput(isEmpty: value.count == 0)
-        try record.set(field, to: value, ifAbsent: request.has(.ifAbsent))
+        if let others = try request.bytes(.otherFields).map({ try ByteReader.decode($0) { try $0.pairs() } }) {
+            try record.update(others.mapValues { Secret(copying: $0.utf8) }.merging([field: value]) { $1 })
+        } else {
+            try record.set(field, to: value, ifAbsent: request.has(.ifAbsent))
+        }
         changes.add("wrote the field \(name: field) of the record \(name: try request.required(.name))")
     }
 

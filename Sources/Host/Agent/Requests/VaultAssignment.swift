@@ -27,7 +27,14 @@ struct VaultAssignment {
                 try Files.makeFolder(target.deviceFolder)
                 for file in (try? Files.names(in: source.deviceFolder)) ?? [] {
                     try Files.rename("\(source.deviceFolder)/\(file)", to: "\(target.deviceFolder)/\(file)")
+                    // A rename does nothing if a power cut has left the file under both names.
+                    try Files.remove("\(source.deviceFolder)/\(file)")
                 }
+                // An earlier try may have moved the files, and failed before all this was on the disk.
+                for folder in [target.deviceFolder, source.deviceFolder] where try Files.exists(folder) {
+                    try Descriptor(directory: folder).sync()
+                }
+                try Files.syncFolder(holding: target.deviceFolder)
                 // What is left of a destroyed vault is at most an empty folder, which this replaces.
                 try Files.rename(source.folder, to: target.folder)
             }

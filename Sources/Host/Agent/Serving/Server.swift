@@ -116,12 +116,3 @@ struct Server {
         setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
     }
 }
-
-extension Descriptor {
-    /// An inotify instance that watches `paths`. Nil if the user has no instance left, which the agent can do without.
-    static func watching(_ paths: [String], for events: Int32) -> Descriptor? {
-        guard let number = try? systemCall("watch", { inotify_init1(Int32(IN_CLOEXEC)) }) else { return nil }
-        for path in paths { inotify_add_watch(number, path, UInt32(events)) }
-        return Descriptor(number, name: "file events")
-    }
-}

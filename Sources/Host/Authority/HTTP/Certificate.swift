@@ -4,7 +4,7 @@ import MortiseCore
 /// The server's certificate chain and key, which can be renewed while it runs.
 enum Certificate {
     /// Unchecked because GnuTLS only reads them. They are never freed, since a handshake may still be using them.
-    private struct Loaded: @unchecked Sendable {
+    private struct LoadedChain: @unchecked Sendable {
         let chain = UnsafeMutablePointer<gnutls_pcert_st>.allocate(capacity: Limits.Server.certificatesPerChain)
         var length = UInt32(Limits.Server.certificatesPerChain)
         var key: gnutls_privkey_t?
@@ -13,7 +13,7 @@ enum Certificate {
     static let priorities = "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-SHA1:%SERVER_PRECEDENCE"
 
     /// Static, because GnuTLS gives its callback no context.
-    private static let current = Guarded<Loaded?>(nil)
+    private static let current = Guarded<LoadedChain?>(nil)
 
     static var callback:
         @convention(c) (
@@ -39,7 +39,7 @@ enum Certificate {
                 .badInput, "\(chainPath) and \(keyPath) cannot serve TLS: \(String(cString: gnutls_strerror(status)))",
                 advice: "Give the chain, with the server's certificate first, and its unencrypted key, both as PEM.")
         }
-        var loaded = Loaded()
+        var loaded = LoadedChain()
         try withContents(of: chainPath) { chain in
             try withContents(of: keyPath) { key in
                 // Only this way of loading them checks that they belong together.

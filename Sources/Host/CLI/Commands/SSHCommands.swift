@@ -27,15 +27,13 @@ extension Command {
         }
         // Leaving the option out must not take the confirmation away.
         let confirms = try line.has(.confirm) || client.sshField(SSHKeyRecord.confirmField, of: name) == ["yes"]
-        let fields = [
-            (SSHKeyRecord.publicField, key.publicKey),
-            (SSHKeyRecord.confirmField, Secret(copying: (confirms ? "yes" : "no").utf8)),
-            (SSHKeyRecord.privateField, key.privateKey),
+        let otherFields = [
+            SSHKeyRecord.publicField: key.publicKey.withExposedBytes { String(decoding: $0, as: UTF8.self) },
+            SSHKeyRecord.confirmField: confirms ? "yes" : "no",
         ]
-        for (field, value) in fields {
-            try client.call(
-                Request(.put, [.name: SSHKeyRecord.prefix + name, .field: field, .force: ""]), input: .value(value))
-        }
+        var request = Request(.put, [.name: SSHKeyRecord.prefix + name, .field: SSHKeyRecord.privateField, .force: ""])
+        request.add(.otherFields, ByteWriter.secret { $0.pairs(otherFields) })
+        try client.call(request, input: .value(key.privateKey))
         console.add(["name": .string(name)])
         console.note(
             "Kept the key, named \(name.quoted). It is loaded while the desktop service runs: see `mortise help desktop enable`."

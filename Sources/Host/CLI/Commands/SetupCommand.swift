@@ -14,9 +14,14 @@ extension Command {
             """,
         examples: ["mortise setup", "mortise setup --dry-run", "mortise setup --undo"]
     ) { line in
-        guard geteuid() != 0 || environment("SUDO_USER") ?? "root" == "root" else {
+        // The kernel keeps the UID that logged in, or -1.
+        let loginUID = try Files.read("/proc/self/loginuid", upTo: 16)?.withExposedBytes {
+            uid_t(String(decoding: $0, as: UTF8.self))
+        }
+        let isRootsOwnLogin = environment("SUDO_USER") ?? "root" == "root" && [nil, 0, .max].contains(loginUID)
+        guard geteuid() != 0 || isRootsOwnLogin else {
             throw MortiseError(
-                .badInput, "Under sudo this would set up root's vault, and not yours.",
+                .badInput, "Under sudo or su this would set up root's vault, and not yours.",
                 advice: "Run `mortise setup` as yourself. It asks for root where it needs that.")
         }
         let isDryRun = line.has(.dryRun)
@@ -28,6 +33,7 @@ extension Command {
         }
         let guide = try SetupGuide(client: Client(line), terminal: terminal)
         try guide.showSurvey()
+        let hadLoginLines = guide.hasLoginLines
         try guide.walk(through: line.has(.undo) ? SetupStep.undo : SetupStep.setup)
         let ending =
             isDryRun
@@ -36,6 +42,9 @@ extension Command {
                 ? "That is all. Your vault stays; `mortise destroy` would erase it."
                 : "That is all. `mortise doctor` checks it, and `mortise setup --undo` takes it back."
         try Descriptor.standardOutput.write("\n\(ending)\n")
+        guard !isDryRun, guide.hasLoginLines, !hadLoginLines else { return }
+        // The agent does not know of a session that began without the session line.
+        console.note("Log out and in again. The vault locks at a logout only if that login began after now.")
     }
 }
 

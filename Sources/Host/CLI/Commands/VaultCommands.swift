@@ -25,7 +25,15 @@ extension Command {
             "mortise init --authority https://vault.example.com --authority-key \"$KEY\" --account \"$USER\"",
         ]
     ) { line in
-        if let advice = Adoption.advice { console.note(advice) }
+        if let advice = Adoption.advice {
+            console.note(advice)
+            // A new vault would hide that one, and could not be merged with it.
+            if !line.has(.newSecretFile),
+                try Terminal()?.asks("Make a new, empty vault anyway?", usually: false) == false
+            {
+                throw MortiseError(.cancelled, "No vault was made.", advice: advice)
+            }
+        }
         let keyOutput = RecoveryKeyOutput(line)
         try keyOutput.checkFile()
         var request = try Request(.provision).with(policyAt: line[.policy]).with(authorityOf: line)

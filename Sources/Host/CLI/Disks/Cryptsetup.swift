@@ -52,7 +52,8 @@ struct Cryptsetup {
     func accepts(_ passphrase: Secret, inKeyslot slot: Int? = nil) throws -> Bool {
         let only = slot.map { ["--key-slot", "\($0)"] } ?? []
         let words =
-            ["open", "--test-passphrase", "--disable-external-tokens", "--disable-keyring", "--key-file", "-"] + only
+            ["open", "--test-passphrase", "--disable-external-tokens", "--disable-keyring"] + Self.reading(passphrase)
+            + only
         let result = try run(words, input: passphrase)
         guard result.status == 0 || result.status == Self.noPermission else { throw failure(words, result.output) }
         return result.status == 0
@@ -62,7 +63,8 @@ struct Cryptsetup {
         let file = try Descriptor(inMemoryHolding: key)
         let cost = ["--pbkdf", "pbkdf2", "--pbkdf-force-iterations", "\(LUKSHeader.iterations)"]
         try require(
-            ["luksAddKey", "--batch-mode", "--key-file", "-", "--key-slot", "\(slot)"] + cost, input: passphrase,
+            ["luksAddKey", "--batch-mode", "--key-slot", "\(slot)"] + Self.reading(passphrase) + cost,
+            input: passphrase,
             file: file,
             after: [file.stablePath])
     }
@@ -72,6 +74,11 @@ struct Cryptsetup {
     func remove(keyslot slot: Int) throws { try require(["luksKillSlot", "--batch-mode"], after: ["\(slot)"]) }
 
     func remove(token id: Int) throws { try require(["token", "remove", "--token-id", "\(id)"]) }
+
+    /// Without the size, cryptsetup grows its buffer a page at a time, and a large key file takes most of a minute.
+    private static func reading(_ passphrase: Secret) -> [String] {
+        ["--key-file", "-", "--keyfile-size", "\(passphrase.count)"]
+    }
 
     @discardableResult
     private func require(_ words: [String], input: Secret? = nil, file: Descriptor? = nil, after: [String] = []) throws

@@ -104,7 +104,13 @@ struct DiskClient {
     /// A key file counts byte for byte, as it does for cryptsetup. Failing that, it is a passphrase that an editor saved.
     private func passphrases() throws -> [Secret] {
         if let path = line[.keyFile] {
-            let exact = try openInput(path).read(upTo: Self.keyFileBytes)
+            let exact = try openInput(path).read(upTo: Self.keyFileBytes + 1)
+            guard exact.count <= Self.keyFileBytes else {
+                throw MortiseError(
+                    .badInput,
+                    "\(path.quoted) is larger than a key file can be, which is \(Self.keyFileBytes >> 20) MiB.",
+                    advice: "Name the file that opens the disk.")
+            }
             let firstLine = exact.savedText.withExposedBytes { Secret(copying: $0.prefix { !$0.isLineBreak }) }
             return firstLine.count == exact.count ? [exact] : [exact, firstLine]
         }

@@ -32,22 +32,25 @@ struct FolderClient {
     }
 
     private static func home(of user: String, waiting: Bool, asking client: Client) throws -> HomeDirectory {
-        var shown: String?
-        while true {
-            let obstacle: String
-            do {
-                let home = try HomeDirectory(encoded: client.call(Request(.findHome, [.user: user])))
-                guard waiting, let holders = OpenFiles.holders(of: resolvedPath(home.path) ?? home.path) else {
-                    return home
-                }
-                obstacle = "\(holders)."
-            } catch let error as MortiseError where waiting && error.code == .refused {
-                obstacle = error.message
-            }
-            if obstacle != shown { console.note("Waiting for the logout: \(obstacle)") }
-            shown = obstacle
-            Machine.pause(milliseconds: 2000)
+        func find() throws -> HomeDirectory {
+            try HomeDirectory(encoded: client.call(Request(.findHome, [.user: user])))
         }
+        guard waiting else { return try find() }
+        console.note("Waiting until \(user) has logged out.")
+        var home: HomeDirectory?
+        while home == nil {
+            do { home = try find() } catch let error as MortiseError where error.code == .refused && geteuid() == 0 {
+                Machine.pause(milliseconds: 1000)
+            }
+        }
+        // The agent may not know of the session, and a program can outlive it.
+        for second in 1... {
+            guard let path = home.flatMap({ resolvedPath($0.path) }), let holders = OpenFiles.holders(of: path, upTo: 1)
+            else { break }
+            if second.isMultiple(of: 30) { console.note("Still waiting: \(holders).") }
+            Machine.pause(milliseconds: 1000)
+        }
+        return try find()
     }
 
     func encrypt(movingFiles: Bool) throws {

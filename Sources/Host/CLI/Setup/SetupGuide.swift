@@ -21,6 +21,8 @@ final class SetupGuide {
         survey = try Survey.take(asking: client)
     }
 
+    var hasLoginLines: Bool { survey.hasLoginLines }
+
     func showSurvey() throws { try show("Found\n" + Table.text(survey.summary, indent: 2)) }
 
     /// Throws at the end if a step failed, and at once if a required one was not done.
@@ -53,7 +55,7 @@ final class SetupGuide {
                 try show(step, nil, offer.explanation)
                 try show(offer.commands.map { "    \($0.text.inert)\n" }.joined())
                 guard let terminal else {
-                    survey = offer.expected
+                    if offer.isRecommended { survey = offer.expected } else { try show("  The default is no.\n") }
                     return true
                 }
                 guard try terminal.asks(hasFailed ? "  Try again?" : "  Go ahead?", usually: offer.isRecommended) else {
@@ -62,8 +64,11 @@ final class SetupGuide {
                 }
                 hasFailed = try !offer.commands.allSatisfy(succeeds)
                 survey = try Survey.take(asking: client)
+                let verdict = step.verdict(survey)
+                // pam-auth-update succeeds even where it declines to change files that were edited by hand.
+                if case .offer(let again) = verdict, again.commands == offer.commands { hasFailed = true }
                 guard hasFailed else {
-                    if case .done(let state) = step.verdict(survey) { try show(step, "done", state) }
+                    if case .done(let state) = verdict { try show(step, "done", state) }
                     return true
                 }
             }
@@ -71,13 +76,16 @@ final class SetupGuide {
     }
 
     private func succeeds(_ command: ShellCommand) throws -> Bool {
-        try show("\n$ \(command.text.inert)\n")
+        let usesSu = command.needsRoot && geteuid() != 0 && !maySudo
+        try show("\n" + (usesSu ? "# " + command.text.dropFirst("sudo ".count) : "$ " + command.text).inert + "\n")
         var words = command.words
-        if command.needsRoot, geteuid() != 0 {
-            if !maySudo { console.note("You may not use sudo, so su asks for root's password.") }
-            words = maySudo ? ["sudo"] + words : ["su", "--login", "--pty", "--command", ShellCommand.quoting(words)]
+        if usesSu {
+            console.note("You may not use sudo, so su asks for root's password.")
+            words = ["su", "--login", "--pty", "--command", ShellCommand.quoting(words)]
+        } else if command.needsRoot, geteuid() != 0 {
+            words.insert("sudo", at: 0)
         }
-        let status = try ChildProcess(words: words).run()
+        let status = try terminal?.keepingSettings { try ChildProcess(words: words).run() }
         guard status != 128 + SIGINT else { throw Interruption.error }
         return status == 0
     }

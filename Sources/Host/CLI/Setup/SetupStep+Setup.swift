@@ -34,7 +34,10 @@ extension SetupStep {
             found.offer(explanation, [command]) { $0.vault = .unlocked }
         }
         return switch found.vault {
-        case .unlocked: .done("It is unlocked.")
+        case .unlocked:
+            .done(
+                "It is unlocked." + (found.hiddenVault.map { " You have another in \($0), which is not in use." } ?? "")
+            )
         case .unusable(let reason): .unavailable(reason)
         case .locked: offer("It is locked, and the later steps need it open.", .user(ownProgram, "unlock"))
         case .none: offer("\(samePassword) Have pen and paper ready for the recovery key.", .user(ownProgram, "init"))
@@ -72,30 +75,49 @@ extension SetupStep {
         }
         let isTied = found.loginFactors.contains(where: \.vouchesForLogin)
         let hasNewKey = found.securityKeys.contains { !$0.vouchesForLogin }
-        let tie = ShellCommand.root(ownProgram, "login", "enable", found.user)
-        // The tie covers every factor, so each is named. A program that runs as the user may have enrolled one.
-        let labels = found.loginFactors.map(\.label.quoted).joined(separator: ", ")
-        let tieNotice = "These will log you in, and pass sudo and screen locks: \(labels)."
-        func effect(_ survey: inout Survey) {
-            if !found.hasLoginLines { survey.loginProfile = .on }
+        var commands: [ShellCommand] = []
+        var explanation: [String] = []
+        if found.passwordsDiffer, !found.isManaged {
+            explanation.append("The vault's password is not your login password. Give its present one, and then that.")
+            commands.append(.user(ownProgram, "passwd"))
+        }
+        // Until a key is tied, a trial asks for the password. So that is tried first, and the key afterwards.
+        let trial = ShellCommand(
+            words: [found.loginTrial, found.user] + (found.opensWithPassword ? [] : ["--may-stay-locked"]),
+            needsRoot: true)
+        if !found.hasLoginLines {
+            explanation.append(
+                "Logging in will unlock the vault, and your password keeps working. You first log in to a private copy "
+                    + "of the new PAM stack, which takes effect only if that works. That locks the vault for a moment.")
+            if !(isTied && hasNewKey) { commands.append(trial) }
+        }
+        if hasNewKey {
+            // The tie covers every factor, so each is named. A program that runs as the user may have enrolled one.
+            let labels = found.loginFactors.map(\.label.quoted).joined(separator: ", ")
+            explanation.append("These will log you in, and pass sudo and screen locks: \(labels).")
+            if found.hasOtherLoginLines { explanation.append(secondFactorWarning) }
+            commands += [.root(ownProgram, "login", "enable", found.user)] + (found.hasLoginLines ? [] : [trial])
+        }
+        if !found.hasLoginLines {
+            commands += [.root("pam-auth-update", "--enable", "mortise"), .user(ownProgram, "unlock")]
+        }
+        guard !commands.isEmpty else {
+            return found.hasLinesForEveryLogin
+                ? .done("A login with the vault's password unlocks it.")
+                : .unavailable("PAM has lines of Mortise's, but not for every login. `mortise doctor` checks them.")
+        }
+        return found.offer(
+            explanation.joined(separator: " "), commands, recommended: !(hasNewKey && found.hasOtherLoginLines)
+        ) { survey in
+            survey.passwordsDiffer = false
+            if !found.hasLoginLines {
+                survey.loginProfile = .on
+                survey.hasLinesForEveryLogin = true
+            }
             for index in survey.loginFactors.indices where hasNewKey {
                 survey.loginFactors[index].vouchesForLogin = true
             }
         }
-        if found.hasLoginLines {
-            return hasNewKey ? found.offer(tieNotice, [tie], effect: effect) : .done("Logging in unlocks the vault.")
-        }
-
-        // Until a key is tied, a trial asks for the password. So that is tried first, and the key afterwards.
-        let trial = ShellCommand.root(found.loginTrial, found.user)
-        let trials = (isTied && hasNewKey ? [] : [trial]) + (hasNewKey ? [tie, trial] : [])
-        let explanation = [
-            "Logging in will unlock the vault, and your password keeps working.", hasNewKey ? tieNotice : nil,
-            "You first log in to a private copy of the new PAM stack. It takes effect only if that works.",
-        ]
-        return found.offer(
-            explanation.compactMap(\.self).joined(separator: " "),
-            trials + [.root("pam-auth-update", "--enable", "mortise"), .user(ownProgram, "unlock")], effect: effect)
     }
 
     private static let keyring = SetupStep(title: "Keyring") { found in
@@ -104,7 +126,7 @@ extension SetupStep {
         case .missing: .unavailable("Run this again in your desktop session.")
         case .off:
             found.offer(
-                "Your apps' secrets are copied into the vault, and open with it. The old keyring's files stay.",
+                "Your apps' secrets are copied into the vault, and open with it. The old keyring may ask for its password, and its files stay.",
                 [.user(ownProgram, "desktop", "enable")]
             ) { $0.keyring = .on }
         }
@@ -120,18 +142,20 @@ extension SetupStep {
 
     private static let backups = SetupStep(title: "Backups") { found in
         guard !found.isManaged else { return .irrelevant }
+        let now = ShellCommand.user(ownProgram, "backup", "--into", found.backupFolder)
         switch found.backupTimer {
-        case .on: return .done("One is made every day, in \(found.backupFolder).")
+        case .on where found.hasBackup: return .done("One is made every day, in \(found.backupFolder).")
+        case .on: return found.offer("None opens with your present recovery key.", [now]) { $0.hasBackup = true }
         case .missing:
             return .unavailable("Daily ones need the package and systemd. `mortise backup FILE` makes one now.")
         case .off:
             return found.offer(
                 "One now, and one every day. Have your file backup tool copy that folder to another disk.",
-                [
-                    .user(ownProgram, "backup", "--into", found.backupFolder),
-                    .user("systemctl", "--user", "enable", "--now", "mortise-backup.timer"),
-                ]
-            ) { $0.backupTimer = .on }
+                [now, .user("systemctl", "--user", "enable", "--now", "mortise-backup.timer")]
+            ) {
+                $0.backupTimer = .on
+                $0.hasBackup = true
+            }
         }
     }
 
@@ -139,20 +163,23 @@ extension SetupStep {
         var commands = [afterLogout(of: found.user, folder: "create")]
         switch found.homeEncryption {
         case .byMortise: return .done("It is encrypted, and opens when you log in.")
-        case .pending: return .done(homeInstructions)
-        case .impossible, .byAnother: return .irrelevant
+        case .awaitingEncryption: return .done(homeInstructions)
+        case .impossible, .byAnother, .awaitingDecryption: return .irrelevant
         case .needsFeature(let device): commands.insert(.root("tune2fs", "-O", "encrypt", device), at: 0)
         case .possible: break
         }
-        guard found.systemAgent == .on, found.hasLoginLines else {
-            return .unavailable("Encrypting it needs the login.")
+        guard found.systemAgent == .on, found.hasLinesForEveryLogin, !found.passwordsDiffer else {
+            return .unavailable("Encrypting it needs a login that unlocks the vault.")
         }
         return found.offer(
             "Encrypt all of \(found.home), so that only your login opens it. The disk needs room for a copy of it. "
                 + "While you are logged out, sshd cannot read your authorized_keys, nor cron your files.",
             commands, recommended: false
-        ) { $0.homeEncryption = .pending }
+        ) { $0.homeEncryption = .awaitingEncryption }
     }
 
+    private static let secondFactorWarning =
+        "PAM has lines of Mortise's that `setup` did not add. If they demand a second factor, every login will then "
+        + "need one of these, and your password will no longer do over SSH."
     private static let samePassword = "Give the vault your login password, so that logging in can unlock it."
 }

@@ -3,17 +3,19 @@ extension SetupStep {
     static let undo = [decryptHome, stopBackups, restoreKeyring, untie, removeProfile]
 
     private static let decryptHome = SetupStep(title: "Home folder") { found in
-        if found.homeEncryption == .pending {
+        if found.homeEncryption == .awaitingDecryption { return .done(homeInstructions) }
+        if found.homeEncryption == .awaitingEncryption {
             return found.offer(
-                "A command is waiting to move it once you log out. This ends that command.",
+                "A command is waiting to encrypt it once you log out. This ends that command.",
                 [.root("systemctl", "stop", homeUnit(of: found.user))]
             ) { $0.homeEncryption = .possible }
         }
         guard found.homeEncryption == .byMortise else { return .irrelevant }
         return found.offer(
-            "Make it an ordinary folder again. \(homeInstructions)", [afterLogout(of: found.user, folder: "decrypt")],
+            "Make it an ordinary folder again, after your next logout.",
+            [afterLogout(of: found.user, folder: "decrypt")],
             recommended: false
-        ) { $0.homeEncryption = .pending }
+        ) { $0.homeEncryption = .awaitingDecryption }
     }
 
     private static let stopBackups = SetupStep(title: "Backups") { found in
@@ -41,16 +43,15 @@ extension SetupStep {
     }
 
     private static let removeProfile = SetupStep(title: "Login") { found in
-        guard found.loginProfile == .on else {
-            return found.hasOtherLoginLines ? .unavailable(notBySetup) : .irrelevant
-        }
+        guard !found.hasOtherLoginLines else { return .unavailable(notBySetup) }
+        guard found.loginProfile == .on else { return .irrelevant }
         // While the vault is unusable, its home passes for another tool's.
-        guard ![.byMortise, .byAnother, .pending].contains(found.homeEncryption) else {
+        guard ![.byMortise, .byAnother, .awaitingEncryption, .awaitingDecryption].contains(found.homeEncryption) else {
             return .unavailable("It stays while your home is encrypted, since nothing else would open that.")
         }
-        let others = found.hasOtherUsers ? " That goes for every user: no login would open an encrypted home." : ""
         return found.offer(
-            "Take Mortise's lines out of PAM, so that logging in no longer unlocks a vault.\(others)",
+            "Take Mortise's lines out of PAM, so that logging in no longer unlocks a vault. That goes for every user, "
+                + "so no login would open anyone's encrypted home.",
             [.root("pam-auth-update", "--disable", "mortise")], recommended: !found.hasOtherUsers
         ) { $0.loginProfile = .off }
     }

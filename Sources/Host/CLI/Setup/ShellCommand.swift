@@ -12,14 +12,12 @@ struct ShellCommand: Equatable {
 
     static func root(_ words: String...) -> Self { Self(words: words, needsRoot: true) }
 
-    /// As a person would type it.
-    var text: String { (needsRoot ? "sudo " : "") + Self.quoting(words.map { $0 == ownProgram ? "mortise" : $0 }) }
+    /// As a person would type it. A `mortise` that is not installed is shown by its path.
+    var text: String {
+        (needsRoot ? "sudo " : "")
+            + Self.quoting(words.map { $0 == ownProgram && $0.hasPrefix("/usr/") ? "mortise" : $0 })
+    }
 
     /// The words as one line for a shell.
-    static func quoting(_ words: [String]) -> String {
-        func isPlain(_ word: String) -> Bool {
-            !word.isEmpty && word.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "-_./=@".contains($0)) }
-        }
-        return words.map { isPlain($0) ? $0 : $0.shellQuoted }.joined(separator: " ")
-    }
+    static func quoting(_ words: [String]) -> String { words.map(\.shellQuoted).joined(separator: " ") }
 }

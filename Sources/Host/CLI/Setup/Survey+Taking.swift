@@ -10,6 +10,10 @@ extension Survey {
             throw MortiseError(.failed, "HOME is not set.", advice: "Run this in a terminal of your own session.")
         }
         var survey = Survey(user: output(of: "id", "--user", "--name"), home: home)
+        let uids = output(of: "getent", "passwd").split(separator: "\n").compactMap { line in
+            line.split(separator: ":", omittingEmptySubsequences: false).dropFirst(2).first.flatMap { uid_t($0) }
+        }
+        survey.hasOtherUsers = uids.contains { 1000..<65534 ~= $0 && $0 != geteuid() }
         survey.findDevices()
         survey.findServices()
         survey.findHomeEncryption()
@@ -41,24 +45,41 @@ extension Survey {
 
         backupTimer = Self.state(ofUnit: "mortise-backup.timer", "--user")
         systemAgent = Self.state(ofUnit: "mortised.service", "--system")
+        findLoginLines()
+    }
+
+    private mutating func findLoginLines() {
+        func lines(in path: String) -> [String] {
+            let text = try? Files.read(path, upTo: Limits.pamStack.fileBytes)
+            return text?.withExposedBytes { $0.split(separator: .lineFeed).map { String(decoding: $0, as: UTF8.self) } }
+                ?? []
+        }
+        // A name with a dot is a saved copy, such as common-auth.pam-old.
+        let own = Self.names(in: "/etc/pam.d").filter { !$0.contains(".") }.flatMap { file in
+            lines(in: "/etc/pam.d/\(file)").map {
+                (file: file, words: $0.prefix { $0 != "#" }.split(whereSeparator: \.isWhitespace))
+            }
+        }.filter { $0.words.contains { $0.hasSuffix("pam_mortise.so") } }
+        hasLinesForEveryLogin = Set(own.map(\.file)).isSuperset(of: ["common-auth", "common-session"])
         loginTrial = Files.parent(of: programFolder()) + "/lib/mortise/try-login"
-        let parts = [loginTrial, "/usr/sbin/pam-auth-update", "/usr/share/pam-configs/mortise"]
-        let hasLines = !Self.output(of: "grep", "-rs", "--exclude=*.pam-old", "^[^#]*pam_mortise", "/etc/pam.d").isEmpty
-        if hasLines, !Self.output(of: "grep", "-sx", "Module: mortise", "/var/lib/pam/auth").isEmpty {
+        let tools = [loginTrial, "/usr/sbin/pam-auth-update", "/usr/share/pam-configs/mortise"]
+        if own.isEmpty {
+            loginProfile = tools.allSatisfy { access($0, F_OK) == 0 } ? .off : .missing
+        } else if lines(in: "/var/lib/pam/auth").contains("Module: mortise") {
             loginProfile = .on
-        } else if hasLines {
+            hasOtherLoginLines = own.contains {
+                !Set($0.words).isDisjoint(with: ["required", "requisite"]) && $0.words.contains("login")
+            }
+        } else {
             hasOtherLoginLines = true
-        } else if parts.allSatisfy({ access($0, F_OK) == 0 }) {
-            loginProfile = .off
         }
     }
 
     private mutating func findHomeEncryption() {
-        hasOtherUsers = Self.names(in: Files.parent(of: home)).count { $0 != "lost+found" } > 1
         guard let directory = try? Directory(at: home) else { return }
         fileSystem = directory.mount.type
         if Self.output(of: "systemctl", "is-active", SetupStep.homeUnit(of: user)) == "active" {
-            homeEncryption = .pending
+            homeEncryption = directory.policy.identifier == nil ? .awaitingEncryption : .awaitingDecryption
         } else if directory.policy == .none {
             homeEncryption = (try? directory.checkCanBeEncrypted()) == nil ? .impossible : .possible
         } else if directory.policy != .unsupported {
@@ -71,11 +92,17 @@ extension Survey {
     private mutating func findVault(asking client: Client) throws {
         let (layout, isSystem) = try Layout.ofCaller()
         let status = try isSystem || layout.hasPersonalVault ? client.status() : nil
+        // One that answers, and has no unit, is started some other way.
+        if isSystem, systemAgent == .missing { systemAgent = .on }
+        hiddenVault = Adoption.hiddenVault
         guard let status, status.state != .unenrolled else {
-            vault = Adoption.hasBackupInHome ? .backedUpInHome : Adoption.hiddenVault == nil ? .none : .awaitingAdoption
+            vault = Adoption.hasBackupInHome ? .backedUpInHome : hiddenVault == nil ? .none : .awaitingAdoption
             return
         }
         isManaged = status.managed != nil
+        hasBackup = status.lastBackup != nil
+        opensWithPassword = status.ways.contains("password")
+        passwordsDiffer = status.isFollowingPaused
         loginFactors = status.factors.filter { $0.state == .ready && $0.kind != "password" && $0.kind != "recovery" }
         guard status.state == .locked || status.state == .unlocked else {
             vault = .unusable([status.reason, status.remedy?.hint].compactMap(\.self).joined(separator: " "))

@@ -26,7 +26,7 @@ struct Survey: Equatable {
         case needsFeature(device: String)
         case possible
         /// The command that changes it waits for the logout.
-        case pending
+        case awaitingEncryption, awaitingDecryption
         case byMortise
         case byAnother
     }
@@ -38,20 +38,30 @@ struct Survey: Equatable {
     var fileSystem = "unknown"
     var homeEncryption = HomeEncryption.impossible
     var desktop: String?
-    /// Whether anyone else has a home beside this one.
+    /// Whether the machine lists another person's account.
     var hasOtherUsers = false
 
     var systemAgent = Service.missing
     var loginProfile = Service.missing
     /// Whether PAM has lines of Mortise's that are not the profile `mortise`: the second factor, or lines added by hand.
     var hasOtherLoginLines = false
+    /// Whether the files that every login includes have Mortise's `auth` and `session` lines.
+    var hasLinesForEveryLogin = false
     /// The script that tries the profile.
     var loginTrial = ""
     var keyring = Service.missing
     var backupTimer = Service.missing
 
     var vault = Vault.none
+    /// The folder of a personal vault that the system agent hides.
+    var hiddenVault: String?
     var isManaged = false
+    /// Whether one was made that the present recovery key opens.
+    var hasBackup = false
+    /// Whether the policy lets the password unlock by itself.
+    var opensWithPassword = true
+    /// Whether a login has found that its password is not the vault's.
+    var passwordsDiffer = false
     /// The factors that could log in, which leaves out the password and the recovery key.
     var loginFactors: [FactorStatus] = []
     /// Private keys in ~/.ssh that the vault lacks.
@@ -69,11 +79,11 @@ struct Survey: Equatable {
         let encryption =
             switch homeEncryption {
             case .impossible: "which cannot encrypt your home"
-            case .needsFeature, .possible, .pending: "which can encrypt your home"
-            case .byMortise, .byAnother: "and your home is encrypted"
+            case .needsFeature, .possible, .awaitingEncryption: "which can encrypt your home"
+            case .byMortise, .byAnother, .awaitingDecryption: "and your home is encrypted"
             }
         return [
-            ["TPM", tpm ?? "none, so the device key is a file"],
+            ["Account", user], ["TPM", tpm ?? "none, so the device key is a file"],
             ["Security keys", pluggedKeys == 0 ? "none plugged in" : "\(pluggedKeys) plugged in"],
             ["File system", "\(fileSystem), \(encryption)"],
             ["Desktop", desktop ?? "none in this session"],

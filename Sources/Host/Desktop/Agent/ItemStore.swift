@@ -91,27 +91,25 @@ struct VaultItems: ItemStore {
 
 /// The session collection, which never locks, and ends with this process.
 final class SessionItems: ItemStore {
-    /// No collection in a vault has a negative ID.
-    static let collection: Int64 = -1
-
     private var items: [Int64: AppItem] = [:]
     private var lastID: Int64 = 0
     private var bytes = 0
 
     func search(_ attributes: Set<AppItem.Attribute>, in _: Int64?) -> AppSearchResult {
         let ids = items.filter { attributes.isSubset(of: $0.value.attributes) }.keys.sorted(by: >)
-        return AppSearchResult(isOpen: true, places: ids.map { AppItemPlace(id: $0, collection: Self.collection) })
+        return AppSearchResult(
+            isOpen: true, places: ids.map { AppItemPlace(id: $0, collection: AppItem.sessionCollection) })
     }
 
     func item(_ id: Int64, withSecret _: Bool) throws -> AppItem {
-        if id == Self.collection { return AppItem(in: AppItem.noCollection, label: "Session", at: 0) }
+        if id == AppItem.sessionCollection { return AppItem(in: AppItem.noCollection, label: "Session", at: 0) }
         guard let item = items[id] else { throw MortiseError.noAppItem }
         return item
     }
 
     func put(_ item: AppItem, replacing: Bool) throws -> AppItem {
         try item.checkSize()
-        guard item.collection == Self.collection else { throw Self.fixed }
+        guard item.collection == AppItem.sessionCollection else { throw Self.fixed }
         var new = item
         let old = new.id != 0 ? items[new.id] : replacing ? items.values.first { $0.identity == item.identity } : nil
         let growth = Self.size(of: new) - (old.map(Self.size) ?? 0)
@@ -128,7 +126,7 @@ final class SessionItems: ItemStore {
     }
 
     func remove(_ id: Int64) throws {
-        guard id != Self.collection else { throw Self.fixed }
+        guard id != AppItem.sessionCollection else { throw Self.fixed }
         guard let item = items.removeValue(forKey: id) else { throw MortiseError.noAppItem }
         bytes -= Self.size(of: item)
     }

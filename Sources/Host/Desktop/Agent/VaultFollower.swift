@@ -28,7 +28,9 @@ final class VaultFollower {
         arrivals = nil
         if connect() { return connections += wasConnected ? 0 : 1 }
         snapshot = VaultSnapshot()
-        arrivals = (try? AgentLink().layout.socket).flatMap(Self.watchFolder)
+        arrivals = (try? AgentLink().layout.socket).flatMap {
+            .watching([Files.parent(of: $0)], for: IN_CREATE | IN_MOVED_TO | IN_DELETE_SELF)
+        }
     }
 
     private func connect() -> Bool {
@@ -38,12 +40,5 @@ final class VaultFollower {
         self.channel = channel
         self.snapshot = snapshot
         return true
-    }
-
-    private static func watchFolder(of socket: String) -> Descriptor? {
-        guard let number = try? systemCall("watch", { inotify_init1(Int32(IN_CLOEXEC)) }) else { return nil }
-        let events = Descriptor(number, name: "file events")
-        let watched = UInt32(IN_CREATE | IN_MOVED_TO | IN_DELETE_SELF)
-        return inotify_add_watch(number, Files.parent(of: socket), watched) < 0 ? nil : events
     }
 }

@@ -55,6 +55,7 @@ struct KeyringSwitch {
 
     func enable() throws -> [Finding] {
         let vault = VaultItems()
+        try SSHAgents.announce()
         if !files.isActive { try activateIfAny() }
         // Otherwise what a rival has is older, or is a key that an app has made in place of the one in the vault.
         let overwriting = try !files.isActive && (vault.isSuperseded || vault.search([], in: nil).places.isEmpty)
@@ -134,7 +135,7 @@ struct KeyringSwitch {
         {
             // It lists a key that its portal has made, but serves that only once it has been restarted.
             end(rival)
-            try activate(SecretNames.service)
+            try bus.activate(SecretNames.service)
             return try copyIn(overwriting: overwriting, mayRestart: false)
         }
     }
@@ -158,7 +159,7 @@ struct KeyringSwitch {
     private func takeOver(finishCopy: () throws -> Void = {}) throws -> [Finding] {
         try reload()
         // The bus may not read this user's folder, as one with a configuration of its own does not.
-        if !isRunning, (try? activate(DesktopLoop.ownName)) == nil {
+        if !isRunning, (try? bus.activate(DesktopLoop.ownName)) == nil {
             _ = try Subprocess([files.program], isDetached: true)
         }
         wait { isRunning }
@@ -187,13 +188,9 @@ struct KeyringSwitch {
     /// Starts the present service, if one is installed. One that fails to start must not pass for an empty one.
     private func activateIfAny() throws {
         guard bus.owner(of: SecretNames.service) == nil else { return }
-        do { try activate(SecretNames.service) } catch let error as BusError
+        do { try bus.activate(SecretNames.service) } catch let error as BusError
             where error.name.hasSuffix(".ServiceUnknown")
         {}
-    }
-
-    private func activate(_ name: String) throws {
-        try bus.ask("StartServiceByName", of: Bus.daemon, with: [.text(name), .number(0)])
     }
 
     private func reload() throws { try bus.ask("ReloadConfig", of: Bus.daemon) }

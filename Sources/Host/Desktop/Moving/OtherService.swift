@@ -26,7 +26,7 @@ struct OtherService: Keyring {
         let standard = try ask("ReadAlias", .service, with: [.text("default")])[0].asText
         let temporary = [
             try? ask("ReadAlias", .service, with: [.text("session")])[0].asText,
-            SecretObject.collection(SessionItems.collection).path,
+            SecretObject.collection(AppItem.sessionCollection).path,
         ]
         let paths = try list("Collections", of: .service, at: SecretNames.root).filter { !temporary.contains($0) }
         for path in paths { try unlock([path]) }

@@ -45,9 +45,7 @@ struct SessionFiles {
         let exec = command.map(\.shellQuoted).joined(separator: " ")
         let unit = Files.parent(of: programFolder()) + "/lib/systemd/user/mortise-desktop.service"
         let hasUnit = command.count == 1 && access(unit, F_OK) == 0
-        // Going through the bus starts one service, whether the session or an app comes first.
-        let start =
-            "dbus-send --session --type=method_call --dest=\(DesktopLoop.ownName) / org.freedesktop.DBus.Peer.Ping"
+        let start = "\(program.shellQuoted) --autostart"
         let services = [DesktopLoop.ownName, SecretNames.service].map { name in
             (
                 "\(data)/dbus-1/services/\(name).service",

@@ -1,3 +1,4 @@
+import CMortiseLinux
 import Glibc
 import MortiseSystem
 import MortiseWire
@@ -9,22 +10,32 @@ final class SSHKeyHolder {
     private let vault = VaultFollower()
     /// The public key of each that is loaded, by its record's name.
     private var loaded: [String: Secret] = [:]
+    /// The agents that they are loaded into.
+    private var sockets: Set<String> = []
 
     func run(until lifeline: Descriptor) throws {
         setsid()
         // Whatever ends the service's whole group must leave this the time to take the keys out.
         for number in [SIGTERM, SIGINT, SIGHUP] { signal(number, SIG_IGN) }
         // And `killall mortise-desktop` must spare it.
-        try Descriptor(path: "/proc/self/comm", flags: O_WRONLY).write("mortise-ssh")
+        mortise_set_process_name("mortise-ssh")
         try Channel(lifeline).send(.done(Secret(copying: [])))
         defer { unload(except: []) }
         var seen: [Int]?
+        var announcements: Descriptor?
         repeat {
+            if announcements?.isReadable(within: .zero) != false { announcements = SSHAgents.watch() }
+            if case let found = SSHAgents.sockets, found != sockets {
+                unload(except: [])
+                sockets = found
+                seen = nil
+            }
             vault.update()
             let present = vault.snapshot.isUnlocked ? [vault.connections, vault.snapshot.sshChanges] : nil
             if exchange(&seen, with: present) != present { unload(except: present == nil ? [] : load()) }
         } while try waitForAny(
-            [(lifeline, POLLIN), (vault.source, POLLIN)], until: vault.retryDelay.map { Machine.uptime + $0 }) != 0
+            [(lifeline, POLLIN), (vault.source, POLLIN), (announcements, POLLIN)],
+            until: vault.retryDelay.map { Machine.uptime + $0 }) != 0
     }
 
     /// Returns the names of those that the vault has.
@@ -58,8 +69,13 @@ final class SSHKeyHolder {
     }
 
     private func sshAdd(_ options: [String], _ input: Secret) -> Bool {
-        (try? Subprocess(["ssh-add", "-q"] + options + ["-"], input: Descriptor(inMemoryHolding: input)))?.wait()
-            == true
+        // All start before any is waited for, since a login waits for these.
+        let processes = sockets.filter(SSHAgents.isUsers).map { socket in
+            try? Subprocess(
+                ["ssh-add", "-q"] + options + ["-"], setting: ["SSH_AUTH_SOCK": socket],
+                input: Descriptor(inMemoryHolding: input))
+        }
+        return !processes.map { $0?.wait() == true }.contains(false)
     }
 }
 

@@ -48,7 +48,7 @@ extension Call {
     private func givenPaths() -> (temporary: [String], stored: [String]) {
         let objects = self[0].asPaths.compactMap { path in
             // An alias needs no resolving, which a vault that is away could not do.
-            SecretObject(path: path) { $0 == "session" ? SessionItems.collection : AppItem.loginCollection }
+            SecretObject(path: path) { $0 == "session" ? AppItem.sessionCollection : AppItem.loginCollection }
                 .flatMap { $0.place == nil ? nil : (path: path, isTemporary: $0.isInSessionCollection) }
         }
         return (objects.filter(\.isTemporary).map(\.path), objects.filter { !$0.isTemporary }.map(\.path))

@@ -54,11 +54,12 @@ extension Call {
             }
             if case .item(let place)? = object { paths[place] = path }
         }
-        let temporary = paths.keys.filter { $0.collection == SessionItems.collection }
-        let stored = paths.keys.filter { $0.collection != SessionItems.collection }
+        let temporary = paths.keys.filter { $0.collection == AppItem.sessionCollection }
+        let stored = paths.keys.filter { $0.collection != AppItem.sessionCollection }
         let items =
             try VaultItems(process: app.process).items(stored.map(\.id), withSecrets: true)
             + temporary.compactMap { try? service.sessionItems.item($0.id, withSecret: true) }
+        guard items.reduce(4, { $0 + $1.encoded.count }) <= Limits.busBytes else { throw MortiseError.tooManySecrets }
         let secrets = try items.compactMap { item in
             try paths[AppItemPlace(id: item.id, collection: item.collection)].map {
                 BusValue.entry(.path($0), try cipher.encode(item, for: self[1].asText ?? ""))

@@ -38,7 +38,7 @@ struct ObjectProperties {
     func value(of name: String) throws -> BusValue {
         switch declared.first(where: { $0.name == name })?.name {
         case "Collections":
-            let ids = try VaultItems().collectionIDs() + [SessionItems.collection]
+            let ids = try VaultItems().collectionIDs() + [AppItem.sessionCollection]
             return .paths(ids.map { SecretObject.collection($0).path })
         case "Items":
             let places = try service.store(of: object).search([], in: object.place?.id).places

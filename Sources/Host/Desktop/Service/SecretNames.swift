@@ -12,6 +12,11 @@ enum SecretNames {
     static func interface(_ name: String) -> String { "org.freedesktop.Secret.\(name)" }
 }
 
+extension AppItem {
+    /// No collection in a vault has a negative ID.
+    static let sessionCollection: Int64 = -1
+}
+
 /// What an object path names.
 enum SecretObject: Hashable {
     case service, portal
@@ -55,7 +60,7 @@ enum SecretObject: Hashable {
         case .service, .folder: SecretNames.root
         case .portal: SecretNames.portalPath
         case .collection(AppItem.loginCollection): "\(SecretNames.root)/collection/login"
-        case .collection(SessionItems.collection): "\(SecretNames.root)/collection/session"
+        case .collection(AppItem.sessionCollection): "\(SecretNames.root)/collection/session"
         case .collection(let id): "\(SecretNames.root)/collection/\(id)"
         case .item(let place): "\(Self.collection(place.collection).path)/\(place.id)"
         case .session(let number): "\(SecretNames.root)/session/\(number)"
@@ -72,10 +77,12 @@ enum SecretObject: Hashable {
         }
     }
 
-    var isInSessionCollection: Bool { place.map { [$0.id, $0.collection].contains(SessionItems.collection) } == true }
+    var isInSessionCollection: Bool {
+        place.map { [$0.id, $0.collection].contains(AppItem.sessionCollection) } == true
+    }
 
     private static func collection(named name: String) -> Int64? {
-        ["login": AppItem.loginCollection, "session": SessionItems.collection][name]
+        ["login": AppItem.loginCollection, "session": AppItem.sessionCollection][name]
             ?? Int64(name).flatMap { $0 > 1 ? $0 : nil }
     }
 }

@@ -60,7 +60,7 @@ final class SecretService {
     }
 
     func collection(withAlias alias: String) throws -> Int64? {
-        try alias == "session" ? SessionItems.collection : VaultItems().collection(withAlias: alias)
+        try alias == "session" ? AppItem.sessionCollection : VaultItems().collection(withAlias: alias)
     }
 
     func store(of object: SecretObject, for app: App? = nil) -> any ItemStore {

@@ -49,7 +49,7 @@ struct PAMFiles {
 
     private static func parse(_ bytes: [UInt8], file: String) -> [PAMLine] {
         var lines: [PAMLine] = []
-        var pending: (text: String, number: Int, flaw: PAMLine.Flaw?)?
+        var pending: (text: String, number: Int, flaw: PAMLine.SyntaxFault?)?
         for (index, row) in bytes.split(separator: UInt8(ascii: "\n"), omittingEmptySubsequences: false).enumerated() {
             var content = row.prefix { $0 != UInt8(ascii: "#") }
             let hasComment = content.count < row.count

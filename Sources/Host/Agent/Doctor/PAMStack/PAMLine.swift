@@ -13,7 +13,7 @@ struct PAMLine {
     }
 
     /// Something that makes libpam read a line differently from how it looks.
-    enum Flaw {
+    enum SyntaxFault {
         /// libpam treats a carriage return as part of the last word.
         case carriageReturn
         /// From version 1.7 a blank line or a comment ends a continued line. Earlier versions skip it.
@@ -34,9 +34,9 @@ struct PAMLine {
     /// A module, or with `include` and `substack` a file.
     let target: String
     let options: [String]
-    let flaw: Flaw?
+    let flaw: SyntaxFault?
 
-    init(_ words: [String], file: String, number: Int, flaw: Flaw?) {
+    init(_ words: [String], file: String, number: Int, flaw: SyntaxFault?) {
         self.file = file
         self.number = number
         self.flaw = flaw

@@ -2,7 +2,7 @@
 ///
 /// Most ways take one split, in which all enrolments of a kind hold the same share. A way that repeats a kind takes a split
 /// for each choice of that kind's enrolments, so that no enrolment ever holds two shares of one split.
-struct Split {
+struct KeySplit {
     let way: Way
     /// The enrolments that hold the shares of the repeated kinds.
     private let chosen: [Enrollment]
@@ -44,7 +44,7 @@ struct Split {
 
     /// Puts the key together from the wrappers in `header`, so that a rotation during a prompt spoils nothing.
     static func combine(_ answers: [FactorResponse], along way: Way, in header: Header) throws -> AccountKey {
-        let name = Split(way, by: answers.map(\.enrollment)).name
+        let name = KeySplit(way, by: answers.map(\.enrollment)).name
         let shares = try answers.map { answer in
             guard let enrollment = header[id: answer.enrollment.id],
                 let share = try Wrapper.open(enrollment, with: answer.pair, in: header.generation)?.shares[name]
@@ -66,9 +66,9 @@ struct Split {
         }
     }
 
-    private static func all(for way: Way, among enrollments: [Enrollment]) -> [Split] {
+    private static func all(for way: Way, among enrollments: [Enrollment]) -> [KeySplit] {
         repeats(in: way, among: enrollments).reduce([[Enrollment]()]) { choices, repeated in
             choices.flatMap { earlier in repeated.of.combinations(of: repeated.count).map { earlier + $0 } }
-        }.map { Split(way, by: $0) }
+        }.map { KeySplit(way, by: $0) }
     }
 }

@@ -1,5 +1,5 @@
 /// The conversation of an unattended unlock.
-struct Nobody: Conversation {
+struct UnattendedConversation: Conversation {
     var isInteractive: Bool { false }
 
     func say(_ text: String) {}

@@ -2,7 +2,7 @@
 /// counted.
 ///
 /// An empty answer is no guess: Enter alone is how a person skips to the next way.
-final class OneGuess: ForwardingConversation {
+final class SingleGuessConversation: ForwardingConversation {
     let host: any Conversation
     private let noun: String
     private var asked: [Prompt] = []

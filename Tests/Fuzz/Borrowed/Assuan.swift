@@ -1,0 +1,1 @@
+../../../Sources/Host/Desktop/Prompts/Assuan.swift

@@ -1,0 +1,1 @@
+../../../Sources/Host/Authority/Commands/Duration+Moment.swift

@@ -1,0 +1,1 @@
+../../../Sources/Host/Agent/Folders/FolderRecord.swift

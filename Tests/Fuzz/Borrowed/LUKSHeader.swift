@@ -1,0 +1,1 @@
+../../../Sources/Host/CLI/Disks/LUKSHeader.swift

@@ -1,0 +1,1 @@
+../../../Sources/Host/Desktop/Service/TransferCipher.swift
