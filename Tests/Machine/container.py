@@ -88,10 +88,20 @@ class Container:
 
     def sit_down(self, user: str) -> Person:
         """A login shell."""
-        program, *arguments = self._inside("su", "--login", user)
-        person = Person(pexpect.spawn(program, arguments, encoding="utf-8", dimensions=(24, 500)))
+        person = self._at_terminal("su", "--login", user)
         person.take_shell()
         return person
+
+    def greeter(self) -> Person:
+        """`login` at its first prompt, by when it has loaded its PAM modules."""
+        # The terminal is one of the container's own, which `login` can find by name.
+        person = self._at_terminal("script", "--quiet", "--command", "exec login", "/dev/null")
+        person.terminal.expect("login: ")
+        return person
+
+    def _at_terminal(self, *command: str) -> Person:
+        program, *arguments = self._inside(*command)
+        return Person(pexpect.spawn(program, arguments, encoding="utf-8", dimensions=(24, 500)))
 
     def close(self) -> None:
         self._keeper.communicate()

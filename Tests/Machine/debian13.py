@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from container import Container
-from debian_root import SOURCE, fresh_root, output
+from debian_root import SOURCE, fresh_root
 
 RELEASE = SOURCE / ".build/release"
 HOSTS = ["libpam0g", "util-linux", "login", "passwd", "sudo", "sudo-rs", "libfido2-1", "gnome-keyring"]
@@ -19,8 +19,6 @@ LIBRARIES = """libxxhash0 libsodium23 libsqlite3-0 libcjose0 libjansson4 libpq5 
 RIGS = """python3-pytest python3-pytest-xdist python3-pexpect python3-cbor2 python3-cryptography python3-nacl
     python3-yaml python3-jsonschema python3-jwt python3-dbusmock openssh-client libwrap0 libwtmpdb0 procps iproute2
     libsecret-tools libfaketime openssl make gcc libc6-dev libpam0g-dev valgrind strace swtpm tpm2-tools""".split()
-# Debian 13 has this library only under a newer name, for which the programs would have to be built there.
-CARRIED = "libutf8proc.so."
 
 
 @contextlib.contextmanager
@@ -34,8 +32,6 @@ def debian13(folder: Path, sort: type[Container] = Container) -> Iterator[Contai
         for program in [*RELEASE.glob("mortise*"), RELEASE / "pam_mortise.so"]:
             if program.is_file():
                 shutil.copy(program, release)
-        [library] = [word for word in output("ldd", RELEASE / "mortised").split() if f"/{CARRIED}" in word]
-        shutil.copy(library, debian.path("/usr/lib"))
         yield debian
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
+LAST_RELEASE = SOURCE / ".build/0.1.0"
 CACHE = SOURCE / ".build/roots"
 # A package that was built here is for this release.
 SUITE = platform.freedesktop_os_release()["VERSION_CODENAME"]
@@ -18,10 +19,16 @@ def output(*command: str | Path) -> str:
     return subprocess.check_output(command, text=True)
 
 
-def package(name: str) -> Path:
+def package(name: str, source: Path = SOURCE) -> Path:
     """What `make deb` built."""
-    [path] = (SOURCE / ".build/deb").glob(f"{name}_*.deb")
+    [path] = (source / ".build/deb").glob(f"{name}_*.deb")
     return path
+
+
+def satisfying(packages: Sequence[Path]) -> str:
+    """A hook for `fresh_root` that installs what these packages depend on, but not the packages."""
+    needs = ", ".join(output("dpkg-deb", "--field", path, "Depends").strip() for path in packages)
+    return f'chroot "$1" apt-get satisfy --yes --no-install-recommends "{needs}"'
 
 
 def fresh_root(packages: Sequence[str] = (), hooks: Sequence[str] = (), suite: str = SUITE) -> Path:

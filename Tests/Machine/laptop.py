@@ -64,9 +64,9 @@ class Laptop(VirtualMachine):
         self.console.sendline("exit")
         self.console.expect("laptop login: ")
 
-    def await_on_screen(self, ending: str) -> None:
+    def await_on_screen(self, ending: str, console: int = 1) -> None:
         """Waits until the text console's last words match this."""
-        self.wait_until(f"grep -aqE '{ending} *$' /dev/vcs1")
+        self.wait_until(f"grep -aqE '{ending} *$' /dev/vcs{console}")
 
     def sit_down(self) -> None:
         """Logs Alice in by password at the text console, which unlike the serial one belongs to a seat."""
@@ -82,6 +82,12 @@ class Laptop(VirtualMachine):
     def reboot(self) -> None:
         self.run("systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
         self.await_boot()
+
+    def sleep(self) -> None:
+        """The kernel freezes every process and comes straight back, so only logind can have told the agent."""
+        self.run("echo freezer > /sys/power/pm_test; echo 0 > /sys/module/suspend/parameters/pm_test_delay")
+        self.run("systemctl suspend")
+        self.wait_until("journalctl --boot --unit systemd-suspend | grep -q Finished")
 
     def status(self, user: str = "alice") -> Any:
         return json.loads(self.run(f"setpriv --reset-env --reuid {user} --regid {user} --init-groups {STATUS}"))

@@ -30,6 +30,11 @@ class Person:
         self.terminal.expect(r"@[\w.-]+:~\$ $")
         self.type(r"bind 'set enable-bracketed-paste off'; PS1='<$?>\n'")
 
+    def leave(self) -> None:
+        """Logs out, and waits for the end of the terminal."""
+        self.terminal.sendline("exit")
+        self.terminal.read()
+
     def type(self, line: str, *answers: str, status: int = 0) -> str:
         """Runs a command, which must ask for just these answers, and returns what it showed."""
         self.terminal.sendline(line)

@@ -1,4 +1,4 @@
-"""The packages in a fresh minimal Debian root, with no Swift, no systemd and no recommended packages."""
+"""The packages in fresh minimal roots of Debian 12 and 13, with no Swift, no systemd and no recommended packages."""
 
 import contextlib
 import re
@@ -17,9 +17,9 @@ LOAD = r'"(lib[^"]+\.so\.\d+)"'
 LOG_IN = f"echo {PASSWORD} | su alice --command 'echo in as $USER'"
 
 
-@pytest.fixture(scope="module")
-def fresh(scratch, key):
-    with contextlib.closing(Container(fresh_root(), scratch / "root", [key.path.parent])) as debian:
+@pytest.fixture(scope="module", params=["bookworm", "trixie"])
+def fresh(request, scratch, key):
+    with contextlib.closing(Container(fresh_root(suite=request.param), scratch / "root", [key.path.parent])) as debian:
         for name in ("mortise", "mortise-authority"):
             shutil.copy(package(name), debian.path(f"/tmp/{name}.deb"))
         debian.run(f"useradd --create-home --shell /bin/bash alice; echo alice:{PASSWORD} | chpasswd; apt-get update")

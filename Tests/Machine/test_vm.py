@@ -159,10 +159,7 @@ def test_logind_locks_the_vault_before_a_sleep(laptop):
     with laptop.lending_key_to("alice"):
         laptop.person.type("mortise unlock")
     assert re.search(r"mortised +sleep .* delay", laptop.run("systemd-inhibit --list"))
-    # The kernel then freezes every process and comes straight back, so only logind can have told the agent.
-    laptop.run("echo freezer > /sys/power/pm_test; echo 0 > /sys/module/suspend/parameters/pm_test_delay")
-    laptop.run("systemctl suspend")
-    laptop.wait_until("journalctl --unit systemd-suspend | grep -q Finished")
+    laptop.sleep()
     assert laptop.status()["state"] == "locked"
     assert "inhibitor timeout" not in laptop.run("journalctl --unit systemd-logind")
     laptop.wait_until("systemd-inhibit --list | grep -q mortised")

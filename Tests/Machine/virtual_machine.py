@@ -3,12 +3,13 @@
 import json
 import os
 import socket
+import string
 import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from debian_root import SOURCE, fresh_root, output, package
+from debian_root import SOURCE, SUITE, fresh_root, package, satisfying
 from person import PATIENCE, Person
 from pexpect.fdpexpect import fdspawn  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
@@ -33,11 +34,19 @@ SET_UP = [
 ]
 
 
-def _root_and_image(software: Sequence[str]) -> tuple[Path, Path]:
+# QEMU's names for the keys of a US keyboard, by what each types alone and with Shift.
+KEY_NAMES = {
+    " ": "spc", "-_": "minus", "=+": "equal", ".>": "dot", ",<": "comma", "/?": "slash", ";:": "semicolon",
+    "'\"": "apostrophe", "`~": "grave_accent", "\\|": "backslash",
+}  # fmt: skip
+KEY_NAMES |= {digit + sign: digit for digit, sign in zip("1234567890", "!@#$%^&*()", strict=True)}
+KEY_NAMES |= {letter + letter.upper(): letter for letter in string.ascii_lowercase}
+
+
+def _root_and_image(software: Sequence[str], suite: str) -> tuple[Path, Path]:
     """A system that has what the packages depend on, but not the packages."""
-    needs = ", ".join(output("dpkg-deb", "--field", package(name), "Depends").strip() for name in PACKAGES)
-    satisfy = f'chroot "$1" apt-get satisfy --yes --no-install-recommends "{needs}"'
-    root = fresh_root([*SYSTEM, *software], [satisfy, *SET_UP])
+    satisfy = satisfying([package(name) for name in PACKAGES])
+    root = fresh_root([*SYSTEM, *software], [satisfy, *SET_UP], suite)
     image = root.with_suffix(".ext4")
     if not image.exists():
         draft = root.with_suffix(".draft")
@@ -56,9 +65,9 @@ def _processor() -> str:
 
 
 class VirtualMachine:
-    def __init__(self, folder: Path, key_socket: Path, software: Sequence[str] = ()) -> None:
+    def __init__(self, folder: Path, key_socket: Path, software: Sequence[str] = (), suite: str = SUITE) -> None:
         """`folder/shared` is its /mnt, and `software` names more packages. Its disk and TPM last until it is closed."""
-        root, image = _root_and_image(software)
+        root, image = _root_and_image(software, suite)
         self.shared = folder / "shared"
         self.shared.mkdir()
         for script in ("Tests/Machine/guest_commands.py", "Tests/SoftKey/uhid.py"):
@@ -117,10 +126,11 @@ class VirtualMachine:
         time.sleep(0.05)
 
     def enter(self, text: str) -> None:
-        """Types small letters, digits and spaces on the keyboard, and then Enter."""
+        """Types this on the keyboard, and then Enter."""
         print(f"\n[keyboard] {text}")
         for character in text:
-            self.press("spc" if character == " " else character)
+            [(typed, key)] = [entry for entry in KEY_NAMES.items() if character in entry[0]]
+            self.press(*["shift"] * typed.index(character), key)
         self.press("ret")
 
     def photograph(self, to: Path) -> None:
