@@ -93,7 +93,7 @@ pkg_config = sed -e 's|@LIBDIR@|$1|' -e 's|@INCLUDEDIR@|$2|' -e 's|@RPATH@|$3|' 
 OWN_RPATH = -Wl,-rpath,$${libdir} $()
 
 .PHONY: deb test-package test-vm test-debian13 fuzz api test-tools test-build unpack-login-packages
-.PHONY: build tour test test-faults test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
+.PHONY: build tour test test-slow test-faults test-model test-clipboard test-fleet check-softkey lint bench install uninstall clean
 
 build:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES)
@@ -128,7 +128,10 @@ tour: build
 
 test: build test-build $(TOOLS)/ready
 	swift test --skip-build $(IN_SCRATCH)
-	$(PYTHON) -m pytest --numprocesses 4 --dist loadfile
+	$(PYTHON) -m pytest --numprocesses 4 --dist loadfile -m 'not slow'
+
+test-slow: build test-tools
+	$(PYTHON) -m pytest --numprocesses 4 --dist loadfile -m slow
 
 test-tools:
 	@$(ENSURE) $(BUILD_PACKAGES) $(PLUGIN_PACKAGES) $(TEST_PACKAGES) $(if $(ON_UBUNTU),,chromium)
@@ -141,7 +144,7 @@ unpack-login-packages:
 test-build: test-tools
 	swift build --build-tests $(IN_SCRATCH) $(if $(CI),$(STRICT))
 
-# All the faults, kills and flipped bytes of which `make test` tries a sample.
+# All the faults, kills and flipped bytes of which `make test-slow` tries a sample.
 test-faults: build
 	@$(ENSURE) $(TEST_PACKAGES)
 	MORTISE_FAULTS=all $(PYTHON) -m pytest --numprocesses 3 $(FAULT_TESTS)
@@ -159,15 +162,23 @@ test-clipboard: build
 test-fleet: build test-tools
 	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile $(FLEET_TESTS)
 
-# The packages in a fresh Debian root, and the source in one with only Swift and make. It takes root.
-test-package: deb
-	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap git
-	$(PYTHON) -m pytest Tests/Machine/test_package.py Tests/Machine/test_source.py
+# The packages in fresh Debian roots, the upgrade to them, and the source in a root with only Swift and make. It takes root.
+test-package: deb .build/0.1.0/ready
+	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap debian-archive-keyring
+	$(PYTHON) -m pytest $(addprefix Tests/Machine/,test_package.py test_upgrade.py test_source.py)
+
+# The last release's programs and packages, from this repository's history.
+.build/0.1.0/ready:
+	@$(ENSURE) git
+	mkdir -p $(@D) && git archive 490503d | tar -x -C $(@D)
+	$(MAKE) -C $(@D) deb
+	touch $@
 
 # The packages on whole machines under QEMU: at the console, with encrypted homes and disks, and at greeters. It takes root.
 test-vm: deb
-	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap e2fsprogs qemu-system-x86 swtpm oathtool
-	$(PYTHON) -m pytest --exitfirst --verbose --verbose $(addprefix Tests/Machine/,test_vm.py test_encryption.py test_desktop.py)
+	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap debian-archive-keyring e2fsprogs qemu-system-x86 swtpm oathtool
+	$(PYTHON) -m pytest --exitfirst --verbose --verbose \
+		$(addprefix Tests/Machine/,test_vm.py test_encryption.py test_desktop.py test_whole_desktop.py)
 
 # The login tests under Debian 13's PAM and hosts, and a smart card behind its pcscd and polkit. It takes root.
 test-debian13: build
@@ -218,7 +229,7 @@ $(TOOLS)/ready: packaging/python-tools.txt
 
 bench: build
 	@$(ENSURE) $(KEY_PACKAGES) $(TPM_PACKAGES) $(BUS_PACKAGES) age cryptsetup-bin e2fsprogs fscrypt time sqlite3 wrk \
-		gnome-keyring python3-jeepney clevis tang-common socat
+		gnome-keyring openssh-client python3-jeepney clevis tang-common socat
 	swift build --package-path examples/Notes -c release --static-swift-stdlib --product mortise-factor-stick
 	$(PYTHON) Tests/Bench/bench.py
 

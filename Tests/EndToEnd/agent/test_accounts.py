@@ -101,6 +101,7 @@ def test_adopt_by_the_recovery_key_asks_for_a_new_password(alice):
     assert alice.kinds() == ["password", "recovery"] and alice.get("mail") == b"hunter2"
 
 
+@pytest.mark.slow
 def test_rule_11_an_adoption_that_fails_leaves_the_personal_vault_whole(alice):
     assert "no personal vault" in alice.fails("unenrolled", "adopt", secret=PASSWORD)["message"]
     furnish(alice)

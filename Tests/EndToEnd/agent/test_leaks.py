@@ -84,6 +84,7 @@ def test_no_file_holds_a_secret_or_a_name(home, plug_key, size):
     assert found({"an event": b"vault created"}, home.files())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", SIZES)
 def test_a_locked_agent_holds_no_secret_or_name(home, plug_key, size):
     need_root("read the agent's memory")

@@ -36,6 +36,7 @@ def begin(user, *arguments, option="--secret-file"):
         return user.start("--json", *arguments, option, "-", stdin=file, user=user.uid, group=user.uid, extra_groups=[])
 
 
+@pytest.mark.slow
 def test_rule_7_a_vault_at_its_quota_takes_no_more_and_does_all_else(machine):
     start(machine, vaultMiB=4)
     alice, bob = machine.alice, machine.bob
@@ -113,6 +114,7 @@ def test_a_bad_quota_is_named_and_keeps_nobody_from_their_vault(machine):
     assert "quotas.vaultMiB" in machine.bob.fails("badInput", "init", new=PASSWORD)["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operation", [b"put", b"get", b"backup"])
 def test_stalled_requests_hold_little_memory_and_hold_up_neither_others_nor_a_lock(machine, operation):
     start(machine)
@@ -138,6 +140,7 @@ def test_stalled_requests_hold_little_memory_and_hold_up_neither_others_nor_a_lo
     assert alice.get("large", "field0") == VALUE
 
 
+@pytest.mark.slow
 def test_rule_5_many_unlocks_at_once_all_succeed_within_the_memory_for_stretching(machine):
     accounts = {"root": 0} | {f"user{number}": 61100 + number for number in range(4)}
     machine.set_accounts(accounts)
@@ -151,6 +154,7 @@ def test_rule_5_many_unlocks_at_once_all_succeed_within_the_memory_for_stretchin
     assert 200 < mebibytes(machine, "VmHWM") < 256
 
 
+@pytest.mark.slow
 def test_stretching_beyond_the_cap_is_refused_uncharged_and_recovery_gets_past_it(machine):
     start(machine, kdfMemoryMiB=1024)
     alice = machine.alice
@@ -165,6 +169,7 @@ def test_stretching_beyond_the_cap_is_refused_uncharged_and_recovery_gets_past_i
     alice.run("unlock", secret=PASSWORD)
 
 
+@pytest.mark.slow
 def test_costly_stretching_holds_up_no_ordinary_unlock_and_a_wait_for_it_can_be_cancelled(machine):
     start(machine, kdfMemoryMiB=1024)
     alice, bob, root = machine.alice, machine.bob, machine.root

@@ -249,6 +249,7 @@ def test_an_unlock_can_be_the_first_request_after_sleep(sleep, vault):
     assert vault.state() == "unlocked"
 
 
+@pytest.mark.slow
 def test_rule_6_an_unannounced_sleep_beats_an_unlock_in_progress(sleep, home):
     home.init(kdf={"memoryMiB": 64, "passes": 24})
     home.run("lock")

@@ -49,6 +49,7 @@ def crowd(machine, user, manner):
         assert process.poll() is None
 
 
+@pytest.mark.slow
 def test_no_crowd_of_one_users_clients_starves_another_user(fleet):
     alice, bob = fleet.join("alice"), fleet.join("bob")
     alice.run("put", "large" * 200, input=bytes(PAGE))
@@ -150,6 +151,7 @@ def syncing(device):
     return petition, device.seal(petition, i64(0, 0, 0, 0))
 
 
+@pytest.mark.slow
 def test_answers_that_are_never_read_hold_bounded_memory_and_leave_room_for_others(idle_authority, connect):
     # With more processors the server makes more answers at once, and each takes several copies.
     command, processors = idle_authority.command, ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))

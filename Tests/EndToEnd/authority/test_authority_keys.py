@@ -7,6 +7,8 @@ import shutil
 import signal
 import subprocess
 
+import pytest
+
 from EndToEnd.authority.authority_device import PAGE, exchange, record
 from EndToEnd.faults.faulty_disk import Disk
 from EndToEnd.support.harness import PATIENCE
@@ -91,6 +93,7 @@ def test_a_server_that_lacks_the_new_secret_serves_nobody_until_it_has_it(author
     expect_as_before(second, device)
 
 
+@pytest.mark.slow
 def test_a_secret_rotation_that_is_killed_at_any_point_loses_nothing(authority, new_authority, fault_library):
     authority.put("alice", "mail", b"secret")
     device = authority.enrol()

@@ -6,6 +6,7 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from nacl.signing import SigningKey
 
 from EndToEnd.authority.authority_device import Device, exchange, record
@@ -54,6 +55,7 @@ from EndToEnd.authority.test_authority_sso import sign_in
 from EndToEnd.support.harness import wait_until
 
 
+@pytest.mark.slow
 def test_killing_one_of_two_servers_under_load_loses_no_acknowledged_write_or_revocation(
     authority, new_authority, mock_provider
 ):

@@ -45,6 +45,7 @@ def test_an_authenticator_app_can_sign_in_with_the_printed_uri(authority):
     assert list(authority.devices()) == [device.id]
 
 
+@pytest.mark.slow
 def test_a_wrong_password_code_or_account_all_look_alike_and_use_up_no_code(authority):
     device, (password, code) = Device(authority), authority.credentials("alice")
     answers = [
@@ -122,6 +123,7 @@ def test_a_new_password_or_seed_replaces_the_old(authority):
     device.check_in().must_be("granted")
 
 
+@pytest.mark.slow
 def test_an_account_is_limited_from_any_address_across_restarts_and_not_for_ever(timed):
     enrolled, guesser = timed.enrol(), Device(timed, source="127.0.0.2")
     assert misses_until_refused(guesser, ["alice"] * 25) >= 5

@@ -52,6 +52,7 @@ def expect_whole(authority):
     authority.stop()
 
 
+@pytest.mark.slow
 def test_rule_31_sqlite_is_migrated_whole_or_not_at_all_whenever_it_is_killed(new_authority, fault_library):
     authority, states, outcomes = new_authority(), {}, set()
     # The faulty disk follows a folder of this name.
@@ -130,6 +131,7 @@ def on_postgres(new_authority, cluster):
     return authority
 
 
+@pytest.mark.slow
 def test_rule_31_postgres_is_migrated_whole_or_not_at_all_whenever_it_is_killed(on_postgres, cluster):
     url = on_postgres.database
 

@@ -124,6 +124,7 @@ def test_rule_28_a_copy_in_which_tar_took_a_file_for_a_link_has_the_version_befo
     assert get(copy, "rewritten") == version(1)
 
 
+@pytest.mark.slow
 def test_rule_28_a_slow_copy_under_writes_holds_a_whole_recent_state(vault, new_home, record_property):
     chance = random.Random(SEED)
     filler = ({"name": f"filler/{number}", "fields": {"password": "x" * 900}} for number in range(1500))

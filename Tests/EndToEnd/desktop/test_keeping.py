@@ -8,11 +8,14 @@ import shutil
 import sqlite3
 import threading
 
+import pytest
+
 from EndToEnd.desktop.desktop_rig import BusError, Session, refused
 from EndToEnd.desktop.test_secret_service import create_collection
 from EndToEnd.support.harness import PASSWORD, reopen, wait_until
 
 
+@pytest.mark.slow
 def test_rule_38_a_hundred_kills_lose_no_acknowledged_item_and_hide_none(desktop, vault):
     chance, numbers, stored = random.Random(1), itertools.count(), {}
     desktop.observer.store(b"first", name="first")
@@ -107,6 +110,7 @@ def test_rule_8_a_damaged_secret_is_reported_and_kept_and_never_passes_for_a_mis
     vault.run("backup", vault.scratch / "backup")
 
 
+@pytest.mark.slow
 def test_a_managed_vault_keeps_them_on_the_device_through_a_reset_but_not_a_revocation(laptop, authority, network):
     laptop.join(maxOfflineAge="1d")
     with contextlib.closing(Session(laptop)) as desktop:

@@ -93,6 +93,7 @@ def test_an_interrupted_move_can_be_repeated(gnome, vault):
     assert everything(gnome) == STOCK + [b"x"] * 60
 
 
+@pytest.mark.slow
 def test_what_apps_store_during_the_move_comes_along(gnome, vault):
     app, stored = gnome.app(), []
     for number in range(100):
@@ -185,6 +186,7 @@ def test_a_flatpak_apps_key_survives_the_move(gnome, vault):
     assert len(key) == 64 and portal_key(gnome.app(), "org.example.App") == key
 
 
+@pytest.mark.slow
 def test_chromium_reads_its_cookie_after_the_move_with_the_vault_locked_at_first(gnome, vault):
     if not shutil.which("chromium"):
         (pytest.fail if "CI" in os.environ else pytest.skip)("It takes Debian's chromium.")

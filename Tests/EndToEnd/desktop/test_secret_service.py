@@ -54,6 +54,7 @@ def test_gits_and_dockers_helpers_work(desktop, vault):
     assert b"alice" in desktop.run(docker, "list")
 
 
+@pytest.mark.slow
 def test_encrypted_sessions_agree_whatever_the_keys_leading_zeros(desktop):
     app = desktop.app()
     item = app.store_encrypted(b"\0binary\xff", name="one")
@@ -257,6 +258,7 @@ def test_the_portal_gives_each_app_a_key_of_its_own(desktop):
     assert len(one) == 64 and two != one == portal_key(app, "org.example.One")
 
 
+@pytest.mark.slow
 def test_what_is_past_a_limit_is_refused_and_holds_up_nobody(desktop):
     app = desktop.app()
     largest = os.urandom(1 << 20)

@@ -1,13 +1,15 @@
 """SSH keys, with OpenSSH's own agent."""
 
 import os
+import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from EndToEnd.support.harness import reopen, wait_until
+from EndToEnd.support.harness import RELEASE, need_root, reopen, wait_until
 
 
 @pytest.fixture
@@ -113,3 +115,74 @@ def test_a_key_that_was_pasted_reads_like_a_clean_one_and_other_files_are_refuse
     for contents in [b"", key.with_suffix(".pub").read_bytes(), clean[:200], clean + bytes(1 << 20)]:
         vault.fails("badInput", "ssh", "add", vault.file(contents))
     assert [key["name"] for key in vault.json("ssh", "ls")["keys"]] == ["one"]
+
+
+@pytest.fixture
+def other_agent(desktop, vault):
+    """The vault has the key "one", and a second agent runs."""
+    vault.run("ssh", "add", make_key(vault, "one"))
+    await_keys(desktop, "one")
+    path = vault.scratch / "other-agent"
+    with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.DEVNULL) as agent:
+        try:
+            wait_until(path.exists)
+            yield path
+        finally:
+            agent.terminate()
+
+
+def announce(desktop, agent, *variables):
+    desktop.run("env", f"SSH_AUTH_SOCK={agent}", *variables, RELEASE / "mortise-desktop", "--autostart", status=None)
+
+
+def has_key(desktop, agent):
+    return b" one " in desktop.run("env", f"SSH_AUTH_SOCK={agent}", "ssh-add", "-l", status=None)
+
+
+def test_a_sessions_own_agent_has_them_too_until_a_lock_or_the_next_session(desktop, vault, other_agent):
+    announce(desktop, other_agent)
+    wait_until(lambda: has_key(desktop, other_agent))
+    vault.run("lock")
+    wait_until(lambda: not has_key(desktop, other_agent))
+    reopen(vault)
+    wait_until(lambda: has_key(desktop, other_agent))
+    announce(desktop, vault.environment["SSH_AUTH_SOCK"])
+    wait_until(lambda: not has_key(desktop, other_agent))
+
+
+@pytest.mark.parametrize("whose", ["another machine's", "another user's"])
+def test_no_foreign_agent_gets_them(desktop, vault, other_agent, whose):
+    if whose == "another user's":
+        need_root("give a socket to another user")
+        os.chown(other_agent, 61001, -1)
+    announce(desktop, other_agent, *["SSH_CONNECTION=192.0.2.1 1 192.0.2.2 22"] * (whose == "another machine's"))
+    # Keys are loaded one after the other, so by the time that this one shows the first has been offered again.
+    vault.run("ssh", "add", make_key(vault, "two"))
+    await_keys(desktop, "one", "two")
+    assert not has_key(desktop, other_agent)
+
+
+def test_adding_a_key_is_one_change_which_undo_takes_back_whole(vault):
+    key = make_key(vault, "one")
+    vault.run("ssh", "add", key)
+    assert vault.json("history", "mortise/ssh/one")["versions"] == []
+    vault.run("ssh", "add", key, "--confirm")
+    vault.run("undo", "--force", "mortise/ssh/one")
+    assert [key["confirm"] for key in vault.json("ssh", "ls")["keys"]] == [False]
+
+
+def test_their_holder_starts_for_a_user_who_is_not_root(home):
+    """Root may write to its own files in /proc, which a process that forbids core dumps otherwise cannot."""
+    home.path.parent.chmod(0o755)
+    home.scratch.chmod(0o755)
+    program = shutil.copy(RELEASE / "mortise-desktop", home.scratch)
+    near, far = socket.socketpair()
+    user = 61001 if os.geteuid() == 0 else None
+    with (
+        far,
+        subprocess.Popen([program, "--hold-ssh-keys"], stdin=far, env=home.environment, user=user) as holder,
+        near,
+    ):
+        far.close()
+        assert near.recv(1)
+        assert Path(f"/proc/{holder.pid}/comm").read_text() == "mortise-ssh\n"

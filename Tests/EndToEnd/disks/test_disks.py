@@ -174,6 +174,7 @@ def test_a_passphrase_that_an_editor_saved_or_that_is_typed_works(vault, termina
     assert volume.opens_by_token()
 
 
+@pytest.mark.slow
 def test_bad_input_changes_nothing(vault):
     volume, full = Volume(vault), Volume(vault)
     for _ in range(31):
@@ -192,6 +193,7 @@ def test_bad_input_changes_nothing(vault):
     assert vault.json("key", "ls") == vault.json("key", "ls", "--deleted") == {"keys": []}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["enroll", "remove"])
 def test_rule_37_an_interruption_leaves_every_keyslot_working_and_the_same_command_ends_it(vault, command):
     """Each run of cryptsetup that writes is killed at each of its writes in turn, and the command with it."""

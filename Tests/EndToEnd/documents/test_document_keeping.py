@@ -159,6 +159,7 @@ def test_rule_7_a_full_disk_keeps_the_old_version_and_gives_its_space_back(small
     assert not files(small_disk)
 
 
+@pytest.mark.slow
 def test_documents_and_records_share_the_system_agents_quota(machine):
     start(machine, vaultMiB=4, records=2)
     alice = machine.alice

@@ -31,6 +31,7 @@ SIZES = [0, 1, CHUNK - 1, CHUNK, CHUNK + 1, 16 * CHUNK, 300 * CHUNK + 7]
 LARGE = contents(8 << 20)
 
 
+@pytest.mark.slow
 def test_rule_24_files_are_cobblestone_256_in_both_directions(vault):
     stored = {size: put(vault, str(size), contents(size)) for size in SIZES}
     documents = keys(vault)

@@ -73,3 +73,8 @@ def test_rule_29_a_policy_file_for_init_lies_over_the_policy_of_the_machine(mach
     bob = machine.bob
     bob.run("init", "--policy", bob.policy(pinTries=5), new=PASSWORD)
     assert (STRICT | {"pinTries": 5}).items() <= json.loads(bob.run("policy", "show").stdout).items()
+
+
+def test_invalid_json_is_refused_by_its_line(vault):
+    policy = vault.file('{\n  "pinTries": 5,\n  "idleLock": 15m\n}\n')
+    assert "line 3" in vault.fails("badInput", "policy", "set", policy, secret=PASSWORD)["message"]

@@ -52,6 +52,7 @@ def test_only_the_pins_own_success_clears_its_misses(vault):
     assert vault.factor("pin")["triesLeft"] == 10
 
 
+@pytest.mark.slow
 def test_a_pin_is_lost_at_its_last_miss_and_nothing_else_is(home):
     home.init(allowSoftwarePIN=True, pinTries=3)
     home.run("put", "mail", input=b"value")

@@ -163,12 +163,7 @@ def ssh_key(stage):
 
 
 def test_ssh_add(sweep, stage, ssh_key):
-    home, start, partial_exports = stage.home, stage.image(), []
-    # The private key is written last, and the service ignores a record without it.
-    for field, value in [("public", ssh_key.with_suffix(".pub").read_bytes()), ("confirm", b"yes")]:
-        home.run("put", "--force", "mortise/ssh/laptop", field, input=value)
-        partial_exports.append(stage.prove("export").stdout)
-    stage.boot(start)
+    home = stage.home
 
     def records():
         """Each run encodes the private key with another random number, so its public half stands for it."""
@@ -183,7 +178,6 @@ def test_ssh_add(sweep, stage, ssh_key):
         stage,
         plain("ssh", "add", ssh_key, "--confirm"),
         more_facts=records,
-        between=lambda before, after: [before | {"records": export} for export in partial_exports],
         is_resumable=True,
     )
 

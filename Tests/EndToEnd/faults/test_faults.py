@@ -21,6 +21,8 @@ from EndToEnd.plugins.plugin_rig import TOKEN, install
 from EndToEnd.store.damage_rig import zero_a_page
 from EndToEnd.support.harness import PASSWORD, PIN, ROOT
 
+pytestmark = pytest.mark.slow
+
 NEW = "a different password"
 
 

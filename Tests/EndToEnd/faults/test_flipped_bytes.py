@@ -14,6 +14,8 @@ from EndToEnd.managed.managed_rig import joining, pass_only
 from EndToEnd.support.harness import PASSWORD, PIN
 from Reader.database import pages_and_log
 
+pytestmark = pytest.mark.slow
+
 PAGE = 4096
 SCAN = bytes(range(256)) * 80
 RECORDS = {"mail": "hunter2", "bank": "longer than a page " * 300, "shop": "swordfish"}

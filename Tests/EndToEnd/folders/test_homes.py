@@ -82,6 +82,7 @@ def test_rule_36_it_waits_for_the_last_logout_through_locks_and_restarts(machine
     assert not is_readable(folder)
 
 
+@pytest.mark.slow
 def test_it_locks_when_the_session_is_killed_even_while_no_agent_runs(machine, folder):
     for has_agent in [True, False]:
         host = machine.host()
@@ -94,6 +95,7 @@ def test_it_locks_when_the_session_is_killed_even_while_no_agent_runs(machine, f
         wait_until(lambda: "letter" not in os.listdir(folder))
 
 
+@pytest.mark.slow
 def test_rule_34_a_refused_login_leaves_folders_as_they_were(machine, folder, disk):
     host = machine.host()
 
@@ -114,6 +116,7 @@ def test_rule_34_a_refused_login_leaves_folders_as_they_were(machine, folder, di
     assert is_readable(other)
 
 
+@pytest.mark.slow
 def test_after_a_password_reset_the_login_offers_the_vaults_password_and_then_the_recovery_key(machine, folder):
     reset_password(machine)
     is_open, shown = first_program_sees_letter(machine, RESET, PASSWORD)
@@ -148,6 +151,7 @@ def reinstall(machine):
     machine.start_agent()
 
 
+@pytest.mark.slow
 def test_rule_37_a_reinstall_costs_only_the_recovery_key_typed_once(machine, folder):
     host = machine.host()
     login = host.log_in()
@@ -227,6 +231,7 @@ def fleet(home, disk, authority, network):
         yield machine
 
 
+@pytest.mark.slow
 def test_rule_36_revocation_locks_an_open_home_and_the_administrator_can_give_its_key_back(fleet, authority):
     folder = fleet.alices_home
     fleet.host().log_in()
@@ -252,6 +257,7 @@ def test_rule_36_revocation_locks_an_open_home_and_the_administrator_can_give_it
     assert is_readable(folder)
 
 
+@pytest.mark.slow
 def test_a_stale_vault_does_not_open_it_and_the_login_offers_a_sign_in(fleet, authority, network):
     network.disconnect()
     fleet.clocks.sleep(2 * 86400)
@@ -265,6 +271,7 @@ def test_a_stale_vault_does_not_open_it_and_the_login_offers_a_sign_in(fleet, au
     assert is_open and "One-time code" in shown, shown
 
 
+@pytest.mark.slow
 def test_a_managed_vault_that_has_lost_its_device_key_is_made_anew_at_the_login(fleet, authority):
     fleet.stop_agent()
     shutil.rmtree(fleet.home.path / "device")
@@ -273,6 +280,7 @@ def test_a_managed_vault_that_has_lost_its_device_key_is_made_anew_at_the_login(
     assert is_open, shown
 
 
+@pytest.mark.slow
 def test_a_managed_device_reports_its_encrypted_home(fleet, authority):
     fleet.alice.run("check-in")
     wait_until(lambda: [device["encryptedHome"] for device in authority.devices().values()] == [True])

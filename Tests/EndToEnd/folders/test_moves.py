@@ -58,6 +58,7 @@ def test_a_move_in_and_out_keeps_everything_about_each_file(alice, disk):
     assert (alice.json("status")["state"], states(alice)) == ("locked", {})
 
 
+@pytest.mark.slow
 def test_a_tree_that_is_large_enough_for_several_threads_keeps_everything_too(new_disk, home):
     disk, vault = new_disk(megabytes=256), home
     vault.recovery_key = vault.init()
@@ -207,6 +208,7 @@ def fault_points(trace):
     return points
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("direction", ["create", "decrypt"])
 def test_rule_27_no_fault_at_any_call_loses_a_file_and_the_same_command_then_ends_the_move(
     direction, disk, vault, record_property

@@ -32,6 +32,7 @@ def passwords(vault):
     return {name: fields["password"] for name, fields in records(vault).items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2])
 def test_export_then_import_gives_back_every_record_byte_for_byte(vault, new_home, seed):
     chance = random.Random(seed)
@@ -194,12 +195,13 @@ def test_a_slow_upload_holds_nobody_up_and_a_lock_ends_it(vault):
     assert passwords(vault) == {"mail": "mine"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["lock", "kill the command", "kill the agent"])
 def test_rule_7_an_import_that_is_cut_short_while_it_writes_adds_nothing(vault, ending):
     vault.run("put", "mail", input=b"mine")
-    size = vault.database.stat().st_size
+    size, next_file = vault.database.stat().st_size, vault.database.with_suffix(".db.new")
     with vault.start("import", vault.file(many(120_000))) as command:
-        wait_until(lambda: vault.database.stat().st_size > size + MEBIBYTE)
+        wait_until(lambda: next_file.exists() and next_file.stat().st_size > size + MEBIBYTE)
         if ending == "lock":
             vault.run("lock")
         elif ending == "kill the command":
@@ -221,6 +223,7 @@ def test_rule_7_an_import_that_fills_the_disk_adds_nothing(vault):
     assert passwords(vault) == {"mail": "mine"}
 
 
+@pytest.mark.slow
 def test_an_import_is_no_way_round_the_system_agents_quotas(home):
     machine = Machine(home)
     try:

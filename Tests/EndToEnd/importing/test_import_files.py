@@ -187,6 +187,7 @@ def test_a_file_of_another_kind_is_told_what_to_do(vault):
         vault.fails("badInput", "import", path)
 
 
+@pytest.mark.slow
 def test_no_mangled_file_ends_the_agent(vault):
     chance, agent = random.Random(1), vault.agent_pid()
     files = [text.encode() for text, _ in SAMPLES.values()] + [LINE.encode() * 2, CLEAN.encode("utf-16")]

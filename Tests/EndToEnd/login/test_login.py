@@ -75,6 +75,7 @@ def test_a_passcode_logs_in_and_unlocks_a_vault_that_has_no_password(machine):
     assert machine.alice.state == "unlocked"
 
 
+@pytest.mark.slow
 def test_with_limits_and_orders_the_ways(machine, alice):
     alice.add("passcode", PASSCODE)
     machine.tie()
@@ -126,6 +127,7 @@ def test_rule_22_an_untied_enrolment_never_vouches(machine):
     assert machine.log_in(VERDICT, PIN).is_in
 
 
+@pytest.mark.slow
 def test_rule_22_an_enrolment_made_after_the_tie_never_vouches(machine, alice):
     alice.add("passcode", PASSCODE)
     assert machine.log_in(VERDICT + " with=passcode", PASSCODE).lines == OFFERED_NOTHING
@@ -137,6 +139,7 @@ def test_rule_22_an_enrolment_made_after_the_tie_never_vouches(machine, alice):
     assert machine.log_in(VERDICT, PIN).lines == OFFERED_NOTHING
 
 
+@pytest.mark.slow
 def test_rule_22_a_second_key_does_not_share_the_tie_of_the_first(machine, key, plug_key):
     key.control("unplug")
     plug_key()
@@ -191,6 +194,7 @@ def test_the_password_and_the_recovery_key_never_log_in(machine):
     assert machine.alice.state == "locked"
 
 
+@pytest.mark.slow
 def test_rule_23_a_remote_login_costs_no_try_and_makes_no_key_blink(machine, key):
     machine.alice.add("pin", PIN)
     machine.tie()
@@ -202,6 +206,7 @@ def test_rule_23_a_remote_login_costs_no_try_and_makes_no_key_blink(machine, key
     assert machine.log_in(VERDICT + " allow_remote", options=["--rhost", "192.0.2.7"]).is_in
 
 
+@pytest.mark.slow
 def test_sudo_and_polkit_check_the_factor_and_leave_the_lock_state(machine, alice):
     for service in ["sudo", "sudo-i", "polkit-1"]:
         assert machine.log_in(SUFFICIENT, PIN, service=service, steps="authenticate,setcred").is_in

@@ -22,6 +22,7 @@ def administer(debian, command):
     assert result.returncode == 0, result.stdout
 
 
+@pytest.mark.slow
 def test_a_locked_account_is_offered_nothing_and_one_with_no_password_logs_in(debian):
     administer(debian, "passwd -l alice")
     assert debian.log_in(VERDICT, PIN).lines == ["authenticate: PAM_AUTHINFO_UNAVAIL"]
@@ -76,6 +77,7 @@ def test_rule_32_a_tie_outlasts_other_changes_to_the_accounts(debian):
     assert debian.log_in(VERDICT, PIN).is_in
 
 
+@pytest.mark.slow
 def test_a_name_that_needs_escaping_has_its_tie_too(machine):
     name = "jos\u00e9@example.org"
     machine.set_accounts(ACCOUNTS | {name: 61005})
@@ -111,6 +113,7 @@ def test_a_vault_that_cannot_be_opened_brings_back_nobody_elses_tie(debian):
     assert debian.log_in(VERDICT, PIN).result == "PAM_IGNORE"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "uid"), [("alicia", UID), ("alice", 61003)], ids=["renamed", "renumbered"])
 def test_a_renamed_account_is_told_of_its_vault_and_root_can_assign_it(machine, name, uid):
     machine.alice.add("pin", PIN)

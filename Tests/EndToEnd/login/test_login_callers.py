@@ -30,6 +30,7 @@ def key(debian, plug_key):
     return key
 
 
+@pytest.mark.slow
 def test_rule_33_another_user_is_offered_nothing_through_su_or_sudo(debian, key):
     debian._write("etc/sudoers", ["Defaults targetpw,passwd_tries=1", "bob ALL=(ALL) ALL"])
     before = key.stats()
@@ -117,6 +118,7 @@ def test_rule_33_polkits_helper_service_acts_for_whoever_has_connected_to_it(mac
     assert f"authenticate: {result}" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--cred-protect"]], ids=["plain", "hidden"])
 def test_rule_33_another_user_cannot_guess_at_a_keys_pin_through_the_agent(machine, plug_key, options):
     key = plug_key("--pin", KEY_PIN, *options)

@@ -1,5 +1,7 @@
 """The follow line, through libpam, pam_unix and the system agent."""
 
+import pytest
+
 from EndToEnd.support.harness import PASSWORD, PIN
 from EndToEnd.support.login_machine import ACCOUNTS, FOLLOW, FOLLOWING, SESSION, UNIX
 
@@ -51,6 +53,7 @@ def test_a_mistyped_password_is_dropped_when_a_pin_gets_in_at_the_next_try(machi
     assert requests(machine) == 0
 
 
+@pytest.mark.slow
 def test_one_miss_pauses_following_until_the_vaults_password_succeeds(machine):
     alice = machine.alice
     machine.set_accounts(ACCOUNTS, password="changed by root")

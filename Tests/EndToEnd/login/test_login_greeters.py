@@ -38,6 +38,7 @@ def type_at(machine, typed, service="a-greeter", caller="root", stack=PROFILE, s
     return shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("service", "caller"), HOSTS)
 def test_rule_33_neither_the_password_nor_a_typo_of_it_costs_a_try(machine, plug_key, pin, service, caller):
     key = key_with(machine, plug_key, KEY_PIN)

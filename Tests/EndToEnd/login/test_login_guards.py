@@ -28,6 +28,7 @@ def debian(home):
         yield debian
 
 
+@pytest.mark.slow
 def test_rule_23_a_network_service_is_remote_whatever_host_it_names(machine):
     tries = machine.alice.factor("pin")["triesLeft"]
     for service in ["smtp", "dovecot", "xrdp-sesman", "cockpit", "nginx"]:
@@ -39,6 +40,7 @@ def test_rule_23_a_network_service_is_remote_whatever_host_it_names(machine):
     assert machine.log_in(VERDICT, PIN, service="an-unknown-locker").is_in
 
 
+@pytest.mark.slow
 def test_rule_23_waiting_logins_crowd_out_neither_the_owner_nor_passwd(debian):
     script = "exec 3<&0; for i in $(seq 260); do su alice -c true <&3 & done; wait"
     command = debian.enter("sh", "-c", script, user="alice")
@@ -67,6 +69,7 @@ def test_any_failure_to_carry_a_password_says_that_the_vault_keeps_its_old_one(d
     assert "keeps its old password" in debian.reset(NEW_PASSWORD).stdout
 
 
+@pytest.mark.slow
 def test_a_host_that_is_killed_while_its_password_is_stretched_unlocks_nothing(machine, home):
     alice = machine.alice
     alice.run("policy", "set", alice.policy(kdf={"memoryMiB": 128, "passes": 16}), secret=PASSWORD)

@@ -90,6 +90,7 @@ def test_a_wrong_password_is_not_tried_when_an_ssh_key_then_gets_in(debian):
         assert terminal.run("mortise get mail && mortise lock 2>/dev/null") == "hunter2"
 
 
+@pytest.mark.slow
 def test_rule_23_fifty_failed_ssh_logins_leave_every_counter_untouched_and_never_wake_the_key(debian, key):
     alice = debian.alice
     alice.add("pin", PIN)
@@ -168,6 +169,7 @@ BROKEN_AGENTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["stopped", "hung", *BROKEN_AGENTS])
 def test_rule_23_with_a_broken_agent_the_password_logs_in_and_nothing_else_does(debian, key, fault):
     debian.configure("timeout=1")

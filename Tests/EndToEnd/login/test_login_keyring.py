@@ -72,6 +72,7 @@ def enable(debian):
         assert "now opens with the vault" in desktop.terminal.answer("login keyring: ", PASSWORD).shell()
 
 
+@pytest.mark.slow
 def test_a_tap_and_a_password_login_both_open_the_keyring_and_passwd_changes_nothing(debian, plug_key):
     enable(debian)
     assert finds_the_secret(debian, PASSWORD)

@@ -74,6 +74,7 @@ VALGRIND = "valgrind -q --leak-check=full --errors-for-leak-kinds=definite,indir
 CHECKED_CYCLES = int(os.environ.get("MORTISE_LOAD_CYCLES", "140"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("checker", "cycles"), [([], 1000), (VALGRIND, CHECKED_CYCLES)], ids=["plain", "valgrind"])
 def test_load_cycles_with_conversations_that_fail_or_return_nothing_end_well(machine, checker, cycles):
     host, tokens = machine.folder / "cycles", machine.folder / "tokens.so"
@@ -207,6 +208,7 @@ def test_the_timeout_does_not_count_the_persons_time(machine):
         assert "authenticate: PAM_SUCCESS" in login.communicate(PIN + "\n")[0]
 
 
+@pytest.mark.slow
 def test_by_default_a_silent_agent_gets_ten_seconds_and_a_touch_gets_longer(machine):
     silent = machine.socket.with_name("silent.sock")
     with (

@@ -104,6 +104,7 @@ def test_without_an_agent_the_account_changes_and_passwd_says_that_the_vault_did
     assert debian.su(NEW).returncode == 0
 
 
+@pytest.mark.slow
 def test_after_roots_reset_the_user_is_told_once_and_ten_logins_later_the_old_password_has_no_delay(debian):
     result = debian.reset(TEMPORARY)
     assert result.returncode == 0 and "alice can change it with `mortise passwd`" in result.stdout

@@ -75,6 +75,7 @@ def test_a_denial_after_the_right_password_says_why(machine, key):
     assert "agent does not answer" in machine.log_in(STACKS["below"], PASSWORD).lines[1]
 
 
+@pytest.mark.slow
 def test_rule_32_with_no_agent_a_tied_user_is_denied_and_no_other_is_affected(machine, key):
     def results():
         return [
@@ -92,6 +93,7 @@ def test_rule_32_with_no_agent_a_tied_user_is_denied_and_no_other_is_affected(ma
     assert machine.log_in(STACKS["below"], PASSWORD, user="bob").is_in
 
 
+@pytest.mark.slow
 def test_rule_32_a_tie_outlives_its_vault_until_root_ends_it(machine, key):
     machine.alice.run("destroy", "--yes", secret=PASSWORD)
     assert machine.log_in(VERDICT).result == UNAVAILABLE

@@ -68,6 +68,7 @@ def test_the_profile_is_off_until_it_is_enabled(debian):
     assert shared_files(debian) == debian.stock
 
 
+@pytest.mark.slow
 def test_one_password_prompt_logs_in_and_unlocks(enabled):
     give_alice_mail(enabled)
     su(enabled, "not the password", status=1)
@@ -88,6 +89,7 @@ def test_a_tap_logs_in_and_unlocks(enabled, plug_key):
     assert key.stats()["touches"] == touches + 1
 
 
+@pytest.mark.slow
 def test_a_wrong_pin_leads_on_to_the_password(enabled):
     give_alice_mail(enabled, pin=True)
     su(enabled, "000000", "not the password", status=1)
@@ -95,6 +97,7 @@ def test_a_wrong_pin_leads_on_to_the_password(enabled):
     assert su(enabled, PIN).stdout.endswith("letter")
 
 
+@pytest.mark.slow
 def test_rule_23_the_password_and_nothing_else_logs_in_with_no_vault_or_no_agent(enabled):
     for stop in (lambda: None, enabled.stop_agent):
         stop()
@@ -118,6 +121,7 @@ def test_rule_23_uninstalling_keeps_a_module_that_a_stack_still_needs(enabled):
     enabled.sh("su", "alice", "-c", "true", uid=enabled.bob.uid, input=PASSWORD + "\n")
 
 
+@pytest.mark.slow
 def test_the_second_profile_demands_a_tied_factor_after_the_password(debian, plug_key):
     def doctor():
         return [

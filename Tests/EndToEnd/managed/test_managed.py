@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from EndToEnd.authority.authority_rig import DAY
 from EndToEnd.managed.managed_rig import joining, moment
 from EndToEnd.support.harness import PASSWORD, PIN, error_in, finish
@@ -95,6 +97,7 @@ def test_at_a_terminal_the_password_and_the_code_are_asked_for_once_and_hidden(l
     assert password not in shown and laptop.get("mail") == b"alice's secret"
 
 
+@pytest.mark.slow
 def test_rule_10_single_sign_on_takes_a_passcode_and_never_gains_a_password(laptop, authority, network, glewlwyd):
     authority.restart(*glewlwyd.options)
 
@@ -131,6 +134,7 @@ def test_rule_14_the_baselines_threshold_calls_for_a_sign_in_and_destroys_nothin
     laptop.expect_usable()
 
 
+@pytest.mark.slow
 def test_a_changed_password_takes_a_sign_in_which_keeps_the_other_factors(laptop, authority, network, plug_key):
     laptop.join(unlockWith=["*", "pin"], allowSoftwarePIN=True).run("put", "note", input=b"kept")
     plug_key()
@@ -167,6 +171,7 @@ def test_a_copy_from_before_a_changed_password_is_not_renewed_by_the_owners_sign
     thief.fails("reconnect", "unlock", secret=PASSWORD)
 
 
+@pytest.mark.slow
 def test_a_sign_in_whose_answer_is_lost_can_be_repeated_even_after_another_change(laptop, authority, network):
     def lose_the_answer(endpoint, request):
         answer = network.forward(endpoint, request)
@@ -185,6 +190,7 @@ def test_a_sign_in_whose_answer_is_lost_can_be_repeated_even_after_another_chang
         laptop.run("put", "note", input=password.encode())
 
 
+@pytest.mark.slow
 def test_a_reset_takes_a_changed_password_and_costs_no_data(laptop, authority, network):
     laptop.join().run("put", "note", input=b"kept")
     laptop.run("doc", "put", "scan", input=b"a scan")
@@ -204,6 +210,7 @@ def test_a_reset_takes_a_changed_password_and_costs_no_data(laptop, authority, n
     assert revoked == {former: True, laptop.status()["device"]: False}
 
 
+@pytest.mark.slow
 def test_a_cleared_tpm_costs_a_reset_and_no_data(tap, chip, laptop):
     laptop.join().run("put", "note", input=b"kept")
     laptop.run("lock")

@@ -131,6 +131,7 @@ def test_the_agent_checks_in_at_its_start_and_again_after_a_failure(laptop, auth
     wait_until(lambda: laptop.files("device") == {})
 
 
+@pytest.mark.slow
 def test_the_agent_checks_in_at_a_quarter_of_the_window_and_fetches_what_is_new(laptop, authority):
     laptop.join(maxOfflineAge="12s")
     authority.put("alice", "note", b"new")
@@ -238,6 +239,7 @@ def test_a_reset_after_a_restore_erases_no_only_copy_even_after_later_writes(lap
     assert "later" in laptop.names() and "only" not in laptop.names()
 
 
+@pytest.mark.slow
 def test_a_reset_to_another_authority_takes_a_yes_if_the_former_is_gone(laptop, network, new_authority):
     laptop.join()
     network.disconnect()

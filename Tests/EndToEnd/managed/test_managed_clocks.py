@@ -76,6 +76,7 @@ def test_rule_19_a_time_zone_changes_nothing(offline):
     offline.expect_stale("offline")
 
 
+@pytest.mark.slow
 def test_rule_19_sleep_counts_unlocks_warn_in_the_last_fifth_and_renew_nothing(offline):
     checked = offline.status()["lastChecked"]
     offline.clocks.sleep(8 * DAY - MARGIN)
@@ -97,6 +98,7 @@ def test_rule_19_time_switched_off_counts(offline):
     offline.expect_stale("offline")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["shut down", "power cut"])
 def test_rule_19_uptime_adds_up_across_reboots_whatever_the_wall_clock_says(offline, how):
     for _ in range(3):
@@ -108,6 +110,7 @@ def test_rule_19_uptime_adds_up_across_reboots_whatever_the_wall_clock_says(offl
     offline.expect_stale("offline")
 
 
+@pytest.mark.slow
 def test_rule_19_a_clock_set_back_while_switched_off_is_caught(offline):
     offline.clocks.sleep(5 * DAY)
     offline.unlock()
@@ -115,6 +118,7 @@ def test_rule_19_a_clock_set_back_while_switched_off_is_caught(offline):
     offline.expect_stale("clock")
 
 
+@pytest.mark.slow
 def test_rule_19_the_tpms_clock_counts_across_a_reboot(tap, chip, laptop):
     take_offline(laptop).clocks.reboot()
     laptop.expect_usable()
@@ -125,6 +129,7 @@ def test_rule_19_the_tpms_clock_counts_across_a_reboot(tap, chip, laptop):
     laptop.expect_a_check_in_to_mend_it()
 
 
+@pytest.mark.slow
 def test_a_device_whose_clock_was_always_wrong_gets_its_whole_window_and_no_more(laptop):
     laptop.clocks.wall.set(-400 * DAY)
     take_offline(laptop).clocks.reboot(wall=WINDOW - MARGIN)
@@ -133,6 +138,7 @@ def test_a_device_whose_clock_was_always_wrong_gets_its_whole_window_and_no_more
     laptop.expect_stale("offline")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("since", ["a check-in", "time offline"])
 @pytest.mark.parametrize("device_key", ["software", "tpm"])
 def test_rule_19_an_older_copy_forces_a_check_in(home, device_key, since, request):
@@ -163,6 +169,7 @@ def test_rule_19_an_older_copy_forces_a_check_in(home, device_key, since, reques
     laptop.expect_a_check_in_to_mend_it()
 
 
+@pytest.mark.slow
 def test_rule_18_a_stale_vault_asks_for_nothing_stretches_nothing_and_wakes_no_key(laptop, plug_key, terminal):
     key = plug_key()
     take_offline(laptop, unlockWith=["password", "pin", "fido2", "recovery"], allowSoftwarePIN=True)
@@ -204,6 +211,7 @@ def test_an_unlocked_vault_goes_stale_on_time_unprompted(laptop, authority, netw
     laptop.expect_stale("offline")
 
 
+@pytest.mark.slow
 def test_sign_in_every_sends_the_user_to_a_sign_in_that_no_check_in_replaces(idle_authority, request):
     calendar = idle_authority.fake_time()
     laptop = take_offline(request.getfixturevalue("laptop"), signInEvery="3d")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from EndToEnd.support.harness import PASSWORD, PIN, wait_until
 
 
@@ -74,6 +76,7 @@ def test_a_device_with_a_tpm_is_not_among_those_without(laptop, authority, tap):
     assert not authority.devices("--no-tpm")
 
 
+@pytest.mark.slow
 def test_a_vault_follows_each_new_key_whether_it_checks_in_or_syncs(laptop, authority):
     laptop.join()
     device = laptop.status()["device"]
@@ -111,6 +114,7 @@ def test_a_vault_that_missed_the_new_key_keeps_its_data_until_it_is_given_the_ke
     assert b"retired" not in laptop.run("doctor", status=None).stdout
 
 
+@pytest.mark.slow
 def test_the_key_in_agent_json_mends_a_vault_and_an_old_one_there_does_no_harm(fleet, authority, network):
     alice = fleet.join()
     fleet.stop_agent()

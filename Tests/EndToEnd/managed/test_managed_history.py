@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from EndToEnd.authority.authority_device import PAGE
 from EndToEnd.managed.test_managed_sync import other  # noqa: F401
 
@@ -11,6 +13,7 @@ def changes(laptop, *command):
     return [version["change"] for version in laptop.json(*command)["versions"]]
 
 
+@pytest.mark.slow
 def test_rule_27_what_a_sync_replaces_or_removes_can_be_undone_on_the_device(laptop, other, authority):  # noqa: F811
     scan = os.urandom(PAGE + 1)
     authority.put("alice", "bank", b"1234")
@@ -50,6 +53,7 @@ def test_a_sync_adds_no_version_for_the_devices_own_writes(laptop, authority):
     assert laptop.run("doc", "get", "scan").stdout == b"first"
 
 
+@pytest.mark.slow
 def test_a_rename_reaches_the_authority_and_other_devices(laptop, other, authority):  # noqa: F811
     laptop.join().run("put", "mail", input=b"second")
     laptop.run("doc", "put", "scan", input=b"a scan")

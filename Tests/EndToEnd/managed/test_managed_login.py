@@ -23,6 +23,7 @@ def go_stale(fleet):
     fleet.clocks.sleep(14 * DAY)
 
 
+@pytest.mark.slow
 def test_rule_20_where_an_authority_is_named_nothing_yields_a_personal_vault(fleet, new_home, new_authority):
     alice, personal, rogue = fleet.alice, new_home(), new_authority().init()
     key = personal.init()
@@ -54,6 +55,7 @@ def test_rule_20_where_an_authority_is_named_nothing_yields_a_personal_vault(fle
     assert makes_a_vault()
 
 
+@pytest.mark.slow
 def test_revocation_while_unlocked_leaves_other_users_whole_and_denies_the_account(fleet):
     alice, bob = fleet.join("alice"), fleet.join("bob")
     assert (alice.get("mail"), bob.get("mail")) == (b"alice's secret", b"bob's secret")
@@ -71,6 +73,7 @@ def test_revocation_while_unlocked_leaves_other_users_whole_and_denies_the_accou
     assert bob.get("mail") == b"bob's secret"
 
 
+@pytest.mark.slow
 def test_rule_23_a_revoked_user_stays_denied_until_a_new_sign_in_or_root_clears_it(fleet, new_authority):
     alice, rogue = fleet.join(), new_authority().init()
     fleet.revoke(alice)
@@ -99,6 +102,7 @@ def test_rule_23_a_revoked_user_stays_denied_until_a_new_sign_in_or_root_clears_
     assert fleet.account() == "PAM_IGNORE"
 
 
+@pytest.mark.slow
 def test_the_account_line_makes_one_bounded_check_in_for_a_stale_user(fleet, network):
     fleet.join()
     go_stale(fleet)
@@ -127,6 +131,7 @@ def test_the_account_line_ignores_a_personal_vault(machine):
     assert outcome.lines[-1] == "acct_mgmt: PAM_IGNORE"
 
 
+@pytest.mark.slow
 def test_the_advice_after_a_missed_login_password_suits_a_managed_vault(fleet):
     alice = fleet.join()
     alice.run("lock")
@@ -146,6 +151,7 @@ def test_the_system_agent_checks_in_for_a_user_who_is_not_there(fleet):
     wait_until(lambda: not list(fleet.home.path.glob("vaults/*/vault.db")))
 
 
+@pytest.mark.slow
 def test_rule_18_a_stale_vault_asks_for_nothing_at_a_login(fleet, plug_key):
     key = plug_key()
     fleet.authority.set_policy(**WITH_PIN)
@@ -184,6 +190,7 @@ def overdue(idle_authority, request):
     return fleet
 
 
+@pytest.mark.slow
 def test_with_sign_in_a_user_who_is_due_signs_in_at_the_login(overdue):
     fleet, credentials = overdue, overdue.authority.credentials("alice")
     fleet.tie()
@@ -198,6 +205,7 @@ def test_with_sign_in_a_user_who_is_due_signs_in_at_the_login(overdue):
     assert (outcome.result, len(prompts(outcome))) == ("PAM_SUCCESS", 1)
 
 
+@pytest.mark.slow
 def test_rule_32_a_sign_in_with_the_logins_password_is_no_second_factor(overdue):
     fleet, credentials = overdue, overdue.authority.credentials("alice")
     fleet.tie()
@@ -208,6 +216,7 @@ def test_rule_32_a_sign_in_with_the_logins_password_is_no_second_factor(overdue)
     assert fleet.log_in(stack, credentials[0], PIN).is_in
 
 
+@pytest.mark.slow
 def test_rule_22_a_sign_in_vouches_only_for_an_account_that_root_has_tied(overdue):
     fleet, alice = overdue, overdue.alice
     assert fleet.log_in(SIGN_IN, *fleet.authority.credentials("alice")).result != "PAM_SUCCESS"
@@ -220,6 +229,7 @@ def test_rule_22_a_sign_in_vouches_only_for_an_account_that_root_has_tied(overdu
     assert fleet.log_in(SIGN_IN, *fleet.authority.credentials("bob")).result != "PAM_SUCCESS"
 
 
+@pytest.mark.slow
 def test_a_user_with_no_password_is_not_shut_out_while_connected(fleet, mock_provider):
     fleet.authority.restart(*mock_provider.options)
     fleet.authority.set_policy(baselineTries=1)
@@ -232,6 +242,7 @@ def test_a_user_with_no_password_is_not_shut_out_while_connected(fleet, mock_pro
     assert fleet.log_in(VERDICT, PASSCODE).result == "PAM_SUCCESS"
 
 
+@pytest.mark.slow
 def test_rule_23_an_authority_of_the_users_own_is_no_way_round_the_window_nor_asked_at_a_login(fleet, new_authority):
     alice, rogue = fleet.join(), new_authority().init()
     rogue.add_user("alice")
@@ -248,6 +259,7 @@ def test_rule_23_an_authority_of_the_users_own_is_no_way_round_the_window_nor_as
     assert prompts(fleet.log_in(SIGN_IN, user="bob")) == []
 
 
+@pytest.mark.slow
 def test_destroying_a_fresh_vault_is_no_way_round_the_account_line(fleet):
     alice = fleet.join()
     assert b"sign-in" in alice.run("destroy", "--yes").stderr

@@ -70,6 +70,7 @@ def test_rule_18_a_check_in_or_an_unlock_never_makes_data_look_current(idle_auth
     assert laptop.status()["lastSynchronized"] >= second["lastChecked"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mishap", ["the network", "a kill"])
 def test_a_sync_that_is_cut_short_shows_nothing_and_goes_on_where_it_stopped(laptop, authority, network, mishap):
     before, scan = contents(laptop.join()), os.urandom(3 * PAGE)
@@ -109,6 +110,7 @@ def test_a_page_that_is_replayed_or_altered_is_not_applied(laptop, authority, ne
         assert laptop.get("mail") == b"second"
 
 
+@pytest.mark.slow
 def test_every_write_goes_through_the_authority(laptop, other):
     scan = os.urandom(2 * PAGE)
     laptop.join().run("put", "note", input=b"first")

@@ -165,6 +165,7 @@ def test_the_log_says_which_program_got_which_key_and_hides_that_while_locked(va
     assert released == [*LIFETIMES, "session"]
 
 
+@pytest.mark.slow
 def test_rule_35_the_authority_has_a_key_first_and_it_outlives_a_reset_but_not_a_revocation(laptop, authority, network):
     laptop.join()
     network.disconnect()
@@ -189,6 +190,7 @@ def test_rule_35_the_authority_has_a_key_first_and_it_outlives_a_reset_but_not_a
     laptop.run("key", "get", "notes", status=6)
 
 
+@pytest.mark.slow
 def test_rule_35_a_reset_gives_a_restored_authority_the_keys_that_it_lacks(laptop, authority):
     laptop.join()
     authority.run("backup", backup := authority.scratch / "backup")
@@ -225,6 +227,7 @@ def test_rule_36_going_stale_drops_session_keys(laptop, network):
     laptop.run("key", "get", "notes", status=9)
 
 
+@pytest.mark.slow
 def test_two_devices_never_make_two_keys_of_one_name(laptop, new_home, authority, network):
     other = Laptop(new_home(), authority, network)
     with contextlib.closing(other.clocks):

@@ -151,6 +151,7 @@ def test_it_finds_and_starts_the_agent_as_the_command_does(home, call):
     assert keys[0] != keys[1]
 
 
+@pytest.mark.slow
 def test_ten_thousand_calls_leave_nothing_behind_under_valgrind(vault, call):
     vault.run("put", "mail", input=b"hunter2")
     valgrind = ["valgrind", "--quiet", "--error-exitcode=99", "--leak-check=full"]
@@ -159,6 +160,7 @@ def test_ten_thousand_calls_leave_nothing_behind_under_valgrind(vault, call):
     assert vault.run("log").stdout.count(b"got the key") < 5
 
 
+@pytest.mark.slow
 def test_64_threads_and_their_forks_make_one_key_between_them(vault, call):
     vault.run("put", "mail", input=b"hunter2")
     call("threads")

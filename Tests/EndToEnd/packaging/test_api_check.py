@@ -74,6 +74,7 @@ def package(tmp_path_factory):
     return Package(tmp_path_factory.mktemp("package"))
 
 
+@pytest.mark.slow
 def test_each_sort_of_break_is_named_and_nothing_else(package):
     source = RELEASED
     for old, (new, _) in BREAKS.items():
@@ -101,6 +102,7 @@ def test_an_addition_asks_for_the_listing_to_be_updated(package):
     assert "new: MortiseCore.Generous: requires func more()" in result.stdout
 
 
+@pytest.mark.slow
 def test_a_break_that_is_written_into_the_listing_passes_only_if_the_changelog_names_it(tmp_path):
     package = Package(tmp_path)
     package.build(RELEASED.replace("public func gone() {}", "").replace("case one", "case one, two"))

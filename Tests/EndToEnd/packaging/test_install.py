@@ -30,7 +30,7 @@ def test_the_installed_programs_find_their_plugins_and_uninstall_whole(home):
     programs |= {"mortise-authority", "mortise-authority.service", "mortise-backup.service", "mortise-backup.timer"}
     programs |= {"mortise-desktop", "mortise-desktop.service"}
     programs |= {"libmortise.so.0", "libmortise.so", "mortise.h", "mortise.pc", "libcryptsetup-token-mortise.so"}
-    assert installed == programs | {f"mortise-factor-{kind}" for kind in plugins}
+    assert installed == programs | {"try-login"} | {f"mortise-factor-{kind}" for kind in plugins}
     assert "ExecStart=/usr/bin/mortised --system" in (stage / "usr/lib/systemd/system/mortised.service").read_text()
     assert (stage / "usr/share/pam-configs/mortise").is_file()
     assert (stage / "usr/share/polkit-1/rules.d/60-mortise.rules").is_file()

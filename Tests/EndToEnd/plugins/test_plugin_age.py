@@ -116,6 +116,7 @@ def test_a_protected_identity_file_needs_its_passphrase_once(home, plugin):
     unlock(home, "age", PASSPHRASE)
 
 
+@pytest.mark.slow
 def test_rule_40_an_identity_with_no_passphrase_logs_nobody_in(machine):
     for name, passphrase in [("plain", ""), ("protected", "open sesame")]:
         key = machine.folder / name
@@ -227,5 +228,6 @@ def test_it_conforms_with_a_native_identity(home, plugin, identity):
     home.run("plugin", "check", plugin, *flags({"identity": identity}))
 
 
+@pytest.mark.slow
 def test_it_conforms_with_an_age_plugin(home, plugin, toy):
     home.run("plugin", "check", plugin, *flags({"identity": toy / "identity"}), secret=TOY_PIN)

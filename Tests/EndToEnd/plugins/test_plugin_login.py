@@ -96,6 +96,7 @@ def test_the_kit_runs_a_plugin_as_its_caller_and_not_in_the_system_agent(machine
     assert {tuple(identity[0]) for identity in puppet.noted("identity")} == {(BOB,) * 3}
 
 
+@pytest.mark.slow
 def test_a_plugin_that_anyone_but_root_can_change_is_refused_and_never_run(machine):
     puppet = Puppet(machine.home)
     machine.alice.add("puppet")

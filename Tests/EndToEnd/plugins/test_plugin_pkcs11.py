@@ -91,6 +91,7 @@ def test_a_certificate_stands_in_for_a_missing_public_key(home, plugin, reader):
     unlock(home, "pkcs11", CARD_PIN)
 
 
+@pytest.mark.slow
 def test_a_card_loses_nothing_while_away_and_its_pin_goes_to_no_lookalike(home, plugin, reader, token, card_module):
     add(home, "pkcs11", CARD_PIN, module=card_module)
     home.run("unlock", "--with", "pkcs11", secret=CARD_PIN)
@@ -135,6 +136,7 @@ def test_a_wrong_pin_is_reported_until_a_right_one(home, plugin, token):
     assert "counted" not in unlock(home, "pkcs11", CARD_PIN)
 
 
+@pytest.mark.slow
 def test_each_miss_costs_one_try_and_a_locked_card_is_not_asked_for_its_pin(home, plugin, reader, token, card_module):
     add(home, "pkcs11", CARD_PIN, module=card_module)
     reader.logins()
@@ -156,6 +158,7 @@ def test_a_pin_of_impossible_length_is_not_sent(home, reader, token, card_module
     assert reader.logins() == ""
 
 
+@pytest.mark.slow
 def test_a_pin_pad_takes_the_place_of_the_prompt(home, plugin, reader, token, card_module):
     pad = reader.folder / "pad"
     pad.write_text(CARD_PIN)
@@ -167,6 +170,7 @@ def test_a_pin_pad_takes_the_place_of_the_prompt(home, plugin, reader, token, ca
     unlock(home, "pkcs11", status=130)
 
 
+@pytest.mark.slow
 def test_a_choice_is_listed_and_can_be_made(home, plugin, reader, token):
     reader.new_token("Other")
     reader.new_key(label="Second", id="0b")
@@ -216,6 +220,7 @@ def test_without_pykcs11_it_describes_itself_and_says_what_to_install(home):
     assert "python3-pykcs11" in refusal(home, python=python)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["rsa:2048", "EC:prime256v1"])
 def test_it_conforms(home, plugin, reader, kind):
     reader.new_token()

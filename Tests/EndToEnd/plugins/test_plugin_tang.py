@@ -125,6 +125,7 @@ def test_a_server_that_is_down_is_absent_and_costs_nothing(vault, server, fault)
     assert vault.factor("tang")["state"] == "ready"
 
 
+@pytest.mark.slow
 def test_rule_39_one_server_is_enrolled_once_even_after_a_rotation(vault, server, new_server):
     for _ in range(2):
         assert "already" in proven(vault, "factor", "add", "tang", *options(server), code="unavailable")["message"]
@@ -171,6 +172,7 @@ def test_rule_40_it_releases_no_fresh_key_and_guards_no_backup(vault, server):
     assert "needs no person" in set_ways(vault, "*", recoverWith=["tang"], code="refused")["message"]
 
 
+@pytest.mark.slow
 def test_rule_34_a_refused_login_leaves_it_able_to_unlock_by_itself(machine, tmp_path):
     install(machine.home, RELEASE / "mortise-factor-tang", "tang")
     with contextlib.closing(TangServer(tmp_path / "tang")) as server:

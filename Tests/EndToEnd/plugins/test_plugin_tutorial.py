@@ -34,6 +34,7 @@ def token(vault):
         yield ["--option", f"token={vault.scratch}/token"]
 
 
+@pytest.mark.slow
 def test_the_rolling_token_conforms_and_rolls(vault, token):
     assert {"new state", "termination", "one enrolment per device"} <= passed(vault, "rolling", *token)
     proven(vault, "factor", "add", "rolling", *token)
@@ -67,6 +68,7 @@ def link_of(process):
     return next(line for line in process.stderr if line.startswith(b"http")).decode().strip()
 
 
+@pytest.mark.slow
 def test_the_phone_approves_by_a_link_or_a_code_and_a_request_is_withdrawn(vault, phone):
     proven(vault, "factor", "add", "phone", *phone.options, new=["With a code", "100001"])
     vault.fails("wrongSecret", "unlock", "--with", "phone", secret=["2", "100001"])
@@ -82,6 +84,7 @@ def test_the_phone_approves_by_a_link_or_a_code_and_a_request_is_withdrawn(vault
     assert phone.stdout.readline() == "Withdrawn.\n" and finish(unlocking).returncode != 0
 
 
+@pytest.mark.slow
 def test_the_phone_conforms(vault, phone):
     codes = [str(100000 + number) for number in range(5)]
     assert {"cancel", "wrong secret"} <= passed(

@@ -122,6 +122,7 @@ def program(path, script):
     path.chmod(0o755)
 
 
+@pytest.mark.slow
 def test_a_passkey_unlocks_the_vault_before_and_after_a_rotation(vault, tab, passkey):
     for _ in range(2):
         assert vault.state() == "locked"
@@ -140,6 +141,7 @@ def test_an_authenticator_without_prf_is_refused_by_name(vault, tab):
     assert "webauthn" not in vault.kinds()
 
 
+@pytest.mark.slow
 def test_another_authenticator_opens_nothing_and_costs_nothing(vault, browser, tab, passkey):
     with contextlib.closing(Tab(browser)) as other:
         other.add_authenticator()
@@ -149,6 +151,7 @@ def test_another_authenticator_opens_nothing_and_costs_nothing(vault, browser, t
     assert attend(vault, tab.visit, *UNLOCK).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_posted_wrong_output_opens_nothing(vault, tab, passkey):
     credential = base64.b64decode(tab.credentials(passkey)[0]["credentialId"]).hex()
     refused = attend(vault, lambda url: post(url, ANSWER | {"credential": credential}), "--json", *UNLOCK)
@@ -157,12 +160,14 @@ def test_a_posted_wrong_output_opens_nothing(vault, tab, passkey):
     assert vault.state() == "locked"
 
 
+@pytest.mark.slow
 def test_cancel_on_the_page_cancels_the_command_and_keeps_the_enrolment(vault, tab, passkey):
     cancelled = attend(vault, lambda url: tab.visit(url, "cancel"), *UNLOCK)
     assert (cancelled.returncode, cancelled.pages) == (130, ["ended"])
     assert vault.factor("webauthn")["state"] == "ready"
 
 
+@pytest.mark.slow
 def test_the_conformance_kit_passes(home, tab):
     tab.add_authenticator()
     checked = attend(home, tab.visit, "plugin", "check", PLUGIN, "--option", "browser=none")
@@ -200,6 +205,7 @@ def test_the_secret_is_the_prf_output_for_the_stored_salt_whenever_it_is_given(r
     assert derive.result() == {"secret": made["secret"]}
 
 
+@pytest.mark.slow
 def test_an_unverified_user_gets_no_secret(run, tab):
     authenticator = tab.add_authenticator()
     enroll = run("enroll")

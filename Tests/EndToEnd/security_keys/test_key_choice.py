@@ -35,6 +35,7 @@ def counts(keys, name):
     return [key.stats()[name] for key in keys]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chosen", [0, 1])
 def test_one_touch_of_either_key_unlocks_and_a_strangers_key_stays_dark(vault, plug_key, chosen):
     keys = enrol_two(vault, plug_key)
@@ -54,6 +55,7 @@ def test_one_touch_of_either_key_unlocks_and_a_strangers_key_stays_dark(vault, p
     assert (stranger.stats()["blinks"], stranger.stats()["pinAttempts"]) == (0, 0)
 
 
+@pytest.mark.slow
 def test_each_keys_pin_goes_to_it_alone_with_one_touch(vault, plug_key, terminal):
     keys = [*enrol_two(vault, plug_key, ["1111", "2222"]), plug_key("--pin", "3333")]
     touches = counts(keys, "touches")
@@ -92,6 +94,7 @@ def test_each_miss_shows_the_keys_own_tries_and_only_a_blocked_key_is_a_wait(vau
     assert vault.factor("fido2")["state"] == "ready"
 
 
+@pytest.mark.slow
 def test_every_fault_has_words_of_its_own_and_loses_nothing(vault, plug_key):
     key = plug_key("--pin", KEY_PIN)
     enrol(vault, "--option", "uv=off")
@@ -178,6 +181,7 @@ def test_a_key_that_is_plugged_in_after_the_prompt_is_noticed(vault, plug_key, t
     main.answer("Password", PASSWORD).ends()
 
 
+@pytest.mark.slow
 def test_no_key_is_waited_for_by_a_script_or_where_the_password_will_do(vault, plug_key, terminal):
     key = plug_key()
     enrol(vault)
@@ -238,6 +242,7 @@ def test_a_request_straight_after_an_interrupted_one_finds_the_key_free(vault, p
     finish(first)
 
 
+@pytest.mark.slow
 def test_the_agent_keeps_no_thread_or_descriptor_of_an_unlock(vault, plug_key):
     keys = enrol_two(vault, plug_key)
     stranger = plug_key()

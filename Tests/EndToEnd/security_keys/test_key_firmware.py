@@ -134,6 +134,7 @@ def test_an_older_enrolment_is_measured_at_its_next_use_and_then_satisfies_no_de
     vault.fails("refused", *unlock, secret=sample.ways["pin-key"])
 
 
+@pytest.mark.slow
 @WITH_PIN_KEY
 def test_one_that_the_main_way_needs_works_with_a_warning_until_it_is_replaced(unmeasured, sample):
     vault, way = unmeasured, "pin-key+passcode"
@@ -151,6 +152,7 @@ def test_one_that_the_main_way_needs_works_with_a_warning_until_it_is_replaced(u
     assert vault.run("log").stdout.count(b"rotated") == rotations + 1
 
 
+@pytest.mark.slow
 @WITH_PIN_KEY
 def test_a_main_way_cannot_come_to_rest_on_one_that_has_been_measured(unmeasured, sample):
     unmeasured.run("unlock", "--with", "pin-key", secret=sample.ways["pin-key"])

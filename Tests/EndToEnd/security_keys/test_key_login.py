@@ -34,6 +34,7 @@ def meanwhile():
         yield pool.submit
 
 
+@pytest.mark.slow
 def test_a_touch_of_the_second_key_logs_in(machine, tied_key, meanwhile):
     first, second = keys = tied_key(), tied_key()
     for key in keys:
@@ -46,6 +47,7 @@ def test_a_touch_of_the_second_key_logs_in(machine, tied_key, meanwhile):
     wait_until(lambda: first.stats()["cancels"] == 1)
 
 
+@pytest.mark.slow
 def test_a_key_that_is_plugged_in_after_the_prompt_logs_in(machine, tied_key, meanwhile):
     first, second = tied_key(), tied_key()
     first.control("touch off")
@@ -56,6 +58,7 @@ def test_a_key_that_is_plugged_in_after_the_prompt_logs_in(machine, tied_key, me
     assert login.result().lines == [TOUCH, SUCCESS]
 
 
+@pytest.mark.slow
 def test_rule_22_an_untied_key_does_not_blink_beside_a_tied_one(machine, tied_key, plug_key):
     tied, untied = tied_key("--touch-timeout", "1"), plug_key()
     machine.alice.add("fido2")
@@ -66,6 +69,7 @@ def test_rule_22_an_untied_key_does_not_blink_beside_a_tied_one(machine, tied_ke
     assert untied.stats()["blinks"] == blinks
 
 
+@pytest.mark.slow
 def test_the_pin_prompt_names_its_key_and_the_tries_are_the_keys_own(machine, tied_key):
     first, second = tied_key(pin="1111"), tied_key(pin="2222")
     assert machine.log_in(VERDICT, "1111").lines[1:] == ["Security key PIN (Security key): ", TOUCH, SUCCESS]
@@ -76,6 +80,7 @@ def test_the_pin_prompt_names_its_key_and_the_tries_are_the_keys_own(machine, ti
     assert (first.stats()["pinRetries"], second.stats()["pinRetries"]) == (8, 7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--cred-protect"]], ids=["plain", "hidden"])
 def test_with_only_a_strangers_key_the_password_is_asked_for_and_nothing_blinks(machine, tied_key, plug_key, options):
     key = tied_key(*options, pin=KEY_PIN)
@@ -107,6 +112,7 @@ def test_pulling_the_key_out_leads_to_the_password(machine, tied_key, meanwhile)
     assert login.result().lines == [TOUCH, "The security key was unplugged.", *ONLY_THE_PASSWORD]
 
 
+@pytest.mark.slow
 def test_one_users_wait_for_a_touch_holds_up_no_other_user(machine, tied_key, plug_key, meanwhile):
     shared = tied_key()
     machine.bob.init()

@@ -36,6 +36,7 @@ def three(vault):
     return vault
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pair", ["ab", "ac", "cb"])
 def test_rule_39_every_pair_opens_with_two_touches(three, pair):
     with plugged(three, *pair) as keys:
@@ -43,6 +44,7 @@ def test_rule_39_every_pair_opens_with_two_touches(three, pair):
         assert [key.stats()["touches"] for key in keys] == [1, 1]
 
 
+@pytest.mark.slow
 def test_rule_39_no_key_opens_alone_enrolled_twice_or_plugged_in_twice(three):
     assert three.json("status")["ways"] == ["password", "recovery", "fido2+fido2"]
     three.run("lock")
@@ -74,6 +76,7 @@ def test_policy_set_says_what_opens_the_vault_and_what_each_loss_costs(three):
     assert '  "a": fido2+fido2 would stop working, which leaves password. A backup would no longer open' in told
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["restore", "recover"])
 def test_two_keys_open_it_on_a_new_machine_in_place_of_the_recovery_key(three, new_home, how):
     three.run("backup", backup := three.scratch / "backup")
@@ -94,6 +97,7 @@ def test_two_keys_open_it_on_a_new_machine_in_place_of_the_recovery_key(three, n
     assert new.kinds().count("fido2") == (2 if how == "restore" else 3)
 
 
+@pytest.mark.slow
 def test_one_key_guards_a_backup_only_with_its_pin(three, new_home):
     assert "bare tap" in set_ways(three, "*", recoverWith=["fido2"], code="refused")["message"]
     with plugged(three, KEY_PIN):
@@ -108,6 +112,7 @@ def test_one_key_guards_a_backup_only_with_its_pin(three, new_home):
     assert new.get("mail") == b"value"
 
 
+@pytest.mark.slow
 def test_two_keys_with_pins_log_in_and_each_gets_its_own_pin(machine):
     home, pins = machine.home, ["1111", "2222"]
     for pin in pins:

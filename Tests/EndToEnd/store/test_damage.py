@@ -121,6 +121,7 @@ def try_each(home, variants):
     assert noticed
 
 
+@pytest.mark.slow
 def test_a_truncated_database_gives_the_truth_or_a_clear_error(stopped):
     whole = stopped.database.read_bytes()
     try_each(stopped, {length: whole[:length] for length in [*range(100, len(whole), 3000), len(whole) - 1]})

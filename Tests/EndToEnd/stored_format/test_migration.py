@@ -135,6 +135,7 @@ def stage(installed, sample, fault_library):
         yield stage
 
 
+@pytest.mark.slow
 @each_of_format_1()
 def test_rule_31_a_released_vault_is_whole_after_a_fault_at_any_step_of_its_migration(stage, sample, record_property):
     home = stage.home

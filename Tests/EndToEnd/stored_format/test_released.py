@@ -5,6 +5,8 @@ import copy
 import os
 import sqlite3
 
+import pytest
+
 from EndToEnd.authority.authority_rig import Account
 from EndToEnd.folders.folder_rig import LETTER, SEAL, is_readable
 from EndToEnd.stored_format.kernel_folders import encrypting
@@ -30,6 +32,7 @@ def change_and_rotate(home, sample, proof):
     return {sort: contents[sort] | added[sort] for sort in contents}
 
 
+@pytest.mark.slow
 @each()
 def test_a_released_vault_opens_by_every_way_before_and_after_a_change_and_a_rotation(installed, sample):
     home, proof = installed, next(iter(sample.ways.items()))

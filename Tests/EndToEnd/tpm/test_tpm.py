@@ -82,6 +82,7 @@ def test_rule_13_restoring_the_files_after_each_wrong_pin_gains_no_guess(bound, 
     assert bound.get("mail") == b"hunter2" and chip.lockout_counter == 0
 
 
+@pytest.mark.slow
 def test_rule_13_the_limit_holds_against_the_chips_owner_with_tpm2_tools(bound, chip):
     thief = Thief(bound, chip)
     index, in_policy = thief.enrolments["pin"].index, ("-p", "session:policy")
@@ -231,6 +232,7 @@ def live_a_life(home, name):
     return key
 
 
+@pytest.mark.slow
 def test_agents_that_share_a_chip_never_disturb_each_other(new_home, chip):
     homes = [new_home() for _ in range(3)]
     for home in homes:
@@ -245,6 +247,7 @@ def test_agents_that_share_a_chip_never_disturb_each_other(new_home, chip):
     assert len(chip.indices) == 4
 
 
+@pytest.mark.slow
 def test_users_of_one_agent_never_disturb_each_other(home, chip):
     machine = Machine(home)
     home.environment["MORTISE_TPM"] = chip.tcti

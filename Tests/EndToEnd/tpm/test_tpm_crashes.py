@@ -9,6 +9,8 @@ import pytest
 from EndToEnd.faults.fault_sweep import IS_WHOLE, SEED
 from EndToEnd.support.harness import PASSWORD, PIN, finish, wait_until
 
+pytestmark = pytest.mark.slow
+
 KILLS = 160 if IS_WHOLE else 16
 
 

@@ -90,6 +90,7 @@ def test_an_unlocked_vault_serves_its_records_without_the_chip(bound, chip):
     expect_nothing_lost(bound)
 
 
+@pytest.mark.slow
 def test_an_unlock_at_a_chip_that_hangs_holds_up_no_read_and_no_lock(bound, chip):
     bound.run("unlock", secret=PASSWORD)
     chip.process.send_signal(signal.SIGSTOP)
@@ -103,6 +104,7 @@ def test_an_unlock_at_a_chip_that_hangs_holds_up_no_read_and_no_lock(bound, chip
     expect_nothing_lost(bound)
 
 
+@pytest.mark.slow
 def test_a_slow_chip_works_and_is_named(bound, chip, tap):
     tap.meddle = lambda command: time.sleep(0.25) or chip.exchange(command)
     expect_nothing_lost(bound)
@@ -115,6 +117,7 @@ def test_a_chip_that_is_busy_for_a_moment_is_waited_for(bound, chip, tap):
     bound.run("unlock", secret=PASSWORD)
 
 
+@pytest.mark.slow
 def test_rule_15_a_chip_that_stays_busy_costs_no_try(bound, chip, tap):
     tap.meddle = lambda command: refusal(0x922) if command[9] in (0x51, 0x53) else chip.exchange(command)
     assert "busy" in bound.fails("unavailable", "unlock", "--with", "pin", secret="000000")["message"]
@@ -123,6 +126,7 @@ def test_rule_15_a_chip_that_stays_busy_costs_no_try(bound, chip, tap):
     expect_nothing_lost(bound)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", [0x18B, 0x101, 0x100])
 def test_one_refusal_at_any_step_of_an_unlock_destroys_nothing(bound, chip, tap, code):
     for step in range(12):
@@ -291,6 +295,7 @@ def test_another_programs_storage_key_is_used_if_it_will_do(home, chip, tap, opt
     assert chip.lockout_counter == 0
 
 
+@pytest.mark.slow
 def test_an_owner_password_stops_only_what_needs_a_new_index(bound, new_home, chip):
     empty = new_home()
     empty.environment["MORTISE_TPM"] = chip.tcti
