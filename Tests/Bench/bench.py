@@ -17,7 +17,7 @@ from baseline import measure_against
 from factors import measure_factors
 from figures import HEADING, RECORDS, ROUNDS, SCALE, Job, medians, report
 from fill import measure_fill
-from importing import measure_import
+from importing import measure_import, measure_one_row
 from managed import measure_managed
 from tpm import measure_tpm
 from vaults import (
@@ -135,6 +135,7 @@ def main() -> None:
         measure_get(folder, large)
         measure_rotation(large, small)
         measure_import(folder)
+        measure_one_row(folder, large)
         measure_idle(large)
         measure_backup(folder, large)
     if baseline := os.environ.get("BASELINE"):
@@ -142,7 +143,7 @@ def main() -> None:
     measure_fill()
     measure_tpm()
     measure_managed()
-    for script in ("logins.py", "documents.py", "folders.py", "secret_service.py"):
+    for script in ("logins.py", "whole_login.py", "documents.py", "folders.py", "secret_service.py"):
         subprocess.run([sys.executable, Path(__file__).with_name(script), "--no-heading"], check=True)
 
 

@@ -1,5 +1,6 @@
 """Times `mortise import` against `sqlite3` importing the same CSV in the clear."""
 
+import itertools
 import statistics
 import subprocess
 import tempfile
@@ -7,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from figures import HEADING, RECORDS, ROUNDS, report
+from figures import HEADING, RECORDS, ROUNDS, medians, report
 from vaults import PROGRAMS, Vault
 
 
@@ -44,6 +45,18 @@ def with_sqlite(file: Path) -> float:
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
         command = ["sqlite3", f"{folder}/clear.db", f".import --csv {file} logins"]
         return seconds(lambda: subprocess.run(command, check=True))
+
+
+def measure_one_row(folder: Path, vault: Vault) -> None:
+    """Into a vault that has many records."""
+    numbers = itertools.count()
+    row, put = medians(
+        51,
+        lambda: vault.run("import", str(write_logins(folder / "one.csv", 1, f"row {next(numbers)}"))),
+        lambda: vault.run("put", f"put {next(numbers)}", stdin=bytes(24)),
+    )
+    measured = f"{row / put:.2f} ({row:.1f} ms to {put:.1f})"
+    report(f"Import of one row among {RECORDS:,} records, against a `put`", measured, "at most 2", row <= 2 * put)
 
 
 def measure_import(folder: Path) -> None:

@@ -9,11 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from figures import HEADING, SCALE, medians, report
+from figures import HEADING, SCALE, Job, medians, report
 from vaults import MEMORY_MIB, PASSES, PASSWORD, ROOT, Vault, process_status
 
 sys.path.append(str(ROOT / "examples"))
@@ -64,7 +64,9 @@ class Machine(Vault):
         permit, permit_session = "auth required pam_permit.so", "session required pam_permit.so"
         files = {
             "nsswitch.conf": ["passwd: files", "group: files", "shadow: files"],
-            "passwd": [f"{name}:x:{uid}:{uid}::/:/bin/sh" for uid, name in enumerate(USERS, FIRST_UID)],
+            "passwd": [
+                f"{name}:x:{uid}:{uid}::{folder}/homes/{name}:/bin/sh" for uid, name in enumerate(USERS, FIRST_UID)
+            ],
             "shadow": [f"{name}:{hashed}:19000:0:99999:7:::" for name in USERS],
             "mortise/agent.json": [json.dumps({"quotas": {"kdfMemoryMiB": KDF_MEMORY_MIB}})],
             "policy.json": [json.dumps({"kdf": {"memoryMiB": MEMORY_MIB, "passes": PASSES}})],
@@ -135,30 +137,46 @@ def measure_stranger() -> None:
     )
 
 
-def measure_tap(machine: Machine) -> None:
+@contextmanager
+def tied_key(machine: Machine) -> Iterator[Callable[[Job], tuple[float, float]]]:
+    """Gives the tapper a vault and a key. Yields a function that times a job: in all, and the key's part, in ms."""
     command = [sys.executable, str(ROOT / "Tests/SoftKey/softkey.py"), "serve", str(machine.key_socket)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as key:
+        # The key never waits for a finger, so its own time is its processor time.
+        key_clock = ctypes.c_int()
+        assert pam_login.libc.clock_getcpuclockid(key.pid, ctypes.byref(key_clock)) == 0
+
+        def timed(job: Job) -> tuple[float, float]:
+            start, key_start = time.perf_counter(), time.clock_gettime(key_clock.value)
+            job()
+            return 1000 * (time.perf_counter() - start), 1000 * (time.clock_gettime(key_clock.value) - key_start)
+
         try:
             assert key.stdout and key.stdout.readline() == b"ready\n"
             machine.give_a_vault("tapper")
             machine.run_as("tapper", "factor", "add", "fido2", "--secret-file", "-")
             machine.run("login", "enable", "tapper")
-            # The key never waits for a finger, so its own time is its processor time.
-            key_clock = ctypes.c_int()
-            assert pam_login.libc.clock_getcpuclockid(key.pid, ctypes.byref(key_clock)) == 0
-            times = []
-            for _ in range(101):
-                start, key_start = time.perf_counter(), time.clock_gettime(key_clock.value)
-                login = log_in("tap", "tapper")
-                times.append((time.perf_counter() - start, time.clock_gettime(key_clock.value) - key_start))
-                assert machine.is_unlocked("tapper")
-                log_out(login)
-                machine.run_as("tapper", "lock")
+            yield timed
         finally:
             key.terminate()
-    added = 1000 * statistics.median(whole - own for whole, own in times)
-    measured = f"{added:+.1f} ms (the key takes {1000 * statistics.median(own for _, own in times):.1f})"
-    report("A tap login, beyond the key's own time", measured, "at most 20 ms", added <= 20)
+
+
+def report_tap(work: str, times: list[tuple[float, float]], most: int) -> None:
+    added = statistics.median(whole - own for whole, own in times)
+    measured = f"{added:+.1f} ms (the key takes {statistics.median(own for _, own in times):.1f})"
+    report(f"{work}, beyond the key's own time", measured, f"at most {most} ms", added <= most)
+
+
+def measure_tap(machine: Machine) -> None:
+    times: list[tuple[float, float]] = []
+    logins: list[Login] = []
+    with tied_key(machine) as timed:
+        for _ in range(101):
+            times.append(timed(lambda: logins.append(log_in("tap", "tapper"))))
+            assert machine.is_unlocked("tapper")
+            log_out(logins.pop())
+            machine.run_as("tapper", "lock")
+    report_tap("A tap login", times, 20)
 
 
 def measure_crowd(machine: Machine, agent: int) -> None:
@@ -201,21 +219,26 @@ def measure_crowd(machine: Machine, agent: int) -> None:
     )
 
 
-def main() -> None:
+def in_private_mounts(script: str) -> Path:
+    """Runs the script again with mounts of its own, and there returns a scratch folder."""
     if os.geteuid() != 0:
         print("Logins were not measured: that takes root, to have users of its own.")
-        return
+        sys.exit()
     if "--inside" not in sys.argv:
         # Unlike /tmp, this is on a disk, so that syncs are paid for.
         with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
             if "--no-heading" not in sys.argv:
                 print(HEADING, flush=True)
             private = ["unshare", "--mount", "--propagation=private", "--net"]
-            sys.exit(subprocess.call([*private, sys.executable, __file__, "--inside", folder]))
+            sys.exit(subprocess.call([*private, sys.executable, script, "--inside", folder]))
     if os.readlink("/proc/self/ns/mnt") == os.readlink(f"/proc/{os.getppid()}/ns/mnt"):
         sys.exit("--inside would hide this machine's own /etc. Leave it out.")
     os.umask(0o022)
-    machine = Machine(Path(sys.argv[-1]))
+    return Path(sys.argv[-1])
+
+
+def main() -> None:
+    machine = Machine(in_private_mounts(__file__))
     with machine.agent():
         measure_stranger()
         measure_tap(machine)

@@ -31,33 +31,18 @@ def attributes(number: int) -> dict[str, str]:
     return {"server": f"host-{number}.example.org", "user": f"user-{number}"}
 
 
-class Service:
-    """A Secret Service, and an app that uses it."""
+class App:
+    """A client of the Secret Service."""
 
-    def __init__(
-        self, folder: Path, command: Sequence[str | Path], environment: dict[str, str], stack: ExitStack
-    ) -> None:
-        address = f"unix:path={folder}/bus"
-        (folder / "bus.conf").write_text(BUS.format(folder))
-        daemon = ["dbus-daemon", "--nofork", "--print-address", f"--config-file={folder}/bus.conf"]
-        bus = stack.enter_context(subprocess.Popen(daemon, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
-        stack.callback(bus.terminate)
-        assert bus.stdout and bus.stdout.readline()
-        environment = environment | {
-            "DBUS_SESSION_BUS_ADDRESS": address,
-            "HOME": str(folder),
-            "XDG_RUNTIME_DIR": str(folder),
-        }
-        self.process = stack.enter_context(
-            subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        )
-        stack.callback(self.process.terminate)
-        self.connection = stack.enter_context(open_dbus_connection(address))
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
         self.numbers = itertools.count()
-        while len(opened := self.call(ROOT, "Service.OpenSession", "sv", "plain", ("s", ""))) < 2:
-            assert self.process.poll() is None, opened
-            time.sleep(0.05)
-        self.session = opened[1]
+
+    def open_session(self) -> bool:
+        """False while no service answers."""
+        opened = self.call(ROOT, "Service.OpenSession", "sv", "plain", ("s", ""))
+        self.session = opened[-1]
+        return len(opened) == 2
 
     def call(self, path: str, method: str, signature: str, *arguments: object) -> Any:
         interface, _, name = (method if method.startswith("org.") else f"org.freedesktop.Secret.{method}").rpartition(
@@ -82,6 +67,33 @@ class Service:
         number = random.randrange(among)
         [item], _ = self.call(ROOT, "Service.SearchItems", "a{ss}", attributes(number))
         assert int(self.call(ROOT, "Service.GetSecrets", "aoo", [item], self.session)[0][item][2]) == number
+
+
+class Service(App):
+    """A Secret Service, and an app that uses it."""
+
+    def __init__(
+        self, folder: Path, command: Sequence[str | Path], environment: dict[str, str], stack: ExitStack
+    ) -> None:
+        address = f"unix:path={folder}/bus"
+        (folder / "bus.conf").write_text(BUS.format(folder))
+        daemon = ["dbus-daemon", "--nofork", "--print-address", f"--config-file={folder}/bus.conf"]
+        bus = stack.enter_context(subprocess.Popen(daemon, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
+        stack.callback(bus.terminate)
+        assert bus.stdout and bus.stdout.readline()
+        environment = environment | {
+            "DBUS_SESSION_BUS_ADDRESS": address,
+            "HOME": str(folder),
+            "XDG_RUNTIME_DIR": str(folder),
+        }
+        self.process = stack.enter_context(
+            subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        )
+        stack.callback(self.process.terminate)
+        super().__init__(stack.enter_context(open_dbus_connection(address)))
+        while not self.open_session():
+            assert self.process.poll() is None
+            time.sleep(0.05)
 
 
 def gnome_keyring(folder: Path, count: int, stack: ExitStack) -> Service:
