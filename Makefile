@@ -218,8 +218,8 @@ lint: $(TOOLS)/ready
 # Writes the listing of the public Swift API, which `make lint` holds the libraries to.
 api:
 	@$(ENSURE) $(BUILD_PACKAGES) python3
-	swift build $(STRICT)
-	$(PYTHON) -B packaging/api/check.py --update .
+	swift build $(IN_SCRATCH) $(STRICT)
+	$(PYTHON) -B packaging/api/check.py --update $(IN_SCRATCH) .
 
 $(TOOLS)/ready: packaging/python-tools.txt
 	@$(ENSURE) python3 python3-venv

@@ -66,7 +66,8 @@ class Machine(Vault):
             "nsswitch.conf": ["passwd: files", "group: files", "shadow: files"],
             "passwd": [
                 f"{name}:x:{uid}:{uid}::{folder}/homes/{name}:/bin/sh" for uid, name in enumerate(USERS, FIRST_UID)
-            ],
+            ]
+            + ["root:x:0:0::/:/bin/sh"],
             "shadow": [f"{name}:{hashed}:19000:0:99999:7:::" for name in USERS],
             "mortise/agent.json": [json.dumps({"quotas": {"kdfMemoryMiB": KDF_MEMORY_MIB}})],
             "policy.json": [json.dumps({"kdf": {"memoryMiB": MEMORY_MIB, "passes": PASSES}})],

@@ -81,7 +81,7 @@ def make_home(machine: Machine, stack: ExitStack) -> None:
     homes.mkdir()
     subprocess.run(["/sbin/mkfs.ext4", "-q", "-O", "encrypt", image, "64M"], check=True, capture_output=True)
     subprocess.run(["mount", "-n", "-o", "loop", image, homes], check=True)
-    stack.callback(subprocess.run, ["umount", "-n", "--lazy", homes])
+    stack.callback(lambda: subprocess.run(["umount", "-n", "--lazy", homes], check=True))
     (homes / "tapper").mkdir()
     (homes / "tapper/letter").write_text("Dear tapper")
     os.chown(homes / "tapper", UID, UID)

@@ -31,7 +31,7 @@ struct HomeOpener: Handler {
     var greetersWarning: MortiseError? {
         guard userState.folders.home != nil, (try? vault.status().state) == .unavailable, isLocked else { return nil }
         return MortiseError(
-            .unavailable, "Your home cannot be opened here.", advice: "Log in at a text console: Ctrl-Alt-F3.")
+            .unavailable, "Your home is locked. To open it, log in at a text console (Ctrl-Alt-F3).")
     }
 
     /// Says what to run if the home is locked under a key that no vault here has, as after a reinstall or a revocation.
