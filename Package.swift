@@ -17,18 +17,19 @@ let store = messages + ["MortiseStore"]
 let leaves = store + ["MortiseImporting", "MortiseLogin", "MortiseManaged", "MortisePasswords"]
 let core = leaves + ["MortiseCore"]
 
-// One folder is a quick test or, for `make fuzz`, a libFuzzer program. It imports internals, which no release build can.
+// One folder is a quick test or, for `make fuzz`, a libFuzzer program. It imports internals, which no release build can,
+// and has links to parsers in the programs and the embedded libraries, which cannot be imported.
 let fuzzed =
     core + [
         "MortiseFactors", "MortiseHTTP", "MortiseImport", "MortisePlugin", "MortiseWire", "MortiseBus",
-        "MortiseFolders",
-        "MortiseTang", "CMortiseCrypto",
+        "MortiseFolders", "MortiseTang", "CMortiseCrypto", "CMortiseEmbedded",
     ]
 let fuzzing: Target =
     Context.environment["MORTISE_FUZZER"] == nil
-    ? .testTarget(name: "FuzzTests", dependencies: targets(fuzzed), path: "Tests/Fuzz", exclude: ["run"])
+    ? .testTarget(name: "FuzzTests", dependencies: targets(fuzzed), path: "Tests/Fuzz", exclude: ["run", "Embedded"])
     : .executableTarget(
-        name: "Fuzzer", dependencies: targets(fuzzed), path: "Tests/Fuzz", exclude: ["run", "SeedTests.swift"])
+        name: "Fuzzer", dependencies: targets(fuzzed), path: "Tests/Fuzz",
+        exclude: ["run", "Embedded", "SeedTests.swift"])
 
 let package = Package(
     name: "Mortise",
@@ -190,6 +191,7 @@ let package = Package(
                 ])),
         .testTarget(name: "PublicAPITests", dependencies: targets(core + ["MortiseFactors"]), packageAccess: false),
         fuzzing,
+        .systemLibrary(name: "CMortiseEmbedded", path: "Tests/Fuzz/Embedded"),
     ]
 )
 

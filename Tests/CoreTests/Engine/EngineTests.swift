@@ -1,3 +1,4 @@
+import Glibc
 import MortiseEngine
 import MortiseFactors
 import Testing
@@ -82,6 +83,12 @@ final class EngineTests {
         #expect(engine.status().state == .unavailable)
         let keys = try engine.recover(keyFrom: Person(recoveryKey), asking: Person(password))
         #expect(try keys.key(named: "database").matches(first))
+    }
+
+    @Test func aHugeHeaderFileIsNotReadWhole() throws {
+        _ = try provision(start())
+        #expect(truncate(root["app"].path + "/header", 1 << 40) == 0)
+        #expect(throws: MortiseError.self) { try file.load() }
     }
 
     @Test func rule36_eachLifetimeHasItsOwnKeysAndOnlySessionKeysOutliveAScreenLock() throws {

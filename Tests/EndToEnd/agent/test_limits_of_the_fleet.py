@@ -2,14 +2,15 @@
 
 import contextlib
 import http.client
+import os
 import re
 import select
 import subprocess
 from urllib.parse import urlsplit
 
-from EndToEnd.agent.test_limits import KIB, LEAN, assert_refused, capped
+from EndToEnd.agent.test_limits import KIB, LEAN, TIB, assert_refused, capped
 from EndToEnd.authority.authority_device import counted, i64, record, u32
-from EndToEnd.managed.managed_rig import peak_mebibytes
+from EndToEnd.managed.managed_rig import joining, peak_mebibytes
 from EndToEnd.support.harness import PATIENCE
 
 # Only a device whose nonce starts so can send a report.
@@ -49,23 +50,34 @@ def test_a_report_holds_4_kib(authority):
     assert peak_mebibytes(authority.servers[0].process.pid) < 64 + LEAN
 
 
+def test_a_huge_file_in_place_of_a_vaults_address_is_not_read_whole(laptop, authority, network):
+    laptop.run(*joining(network.url, authority), secret=authority.credentials("alice"))
+    laptop.run("agent", "stop")
+    [address] = laptop.path.glob("vaults/*/authority")
+    os.truncate(address, TIB)
+    assert laptop.json("status")["state"] == "locked" and peak_mebibytes(laptop.agent_pid()) < LEAN
+
+
 def test_the_metrics_take_32_connections_and_8_from_one_address(idle_authority):
     server = idle_authority.serve("--metrics-listen", "127.0.0.1:0")
     place = urlsplit(*re.findall(r"Metrics are at (\S+)", server.log.read_text()))
     with contextlib.ExitStack() as stack:
 
-        def connect(host):
-            """An answer shows that the server has counted it, and it stays open afterwards."""
+        def connect(host, is_silent=False):
+            """An answer shows that the server has counted it and those before it, and it stays open afterwards."""
             client = http.client.HTTPConnection(place.netloc, timeout=PATIENCE, source_address=(f"127.0.0.{host}", 0))
             stack.callback(client.close)
-            client.request("GET", place.path)
-            assert client.getresponse().read()
+            client.connect()
+            if not is_silent:
+                client.request("GET", place.path)
+                assert client.getresponse().read()
             return client.sock
 
         def closed(clients, patience=0):
             return select.select(clients, [], [], patience)[0]
 
-        first = [connect(2) for _ in range(8)]
+        # An answer moves a time-out, and threads finish theirs in any order. So those that must go first ask nothing.
+        first = [connect(2, is_silent=number < 2) for number in range(8)]
         assert closed(first) == []
         ninth = connect(2)
         assert closed(first, PATIENCE) == first[:1]

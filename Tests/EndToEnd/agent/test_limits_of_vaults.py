@@ -5,6 +5,7 @@ import json
 import os
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -67,6 +68,16 @@ def test_a_huge_list_of_folders_is_not_read_whole_and_is_made_again(disk, vault)
     assert json.loads(lean(vault, "folder", "ls", "--json").stdout)["folders"] == []
     reopen(vault)
     assert is_readable(folder) and (vault.path / "folders/personal").stat().st_size < MIB
+
+
+def test_a_huge_list_of_mounts_is_not_read_whole(disk, vault):
+    (table := vault.scratch / "mountinfo").write_bytes(Path("/proc/self/mountinfo").read_bytes())
+    os.truncate(table, TIB)
+    in_its_place = ["unshare", "--mount", "sh", "-c", 'mount -n --bind "$0" /proc/$$/mountinfo && exec "$@"', table]
+    create = ["folder", "create", folder := disk.directory("Private"), "--with", "recovery"]
+    command = vault.command(*create, secret=vault.recovery_key)
+    subprocess.run([*in_its_place, *command], env=vault.environment, preexec_fn=capped(2 * LEAN), check=True)
+    assert is_encrypted(folder)
 
 
 def test_a_seal_past_1_kib_counts_as_absent(disk, vault, new_home):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+NEW = "a different password"
 SCAN = bytes(range(256)) * 80
 
 software_only = pytest.mark.parametrize("device_key", ["software"])

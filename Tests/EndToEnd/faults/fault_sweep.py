@@ -19,7 +19,7 @@ IS_WHOLE = os.environ.get("MORTISE_FAULTS") == "all"
 SEED = os.environ.get("MORTISE_SEED", "1")
 
 NAMES_THE_CAUSE = re.compile(r"\bdisk\b|No space left|Input/output error|Read-only file system")
-DENIES_A_CHANGE = re.compile(r"Nothing was changed|was not made|left as it is")
+DENIES_A_CHANGE = re.compile(r"Nothing was changed|was not made|left as it is|stays as it was")
 # A change stands even if the anchor cannot follow it. `doctor` says so until the next change or start.
 UNANCHORED = "The device key has not recorded the last change"
 
@@ -48,6 +48,8 @@ class Operation:
     is_rotation_due: bool = False
     # Gives what else tells before from after, once the vault has been looked at.
     more_facts: Callable = dict
+    # The statuses with which it reports a failing disk.
+    failures: Sequence = (1, 7)
     # Whether each write of a new database is made to fail, and not only the first two in a row.
     fails_every_write: bool = False
     # Whether the same command must finish the job from each of the states `between`.
@@ -231,7 +233,7 @@ class Sweep:
             return [self._after]
         if fault.error == SHORT:
             self.findings.append(f"{case}: a short write is no failure")
-        elif fault is not KILL and not (result.returncode in (1, 7) and NAMES_THE_CAUSE.search(said)):
+        elif fault is not KILL and not (result.returncode in self.operation.failures and NAMES_THE_CAUSE.search(said)):
             self.findings.append(f"{case}: that is not the cause")
         if DENIES_A_CHANGE.search(said):
             # A job that is half done is a change.

@@ -19,13 +19,13 @@ from EndToEnd.desktop.desktop_rig import ROOT_PATH, refused
 from EndToEnd.disks import test_disks
 from EndToEnd.faults import fault_apps
 from EndToEnd.faults.fault_facts import apps, document_history, history, named_keys
-from EndToEnd.faults.fault_rig import SCAN, furnish, large_import, lines, plain, proven
+from EndToEnd.faults.fault_rig import NEW, SCAN, furnish, large_import, lines, plain, proven
 from EndToEnd.faults.fault_volumes import FolderStage, Volume
 from EndToEnd.folders.folder_rig import is_encrypted, prove, states
 from EndToEnd.managed.managed_rig import peak_mebibytes
 from EndToEnd.plugins.plugin_rig import Puppet
 from EndToEnd.support.agent_wire import DONE, outcome, request
-from EndToEnd.support.harness import PIN
+from EndToEnd.support.harness import EXIT_CODES, PASSWORD, PIN
 
 CREDENTIAL = b"protocol=https\nhost=example.org\nusername=alice\npassword=hunter2\n"
 
@@ -94,6 +94,15 @@ def test_purging_all(sweep, edited):
     )
 
 
+def test_generating_a_password(sweep, edited):
+    def records():
+        """Each run makes another password, so its shape stands for it."""
+        exported = edited.prove("export").stdout
+        return {"records": re.sub(rb'"\d{40}"', b'"forty digits"', exported)} | history(edited.home, "mail")
+
+    sweep(edited, plain("put", "mail", "--generate", "--length", "40", "--alphabet", "digits"), more_facts=records)
+
+
 def test_git_store(sweep, stage):
     sweep(stage, plain("git-credential", "store", input=CREDENTIAL))
 
@@ -110,6 +119,16 @@ def test_factor_rename(sweep, stage):
 
 def test_key_create(sweep, stage):
     sweep(stage, plain("key", "create", "notes", "--lifetime", "session"), more_facts=lambda: named_keys(stage.home))
+
+
+def test_a_key_that_a_program_makes_by_asking_for_it(sweep, stage):
+    def ask(stage):
+        result = fault_apps.call(stage.home, b"get-key", [(b"name", b"notes"), (b"lifetime", b"session")])
+        # A sweep reads what was printed as text, and this is the key.
+        result.stdout = b""
+        return result
+
+    sweep(stage, ask, more_facts=lambda: named_keys(stage.home))
 
 
 @pytest.fixture
@@ -246,6 +265,24 @@ def test_rule_37_folder_recover(sweep, beside_ext4, new_home):
 
     recover = plain("folder", "recover", stage.folder, secret=key)
     sweep(stage, recover, more_facts=stage.facts, between=listed_without_its_key, is_resumable=True)
+
+
+def test_rule_37_folder_unlock_after_a_move(sweep, beside_ext4):
+    stage = beside_ext4
+    stage.prove("folder", "create", first := stage.ext4.directory("First"))
+    (first / "letter").touch()
+    stage.home.run("lock")
+    first.rename(stage.folder)
+    sweep(stage, plain("folder", "unlock", stage.folder), more_facts=stage.facts)
+
+
+def test_following_the_accounts_new_password(sweep, system):
+    def carry(stage):
+        arguments = [(b"user", b"root"), (b"password", PASSWORD.encode()), (b"new-password", NEW.encode())]
+        return fault_apps.call(stage.home, b"carry", arguments)
+
+    passwords = [("password", NEW), ("password", PASSWORD)]
+    sweep(furnish(system), carry, is_unlocked=False, secrets=passwords, failures=[EXIT_CODES["refused"]])
 
 
 def test_rule_22_login_disable(sweep, system):

@@ -13,7 +13,7 @@ import threading
 
 import pytest
 
-from EndToEnd.faults.fault_rig import SCAN, furnish, large_import, lines, plain, proven, software_only, tpm_only
+from EndToEnd.faults.fault_rig import NEW, SCAN, furnish, large_import, lines, plain, proven, software_only, tpm_only
 from EndToEnd.faults.fault_stages import ManagedStage
 from EndToEnd.faults.fault_sweep import Operation, Sweep
 from EndToEnd.managed.managed_rig import joining
@@ -22,8 +22,6 @@ from EndToEnd.store.damage_rig import zero_a_page
 from EndToEnd.support.harness import PASSWORD, PIN, ROOT
 
 pytestmark = pytest.mark.slow
-
-NEW = "a different password"
 
 
 def charged(before, after):
@@ -288,6 +286,10 @@ def test_sync(sweep, managed, authority):
     authority.put_many("alice", {"mail": "changed", "shop": "new"})
     authority.put_document("alice", "scan", SCAN[::-1])
     sweep(managed, plain("sync"))
+
+
+def test_a_write_through_the_authority(sweep, managed):
+    sweep(managed, plain("put", "mail", input=b"from this device"))
 
 
 def test_rule_9_a_revocation(sweep, managed, laptop, authority):

@@ -10,7 +10,7 @@ import MortiseWire
 extension Target {
     /// What a disk that someone else has had can hold.
     static let storage = Target(
-        name: "storage", parsers: [recoverySeal, luksHeader, mountLine, headerFile, namedKey, folderList])
+        name: "storage", parsers: [recoverySeal, luksHeader, luksToken, mountLine, headerFile, namedKey, folderList])
 }
 
 private let location = FolderLocation(
@@ -42,6 +42,17 @@ private let luksHeader = Parser {
     try require(header.freeKeyslot.map(header.takenKeyslots.contains) != true, "a keyslot in use is never overwritten")
     try require(
         Set(header.strayKeyslots).isDisjoint(with: header.tokens.flatMap(\.keyslots)), "a token's keyslot is no stray")
+}
+
+private let luksToken = Parser {
+    [#"{"type": "mortise", "mortise-uid": "1000", "mortise-socket": "/run/user/1000/mortise/agent.sock"}"#.bytes]
+} check: { input in
+    let text = input.map(CChar.init(bitPattern:)) + [0]
+    guard let token = Token(text) else { throw Refused() }
+    try require(token.uidText.bytes.allSatisfy("0123456789".utf8.contains), "a UID is shown as digits alone")
+    let socket = token.socket.map { Array($0.bytes) } ?? "/agent.sock".bytes
+    try require(socket.first == UInt8(ascii: "/"), "a socket's path is absolute")
+    try require(socket.suffix(11) == "/agent.sock".bytes[...], "root connects only to what is named as an agent's")
 }
 
 private let mountLine = Parser {

@@ -18,11 +18,12 @@ extension LoginHandler {
                 // Closing a terminal ends `passwd` and the last session at once. Retrying is safe: it unlocks nothing.
                 if error.cause == .lockedMeanwhile, triesLeft > 0 { continue }
                 guard error.code != .unenrolled else { throw error }
-                throw MortiseError(
-                    .refused,
-                    "Mortise could not change the vault's password, which stays as it was. \(error.message) "
-                        + (userState.journal.isManaged
-                            ? error.hint : "Run `mortise passwd` to change it."))
+                let outcome =
+                    error.cause == .commitInDoubt
+                    ? "Mortise could not confirm that the vault has the new password."
+                    : "Mortise could not change the vault's password, which stays as it was."
+                let nextStep = userState.journal.isManaged ? error.hint : "Run `mortise passwd` to change it."
+                throw MortiseError(.refused, "\(outcome) \(error.message) \(nextStep)")
             }
         }
     }

@@ -1,0 +1,1 @@
+../../../Sources/Host/LUKSToken/Token.swift
