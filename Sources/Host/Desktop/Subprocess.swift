@@ -2,6 +2,9 @@ import Glibc
 import MortiseSystem
 import MortiseWire
 
+/// What a terminal, a logout or `kill` sends to end a program. Work that must be finished ignores them.
+let terminationSignals = [SIGHUP, SIGINT, SIGQUIT, SIGTERM]
+
 /// Another program, found in `PATH`. It must be ended with ``wait()`` or ``kill()``, unless it is to outlive this one.
 struct Subprocess {
     private let id: pid_t
@@ -17,7 +20,7 @@ struct Subprocess {
         if isDetached { launch.descriptors.append((STDERR_FILENO, nil)) }
         launch.variables = variables.map { ($0, Secret(copying: $1.utf8)) }
         launch.isInNewSession = isDetached
-        id = try launch.start(restoring: [SIGPIPE, SIGXFSZ])
+        id = try launch.start(restoring: [SIGPIPE, SIGXFSZ] + (isDetached ? terminationSignals : []))
     }
 
     /// Returns whether it succeeded.

@@ -32,7 +32,8 @@ extension VaultStatus {
         guard managed == nil, state == .locked || state == .unlocked else { return nil }
         let hint = "Run `mortise backup FILE`. For one every day, run `\(enableBackupTimer)`."
         guard lastBackup != nil else {
-            return Finding(.note, "The vault has no backup that its recovery key opens.", hint: hint)
+            return Finding(
+                .note, "The vault has no backup since it was made, restored or given a new recovery key.", hint: hint)
         }
         let changes = hasChangedSinceBackup ? ", and the vault has changed since" : ""
         return overdueBackupSeconds.map {
@@ -122,7 +123,8 @@ extension Remedy {
             "Look for it in `mortise desktop history`, or in a backup. To give it up, delete the item \"(damaged)\" in Seahorse."
         case .undoAppKey: "Run `mortise sync`. If that key was removed, run `mortise key undo mortise/apps`."
         case .saveThenReset:
-            "Save what you need with `mortise export`, `mortise doc get` and `mortise key get`. Then run `mortise sign-in --reset --yes`."
+            "Save what you need with `mortise export`, `mortise doc get` and `mortise key get`. Then run "
+                + "`mortise sign-in --reset --yes`, and bring it back with `mortise import` and `mortise doc put`."
         case .resetForNewPassword: "`mortise sign-in --reset` gives it this one."
         case .setClock: "Set the clock right. " + Remedy.checkIn.hint
         case .resetCache:

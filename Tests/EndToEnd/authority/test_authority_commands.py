@@ -236,7 +236,7 @@ def test_rule_29_a_policy_file_changes_only_the_keys_that_it_gives(idle_authorit
     assert change(keepVersions=5).splitlines()[1:] == ["  keepVersions: 20 -> 5"]
     assert shown() == before | {"keepVersions": 5}
     assert 'maxOfflineAge: "12h" -> "14d"' in change(maxOfflineAge=None)
-    assert "No key has changed" in change()
+    assert "No policy key has changed" in change()
     assert shown()["requireHardwareKey"] is True
 
 

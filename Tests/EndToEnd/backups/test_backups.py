@@ -158,7 +158,7 @@ def test_init_status_and_doctor_say_when_there_is_no_backup_or_an_old_one(home, 
     assert b"has no backup" in home.run("init", "--policy", home.policy(), new=PASSWORD).stderr
     home.run("backup", "/dev/null")
     assert home.json("status")["lastBackup"] is None and b"has no backup" in home.run("status").stdout
-    assert backup_notes(home) == ["The vault has no backup that its recovery key opens."]
+    assert backup_notes(home) == ["The vault has no backup since it was made, restored or given a new recovery key."]
     home.run("backup", folder / "b")
     assert home.json("status")["lastBackup"] and backup_notes(home) == []
 
@@ -233,4 +233,4 @@ def test_a_backup_counts_through_a_rotation_but_not_once_its_recovery_key_is_rep
     assert vault.json("status")["lastBackup"] and backup_notes(vault) == []
     vault.run("factor", "add", "recovery", "--with", "recovery", secret=vault.recovery_key)
     assert vault.json("status")["lastBackup"] is None
-    assert backup_notes(vault) == ["The vault has no backup that its recovery key opens."]
+    assert backup_notes(vault) == ["The vault has no backup since it was made, restored or given a new recovery key."]

@@ -51,7 +51,8 @@ def test_rule_27_what_an_app_replaces_or_removes_can_be_brought_back(desktop, va
         app.store(secret, work, label="Token", name="a")
     app.call(work, "Collection.Delete")
     versions = vault.json("desktop", "history")["versions"]
-    assert [version["label"] for version in versions] == ["Work", "Token", "Token"]
+    told = [(version["label"], version["change"]) for version in versions]
+    assert told == [("Work", "removed"), ("Token", "removed"), ("Token", "replaced")]
     vault.run("desktop", "undo", versions[2]["version"])
     assert (app.secrets(name="a"), app.properties(work, "Collection")["Label"]) == ([b"first"], "Work")
     vault.fails("notFound", "desktop", "undo", "7")

@@ -42,6 +42,7 @@ def test_enabling_copies_everything_and_lasts_and_disabling_copies_back(gnome, v
     before = keyring.read_bytes()
     assert b"Copied 4 secrets" in vault.run("desktop", "enable").stderr
     assert (gnome.owner_name(), everything(gnome), keyring.read_bytes()) == (OWN, STOCK, before)
+    assert vault.json("desktop", "history") == {"versions": []}
     vault.run("desktop", "enable")
     assert "Mortise is the Secret Service" in vault.run("doctor").stdout.decode()
 
@@ -91,6 +92,20 @@ def test_an_interrupted_move_can_be_repeated(gnome, vault):
     vault.run("unlock", secret=PASSWORD)
     vault.run("desktop", "enable")
     assert everything(gnome) == STOCK + [b"x"] * 60
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_move_back_is_finished_although_its_command_is_ended(gnome, vault, number):
+    vault.run("desktop", "enable")
+    app = gnome.app()
+    for name in range(30):
+        app.store(b"x", name=str(name))
+    command = vault.start("desktop", "disable")
+    wait_until(lambda: not (gnome.home / f".local/share/dbus-1/services/{SECRETS}.service").exists())
+    os.killpg(command.pid, number)
+    # This waits for its helper too, which shares its standard error.
+    assert finish(command).returncode != 0
+    assert (gnome.owner_name(), everything(gnome)) == (GNOME, STOCK + [b"x"] * 30)
 
 
 @pytest.mark.slow

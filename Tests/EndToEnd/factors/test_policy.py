@@ -25,7 +25,7 @@ def test_rule_29_policy_set_changes_only_the_keys_that_it_is_given_and_prints_th
     told = set_policy(strict, '{"keepVersions": 5, "pinTries": null, "idleLock": "15m"}')
     explanation = "Each of these opens the vault:"
     assert told[:3] == ["pinTries: 3 -> 10", "keepVersions: 20 -> 5", explanation]
-    assert set_policy(strict, "{}")[:2] == ["No key has changed.", explanation]
+    assert set_policy(strict, "{}")[:2] == ["No policy key has changed.", explanation]
     strict.run("agent", "stop")
     assert strict.json("policy", "show") == before | {"keepVersions": 5, "pinTries": 10}
 

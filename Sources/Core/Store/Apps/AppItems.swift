@@ -39,7 +39,12 @@ struct AppItems {
         {
             return old
         }
-        try retire(old.id)
+        // A collection's attributes are only its aliases, and a change to those is no version to go back to.
+        if old.collection == AppItem.noCollection, old.label.utf8.elementsEqual(new.label.utf8) {
+            try index.remove(old)
+        } else {
+            try retire(old.id)
+        }
         return try insert(new)
     }
 

@@ -49,9 +49,12 @@ struct AppHandler: Handler {
     func history() throws {
         let secrets = try secrets
         _ = try vault.unlocked()
+        var listedItems: Set<Int64> = []
         let versions = try secrets.formerIDs().map { id in
             let former = try? secrets.itemIfPresent(id)
-            let isRemoved = former.map { (try? secrets.itemIfPresent($0.id)) == nil } ?? false
+            // A removal ended only the newest version of an item that is gone.
+            let isRemoved =
+                former.map { listedItems.insert($0.id).inserted && (try? secrets.itemIfPresent($0.id)) == nil } ?? false
             return FormerAppItem(version: -id, isRemoved: isRemoved, label: former?.label ?? "(damaged)")
         }
         try output.write(versions.encoded)

@@ -50,7 +50,7 @@ struct FactorHandler: Handler {
             throw MortiseError(.badInput, "The request has no policy.")
         }
         let changes = try vault.contents.changePolicy(change, proof: proof)
-        for line in changes.isEmpty ? ["No key has changed."] : changes { connection.notify(line) }
+        for line in changes.isEmpty ? ["No policy key has changed."] : changes { connection.notify(line) }
         for line in WayExplanation(of: try vault.headers.header()).lines { connection.notify(line) }
     }
 

@@ -69,7 +69,7 @@ extension Store {
         old.statedSignIn = try signInMethod(under: old)
         new.statedSignIn = try signInMethod(under: new)
         var lines = new.changes(since: old).map { "  " + $0 }
-        if lines.isEmpty { lines = ["No key has changed."] }
+        if lines.isEmpty { lines = ["No policy key has changed."] }
         if old.statedSignIn != new.statedSignIn, try !devices().allSatisfy(\.isRevoked) {
             lines.append("Warning: vaults made by the other method go stale, until `mortise sign-in --reset`.")
         }

@@ -88,7 +88,7 @@ struct KeyringSwitch {
     func disable() throws -> [Finding] {
         guard files.isEnabled || isRunning else { return [Finding(.ok, "Mortise is not your Secret Service.")] }
         // It must reach one end or the other, since apps lack their secrets in between.
-        for number in [SIGINT, SIGHUP] { signal(number, SIG_IGN) }
+        for number in terminationSignals { signal(number, SIG_IGN) }
         let wasEnabled = files.isEnabled
         try VaultItems().setSuperseded(false)
         do {

@@ -16,7 +16,7 @@ final class SSHKeyHolder {
     func run(until lifeline: Descriptor) throws {
         setsid()
         // Whatever ends the service's whole group must leave this the time to take the keys out.
-        for number in [SIGTERM, SIGINT, SIGHUP] { signal(number, SIG_IGN) }
+        for number in terminationSignals { signal(number, SIG_IGN) }
         // And `killall mortise-desktop` must spare it.
         mortise_set_process_name("mortise-ssh")
         try Channel(lifeline).send(.done(Secret(copying: [])))
