@@ -7,6 +7,9 @@ let staticCommand: [LinkerSetting] =
     Context.environment["MORTISE_STATIC_COMMAND"] == nil
     ? [] : [.unsafeFlags(["-static-executable", "-use-ld=lld", "-Xclang-linker", "-static-pie"])]
 
+// One call into the regular expression library, such as `contains` of a string, adds two megabytes to every start.
+let withoutRegex = SwiftSetting.unsafeFlags(["-Xfrontend", "-disable-implicit-string-processing-module-import"])
+
 // Core's modules re-export those below them, but SwiftPM rebuilds a target only when one that it names has changed.
 // So each target names all that it can see.
 let system = ["MortiseBase", "MortiseSystem"]
@@ -112,7 +115,7 @@ let package = Package(
             path: "Sources/Host/Desktop"),
         .target(
             name: "MortiseCLI", dependencies: targets(system + ["MortiseWire", "MortiseTerminal", "MortiseFolders"]),
-            path: "Sources/Host/CLI"),
+            path: "Sources/Host/CLI", swiftSettings: [withoutRegex]),
         .target(
             name: "MortiseAgent",
             dependencies: targets(

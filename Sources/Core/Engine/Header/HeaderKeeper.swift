@@ -131,15 +131,14 @@ package final class HeaderKeeper: Sendable {
 
     /// After a commit, reports how the enrolments changed, and releases what the removed ones held outside the vault.
     package func settle(from old: Header, to new: Header) {
+        guard old.isOlderCopy || old.enrollments.map(\.identity) != new.enrollments.map(\.identity) else { return }
         for before in old.enrollments where before.isLive && !new.has(before) {
             let after = new[id: before.id]
             if after == nil { callbacks.report(.removed(before.kind, id: before.id)) }
             if after?.isLive == false { callbacks.report(.invalidated(before.kind, id: before.id)) }
             if !new.uses(before.state, of: before.kind) { callbacks.forget(before) }
         }
-        if old.isOlderCopy || old.enrollments.map(\.identity) != new.enrollments.map(\.identity) {
-            try? withState { DeviceBindings(headers: self).releaseUnused($0) }
-        }
+        try? withState { DeviceBindings(headers: self).releaseUnused($0) }
         for after in new.enrollments where after.isLive && !old.has(after) {
             callbacks.report(.enrolled(after.kind, id: after.id))
         }

@@ -57,14 +57,18 @@ package struct LoadedHeader: Sendable {
     /// Writes a new header, and whatever `work` does to the payload, in one transaction.
     package mutating func commit(_ new: Header, alongWith work: () throws -> Void = {}) throws {
         var new = new
+        var anchor = new.anchor
         // An older copy replaces the anchor only after a proof.
-        let isLasting = !new.isOlderCopy && new.anchor != storedAnchor
-        if isLasting { new.previousAnchors = anchored }
+        let isLasting = !new.isOlderCopy && anchor != storedAnchor
+        if isLasting {
+            new.previousAnchors = anchored
+            anchor = new.anchor
+        }
         var sealed = try SealedHeader(new, sealedUnder: headerKey)
         sealed.replacedKeyID = storedKeyID
         try store.commit(sealed, alongWith: work)
         header = new
-        storedAnchor = new.anchor
+        storedAnchor = anchor
         storedKeyID = new.generation.keyID
         if !new.isOlderCopy, !isAnchored { advanceAnchor() }
         if isLasting { store.scrub() }

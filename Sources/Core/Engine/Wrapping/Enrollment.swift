@@ -86,13 +86,12 @@ package struct Enrollment: Equatable, Sendable {
 extension Enrollment {
     /// Reads an ``identity``, and leaves all else empty.
     init(identityFrom reader: inout ByteReader) throws {
-        id = try reader.text()
-        kind = Kind(try reader.text())
+        let id = try reader.text()
+        let kind = Kind(try reader.text())
         let (options, stored) = try reader.withBytes { try $0.pairs() }
+        self.init(id: id, kind: kind, salt: try reader.bytes(), label: "")
         _options = AsStored(options, readFrom: stored)
-        salt = try reader.bytes()
         kdfParameters = try reader.optional { KDFParameters(memoryMiB: try $0.u32(), passes: try $0.u32()) }
-        label = ""
         guard kdfParameters?.isWithinBounds != false else { throw ByteReader.malformed }
     }
 

@@ -56,7 +56,7 @@ struct PluginTemplate {
 
     /// The arguments of SwiftPM's `.package`.
     private static func dependency(on source: String?) throws -> (declaration: String, name: String) {
-        if let source, source.contains("://") || source.hasPrefix("git@") {
+        if let source, strstr(source, "://") != nil || source.hasPrefix("git@") {
             let last = source.split(separator: "/").last.map(String.init) ?? source
             return (
                 "url: \(source.debugDescription), branch: \"main\"",

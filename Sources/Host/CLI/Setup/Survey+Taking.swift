@@ -30,8 +30,9 @@ extension Survey {
     private mutating func findDevices() {
         tpm = environment("MORTISE_TPM") ?? (access("/dev/tpmrm0", F_OK) == 0 ? "/dev/tpmrm0" : nil)
         if tpm == "none" { tpm = nil }
-        let named = environment("MORTISE_FIDO2_DEVICES")?.split(separator: ",").map { $0.trimmingPrefix("unix:") }
-        pluggedKeys = named?.count { access(String($0), F_OK) == 0 } ?? USBKeys.paths().count
+        let named = environment("MORTISE_FIDO2_DEVICES")?.split(separator: ",")
+        let paths = named?.map { String($0.hasPrefix("unix:") ? $0.dropFirst("unix:".count) : $0) }
+        pluggedKeys = paths?.count { access($0, F_OK) == 0 } ?? USBKeys.paths().count
     }
 
     private mutating func findServices() {
