@@ -17,8 +17,9 @@ CARDS = ["systemd", "libpam-systemd", "dbus", "polkitd", "pcscd", "opensc", "pyt
 LIBRARIES = """libxxhash0 libsodium23 libsqlite3-0 libcjose0 libjansson4 libpq5 libmicrohttpd12t64 libcurl4t64
     libtss2-esys-3.0.2-0t64 libtss2-tctildr0t64 libxcb1 publicsuffix""".split()
 RIGS = """python3-pytest python3-pytest-xdist python3-pexpect python3-cbor2 python3-cryptography python3-nacl
-    python3-yaml python3-jsonschema python3-jwt python3-dbusmock openssh-client libwrap0 libwtmpdb0 procps iproute2
-    libsecret-tools libfaketime openssl make gcc libc6-dev libpam0g-dev valgrind strace swtpm tpm2-tools""".split()
+    python3-yaml python3-jsonschema python3-jwt python3-dbusmock python3-secretstorage openssh-client libwrap0
+    libwtmpdb0 procps iproute2 libsecret-tools libfaketime openssl make gcc libc6-dev libpam0g-dev valgrind strace
+    swtpm tpm2-tools pkgconf libcryptsetup-dev""".split()
 
 
 @contextlib.contextmanager
@@ -29,7 +30,7 @@ def debian13(folder: Path, sort: type[Container] = Container) -> Iterator[Contai
         shutil.copytree(SOURCE, debian.path("/src"), symlinks=True, ignore=shutil.ignore_patterns(".build", ".git"))
         release = debian.path("/src/.build/release")
         shutil.copytree(RELEASE / "share", release / "share")
-        for program in [*RELEASE.glob("mortise*"), RELEASE / "pam_mortise.so"]:
+        for program in RELEASE.glob("*mortise*"):
             if program.is_file():
                 shutil.copy(program, release)
         yield debian
