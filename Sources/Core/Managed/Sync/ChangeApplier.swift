@@ -69,8 +69,10 @@ final class ChangeApplier {
     /// Runs `body` with the database tuned for many records.
     func inBulk(_ body: () throws -> Void) throws {
         let database = records.table.database
-        // Each look-up would have to wait for the other thread.
-        try database.withLargeCache { try names == nil ? body() : database.writingBehind(body) }
+        try database.withLargeCache(forTags: Limits.recordsPerVault) {
+            // Each look-up would have to wait for the other thread.
+            try names == nil ? body() : database.writingBehind(body)
+        }
     }
 
     func apply(_ changes: Secret) throws {

@@ -19,9 +19,9 @@ extension Database {
     ///
     /// Tags are random, so with the usual small cache each new record would write out a page of that index. A cache that
     /// is larger than needed would only leave more for the commit to write.
-    package func withLargeCache<Result>(forTags tags: Int = .max, _ body: () throws -> Result) throws -> Result {
+    package func withLargeCache<Result>(forTags tags: Int, _ body: () throws -> Result) throws -> Result {
         let usual = try integer("PRAGMA cache_size")
-        try execute("PRAGMA cache_size = -\(min(2 << 10 + tags / 10, 32 << 10))")
+        try execute("PRAGMA cache_size = -\(min(2 << 10 + tags / 10, 128 << 10))")
         defer { try? execute("PRAGMA cache_size = \(usual)") }
         return try body()
     }

@@ -127,7 +127,7 @@ package final class Store: Sendable {
     func shrink() { try? storage.releaseFreePages() }
 
     /// Whether SQLite's integrity check passes.
-    func isSound() throws -> Bool { try database.passes("PRAGMA integrity_check(1)") }
+    func isSound() throws -> Bool { try database.isSound() }
 
     /// A view of the database as it is now, which later writes do not change.
     func snapshot() throws -> Snapshot { try Snapshot(of: storage.file) }

@@ -12,6 +12,12 @@ extension Database {
     /// Whether one of SQLite's integrity checks reports no fault.
     func passes(_ check: StaticString) throws -> Bool { try query(check) { $0.blob(0) } == [Array("ok".utf8)] }
 
+    /// Whether the full integrity check passes. That looks up every record in the indexes, so they must fit in the cache.
+    func isSound() throws -> Bool {
+        let records = try RecordTable(database: self).count() ?? 0
+        return try withLargeCache(forTags: records) { try passes("PRAGMA integrity_check(1)") }
+    }
+
     /// Whether the schema's pages and the list of free pages are intact.
     ///
     /// SQLite checks the free list first, and only the wording tells its faults from others. It stops at the hundredth

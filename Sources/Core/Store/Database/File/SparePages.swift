@@ -9,7 +9,7 @@ enum SparePages {
     /// Whether to vacuum. That copies row by row and would drop rows that damage hides, so the database must be intact.
     static func areTooMany(in database: Database) throws -> Bool {
         try database.freePageCount() > 2 * usual(of: database.pageCount())
-            && Database.unlessMalformed { try database.passes("PRAGMA integrity_check(1)") } == true
+            && Database.unlessMalformed(database.isSound) == true
     }
 
     /// Adds the missing spare pages, inside a transaction. SQLite can only do that by storing something and deleting it.
