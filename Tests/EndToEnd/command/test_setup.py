@@ -26,9 +26,9 @@ class Guide:
         self.child.sendline(answer)
         return self
 
-    def type(self, prompt, text=PASSWORD):
+    def type(self, prompt, text=PASSWORD, is_hidden=True):
         self.child.expect(f"{prompt}[^\n]*: $")
-        self.child.waitnoecho()
+        assert not is_hidden or self.child.waitnoecho()
         self.child.sendline(text)
         return self
 
@@ -49,7 +49,7 @@ def test_it_makes_a_vault_and_enrols_two_keys_and_a_second_run_asks_nothing(home
     plug_key()
     run = guide().decide("Vault").type("password").type("again|Repeat")
     run.child.expect(r"(\w{4}-\w{4})\s+Keep this recovery key")
-    run.type(TYPE_BACK[:20], run.child.match[1]).decide("Security key").type("Password")
+    run.type(TYPE_BACK[:20], run.child.match[1], is_hidden=False).decide("Security key").type("Password")
     run.child.expect("Enrolled")
     plug_key()
     assert "1 plugged in" in run.decide("Spare key", "y").type("Password").ends()

@@ -17,6 +17,9 @@ from EndToEnd.store.damage_rig import SmallDisk
 from EndToEnd.support.harness import EXIT_CODES, PASSWORD, PATIENCE, RELEASE, ROOT, need_root, wait_until
 from EndToEnd.support.terminal_rig import TYPE_BACK
 
+# They share one build of Mortise, which takes minutes.
+pytestmark = pytest.mark.slow
+
 EXAMPLE, LEDGER = "examples/Notes", "examples/Ledger"
 TUTORIAL = (ROOT / "docs/write-a-factor.md").read_text()
 PAGES = ["README.md", "docs/embedding.md", "docs/write-a-factor.md"]
@@ -151,7 +154,6 @@ def test_the_example_finds_a_checkout_of_any_name(checkout):
     assert str(checkout) in run("swift", "package", "show-dependencies", folder=checkout / EXAMPLE)
 
 
-@pytest.mark.slow
 def test_the_app_keeps_a_note_and_recovers_it_on_another_device(notes, tmp_path):
     assert "notes create" in notes("read", "plan", fails="unenrolled")
     recovery_key = notes("create", answers=[PASSWORD])
@@ -168,7 +170,6 @@ def test_the_app_keeps_a_note_and_recovers_it_on_another_device(notes, tmp_path)
     assert notes("read", "plan", answers=["a brand new password"]) == "Sow the beans."
 
 
-@pytest.mark.slow
 def test_the_apps_stick_survives_being_absent_but_not_being_emptied(notes, stick):
     notes("create", answers=[PASSWORD])
     notes("enrol", stick, answers=[PASSWORD])
@@ -195,7 +196,6 @@ def run_detached(command, answers, environment):
     return subprocess.run(command, input=lines, env=environment, **options)
 
 
-@pytest.mark.slow
 def test_the_ledger_opens_its_database_only_with_the_password_and_the_key(programs, home, plug_key, tmp_path):
     def ledger(sql, password=PASSWORD):
         return run_detached(
@@ -214,7 +214,6 @@ def test_the_ledger_opens_its_database_only_with_the_password_and_the_key(progra
     assert len((ROOT / LEDGER / "Sources/Ledger/main.swift").read_text().splitlines()) < 60
 
 
-@pytest.mark.slow
 def test_the_ledger_opens_on_a_full_disk(programs, home, plug_key, tmp_path):
     def ledger(sql, password=PASSWORD):
         return run_detached([programs / "Ledger", disk.path, sql], [password], environment)
@@ -289,7 +288,6 @@ def test_rule_6_a_compiled_plugin_that_crashes_prints_none_of_its_memory(program
         assert (plugin.stderr.read(), plugin.wait()) == (b"", -signal.SIGSEGV)
 
 
-@pytest.mark.slow
 def test_the_packages_own_test_passes(package):
     output = run("swift", "test", "--skip-build", folder=package)
     assert "theStickConforms() passed" in output and "itPassesTheConformanceKit() passed" in output
@@ -324,7 +322,6 @@ def test_a_swift_snippet_is_compiled(checkout, programs, name):
     assert is_excerpt(SNIPPETS[name], example_files(checkout)) or (programs / name).is_file(), SNIPPETS[name]
 
 
-@pytest.mark.slow
 def test_the_tutorials_first_part_ends_unlocked(home):
     part = TUTORIAL.split("\n## ")[1]
     [python] = blocks(part, "python")
