@@ -180,7 +180,15 @@ class Disk:
             "contents": self._image(lambda node: node.versions[-1 if node.is_folder else 0]),
             "names": self._image(lambda node: node.versions[0 if node.is_folder else -1]),
             "some": self._image(lambda node: node.at_random(chance)),
+        } | {
+            f"the names in folder {inode} alone": self._with_names_lost(node)
+            for inode, node in list(self._nodes.items())
+            if node.is_folder and len(node.versions) > 1
         }
+
+    def _with_names_lost(self, folder):
+        """This splits a rename between two folders, which chance would seldom do."""
+        return self._image(lambda node: node.versions[0 if node is folder else -1])
 
     def _image(self, choose):
         def add(folder, node):

@@ -24,17 +24,7 @@ struct VaultAssignment {
 
         try source.whileClosed {
             try target.whileClosed {
-                try Files.makeFolder(target.deviceFolder)
-                for file in (try? Files.names(in: source.deviceFolder)) ?? [] {
-                    try Files.rename("\(source.deviceFolder)/\(file)", to: "\(target.deviceFolder)/\(file)")
-                    // A rename does nothing if a power cut has left the file under both names.
-                    try Files.remove("\(source.deviceFolder)/\(file)")
-                }
-                // An earlier try may have moved the files, and failed before all this was on the disk.
-                for folder in [target.deviceFolder, source.deviceFolder] where try Files.exists(folder) {
-                    try Descriptor(directory: folder).sync()
-                }
-                try Files.syncFolder(holding: target.deviceFolder)
+                try moveDeviceKey(from: source.deviceFolder, to: target.deviceFolder)
                 // What is left of a destroyed vault is at most an empty folder, which this replaces.
                 try Files.rename(source.folder, to: target.folder)
             }
@@ -44,6 +34,21 @@ struct VaultAssignment {
         // The new owner's first unlock lists the folders again.
         source.folders.abandon()
         if target.journal.isManaged, (try? target.vault()) != nil { target.checkIns.expectVault() }
+    }
+
+    /// Each file is on the disk under its new name before it loses the old one. A power cut could split a rename
+    /// between two folders, and leave it with neither.
+    private func moveDeviceKey(from source: String, to target: String) throws {
+        try Files.makeFolder(target)
+        // An earlier try may have made the folder, and failed to sync it.
+        try Files.syncFolder(holding: target)
+        for file in try Files.names(in: source) {
+            try Files.remove("\(target)/\(file)")
+            try Files.keep("\(source)/\(file)", as: "\(target)/\(file)")
+            try Files.remove("\(source)/\(file)")
+        }
+        // Likewise, it may have removed the last file.
+        if try Files.exists(source) { try Descriptor(directory: source).sync() }
     }
 
     private func formerOwner(called name: String) throws -> Account {
