@@ -66,6 +66,14 @@ def test_enpass_rows_with_no_address_are_no_header(vault, title, label):
     }
 
 
+@pytest.mark.parametrize("delimiter", [";", "\t", "|"])
+@pytest.mark.parametrize("more", [[], ["Website", SITE]])
+def test_pairs_in_a_note_below_a_header_are_only_text(vault, delimiter, more):
+    note = "Pasted:\n" + delimiter.join(["Router", "Username", "root", "Password", "one", *more]) + "\nend"
+    take(vault, table([["title", "password", "notes"], ["Mail", "pw", note]]))
+    assert records(vault) == {"Mail": {"password": "pw", "notes": note}}
+
+
 def test_a_row_that_may_be_a_header_or_pairs_is_refused_and_a_plain_header_is_not(vault):
     doubtful = table([["Router", "Username", "root", "Password", "one"], ["Door code", "1234"]])
     assert "Enpass" in vault.fails("badInput", "import", vault.file(doubtful))["message"]

@@ -81,7 +81,7 @@ private let resaved = Parser {
 }
 
 /// The input is one password, which is written out as CSV and as `mortise export` would.
-private let written = Parser {
+private let written = Parser(findings: ["x\tUsername\tu\tUsername\tv".bytes]) {
     ["a,\"b\"\r\n\\ é\u{2028}🔑".bytes, [0xff, 0]]
 } check: { input in
     func password(in file: [UInt8]) throws -> [[UInt8]] {

@@ -6,6 +6,9 @@ struct EnpassCSV {
 
     private typealias Row = [RowReader.Cell]
 
+    /// What a row shows a file to be.
+    private enum Layout { case pairs, header, ambiguous }
+
     private static let surveyedRows = 200
     /// How Enpass 5 starts its file.
     private static let legend = ["Title", "Field", "Value", "Field", "Value"]
@@ -19,19 +22,28 @@ struct EnpassCSV {
     init?(_ text: Bytes) throws {
         self.text = text
         let (declared, offset, line) = Header.declaration(in: text)
-        for delimiter in declared.map({ [$0] }) ?? Header.delimiters {
+        let surveys = (declared.map { [$0] } ?? Header.delimiters).compactMap { delimiter in
             var reader = RowReader(
                 Bytes(rebasing: text.prefix(Limits.importTitle.bytes)), delimiter: delimiter, from: offset, line: line)
             var rows: [(cells: Row, line: Int)] = []
             while rows.count < Self.surveyedRows, (try? reader.advance()) == true {
                 if !reader.cells.allSatisfy(\.isBlank) { rows.append((reader.cells, reader.line)) }
             }
-            guard try Self.showsPairs(rows) else { continue }
-            start = RowReader(text, delimiter: delimiter, from: offset, line: line)
-            isPadded = rows.count > 1 && rows.allSatisfy { $0.cells.count == rows[0].cells.count }
-            return
+            return Self.firstEvidence(in: rows).map { (delimiter: delimiter, rows: rows, evidence: $0) }
         }
-        return nil
+        // Below a header, what another delimiter finds is only the text of some cell.
+        let headerLine = surveys.filter { $0.evidence.layout == .header }.map(\.evidence.line).min() ?? .max
+        guard let survey = surveys.first(where: { $0.evidence.layout != .header && $0.evidence.line <= headerLine })
+        else { return nil }
+        guard survey.evidence.layout == .pairs else {
+            throw MortiseError(
+                line: survey.evidence.line,
+                "may be a header, or a record of label and value pairs as Enpass writes them",
+                "If it is a header, name one of its columns title. If it is a record, start the file with the line "
+                    + Self.legend.joined(separator: ",") + ".")
+        }
+        start = RowReader(text, delimiter: survey.delimiter, from: offset, line: line)
+        isPadded = survey.rows.count > 1 && survey.rows.allSatisfy { $0.cells.count == survey.rows[0].cells.count }
     }
 
     func read(_ visit: (Entry) throws -> Void) throws {
@@ -59,37 +71,35 @@ struct EnpassCSV {
         }
     }
 
-    private static func showsPairs(_ rows: [(cells: Row, line: Int)]) throws -> Bool {
+    private static func firstEvidence(in rows: [(cells: Row, line: Int)]) -> (layout: Layout, line: Int)? {
         // A row that could be either a record, or a header whose other columns have unusual names.
         var ambiguous: (cells: Row, line: Int)?
         for (cells, line) in rows {
-            if isLegend(cells) { return true }
+            if isLegend(cells) { return (.pairs, line) }
             let labels = stride(from: 1, to: cells.count - 1, by: 2).filter { field(cells[$0]) != nil }
             let hasAddress = labels.contains { cells[$0 + 1].raw.looksLikeAddress }
-            if labels.count >= 2, hasAddress { return true }
+            if labels.count >= 2, hasAddress { return (.pairs, line) }
             let others = stride(from: 0, to: cells.count, by: 2).map { Role.key(of: cells[$0].raw) }
             let hasOtherHeaders = !Role.assign(to: others).isEmpty
             let isStarred = labels.contains { cells[$0].raw.first == UInt8(ascii: "*") }
-            if labels.count >= 2, isStarred, !hasOtherHeaders { return true }
+            if labels.count >= 2, isStarred, !hasOtherHeaders { return (.pairs, line) }
             if let first = ambiguous?.cells {
                 let isRepeat = cells.elementsEqual(first) { $0.raw.elementsEqual($1.raw) }
-                if !isRepeat, labels.count >= 2 { return true }
+                if !isRepeat, labels.count >= 2 { return (.pairs, line) }
             } else if labels.count >= 2, !hasOtherHeaders {
                 ambiguous = (cells, line)
             } else if Role.assign(to: cells.map { Role.key(of: $0.raw) }).count >= 2 {
                 // This is a header, unless the next rows repeat its labels.
                 let next = rows.first { $0.line > line }?.cells ?? []
-                return labels.count >= 2 && !next.elementsEqual(cells) { $0.raw.elementsEqual($1.raw) }
+                let repeatsLabels =
+                    labels.count >= 2 && !next.elementsEqual(cells) { $0.raw.elementsEqual($1.raw) }
                     && labels.allSatisfy { $0 < next.count && next[$0].raw.elementsEqual(cells[$0].raw) }
+                return (repeatsLabels ? .pairs : .header, line)
             }
         }
-        guard let ambiguous,
-            !rows.contains(where: { $0.line > ambiguous.line && $0.cells.count >= ambiguous.cells.count })
-        else { return false }
-        throw MortiseError(
-            line: ambiguous.line, "may be a header, or a record of label and value pairs as Enpass writes them",
-            "If it is a header, name one of its columns title. If it is a record, start the file with the line "
-                + legend.joined(separator: ",") + ".")
+        guard let ambiguous else { return nil }
+        let hasRecordsBelow = rows.contains { $0.line > ambiguous.line && $0.cells.count >= ambiguous.cells.count }
+        return (hasRecordsBelow ? .header : .ambiguous, ambiguous.line)
     }
 
     private static func isLegend(_ cells: Row) -> Bool { cells.starts(with: legend) { $0.raw.equals($1) } }
