@@ -75,7 +75,7 @@ private func record(_ name: [UInt8], fields: [String] = [], size: Int = 1) -> [U
 
 private let impossibleRecords = [
     record([]), record([0xff]), record([0x1b]), record([UInt8](repeating: 0x61, count: Limits.nameBytes + 1)),
-    record([0x61], fields: ["\n"]), record([0x61], fields: ["twice", "twice"]),
+    record([0x01, 0x61]), record([0x61], fields: ["\n"]), record([0x61], fields: ["twice", "twice"]),
     record([0x61], fields: (0...Limits.fieldsPerRecord).map(String.init)),
     record([0x61], fields: ["large"], size: Limits.fieldBytes + 1),
 ]

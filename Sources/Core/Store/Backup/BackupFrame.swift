@@ -88,7 +88,8 @@ enum BackupFrame {
         case 0: self = .end(lineage: try reader.rest(upTo: Lineage.keptBranches, ContentState.init(from:)))
         case 1: self = .policy(try Policy(storedPersonal: reader.bytes()), try reader.choice())
         case 2:
-            let name = Name(stored: try reader.bytes())
+            // Format 1 has no named keys, so the name of a key's record is refused too.
+            let name = try Name(stored: reader.bytes()).checkedForRestoring()
             let count = try reader.u32()
             guard count <= Limits.fieldsPerRecord else { throw BackupFormat.damaged }
             let fields = try (0..<count).map { _ in
