@@ -104,7 +104,9 @@ let package = Package(
             name: "MortiseFolders",
             dependencies: targets(system + ["MortiseWire", "CMortiseFolders", "CMortiseLinux"]),
             path: "Sources/Host/Folders"),
-        .target(name: "MortiseBus", dependencies: targets(system + ["CMortiseBus"]), path: "Sources/Host/Bus"),
+        .target(
+            name: "MortiseBus", dependencies: targets(system + ["MortiseWire", "CMortiseBus"]), path: "Sources/Host/Bus"
+        ),
         .target(
             name: "MortiseDesktop",
             dependencies: targets(

@@ -95,7 +95,9 @@ def test_a_lock_takes_the_ssh_key_out_but_leaves_the_home_and_a_tap_ends_it(lapt
     touches = key.stats()["touches"]
     key.control("touch", "off")
     if cause == "sleep":
+        laptop.wait_until("systemd-inhibit --list | grep -q 'Removing SSH keys'")
         laptop.sleep()
+        assert "inhibitor timeout" not in laptop.run("journalctl --boot --unit systemd-logind")
         assert laptop.status()["state"] == "locked"
     laptop.run("loginctl lock-sessions")
     laptop.wait_until("sudo -u alice mortise status --json | grep -q '\"locked\"'")

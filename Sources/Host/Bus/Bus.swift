@@ -1,11 +1,12 @@
 import CMortiseBus
 import Glibc
 import MortiseSystem
+import MortiseWire
 
 /// A connection to a message bus, through sd-bus. Only ``ask(_:of:with:within:)`` and ``flush()`` wait.
 package final class Bus {
     /// An object that can be called.
-    package struct Target {
+    package struct Target: Sendable {
         package let owner: String
         package let path: String
         package let interface: String
@@ -27,7 +28,13 @@ package final class Bus {
 
     package static let daemon = Target(
         owner: "org.freedesktop.DBus", path: "/org/freedesktop/DBus", interface: "org.freedesktop.DBus")
+    package static let logind = Target(
+        owner: "org.freedesktop.login1", path: "/org/freedesktop/login1", interface: "org.freedesktop.login1.Manager")
     package static let properties = "org.freedesktop.DBus.Properties"
+
+    package static var systemAddress: String {
+        environment("DBUS_SYSTEM_BUS_ADDRESS") ?? "unix:path=/run/dbus/system_bus_socket"
+    }
 
     private let library: mortise_bus_library
     private var pointer: OpaquePointer?

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from EndToEnd.support.harness import RELEASE, need_root, reopen, wait_until
+from EndToEnd.support.machine_bus import Bus
 
 
 @pytest.fixture
@@ -20,9 +21,10 @@ def desktop(session, vault):
     with subprocess.Popen(["ssh-agent", "-D", "-a", path], env=refusing, stdout=subprocess.DEVNULL) as agent:
         try:
             wait_until(path.exists)
+            session.ssh_agent = agent
             yield session.start()
         finally:
-            agent.terminate()
+            agent.kill()
 
 
 def make_key(vault, name, passphrase="", kind="ed25519"):
@@ -57,6 +59,41 @@ def test_keys_are_in_the_agent_just_while_the_vault_is_unlocked(desktop, vault):
     vault.fails("notFound", "ssh", "rm", "two")
     vault.run("undo", "--force", "mortise/ssh/two")
     await_keys(desktop, "foreign", "one", "two")
+
+
+@pytest.fixture
+def system_bus(home):
+    bus = Bus(home)
+    bus.start()
+    yield bus
+    bus.stop()
+
+
+def test_a_sleep_waits_until_they_are_out(system_bus, desktop, vault):
+    system_bus.start_logind()
+    system_bus.await_agent()
+    vault.run("ssh", "add", make_key(vault, "one"))
+    for _ in range(2):
+        await_keys(desktop, "one")
+        wait_until(lambda: len(system_bus.inhibitors()) == 2)
+        desktop.ssh_agent.send_signal(signal.SIGSTOP)
+        system_bus.prepare_for_sleep(True)
+        wait_until(lambda: len(system_bus.inhibitors()) < 2)
+        assert vault.state() == "locked" and system_bus.inhibitors() == [("sleep", "delay")]
+        desktop.ssh_agent.send_signal(signal.SIGCONT)
+        wait_until(lambda: not system_bus.inhibitors())
+        assert b"no identities" in desktop.run("ssh-add", "-l", status=1)
+        system_bus.prepare_for_sleep(False)
+        system_bus.await_agent()
+        reopen(vault)
+
+
+def test_a_system_bus_that_hangs_does_not_keep_them_in(system_bus, desktop, vault):
+    system_bus.daemon.send_signal(signal.SIGSTOP)
+    vault.run("ssh", "add", make_key(vault, "one"))
+    await_keys(desktop, "one")
+    vault.run("lock")
+    await_keys(desktop)
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])

@@ -13,9 +13,9 @@ final class Logind {
         case lockedHint(of: uid_t)
     }
 
-    private static let name = "org.freedesktop.login1"
-    private static let path = "/org/freedesktop/login1"
-    private static let manager = "\(name).Manager"
+    private static let name = Bus.logind.owner
+    private static let path = Bus.logind.path
+    private static let manager = Bus.logind.interface
     private static let session = "\(name).Session"
     /// Anyone can send this connection messages, and a flood of them must not keep the agent from its clients.
     private static let messagesAtOnce = 64

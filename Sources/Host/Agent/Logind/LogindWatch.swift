@@ -12,7 +12,7 @@ final class LogindWatch {
     private static let retries = 9
 
     private let agent: Agent
-    private let address = environment("DBUS_SYSTEM_BUS_ADDRESS") ?? "unix:path=/run/dbus/system_bus_socket"
+    private let address = Bus.systemAddress
     private lazy var library = {
         let library = mortise_load_bus()?.pointee
         if library == nil { warn("libsystemd is missing, so no vault locks with the screen or before sleep.") }

@@ -12,6 +12,8 @@ final class SSHKeyHolder {
     private var loaded: [String: Secret] = [:]
     /// The agents that they are loaded into.
     private var sockets: Set<String> = []
+    /// Held while any key is loaded. The vault locks before a sleep, which then waits until the keys are out.
+    private var sleepInhibitor: SleepInhibitor?
 
     func run(until lifeline: Descriptor) throws {
         setsid()
@@ -33,6 +35,7 @@ final class SSHKeyHolder {
             vault.update()
             let present = vault.snapshot.isUnlocked ? [vault.connections, vault.snapshot.sshChanges] : nil
             if exchange(&seen, with: present) != present { unload(except: present == nil ? [] : load()) }
+            sleepInhibitor = loaded.isEmpty ? nil : sleepInhibitor ?? SleepInhibitor(reason: "Removing SSH keys")
         } while try waitForAny(
             [(lifeline, POLLIN), (vault.source, POLLIN), (announcements, POLLIN)],
             until: vault.retryDelay.map { Machine.uptime + $0 }) != 0
