@@ -77,6 +77,7 @@ private let changes = ByteWriter.secret { writer in
     let name = Name(normalizing: "café")
     let field = Name(normalizing: "password")
     let changes: [Change] = [
+        .record(Name(stored: [1] + name.bytes), fields: [field: "x".secret]),
         .record(name, fields: [field: "x".secret]), .recordRemoved(name), .documentRemoved(name),
         .documentPart(name, size: 4, offset: 0, bytes: "text".secret), .document(name, size: 4, upload: Array(1...16)),
     ]
@@ -92,7 +93,8 @@ private let syncPage = Parser {
         try Change.forEach(in: page.changes) { change in
             written += ByteWriter.secret(change.write).count
             guard case .record(let name, let fields) = change else { return }
-            for name in [name] + fields.keys {
+            // Named keys are synced as records, with one mark before the name.
+            for name in [name.isOfKey ? Name(stored: Array(name.bytes.dropFirst())) : name] + fields.keys {
                 try require((try? Name(name.text, as: "name")) == name, "every name is one that a vault takes")
             }
         }
