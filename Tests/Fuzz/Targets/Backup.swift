@@ -21,11 +21,9 @@ private struct Sample {
         writer = try BackupFormat.Writer(
             rescue: RecoveryWrapper(specimen.personalHeader().rescue()).forBackup, protection: .tpm, state: state,
             root: BackupRoot(specimen.keys.account))
-        let values = [Name(normalizing: "password"): "x".secret, Name(normalizing: "url"): "example.org".secret]
-        let record = PlainRecord(storedName: Name(normalizing: "café"), values: values)
-        let (row, sealed) = try RecordCipher(keys: specimen.keys).seal(record, row: 1)
+        // Nothing in a frame is random, since the corpus keeps the backups that earlier runs have sealed.
         let records = [nil, VersionEnd(time: 5, ending: .removed)].map {
-            SealedRecord(id: 1, versionEnd: $0, head: row.key, values: sealed)
+            SealedRecord(id: 1, versionEnd: $0, head: Array(1...100), values: [Array(1...41), Array(1...51)])
         }
         frames = [
             .sealedRecords(records), .sealedDocument(DocumentID(bytes: Array(1...40)), nil, head: [1], start: [2]),
