@@ -29,6 +29,8 @@ def debian(scratch):
     with contextlib.closing(Container(model, scratch / "root", [toolchain, repository, wheels])) as debian:
         debian.environment["PATH"] += f":{toolchain}/usr/bin"
         debian.environment |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels)}
+        # The tests of folders mount disks. A running system has these files, and a bare root does not.
+        debian.run("mknod /dev/loop-control c 10 237; for n in $(seq 0 63); do mknod -m 600 /dev/loop$n b 7 $n; done")
         debian.run(f"git config --global safe.directory {repository}; git clone --no-checkout file://{repository} /src")
         debian.run(f"git -C /src checkout --quiet {commit}")
         yield debian

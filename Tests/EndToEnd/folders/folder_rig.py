@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from EndToEnd.support.harness import PASSWORD, RELEASE
+from EndToEnd.support.harness import PASSWORD, RELEASE, need
 from EndToEnd.support.login_machine import ACCOUNTS, Machine, User
 from EndToEnd.support.private_mounts import private_mounts
 
@@ -28,6 +28,7 @@ ACL = struct.pack("<I", 2) + b"".join(
 
 class Disk:
     def __init__(self, image, megabytes=64, features="encrypt"):
+        need(os.path.exists("/dev/loop-control"), "It takes loop devices to mount disks of its own.")
         self.image, self.path = Path(f"{image}.img"), Path(image)
         with self.image.open("wb") as file:
             file.truncate(megabytes << 20)

@@ -47,10 +47,14 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
+def need(is_present, reason):
+    """Skips the test on a machine that lacks something, except in CI, where a skip would go unseen."""
+    if not is_present:
+        (pytest.fail if "CI" in os.environ else pytest.skip)(reason)
+
+
 def need_root(purpose):
-    """Skips the test for anyone but root, except in CI, where a skip would go unseen."""
-    if os.geteuid() != 0:
-        (pytest.fail if "CI" in os.environ else pytest.skip)(f"It takes root to {purpose}.")
+    need(os.geteuid() == 0, f"It takes root to {purpose}.")
 
 
 def finish(process):
