@@ -68,8 +68,10 @@ def test_the_package_and_setup_are_all_that_it_takes(laptop):
 
 def test_the_home_is_encrypted_on_another_console_after_the_logout(laptop):
     laptop.log_out_of_desktop()
-    laptop.press("ctrl", "alt", "f10")
+    laptop.switch_to_console(10)
     laptop.await_on_screen("Password:", console=10)
+    laptop.enter("a typo")
+    laptop.await_on_screen("Wrong password.*Password:", console=10)
     laptop.enter(PASSWORD)
     laptop.wait_until("! systemctl is-active mortise-home-alice")
     laptop.screenshot("home-encrypted")
@@ -133,7 +135,7 @@ def test_with_the_tpm_cleared_the_recovery_key_brings_back_the_home_the_vault_an
     laptop.await_greeter("Prompt greeter")
     laptop.screenshot("tpm-cleared")
 
-    laptop.press("ctrl", "alt", "f3")
+    laptop.switch_to_console(3)
     for prompt, answer in [
         *[("login:", "alice"), ("text console.*Password:", PASSWORD), ("Recovery key[^:]*:", laptop.recovery_key)],
         *[(r"Run .mortise recover.*\$", "mortise recover"), ("Recovery key[^:]*:", laptop.recovery_key)],

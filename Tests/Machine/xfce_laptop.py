@@ -75,6 +75,11 @@ class XfceLaptop(Laptop):
         self.run("systemctl start lightdm")
         self.await_greeter("Prompt greeter")
 
+    def switch_to_console(self, number: int) -> None:
+        """What is typed before the X server has let go of the keyboard does not reach the console."""
+        self.press("ctrl", "alt", f"f{number}")
+        self.wait_until(f"grep -qx tty{number} /sys/class/tty/tty0/active")
+
     def log_out_of_desktop(self) -> None:
         self._logged_lines = int(self.run(f"wc -l < {GREETER_LOG}"))
         self.enter("xfce4-session-logout --logout --fast")

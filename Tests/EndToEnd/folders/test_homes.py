@@ -59,6 +59,17 @@ def test_a_login_opens_it_before_the_first_program_and_the_logout_locks_it(machi
     assert not is_readable(folder)
 
 
+def test_with_wait_a_typo_gets_another_try_but_a_scripts_does_not(machine):
+    machine.alice.init()
+    machine.alice.run("lock")
+    for verb in ["create", "decrypt"]:
+        words = ["folder", verb, "--home", "alice", "--wait"]
+        machine.root.fails("wrongSecret", *words, secret="a typo")
+        with contextlib.closing(Terminal(machine.root, *words)) as terminal:
+            assert "Wrong password" in terminal.answer("Password", "a typo").answer("Password", PASSWORD).ends()
+        assert is_encrypted(machine.alices_home) == (verb == "create")
+
+
 def test_a_tap_opens_it(machine, folder, plug_key):
     plug_key()
     machine.alice.add("fido2")

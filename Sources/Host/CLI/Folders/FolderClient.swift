@@ -58,7 +58,7 @@ struct FolderClient {
             let old = move.leftover()
         {
             let folder = try directory.encryptedLocation()
-            try client.call(request(.holdFolder, folder))
+            try callWithProof(request(.holdFolder, folder))
             try holding(folder, until: .confirmed) { try move.remove(old) }
             return noteLingeringBlocks()
         }
@@ -98,7 +98,7 @@ struct FolderClient {
         let folder =
             try leftover?.encryptionPolicy().identifier.map(directory.location(forKey:))
             ?? directory.encryptedLocation()
-        try client.call(request(.holdFolder, folder))
+        try callWithProof(request(.holdFolder, folder))
         do {
             let old = try leftover ?? copyOut(by: move)
             try move.remove(old) { try client.call(request(.releaseFolder, folder, with: .decrypted)) }
@@ -133,8 +133,21 @@ struct FolderClient {
         return request
     }
 
+    /// With `--wait` a typo gets another try, since `setup` runs this on a console that has no shell to repeat it in.
+    @discardableResult
+    private func callWithProof(_ request: Request) throws -> Secret {
+        let asksAgain = line.has(.wait) && Answers(line).areTyped(at: .existing)
+        while true {
+            do { return try client.call(request) } catch let error as MortiseError
+                where error.code == .wrongSecret && asksAgain
+            {
+                console.note(error.message)
+            }
+        }
+    }
+
     private func makeKey() throws -> (FolderKey, FolderLocation) {
-        let key = try FolderKey(encoded: client.call(request(.createFolder, directory.location(forKey: []))))
+        let key = try FolderKey(encoded: callWithProof(request(.createFolder, directory.location(forKey: []))))
         return (key, try directory.location(forKey: key.identifier))
     }
 
