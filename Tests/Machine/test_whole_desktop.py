@@ -13,6 +13,7 @@ from xfce_laptop import ON_SCREEN, RECOVERY_KEY, TYPE_BACK, XfceLaptop
 SSH_PASSPHRASE = "open sesame"
 INSTALL = "sudo apt-get install --quiet=2 --no-install-recommends /mnt/mortise.deb"
 STACKS = "cd /etc/pam.d; sha256sum common-auth common-session common-password"
+INHIBITORS = "busctl call org.freedesktop.login1 /org/freedesktop/login1 org.freedesktop.login1.Manager ListInhibitors"
 SUDO = ("password for alice", PASSWORD)
 PROOF = ("Password", PASSWORD)
 NEW_PASSWORD = [("New password", PASSWORD), ("Repeat", PASSWORD)]
@@ -97,7 +98,7 @@ def test_a_lock_takes_the_ssh_key_out_but_leaves_the_home_and_a_tap_ends_it(lapt
     touches = key.stats()["touches"]
     key.control("touch", "off")
     if cause == "sleep":
-        laptop.wait_until("systemd-inhibit --list | grep -q 'Removing SSH keys'")
+        laptop.wait_until(f"{INHIBITORS} | grep 'Removing SSH keys'")
         laptop.sleep()
         assert "inhibitor timeout" not in laptop.run("journalctl --boot --unit systemd-logind")
         assert laptop.status()["state"] == "locked"
