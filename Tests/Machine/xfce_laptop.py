@@ -14,7 +14,7 @@ from person import PASSWORD, PATIENCE
 SOFTWARE = """xserver-xorg-video-fbdev xserver-xorg-input-evdev lightdm lightdm-gtk-greeter xfce4-session xfwm4
     xfce4-panel xfdesktop4 xfce4-settings xfce4-terminal xfce4-screensaver fonts-dejavu-core adwaita-icon-theme
     librsvg2-common dbus-user-session gnome-keyring libpam-gnome-keyring pinentry-gnome3 libsecret-tools
-    openssh-client openssh-server e2fsprogs procps xdotool""".split()
+    openssh-client openssh-server e2fsprogs procps xdotool polkitd""".split()
 SCREENSHOTS = SOURCE / ".build/screenshots"
 TYPESCRIPT = "/tmp/typescript"
 # Each session opens a terminal, whose text the tests can read. The prompt shows the last command's exit status.
