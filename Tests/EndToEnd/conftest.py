@@ -20,6 +20,7 @@ from EndToEnd.stored_format.released_samples import installed  # noqa: F401
 from EndToEnd.support.harness import PIN, Home, SoftKey, need_root
 from EndToEnd.support.login_machine import Machine
 from EndToEnd.support.loopback_web import Relay
+from EndToEnd.support.machine_bus import Bus
 from EndToEnd.support.terminal_rig import Terminal
 from EndToEnd.tools.clipboard_rig import wayland, x11  # noqa: F401
 from EndToEnd.tpm.tpm_rig import Chip, Tap
@@ -220,6 +221,14 @@ def small_disk(home):
     with small.holder:
         yield small
         small.kill_agent()
+
+
+@pytest.fixture
+def bus(home):
+    """A system bus of the test's own, not yet started."""
+    bus = Bus(home)
+    yield bus
+    bus.stop()
 
 
 @pytest.fixture

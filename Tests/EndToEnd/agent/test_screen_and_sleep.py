@@ -11,17 +11,9 @@ import pytest
 
 from EndToEnd.support.harness import PASSWORD, error_in, finish, reopen, wait_until
 from EndToEnd.support.login_machine import ACCOUNTS, Machine
-from EndToEnd.support.machine_bus import MANAGER, MOCK, NAME, PATH, SESSION, Bus
+from EndToEnd.support.machine_bus import MANAGER, MOCK, NAME, PATH, SESSION
 
 STRANGER = 61999
-
-
-@pytest.fixture
-def bus(home):
-    """It is not started."""
-    bus = Bus(home)
-    yield bus
-    bus.stop()
 
 
 @pytest.fixture

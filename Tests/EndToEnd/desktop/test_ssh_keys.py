@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from EndToEnd.support.harness import RELEASE, need_root, reopen, wait_until
-from EndToEnd.support.machine_bus import Bus
 
 
 @pytest.fixture
@@ -62,11 +61,9 @@ def test_keys_are_in_the_agent_just_while_the_vault_is_unlocked(desktop, vault):
 
 
 @pytest.fixture
-def system_bus(home):
-    bus = Bus(home)
+def system_bus(bus):
     bus.start()
-    yield bus
-    bus.stop()
+    return bus
 
 
 def test_a_sleep_waits_until_they_are_out(system_bus, desktop, vault):

@@ -47,7 +47,7 @@ struct VaultAssignment {
             try Files.keep("\(source)/\(file)", as: "\(target)/\(file)")
             try Files.remove("\(source)/\(file)")
         }
-        // Likewise, it may have removed the last file.
+        // An earlier try may also have removed the last file, and failed to sync that.
         if try Files.exists(source) { try Descriptor(directory: source).sync() }
     }
 

@@ -6,8 +6,7 @@ struct EnpassCSV {
 
     private typealias Row = [RowReader.Cell]
 
-    /// What a row shows a file to be.
-    private enum Layout { case pairs, header, ambiguous }
+    private enum RowKind { case pairs, header, ambiguous }
 
     private static let surveyedRows = 200
     /// How Enpass 5 starts its file.
@@ -32,10 +31,10 @@ struct EnpassCSV {
             return Self.firstEvidence(in: rows).map { (delimiter: delimiter, rows: rows, evidence: $0) }
         }
         // Below a header, what another delimiter finds is only the text of some cell.
-        let headerLine = surveys.filter { $0.evidence.layout == .header }.map(\.evidence.line).min() ?? .max
-        guard let survey = surveys.first(where: { $0.evidence.layout != .header && $0.evidence.line <= headerLine })
+        let headerLine = surveys.filter { $0.evidence.kind == .header }.map(\.evidence.line).min() ?? .max
+        guard let survey = surveys.first(where: { $0.evidence.kind != .header && $0.evidence.line <= headerLine })
         else { return nil }
-        guard survey.evidence.layout == .pairs else {
+        guard survey.evidence.kind == .pairs else {
             throw MortiseError(
                 line: survey.evidence.line,
                 "may be a header, or a record of label and value pairs as Enpass writes them",
@@ -71,7 +70,7 @@ struct EnpassCSV {
         }
     }
 
-    private static func firstEvidence(in rows: [(cells: Row, line: Int)]) -> (layout: Layout, line: Int)? {
+    private static func firstEvidence(in rows: [(cells: Row, line: Int)]) -> (kind: RowKind, line: Int)? {
         // A row that could be either a record, or a header whose other columns have unusual names.
         var ambiguous: (cells: Row, line: Int)?
         for (cells, line) in rows {
