@@ -167,7 +167,7 @@ test-package: deb .build/0.1.0/ready
 	@$(ENSURE) $(KEY_PACKAGES) python3-pytest python3-pexpect mmdebstrap debian-archive-keyring
 	$(PYTHON) -m pytest $(addprefix Tests/Machine/,test_package.py test_upgrade.py test_source.py)
 
-# The last release's programs and packages, from this repository's history.
+# The programs and packages of 0.1.0, from this repository's history.
 .build/0.1.0/ready:
 	@$(ENSURE) git
 	mkdir -p $(@D) && git archive 490503d | tar -x -C $(@D)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
-LAST_RELEASE = SOURCE / ".build/0.1.0"
+FIRST_RELEASE = SOURCE / ".build/0.1.0"
 CACHE = SOURCE / ".build/roots"
 # A package that was built here is for this release.
 SUITE = platform.freedesktop_os_release()["VERSION_CODENAME"]

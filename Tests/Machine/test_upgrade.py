@@ -1,4 +1,4 @@
-"""From the last release's packages to these, under systemd, while its programs still run.
+"""From the packages of 0.1.0 to these, under systemd, while its programs still run.
 
 Each test goes on from where the one before it ended. Alice has the system agent's vault, Bob a managed one, and Carol
 a personal one.
@@ -11,7 +11,7 @@ import shutil
 
 import pytest
 from container import BootedContainer
-from debian_root import LAST_RELEASE, fresh_root, package, satisfying
+from debian_root import FIRST_RELEASE, fresh_root, package, satisfying
 from person import PASSWORD
 
 PACKAGES = ["mortise", "mortise-authority"]
@@ -27,7 +27,7 @@ FILLED = "hunter2a passport"
 
 @pytest.fixture(scope="module")
 def debian(scratch, key):
-    old = [package(name, LAST_RELEASE) for name in PACKAGES]
+    old = [package(name, FIRST_RELEASE) for name in PACKAGES]
     new = [package(name) for name in PACKAGES]
     model = fresh_root(SYSTEM, [satisfying(old + new)])
     with contextlib.closing(BootedContainer(model, scratch / "root", [key.path.parent])) as debian:
@@ -61,7 +61,7 @@ def log_in(greeter, user, prompt):
     return greeter
 
 
-def test_the_last_release_fills_three_vaults(debian):
+def test_the_first_release_fills_three_vaults(debian):
     assert debian.run("mortise --version") == "mortise 0.1.0\n"
     debian.run("systemctl enable --now mortised; pam-auth-update --enable mortise")
     init = f"{WITH_PASSWORD} init --policy /etc/policy.json --new-secret-file - > ~/recovery-key"

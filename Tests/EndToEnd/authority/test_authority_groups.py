@@ -1,4 +1,4 @@
-"""Groups, their policies and what they share, as a device of the last release meets them."""
+"""Groups, their policies and what they share, as a device of 0.1.0 meets them."""
 
 import json
 import os

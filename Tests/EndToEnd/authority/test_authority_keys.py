@@ -18,7 +18,7 @@ def counts(authority):
     return [(key["state"], key["devices"]) for key in authority.json("key", "list")["keys"]]
 
 
-def test_a_device_of_the_last_release_works_under_an_old_key_until_that_is_retired(authority):
+def test_a_device_of_the_first_release_works_under_an_old_key_until_that_is_retired(authority):
     old, lost, former = authority.enrol(), authority.enrol(), authority.key
     assert authority.rotate_key() == authority.text("key").strip() != former
     new = authority.enrol("bob")

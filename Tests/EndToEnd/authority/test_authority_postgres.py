@@ -38,7 +38,7 @@ from EndToEnd.authority.test_authority_history import (  # noqa: F401
     test_what_was_removed_expires_and_a_live_records_versions_do_not,
 )
 from EndToEnd.authority.test_authority_keys import (  # noqa: F401
-    test_a_device_of_the_last_release_works_under_an_old_key_until_that_is_retired,
+    test_a_device_of_the_first_release_works_under_an_old_key_until_that_is_retired,
     test_a_new_secret_changes_nothing_for_devices_and_the_old_one_opens_nothing,
     test_a_server_that_lacks_the_new_secret_serves_nobody_until_it_has_it,
 )

@@ -238,7 +238,7 @@ def test_two_devices_never_make_two_keys_of_one_name(laptop, new_home, authority
         assert key(other, "notes") == key(laptop, "notes")
 
 
-def test_a_device_of_the_last_release_is_sent_no_key(laptop, authority):
+def test_a_device_of_the_first_release_is_sent_no_key(laptop, authority):
     laptop.join()
     laptop.run("key", "create", "notes")
     laptop.run("key", "create", "gone")

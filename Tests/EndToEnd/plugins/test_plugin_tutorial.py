@@ -1,4 +1,4 @@
-"""The tutorial's factors against their mocks, what `plugin new` writes, and the last release's plugins."""
+"""The tutorial's factors against their mocks, what `plugin new` writes, and the plugins of 0.1.0."""
 
 import os
 import re
@@ -118,7 +118,7 @@ def test_a_bad_name_language_or_source_writes_nothing(home, words):
 
 
 @pytest.mark.parametrize(("kind", "option"), [("keyfile", "path"), ("token", "folder")])
-def test_a_plugin_of_the_last_release_conforms_and_unlocks(vault, kind, option):
+def test_a_plugin_of_the_first_release_conforms_and_unlocks(vault, kind, option):
     install(vault, RELEASED / f"mortise-factor-{kind}", kind)
     options = ["--option", f"{option}={vault.file(os.urandom(32)) if option == 'path' else vault.scratch}"]
     assert "stable secret" in passed(vault, kind, *options)
