@@ -50,6 +50,7 @@ def test_enpass_rows_are_read_as_labels_and_values_however_they_were_saved(vault
         table([legend, *ENPASS]),
         "sep=;\n" + table(ENPASS, delimiter=";"),
         table(padded),
+        table([[*row, ""] for row in ENPASS]),
         f"```csv\n{table(ENPASS)}```\n",
     ]:
         assert counts(take(vault, file)) == (0, 0, 3, 0), file
@@ -72,6 +73,15 @@ def test_pairs_in_a_note_below_a_header_are_only_text(vault, delimiter, more):
     note = "Pasted:\n" + delimiter.join(["Router", "Username", "root", "Password", "one", *more]) + "\nend"
     take(vault, table([["title", "password", "notes"], ["Mail", "pw", note]]))
     assert records(vault) == {"Mail": {"password": "pw", "notes": note}}
+
+
+@pytest.mark.parametrize("outer, inner", [",;", ";,", ",\t"])
+@pytest.mark.parametrize("pasted", [["user", "password"], ["Router", "Username", "root", "Website", SITE, "*PIN", "1"]])
+def test_a_header_or_pairs_in_an_enpass_note_are_only_text(vault, outer, inner, pasted):
+    note = f"Pasted:\n{inner.join(pasted)}\nroot{inner}one"
+    rows = [["Servers", note], ["Mail", "Username", "ann", "Password", "pw", "Website", SITE]]
+    take(vault, table(rows, delimiter=outer))
+    assert records(vault) == {"Servers": {"notes": note}, "Mail": {"username": "ann", "password": "pw", "url": SITE}}
 
 
 def test_a_row_that_may_be_a_header_or_pairs_is_refused_and_a_plain_header_is_not(vault):

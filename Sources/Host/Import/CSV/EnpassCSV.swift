@@ -25,14 +25,19 @@ struct EnpassCSV {
             var reader = RowReader(
                 Bytes(rebasing: text.prefix(Limits.importTitle.bytes)), delimiter: delimiter, from: offset, line: line)
             var rows: [(cells: Row, line: Int)] = []
+            var quotedLines: Set<Int> = []
             while rows.count < Self.surveyedRows, (try? reader.advance()) == true {
                 if !reader.cells.allSatisfy(\.isBlank) { rows.append((reader.cells, reader.line)) }
+                quotedLines.formUnion((reader.line...reader.lastLine).dropFirst())
             }
-            return Self.firstEvidence(in: rows).map { (delimiter: delimiter, rows: rows, evidence: $0) }
+            return Self.firstEvidence(in: rows).map {
+                (delimiter: delimiter, rows: rows, quotedLines: quotedLines, evidence: $0)
+            }
         }
-        // Below a header, what another delimiter finds is only the text of some cell.
-        let headerLine = surveys.filter { $0.evidence.kind == .header }.map(\.evidence.line).min() ?? .max
-        guard let survey = surveys.first(where: { $0.evidence.kind != .header && $0.evidence.line <= headerLine })
+        // What one delimiter finds inside another's quotes, or below another's find, is only the text of some cell.
+        let unquoted = surveys.filter { survey in !surveys.contains { $0.quotedLines.contains(survey.evidence.line) } }
+        let firstLine = unquoted.map(\.evidence.line).min()
+        guard let survey = unquoted.first(where: { $0.evidence.line == firstLine && $0.evidence.kind != .header })
         else { return nil }
         guard survey.evidence.kind == .pairs else {
             throw MortiseError(
@@ -60,8 +65,10 @@ struct EnpassCSV {
                     try entry.add(labelled: Self.unstarred($0), values[position + 1])
                 }
             }
-            // The last cell is left over if it is the note, or the label of an empty field.
-            let isNote = last == reader.cells.count - 1 || isPadded && Self.field(reader.cells[last]) == nil
+            // The last cell is left over if it is the note, or the label of an empty field, whose value Enpass quotes.
+            let next = reader.cells.dropFirst(last + 1).first
+            let mayBePadding = isPadded || next?.isQuoted == false
+            let isNote = next == nil || mayBePadding && Self.field(reader.cells[last]) == nil
             if !last.isMultiple(of: 2), isNote { try entry.add("notes", values[last]) }
             try entry.fallBack(toEmail: entry["email"])
             entry.name(folder: "", title: values[0].withExposedBytes { $0.asName })

@@ -48,9 +48,10 @@ struct RowReader {
     /// Whether a quote or a backslash in a value has a backslash before it, as KeePass writes them.
     var usesBackslashes = false
 
-    /// The row that was read last, and the line that it starts on.
+    /// The row that was read last, and the lines that it starts and ends on.
     private(set) var cells: [Cell] = []
     private(set) var line = 0
+    private(set) var lastLine = 0
 
     init(_ text: Bytes, delimiter: UInt8, from offset: Int, line: Int) {
         self.text = text
@@ -67,6 +68,7 @@ struct RowReader {
         while cells.count < Limits.importColumns {
             cells.append(peek == .quote ? try quotedCell() : try plainCell())
             guard peek == delimiter else {
+                lastLine = nextLine
                 try endRow()
                 return true
             }
