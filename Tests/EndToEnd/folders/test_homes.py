@@ -10,12 +10,14 @@ import pytest
 
 from EndToEnd.folders.folder_rig import ALICE, encrypt_home, give_homes, is_encrypted, is_readable, make_folder, states
 from EndToEnd.managed.managed_rig import FleetMachine
+from EndToEnd.plugins.plugin_rig import TOKEN, install
 from EndToEnd.support.harness import PASSWORD, wait_until
 from EndToEnd.support.login_machine import ACCOUNTS, FOLLOWING, SESSION, Machine
 from EndToEnd.support.terminal_rig import Terminal
 
 BACKUP = ".mortise-vault.backup"
 RESET = "a password that root chose"
+TRY_AGAIN = "Press Enter to try again"
 WHOLE_LOGIN = "authenticate,setcred,open_session"
 LOOK = "session optional pam_exec.so stdout /bin/ls {}"
 
@@ -68,6 +70,39 @@ def test_with_wait_a_typo_gets_another_try_but_a_scripts_does_not(machine):
         with contextlib.closing(Terminal(machine.root, *words)) as terminal:
             assert "Wrong password" in terminal.answer("Password", "a typo").answer("Password", PASSWORD).ends()
         assert is_encrypted(machine.alices_home) == (verb == "create")
+
+
+@pytest.mark.slow
+def test_with_wait_a_delay_does_not_end_the_tries(machine):
+    machine.alice.init()
+    with contextlib.closing(Terminal(machine.root, "folder", "create", "--home", "alice", "--wait")) as terminal:
+        for _ in range(3):
+            terminal.answer("Password", "a typo")
+        terminal.awaits(TRY_AGAIN)
+        wait_until(lambda: machine.alice.factor("password")["retryAfter"] is None)
+        terminal.child.sendline()
+        assert "must wait" in terminal.answer("Password", PASSWORD).ends()
+    assert is_encrypted(machine.alices_home)
+
+
+def test_with_wait_a_factor_that_asks_nothing_is_tried_again_only_after_enter(machine):
+    machine.alice.init()
+    stick = machine.folder / "stick"
+    stick.mkdir()
+    os.chown(stick, ALICE, ALICE)
+    install(machine.home, TOKEN, "token")
+    machine.alice.run("factor", "add", "token", "--option", f"folder={stick}", secret=PASSWORD)
+    machine.alice.run("policy", "set", machine.alice.policy(unlockWith=["password", "token+password"]), secret=PASSWORD)
+    [token] = stick.iterdir()
+    right = token.read_bytes()
+    token.write_bytes(bytes(len(right)))
+    words = ["folder", "create", "--home", "alice", "--wait", "--with", "token+password"]
+    with contextlib.closing(Terminal(machine.root, *words)) as terminal:
+        terminal.awaits(TRY_AGAIN)
+        token.write_bytes(right)
+        terminal.child.sendline()
+        assert terminal.answer("Password", PASSWORD).ends().count("not this vault's") == 1
+    assert is_encrypted(machine.alices_home)
 
 
 def test_a_tap_opens_it(machine, folder, plug_key):

@@ -8,6 +8,7 @@ final class Answers {
     /// Whether the first answer for an existing factor serves later requests too, so that a key is typed only once.
     var repeatsAnswer = false
     private var firstAnswer: Secret?
+    private(set) var answeredCount = 0
 
     /// Answers only at the terminal.
     init() {}
@@ -35,6 +36,7 @@ final class Answers {
 
     /// Gives up once `asker` becomes readable or hangs up.
     func answer(_ prompt: Prompt, at stage: Stage, watching asker: Descriptor?) throws -> Secret {
+        answeredCount += 1
         guard repeatsAnswer, stage == .existing else { return try read(prompt, at: stage, watching: asker) }
         let answer = try firstAnswer ?? read(prompt, at: stage, watching: asker)
         firstAnswer = answer

@@ -136,12 +136,18 @@ struct FolderClient {
     /// With `--wait` a typo gets another try, since `setup` runs this on a console that has no shell to repeat it in.
     @discardableResult
     private func callWithProof(_ request: Request) throws -> Secret {
-        let asksAgain = line.has(.wait) && Answers(line).areTyped(at: .existing)
+        let answers = client.answers
+        let asksAgain = line.has(.wait) && answers.areTyped(at: .existing)
         while true {
+            let answeredBefore = answers.answeredCount
             do { return try client.call(request) } catch let error as MortiseError
-                where error.code == .wrongSecret && asksAgain
+                where asksAgain && [.wrongSecret, .wait].contains(error.code)
             {
                 console.note(error.message)
+            }
+            // A delay, or a factor that asks nothing, would fail again at once. Hidden, in case a password is typed.
+            if answers.answeredCount == answeredBefore {
+                _ = try answers.answer(Prompt("Press Enter to try again", isSecret: true), at: .existing, watching: nil)
             }
         }
     }
