@@ -78,10 +78,20 @@ def test_pairs_in_a_note_below_a_header_are_only_text(vault, delimiter, more):
 @pytest.mark.parametrize("outer, inner", [",;", ";,", ",\t"])
 @pytest.mark.parametrize("pasted", [["user", "password"], ["Router", "Username", "root", "Website", SITE, "*PIN", "1"]])
 def test_a_header_or_pairs_in_an_enpass_note_are_only_text(vault, outer, inner, pasted):
-    note = f"Pasted:\n{inner.join(pasted)}\nroot{inner}one"
-    rows = [["Servers", note], ["Mail", "Username", "ann", "Password", "pw", "Website", SITE]]
-    take(vault, table(rows, delimiter=outer))
-    assert records(vault) == {"Servers": {"notes": note}, "Mail": {"username": "ann", "password": "pw", "url": SITE}}
+    line = inner.join(pasted)
+    expected = {}
+    for number, note in enumerate([line, f"Pasted:\n{line}\n", "Pasted:\n" + f"{line}\n" * 9 + "end"]):
+        login = [f"Mail {number}", "Username", "ann", "Password", "pw", "Website", SITE]
+        take(vault, table([[f"Servers {number}", note], login, [f"Door {number}", "\nleft"]], delimiter=outer))
+        expected[f"Servers {number}"] = {"notes": note}
+        expected[f"Mail {number}"] = {"username": "ann", "password": "pw", "url": SITE}
+        expected[f"Door {number}"] = {"notes": "\nleft"}
+    assert records(vault) == expected
+
+
+def test_the_label_of_an_empty_last_enpass_field_is_no_note(vault):
+    take(vault, table([["Mail", "Username", "ann", "*Password", "pw", "Security answer", ""], ["Door", "1234"]]))
+    assert records(vault) == {"Mail": {"username": "ann", "password": "pw"}, "Door": {"notes": "1234"}}
 
 
 def test_a_row_that_may_be_a_header_or_pairs_is_refused_and_a_plain_header_is_not(vault):

@@ -14,7 +14,7 @@ struct EnpassCSV {
 
     private let text: Bytes
     private let start: RowReader
-    /// Whether a spreadsheet may have padded all rows to one width, which hides where each really ends.
+    /// Whether empty cells may have been added to the rows, as a spreadsheet does, which hides where each really ends.
     private let isPadded: Bool
 
     /// Nil unless the first rows hold labels and values. Read as a header, such a row would misplace passwords.
@@ -25,19 +25,19 @@ struct EnpassCSV {
             var reader = RowReader(
                 Bytes(rebasing: text.prefix(Limits.importTitle.bytes)), delimiter: delimiter, from: offset, line: line)
             var rows: [(cells: Row, line: Int)] = []
-            var quotedLines: Set<Int> = []
+            var quotedLines: [Int] = []
             while rows.count < Self.surveyedRows, (try? reader.advance()) == true {
                 if !reader.cells.allSatisfy(\.isBlank) { rows.append((reader.cells, reader.line)) }
-                quotedLines.formUnion((reader.line...reader.lastLine).dropFirst())
+                quotedLines += (reader.line...reader.lastLine).dropFirst()
             }
             return Self.firstEvidence(in: rows).map {
                 (delimiter: delimiter, rows: rows, quotedLines: quotedLines, evidence: $0)
             }
         }
-        // What one delimiter finds inside another's quotes, or below another's find, is only the text of some cell.
-        let unquoted = surveys.filter { survey in !surveys.contains { $0.quotedLines.contains(survey.evidence.line) } }
-        let firstLine = unquoted.map(\.evidence.line).min()
-        guard let survey = unquoted.first(where: { $0.evidence.line == firstLine && $0.evidence.kind != .header })
+        // The file's own delimiter splits the most rows outside quotes. What another finds is the text of some cell.
+        let quotedLines = Set(surveys.flatMap(\.quotedLines))
+        let splitCounts = surveys.map { $0.rows.count { $0.cells.count > 1 && !quotedLines.contains($0.line) } }
+        guard let survey = zip(surveys, splitCounts).max(by: { $0.1 < $1.1 })?.0, survey.evidence.kind != .header
         else { return nil }
         guard survey.evidence.kind == .pairs else {
             throw MortiseError(
@@ -47,7 +47,9 @@ struct EnpassCSV {
                     + Self.legend.joined(separator: ",") + ".")
         }
         start = RowReader(text, delimiter: survey.delimiter, from: offset, line: line)
-        isPadded = survey.rows.count > 1 && survey.rows.allSatisfy { $0.cells.count == survey.rows[0].cells.count }
+        let haveOneWidth = survey.rows.allSatisfy { $0.cells.count == survey.rows[0].cells.count }
+        let endInDelimiter = survey.rows.allSatisfy { $0.cells.last.map { $0.isBlank && !$0.isQuoted } == true }
+        isPadded = survey.rows.count > 1 && (haveOneWidth || endInDelimiter)
     }
 
     func read(_ visit: (Entry) throws -> Void) throws {
@@ -65,10 +67,8 @@ struct EnpassCSV {
                     try entry.add(labelled: Self.unstarred($0), values[position + 1])
                 }
             }
-            // The last cell is left over if it is the note, or the label of an empty field, whose value Enpass quotes.
-            let next = reader.cells.dropFirst(last + 1).first
-            let mayBePadding = isPadded || next?.isQuoted == false
-            let isNote = next == nil || mayBePadding && Self.field(reader.cells[last]) == nil
+            // The last cell is left over if it is the note, or the label of an empty field.
+            let isNote = last == reader.cells.count - 1 || isPadded && Self.field(reader.cells[last]) == nil
             if !last.isMultiple(of: 2), isNote { try entry.add("notes", values[last]) }
             try entry.fallBack(toEmail: entry["email"])
             entry.name(folder: "", title: values[0].withExposedBytes { $0.asName })
