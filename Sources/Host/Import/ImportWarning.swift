@@ -9,6 +9,7 @@ enum ImportWarning: CaseIterable {
     case keptEntities
     case reservedName
     case titleOnly
+    case noteOrLabel
 
     /// Counts the entries that have each warning.
     struct Tally {
@@ -46,6 +47,8 @@ enum ImportWarning: CaseIterable {
             "the name starts with mortise/, which is for Mortise's own records, so it is under imported/."
         case .titleOnly:
             "the row has only a title. Check that it is no heading."
+        case .noteOrLabel:
+            "the row's last text is kept as the field \"notes\", though it may be only the label of an empty field."
         }
     }
 }

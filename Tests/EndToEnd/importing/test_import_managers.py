@@ -51,6 +51,7 @@ def test_enpass_rows_are_read_as_labels_and_values_however_they_were_saved(vault
         "sep=;\n" + table(ENPASS, delimiter=";"),
         table(padded),
         table([[*row, ""] for row in ENPASS]),
+        table([[*row, ""] for row in ENPASS], quoting=csv.QUOTE_ALL),
         f"```csv\n{table(ENPASS)}```\n",
     ]:
         assert counts(take(vault, file)) == (0, 0, 3, 0), file
@@ -92,6 +93,28 @@ def test_a_header_or_pairs_in_an_enpass_note_are_only_text(vault, outer, inner, 
 def test_the_label_of_an_empty_last_enpass_field_is_no_note(vault):
     take(vault, table([["Mail", "Username", "ann", "*Password", "pw", "Security answer", ""], ["Door", "1234"]]))
     assert records(vault) == {"Mail": {"username": "ann", "password": "pw"}, "Door": {"notes": "1234"}}
+
+
+def test_an_empty_security_answer_that_ends_every_enpass_row_is_no_note(vault):
+    login = ["Username", "ann", "*Password", "pw", "*Security answer", ""]
+    report = take(vault, table([["Mail", *login], ["Shop", "Phone", "", *login]], quoting=csv.QUOTE_ALL))
+    assert records(vault) == dict.fromkeys(["Mail", "Shop"], {"username": "ann", "password": "pw"})
+    assert "label" not in said(report)
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
+@pytest.mark.parametrize("heading", ["", "My passwords\n"])
+def test_a_lone_enpass_note_before_an_empty_cell_is_kept_and_reported(vault, quoting, heading):
+    report = take(vault, heading + table([["Mail", "Website", SITE, "*Password", "pw", "a note", ""]], quoting=quoting))
+    assert records(vault)["Mail"] == {"url": SITE, "password": "pw", "notes": "a note"}
+    assert "may be only the label" in said(report)
+
+
+def test_a_long_enpass_file_that_a_spreadsheet_padded_keeps_its_notes(vault):
+    note = "n" * 10_000
+    rows = [[f"Mail {number}", "Website", SITE, "*Password", "pw", note, "", ""] for number in range(30)]
+    take(vault, table(rows))
+    assert records(vault) == {row[0]: {"url": SITE, "password": "pw", "notes": note} for row in rows}
 
 
 def test_a_row_that_may_be_a_header_or_pairs_is_refused_and_a_plain_header_is_not(vault):

@@ -14,8 +14,8 @@ struct EnpassCSV {
 
     private let text: Bytes
     private let start: RowReader
-    /// Whether empty cells may have been added to the rows, as a spreadsheet does, which hides where each really ends.
-    private let isPadded: Bool
+    /// A spreadsheet or script may add empty cells to the rows, which hides where each really ends.
+    private let mayBePadded: Bool
 
     /// Nil unless the first rows hold labels and values. Read as a header, such a row would misplace passwords.
     init?(_ text: Bytes) throws {
@@ -47,9 +47,10 @@ struct EnpassCSV {
                     + Self.legend.joined(separator: ",") + ".")
         }
         start = RowReader(text, delimiter: survey.delimiter, from: offset, line: line)
-        let haveOneWidth = survey.rows.allSatisfy { $0.cells.count == survey.rows[0].cells.count }
-        let endInDelimiter = survey.rows.allSatisfy { $0.cells.last.map { $0.isBlank && !$0.isQuoted } == true }
-        isPadded = survey.rows.count > 1 && (haveOneWidth || endInDelimiter)
+        // Only a short row that ends in text shows that nothing was added. The survey of a long file cuts its last row.
+        let wholeRows = survey.rows.dropLast(text.count > Limits.importTitle.bytes ? 1 : 0).map(\.cells)
+        let width = wholeRows.map(\.count).max() ?? 0
+        mayBePadded = !wholeRows.contains { $0.count > 1 && $0.count < width && $0.last?.isBlank == false }
     }
 
     func read(_ visit: (Entry) throws -> Void) throws {
@@ -68,8 +69,12 @@ struct EnpassCSV {
                 }
             }
             // The last cell is left over if it is the note, or the label of an empty field.
-            let isNote = last == reader.cells.count - 1 || isPadded && Self.field(reader.cells[last]) == nil
-            if !last.isMultiple(of: 2), isNote { try entry.add("notes", values[last]) }
+            if !last.isMultiple(of: 2) {
+                let endsRow = last == reader.cells.count - 1
+                let isAmbiguous = !endsRow && mayBePadded && !Self.isUsualLabel(reader.cells[last])
+                if endsRow || isAmbiguous { try entry.add("notes", values[last]) }
+                if isAmbiguous { entry.warnings.insert(.noteOrLabel) }
+            }
             try entry.fallBack(toEmail: entry["email"])
             entry.name(folder: "", title: values[0].withExposedBytes { $0.asName })
             if entry.fields.isEmpty { entry.warnings.insert(.titleOnly) }
@@ -111,6 +116,11 @@ struct EnpassCSV {
     private static func isLegend(_ cells: Row) -> Bool { cells.starts(with: legend) { $0.raw.equals($1) } }
 
     private static func field(_ label: RowReader.Cell) -> String? { Role.field(labelled: label.raw) }
+
+    /// Enpass's form for a login ends in a security answer, which most people leave empty.
+    private static func isUsualLabel(_ cell: RowReader.Cell) -> Bool {
+        field(cell) != nil || Role.key(of: cell.raw).withExposedBytes { $0.equals("securityanswer") }
+    }
 
     /// A star marks a hidden field.
     private static func unstarred(_ label: Bytes) -> Bytes {
