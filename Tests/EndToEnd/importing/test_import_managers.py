@@ -103,10 +103,16 @@ def test_an_empty_security_answer_that_ends_every_enpass_row_is_no_note(vault):
 
 
 @pytest.mark.parametrize("quoting", [csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
-@pytest.mark.parametrize("heading", ["", "My passwords\n"])
-def test_a_lone_enpass_note_before_an_empty_cell_is_kept_and_reported(vault, quoting, heading):
+@pytest.mark.parametrize("heading", ["", "My passwords\n", "Door,1234\n", "Title,Field,Value,Field,Value\n"])
+def test_an_enpass_note_before_an_empty_cell_is_kept_and_reported(vault, quoting, heading):
     report = take(vault, heading + table([["Mail", "Website", SITE, "*Password", "pw", "a note", ""]], quoting=quoting))
     assert records(vault)["Mail"] == {"url": SITE, "password": "pw", "notes": "a note"}
+    assert "may be only the label" in said(report)
+
+
+def test_a_usual_label_that_ends_an_enpass_row_is_kept_and_reported(vault):
+    report = take(vault, table([["Mail", "Website", SITE, "*Password", "pw", "Username"]]))
+    assert records(vault) == {"Mail": {"url": SITE, "password": "pw", "notes": "Username"}}
     assert "may be only the label" in said(report)
 
 

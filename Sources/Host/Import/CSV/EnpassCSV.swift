@@ -14,8 +14,6 @@ struct EnpassCSV {
 
     private let text: Bytes
     private let start: RowReader
-    /// A spreadsheet or script may add empty cells to the rows, which hides where each really ends.
-    private let mayBePadded: Bool
 
     /// Nil unless the first rows hold labels and values. Read as a header, such a row would misplace passwords.
     init?(_ text: Bytes) throws {
@@ -47,10 +45,6 @@ struct EnpassCSV {
                     + Self.legend.joined(separator: ",") + ".")
         }
         start = RowReader(text, delimiter: survey.delimiter, from: offset, line: line)
-        // Only a short row that ends in text shows that nothing was added. The survey of a long file cuts its last row.
-        let wholeRows = survey.rows.dropLast(text.count > Limits.importTitle.bytes ? 1 : 0).map(\.cells)
-        let width = wholeRows.map(\.count).max() ?? 0
-        mayBePadded = !wholeRows.contains { $0.count > 1 && $0.count < width && $0.last?.isBlank == false }
     }
 
     func read(_ visit: (Entry) throws -> Void) throws {
@@ -68,12 +62,13 @@ struct EnpassCSV {
                     try entry.add(labelled: Self.unstarred($0), values[position + 1])
                 }
             }
-            // The last cell is left over if it is the note, or the label of an empty field.
+            // A cell that is left over is the note, or the label of an empty field. The row's end cannot tell which,
+            // since spreadsheets add and remove empty cells there.
             if !last.isMultiple(of: 2) {
                 let endsRow = last == reader.cells.count - 1
-                let isAmbiguous = !endsRow && mayBePadded && !Self.isUsualLabel(reader.cells[last])
-                if endsRow || isAmbiguous { try entry.add("notes", values[last]) }
-                if isAmbiguous { entry.warnings.insert(.noteOrLabel) }
+                let looksLikeNote = !Self.isUsualLabel(reader.cells[last])
+                if endsRow || looksLikeNote { try entry.add("notes", values[last]) }
+                if endsRow != looksLikeNote { entry.warnings.insert(.noteOrLabel) }
             }
             try entry.fallBack(toEmail: entry["email"])
             entry.name(folder: "", title: values[0].withExposedBytes { $0.asName })
